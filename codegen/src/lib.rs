@@ -1,0 +1,1 @@
+//! The native code generator of hlolift.

@@ -1,0 +1,1 @@
+//! The model readers and dialect lowerings of hlolift.

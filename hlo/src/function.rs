@@ -1,0 +1,186 @@
+//! Functions: arenas of nodes in which operands come before their users.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Deref;
+use std::sync::Arc;
+
+use rustc_hash::FxBuildHasher;
+use smallvec::SmallVec;
+
+use crate::{Location, Op, Type};
+
+/// A parameter of a function or one result of a node. Numbers are dense, for side tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub(crate) u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub op: Op,
+    pub operands: SmallVec<[Value; 4]>,
+    pub location: Location,
+    pub(crate) first_result: u32,
+    pub(crate) result_count: u32,
+}
+
+impl Node {
+    /// The first result, which for most ops is the only one.
+    pub fn result(&self) -> Value {
+        Value(self.first_result)
+    }
+
+    pub fn results(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator + use<> {
+        (self.first_result..self.first_result + self.result_count).map(Value)
+    }
+}
+
+/// Locations take no part in equality, so that repeated layers compare equal.
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.operands == other.operands && self.op == other.op
+    }
+}
+
+impl Eq for Node {}
+
+impl Hash for Node {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.op.hash(state);
+        self.operands.hash(state);
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Origin {
+    Parameter(u32),
+    Node(u32),
+}
+
+/// A closed, verified computation. Only a [`crate::Builder`] makes one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub(crate) parameters: Vec<Value>,
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) results: Vec<Value>,
+    pub(crate) values: Vec<(Type, Origin)>,
+}
+
+impl Function {
+    pub fn parameters(&self) -> &[Value] {
+        &self.parameters
+    }
+
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    pub fn results(&self) -> &[Value] {
+        &self.results
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn ty(&self, value: Value) -> &Type {
+        &self.values[value.index()].0
+    }
+
+    pub fn types(&self, values: &[Value]) -> Vec<Type> {
+        values.iter().map(|&value| self.ty(value).clone()).collect()
+    }
+
+    /// The position in [`Self::nodes`] of the node that computes `value`.
+    pub fn node_index(&self, value: Value) -> Option<usize> {
+        match self.values[value.index()].1 {
+            Origin::Node(index) => Some(index as usize),
+            Origin::Parameter(_) => None,
+        }
+    }
+
+    pub fn node(&self, value: Value) -> Option<&Node> {
+        self.node_index(value).map(|index| &self.nodes[index])
+    }
+
+    pub fn parameter_index(&self, value: Value) -> Option<usize> {
+        match self.values[value.index()].1 {
+            Origin::Parameter(index) => Some(index as usize),
+            Origin::Node(_) => None,
+        }
+    }
+
+    /// For each node, whether a result or a side effect depends on it.
+    pub fn live_nodes(&self) -> Vec<bool> {
+        let mut live = vec![false; self.nodes.len()];
+        self.results
+            .iter()
+            .filter_map(|&value| self.node_index(value))
+            .for_each(|i| live[i] = true);
+        for (index, node) in self.nodes.iter().enumerate().rev() {
+            live[index] |= node.op.has_side_effect();
+            if live[index] {
+                node.operands
+                    .iter()
+                    .filter_map(|&value| self.node_index(value))
+                    .for_each(|i| live[i] = true);
+            }
+        }
+        live
+    }
+
+    /// For each value, how many operands and results name it.
+    pub fn use_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.values.len()];
+        for value in self.nodes.iter().flat_map(|node| &node.operands).chain(&self.results) {
+            counts[value.index()] += 1;
+        }
+        counts
+    }
+}
+
+/// A function held by an op. What would need a walk through every nested region is worked out once.
+#[derive(Clone, Debug, Eq)]
+pub struct Region {
+    function: Arc<Function>,
+    hash: u64,
+    has_side_effect: bool,
+}
+
+impl Region {
+    pub fn has_side_effect(&self) -> bool {
+        self.has_side_effect
+    }
+}
+
+impl From<Function> for Region {
+    fn from(function: Function) -> Self {
+        let hash = FxBuildHasher.hash_one(&function);
+        let has_side_effect = function.nodes.iter().any(|node| node.op.has_side_effect());
+        Self { function: Arc::new(function), hash, has_side_effect }
+    }
+}
+
+impl Deref for Region {
+    type Target = Function;
+
+    fn deref(&self) -> &Function {
+        &self.function
+    }
+}
+
+impl PartialEq for Region {
+    fn eq(&self, other: &Self) -> bool {
+        self.hash == other.hash && self.function == other.function
+    }
+}
+
+impl Hash for Region {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
+}

@@ -1,0 +1,22 @@
+//! The intermediate representation of hlolift, its interpreter and its passes.
+//!
+//! Shapes are static, broadcasts are explicit, regions are closed, and there are no tuples,
+//! tokens, calls or quantized types: frontends resolve all of those. This crate knows no other.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod error;
+mod function;
+mod literal;
+pub mod ops;
+mod tensor;
+mod types;
+
+pub use builder::Builder;
+pub use error::{Error, Location, Result};
+pub use function::{Function, Node, Region, Value};
+pub use literal::Literal;
+pub use ops::Op;
+pub use tensor::Tensor;
+pub use types::{Axes, Dims, ElementType, Kind, Type};

@@ -1,0 +1,45 @@
+//! A copyable handle on a value under construction, for writing formulas.
+
+use crate::{Builder, Dims, ElementType, Op, Type, Value};
+
+#[derive(Clone, Copy)]
+pub struct Tensor<'b> {
+    pub builder: &'b Builder,
+    pub value: Value,
+}
+
+impl PartialEq for Tensor<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.value == other.value
+    }
+}
+
+impl<'b> Tensor<'b> {
+    pub fn ty(self) -> Type {
+        self.builder.view().ty(self.value).clone()
+    }
+
+    pub fn element(self) -> ElementType {
+        self.builder.view().ty(self.value).element
+    }
+
+    pub fn dims(self) -> Dims {
+        self.builder.view().ty(self.value).dims.clone()
+    }
+
+    pub fn rank(self) -> usize {
+        self.builder.view().ty(self.value).rank()
+    }
+
+    /// The op that computes this tensor and its operands, if it is a `T` with `N` operands.
+    pub fn as_op<T: Clone, const N: usize>(self) -> Option<(T, [Tensor<'b>; N])>
+    where
+        for<'o> &'o T: TryFrom<&'o Op>,
+    {
+        let function = self.builder.view();
+        let node = function.node(self.value)?;
+        let op: &T = (&node.op).try_into().ok()?;
+        let operands: [Value; N] = node.operands.as_slice().try_into().ok()?;
+        Some((op.clone(), operands.map(|value| self.builder.tensor(value))))
+    }
+}

@@ -1,0 +1,186 @@
+//! Element types and tensor types.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+/// The sizes of a tensor's axes, outermost first.
+pub type Dims = SmallVec<[usize; 4]>;
+/// A list of axis numbers.
+pub type Axes = SmallVec<[usize; 4]>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Bool,
+    Signed,
+    Unsigned,
+    Float,
+    Complex,
+}
+
+macro_rules! element_types {
+    ($($variant:ident $name:literal $kind:ident $bits:literal,)*) => {
+        /// In memory, a type under 8 bits takes a byte: signed integers are sign-extended, and the
+        /// others zero-extended.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        pub enum ElementType {
+            $($variant,)*
+        }
+
+        impl ElementType {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            /// The spelling in MLIR.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Self::$variant => $name,)*
+                }
+            }
+
+            pub const fn kind(self) -> Kind {
+                match self {
+                    $(Self::$variant => Kind::$kind,)*
+                }
+            }
+
+            pub const fn bits(self) -> u32 {
+                match self {
+                    $(Self::$variant => $bits,)*
+                }
+            }
+        }
+    };
+}
+
+element_types! {
+    Bool "i1" Bool 1,
+    I2 "i2" Signed 2,
+    I4 "i4" Signed 4,
+    I8 "i8" Signed 8,
+    I16 "i16" Signed 16,
+    I32 "i32" Signed 32,
+    I64 "i64" Signed 64,
+    U2 "ui2" Unsigned 2,
+    U4 "ui4" Unsigned 4,
+    U8 "ui8" Unsigned 8,
+    U16 "ui16" Unsigned 16,
+    U32 "ui32" Unsigned 32,
+    U64 "ui64" Unsigned 64,
+    F4E2M1FN "f4E2M1FN" Float 4,
+    F6E2M3FN "f6E2M3FN" Float 6,
+    F6E3M2FN "f6E3M2FN" Float 6,
+    F8E3M4 "f8E3M4" Float 8,
+    F8E4M3 "f8E4M3" Float 8,
+    F8E4M3FN "f8E4M3FN" Float 8,
+    F8E4M3FNUZ "f8E4M3FNUZ" Float 8,
+    F8E4M3B11FNUZ "f8E4M3B11FNUZ" Float 8,
+    F8E5M2 "f8E5M2" Float 8,
+    F8E5M2FNUZ "f8E5M2FNUZ" Float 8,
+    F8E8M0FNU "f8E8M0FNU" Float 8,
+    BF16 "bf16" Float 16,
+    F16 "f16" Float 16,
+    F32 "f32" Float 32,
+    F64 "f64" Float 64,
+    C64 "complex<f32>" Complex 64,
+    C128 "complex<f64>" Complex 128,
+}
+
+impl ElementType {
+    pub const fn bytes(self) -> usize {
+        self.bits().div_ceil(8) as usize
+    }
+
+    pub const fn is_integer(self) -> bool {
+        matches!(self.kind(), Kind::Signed | Kind::Unsigned)
+    }
+
+    pub const fn is_signed(self) -> bool {
+        matches!(self.kind(), Kind::Signed)
+    }
+
+    pub const fn is_float(self) -> bool {
+        matches!(self.kind(), Kind::Float)
+    }
+
+    pub const fn is_complex(self) -> bool {
+        matches!(self.kind(), Kind::Complex)
+    }
+
+    /// The type of a complex number's parts. Any other type is its own.
+    pub const fn real(self) -> Self {
+        match self {
+            Self::C64 => Self::F32,
+            Self::C128 => Self::F64,
+            other => other,
+        }
+    }
+
+    pub fn of(kind: Kind, bits: u32) -> Option<Self> {
+        Self::ALL.iter().rev().copied().find(|ty| ty.kind() == kind && ty.bits() == bits)
+    }
+}
+
+impl fmt::Display for ElementType {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A tensor type. Elements lie in row-major order.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub element: ElementType,
+    pub dims: Dims,
+}
+
+impl Type {
+    pub fn new(element: ElementType, dims: &[usize]) -> Self {
+        Self { element, dims: dims.into() }
+    }
+
+    pub fn scalar(element: ElementType) -> Self {
+        Self::new(element, &[])
+    }
+
+    pub fn rank(&self) -> usize {
+        self.dims.len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.dims.contains(&0)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.len() * self.element.bytes()
+    }
+
+    /// For each axis, the distance in elements between neighbours along it.
+    pub fn strides(&self) -> Dims {
+        let mut strides: Dims = smallvec::smallvec![1; self.rank()];
+        for axis in (1..self.rank()).rev() {
+            strides[axis - 1] = strides[axis] * self.dims[axis];
+        }
+        strides
+    }
+
+    pub fn with_dims(&self, dims: &[usize]) -> Self {
+        Self::new(self.element, dims)
+    }
+
+    pub fn with_element(&self, element: ElementType) -> Self {
+        Self { element, dims: self.dims.clone() }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("tensor<")?;
+        self.dims.iter().try_for_each(|dim| write!(f, "{dim}x"))?;
+        write!(f, "{}>", self.element)
+    }
+}

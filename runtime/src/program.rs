@@ -1,0 +1,50 @@
+//! What the code generator hands to the runtime.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use hlo::ops::CustomCall;
+use hlo::{Literal, Location, Type};
+
+use crate::abi::Entry;
+
+/// A compiled function and what it must be called with.
+pub struct Executable {
+    pub entry: Entry,
+    /// Owns the memory that `entry` points into.
+    pub code: Arc<dyn Any + Send + Sync>,
+    pub parameters: Vec<Type>,
+    pub results: Vec<Type>,
+    pub constants: Vec<Literal>,
+    pub arena_bytes: usize,
+    pub library_calls: Vec<LibraryCall>,
+    /// Pairs of a parameter and a result that must be given one writable buffer, which holds the
+    /// argument on entry. Every other result's buffer overlaps nothing.
+    pub donations: Vec<(usize, usize)>,
+}
+
+pub struct LibraryCall {
+    pub call: CustomCall,
+    pub operands: Vec<Type>,
+    pub location: Location,
+}
+
+/// A model as two functions: one that runs once, when the weights are bound, and one for each call.
+pub struct Program {
+    pub prepare: Option<Stage>,
+    pub main: Stage,
+}
+
+pub struct Stage {
+    pub executable: Executable,
+    /// Where each of the executable's parameters comes from.
+    pub inputs: Vec<Input>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Input {
+    /// A parameter of the model: a weight, or an argument of the call.
+    Parameter(usize),
+    /// A result of [`Program::prepare`].
+    Prepared(usize),
+}
