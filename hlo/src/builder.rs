@@ -46,6 +46,9 @@ impl Builder {
 
     /// Appends a parameter. It may come after nodes, as a region's captured values do.
     pub fn parameter(&self, ty: Type) -> Tensor<'_> {
+        if let Err(error) = ty.check_limits() {
+            return self.fail(error);
+        }
         let mut function = self.function.borrow_mut();
         let value = Value(function.values.len() as u32);
         let origin = Origin::Parameter(function.parameters.len() as u32);

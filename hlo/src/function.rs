@@ -7,7 +7,8 @@ use std::sync::Arc;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
-use crate::{Location, Op, Type};
+use crate::ops::Binary;
+use crate::{Builder, ElementType, Literal, Location, Op, Result, Type};
 
 /// A parameter of a function or one result of a node. Numbers are dense, for side tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -114,6 +115,29 @@ impl Function {
         }
     }
 
+    /// The scalar that every element of `value` is, if a constant shows it through broadcasts and
+    /// other moves.
+    pub fn splat(&self, mut value: Value) -> Option<Literal> {
+        // Both bounds keep the question cheap enough to ask of every operand.
+        const MAX_MOVES: usize = 8;
+        const MAX_ELEMENTS: usize = 64;
+        for _ in 0..MAX_MOVES {
+            let node = self.node(value)?;
+            match &node.op {
+                Op::Constant(constant) if constant.0.ty().len() <= MAX_ELEMENTS => {
+                    return constant.0.splat();
+                }
+                Op::Broadcast(_)
+                | Op::Reshape(_)
+                | Op::Transpose(_)
+                | Op::Slice(_)
+                | Op::Reverse(_) => value = node.operands[0],
+                _ => return None,
+            }
+        }
+        None
+    }
+
     /// For each node, whether a result or a side effect depends on it.
     pub fn live_nodes(&self) -> Vec<bool> {
         let mut live = vec![false; self.nodes.len()];
@@ -152,6 +176,21 @@ pub struct Region {
 }
 
 impl Region {
+    /// The region that applies `op` to two scalars.
+    pub fn binary(op: Binary, element: ElementType) -> Result<Self> {
+        let parameters = [Type::scalar(element), Type::scalar(element)];
+        Builder::function(&parameters, |builder, x| vec![builder.add(op, x)]).map(Self::from)
+    }
+
+    /// The op, if this region only applies one to its two parameters.
+    pub fn as_binary(&self) -> Option<Binary> {
+        let ([node], &[a, b]) = (self.nodes(), self.parameters()) else { return None };
+        let Op::Binary(op) = node.op else { return None };
+        let applies =
+            node.operands[..] == [a, b] || op.is_commutative() && node.operands[..] == [b, a];
+        (applies && self.results() == [node.result()]).then_some(op)
+    }
+
     pub fn has_side_effect(&self) -> bool {
         self.has_side_effect
     }

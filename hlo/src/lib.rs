@@ -7,14 +7,20 @@
 
 mod builder;
 mod error;
+mod float;
+mod formulas;
 mod function;
 mod literal;
+mod number;
 pub mod ops;
+pub mod passes;
 mod tensor;
 mod types;
 
 pub use builder::Builder;
 pub use error::{Error, Location, Result};
+pub use float::{FloatFormat, Specials};
+pub use formulas::Operand;
 pub use function::{Function, Node, Region, Value};
 pub use literal::Literal;
 pub use ops::Op;

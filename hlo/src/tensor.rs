@@ -1,6 +1,7 @@
 //! A copyable handle on a value under construction, for writing formulas.
 
-use crate::{Builder, Dims, ElementType, Op, Type, Value};
+use crate::ops::Constant;
+use crate::{Builder, Dims, ElementType, Literal, Op, Type, Value};
 
 #[derive(Clone, Copy)]
 pub struct Tensor<'b> {
@@ -29,6 +30,30 @@ impl<'b> Tensor<'b> {
 
     pub fn rank(self) -> usize {
         self.builder.view().ty(self.value).rank()
+    }
+
+    /// The size of an axis. A stand-in for a failed value has size 1 on every axis.
+    pub fn dim(self, axis: usize) -> usize {
+        self.builder.view().ty(self.value).dims.get(axis).copied().unwrap_or(1)
+    }
+
+    /// The number of elements.
+    pub fn len(self) -> usize {
+        self.builder.view().ty(self.value).len()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.len() == 0
+    }
+
+    /// See [`crate::Function::splat`].
+    pub fn splat(self) -> Option<Literal> {
+        self.builder.view().splat(self.value)
+    }
+
+    /// The value of this tensor, if it is a constant as it stands.
+    pub fn as_constant(self) -> Option<Literal> {
+        self.as_op::<Constant, 0>().map(|(constant, [])| constant.0)
     }
 
     /// The op that computes this tensor and its operands, if it is a `T` with `N` operands.

@@ -4,6 +4,8 @@ use std::fmt;
 
 use smallvec::SmallVec;
 
+use crate::{Result, require};
+
 /// The sizes of a tensor's axes, outermost first.
 pub type Dims = SmallVec<[usize; 4]>;
 /// A list of axis numbers.
@@ -134,6 +136,27 @@ pub struct Type {
 }
 
 impl Type {
+    /// The most axes that a model's tensors may have. Frontends enforce it.
+    pub const MAX_SOURCE_RANK: usize = 32;
+    /// Leaves passes room to split a few axes, and then to double the rank with a window.
+    pub const MAX_RANK: usize = 2 * Self::MAX_SOURCE_RANK + 16;
+    /// The most elements of any tensor, stored or not. Offsets in bytes then fit an `i64`.
+    pub const MAX_ELEMENTS: usize = 1 << 58;
+
+    /// Refuses a type whose size or strides could overflow. Every type in a function passes.
+    pub fn check_limits(&self) -> Result<()> {
+        require!(
+            self.rank() <= Self::MAX_RANK,
+            "expected a rank of at most {}, found {}",
+            Self::MAX_RANK,
+            self.rank()
+        );
+        let elements =
+            self.dims.iter().fold(1usize, |product, &size| product.saturating_mul(size.max(1)));
+        require!(elements <= Self::MAX_ELEMENTS, "{self} is too large: the limit is 2^58 elements");
+        Ok(())
+    }
+
     pub fn new(element: ElementType, dims: &[usize]) -> Self {
         Self { element, dims: dims.into() }
     }

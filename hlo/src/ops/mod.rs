@@ -3,6 +3,7 @@
 //! Unless its comment says otherwise, an op means what the StableHLO specification says. A region
 //! is closed: values that it captures are the op's last operands and the region's last parameters.
 
+mod check;
 mod contraction;
 mod control;
 mod elementwise;
@@ -12,6 +13,7 @@ mod movement;
 mod reduction;
 mod scheduled;
 
+pub use check::{inverse_permutation, other_axes, pick};
 pub use contraction::*;
 pub use control::*;
 pub use elementwise::*;
@@ -22,7 +24,7 @@ pub use reduction::*;
 pub use scheduled::*;
 use smallvec::SmallVec;
 
-use crate::{Region, Result, Type};
+use crate::{Error, Region, Result, Type};
 
 pub type Types = SmallVec<[Type; 1]>;
 
@@ -41,10 +43,13 @@ macro_rules! ops {
 
         impl Op {
             pub fn infer(&self, operands: &[&Type]) -> Result<Types> {
-                match self {
+                let types = match self {
                     $(Self::$small(op) => op.infer(operands),)*
                     $(Self::$large(op) => op.infer(operands),)*
-                }
+                };
+                types
+                    .and_then(|types| types.iter().try_for_each(Type::check_limits).map(|()| types))
+                    .map_err(|error| Error::new(format!("{}: {error}", self.name())))
             }
         }
 
@@ -99,6 +104,51 @@ macro_rules! regions {
 }
 
 impl Op {
+    /// The name in StableHLO, less the dialect.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Unary(op) => op.name(),
+            Self::Binary(op) => op.name(),
+            Self::Constant(_) => "constant",
+            Self::Iota(_) => "iota",
+            Self::Fma(_) => "fma",
+            Self::Compare(_) => "compare",
+            Self::Select(_) => "select",
+            Self::Convert(_) => "convert",
+            Self::Bitcast(_) => "bitcast_convert",
+            Self::Broadcast(_) => "broadcast_in_dim",
+            Self::Reshape(_) => "reshape",
+            Self::Transpose(_) => "transpose",
+            Self::Reverse(_) => "reverse",
+            Self::Concatenate(_) => "concatenate",
+            Self::Slice(_) => "slice",
+            Self::Pad(_) => "pad",
+            Self::DynamicSlice(_) => "dynamic_slice",
+            Self::DynamicUpdateSlice(_) => "dynamic_update_slice",
+            Self::Gather(_) => "gather",
+            Self::Scatter(_) => "scatter",
+            Self::Reduce(_) => "reduce",
+            Self::ReduceWindow(_) => "reduce_window",
+            Self::SelectAndScatter(_) => "select_and_scatter",
+            Self::Sort(_) => "sort",
+            Self::TopK(_) => "top_k",
+            Self::Dot(_) => "dot_general",
+            Self::Convolution(_) => "convolution",
+            Self::Map(_) => "map",
+            Self::While(_) => "while",
+            Self::Case(_) => "case",
+            Self::CustomCall(_) => "custom_call",
+            Self::Fft(_) => "fft",
+            Self::Cholesky(_) => "cholesky",
+            Self::TriangularSolve(_) => "triangular_solve",
+            Self::Window(_) => "window",
+            Self::Contract(_) => "contract",
+            Self::Scan(_) => "scan",
+            Self::Materialize(_) => "materialize",
+            Self::Fusion(_) => "fusion",
+        }
+    }
+
     pub fn regions(&self) -> SmallVec<[&Region; 2]> {
         regions!(self, iter, &)
     }

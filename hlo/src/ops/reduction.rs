@@ -2,8 +2,8 @@
 //!
 //! A region has the element types of the operands: frontends convert where the source promotes.
 
-use crate::ops::Padding;
-use crate::{Axes, Region};
+use crate::ops::{Infer, Padding, Types, check, other_axes, pick};
+use crate::{Axes, Dims, ElementType, Region, Result, Type, require};
 
 /// Operands: n inputs, n scalar initial values. Each initial value is combined exactly once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -11,6 +11,17 @@ pub struct Reduce {
     /// Ascending.
     pub axes: Axes,
     pub body: Region,
+}
+
+impl Infer for Reduce {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let inputs = reduced_inputs(operands, &self.body, "C6")?;
+        let x = inputs[0];
+        check::in_range("dimensions", &self.axes, x.rank(), "C4")?;
+        check::ascending("dimensions", &self.axes, "C5")?;
+        let dims = pick(&x.dims, &other_axes(x.rank(), &self.axes));
+        Ok(inputs.iter().map(|ty| ty.with_dims(&dims)).collect())
+    }
 }
 
 /// How a window slides along one axis. Base dilation is interior padding.
@@ -22,11 +33,53 @@ pub struct WindowAxis {
     pub padding: Padding,
 }
 
+impl WindowAxis {
+    /// A window of `size` neighbours that moves by `stride`, without padding.
+    pub fn new(size: usize, stride: usize) -> Self {
+        Self { size, stride, dilation: 1, padding: Padding::default() }
+    }
+
+    /// The distance that the window covers.
+    pub fn extent(self) -> usize {
+        if self.size == 0 { 0 } else { (self.size - 1) * self.dilation + 1 }
+    }
+
+    /// How many places the window takes on an axis of `size` elements.
+    pub fn placements(self, size: usize) -> usize {
+        let (padded, extent) = (self.padding.padded_size(size), self.extent() as i64);
+        if padded <= 0 || padded < extent {
+            0
+        } else {
+            (padded - extent) as usize / self.stride + 1
+        }
+    }
+
+    /// As [`Self::placements`], for a window that has not been verified.
+    pub(super) fn checked_placements(self, size: usize) -> Result<usize> {
+        require!(self.stride > 0, "expected positive window strides, found 0");
+        require!(self.dilation > 0, "expected positive window dilations, found 0");
+        require!(
+            self.size.saturating_mul(self.dilation).max(self.stride) <= Type::MAX_ELEMENTS,
+            "the window is too large: the limit is 2^58 elements"
+        );
+        self.padding.checked_size(size)?;
+        Ok(self.placements(size))
+    }
+}
+
 /// Operands: n inputs, n scalar initial values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ReduceWindow {
     pub window: Vec<WindowAxis>,
     pub body: Region,
+}
+
+impl Infer for ReduceWindow {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let inputs = reduced_inputs(operands, &self.body, "C13")?;
+        let dims = windowed_dims(&self.window, inputs[0])?;
+        Ok(inputs.iter().map(|ty| ty.with_dims(&dims)).collect())
+    }
 }
 
 /// Operands: the tensor, the source and a scalar initial value.
@@ -37,6 +90,27 @@ pub struct SelectAndScatter {
     pub scatter: Region,
 }
 
+impl Infer for SelectAndScatter {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let (tensors, captures) = check::leading(operands, 3)?;
+        let [x, source, initial] = check::arity(tensors)?;
+        check::same_element(x, source, "C1")?;
+        check::scalar_of("an initial value", initial, x, "C3")?;
+        let expected = x.with_dims(&windowed_dims(&self.window, x)?);
+        require!(*source == expected, "expected a source of type {expected}, found {source} (C2)");
+        let predicate = [Type::scalar(ElementType::Bool)];
+        check::region(
+            "select",
+            &self.select,
+            (&check::scalars(&[x, x]), captures),
+            &predicate,
+            "C9",
+        )?;
+        check::combiner(&self.scatter, &[x], captures, "C10")?;
+        Ok([x.clone()].into())
+    }
+}
+
 /// Always stable. Operands: `inputs` tensors of one shape.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Sort {
@@ -45,9 +119,65 @@ pub struct Sort {
     pub comparator: Region,
 }
 
+impl Infer for Sort {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        require!(self.inputs > 0, "expected at least one input (C1)");
+        let (inputs, captures) = check::leading(operands, self.inputs)?;
+        check::same_shape(inputs, "C3")?;
+        check::axis("a dimension", self.axis, inputs[0].rank(), "C4")?;
+        let pairs: Vec<_> = inputs.iter().flat_map(|&ty| check::scalars(&[ty, ty])).collect();
+        let predicate = [Type::scalar(ElementType::Bool)];
+        check::region("the comparator", &self.comparator, (&pairs, captures), &predicate, "C5")?;
+        Ok(inputs.iter().map(|&ty| ty.clone()).collect())
+    }
+}
+
 /// The `k` largest elements along the last axis in total order, descending, and their i32
 /// positions. Ties go to the lower position.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct TopK {
     pub k: usize,
+}
+
+impl Infer for TopK {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let [x] = check::arity(operands)?;
+        require!(!x.element.is_complex(), "expected real elements, found {x}");
+        let mut values = x.clone();
+        require!(
+            values.dims.pop().is_some_and(|size| (self.k..=i32::MAX as usize).contains(&size)),
+            "expected a last axis of at least k = {} and under 2^31 elements, found {x}",
+            self.k
+        );
+        values.dims.push(self.k);
+        let positions = values.with_element(ElementType::I32);
+        Ok([values, positions].into_iter().collect())
+    }
+}
+
+/// Checks n inputs, n initial values and the body's captures, and returns the inputs.
+pub(super) fn reduced_inputs<'s, 't>(
+    operands: &'s [&'t Type],
+    body: &Region,
+    clause: &str,
+) -> Result<&'s [&'t Type]> {
+    let count = body.results().len();
+    require!(count > 0, "expected a body with at least one result ({clause})");
+    let (tensors, captures) = check::leading(operands, 2 * count)?;
+    let (inputs, initial_values) = tensors.split_at(count);
+    check::same_shape(inputs, "C1")?;
+    for (input, initial) in inputs.iter().zip(initial_values) {
+        check::scalar_of("an initial value", initial, input, "C2")?;
+    }
+    check::combiner(body, inputs, captures, clause)?;
+    Ok(inputs)
+}
+
+fn windowed_dims(window: &[WindowAxis], x: &Type) -> Result<Dims> {
+    check::count("window dimensions", window.len(), x.rank(), "C4")?;
+    require!(
+        window.iter().all(|axis| axis.size > 0),
+        "expected positive window dimensions, found 0 (C5)"
+    );
+    window.iter().zip(&x.dims).map(|(axis, &size)| axis.checked_placements(size)).collect()
 }

@@ -1,6 +1,8 @@
 //! Ops that only passes make, on the way to kernels. StableHLO has no counterpart to them.
 
-use crate::{Axes, Dims, ElementType, Region};
+use crate::ops::reduction::reduced_inputs;
+use crate::ops::{Infer, Types, WindowAxis, check};
+use crate::{Axes, Dims, ElementType, Error, Region, Result, Type, require};
 
 /// Every placement of a sliding window, as a view. For an operand of rank r the result has r axes
 /// of placements and then r axes within the window:
@@ -10,6 +12,27 @@ pub struct Window {
     pub sizes: Dims,
     pub strides: Dims,
     pub dilations: Dims,
+}
+
+impl Infer for Window {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let [x] = check::arity(operands)?;
+        for list in [&self.sizes, &self.strides, &self.dilations] {
+            check::count(
+                "sizes, strides and dilations",
+                list.len(),
+                x.rank(),
+                "one for each axis",
+            )?;
+        }
+        let placements = |axis: usize| {
+            let window = WindowAxis::new(self.sizes[axis], self.strides[axis]);
+            WindowAxis { dilation: self.dilations[axis], ..window }.checked_placements(x.dims[axis])
+        };
+        let mut dims = (0..x.rank()).map(placements).collect::<Result<Dims>>()?;
+        dims.extend_from_slice(&self.sizes);
+        Ok([x.with_dims(&dims)].into())
+    }
 }
 
 /// A sum of products in the manner of `einsum`. Axis `i` of the left operand is walked by loop
@@ -23,6 +46,35 @@ pub struct Contract {
     pub element: ElementType,
 }
 
+impl Contract {
+    /// The trip count of each loop: the result's axes, then the summed ones.
+    pub fn loop_sizes(&self, lhs: &Type, rhs: &Type) -> Result<Dims> {
+        let count =
+            self.lhs.iter().chain(&self.rhs).map(|&index| index + 1).fold(self.rank, usize::max);
+        let mut sizes = vec![None; count];
+        for (loops, x) in [(&self.lhs, lhs), (&self.rhs, rhs)] {
+            check::count("loops", loops.len(), x.rank(), "one for each axis")?;
+            check::distinct("loops", loops, "within an operand")?;
+            for (&index, &size) in loops.iter().zip(&x.dims) {
+                let other = *sizes[index].get_or_insert(size);
+                require!(
+                    other == size,
+                    "expected one size for loop {index}, found {other} and {size}"
+                );
+            }
+        }
+        let sizes: Option<Dims> = sizes.into_iter().collect();
+        sizes.ok_or_else(|| Error::new("expected every loop to walk an operand"))
+    }
+}
+
+impl Infer for Contract {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let [lhs, rhs] = check::arity(operands)?;
+        Ok([Type::new(self.element, &self.loop_sizes(lhs, rhs)?[..self.rank])].into())
+    }
+}
+
 /// Running reductions along an axis: element `i` combines the initial value with elements `0..=i`,
 /// or `i..` in reverse. Operands: n inputs, n scalar initial values.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -32,9 +84,24 @@ pub struct Scan {
     pub body: Region,
 }
 
+impl Infer for Scan {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let inputs = reduced_inputs(operands, &self.body, "as for reduce")?;
+        check::axis("an axis", self.axis, inputs[0].rank(), "as for reduce")?;
+        Ok(inputs.iter().map(|&ty| ty.clone()).collect())
+    }
+}
+
 /// The identity. Its operand is stored in row-major order, and no rewrite looks through it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Materialize;
+
+impl Infer for Materialize {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let [x] = check::arity(operands)?;
+        Ok([x.clone()].into())
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FusionKind {
@@ -55,4 +122,12 @@ pub enum FusionKind {
 pub struct Fusion {
     pub kind: FusionKind,
     pub body: Region,
+}
+
+impl Infer for Fusion {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let results = self.body.types(self.body.results());
+        check::region("the body", &self.body, (&[], operands), &results, "as for a call")?;
+        Ok(results.into())
+    }
 }
