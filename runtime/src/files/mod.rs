@@ -1,0 +1,138 @@
+//! Tensor files: safetensors, npy and npz.
+//!
+//! Files are mapped, and a tensor is copied only if it is compressed, big-endian or in Fortran
+//! order. Types that a format has no name for are written a byte to an element: see
+//! [`Tensor::restore_element`].
+
+mod npy;
+mod npz;
+mod safetensors;
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use bytes::Bytes;
+use hlo::{Error, Result, require};
+
+use crate::{Tensor, map_file};
+
+/// The tensors of a file.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Contents {
+    /// An npy file's one tensor.
+    Unnamed(Tensor),
+    /// In the order that their data has in the file.
+    Named(Vec<(String, Tensor)>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Safetensors,
+    Npy,
+    Npz,
+}
+
+impl Format {
+    /// The format that a file name asks for.
+    pub fn of(path: &Path) -> Result<Self> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("safetensors") => Ok(Self::Safetensors),
+            Some("npy") => Ok(Self::Npy),
+            Some("npz") => Ok(Self::Npz),
+            _ => Err(in_file(path, "expected a name that ends in .safetensors, .npz or .npy")),
+        }
+    }
+
+    /// The format that a file's first bytes show.
+    fn detect(bytes: &[u8]) -> Option<Self> {
+        match bytes {
+            _ if bytes.starts_with(npy::MAGIC) => Some(Self::Npy),
+            [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => Some(Self::Npz),
+            [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Some(Self::Safetensors),
+            _ => None,
+        }
+    }
+}
+
+/// Reads a file in the format that its first bytes show, or else its name.
+pub fn read(path: &Path) -> Result<Contents> {
+    let bytes = map_file(path).map_err(|error| in_file(path, format!("cannot read: {error}")))?;
+    parse(&bytes, Format::of(path).ok()).map_err(|error| in_file(path, error))
+}
+
+fn parse(bytes: &Bytes, named_format: Option<Format>) -> Result<Contents> {
+    require!(!bytes.is_empty(), "the file is empty: expected safetensors, npy or npz data");
+    require!(
+        !bytes.starts_with(b"version https://git-lfs."),
+        "this is a Git LFS pointer, not the tensors themselves: fetch them with `git lfs pull`"
+    );
+    match Format::detect(bytes).or(named_format) {
+        Some(Format::Safetensors) => safetensors::parse(bytes).map(Contents::Named),
+        Some(Format::Npy) => npy::parse(bytes).map(Contents::Unnamed),
+        Some(Format::Npz) => npz::parse(bytes).map(Contents::Named),
+        None => Err(Error::new("unknown format: expected a safetensors, npy or npz file")),
+    }
+}
+
+/// Writes tensors in the format that the file's name asks for. On failure the file is untouched.
+pub fn write(path: &Path, tensors: &[(String, Tensor)]) -> Result<()> {
+    let format = Format::of(path)?;
+    write_atomically(path, |file| match (format, tensors) {
+        (Format::Safetensors, _) => safetensors::write(file, tensors),
+        (Format::Npz, _) => npz::write(file, tensors),
+        (Format::Npy, [(_, tensor)]) => npy::write(file, tensor),
+        (Format::Npy, _) => Err(io::Error::other(format!(
+            "an npy file holds one tensor, but there are {}: use .npz or .safetensors",
+            tensors.len()
+        ))),
+    })
+}
+
+/// Fills a new file and then renames it to `path`, so that readers, and tensors that are mapped
+/// from the old file, never see a part of it.
+pub fn write_atomically(
+    path: &Path,
+    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
+) -> Result<()> {
+    let attempt = || {
+        // Writes through a symbolic link, as opening the file would.
+        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+        let old = fs::metadata(&path).ok();
+        if old.as_ref().is_some_and(|old| !old.is_file()) {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        let folder = path.parent().unwrap_or(&path);
+        let file = tempfile::Builder::new()
+            .permissions(old.map_or(PermissionsExt::from_mode(0o666), |old| old.permissions()))
+            .tempfile_in(folder)
+            .map_err(|error| io::Error::from(error.kind()))?;
+        let mut writer = BufWriter::new(file.as_file());
+        fill(&mut writer)?;
+        writer.flush()?;
+        drop(writer);
+        file.persist(&path)?;
+        Ok(())
+    };
+    attempt().map_err(|error| in_file(path, format!("cannot write: {error}")))
+}
+
+fn in_file(path: &Path, message: impl std::fmt::Display) -> Error {
+    Error::new(format!("{}: {message}", path.display()))
+}
+
+fn in_tensor(name: &str, error: Error) -> Error {
+    Error::new(format!("tensor {name:?}: {error}"))
+}
+
+/// The `len` bytes at `start`, or an error that says how much of `what` is there.
+fn section(bytes: &Bytes, start: usize, len: usize, what: &str) -> Result<Bytes> {
+    let available = bytes.len().saturating_sub(start);
+    require!(
+        start <= bytes.len() && len <= available,
+        "the file is truncated: {what} takes {len} bytes, but only {available} are there"
+    );
+    Ok(bytes.slice(start..start + len))
+}

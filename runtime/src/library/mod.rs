@@ -1,0 +1,124 @@
+//! The functions that custom calls name: the users' and the built-in ones.
+//!
+//! A call is resolved once, when its model is loaded, to a closure that has already checked its
+//! types and made its plans. A panic in either step becomes an error.
+
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use hlo::ops::{CustomCall, Setting};
+use hlo::{Error, Literal, Location, Result};
+
+use crate::{LibraryCall, Tensor, View, ViewMut};
+
+/// What a user's function returns.
+pub type CallResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+type Function = Box<dyn Fn(&[View], &mut [ViewMut]) -> CallResult + Send + Sync>;
+type Planner = Arc<dyn Fn(&LibraryCall) -> CallResult<Function> + Send + Sync>;
+
+/// A registry of custom call targets. The default one holds the built-in targets.
+#[derive(Clone, Default)]
+pub struct Library {
+    registered: BTreeMap<String, Planner>,
+}
+
+impl Library {
+    /// Makes `target` call `function` with its `backend_config`, its operands and its results.
+    /// It replaces a built-in target of that name.
+    pub fn register(
+        &mut self,
+        target: impl Into<String>,
+        function: impl Fn(&Setting, &[View], &mut [ViewMut]) -> CallResult + Send + Sync + 'static,
+    ) -> &mut Self {
+        let function = Arc::new(function);
+        self.register_planned(target, move |site| {
+            let (function, config) = (Arc::clone(&function), site.call.config.clone());
+            Ok(move |operands: &[View], results: &mut [ViewMut]| {
+                function(&config, operands, results)
+            })
+        })
+    }
+
+    /// As [`Self::register`], for a function that checks types or makes plans beforehand: `plan`
+    /// runs once for each call in a model, when the model is loaded.
+    pub fn register_planned<F>(
+        &mut self,
+        target: impl Into<String>,
+        plan: impl Fn(&LibraryCall) -> CallResult<F> + Send + Sync + 'static,
+    ) -> &mut Self
+    where
+        F: Fn(&[View], &mut [ViewMut]) -> CallResult + Send + Sync + 'static,
+    {
+        let planner = move |site: &LibraryCall| Ok(Box::new(plan(site)?) as Function);
+        self.registered.insert(target.into(), Arc::new(planner));
+        self
+    }
+
+    pub fn knows(&self, target: &str) -> bool {
+        self.planner(target).is_some()
+    }
+
+    /// Makes a call on literals, for the interpreter.
+    pub fn evaluate(&self, call: &CustomCall, operands: &[Literal]) -> Result<Vec<Literal>> {
+        let types = operands.iter().map(|operand| operand.ty().clone()).collect();
+        let site = LibraryCall { call: call.clone(), operands: types, location: Location::UNKNOWN };
+        let resolved = self.resolve(&site)?;
+        let operands: Vec<_> = operands.iter().cloned().map(Tensor::from).collect();
+        let mut results =
+            call.results.iter().cloned().map(Tensor::zeros).collect::<Result<Vec<_>>>()?;
+        let views = results
+            .iter_mut()
+            .map(|result| result.make_mut().map(|(ty, bytes)| ViewMut { ty, bytes }));
+        resolved.call(
+            &operands.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?,
+            &mut views.collect::<Result<Vec<_>>>()?,
+        )?;
+        Ok(results.iter().map(Literal::from).collect())
+    }
+
+    pub(crate) fn resolve(&self, site: &LibraryCall) -> Result<Resolved> {
+        let (target, location) = (site.call.target.clone(), site.location);
+        let unknown = || {
+            Error::new(format!("unknown custom call target {target:?}: register a function for it"))
+        };
+        let plan = self.planner(&target).ok_or_else(|| unknown().at(location))?;
+        let function = shielded(&target, location, || plan(site))?;
+        Ok(Resolved { function, target, location })
+    }
+
+    fn planner(&self, target: &str) -> Option<Planner> {
+        self.registered.get(target).cloned()
+    }
+}
+
+pub(crate) struct Resolved {
+    function: Function,
+    target: String,
+    location: Location,
+}
+
+impl Resolved {
+    pub fn call(&self, operands: &[View], results: &mut [ViewMut]) -> Result<()> {
+        shielded(&self.target, self.location, || (self.function)(operands, results))
+    }
+}
+
+/// Turns a failure or a panic, which must not unwind into compiled code, into a placed error.
+fn shielded<T>(
+    target: &str,
+    location: Location,
+    body: impl FnOnce() -> CallResult<T>,
+) -> Result<T> {
+    let message = match catch_unwind(AssertUnwindSafe(body)) {
+        Ok(Ok(value)) => return Ok(value),
+        Ok(Err(error)) => format!("custom call {target:?}: {error}"),
+        Err(panic) => {
+            let text = panic.downcast_ref::<String>().map(String::as_str);
+            let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+            format!("custom call {target:?} panicked: {text}")
+        }
+    };
+    Err(Error::new(message).at(location))
+}

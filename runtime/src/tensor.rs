@@ -1,0 +1,221 @@
+//! The tensors that cross a model's boundary.
+
+use std::fmt;
+use std::sync::atomic::{Ordering, fence};
+use std::sync::{Arc, OnceLock};
+
+use bytes::Bytes;
+use hlo::{ElementType, Error, Kind, Literal, Result, Type, require};
+
+use crate::memory::{Buffer, check_memory};
+use crate::view::{Element, View, elements_mut, is_aligned};
+
+/// A dense array in row-major order. Clones share the elements, and writing copies them first if
+/// they are shared.
+#[derive(Clone)]
+pub struct Tensor(Arc<Contents>);
+
+struct Contents {
+    ty: Type,
+    storage: Storage,
+}
+
+enum Storage {
+    Owned(Buffer),
+    /// Read-only and at any alignment. If they are misaligned, the first typed read makes a copy.
+    Borrowed(Bytes, OnceLock<Buffer>),
+}
+
+impl Tensor {
+    /// A copy of `elements`.
+    pub fn from_slice<T: Element>(dims: &[usize], elements: &[T]) -> Result<Self> {
+        let ty = Type::new(T::TYPE, dims);
+        require!(
+            byte_size(&ty)? == size_of_val(elements),
+            "expected {} elements for {ty}, found {}",
+            ty.len(),
+            elements.len()
+        );
+        Ok(Self::owning(ty, Buffer::copy_of(T::as_bytes(elements))?))
+    }
+
+    pub fn scalar<T: Element>(value: T) -> Self {
+        let literal = Literal::new(Type::scalar(T::TYPE), T::as_bytes(&[value]).to_vec());
+        literal.expect("an element has the size of its type").into()
+    }
+
+    /// A tensor whose bits are all zero.
+    pub fn zeros(ty: Type) -> Result<Self> {
+        let len = byte_size(&ty)?;
+        check_memory(len, &ty)?;
+        Ok(Self::owning(ty, Buffer::zeroed(len)?))
+    }
+
+    /// Uses little-endian bytes where they lie. A type under 8 bits takes a byte for each element.
+    pub fn from_bytes(ty: Type, bytes: impl Into<Bytes>) -> Result<Self> {
+        byte_size(&ty)?;
+        let literal = Literal::new(ty, bytes)?;
+        check_range(literal.ty().element, literal.data())?;
+        Ok(literal.into())
+    }
+
+    pub fn ty(&self) -> &Type {
+        &self.0.ty
+    }
+
+    pub fn dims(&self) -> &[usize] {
+        &self.0.ty.dims
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        match &self.0.storage {
+            Storage::Owned(buffer) => buffer.as_ref(),
+            Storage::Borrowed(bytes, _) => bytes,
+        }
+    }
+
+    /// The elements, if they are of type `T`.
+    pub fn as_slice<T: Element>(&self) -> Result<&[T]> {
+        self.view()?.as_slice()
+    }
+
+    /// The elements, if they are of type `T`. They are copied first if a clone or a file holds them.
+    pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
+        let (ty, bytes) = self.make_mut()?;
+        elements_mut(ty, bytes)
+    }
+
+    /// Gives a tensor from a file the element type that it stands for. Files hold signed integers
+    /// under 8 bits as i8, and other types that they have no name for as ui8. Any other tensor is
+    /// returned as it is.
+    pub fn restore_element(self, element: ElementType) -> Result<Self> {
+        let stored = self.ty().element;
+        if stored == element || stand_in(element) != Some(stored) {
+            return Ok(self);
+        }
+        Self::from_bytes(self.ty().with_element(element), self.shared_bytes())
+    }
+
+    pub(crate) fn owning(ty: Type, buffer: Buffer) -> Self {
+        Self(Arc::new(Contents { ty, storage: Storage::Owned(buffer) }))
+    }
+
+    pub(crate) fn view(&self) -> Result<View<'_>> {
+        let bytes = match &self.0.storage {
+            Storage::Borrowed(bytes, aligned) if !is_aligned(bytes.as_ptr(), self.ty()) => {
+                match aligned.get() {
+                    Some(copy) => copy.as_ref(),
+                    None => {
+                        let copy = Buffer::copy_of(bytes)?;
+                        aligned.get_or_init(|| copy).as_ref()
+                    }
+                }
+            }
+            _ => self.bytes(),
+        };
+        Ok(View { ty: self.ty(), bytes })
+    }
+
+    pub(crate) fn make_mut(&mut self) -> Result<(&Type, &mut [u8])> {
+        if !self.is_writable_by(1) {
+            *self = Self::owning(self.ty().clone(), Buffer::copy_of(self.bytes())?);
+        }
+        match Arc::get_mut(&mut self.0) {
+            Some(Contents { ty, storage: Storage::Owned(buffer) }) => Ok((ty, buffer.as_mut())),
+            _ => unreachable!("the tensor was just made writable"),
+        }
+    }
+
+    /// Whether the elements are in writable memory that just `handles` clones refer to.
+    pub(crate) fn is_writable_by(&self, handles: usize) -> bool {
+        let alone = Arc::strong_count(&self.0) == handles;
+        // Orders our writes after the reads of the threads that dropped their clones.
+        fence(Ordering::Acquire);
+        alone && matches!(self.0.storage, Storage::Owned(_))
+    }
+
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Valid for writes only under [`Self::is_writable_by`].
+    pub(crate) fn pointer(&self) -> *mut u8 {
+        match &self.0.storage {
+            Storage::Owned(buffer) => buffer.pointer(),
+            Storage::Borrowed(bytes, _) => bytes.as_ptr().cast_mut(),
+        }
+    }
+
+    fn shared_bytes(&self) -> Bytes {
+        struct Owner(Tensor);
+        impl AsRef<[u8]> for Owner {
+            fn as_ref(&self) -> &[u8] {
+                self.0.bytes()
+            }
+        }
+        Bytes::from_owner(Owner(self.clone()))
+    }
+}
+
+impl From<Literal> for Tensor {
+    fn from(literal: Literal) -> Self {
+        let storage = Storage::Borrowed(literal.data().clone(), OnceLock::new());
+        Self(Arc::new(Contents { ty: literal.ty().clone(), storage }))
+    }
+}
+
+impl From<&Tensor> for Literal {
+    fn from(tensor: &Tensor) -> Self {
+        Self::new(tensor.ty().clone(), tensor.shared_bytes()).expect("a tensor has its type's size")
+    }
+}
+
+/// Compares types and bits, so a NaN equals itself.
+impl PartialEq for Tensor {
+    fn eq(&self, other: &Self) -> bool {
+        self.ty() == other.ty() && self.bytes() == other.bytes()
+    }
+}
+
+impl fmt::Debug for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.ty())
+    }
+}
+
+/// The type that stands for `element` in a file that has no name for it.
+pub(crate) fn stand_in(element: ElementType) -> Option<ElementType> {
+    match element.kind() {
+        Kind::Signed if element.bits() < 8 => Some(ElementType::I8),
+        Kind::Unsigned if element.bits() < 8 => Some(ElementType::U8),
+        Kind::Float if element.bits() <= 8 => Some(ElementType::U8),
+        _ => None,
+    }
+}
+
+/// The size of a type whose dimensions came from outside, and may overflow in any order.
+pub(crate) fn byte_size(ty: &Type) -> Result<usize> {
+    let mut factors = ty.dims.iter().filter(|&&dim| dim > 0);
+    factors
+        .try_fold(ty.element.bytes(), |bytes, &dim| bytes.checked_mul(dim))
+        .map(|_| ty.bytes())
+        .ok_or_else(|| Error::new(format!("{ty} is too large: its size overflows")))
+}
+
+/// Compiled code relies on the unused bits of a narrow element being its extension.
+fn check_range(element: ElementType, bytes: &[u8]) -> Result<()> {
+    let bits = element.bits();
+    if bits >= 8 {
+        return Ok(());
+    }
+    let value = |byte: u8| if element.is_signed() { i32::from(byte as i8) } else { byte.into() };
+    let low = if element.is_signed() { -(1 << (bits - 1)) } else { 0 };
+    let range = low..low + (1 << bits);
+    match bytes.iter().position(|&byte| !range.contains(&value(byte))) {
+        None => Ok(()),
+        Some(position) => Err(Error::new(format!(
+            "element {position} is {}, which is out of range for {element}",
+            value(bytes[position])
+        ))),
+    }
+}
