@@ -8,7 +8,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::function::Origin;
-use crate::{ElementType, Error, Function, Location, Node, Op, Result, Tensor, Type, Value};
+use crate::{
+    ElementType, Error, Function, Literal, Location, Node, Op, Result, Tensor, Type, Value,
+};
 
 #[derive(Default)]
 pub struct Builder {
@@ -17,6 +19,8 @@ pub struct Builder {
     nodes_by_hash: RefCell<FxHashMap<u64, u32>>,
     location: Cell<Location>,
     error: RefCell<Option<Error>>,
+    /// What [`Self::evaluate`] has found out.
+    pub(crate) evaluated: RefCell<FxHashMap<Value, Option<Literal>>>,
 }
 
 impl Builder {
@@ -168,6 +172,7 @@ impl Builder {
     pub fn finish(&self, results: &[Tensor<'_>]) -> Result<Function> {
         self.status()?;
         self.nodes_by_hash.take();
+        self.evaluated.take();
         let mut function = self.function.take();
         function.results = results.iter().map(|result| result.value).collect();
         Ok(without_dead_nodes(function))

@@ -114,10 +114,25 @@ impl Literal {
 
     /// The stored bytes of the element at a row-major position, zero-extended.
     pub fn bits(&self, position: usize) -> u128 {
-        let width = self.ty.element.bytes();
-        let mut bytes = [0; 16];
-        bytes[..width].copy_from_slice(&self.data[position * width..][..width]);
-        u128::from_le_bytes(bytes)
+        read_element(&self.data, self.ty.element, position)
+    }
+
+    pub fn into_data(self) -> Bytes {
+        self.data
+    }
+}
+
+#[inline]
+pub(crate) fn read_element(data: &[u8], element: ElementType, position: usize) -> u128 {
+    fn read<const WIDTH: usize>(data: &[u8], position: usize) -> [u8; WIDTH] {
+        data.as_chunks().0[position]
+    }
+    match element.bytes() {
+        1 => data[position].into(),
+        2 => u16::from_le_bytes(read(data, position)).into(),
+        4 => u32::from_le_bytes(read(data, position)).into(),
+        8 => u64::from_le_bytes(read(data, position)).into(),
+        _ => u128::from_le_bytes(read(data, position)),
     }
 }
 

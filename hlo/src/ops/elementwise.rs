@@ -211,6 +211,7 @@ impl Infer for Bitcast {
 enum Domain {
     Any,
     Numbers,
+    RealNumbers,
     SignedNumbers,
     Bits,
     Integers,
@@ -224,6 +225,7 @@ impl Domain {
         match self {
             Self::Any => true,
             Self::Numbers => element != ElementType::Bool,
+            Self::RealNumbers => element.is_integer() || element.is_float(),
             Self::SignedNumbers => !matches!(element.kind(), Kind::Bool | Kind::Unsigned),
             Self::Bits => element == ElementType::Bool || element.is_integer(),
             Self::Integers => element.is_integer(),
@@ -237,6 +239,7 @@ impl Domain {
         let expected = match self {
             Self::Any => "any",
             Self::Numbers => "integer, float or complex",
+            Self::RealNumbers => "integer or float",
             Self::SignedNumbers => "signed integer, float or complex",
             Self::Bits => "boolean or integer",
             Self::Integers => "integer",
@@ -316,7 +319,7 @@ table! {
     Multiply "multiply" Any,
     Or "or" Bits,
     Power "power" Numbers,
-    Remainder "remainder" Numbers,
+    Remainder "remainder" RealNumbers,
     ShiftLeft "shift_left" Integers,
     ShiftRightArithmetic "shift_right_arithmetic" Integers,
     ShiftRightLogical "shift_right_logical" Integers,

@@ -157,6 +157,25 @@ impl Op {
         regions!(self, iter_mut, &mut)
     }
 
+    /// How many of the last operands are only passed on, as the last parameters of every region:
+    /// captured values, a loop's fixed operands and the arguments of branches.
+    pub fn capture_count(&self) -> usize {
+        let (region, own_parameters) = match self {
+            Self::Reduce(Reduce { body, .. }) | Self::Scan(Scan { body, .. }) => {
+                (body, 2 * body.results().len())
+            }
+            Self::ReduceWindow(op) => (&op.body, 2 * op.body.results().len()),
+            Self::Scatter(op) => (&op.body, 2 * op.body.results().len()),
+            Self::SelectAndScatter(op) => (&op.select, 2),
+            Self::Sort(op) => (&op.comparator, 2 * op.inputs),
+            Self::Map(op) => (&op.body, op.inputs),
+            Self::While(op) => (&op.body, op.body.results().len()),
+            Self::Case(op) => (&op.branches[0], 0),
+            _ => return 0,
+        };
+        region.parameters().len() - own_parameters
+    }
+
     pub fn has_side_effect(&self) -> bool {
         match self {
             Self::CustomCall(call) => call.has_side_effect,

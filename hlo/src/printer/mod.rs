@@ -1,0 +1,235 @@
+//! Prints a function as a StableHLO module.
+//!
+//! Ops with a simple, stable pretty form use it, and the rest use MLIR's generic form. Scheduled
+//! ops are printed in the `hlolift` dialect. Captured values are named where they were defined,
+//! so regions read as they do in the source.
+
+mod attributes;
+
+use std::fmt::{self, Display, Formatter};
+
+use attributes::{Dense, attributes, list};
+
+use crate::ops::{Binary, Unary};
+use crate::{Function, Node, Op, Type};
+
+impl Display for Function {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let mut printer = Printer { out, indent: 2, values: 0, arguments: 0 };
+        let parameters = printer.arguments(&self.types(self.parameters()));
+        let results = list(self.types(self.results()));
+        writeln!(printer.out, "module {{")?;
+        writeln!(
+            printer.out,
+            "  func.func public @main({}) -> ({results}) {{",
+            declared(&parameters)
+        )?;
+        printer.block(self, &parameters, &[], "return")?;
+        writeln!(printer.out, "  }}\n}}")
+    }
+}
+
+/// A value as the text knows it.
+#[derive(Clone)]
+struct Named {
+    name: String,
+    ty: Type,
+}
+
+fn names(values: &[Named]) -> String {
+    list(values.iter().map(|value| &value.name))
+}
+
+fn types(values: &[Named]) -> String {
+    list(values.iter().map(|value| &value.ty))
+}
+
+fn declared(values: &[Named]) -> String {
+    list(values.iter().map(|value| format!("{}: {}", value.name, value.ty)))
+}
+
+fn signature(operands: &[Named], results: &[Named]) -> String {
+    match results {
+        [result] => format!("({}) -> {}", types(operands), result.ty),
+        _ => format!("({}) -> ({})", types(operands), types(results)),
+    }
+}
+
+struct Printer<'o, 'f> {
+    out: &'o mut Formatter<'f>,
+    indent: usize,
+    /// How many names of each kind have been given out.
+    values: usize,
+    arguments: usize,
+}
+
+impl Printer<'_, '_> {
+    fn arguments(&mut self, types: &[Type]) -> Vec<Named> {
+        let first = self.arguments;
+        self.arguments += types.len();
+        (first..)
+            .zip(types)
+            .map(|(n, ty)| Named { name: format!("%arg{n}"), ty: ty.clone() })
+            .collect()
+    }
+
+    fn start_line(&mut self, outdent: usize) -> fmt::Result {
+        write!(self.out, "{:1$}", "", 2 * (self.indent - outdent))
+    }
+
+    /// Prints the nodes of `function`, whose parameters are `arguments` and then `captures`.
+    fn block(
+        &mut self,
+        function: &Function,
+        arguments: &[Named],
+        captures: &[Named],
+        terminator: &str,
+    ) -> fmt::Result {
+        let mut named = vec![None; function.value_count()];
+        for (parameter, given) in function.parameters().iter().zip(arguments.iter().chain(captures))
+        {
+            named[parameter.index()] = Some(given.clone());
+        }
+        let find = |named: &[Option<Named>], values: &[crate::Value]| -> Vec<Named> {
+            values.iter().filter_map(|value| named[value.index()].clone()).collect()
+        };
+        for node in function.nodes() {
+            let results = self.start_node(function, node)?;
+            self.node(&node.op, &find(&named, &node.operands), &results)?;
+            writeln!(self.out)?;
+            node.results()
+                .zip(results)
+                .for_each(|(value, result)| named[value.index()] = Some(result));
+        }
+        self.start_line(0)?;
+        match find(&named, function.results()).as_slice() {
+            [] => writeln!(self.out, "{terminator}"),
+            results => writeln!(self.out, "{terminator} {} : {}", names(results), types(results)),
+        }
+    }
+
+    /// Names a node's results, and prints them up to the equals sign.
+    fn start_node(&mut self, function: &Function, node: &Node) -> Result<Vec<Named>, fmt::Error> {
+        let (number, count) = (self.values, node.results().len());
+        self.values += 1;
+        self.start_line(0)?;
+        match count {
+            0 => {}
+            1 => write!(self.out, "%{number} = ")?,
+            _ => write!(self.out, "%{number}:{count} = ")?,
+        }
+        let name =
+            |index| if count == 1 { format!("%{number}") } else { format!("%{number}#{index}") };
+        Ok(node
+            .results()
+            .enumerate()
+            .map(|(index, value)| Named { name: name(index), ty: function.ty(value).clone() })
+            .collect())
+    }
+
+    fn node(&mut self, op: &Op, operands: &[Named], results: &[Named]) -> fmt::Result {
+        let (name, x, full) = (op.name(), names(operands), signature(operands, results));
+        let uniform = || operands.iter().all(|operand| operand.ty == results[0].ty);
+        let pretty = match op {
+            Op::Constant(op) => format!("{} : {}", Dense(&op.0), results[0].ty),
+            Op::Iota(op) => format!("dim = {} : {}", op.axis, op.ty),
+            Op::Unary(Unary::Erf) => return self.generic(op, operands, results),
+            Op::Binary(Binary::Complex) => format!("{x} : {full}"),
+            Op::Unary(_) | Op::Binary(_) | Op::Fma(_) if uniform() => {
+                format!("{x} : {}", results[0].ty)
+            }
+            Op::Unary(_)
+            | Op::Convert(_)
+            | Op::Bitcast(_)
+            | Op::Reshape(_)
+            | Op::DynamicUpdateSlice(_) => format!("{x} : {full}"),
+            Op::Compare(op) => {
+                let direction = format!("{:?}", op.direction).to_uppercase();
+                format!(
+                    "{direction}, {x}{} : {full}",
+                    if op.total_order { ", TOTALORDER" } else { "" }
+                )
+            }
+            Op::Select(_) => format!("{x} : {}, {}", operands[0].ty, results[0].ty),
+            Op::Broadcast(op) => format!("{x}, dims = {:?} : {full}", op.axes),
+            Op::Transpose(op) => format!("{x}, dims = {:?} : {full}", op.permutation),
+            Op::Reverse(op) => format!("{x}, dims = {:?} : {}", op.axes, results[0].ty),
+            Op::Concatenate(op) => format!("{x}, dim = {} : {full}", op.axis),
+            Op::DynamicSlice(op) => format!("{x}, sizes = {:?} : {full}", op.sizes),
+            Op::Slice(op) => {
+                let range = |axis: usize| match (op.starts[axis], op.limits[axis], op.strides[axis])
+                {
+                    (start, limit, 1) => format!("{start}:{limit}"),
+                    (start, limit, stride) => format!("{start}:{limit}:{stride}"),
+                };
+                format!("{x} [{}] : {full}", list((0..op.starts.len()).map(range)))
+            }
+            Op::Pad(op) => format!(
+                "{x}, low = [{}], high = [{}], interior = [{}] : {full}",
+                list(op.padding.iter().map(|padding| padding.low)),
+                list(op.padding.iter().map(|padding| padding.high)),
+                list(op.padding.iter().map(|padding| padding.interior)),
+            ),
+            Op::Dot(op) => {
+                let batching = match op.lhs_batch.len() {
+                    0 => String::new(),
+                    _ => format!("batching_dims = {:?} x {:?}, ", op.lhs_batch, op.rhs_batch),
+                };
+                format!(
+                    "{x}, {batching}contracting_dims = {:?} x {:?} : {full}",
+                    op.lhs_contracting, op.rhs_contracting
+                )
+            }
+            Op::Reduce(reduce) => match reduce.body.as_binary().filter(|op| op.is_commutative()) {
+                Some(applied) => {
+                    let (input, initial, applied) =
+                        (&operands[0].name, &operands[1].name, applied.name());
+                    return write!(
+                        self.out,
+                        "stablehlo.reduce({input} init: {initial}) applies stablehlo.{applied} across dimensions = {:?} : {full}",
+                        reduce.axes
+                    );
+                }
+                None => return self.generic(op, operands, results),
+            },
+            _ => return self.generic(op, operands, results),
+        };
+        write!(self.out, "stablehlo.{name} {pretty}")
+    }
+
+    fn generic(&mut self, op: &Op, operands: &[Named], results: &[Named]) -> fmt::Result {
+        let dialect = match op {
+            Op::Unary(Unary::Erf) | Op::TopK(_) => "chlo",
+            Op::Window(_) | Op::Contract(_) | Op::Scan(_) | Op::Materialize(_) | Op::Fusion(_) => {
+                "hlolift"
+            }
+            _ => "stablehlo",
+        };
+        let (operands, captures) = operands.split_at(operands.len() - op.capture_count());
+        write!(self.out, "\"{dialect}.{}\"({})", op.name(), names(operands))?;
+        let attributes = attributes(op, operands.first().map_or(0, |operand| operand.ty.rank()));
+        if !attributes.is_empty() {
+            write!(
+                self.out,
+                " <{{{}}}>",
+                list(attributes.iter().map(|(name, value)| format!("{name} = {value}")))
+            )?;
+        }
+        let regions = op.regions();
+        for (index, region) in regions.iter().enumerate() {
+            writeln!(self.out, "{}", if index == 0 { " ({" } else { ", {" })?;
+            let parameters = &region.parameters()[..region.parameters().len() - captures.len()];
+            let arguments = self.arguments(&region.types(parameters));
+            self.indent += 1;
+            if !arguments.is_empty() {
+                self.start_line(1)?;
+                writeln!(self.out, "^bb0({}):", declared(&arguments))?;
+            }
+            self.block(region, &arguments, captures, "stablehlo.return")?;
+            self.indent -= 1;
+            self.start_line(0)?;
+            write!(self.out, "{}", if index + 1 == regions.len() { "})" } else { "}" })?;
+        }
+        write!(self.out, " : {}", signature(operands, results))
+    }
+}
