@@ -1,0 +1,243 @@
+//! Builds kernels. Equal pure values are shared, and each is placed in the outermost loop where its
+//! operands exist, so no later pass has to find common or invariant expressions.
+
+use rustc_hash::FxHashMap;
+
+use super::{Binary, Block, Cast, Condition, Index, Inst, Kernel, Role, Span, Statement, Ty, Unary, Val};
+
+/// A block that is still being filled.
+pub(super) struct Scope {
+    pub id: u32,
+    pub block: Block,
+    /// The outermost depth to which values may rise: a branch keeps its work to itself.
+    pub floor: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Place {
+    pub depth: usize,
+    pub scope: u32,
+}
+
+pub struct KernelBuilder {
+    pub(super) kernel: Kernel,
+    pub(super) scopes: Vec<Scope>,
+    pub(super) scope_count: u32,
+    pub(super) places: Vec<Place>,
+    shared: FxHashMap<(Inst, Ty), Val>,
+    /// The least and greatest value of each term of an [`Index`].
+    pub(super) bounds: FxHashMap<Val, (i64, i64)>,
+    /// The numerator and divisor of each quotient.
+    pub(super) quotients: FxHashMap<Val, (Index, i64)>,
+    has_fma: bool,
+}
+
+impl KernelBuilder {
+    pub fn new(role: Role, lanes: usize, has_fma: bool) -> Self {
+        Self {
+            kernel: Kernel { role, lanes, scratch_bytes: 0, body: Vec::new(), values: Vec::new() },
+            scopes: vec![Scope { id: 0, block: Vec::new(), floor: 0 }],
+            scope_count: 1,
+            places: Vec::new(),
+            shared: FxHashMap::default(),
+            bounds: FxHashMap::default(),
+            quotients: FxHashMap::default(),
+            has_fma,
+        }
+    }
+
+    pub fn finish(mut self) -> Kernel {
+        self.kernel.body = self.scopes.swap_remove(0).block;
+        self.kernel.prune();
+        self.kernel
+    }
+
+    pub fn lanes(&self) -> usize {
+        self.kernel.lanes
+    }
+
+    pub fn has_fma(&self) -> bool {
+        self.has_fma
+    }
+
+    pub fn ty(&self, value: Val) -> Ty {
+        self.kernel.ty(value)
+    }
+
+    pub fn inst(&self, value: Val) -> &Inst {
+        self.kernel.inst(value)
+    }
+
+    pub fn value_count(&self) -> usize {
+        self.kernel.value_count()
+    }
+
+    /// The bits of a uniform constant, zero-extended.
+    pub fn as_constant(&self, value: Val) -> Option<u64> {
+        self.kernel.constant(value)
+    }
+
+    /// Whether the block that defines `value` is still open.
+    pub fn is_visible(&self, value: Val) -> bool {
+        let place = self.places[value.index()];
+        self.scopes.get(place.depth).is_some_and(|scope| scope.id == place.scope)
+    }
+
+    pub(super) fn depth(&self, value: Val) -> usize {
+        self.places[value.index()].depth
+    }
+
+    /// Makes a value that no block holds yet.
+    pub(super) fn declare(&mut self, inst: Inst, ty: Ty, depth: usize) -> Val {
+        self.kernel.values.push((inst, ty));
+        self.places.push(Place { depth, scope: self.scopes[depth].id });
+        Val(self.places.len() as u32 - 1)
+    }
+
+    pub(super) fn push(&mut self, statement: Statement) {
+        self.scopes.last_mut().expect("the outermost scope stays open").block.push(statement);
+    }
+
+    pub(super) fn pure(&mut self, inst: Inst, ty: Ty) -> Val {
+        let key = (inst, ty);
+        if let Some(&twin) = self.shared.get(&key)
+            && self.is_visible(twin)
+        {
+            return twin;
+        }
+        let value = if key.0.is_constant() {
+            self.declare(key.0.clone(), ty, 0)
+        } else {
+            let operands = key.0.operands();
+            debug_assert!(operands.iter().all(|&operand| self.is_visible(operand)), "{key:?}");
+            let floor = self.scopes[self.scopes.len() - 1].floor;
+            let depth = operands.iter().map(|&operand| self.depth(operand)).fold(floor, usize::max);
+            let value = self.declare(key.0.clone(), ty, depth);
+            self.scopes[depth].block.push(Statement::Define(value));
+            value
+        };
+        self.shared.insert(key, value);
+        value
+    }
+
+    pub fn parameter(&mut self, position: usize) -> Val {
+        self.pure(Inst::Parameter(position), Ty::Index)
+    }
+
+    /// A uniform constant from the low bits of `bits`.
+    pub fn constant(&mut self, ty: Ty, bits: u64) -> Val {
+        self.pure(Inst::Constant(bits & (u64::MAX >> (64 - ty.bits()))), ty)
+    }
+
+    pub fn integer(&mut self, ty: Ty, value: i64) -> Val {
+        self.constant(ty, value as u64)
+    }
+
+    /// A uniform constant, rounded to `ty`.
+    pub fn float(&mut self, ty: Ty, value: f64) -> Val {
+        let bits = if ty == Ty::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() };
+        self.constant(ty, bits)
+    }
+
+    pub fn lane_constants(&mut self, ty: Ty, lane: impl Fn(usize) -> i64) -> Val {
+        let bits: Box<[u64]> = (0..self.lanes()).map(|i| lane(i) as u64 & (u64::MAX >> (64 - ty.bits()))).collect();
+        if bits.iter().all(|&other| other == bits[0]) {
+            return self.constant(ty, bits[0]);
+        }
+        self.pure(Inst::LaneConstants(bits), ty)
+    }
+
+    pub fn unary(&mut self, op: Unary, x: Val) -> Val {
+        self.pure(Inst::Unary(op, x), self.ty(x))
+    }
+
+    /// The operands have one type, except that masks may differ in width.
+    pub fn binary(&mut self, op: Binary, x: Val, y: Val) -> Val {
+        let ty = self.ty(x);
+        let y = if ty.is_mask() { self.resize_mask(y, ty) } else { y };
+        debug_assert_eq!(ty, self.ty(y), "{op:?}");
+        self.pure(Inst::Binary(op, x, y), ty)
+    }
+
+    pub fn not(&mut self, x: Val) -> Val {
+        let ones = self.constant(self.ty(x), u64::MAX);
+        self.binary(Binary::Xor, x, ones)
+    }
+
+    pub fn compare(&mut self, condition: Condition, x: Val, y: Val) -> Val {
+        debug_assert!(self.ty(x) == self.ty(y) && !self.ty(x).is_mask() && self.ty(x) != Ty::Index);
+        self.pure(Inst::Compare(condition, x, y), self.ty(x).mask())
+    }
+
+    /// The mask may have either width.
+    pub fn select(&mut self, mask: Val, on_true: Val, on_false: Val) -> Val {
+        let ty = self.ty(on_true);
+        let on_false = if ty.is_mask() { self.resize_mask(on_false, ty) } else { on_false };
+        debug_assert!(ty == self.ty(on_false) && ty != Ty::Index);
+        match self.as_constant(mask) {
+            Some(0) => on_false,
+            Some(_) => on_true,
+            None if on_true == on_false => on_true,
+            None => {
+                let mask = self.resize_mask(mask, ty.mask());
+                self.pure(Inst::Select(mask, on_true, on_false), ty)
+            }
+        }
+    }
+
+    /// `x * y + z`, rounded once if [`Self::has_fma`] and twice otherwise.
+    pub fn mul_add(&mut self, x: Val, y: Val, z: Val) -> Val {
+        let ty = self.ty(x);
+        if self.has_fma && ty.is_float() {
+            debug_assert!(ty == self.ty(y) && ty == self.ty(z));
+            return self.pure(Inst::Fma(x, y, z), ty);
+        }
+        let product = self.binary(Binary::Mul, x, y);
+        self.binary(Binary::Add, z, product)
+    }
+
+    pub fn cast(&mut self, cast: Cast, x: Val, ty: Ty) -> Val {
+        let from = self.ty(x);
+        match (cast, self.inst(x)) {
+            _ if from == ty => x,
+            (Cast::Bits | Cast::Narrow | Cast::ZeroExtend | Cast::FromIndex, &Inst::Constant(bits)) => {
+                self.constant(ty, bits)
+            }
+            (Cast::SignExtend | Cast::ToIndex, &Inst::Constant(bits)) => {
+                self.integer(ty, if from.bytes() == 4 { i64::from(bits as i32) } else { bits as i64 })
+            }
+            (Cast::Bits, &Inst::Cast(Cast::Bits, source)) => self.cast(Cast::Bits, source, ty),
+            (Cast::Narrow, &Inst::Cast(Cast::SignExtend | Cast::ZeroExtend, source)) => source,
+            (Cast::SignExtend, &Inst::Cast(Cast::Narrow, source)) if from.is_mask() => source,
+            (Cast::ToIndex, &Inst::Load(address, mut storage, Span::Uniform)) if self.is_shared(x) => {
+                storage.signed |= storage.bytes == from.bytes();
+                self.pure(Inst::Load(address, storage, Span::Uniform), ty)
+            }
+            _ => self.pure(Inst::Cast(cast, x), ty),
+        }
+    }
+
+    fn is_shared(&self, value: Val) -> bool {
+        self.shared.get(&self.kernel.values[value.index()]) == Some(&value)
+    }
+
+    fn resize_mask(&mut self, mask: Val, ty: Ty) -> Val {
+        debug_assert!(self.ty(mask).is_mask());
+        self.cast(if ty == Ty::Mask64 { Cast::SignExtend } else { Cast::Narrow }, mask, ty)
+    }
+
+    /// Lane `i` of the result is lane `source(i)` of `x`.
+    pub fn permute(&mut self, x: Val, source: impl Fn(usize) -> usize) -> Val {
+        let order: Box<[u8]> = (0..self.lanes()).map(|lane| source(lane) as u8).collect();
+        if self.as_constant(x).is_some() || order.iter().enumerate().all(|(i, &lane)| i == lane as usize) {
+            return x;
+        }
+        self.pure(Inst::Permute(x, order), self.ty(x))
+    }
+
+    /// Takes the chosen lanes from `chosen` and the others from `rest`.
+    pub fn blend(&mut self, is_chosen: impl Fn(usize) -> bool, chosen: Val, rest: Val) -> Val {
+        let mask = self.lane_constants(self.ty(chosen).mask(), |lane| -i64::from(is_chosen(lane)));
+        self.select(mask, chosen, rest)
+    }
+}

@@ -1,0 +1,66 @@
+//! Addresses, loads and stores.
+
+use smallvec::SmallVec;
+
+use super::{Address, Binary, Index, Inst, KernelBuilder, Span, Statement, Storage, Ty, Val};
+
+impl KernelBuilder {
+    /// The address of an element. What the innermost loop changes is kept apart from the base, so
+    /// that accesses with one stride share it.
+    pub fn address(&mut self, base: Val, position: &Index, element_bytes: usize) -> Address {
+        let bytes = position * element_bytes as i64;
+        let deepest = bytes.terms.iter().map(|&(value, _)| self.depth(value)).max();
+        let (inner, outer): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
+            bytes.terms.iter().partition(|&&(value, _)| Some(self.depth(value)) == deepest);
+        // Leaves room for the emitters to reach the later parts of a vector.
+        let (base, offset) = match i32::try_from(bytes.constant) {
+            Ok(offset) if offset < i32::MAX - 64 => (base, offset),
+            _ => (self.with_constant(Binary::Add, base, bytes.constant), 0),
+        };
+        let base = self.sum(Some(base), &outer).unwrap_or(base);
+        let index = match inner[..] {
+            [(value, scale @ (2 | 4 | 8))] => Some((value, scale as u8)),
+            _ => self.sum(None, &inner).map(|sum| (sum, 1)),
+        };
+        Address { base, index, offset }
+    }
+
+    /// Loads what the kernel never changes before its last use, so that the load may be shared
+    /// and hoisted.
+    pub fn load(&mut self, ty: Ty, address: Address, storage: Storage, span: Span) -> Val {
+        self.pure(Inst::Load(address, storage, span), ty)
+    }
+
+    /// Loads in order with the stores around it.
+    pub fn load_mutable(&mut self, ty: Ty, address: Address, storage: Storage, span: Span) -> Val {
+        let value = self.declare(Inst::Load(address, storage, span), ty, self.scopes.len() - 1);
+        self.push(Statement::Define(value));
+        value
+    }
+
+    /// Reads entry `position` of a table of pointers.
+    pub fn load_pointer(&mut self, table: Val, position: usize) -> Val {
+        let address = self.address(table, &position.into(), 8);
+        self.load(Ty::Index, address, Storage { bytes: 8, signed: true }, Span::Uniform)
+    }
+
+    pub fn store(&mut self, address: Address, storage: Storage, count: usize, value: Val) {
+        self.push(Statement::Store { address, storage, count, value });
+    }
+
+    pub fn prefetch(&mut self, address: Address) {
+        self.push(Statement::Prefetch(address));
+    }
+
+    /// Reserves memory on the stack, aligned for vectors.
+    pub fn scratch(&mut self, bytes: usize) -> Val {
+        let offset = self.kernel.scratch_bytes;
+        self.kernel.scratch_bytes += bytes.next_multiple_of(64);
+        let start = self.pure(Inst::Scratch, Ty::Index);
+        self.offset(start, offset)
+    }
+
+    pub fn offset(&mut self, pointer: Val, bytes: usize) -> Val {
+        if bytes == 0 { pointer } else { self.with_constant(Binary::Add, pointer, bytes as i64) }
+    }
+}

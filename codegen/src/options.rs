@@ -1,0 +1,55 @@
+//! What the caller of the compiler chooses.
+
+/// The processor to compile for: this one, or a level of x86-64.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Cpu {
+    #[default]
+    Native,
+    V2,
+    V3,
+    V4,
+}
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub cpu: Cpu,
+    /// Whether to use AVX2 or AVX-512 where the processor has them, or Cranelift alone.
+    pub wide_vectors: bool,
+    pub fast_math: bool,
+    pub exact_contractions: bool,
+    pub fold_constants: bool,
+    /// The most threads that compiling may use. The code does not depend on it.
+    pub threads: usize,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            cpu: Cpu::Native,
+            wide_vectors: true,
+            fast_math: false,
+            exact_contractions: false,
+            fold_constants: true,
+            threads: 1,
+        }
+    }
+}
+
+/// How a function's parameters will be used.
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    /// For each parameter, whether it is a weight. Those past the end are not.
+    pub fixed: Vec<bool>,
+    /// Pairs of a parameter and the result that may take over its memory.
+    pub donations: Vec<(usize, usize)>,
+}
+
+/// A form that a program takes on its way to machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Optimized,
+    Fused,
+    Kernels,
+    Clif,
+    Asm,
+}
