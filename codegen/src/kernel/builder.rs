@@ -3,7 +3,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Binary, Block, Cast, Condition, Index, Inst, Kernel, Role, Span, Statement, Ty, Unary, Val};
+use super::{
+    Binary, Block, Cast, Condition, Index, Inst, Kernel, Role, Span, Statement, Ty, Unary, Val,
+};
 
 /// A block that is still being filled.
 pub(super) struct Scope {
@@ -135,12 +137,14 @@ impl KernelBuilder {
 
     /// A uniform constant, rounded to `ty`.
     pub fn float(&mut self, ty: Ty, value: f64) -> Val {
-        let bits = if ty == Ty::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() };
+        let bits =
+            if ty == Ty::F32 { u64::from((value as f32).to_bits()) } else { value.to_bits() };
         self.constant(ty, bits)
     }
 
     pub fn lane_constants(&mut self, ty: Ty, lane: impl Fn(usize) -> i64) -> Val {
-        let bits: Box<[u64]> = (0..self.lanes()).map(|i| lane(i) as u64 & (u64::MAX >> (64 - ty.bits()))).collect();
+        let bits: Box<[u64]> =
+            (0..self.lanes()).map(|i| lane(i) as u64 & (u64::MAX >> (64 - ty.bits()))).collect();
         if bits.iter().all(|&other| other == bits[0]) {
             return self.constant(ty, bits[0]);
         }
@@ -156,7 +160,16 @@ impl KernelBuilder {
         let ty = self.ty(x);
         let y = if ty.is_mask() { self.resize_mask(y, ty) } else { y };
         debug_assert_eq!(ty, self.ty(y), "{op:?}");
-        self.pure(Inst::Binary(op, x, y), ty)
+        // Only AVX-512 has these on 64-bit lanes.
+        let (condition, less, greater) = match op {
+            Binary::MinSigned if ty == Ty::I64 => (Condition::Lt, x, y),
+            Binary::MaxSigned if ty == Ty::I64 => (Condition::Lt, y, x),
+            Binary::MinUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, x, y),
+            Binary::MaxUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, y, x),
+            _ => return self.pure(Inst::Binary(op, x, y), ty),
+        };
+        let takes_x = self.compare(condition, less, greater);
+        self.select(takes_x, x, y)
     }
 
     pub fn not(&mut self, x: Val) -> Val {
@@ -196,20 +209,26 @@ impl KernelBuilder {
         self.binary(Binary::Add, z, product)
     }
 
+    pub fn dot_pairs(&mut self, x: Val, y: Val, sum: Val) -> Val {
+        self.pure(Inst::DotPairs(x, y, sum), Ty::I32)
+    }
+
     pub fn cast(&mut self, cast: Cast, x: Val, ty: Ty) -> Val {
         let from = self.ty(x);
         match (cast, self.inst(x)) {
             _ if from == ty => x,
-            (Cast::Bits | Cast::Narrow | Cast::ZeroExtend | Cast::FromIndex, &Inst::Constant(bits)) => {
-                self.constant(ty, bits)
-            }
-            (Cast::SignExtend | Cast::ToIndex, &Inst::Constant(bits)) => {
-                self.integer(ty, if from.bytes() == 4 { i64::from(bits as i32) } else { bits as i64 })
-            }
+            (
+                Cast::Bits | Cast::Narrow | Cast::ZeroExtend | Cast::FromIndex,
+                &Inst::Constant(bits),
+            ) => self.constant(ty, bits),
+            (Cast::SignExtend | Cast::ToIndex, &Inst::Constant(bits)) => self
+                .integer(ty, if from.bytes() == 4 { i64::from(bits as i32) } else { bits as i64 }),
             (Cast::Bits, &Inst::Cast(Cast::Bits, source)) => self.cast(Cast::Bits, source, ty),
             (Cast::Narrow, &Inst::Cast(Cast::SignExtend | Cast::ZeroExtend, source)) => source,
             (Cast::SignExtend, &Inst::Cast(Cast::Narrow, source)) if from.is_mask() => source,
-            (Cast::ToIndex, &Inst::Load(address, mut storage, Span::Uniform)) if self.is_shared(x) => {
+            (Cast::ToIndex, &Inst::Load(address, mut storage, Span::Uniform))
+                if self.is_shared(x) =>
+            {
                 storage.signed |= storage.bytes == from.bytes();
                 self.pure(Inst::Load(address, storage, Span::Uniform), ty)
             }
@@ -229,7 +248,9 @@ impl KernelBuilder {
     /// Lane `i` of the result is lane `source(i)` of `x`.
     pub fn permute(&mut self, x: Val, source: impl Fn(usize) -> usize) -> Val {
         let order: Box<[u8]> = (0..self.lanes()).map(|lane| source(lane) as u8).collect();
-        if self.as_constant(x).is_some() || order.iter().enumerate().all(|(i, &lane)| i == lane as usize) {
+        if self.as_constant(x).is_some()
+            || order.iter().enumerate().all(|(i, &lane)| i == lane as usize)
+        {
             return x;
         }
         self.pure(Inst::Permute(x, order), self.ty(x))

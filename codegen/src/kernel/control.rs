@@ -3,7 +3,10 @@
 use rustc_hash::FxHashSet;
 
 use super::builder::Scope;
-use super::{Block, Callee, Carried, Cast, For, Index, Inst, KernelBuilder, Statement, Switch, Ty, Val, While};
+use super::{
+    Block, Callee, Carried, Cast, For, Index, Inst, KernelBuilder, Statement, Switch, Ty, Val,
+    While,
+};
 
 /// A control statement whose block is being filled.
 #[must_use]
@@ -54,12 +57,22 @@ impl KernelBuilder {
     }
 
     /// Closes a loop's scope and returns its block, its carried values and their results.
-    fn carry(&mut self, initial: &[Val], current: &[Val], next: &[Val]) -> (Block, Vec<Carried>, Vec<Val>) {
+    fn carry(
+        &mut self,
+        initial: &[Val],
+        current: &[Val],
+        next: &[Val],
+    ) -> (Block, Vec<Carried>, Vec<Val>) {
         let next = self.conform(next, initial);
         let block = self.close();
         let results = self.bind_like(initial);
         let carried = (0..initial.len())
-            .map(|i| Carried { initial: initial[i], current: current[i], next: next[i], result: results[i] })
+            .map(|i| Carried {
+                initial: initial[i],
+                current: current[i],
+                next: next[i],
+                result: results[i],
+            })
             .collect();
         (block, carried, results)
     }
@@ -73,17 +86,26 @@ impl KernelBuilder {
     /// Starts a block that runs if `flag`, which is 0 or 1, is set. Nothing rises out of it.
     pub fn open_if(&mut self, flag: Val, initial: &[Val], rare: bool) -> OpenLoop {
         let end = self.bounded(flag, 0, 1);
-        let mut open = self.open_for(&Index::ZERO, &end, initial, true);
+        let mut open = self.open_for(&Index::zero(), &end, initial, true);
         open.statement.rare = rare;
         open
     }
 
-    fn open_for(&mut self, start: &Index, end: &Index, initial: &[Val], is_branch: bool) -> OpenLoop {
+    fn open_for(
+        &mut self,
+        start: &Index,
+        end: &Index,
+        initial: &[Val],
+        is_branch: bool,
+    ) -> OpenLoop {
         let (least, greatest) = (self.range(start).0, self.range(end).1 - 1);
         let (start, end) = (self.evaluate(start), self.evaluate(end));
         self.open(is_branch);
         let counter = self.bind(Ty::Index);
-        let carried = initial.iter().map(|&v| Carried { initial: v, current: v, next: v, result: v }).collect();
+        let carried = initial
+            .iter()
+            .map(|&v| Carried { initial: v, current: v, next: v, result: v })
+            .collect();
         OpenLoop {
             counter: self.bounded(counter, least, greatest.max(least)),
             current: self.bind_like(initial),
@@ -92,22 +114,33 @@ impl KernelBuilder {
     }
 
     pub fn close_loop(&mut self, open: OpenLoop, next: &[Val]) -> Vec<Val> {
-        let initial: Vec<_> = open.statement.carried.iter().map(|carried| carried.initial).collect();
+        let initial: Vec<_> =
+            open.statement.carried.iter().map(|carried| carried.initial).collect();
         let (body, carried, results) = self.carry(&initial, &open.current, next);
         self.push(Statement::For(Box::new(For { body, carried, ..open.statement })));
         results
     }
 
     /// Passes `values` through `body` a fixed number of times.
-    pub fn repeat(&mut self, count: usize, values: &[Val], body: impl FnOnce(&mut Self, &Index, &[Val]) -> Vec<Val>) -> Vec<Val> {
-        let open = self.open_loop(&Index::ZERO, &count.into(), values);
+    pub fn repeat(
+        &mut self,
+        count: usize,
+        values: &[Val],
+        body: impl FnOnce(&mut Self, &Index, &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
+        let open = self.open_loop(&Index::zero(), &count.into(), values);
         let next = body(self, &open.counter, &open.current);
         self.close_loop(open, &next)
     }
 
     /// Replaces `values` by those of `body` if any lane of `mask` is set, which should be rare.
     /// The body computes every lane, so it must leave the others as they were.
-    pub fn when_any(&mut self, mask: Val, values: &[Val], body: impl FnOnce(&mut Self, &[Val]) -> Vec<Val>) -> Vec<Val> {
+    pub fn when_any(
+        &mut self,
+        mask: Val,
+        values: &[Val],
+        body: impl FnOnce(&mut Self, &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
         let any = self.cast(Cast::AnyLane, mask, Ty::Index);
         let open = self.open_if(any, values, true);
         let next = body(self, &open.current);
@@ -144,7 +177,11 @@ impl KernelBuilder {
 
     pub fn switch(&mut self, selector: Val, branches: Vec<(Block, Vec<Val>)>) -> Vec<Val> {
         let results = self.bind_like(&branches[0].1);
-        self.push(Statement::Switch(Box::new(Switch { selector, branches, results: results.clone() })));
+        self.push(Statement::Switch(Box::new(Switch {
+            selector,
+            branches,
+            results: results.clone(),
+        })));
         results
     }
 
@@ -162,18 +199,29 @@ impl KernelBuilder {
     pub fn interleave(&mut self, marks: &[usize]) {
         let depth = self.scopes.len() - 1;
         let block = &mut self.scopes[depth].block;
-        let defined = |statement: &Statement| if let Statement::Define(v) = statement { Some(*v) } else { None };
+        let defined = |statement: &Statement| {
+            if let Statement::Define(v) = statement { Some(*v) } else { None }
+        };
         let Some(values) = block[marks[0]..].iter().map(defined).collect::<Option<Vec<_>>>() else {
             return;
         };
         let ends = marks[1..].iter().copied().chain([block.len()]);
-        let mut runs: Vec<_> = marks.iter().zip(ends).map(|(start, end)| &values[start - marks[0]..end - marks[0]]).collect();
+        let mut runs: Vec<_> = marks
+            .iter()
+            .zip(ends)
+            .map(|(start, end)| &values[start - marks[0]..end - marks[0]])
+            .collect();
         let mut pending: FxHashSet<_> = values.iter().copied().collect();
         block.truncate(marks[0]);
         while !pending.is_empty() {
             for run in &mut runs {
                 if let [value, rest @ ..] = run
-                    && !self.kernel.inst(*value).operands().iter().any(|operand| pending.contains(operand))
+                    && !self
+                        .kernel
+                        .inst(*value)
+                        .operands()
+                        .iter()
+                        .any(|operand| pending.contains(operand))
                 {
                     pending.remove(value);
                     block.push(Statement::Define(*value));

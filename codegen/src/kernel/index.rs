@@ -19,8 +19,9 @@ pub struct Index {
 }
 
 impl Index {
-    pub const ZERO: Self = Self { constant: 0, terms: SmallVec::new_const(), lane: 0 };
-    pub const LANE: Self = Self { constant: 0, terms: SmallVec::new_const(), lane: 1 };
+    pub fn zero() -> Self {
+        Self::default()
+    }
 
     pub fn as_constant(&self) -> Option<i64> {
         (self.terms.is_empty() && self.lane == 0).then_some(self.constant)
@@ -28,7 +29,11 @@ impl Index {
 
     /// The uniform index that one lane has.
     pub fn at_lane(&self, lane: usize) -> Self {
-        Self { constant: self.constant + self.lane * lane as i64, terms: self.terms.clone(), lane: 0 }
+        Self {
+            constant: self.constant + self.lane * lane as i64,
+            terms: self.terms.clone(),
+            lane: 0,
+        }
     }
 
     /// `self + other * factor`
@@ -48,7 +53,7 @@ impl Index {
     /// The row-major position of `indices` in a tensor with these dimensions.
     pub fn linear(indices: &[Self], dims: &[usize]) -> Self {
         let mut stride = 1;
-        indices.iter().zip(dims).rev().fold(Self::ZERO, |sum, (index, &dim)| {
+        indices.iter().zip(dims).rev().fold(Self::zero(), |sum, (index, &dim)| {
             let sum = sum.plus(index, stride);
             stride *= dim as i64;
             sum
@@ -57,14 +62,15 @@ impl Index {
 
     /// Applies `f` to the constant and to every factor.
     fn map(&self, f: impl Fn(i64) -> i64) -> Self {
-        let terms = self.terms.iter().map(|&(value, factor)| (value, f(factor))).filter(|term| term.1 != 0);
+        let terms =
+            self.terms.iter().map(|&(value, factor)| (value, f(factor))).filter(|term| term.1 != 0);
         Self { constant: f(self.constant), terms: terms.collect(), lane: f(self.lane) }
     }
 }
 
 impl From<i64> for Index {
     fn from(constant: i64) -> Self {
-        Self { constant, ..Self::ZERO }
+        Self { constant, ..Self::zero() }
     }
 }
 
@@ -121,17 +127,20 @@ impl KernelBuilder {
             return least.into();
         }
         self.bounds.insert(value, (least, greatest));
-        Index { terms: smallvec::smallvec![(value, 1)], ..Index::ZERO }
+        Index { terms: smallvec::smallvec![(value, 1)], ..Index::zero() }
     }
 
     /// Bounds on an index over its first `lanes` lanes.
     pub fn range_over(&self, index: &Index, lanes: usize) -> (i64, i64) {
         let terms = index.terms.iter().map(|(value, factor)| (self.bounds[value], *factor));
         let start = (index.constant, index.constant);
-        terms.chain([((0, lanes as i64 - 1), index.lane)]).fold(start, |(low, high), ((least, greatest), factor)| {
-            let (a, b) = (least.saturating_mul(factor), greatest.saturating_mul(factor));
-            (low.saturating_add(a.min(b)), high.saturating_add(a.max(b)))
-        })
+        terms.chain([((0, lanes as i64 - 1), index.lane)]).fold(
+            start,
+            |(low, high), ((least, greatest), factor)| {
+                let (a, b) = (least.saturating_mul(factor), greatest.saturating_mul(factor));
+                (low.saturating_add(a.min(b)), high.saturating_add(a.max(b)))
+            },
+        )
     }
 
     pub fn range(&self, index: &Index) -> (i64, i64) {
@@ -149,8 +158,10 @@ impl KernelBuilder {
             return Some(least.div_euclid(divisor).into());
         }
         let whole = index.map(|x| x.div_euclid(divisor));
-        if whole != Index::ZERO {
-            return Some(whole + &self.divide(&index.map(|x| x.rem_euclid(divisor)), divisor, lanes)?);
+        if whole != Index::zero() {
+            return Some(
+                whole + &self.divide(&index.map(|x| x.rem_euclid(divisor)), divisor, lanes)?,
+            );
         }
 
         // (g * a + b) / (g * d) = a / d wherever 0 <= b < g.
@@ -198,13 +209,18 @@ impl KernelBuilder {
     }
 
     /// The indices of a row-major position, or `None` as for [`Self::divide`].
-    pub fn delinearize(&mut self, position: &Index, dims: &[usize], lanes: usize) -> Option<Vec<Index>> {
+    pub fn delinearize(
+        &mut self,
+        position: &Index,
+        dims: &[usize],
+        lanes: usize,
+    ) -> Option<Vec<Index>> {
         let mut indices = Vec::with_capacity(dims.len());
         let mut stride: i64 = dims.iter().product::<usize>() as i64;
-        let mut outer = Index::ZERO;
+        let mut outer = Index::zero();
         for &dim in dims {
             if dim == 1 {
-                indices.push(Index::ZERO);
+                indices.push(Index::zero());
                 continue;
             }
             stride /= dim as i64;
@@ -252,7 +268,8 @@ impl KernelBuilder {
             difference = self.with_constant(Binary::MaxSigned, difference, -1);
             difference = self.with_constant(Binary::MinSigned, difference, 1);
         }
-        let (difference, zero) = (self.cast(Cast::FromIndex, difference, Ty::I32), self.integer(Ty::I32, 0));
+        let (difference, zero) =
+            (self.cast(Cast::FromIndex, difference, Ty::I32), self.integer(Ty::I32, 0));
         self.compare(Condition::Eq, difference, zero)
     }
 
@@ -261,7 +278,8 @@ impl KernelBuilder {
         let mut terms = SmallVec::<[_; 4]>::from(terms);
         terms.sort_by_key(|&(value, _)| self.depth(value));
         terms.into_iter().fold(start, |sum, (value, factor)| {
-            let term = if factor == 1 { value } else { self.with_constant(Binary::Mul, value, factor) };
+            let term =
+                if factor == 1 { value } else { self.with_constant(Binary::Mul, value, factor) };
             Some(sum.map_or(term, |sum| self.binary(Binary::Add, sum, term)))
         })
     }
@@ -280,6 +298,10 @@ impl KernelBuilder {
         let offsets = self.lane_constants(ty, |lane| index.at_lane(lane).constant);
         let Some(sum) = self.sum(None, &index.terms) else { return offsets };
         let uniform = self.cast(Cast::FromIndex, sum, ty);
-        if self.as_constant(offsets) == Some(0) { uniform } else { self.binary(Binary::Add, uniform, offsets) }
+        if self.as_constant(offsets) == Some(0) {
+            uniform
+        } else {
+            self.binary(Binary::Add, uniform, offsets)
+        }
     }
 }

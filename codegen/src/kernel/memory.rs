@@ -11,7 +11,7 @@ impl KernelBuilder {
         let bytes = position * element_bytes as i64;
         let deepest = bytes.terms.iter().map(|&(value, _)| self.depth(value)).max();
         let (inner, outer): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
-            bytes.terms.iter().partition(|&&(value, _)| Some(self.depth(value)) == deepest);
+            bytes.terms.iter().copied().partition(|&(value, _)| Some(self.depth(value)) == deepest);
         // Leaves room for the emitters to reach the later parts of a vector.
         let (base, offset) = match i32::try_from(bytes.constant) {
             Ok(offset) if offset < i32::MAX - 64 => (base, offset),

@@ -185,6 +185,8 @@ pub enum Span {
     Uniform,
     /// This many consecutive elements, to the first lanes.
     First(usize),
+    /// This many pairs of bytes, each extended to two halves of an I32 lane.
+    Pairs(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -204,6 +206,8 @@ pub enum Inst {
     Select(Val, Val, Val),
     /// `a * b + c`, rounded once. Only where the target has it.
     Fma(Val, Val, Val),
+    /// `c` plus the two products of the signed 16-bit halves of `a` and `b`.
+    DotPairs(Val, Val, Val),
     Cast(Cast, Val),
     /// Lane `i` takes the operand's lane `order[i]`.
     Permute(Val, Box<[u8]>),
@@ -217,10 +221,16 @@ impl Inst {
 
     pub fn operands(&self) -> SmallVec<[Val; 3]> {
         match *self {
-            Self::Constant(_) | Self::LaneConstants(_) | Self::Parameter(_) | Self::Scratch | Self::Bound => smallvec![],
+            Self::Constant(_)
+            | Self::LaneConstants(_)
+            | Self::Parameter(_)
+            | Self::Scratch
+            | Self::Bound => smallvec![],
             Self::Unary(_, x) | Self::Cast(_, x) | Self::Permute(x, _) => smallvec![x],
             Self::Binary(_, x, y) | Self::Compare(_, x, y) => smallvec![x, y],
-            Self::Select(x, y, z) | Self::Fma(x, y, z) => smallvec![x, y, z],
+            Self::Select(x, y, z) | Self::Fma(x, y, z) | Self::DotPairs(x, y, z) => {
+                smallvec![x, y, z]
+            }
             Self::Load(address, ..) => address.operands().collect(),
         }
     }
@@ -232,7 +242,12 @@ pub type Block = Vec<Statement>;
 pub enum Statement {
     Define(Val),
     /// Stores the first `count` lanes.
-    Store { address: Address, storage: Storage, count: usize, value: Val },
+    Store {
+        address: Address,
+        storage: Storage,
+        count: usize,
+        value: Val,
+    },
     Prefetch(Address),
     For(Box<For>),
     While(Box<While>),
@@ -281,7 +296,11 @@ pub struct Switch {
 #[derive(Clone, Copy, Debug)]
 pub enum Callee {
     /// Runs all tasks of a kernel, here or on the pool.
-    Kernel { id: usize, tasks: usize, parallel: bool },
+    Kernel {
+        id: usize,
+        tasks: usize,
+        parallel: bool,
+    },
     /// Another piece of the program, which takes the same context.
     Procedure(usize),
     Library(usize),
@@ -298,7 +317,13 @@ impl Statement {
             Self::Prefetch(address) => address.operands().collect(),
             Self::For(s) => s.carried.iter().flat_map(ends).chain([s.start, s.end]).collect(),
             Self::While(s) => s.carried.iter().flat_map(ends).chain([s.condition]).collect(),
-            Self::Switch(s) => s.branches.iter().flat_map(|(_, values)| values).copied().chain([s.selector]).collect(),
+            Self::Switch(s) => s
+                .branches
+                .iter()
+                .flat_map(|(_, values)| values)
+                .copied()
+                .chain([s.selector])
+                .collect(),
             Self::Call(_, arguments) => arguments.as_slice().into(),
         }
     }

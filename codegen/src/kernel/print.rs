@@ -27,7 +27,8 @@ impl Kernel {
     }
 
     fn place(&self, address: &Address) -> String {
-        let index = address.index.map(|(index, scale)| format!(" + {} * {scale}", self.name(index)));
+        let index =
+            address.index.map(|(index, scale)| format!(" + {} * {scale}", self.name(index)));
         format!("[{}{} + {}]", self.name(address.base), index.unwrap_or_default(), address.offset)
     }
 
@@ -40,6 +41,7 @@ impl Kernel {
             Inst::Cast(cast, _) => format!("{cast:?}"),
             Inst::Select(..) => "Select".into(),
             Inst::Fma(..) => "Fma".into(),
+            Inst::DotPairs(..) => "DotPairs".into(),
             Inst::Permute(_, order) => format!("Permute{order:?}"),
             Inst::Load(address, storage, span) => {
                 return format!("Load{} {span:?} {}", storage.bytes * 8, self.place(address));
@@ -64,17 +66,37 @@ impl Kernel {
         let pad = "  ".repeat(depth);
         for statement in block {
             match statement {
-                Statement::Define(v) => writeln!(f, "{pad}v{}: {:?} = {}", v.0, self.ty(*v), self.definition(*v))?,
-                Statement::Store { address, storage, count, value } => {
-                    writeln!(f, "{pad}Store{} x{count} {} {}", storage.bytes * 8, self.place(address), self.name(*value))?;
+                Statement::Define(v) => {
+                    writeln!(f, "{pad}v{}: {:?} = {}", v.0, self.ty(*v), self.definition(*v))?
                 }
-                Statement::Prefetch(address) => writeln!(f, "{pad}Prefetch {}", self.place(address))?,
+                Statement::Store { address, storage, count, value } => {
+                    writeln!(
+                        f,
+                        "{pad}Store{} x{count} {} {}",
+                        storage.bytes * 8,
+                        self.place(address),
+                        self.name(*value)
+                    )?;
+                }
+                Statement::Prefetch(address) => {
+                    writeln!(f, "{pad}Prefetch {}", self.place(address))?
+                }
                 Statement::Call(callee, arguments) => {
-                    writeln!(f, "{pad}Call {callee:?} ({})", self.names(arguments.iter().copied()))?;
+                    writeln!(
+                        f,
+                        "{pad}Call {callee:?} ({})",
+                        self.names(arguments.iter().copied())
+                    )?;
                 }
                 Statement::For(s) => {
                     let (before, after) = self.carried(&s.carried);
-                    writeln!(f, "{pad}for v{} in {}..{}{before} {{", s.counter.0, self.name(s.start), self.name(s.end))?;
+                    writeln!(
+                        f,
+                        "{pad}for v{} in {}..{}{before} {{",
+                        s.counter.0,
+                        self.name(s.start),
+                        self.name(s.end)
+                    )?;
                     self.print_block(f, &s.body, depth + 1)?;
                     writeln!(f, "{pad}}}{after}")?;
                 }
@@ -87,7 +109,12 @@ impl Kernel {
                     writeln!(f, "{pad}}}{after}")?;
                 }
                 Statement::Switch(s) => {
-                    writeln!(f, "{pad}switch {} -> ({})", self.name(s.selector), self.names(s.results.iter().copied()))?;
+                    writeln!(
+                        f,
+                        "{pad}switch {} -> ({})",
+                        self.name(s.selector),
+                        self.names(s.results.iter().copied())
+                    )?;
                     for (branch, values) in &s.branches {
                         writeln!(f, "{pad}case {{")?;
                         self.print_block(f, branch, depth + 1)?;

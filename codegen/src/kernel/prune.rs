@@ -24,7 +24,9 @@ impl Kernel {
                     self.prune_block(&mut s.body, used);
                     self.prune_block(&mut s.head, used);
                 }
-                Statement::Switch(s) => s.branches.iter_mut().for_each(|(block, _)| self.prune_block(block, used)),
+                Statement::Switch(s) => {
+                    s.branches.iter_mut().for_each(|(block, _)| self.prune_block(block, used))
+                }
                 _ => {}
             }
             true
