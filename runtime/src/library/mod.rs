@@ -3,6 +3,12 @@
 //! A call is resolved once, when its model is loaded, to a closure that has already checked its
 //! types and made its plans. A panic in either step becomes an error.
 
+mod batched;
+#[cfg(feature = "lapack")]
+mod lapack;
+mod options;
+mod stablehlo;
+
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -16,6 +22,7 @@ use crate::{LibraryCall, Tensor, View, ViewMut};
 pub type CallResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 type Function = Box<dyn Fn(&[View], &mut [ViewMut]) -> CallResult + Send + Sync>;
+type BuiltIn = fn(&LibraryCall) -> Result<Function>;
 type Planner = Arc<dyn Fn(&LibraryCall) -> CallResult<Function> + Send + Sync>;
 
 /// A registry of custom call targets. The default one holds the built-in targets.
@@ -89,7 +96,12 @@ impl Library {
     }
 
     fn planner(&self, target: &str) -> Option<Planner> {
-        self.registered.get(target).cloned()
+        let built_in = stablehlo::find(target);
+        #[cfg(feature = "lapack")]
+        let built_in = built_in.or_else(|| lapack::find(target));
+        let planner =
+            |plan: BuiltIn| Arc::new(move |site: &LibraryCall| Ok(plan(site)?)) as Planner;
+        self.registered.get(target).cloned().or(built_in.map(planner))
     }
 }
 

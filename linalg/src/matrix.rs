@@ -1,0 +1,226 @@
+//! Dense column-major matrices.
+
+use std::ops::{Div, Index, IndexMut, Mul, Range, SubAssign};
+
+use num_complex::{Complex64, ComplexFloat};
+
+/// f64 or [`Complex64`].
+pub trait Scalar:
+    ComplexFloat<Real = f64>
+    + From<f64>
+    + Mul<f64, Output = Self>
+    + Div<f64, Output = Self>
+    + SubAssign
+    + 'static
+{
+    const IS_COMPLEX: bool;
+
+    /// A real type takes the real part.
+    fn from_complex(value: Complex64) -> Self;
+
+    fn to_complex(self) -> Complex64 {
+        Complex64::new(self.re(), self.im())
+    }
+
+    /// Division that does not square the divisor, which could overflow.
+    fn over(self, divisor: Self) -> Self;
+
+    #[cfg(feature = "faer")]
+    const FAER: &'static crate::spectral::Routines<Self>;
+}
+
+impl Scalar for f64 {
+    const IS_COMPLEX: bool = false;
+
+    #[inline]
+    fn from_complex(value: Complex64) -> Self {
+        value.re
+    }
+
+    #[inline]
+    fn over(self, divisor: Self) -> Self {
+        self / divisor
+    }
+
+    #[cfg(feature = "faer")]
+    const FAER: &'static crate::spectral::Routines<Self> = &crate::spectral::REAL;
+}
+
+impl Scalar for Complex64 {
+    const IS_COMPLEX: bool = true;
+
+    #[inline]
+    fn from_complex(value: Complex64) -> Self {
+        value
+    }
+
+    #[inline]
+    fn over(self, divisor: Self) -> Self {
+        let size = divisor.l1_norm();
+        (self / size) / (divisor / size)
+    }
+
+    #[cfg(feature = "faer")]
+    const FAER: &'static crate::spectral::Routines<Self> = &crate::spectral::COMPLEX;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Matrix<T> {
+    rows: usize,
+    columns: usize,
+    pub(crate) elements: Vec<T>,
+}
+
+impl<T: Scalar> Matrix<T> {
+    pub fn from_fn(rows: usize, columns: usize, element: impl Fn(usize, usize) -> T) -> Self {
+        let mut elements = Vec::with_capacity(rows * columns);
+        for j in 0..columns {
+            elements.extend((0..rows).map(|i| element(i, j)));
+        }
+        Self { rows, columns, elements }
+    }
+
+    pub fn filled(rows: usize, columns: usize, value: T) -> Self {
+        Self { rows, columns, elements: vec![value; rows * columns] }
+    }
+
+    pub fn identity(rows: usize, columns: usize) -> Self {
+        Self::from_fn(rows, columns, |i, j| if i == j { T::one() } else { T::zero() })
+    }
+
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    pub fn column(&self, j: usize) -> &[T] {
+        &self.elements[j * self.rows..][..self.rows]
+    }
+
+    pub fn column_mut(&mut self, j: usize) -> &mut [T] {
+        &mut self.elements[j * self.rows..][..self.rows]
+    }
+
+    /// Two columns, of which the first lies to the left.
+    pub(crate) fn column_pair(&mut self, left: usize, right: usize) -> (&mut [T], &mut [T]) {
+        let (before, after) = self.elements.split_at_mut(right * self.rows);
+        (&mut before[left * self.rows..][..self.rows], &mut after[..self.rows])
+    }
+
+    pub fn map<U: Scalar>(&self, f: impl Fn(T) -> U) -> Matrix<U> {
+        Matrix {
+            rows: self.rows,
+            columns: self.columns,
+            elements: self.elements.iter().map(|&x| f(x)).collect(),
+        }
+    }
+
+    pub fn transpose(&self) -> Self {
+        Self::from_fn(self.columns, self.rows, |i, j| self[(j, i)])
+    }
+
+    pub fn adjoint(&self) -> Self {
+        Self::from_fn(self.columns, self.rows, |i, j| self[(j, i)].conj())
+    }
+
+    /// Reverses the order of both rows and columns, which exchanges the triangles.
+    pub fn reversed(mut self) -> Self {
+        self.elements.reverse();
+        self
+    }
+
+    /// The Hermitian matrix that one triangle describes.
+    pub fn hermitian(&self, lower: bool) -> Self {
+        Self::from_fn(self.rows, self.columns, |i, j| match i == j {
+            true => self[(i, i)].re().into(),
+            false if (i > j) == lower => self[(i, j)],
+            false => self[(j, i)].conj(),
+        })
+    }
+
+    pub(crate) fn block(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
+        let mut elements = Vec::with_capacity(rows.len() * columns.len());
+        columns.clone().for_each(|j| elements.extend_from_slice(&self.column(j)[rows.clone()]));
+        Self { rows: rows.len(), columns: columns.len(), elements }
+    }
+
+    pub(crate) fn set_block(&mut self, row: usize, column: usize, block: &Self) {
+        for j in 0..block.columns {
+            self.column_mut(column + j)[row..][..block.rows].copy_from_slice(block.column(j));
+        }
+    }
+
+    pub fn product(&self, other: &Self) -> Self {
+        let mut product = Self::filled(self.rows, other.columns, T::zero());
+        product.add_product(1.0, self, other);
+        product
+    }
+
+    /// Adds `factor * a * b`.
+    pub(crate) fn add_product(&mut self, factor: f64, a: &Self, b: &Self) {
+        #[cfg(feature = "faer")]
+        (T::FAER.add_product)(self, factor, a, b);
+        #[cfg(not(feature = "faer"))]
+        for j in 0..self.columns {
+            for k in 0..a.columns {
+                subtract_multiple(self.column_mut(j), b[(k, j)] * -factor, a.column(k));
+            }
+        }
+    }
+
+    /// The matrix over a power of two that brings its largest element near 1, and that power. None
+    /// if an element is not finite.
+    pub(crate) fn normalized(&self) -> Option<(Self, f64)> {
+        let scale = scale_of(&self.elements);
+        self.elements.iter().all(|x| x.is_finite()).then(|| (self.map(|x| x / scale), scale))
+    }
+}
+
+impl<T> Index<(usize, usize)> for Matrix<T> {
+    type Output = T;
+
+    fn index(&self, (i, j): (usize, usize)) -> &T {
+        &self.elements[j * self.rows + i]
+    }
+}
+
+impl<T> IndexMut<(usize, usize)> for Matrix<T> {
+    fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
+        &mut self.elements[j * self.rows + i]
+    }
+}
+
+/// `y -= factor * x`
+pub(crate) fn subtract_multiple<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
+    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x);
+}
+
+/// `xᴴ y`, in four chains so that the additions overlap.
+pub(crate) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<4>(), y.as_chunks::<4>());
+    let mut sums = [T::zero(); 4];
+    for (x, y) in x.iter().zip(y) {
+        sums = std::array::from_fn(|i| sums[i] + x[i].conj() * y[i]);
+    }
+    let rest = x_rest.iter().zip(y_rest).map(|(x, &y)| x.conj() * y);
+    sums.into_iter().chain(rest).fold(T::zero(), T::add)
+}
+
+/// The Euclidean length, without overflow or underflow on the way.
+pub(crate) fn norm<T: Scalar>(x: &[T]) -> f64 {
+    let square = dot(x, x).re();
+    if (1e-280..f64::INFINITY).contains(&square) {
+        return square.sqrt();
+    }
+    let scale = scale_of(x);
+    x.iter().map(|&x| (x / scale).to_complex().norm_sqr()).sum::<f64>().sqrt() * scale
+}
+
+/// A normal power of two near the largest magnitude.
+fn scale_of<T: Scalar>(x: &[T]) -> f64 {
+    let largest = x.iter().map(|x| x.l1_norm()).fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
+    f64::from_bits(largest.to_bits() >> 52 << 52)
+}

@@ -1,0 +1,134 @@
+//! What faer does for us: Hermitian eigenproblems, singular values and matrix products.
+//!
+//! It sees only finite matrices of moderate scale, and runs on the calling thread.
+
+use faer::diag::Diag;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::svd::{self, ComputeSvdVectors};
+use faer::traits::ComplexField;
+use faer::{Accum, MatMut, MatRef, Par};
+use num_complex::Complex64;
+
+use crate::{Matrix, Scalar};
+
+/// Which singular vectors to compute: all, as many as there are values, or none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vectors {
+    Full,
+    Thin,
+    None,
+}
+
+/// `a = u diag(values) vᴴ`, with the values descending.
+pub struct Svd<T> {
+    pub values: Vec<f64>,
+    pub u: Matrix<T>,
+    pub v: Matrix<T>,
+}
+
+/// Ascending eigenvalues, and eigenvectors in columns.
+pub type HermitianEigen<T> = (Vec<f64>, Matrix<T>);
+
+/// None if an element is not finite or the iteration does not converge.
+pub fn hermitian_eigen<T: Scalar>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
+    let (a, scale) = a.normalized()?;
+    let (values, vectors) = (T::FAER.hermitian_eigen)(&a)?;
+    Some((values.iter().map(|value| value * scale).collect(), vectors))
+}
+
+/// None as for [`hermitian_eigen`].
+pub fn singular_values<T: Scalar>(a: &Matrix<T>, vectors: Vectors) -> Option<Svd<T>> {
+    let (a, scale) = a.normalized()?;
+    let svd = (T::FAER.svd)(&a, vectors)?;
+    Some(Svd { values: svd.values.iter().map(|value| value * scale).collect(), ..svd })
+}
+
+/// faer's routines for one type, behind pointers so that no other crate instantiates them.
+pub struct Routines<T> {
+    pub(crate) add_product: fn(&mut Matrix<T>, f64, &Matrix<T>, &Matrix<T>),
+    hermitian_eigen: fn(&Matrix<T>) -> Option<HermitianEigen<T>>,
+    svd: fn(&Matrix<T>, Vectors) -> Option<Svd<T>>,
+}
+
+pub(crate) static REAL: Routines<f64> = Routines::new();
+pub(crate) static COMPLEX: Routines<Complex64> = Routines::new();
+
+impl<T: Scalar + ComplexField> Routines<T> {
+    const fn new() -> Self {
+        Self { add_product, hermitian_eigen: run_hermitian_eigen, svd: run_svd }
+    }
+}
+
+fn view<T: Scalar>(a: &Matrix<T>) -> MatRef<'_, T> {
+    MatRef::from_column_major_slice(&a.elements, a.rows(), a.columns())
+}
+
+fn view_mut<T: Scalar>(a: &mut Matrix<T>) -> MatMut<'_, T> {
+    let (rows, columns) = (a.rows(), a.columns());
+    MatMut::from_column_major_slice_mut(&mut a.elements, rows, columns)
+}
+
+fn real_parts<T: Scalar + ComplexField>(values: &Diag<T>) -> Vec<f64> {
+    values.column_vector().iter().map(|value| value.re()).collect()
+}
+
+fn add_product<T: Scalar + ComplexField>(
+    sum: &mut Matrix<T>,
+    factor: f64,
+    a: &Matrix<T>,
+    b: &Matrix<T>,
+) {
+    faer::linalg::matmul::matmul(
+        view_mut(sum),
+        Accum::Add,
+        view(a),
+        view(b),
+        factor.into(),
+        Par::Seq,
+    );
+}
+
+fn run_hermitian_eigen<T: Scalar + ComplexField>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
+    let n = a.rows();
+    let (mut values, mut vectors) = (Diag::zeros(n), Matrix::identity(n, n));
+    let scratch = evd::self_adjoint_evd_scratch::<T>(
+        n,
+        ComputeEigenvectors::Yes,
+        Par::Seq,
+        Default::default(),
+    );
+    evd::self_adjoint_evd(
+        view(a),
+        values.as_mut(),
+        Some(view_mut(&mut vectors)),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    )
+    .ok()?;
+    Some((real_parts(&values), vectors))
+}
+
+fn run_svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors) -> Option<Svd<T>> {
+    let (m, n) = (a.rows(), a.columns());
+    let (compute, u_columns, v_columns) = match vectors {
+        Vectors::Full => (ComputeSvdVectors::Full, m, n),
+        Vectors::Thin => (ComputeSvdVectors::Thin, m.min(n), m.min(n)),
+        Vectors::None => (ComputeSvdVectors::No, 0, 0),
+    };
+    let (mut u, mut v) = (Matrix::identity(m, u_columns), Matrix::identity(n, v_columns));
+    let mut values = Diag::zeros(m.min(n));
+    let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, Default::default());
+    svd::svd(
+        view(a),
+        values.as_mut(),
+        (vectors != Vectors::None).then(|| view_mut(&mut u)),
+        (vectors != Vectors::None).then(|| view_mut(&mut v)),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    )
+    .ok()?;
+    Some(Svd { values: real_parts(&values), u, v })
+}

@@ -1,0 +1,116 @@
+//! The StableHLO ops that are library calls: `fft`, `cholesky` and `triangular_solve`.
+
+use hlo::ops::{Fft, FftKind, Infer, Setting, Transposition, TriangularSolve};
+use hlo::{ElementType, Result};
+use linalg::fourier::{Real, Transform};
+use linalg::{Matrix, Scalar, elimination};
+use num_complex::Complex;
+
+use super::batched::{Batch, by_scalar, check_types};
+use super::options::size;
+use super::{BuiltIn, Function};
+use crate::{Element, LibraryCall, check_memory};
+
+pub(super) fn find(target: &str) -> Option<BuiltIn> {
+    Some(match target {
+        "stablehlo.fft" => fft,
+        "stablehlo.cholesky" => by_scalar!(cholesky),
+        "stablehlo.triangular_solve" => by_scalar!(triangular_solve),
+        _ => return None,
+    })
+}
+
+fn fft(site: &LibraryCall) -> Result<Function> {
+    use FftKind::{Forward, Inverse, RealForward, RealInverse};
+    let kinds =
+        [("FFT", Forward), ("IFFT", Inverse), ("RFFT", RealForward), ("IRFFT", RealInverse)];
+    let lengths = site.option("lengths", "a list of sizes", |setting| match setting {
+        Setting::List(lengths) => lengths.iter().map(size).collect(),
+        _ => None,
+    })?;
+    let mut op = Fft { kind: site.choice("kind", &kinds)?, lengths };
+    let results = op.infer(&site.operands.iter().collect::<Vec<_>>())?;
+    check_types("results", &results, &site.call.results)?;
+    let (operand, result) = (&site.operands[0], &results[0]);
+    if result.is_empty() {
+        return Ok(Box::new(|_, _| Ok(())));
+    }
+    if matches!(op.kind, Forward | Inverse) {
+        op.lengths = operand.dims[operand.rank() - op.lengths.len()..].into();
+    }
+    // A prime length is planned as a convolution up to four times as long.
+    let longest = op.lengths.iter().fold(0, |longest, &length| length.max(longest));
+    check_memory(longest.saturating_mul(16 * operand.element.real().bytes()), "its plan")?;
+    Ok(if operand.element.real() == ElementType::F32 { plan::<f32>(&op) } else { plan::<f64>(&op) })
+}
+
+fn plan<T: Real + Element>(op: &Fft) -> Function
+where
+    Complex<T>: Element,
+{
+    let kind = op.kind;
+    let transform =
+        Transform::<T>::new(&op.lengths, matches!(kind, FftKind::Inverse | FftKind::RealInverse));
+    Box::new(move |operands, results| {
+        let (input, output) = (operands[0], &mut results[0]);
+        match kind {
+            FftKind::RealForward => {
+                transform.real_to_complex(input.as_slice()?, output.as_mut_slice()?)
+            }
+            FftKind::RealInverse => {
+                transform.complex_to_real(input.as_slice()?, output.as_mut_slice()?)
+            }
+            _ => transform.complex(input.as_slice()?, output.as_mut_slice()?),
+        }
+        Ok(())
+    })
+}
+
+/// As in XLA, a matrix that is not positive definite gives NaN throughout.
+fn cholesky<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+    let (batch, lower) = (Batch::new(site, 2)?, site.flag("lower")?);
+    let square = [batch.like(&[batch.core[0]; 2])];
+    batch.routine(&square, &square, move |item| match factor::<T>(item.matrix(0), lower) {
+        Ok(factor) => item.set_matrix(0, &factor),
+        Err(order) => item.fail(order),
+    })
+}
+
+pub(super) fn factor<T: Scalar>(a: Matrix<T>, lower: bool) -> Result<Matrix<T>, usize> {
+    if lower {
+        elimination::cholesky(a)
+    } else {
+        Ok(elimination::cholesky(a.transpose())?.transpose())
+    }
+}
+
+fn triangular_solve<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+    let transpositions = [
+        ("NO_TRANSPOSE", Transposition::None),
+        ("TRANSPOSE", Transposition::Transpose),
+        ("ADJOINT", Transposition::Adjoint),
+    ];
+    let op = TriangularSolve {
+        left_side: site.flag("left_side")?,
+        lower: site.flag("lower")?,
+        unit_diagonal: site.flag("unit_diagonal")?,
+        transposition: site.choice("transpose_a", &transpositions)?,
+    };
+    solve::<T>(site, op)
+}
+
+pub(super) fn solve<T: Scalar>(site: &LibraryCall, op: TriangularSolve) -> Result<Function> {
+    let batch = Batch::new(site, 2)?;
+    let n = batch.core[0];
+    let b = batch.like(&if op.left_side { [n, batch.dim(1, 1)] } else { [batch.dim(1, 2), n] });
+    batch.routine(&[batch.like(&[n, n]), b.clone()], &[b], move |item| {
+        // `x a = b` is `aᵀ xᵀ = bᵀ`.
+        let turn = |matrix: Matrix<T>, turns: bool| if turns { matrix.transpose() } else { matrix };
+        let transposes = (op.transposition != Transposition::None) == op.left_side;
+        let a = turn(item.matrix(0), transposes);
+        let a = if op.transposition == Transposition::Adjoint { a.map(T::conj) } else { a };
+        let b = turn(item.matrix(1), !op.left_side);
+        let x = elimination::solve_triangular(a, op.lower != transposes, op.unit_diagonal, b);
+        item.set_matrix(0, &turn(x, !op.left_side));
+    })
+}
