@@ -8,9 +8,16 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::function::Origin;
+use crate::passes;
 use crate::{
     ElementType, Error, Function, Literal, Location, Node, Op, Result, Tensor, Type, Value,
 };
+
+/// The results of one op.
+pub(crate) type Tensors<'b> = SmallVec<[Tensor<'b>; 2]>;
+
+/// How deeply rewrites may set off others. It bounds the stack, and the work for one node.
+const MAX_REWRITE_DEPTH: u32 = 24;
 
 #[derive(Default)]
 pub struct Builder {
@@ -21,11 +28,21 @@ pub struct Builder {
     error: RefCell<Option<Error>>,
     /// What [`Self::evaluate`] has found out.
     pub(crate) evaluated: RefCell<FxHashMap<Value, Option<Literal>>>,
+    /// If set, each new node is simplified.
+    simplification: Option<passes::Options>,
+    rewrite_depth: Cell<u32>,
+    /// What simplification put in the place of a value.
+    replaced: RefCell<FxHashMap<Value, Value>>,
 }
 
 impl Builder {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A builder that applies the rules of [`passes::simplify`] to each node as it is added.
+    pub fn simplifying(options: passes::Options) -> Self {
+        Self { simplification: Some(options), ..Self::default() }
     }
 
     /// Builds a whole function from a formula over its parameters.
@@ -34,9 +51,7 @@ impl Builder {
         body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Vec<Tensor<'b>>,
     ) -> Result<Function> {
         let builder = Self::new();
-        let parameters: Vec<_> =
-            parameters.iter().map(|ty| builder.parameter(ty.clone())).collect();
-        builder.finish(&body(&builder, &parameters))
+        builder.finish(&body(&builder, &builder.parameters(parameters)))
     }
 
     /// Sets the location of the nodes and errors that follow.
@@ -59,6 +74,10 @@ impl Builder {
         function.values.push((ty, origin));
         function.parameters.push(value);
         self.tensor(value)
+    }
+
+    pub fn parameters(&self, types: &[Type]) -> Vec<Tensor<'_>> {
+        types.iter().map(|ty| self.parameter(ty.clone())).collect()
     }
 
     pub fn tensor(&self, value: Value) -> Tensor<'_> {
@@ -98,7 +117,9 @@ impl Builder {
         if let Some(twin) = nodes_by_hash.get(&hash).map(|&index| &function.nodes[index as usize])
             && *twin == node
         {
-            return Ok(twin.results().map(|value| self.tensor(value)).collect());
+            let replaced = self.replaced.borrow();
+            let current = |value| self.tensor(*replaced.get(&value).unwrap_or(&value));
+            return Ok(twin.results().map(current).collect());
         }
 
         let types: SmallVec<[&Type; 4]> = node.operands.iter().map(|&v| function.ty(v)).collect();
@@ -112,7 +133,22 @@ impl Builder {
         }
         let results = node.results().map(|value| self.tensor(value)).collect();
         function.nodes.push(node);
-        Ok(results)
+        drop((function, nodes_by_hash));
+        Ok(self.simplified(results))
+    }
+
+    fn simplified<'b>(&'b self, results: Tensors<'b>) -> Tensors<'b> {
+        let depth = self.rewrite_depth.get();
+        let Some(options) = self.simplification.filter(|_| depth < MAX_REWRITE_DEPTH) else {
+            return results;
+        };
+        self.rewrite_depth.set(depth + 1);
+        let simpler = passes::rewrite(&results, options);
+        self.rewrite_depth.set(depth);
+        let Some(simpler) = simpler else { return results };
+        let pairs = results.iter().zip(&simpler).map(|(old, new)| (old.value, new.value));
+        self.replaced.borrow_mut().extend(pairs);
+        simpler
     }
 
     /// Copies the live nodes of `function` here, and returns its results.
@@ -131,6 +167,17 @@ impl Builder {
         &'b self,
         function: &Function,
         arguments: &[Tensor<'b>],
+        rebuild: impl FnMut(&Node, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
+    ) -> Result<Vec<Tensor<'b>>> {
+        self.inline_values(function, arguments, function.results(), rebuild)
+    }
+
+    /// As [`Self::inline_with`], for the given values of `function` rather than its results.
+    pub fn inline_values<'b>(
+        &'b self,
+        function: &Function,
+        arguments: &[Tensor<'b>],
+        values: &[Value],
         mut rebuild: impl FnMut(&Node, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
     ) -> Result<Vec<Tensor<'b>>> {
         let mut rebuilt = vec![None; function.value_count()];
@@ -141,7 +188,7 @@ impl Builder {
             rebuilt[value.index()].expect("operands come before their users")
         };
         for (node, _) in
-            function.nodes().iter().zip(function.live_nodes()).filter(|(_, live)| *live)
+            function.nodes().iter().zip(function.nodes_needed_for(values)).filter(|(_, live)| *live)
         {
             if node.location != Location::UNKNOWN {
                 self.set_location(node.location);
@@ -154,7 +201,7 @@ impl Builder {
                 rebuilt[old.index()] = Some(new);
             }
         }
-        Ok(function.results().iter().map(|value| find(&rebuilt, value)).collect())
+        Ok(values.iter().map(|value| find(&rebuilt, value)).collect())
     }
 
     /// Keeps `error` if it is the first, and returns a stand-in for the value that was not made.
@@ -173,6 +220,7 @@ impl Builder {
         self.status()?;
         self.nodes_by_hash.take();
         self.evaluated.take();
+        self.replaced.take();
         let mut function = self.function.take();
         function.results = results.iter().map(|result| result.value).collect();
         Ok(without_dead_nodes(function))

@@ -92,6 +92,11 @@ impl Function {
         &self.values[value.index()].0
     }
 
+    /// The type of every parameter and of every node's results.
+    pub fn value_types(&self) -> impl Iterator<Item = &Type> {
+        self.values.iter().map(|(ty, _)| ty)
+    }
+
     pub fn types(&self, values: &[Value]) -> Vec<Type> {
         values.iter().map(|&value| self.ty(value).clone()).collect()
     }
@@ -140,11 +145,13 @@ impl Function {
 
     /// For each node, whether a result or a side effect depends on it.
     pub fn live_nodes(&self) -> Vec<bool> {
+        self.nodes_needed_for(&self.results)
+    }
+
+    /// For each node, whether one of `values` or a side effect depends on it.
+    pub fn nodes_needed_for(&self, values: &[Value]) -> Vec<bool> {
         let mut live = vec![false; self.nodes.len()];
-        self.results
-            .iter()
-            .filter_map(|&value| self.node_index(value))
-            .for_each(|i| live[i] = true);
+        values.iter().filter_map(|&value| self.node_index(value)).for_each(|i| live[i] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
             live[index] |= node.op.has_side_effect();
             if live[index] {

@@ -115,7 +115,7 @@ impl ElementType {
             (Some(wide), None) => {
                 wide.signed
                     && other.bits() <= wide.mantissa_bits + 1 + u32::from(other.is_signed())
-                    && wide.max() > other.integer_range().1 as f64
+                    && wide.max() >= other.integer_range().1 as f64 + 1.0
             }
             (None, Some(_)) => false,
             (None, None) => {

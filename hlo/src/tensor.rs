@@ -1,5 +1,7 @@
 //! A copyable handle on a value under construction, for writing formulas.
 
+use smallvec::SmallVec;
+
 use crate::ops::Constant;
 use crate::{Builder, Dims, ElementType, Literal, Op, Type, Value};
 
@@ -54,6 +56,29 @@ impl<'b> Tensor<'b> {
     /// The value of this tensor, if it is a constant as it stands.
     pub fn as_constant(self) -> Option<Literal> {
         self.as_op::<Constant, 0>().map(|(constant, [])| constant.0)
+    }
+
+    /// The op that computes this tensor. A parameter has none.
+    pub fn op(self) -> Option<Op> {
+        self.builder.view().node(self.value).map(|node| node.op.clone())
+    }
+
+    /// The operands of the op that computes this tensor.
+    pub fn operands(self) -> SmallVec<[Self; 4]> {
+        let function = self.builder.view();
+        let operands = function.node(self.value).map_or(&[][..], |node| &node.operands);
+        operands.iter().map(|&value| self.builder.tensor(value)).collect()
+    }
+
+    /// As [`Self::as_op`], for any number of operands up to `most`.
+    pub fn as_variadic<T: Clone>(self, most: usize) -> Option<(T, SmallVec<[Self; 4]>)>
+    where
+        for<'o> &'o T: TryFrom<&'o Op>,
+    {
+        let function = self.builder.view();
+        let node = function.node(self.value).filter(|node| node.operands.len() <= most)?;
+        let op: &T = (&node.op).try_into().ok()?;
+        Some((op.clone(), self.operands()))
     }
 
     /// The op that computes this tensor and its operands, if it is a `T` with `N` operands.

@@ -1,7 +1,29 @@
-//! Formulas for reductions and products.
+//! Formulas for reductions, products and loops.
 
-use crate::ops::{Binary, Dot, Reduce, other_axes};
-use crate::{Axes, Error, Literal, Region, Tensor};
+use crate::ops::{Binary, Dot, Reduce, While, other_axes};
+use crate::{Axes, Builder, ElementType, Error, Literal, Region, Result, Tensor};
+
+impl Builder {
+    /// A loop of `count` steps. Given the i64 step number, the carried values and the fixed ones,
+    /// `body` returns the next carried values. Their final ones are the result.
+    pub fn repeat<'b>(
+        &'b self,
+        count: usize,
+        carried: &[Tensor<'b>],
+        fixed: &[Tensor<'b>],
+        body: impl for<'r> FnOnce(Tensor<'r>, &[Tensor<'r>], &[Tensor<'r>]) -> Result<Vec<Tensor<'r>>>,
+    ) -> Result<Vec<Tensor<'b>>> {
+        let operands = [&[self.integer(ElementType::I64, 0)], carried, fixed].concat();
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
+        let condition = Self::function(&types, |_, x| vec![x[0].lt(count)])?.into();
+        let inner = Self::new();
+        inner.set_location(self.location());
+        let x = inner.parameters(&types);
+        let next = body(x[0], &x[1..=carried.len()], &x[carried.len() + 1..])?;
+        let body = inner.finish(&[vec![x[0] + 1], next].concat())?.into();
+        Ok(self.try_add(While { condition, body }, &operands)?[1..].to_vec())
+    }
+}
 
 impl Tensor<'_> {
     /// Combines the elements along `axes`, in any order, starting from `initial`.

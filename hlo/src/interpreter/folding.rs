@@ -55,7 +55,6 @@ pub(crate) fn work(op: &Op, operands: &[&Type], results: &[&Type]) -> u64 {
 }
 
 /// The results of an op on constants, unless they take more than `budget` or a custom call.
-#[allow(dead_code)]
 pub(crate) fn fold(
     op: &Op,
     operands: Vec<Literal>,

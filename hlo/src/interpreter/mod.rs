@@ -15,7 +15,6 @@ mod scalar;
 
 use std::cell::Cell;
 
-#[allow(unused_imports)]
 pub(crate) use folding::{fold, work};
 
 use crate::ops::{CustomCall, While};

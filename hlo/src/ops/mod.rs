@@ -24,7 +24,7 @@ pub use reduction::*;
 pub use scheduled::*;
 use smallvec::SmallVec;
 
-use crate::{Error, Region, Result, Type};
+use crate::{ElementType, Error, Region, Result, Type};
 
 pub type Types = SmallVec<[Type; 1]>;
 
@@ -174,6 +174,16 @@ impl Op {
             _ => return 0,
         };
         region.parameters().len() - own_parameters
+    }
+
+    /// The result's element type, if this is a contraction.
+    pub fn accumulator_mut(&mut self) -> Option<&mut ElementType> {
+        match self {
+            Self::Dot(op) => Some(&mut op.element),
+            Self::Convolution(op) => Some(&mut op.element),
+            Self::Contract(op) => Some(&mut op.element),
+            _ => None,
+        }
     }
 
     pub fn has_side_effect(&self) -> bool {

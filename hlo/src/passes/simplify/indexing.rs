@@ -1,0 +1,116 @@
+//! Rules that turn indexing by data into something plainer.
+
+use crate::ops::{DynamicSlice, Gather, IndexAxes, Scatter};
+use crate::{Dims, ElementType, Tensor};
+
+/// dynamic_slice(x, constants) => slice(x)
+pub fn constant_dynamic_slice(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (DynamicSlice { sizes }, operands) = t.as_variadic(usize::MAX)?;
+    let x = operands[0];
+    let start = |axis: usize| match x.dim(axis) - sizes[axis] {
+        0 => Some(0),
+        last => Some(operands[axis + 1].splat()?.i128(0).clamp(0, last as i128) as usize),
+    };
+    let starts: Dims = (0..sizes.len()).map(start).collect::<Option<_>>()?;
+    let limits: Dims = starts.iter().zip(&sizes).map(|(start, size)| start + size).collect();
+    Some(x.slice(&starts, &limits, &Dims::from_elem(1, sizes.len())))
+}
+
+/// An update of every element => the update
+pub fn whole_update(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    Some(t.operands()[1]).filter(|update| update.len() == t.len())
+}
+
+/// The start on each axis of an operand, if `indices` is one index vector.
+fn single_start<'b>(axes: &IndexAxes, indices: Tensor<'b>, rank: usize) -> Option<Vec<Tensor<'b>>> {
+    if indices.len() != axes.start_map.len() {
+        return None;
+    }
+    let mut starts = vec![indices.builder.integer(indices.element(), 0); rank];
+    for (entry, &axis) in axes.start_map.iter().enumerate() {
+        starts[axis] = indices.reshape(&[indices.len()]).index_axis(0, entry);
+    }
+    Some(starts)
+}
+
+/// A gather of one window => reshape(dynamic_slice(x))
+pub fn single_gather(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (op, [x, indices]) = t.as_op::<Gather, 2>()?;
+    let starts = single_start(&op.axes, indices, x.rank())?;
+    Some(x.dynamic_slice(&starts, &op.axes.window_sizes(x.rank(), &t.ty())).reshape(&t.dims()))
+}
+
+/// A scatter of one window => dynamic_update_slice(x), which writes the old values back if the
+/// window is not inside
+pub fn single_scatter(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (op, [x, indices, update]) = t.as_op::<Scatter, 3>()?;
+    let combine = op.body.as_binary();
+    if combine.is_none() && op.body.results() != &op.body.parameters()[1..] {
+        return None;
+    }
+    let starts = single_start(&op.axes, indices, x.rank())?;
+    let sizes = op.axes.window_sizes(x.rank(), &update.ty());
+    // A negative start becomes a large one.
+    let fits = |&axis: &usize| starts[axis].convert(ElementType::U64).le(x.dim(axis) - sizes[axis]);
+    let inside = op.axes.start_map.iter().map(fits).reduce(|a, b| a & b)?;
+    let (old, update) = (x.dynamic_slice(&starts, &sizes), update.reshape(&sizes));
+    let new = combine.map_or(update, |combine| old.binary(combine, update));
+    Some(x.dynamic_update_slice(inside.select(new, old), &starts))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::testing::check;
+    use crate::ElementType::{F32, I32};
+    use crate::ops::{Gather, IndexAxes, Scatter};
+    use crate::{Builder, Tensor, Type};
+
+    fn rows() -> IndexAxes {
+        let (first, second) = ([0][..].into(), [0][..].into());
+        IndexAxes {
+            window: [0][..].into(),
+            collapsed: first,
+            start_map: second,
+            ..IndexAxes::default()
+        }
+    }
+
+    fn set_row<'b>(x: Tensor<'b>, row: Tensor<'b>) -> Tensor<'b> {
+        let body = Builder::function(&[Type::scalar(F32), Type::scalar(F32)], |_, x| vec![x[1]]);
+        let update = x.builder.full(&Type::new(F32, &[3]), 99.0);
+        x.builder.add(Scatter { axes: rows(), body: body.unwrap().into() }, &[x, row, update])
+    }
+
+    #[test]
+    fn constant_starts_are_clamped() {
+        check(F32, &[6], |x| x.dynamic_slice(&[x.builder.integer(I32, 5)], &[2]), "slice");
+        check(F32, &[6], |x| x.dynamic_update_slice(-x, &[x.builder.integer(I32, 5)]), "negate");
+    }
+
+    #[test]
+    fn a_constant_gather_of_one_row_is_a_slice() {
+        let gather = Gather { axes: rows(), sizes: [1, 3][..].into() };
+        check(
+            F32,
+            &[4, 3],
+            |x| x.builder.add(gather, &[x, x.builder.integer(I32, 2)]),
+            "slice reshape",
+        );
+    }
+
+    #[test]
+    fn a_scatter_of_one_row_is_an_update_unless_it_is_outside() {
+        check(
+            F32,
+            &[4, 3],
+            |x| set_row(x, x.builder.integer(I32, 2)),
+            "broadcast_in_dim dynamic_update_slice",
+        );
+        check(
+            F32,
+            &[4, 3],
+            |x| set_row(x, x.builder.integer(I32, -1)),
+            "slice dynamic_update_slice",
+        );
+    }
+}

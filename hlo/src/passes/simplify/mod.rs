@@ -1,0 +1,117 @@
+//! Simplification: one rebuild of a function, during which rules rewrite each node as it is added.
+//!
+//! A rule is a named function from a new tensor to a simpler equal one. The builder runs the rules
+//! on whatever a rule adds too, so a node's operands are always in normal form. In that form,
+//! moves are merged and come after element-wise work, and a constant operand is on the right.
+//!
+//! Rules keep NaN, infinities, signed zeros and rounding, unless [`Options::fast_math`] is set.
+//! They never see a tensor without elements, look through no `Materialize` and into no `Fusion`,
+//! and keep a legalized function legal.
+
+mod arithmetic;
+mod broadcasts;
+mod constants;
+mod indexing;
+mod movement;
+mod regions;
+mod sinking;
+#[cfg(test)]
+mod testing;
+
+use crate::builder::Tensors;
+use crate::{Builder, Function, Op, Result, Tensor};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Evaluates small computations on constants at compile time.
+    pub fold_constants: bool,
+    /// Allows rewrites that change rounding, NaN, infinities or the sign of zero.
+    pub fast_math: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { fold_constants: true, fast_math: false }
+    }
+}
+
+pub fn simplify(function: &Function, options: &Options) -> Result<Function> {
+    let builder = Builder::simplifying(*options);
+    let parameters = builder.parameters(&function.types(function.parameters()));
+    let results = regions::Simplifier::new(*options).inline(
+        &builder,
+        function,
+        &parameters,
+        function.results(),
+    )?;
+    builder.finish(&results)
+}
+
+type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
+
+/// The rules for an op, in the order in which they are tried.
+fn rules(op: &Op) -> &'static [Rule] {
+    use {arithmetic::*, broadcasts::*, indexing::*, movement::*, sinking::*};
+    match op {
+        Op::Constant(_) => &[constants::shrink_splat],
+        Op::Unary(_) => &[cancel_unary, part_of_complex, sink_moves],
+        Op::Binary(_) => &[
+            constant_to_the_right,
+            drop_identity,
+            absorb,
+            equal_operands,
+            merge_integer_constants,
+            divide_by_power_of_two,
+            expand_power,
+            sink_moves,
+        ],
+        Op::Select(_) => &[decide_select, select_on_negation, sink_moves],
+        Op::Convert(_) => &[merge_converts, sink_moves],
+        Op::Bitcast(_) => &[merge_bitcasts, sink_moves],
+        Op::Compare(_) | Op::Fma(_) => &[sink_moves],
+        Op::Broadcast(_) => &[
+            merge_broadcasts,
+            broadcast_without_repeats,
+            broadcast_of_transpose,
+            broadcast_of_reshape,
+        ],
+        Op::Reshape(_) => &[merge_reshapes, reshape_of_broadcast],
+        Op::Transpose(_) => &[merge_transposes, transpose_of_broadcast, transpose_of_unit_axes],
+        Op::Slice(_) => {
+            &[merge_slices, whole_slice, slice_of_broadcast, slice_of_pad, slice_of_concatenate]
+        }
+        Op::Reverse(_) => &[move_of_uniform, merge_reverses],
+        Op::Pad(_) => &[crop_to_slice, merge_pads, pad_of_its_own_value],
+        Op::Concatenate(_) => &[concatenate_of_one_value, concatenate_of_adjacent_slices],
+        Op::DynamicSlice(_) => &[move_of_uniform, constant_dynamic_slice],
+        Op::DynamicUpdateSlice(_) => &[whole_update],
+        Op::Gather(_) => &[move_of_uniform, single_gather],
+        Op::Scatter(_) => &[single_scatter],
+        Op::Reduce(_) => &[reduce_of_unit_axes],
+        _ => &[],
+    }
+}
+
+/// Simpler tensors for the results of a node that was just added.
+pub(crate) fn rewrite<'b>(results: &[Tensor<'b>], options: Options) -> Option<Tensors<'b>> {
+    let first = *results.first()?;
+    let rules = {
+        let function = first.builder.view();
+        let node = function.node(first.value)?;
+        if node
+            .results()
+            .chain(node.operands.iter().copied())
+            .any(|value| function.ty(value).is_empty())
+        {
+            return None;
+        }
+        if results.len() == 1 { rules(&node.op) } else { &[] }
+    };
+    let fast_rules = if options.fast_math { arithmetic::FAST_MATH } else { &[] };
+    let folded = if options.fold_constants { constants::fold(first) } else { None };
+    folded.or_else(|| {
+        let simpler = rules.iter().chain(fast_rules).find_map(|rule| rule(first))?;
+        debug_assert_eq!(simpler.ty(), first.ty(), "{:?}", first.builder.status());
+        Some([simpler][..].into())
+    })
+}

@@ -1,0 +1,40 @@
+//! What the tests of the rules share.
+
+use super::{Options, simplify};
+use crate::interpreter::no_custom_calls;
+use crate::{Builder, ElementType, Function, Literal, Tensor, Type, interpret};
+
+/// Requires the simplified function to have exactly the `expected` ops besides its constants, and
+/// to compute the same. Returns it.
+#[track_caller]
+pub fn check_function(function: &Function, options: Options, expected: &str) -> Function {
+    let simplified = simplify(function, &options).unwrap();
+    let names: Vec<_> = simplified
+        .nodes()
+        .iter()
+        .map(|node| node.op.name())
+        .filter(|&name| name != "constant")
+        .collect();
+    assert_eq!(names.join(" "), expected, "\n{simplified}");
+    let argument = |(index, ty): (usize, Type)| {
+        let values = (0..ty.len()).map(|position| ((position * 7 + index * 3) % 23) as i128 + 1);
+        Literal::from_i128s(ty, values)
+    };
+    let arguments: Vec<_> =
+        function.types(function.parameters()).into_iter().enumerate().map(argument).collect();
+    let run = |function| interpret(function, &arguments, &no_custom_calls).unwrap();
+    assert_eq!(run(function), run(&simplified), "\n{simplified}");
+    simplified
+}
+
+/// As [`check_function`], for a formula of one parameter.
+#[track_caller]
+pub fn check(
+    element: ElementType,
+    dims: &[usize],
+    formula: impl for<'b> FnOnce(Tensor<'b>) -> Tensor<'b>,
+    expected: &str,
+) -> Function {
+    let function = Builder::function(&[Type::new(element, dims)], |_, x| vec![formula(x[0])]);
+    check_function(&function.unwrap(), Options::default(), expected)
+}
