@@ -1,0 +1,287 @@
+//! Custom calls. Some targets are formulas in disguise; the rest stay calls into a library.
+
+use hlo::ops::{CustomCall, Padding, ReduceWindow, Setting, Sort, WindowAxis};
+use hlo::{Error, Result, Tensor, require};
+
+use super::library::bit_generator;
+use super::reduction::{compared_types, scalars};
+use crate::dialects::{Lowering, chlo, identity, many, one};
+use crate::lower::{Source, Tensors};
+use crate::math::{nn, special};
+use crate::source::{Attribute, Attributes, Type};
+
+pub const OPS: &[Lowering] = &[many("custom_call", custom_call)
+    .syntax("$call_target_name ( % )")
+    .on_any_values()
+    .reading_sizes()];
+
+pub const TARGETS: &[Lowering] = &[
+    identity("Sharding"),
+    identity("SPMDFullToShardShape"),
+    identity("SPMDShardToFullShape"),
+    identity("LayoutConstraint"),
+    identity("annotate_device_placement"),
+    one("cpu_lgamma_ffi", |op| op.operands().map(|[x]| special::lgamma(x))),
+    one("cpu_digamma_ffi", |op| op.operands().map(|[x]| special::digamma(x))),
+    one("mhlo.erf", |op| op.operands().map(|[x]| x.erf())),
+    one("mhlo.tan", |op| op.operands().map(|[x]| x.tan())),
+    many("mhlo.topk", |op| {
+        let options = op.dictionary("mhlo.attributes")?;
+        chlo::top_k(op, options.size("k")?, options.flag_or("largest", true)?)
+    }),
+    many("ApproxTopK", |op| approximate_top_k(op, &op.operands, options(op)?.size("top_k")?)),
+    many("shape_assertion", shape_assertion),
+    one("tf.ResizeBilinear", resize_bilinear),
+    many("stablehlo.dynamic_top_k", |op| chlo::top_k(op, last_size(op)?.1, true)),
+    many("stablehlo.dynamic_approx_top_k", |op| {
+        last_size(op).and_then(|(rest, k)| approximate_top_k(op, rest, k))
+    }),
+    many("stablehlo.dynamic_reduce_window", dynamic_reduce_window),
+    many("stablehlo.dynamic_rng_bit_generator", |op| {
+        let dims = op.const_sizes(op.operands::<2>()?[1], "the shape")?;
+        crate::limits::check_shape(&dims)?;
+        bit_generator(op, hlo::Type { element: op.result_type(1)?.storage()?, dims })
+    }),
+];
+
+/// The `api_version` whose configuration is a dictionary.
+const TYPED_FFI: i64 = 4;
+
+fn custom_call<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let target = op.text("call_target_name")?;
+    if let Some(lowering) = TARGETS.iter().find(|lowering| lowering.name == target) {
+        return op.apply(lowering);
+    }
+    check_layouts(op)?;
+    check_aliases(op)?;
+    if let Some(config) = op.get("backend_config") {
+        let is_typed = op.integer_or("api_version", 1)? == TYPED_FFI;
+        require!(
+            config.dictionary().is_some() == is_typed || config.text() == Some(""),
+            "expected `backend_config` to be a dictionary for api_version {TYPED_FFI}, and else a string"
+        );
+    }
+    let config = op.get("mhlo.backend_config").or(op.get("backend_config"));
+    let config = config.map_or(Ok(Setting::Bytes(Vec::new())), setting)?;
+
+    // With symbolic shapes, JAX passes the shape of each result as one more operand.
+    let shape_operands = op.sizes_or_empty("indices_of_shape_operands")?;
+    let mut results = Vec::new();
+    for (number, ty) in Type::flatten(op.result_types())?.into_iter().enumerate() {
+        results.push(match shape_operands.get(number).and_then(|&i| op.operands.get(i)) {
+            Some(&shape) => hlo::Type::new(ty.storage()?, &op.const_sizes(shape, "the shape")?),
+            None => ty.to_static()?,
+        });
+    }
+    let operands = op.operands.iter().enumerate().filter(|(i, _)| !shape_operands.contains(i));
+    let has_side_effect = op.flag_or("has_side_effect", false)?;
+    let call = CustomCall { target: target.into(), config, results, has_side_effect };
+    op.add_many(call, &operands.map(|(_, &operand)| operand).collect::<Tensors>())
+}
+
+fn setting(attribute: &Attribute) -> Result<Setting> {
+    let text = |text: &str| Setting::Bytes(text.into());
+    Ok(match attribute {
+        Attribute::Unit => Setting::Bool(true),
+        Attribute::Bool(value) => Setting::Bool(*value),
+        Attribute::Integer(value) => Setting::Integer(*value),
+        Attribute::Float(value) => Setting::Float(value.to_bits()),
+        Attribute::String(bytes) => Setting::Bytes(bytes.to_vec()),
+        Attribute::Keyword(name) | Attribute::Symbol(name) | Attribute::Opaque(name) => text(name),
+        Attribute::Type(ty) => text(&ty.to_string()),
+        Attribute::Integers(values) => {
+            Setting::List(values.iter().copied().map(Setting::Integer).collect())
+        }
+        Attribute::List(items) => Setting::List(items.iter().map(setting).collect::<Result<_>>()?),
+        Attribute::Dictionary(entries) => {
+            let entry =
+                |(name, value): &(crate::source::Name, _)| Ok((name.to_string(), setting(value)?));
+            Setting::Dictionary(entries.0.iter().map(entry).collect::<Result<_>>()?)
+        }
+        Attribute::Dense(dense) if *dense.value.ty() == dense.ty => {
+            Setting::Tensor(dense.value.clone())
+        }
+        Attribute::Dense(dense) => {
+            const MAX_SPLAT_BYTES: usize = 1 << 24;
+            require!(
+                dense.ty.bytes() <= MAX_SPLAT_BYTES,
+                "{} is too large for a setting",
+                dense.ty
+            );
+            Setting::Tensor(hlo::Literal::new(
+                dense.ty.clone(),
+                dense.value.data().repeat(dense.ty.len()),
+            )?)
+        }
+        Attribute::Elided(name) => {
+            return Err(Error::new(format!("the data of `{name}` is elided")));
+        }
+    })
+}
+
+/// Layouts only say how XLA would pass memory, so they are checked and then ignored.
+fn check_layouts(op: &Source) -> Result<()> {
+    let layouts = |name| op.optional(name, "a list of layouts", Attribute::rows);
+    let (operand_layouts, result_layouts) =
+        match (layouts("operand_layouts")?, layouts("result_layouts")?) {
+            (None, None) => return Ok(()),
+            (Some(operands), Some(results)) => (operands, results),
+            _ => {
+                return Err(Error::new(
+                    "expected layouts for both operands and results, or neither",
+                ));
+            }
+        };
+    let results = match op.result_types().collect::<Vec<_>>()[..] {
+        [Type::Tuple(tuple)] => tuple.items.iter().collect(),
+        ref results => results.to_vec(),
+    };
+    for (layouts, types) in
+        [(operand_layouts, op.operand_types().collect()), (result_layouts, results)]
+    {
+        require!(
+            layouts.len() == types.len(),
+            "expected {} layouts, found {}",
+            types.len(),
+            layouts.len()
+        );
+        for (mut layout, ty) in layouts.into_iter().zip(types) {
+            require!(!matches!(ty, Type::Tuple(_)), "{ty} cannot have a layout");
+            let rank = ty
+                .as_tensor()
+                .map_or(0, |ty| ty.dims.as_ref().map_or(layout.len(), |dims| dims.len()));
+            layout.sort_unstable();
+            require!(
+                layout.into_iter().eq(0..rank as i64),
+                "expected a layout that permutes the axes of {ty}"
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Aliases only save XLA a copy, so they too are checked and then ignored.
+fn check_aliases(op: &Source) -> Result<()> {
+    fn part<'t>(ty: &'t Type, path: &[usize]) -> Option<&'t Type> {
+        path.iter().try_fold(ty, |ty, &i| {
+            if let Type::Tuple(tuple) = ty { tuple.items.get(i) } else { None }
+        })
+    }
+    let Some(aliases) = op.optional("output_operand_aliases", "a list", Attribute::list)? else {
+        return Ok(());
+    };
+    let mut results: Vec<_> = op.result_types().cloned().collect();
+    let results = if results.len() == 1 { results.remove(0) } else { Type::tuple(results) };
+    for alias in aliases.iter().filter_map(Attribute::dictionary) {
+        let path = alias.sizes_or_empty("operand_tuple_indices")?;
+        let operand =
+            op.op.operands.get(alias.size("operand_index")?).and_then(|&v| part(op.ty(v), &path));
+        let result = part(&results, &alias.sizes_or_empty("output_tuple_indices")?);
+        require!(
+            operand.zip(result).is_some_and(|(operand, result)| operand.is_compatible(result)),
+            "expected each alias to pair an operand with a result of its type"
+        );
+    }
+    Ok(())
+}
+
+fn options<'o>(op: &'o Source) -> Result<&'o Attributes> {
+    op.dictionary("mhlo.backend_config").or_else(|_| op.dictionary("backend_config"))
+}
+
+fn called_computation<'o>(op: &'o Source) -> Result<&'o str> {
+    op.required("called_computations", "a list of one function", |list| match list.list()? {
+        [Attribute::Symbol(name)] => Some(&**name),
+        _ => None,
+    })
+}
+
+/// Splits off a last operand that is a constant size.
+fn last_size<'o, 'b>(op: &'o Source<'b>) -> Result<(&'o [Tensor<'b>], usize)> {
+    let (size, rest) = op.operands.split_last().ok_or_else(|| Error::new("expected operands"))?;
+    require!(size.rank() == 0, "expected a scalar size, found {}", size.ty());
+    Ok((rest, op.const_sizes(size.reshape(&[1]), "the size")?[0]))
+}
+
+/// The exact answer meets every recall target.
+fn approximate_top_k<'b>(
+    op: &Source<'b>,
+    operands: &[Tensor<'b>],
+    k: usize,
+) -> Result<Tensors<'b>> {
+    let (inputs, axis) = (&operands[..operands.len() / 2], options(op)?.size("reduction_dim")?);
+    let comparator = op.function_region(called_computation(op)?, &compared_types(inputs))?;
+    let sorted = op.add_many(Sort { axis, inputs: inputs.len(), comparator }, inputs)?;
+    // Without `aggregate_to_topk` the result is longer than k, by an amount that XLA chooses.
+    let declared = op.result_type(0)?.dims.as_ref().and_then(|dims| dims.get(axis)?.known());
+    Ok(sorted.iter().map(|x| x.slice_axis(axis, 0..declared.unwrap_or(k))).collect())
+}
+
+fn shape_assertion<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    require!(
+        !op.operands.is_empty() && op.operands.iter().all(|operand| operand.rank() == 0),
+        "expected a scalar condition and scalar sizes"
+    );
+    if op.constant(op.operands[0], "the condition")?.i128(0) != 0 {
+        return Ok(Tensors::new());
+    }
+    let mut message = op.text("error_message")?.to_owned();
+    for (number, &size) in op.operands[1..].iter().enumerate() {
+        let size = op.constant(size, "a size")?.i128(0);
+        message = message.replace(&format!("{{{number}}}"), &size.to_string());
+    }
+    Err(Error::new(message))
+}
+
+fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let (x, size) = match op.operands[..] {
+        [x, size] => (x, op.const_sizes(size, "the size")?),
+        _ => (op.operands::<1>()?[0], op.result_dims()?.get(1..3).unwrap_or_default().into()),
+    };
+    require!(
+        x.rank() == 4 && !x.is_empty() && size.len() == 2,
+        "expected images of rank 4 and a height and width, found {} and {size:?}",
+        x.ty()
+    );
+    let options = options(op).unwrap_or(op);
+    let sampling = match (
+        options.flag_or("align_corners", false)?,
+        options.flag_or("half_pixel_centers", false)?,
+    ) {
+        (false, false) => nn::Sampling::Origins,
+        (true, false) => nn::Sampling::Corners,
+        (false, true) => nn::Sampling::Centers,
+        (true, true) => return Err(Error::new("`align_corners` excludes `half_pixel_centers`")),
+    };
+    let wide = nn::resize_linear(x.convert(hlo::ElementType::F32), 2, size[1], sampling);
+    Ok(nn::resize_linear(wide, 1, size[0], sampling).convert(op.result_element()?))
+}
+
+/// Operands: inputs, initial values, and the five attributes of a window as tensors.
+fn dynamic_reduce_window<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [operands @ .., sizes, strides, base_dilations, dilations, padding] = &op.operands[..]
+    else {
+        return Err(Error::new("expected inputs, initial values and five operands for the window"));
+    };
+    let factors =
+        [sizes, strides, base_dilations, dilations].map(|&x| op.const_sizes(x, "the window"));
+    let factors = factors.into_iter().collect::<Result<Vec<_>>>()?;
+    let (padding, rank) = (op.const_integers(*padding, "the padding")?, factors[0].len());
+    require!(
+        padding.len() == 2 * rank
+            && factors.iter().all(|list| list.len() == rank && !list.contains(&0)),
+        "expected a window with positive numbers and two amounts of padding for each axis"
+    );
+    let axis = |i: usize| WindowAxis {
+        size: factors[0][i],
+        stride: factors[1][i],
+        dilation: factors[3][i],
+        padding: Padding {
+            low: padding[2 * i],
+            high: padding[2 * i + 1],
+            interior: factors[2][i] - 1,
+        },
+    };
+    let body = op.function_region(called_computation(op)?, &scalars(operands))?;
+    op.add_many(ReduceWindow { window: (0..rank).map(axis).collect(), body }, operands)
+}

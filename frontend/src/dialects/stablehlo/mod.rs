@@ -1,0 +1,46 @@
+//! StableHLO and mhlo, which share their ops and differ in how attributes are spelled.
+//!
+//! A label such as (C2) names a constraint of that op in the StableHLO specification. HLO's type
+//! rules check most of them; the lowerings check what does not survive into HLO.
+
+mod collective;
+mod contraction;
+mod control;
+mod custom_call;
+mod elementwise;
+mod indexing;
+mod library;
+mod movement;
+mod reduction;
+mod window;
+
+pub use contraction::dot_axes;
+pub use custom_call::TARGETS as CUSTOM_CALLS;
+pub use elementwise::{comparison, constant, dense_tensor};
+
+use super::{Lowering, chlo, identity, many, one};
+use crate::lower::Quantized;
+
+pub const TABLES: &[&[Lowering]] = &[
+    elementwise::OPS,
+    movement::OPS,
+    indexing::OPS,
+    reduction::OPS,
+    contraction::OPS,
+    control::OPS,
+    collective::OPS,
+    library::OPS,
+    custom_call::OPS,
+];
+
+pub const MHLO_ONLY: &[Lowering] = &[
+    identity("copy"),
+    identity("domain"),
+    many("add_dependency", |op| Ok(op.operands.clone())).on_any_values(),
+    many("fusion", |op| op.inline_region()).on_any_values(),
+    many("topk", |op| chlo::top_k(op, op.size("k")?, op.flag_or("largest", true)?))
+        .syntax("( % , k = $k (? , largest = $largest ?) (? , is_stable = $is_stable ?) )"),
+    one("dynamic-slice", indexing::dynamic_slice).quantized(Quantized::Stored),
+    one("dynamic-update-slice", |op| op.becomes(hlo::ops::DynamicUpdateSlice))
+        .quantized(Quantized::Stored),
+];

@@ -1,0 +1,210 @@
+//! Ops that move elements to places known at compile time, once their size operands are evaluated.
+
+use hlo::ops::{Binary, Concatenate, Pad, Padding, Reverse};
+use hlo::{Dims, ElementType, Result, Tensor, Type, require};
+
+use crate::dialects::{Lowering, one};
+use crate::lower::Quantized::{Own, Real, Stored};
+use crate::lower::Source;
+use crate::source::{Quantization, sizes};
+
+pub const OPS: &[Lowering] = &[
+    one("iota", |op| op.operands::<0>().and(iota(op, op.result_dims()?)))
+        .syntax("dim = $iota_dimension")
+        .quantized(Real),
+    one("dynamic_iota", |op| iota(op, result_shape(op, op.operands::<1>()?[0])?))
+        .syntax("% , dim = $iota_dimension")
+        .quantized(Own)
+        .reading_sizes(),
+    one("broadcast", broadcast).syntax("% , sizes = $broadcast_sizes").quantized(Stored),
+    one("broadcast_in_dim", |op| broadcast_in_dim(op, op.operands::<1>()?[0], op.result_dims()?))
+        .syntax("% , dims = $broadcast_dimensions")
+        .quantized(Own),
+    one("dynamic_broadcast_in_dim", dynamic_broadcast_in_dim)
+        .syntax("% , dims = $broadcast_dimensions")
+        .quantized(Own)
+        .reading_sizes(),
+    one("reshape", |op| reshape(op, op.operands::<1>()?[0], op.result_dims()?)).quantized(Own),
+    one("dynamic_reshape", |op| op.operands().and_then(|[x, to]| reshape(op, x, result_shape(op, to)?)))
+        .quantized(Own)
+        .reading_sizes(),
+    one("transpose", transpose).syntax("% , dims = $permutation").quantized(Own),
+    one("reverse", |op| op.becomes(Reverse { axes: op.sizes("dimensions")? }))
+        .syntax("% , dims = $dimensions")
+        .quantized(Stored),
+    one("slice", slice).syntax("% @ranges").quantized(Stored),
+    one("real_dynamic_slice", real_dynamic_slice).quantized(Stored).reading_sizes(),
+    one("concatenate", |op| op.becomes(Concatenate { axis: op.size("dimension")? }))
+        .syntax("% , dim = $dimension")
+        .quantized(Stored),
+    one("pad", pad)
+        .syntax("% , low = $edge_padding_low , high = $edge_padding_high , interior = $interior_padding")
+        .quantized(Stored),
+    one("dynamic_pad", dynamic_pad).quantized(Stored).reading_sizes(),
+    one("get_dimension_size", get_dimension_size).syntax("% , dim = $dimension").quantized(Own),
+    one("set_dimension_size", set_dimension_size)
+        .syntax("% , dim = $dimension")
+        .quantized(Stored)
+        .reading_sizes(),
+];
+
+/// The shape that an operand gives the result. If it is not constant, a static result type says
+/// what it has to be.
+pub fn result_shape(op: &Source, shape: Tensor) -> Result<Dims> {
+    match op.result_type(0)?.static_dims() {
+        Some(dims) if op.builder.evaluate(shape).is_none() => {
+            require!(
+                shape.element().is_integer() && shape.dims()[..] == [dims.len()],
+                "expected a shape of {} integers, found {}",
+                dims.len(),
+                shape.ty()
+            );
+            Ok(dims)
+        }
+        _ => op.const_sizes(shape, "the shape"),
+    }
+}
+
+fn iota<'b>(op: &Source<'b>, dims: Dims) -> Result<Tensor<'b>> {
+    let element = op.result_element()?;
+    Ok(op.builder.iota(Type { element, dims }, op.size("iota_dimension")?))
+}
+
+/// Checks that the result is quantized as the operand is, with `follows` saying whether the
+/// operand's quantized axis ends up as the result's.
+fn keep_quantization(op: &Source, follows: impl Fn(usize, usize) -> bool) -> Result<()> {
+    let (operand, result) = (op.operand_type(0)?, op.result_type(0)?);
+    let agrees = match (operand.quantization(), result.quantization()) {
+        (
+            Some(from @ Quantization { axis: Some(a), .. }),
+            Some(to @ Quantization { axis: Some(b), .. }),
+        ) => {
+            let count = if from.scales.len() == 1 { to.scales.len() } else { 1 };
+            let (scales, zero_points) = (from.scales.repeat(count), from.zero_points.repeat(count));
+            follows(*a, *b) && *to == Quantization { axis: to.axis, scales, zero_points, ..*from }
+        }
+        (from, to) => from == to,
+    };
+    require!(agrees, "expected {result} to keep the scales and zero points of {operand} (C1)");
+    Ok(())
+}
+
+fn broadcast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    Ok(x.broadcast_to(&[op.sizes("broadcast_sizes")?, x.dims()].map(Dims::into_vec).concat()))
+}
+
+fn broadcast_in_dim<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Dims) -> Result<Tensor<'b>> {
+    let axes = op.sizes("broadcast_dimensions")?;
+    keep_quantization(op, |from, to| axes.get(from) == Some(&to))?;
+    Ok(x.broadcast(&dims, &axes))
+}
+
+fn dynamic_broadcast_in_dim<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, shape] = op.operands()?;
+    let mut hints = op.sizes_or_empty("known_expanding_dimensions")?;
+    hints.extend(op.sizes_or_empty("known_nonexpanding_dimensions")?);
+    hints.sort_unstable();
+    require!(
+        hints.windows(2).all(|pair| pair[0] < pair[1]) && hints.iter().all(|&axis| axis < x.rank()),
+        "expected the expansion hints to name distinct axes of the operand, found {hints:?} (C8 to C10)"
+    );
+    broadcast_in_dim(op, x, result_shape(op, shape)?)
+}
+
+fn reshape<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Dims) -> Result<Tensor<'b>> {
+    crate::limits::check_shape(&dims)?;
+    let before = |dims: &[usize], axis| dims.iter().take(axis).product::<usize>();
+    keep_quantization(op, |from, to| {
+        before(&x.dims(), from) == before(&dims, to) && dims.get(to) == Some(&x.dim(from))
+    })?;
+    Ok(x.reshape(&dims))
+}
+
+fn transpose<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let ([x], permutation) = (op.operands()?, op.sizes("permutation")?);
+    keep_quantization(op, |from, to| permutation.get(to) == Some(&from))?;
+    Ok(x.transpose(&permutation))
+}
+
+fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    Ok(x.slice(&op.sizes("start_indices")?, &op.sizes("limit_indices")?, &op.sizes("strides")?))
+}
+
+fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, starts, limits, strides] = op.operands()?;
+    require!(
+        starts.dims()[..] == [x.rank()] && limits.ty() == starts.ty(),
+        "expected a start and a limit for each of {} axes",
+        x.rank()
+    );
+    let strides = op.const_sizes(strides, "the strides")?;
+    if let (Ok(starts), Ok(limits)) = (op.const_sizes(starts, ""), op.const_sizes(limits, "")) {
+        return Ok(x.slice(&starts, &limits, &strides));
+    }
+    // With symbolic shapes, JAX writes a `dynamic_slice` as limits that are the starts plus sizes.
+    let sizes = match limits.as_op() {
+        Some((Binary::Add, [a, b])) if a == starts || b == starts => {
+            op.const_sizes(if a == starts { b } else { a }, "the sizes of the slice")?
+        }
+        _ => match op.result_type(0)?.static_dims() {
+            Some(dims) => {
+                let extent = |(size, stride): (&usize, &usize)| {
+                    size.checked_sub(1)
+                        .map_or(0, |steps| steps.saturating_mul(*stride).saturating_add(1))
+                };
+                dims.iter().zip(&strides).map(extent).collect()
+            }
+            None => op.const_sizes(limits - starts, "the sizes of the slice")?,
+        },
+    };
+    let starts: Vec<_> = (0..x.rank()).map(|axis| starts.index_axis(0, axis)).collect();
+    Ok(x.dynamic_slice(&starts, &sizes).slice(&vec![0; sizes.len()], &sizes, &strides))
+}
+
+fn padded<'b>(
+    op: &Source<'b>,
+    operands: [Tensor<'b>; 2],
+    amounts: [&[i64]; 3],
+) -> Result<Tensor<'b>> {
+    let ([low, high, interior], rank) = (amounts, operands[0].rank());
+    require!(
+        amounts.iter().all(|amounts| amounts.len() == rank),
+        "expected low, high and interior padding for each of {rank} axes (C2)"
+    );
+    let interior = sizes("interior_padding", interior)?;
+    let axis = |i: usize| Padding { low: low[i], high: high[i], interior: interior[i] };
+    op.add(Pad { padding: (0..rank).map(axis).collect() }, &operands)
+}
+
+fn pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let (low, high) = (op.integers("edge_padding_low")?, op.integers("edge_padding_high")?);
+    padded(op, op.operands()?, [&low, &high, &op.integers("interior_padding")?])
+}
+
+fn dynamic_pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, value, low, high, interior] = op.operands()?;
+    let [low, high, interior] = [low, high, interior].map(|x| op.const_integers(x, "the padding"));
+    padded(op, [x, value], [&low?, &high?, &interior?])
+}
+
+fn named_axis(op: &Source, x: Tensor) -> Result<usize> {
+    let axis = op.size("dimension")?;
+    require!(axis < x.rank(), "{} has no dimension {axis} (C1)", x.ty());
+    Ok(axis)
+}
+
+fn get_dimension_size<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    let size = x.dim(named_axis(op, x)?);
+    require!(i32::try_from(size).is_ok(), "the size {size} does not fit an i32");
+    Ok(op.builder.integer(ElementType::I32, size as i128))
+}
+
+fn set_dimension_size<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, size] = op.operands()?;
+    require!(size.rank() == 0, "expected a scalar size, found {}", size.ty());
+    let axis = named_axis(op, x)?;
+    Ok(x.slice_axis(axis, 0..op.const_sizes(size.reshape(&[1]), "the size")?[0]))
+}

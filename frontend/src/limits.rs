@@ -1,0 +1,21 @@
+//! The limits on a model's size. Below them, time and memory are close to linear in it.
+
+use hlo::{ElementType, Error, Result, Type, require};
+
+/// How deep regions, attributes and types may nest. Regions count through calls.
+pub const NESTING: usize = 256;
+pub const RANK: usize = Type::MAX_SOURCE_RANK;
+/// The ops of an entry function once every call is inlined.
+pub const INLINED_OPS: usize = 5_000_000;
+/// The parts of a type or attribute alias once the aliases in it are written out.
+pub const ALIAS_PARTS: usize = 1 << 20;
+
+pub(crate) fn check_shape(dims: &[usize]) -> Result<()> {
+    require!(dims.len() <= RANK, "a rank of {} exceeds the limit of {RANK}", dims.len());
+    let too_large = |_| Error::new("this shape is too large: the limit is 2^58 elements");
+    Type::new(ElementType::Bool, dims).check_limits().map_err(too_large)
+}
+
+pub(crate) fn too_deep() -> Error {
+    Error::new(format!("this nests deeper than the limit of {NESTING} levels"))
+}

@@ -1,0 +1,164 @@
+//! From source ops to HLO.
+//!
+//! HLO has no calls, tuples, tokens, quantized types or unknown sizes. So lowering inlines calls,
+//! flattens tuples, drops tokens, stores quantized tensors as integers, and works forward from
+//! the actual types of the arguments. Each result is checked against the type that was declared.
+
+mod frame;
+mod op;
+mod quantized;
+mod scope;
+mod survey;
+
+use std::collections::VecDeque;
+
+use frame::{Context, Frame};
+use hlo::{Error, Location, Result, require};
+pub use op::{Source, Tensors};
+pub use quantized::Quantized;
+use rustc_hash::FxHashMap;
+use scope::Scope;
+
+use crate::source::{Attributes, Function, Module, Name, TensorType, Type};
+
+/// A function that can be lowered: every op that it reaches is supported.
+#[derive(Clone, Debug)]
+pub struct Entry {
+    position: usize,
+    inputs: Vec<Input>,
+    /// The positions of the functions that it calls, however indirectly, and its own.
+    reached: Vec<usize>,
+}
+
+/// A tensor that an entry takes. Each tensor in a tuple is one, and a token is none.
+#[derive(Clone, Debug)]
+pub struct Input {
+    pub name: Option<Name>,
+    pub ty: TensorType,
+    pub location: Location,
+    donation: Donation,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Donation {
+    None,
+    ToResult(usize),
+    ToAnyResult,
+}
+
+#[derive(Clone, Debug)]
+pub struct Lowered {
+    pub function: hlo::Function,
+    /// Pairs of a parameter and a result of the same type that may take over its buffer.
+    pub donations: Vec<(usize, usize)>,
+}
+
+impl Entry {
+    /// Takes the function at `position`. All the ops that stand in the way are reported together.
+    pub fn new(module: &Module, position: usize) -> Result<Self, Vec<Error>> {
+        let reached = survey::survey(module, position)?;
+        let inputs = inputs(&module.functions()[position]).map_err(|error| vec![error])?;
+        Ok(Self { position, inputs, reached })
+    }
+
+    pub fn inputs(&self) -> &[Input] {
+        &self.inputs
+    }
+
+    /// Specializes the function to one type for each of [`Self::inputs`].
+    pub fn lower(&self, module: &Module, arguments: &[hlo::Type]) -> Result<Lowered> {
+        let (expected, found) = (self.inputs.len(), arguments.len());
+        require!(expected == found, "expected {expected} arguments, found {found}");
+        for (number, (input, actual)) in self.inputs.iter().zip(arguments).enumerate() {
+            input.check(number, actual)?;
+        }
+        let (context, scope) = (Context::new(module), Scope::outermost());
+        let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
+        let results = context.call(&scope, &module.functions()[self.position], parameters)?;
+        let function = scope.builder.finish(&results)?;
+        Ok(Lowered { donations: self.donations(&function)?, function })
+    }
+
+    /// Checks the function with no arguments at hand, and returns the positions of the functions
+    /// that this has verified in full. If a parameter has an unknown size, that is none of them:
+    /// only the ops whose own types are static can be checked.
+    pub fn verify(&self, module: &Module) -> Result<&[usize]> {
+        let types: Result<Vec<_>> = self.inputs.iter().map(|input| input.ty.to_static()).collect();
+        if let Ok(types) = types {
+            return self.lower(module, &types).map(|_| &self.reached[..]);
+        }
+        Frame::new(&Context::new(module), &module.functions()[self.position])
+            .verify_static_ops()?;
+        Ok(&[])
+    }
+
+    fn donations(&self, function: &hlo::Function) -> Result<Vec<(usize, usize)>> {
+        let parameters = function.types(function.parameters());
+        let results = function.types(function.results());
+        let mut donors = vec![None; results.len()];
+        for (parameter, input) in self.inputs.iter().enumerate() {
+            let Donation::ToResult(result) = input.donation else { continue };
+            if donors.get(result) != Some(&None) {
+                let message = format!("there is no result {result} left to donate this to");
+                return Err(Error::new(message).at(input.location));
+            }
+            // XLA also reuses a buffer for another type of its size. A donation is only a permission.
+            donors[result] = (parameters[parameter] == results[result]).then_some(parameter);
+        }
+        let mut spare = FxHashMap::<_, VecDeque<_>>::default();
+        for (parameter, input) in self.inputs.iter().enumerate() {
+            if input.donation == Donation::ToAnyResult {
+                spare.entry(&parameters[parameter]).or_default().push_back(parameter);
+            }
+        }
+        let pair = |(result, donor): (usize, Option<usize>)| {
+            Some((donor.or_else(|| spare.get_mut(&results[result])?.pop_front())?, result))
+        };
+        Ok(donors.into_iter().enumerate().filter_map(pair).collect())
+    }
+}
+
+impl Input {
+    /// How messages name the input with this number.
+    pub fn describe(&self, number: usize) -> String {
+        match &self.name {
+            Some(name) => format!("arg{number} (`{name}`)"),
+            None => format!("arg{number}"),
+        }
+    }
+
+    pub fn check(&self, number: usize, actual: &hlo::Type) -> Result<()> {
+        if self.ty.admits(actual) {
+            return crate::limits::check_shape(&actual.dims);
+        }
+        let stored = self.ty.storage().map_err(|error| error.at(self.location))?;
+        let fault = if stored == actual.element { "shape" } else { "element type" };
+        let (input, ty) = (self.describe(number), &self.ty);
+        let message = format!("{input} has the wrong {fault}: expected {ty}, found {actual}");
+        Err(Error::new(message).at(self.location))
+    }
+}
+
+fn inputs(function: &Function) -> Result<Vec<Input>> {
+    let mut inputs = Vec::new();
+    for parameter in &function.parameters {
+        let place = |error: Error| error.at(parameter.location);
+        let is_whole = parameter.ty.as_tensor().is_some();
+        let attributes = &parameter.attributes;
+        let name = attributes.text("jax.arg_info").ok().map(Name::from).or(parameter.name.clone());
+        let donation = if is_whole { donation(attributes).map_err(place)? } else { Donation::None };
+        for ty in Type::flatten([&parameter.ty]).map_err(place)? {
+            let name = name.clone().filter(|_| is_whole);
+            inputs.push(Input { name, ty: ty.clone(), location: parameter.location, donation });
+        }
+    }
+    Ok(inputs)
+}
+
+fn donation(attributes: &Attributes) -> Result<Donation> {
+    Ok(match attributes.get("tf.aliasing_output") {
+        Some(_) => Donation::ToResult(attributes.size("tf.aliasing_output")?),
+        None if attributes.flag_or("jax.buffer_donor", false)? => Donation::ToAnyResult,
+        None => Donation::None,
+    })
+}

@@ -1,0 +1,118 @@
+//! The HLO functions under construction: the entry, and a region inside it for each level.
+//!
+//! HLO's regions are closed. A value from further out becomes a trailing parameter of every region
+//! on the way in, unless it is a constant, which is copied instead.
+
+use std::cell::RefCell;
+
+use hlo::ops::Iota;
+use hlo::{Builder, Literal, Op, Region, Result, Tensor, Value};
+use rustc_hash::FxHashMap;
+
+use super::Tensors;
+
+/// Shape arithmetic has an element for each axis, or two.
+const MAX_SHAPE_ELEMENTS: usize = 2 * crate::limits::RANK;
+
+pub struct Scope<'p> {
+    pub builder: Builder,
+    pub depth: usize,
+    outside: Option<(&'p Scope<'p>, &'p Captures)>,
+    /// The parameters that stand for the first of the captures.
+    captured: RefCell<Vec<Value>>,
+    /// For each node so far, whether it is arithmetic on small constants.
+    is_shape_arithmetic: RefCell<Vec<bool>>,
+}
+
+/// What the regions of one op capture between them, since they all take the same operands.
+#[derive(Default)]
+struct Captures {
+    values: RefCell<Vec<Value>>,
+    positions: RefCell<FxHashMap<Value, usize>>,
+}
+
+impl<'p> Scope<'p> {
+    pub fn outermost() -> Self {
+        Self::new(None)
+    }
+
+    fn new(outside: Option<(&'p Scope<'p>, &'p Captures)>) -> Self {
+        Self {
+            builder: Builder::new(),
+            depth: outside.map_or(0, |(parent, _)| parent.depth + 1),
+            outside,
+            captured: RefCell::default(),
+            is_shape_arithmetic: RefCell::default(),
+        }
+    }
+
+    /// Builds a region for each list of parameter types, and returns them with what they capture.
+    pub fn regions(
+        &self,
+        parameters: &[&[hlo::Type]],
+        build: impl for<'s> Fn(usize, &'s Scope<'s>, Tensors<'s>) -> Result<Tensors<'s>>,
+    ) -> Result<(Vec<Region>, Tensors<'_>)> {
+        let captures = Captures::default();
+        let scopes: Vec<_> =
+            parameters.iter().map(|_| Scope::new(Some((self, &captures)))).collect();
+        let mut results = Vec::with_capacity(scopes.len());
+        for (number, (scope, types)) in scopes.iter().zip(parameters).enumerate() {
+            let parameters = types.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
+            results.push(build(number, scope, parameters)?);
+        }
+        let values = captures.values.borrow();
+        let finish = |(scope, results): (&Scope, Tensors)| {
+            scope.declare_captures(self, &values);
+            scope.builder.finish(&results).map(Region::from)
+        };
+        let regions = scopes.iter().zip(results).map(finish).collect::<Result<_>>()?;
+        Ok((regions, values.iter().map(|&value| self.builder.tensor(value)).collect()))
+    }
+
+    /// The value here of one that belongs to the enclosing scope at `depth`.
+    pub fn import(&self, depth: usize, value: Value) -> Tensor<'_> {
+        let Some((parent, captures)) = self.outside.filter(|_| depth < self.depth) else {
+            return self.builder.tensor(value);
+        };
+        let outer = parent.import(depth, value);
+        if let Some(scalar) = outer.splat() {
+            return self.builder.constant(scalar).broadcast(&outer.dims(), &[]);
+        }
+        if let Some((iota, [])) = outer.as_op::<Iota, 0>() {
+            return self.builder.add(iota, &[]);
+        }
+        if let Some(literal) = outer.as_constant().or_else(|| parent.shape_value(outer)) {
+            return self.builder.constant(literal);
+        }
+        let mut values = captures.values.borrow_mut();
+        let position = *captures.positions.borrow_mut().entry(outer.value).or_insert_with(|| {
+            values.push(outer.value);
+            values.len() - 1
+        });
+        self.declare_captures(parent, &values);
+        self.builder.tensor(self.captured.borrow()[position])
+    }
+
+    fn declare_captures(&self, parent: &Scope, captures: &[Value]) {
+        let mut captured = self.captured.borrow_mut();
+        for &value in &captures[captured.len()..] {
+            captured.push(self.builder.parameter(parent.builder.tensor(value).ty()).value);
+        }
+    }
+
+    /// The value of integers that follow from constants, which ops in a region may need as sizes.
+    fn shape_value(&self, tensor: Tensor) -> Option<Literal> {
+        let function = self.builder.view();
+        let mut known = self.is_shape_arithmetic.borrow_mut();
+        for node in &function.nodes()[known.len()..] {
+            let is_known = |value: &Value| function.node_index(*value).is_some_and(|i| known[i]);
+            let is_arithmetic = node.operands.iter().all(is_known)
+                && node.results().all(|value| function.ty(value).len() <= MAX_SHAPE_ELEMENTS)
+                && !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
+            known.push(is_arithmetic);
+        }
+        let is_known = tensor.element().is_integer() && known[function.node_index(tensor.value)?];
+        drop(function);
+        is_known.then(|| self.builder.evaluate(tensor))?
+    }
+}

@@ -1,0 +1,101 @@
+//! A look over everything that an entry reaches, before any of it is lowered. It finds all the
+//! unsupported ops at once, and rules out recursion and programs too large to inline.
+
+use hlo::Error;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::dialects::{self, Rule};
+use crate::limits;
+use crate::source::{Attribute, Module, Op};
+
+/// A function on the path from the entry.
+struct Visit<'m> {
+    position: usize,
+    /// Those not yet counted, the first last.
+    calls: Vec<(&'m Op, usize)>,
+    inlined_ops: usize,
+}
+
+struct Survey<'m> {
+    module: &'m Module,
+    /// For each function met, its inlined size once that is known.
+    sizes: FxHashMap<usize, Option<usize>>,
+    op_names: FxHashSet<&'m str>,
+    errors: Vec<Error>,
+}
+
+/// Returns the positions of the functions that it met.
+pub fn survey(module: &Module, entry: usize) -> Result<Vec<usize>, Vec<Error>> {
+    let (sizes, op_names) = Default::default();
+    let mut survey = Survey { module, sizes, op_names, errors: Vec::new() };
+    let mut path = vec![survey.visit(entry)];
+    while let Some(visit) = path.last_mut() {
+        let Some(&(call, callee)) = visit.calls.last() else {
+            survey.sizes.insert(visit.position, Some(visit.inlined_ops));
+            path.pop();
+            continue;
+        };
+        match survey.sizes.get(&callee) {
+            None => {
+                path.push(survey.visit(callee));
+                continue;
+            }
+            Some(Some(size)) => visit.inlined_ops = visit.inlined_ops.saturating_add(*size),
+            Some(None) => {
+                let name = &module.functions()[callee].name;
+                let message = format!("recursion is not supported: @{name} ends up calling itself");
+                survey.errors.push(Error::new(message).at(call.location));
+            }
+        }
+        visit.calls.pop();
+    }
+    if survey.sizes[&entry] > Some(limits::INLINED_OPS) {
+        let limit = limits::INLINED_OPS;
+        let message = format!("with its calls inlined, this exceeds the limit of {limit} ops");
+        survey.errors.push(Error::new(message).at(module.functions()[entry].location));
+    }
+    survey.errors.sort_by_key(|error| error.location.0);
+    if survey.errors.is_empty() {
+        Ok(survey.sizes.into_keys().collect())
+    } else {
+        Err(survey.errors)
+    }
+}
+
+impl<'m> Survey<'m> {
+    fn visit(&mut self, position: usize) -> Visit<'m> {
+        let module = self.module;
+        let mut visit = Visit { position, calls: Vec::new(), inlined_ops: 0 };
+        self.sizes.insert(position, None);
+        let Some(body) = &module.functions()[position].body else { return visit };
+        body.walk(&mut |op| {
+            visit.inlined_ops += 1;
+            if self.op_names.insert(&op.name)
+                && let Some(message) = refusal(&op.name)
+            {
+                self.errors.push(Error::new(message).at(op.location));
+            }
+            for (_, value) in op.attributes.0.iter().filter(|(key, _)| &**key != "call_target_name")
+            {
+                for item in value.list().unwrap_or(std::slice::from_ref(value)) {
+                    if let Attribute::Symbol(name) = item {
+                        visit.calls.extend(module.position(name).map(|callee| (op, callee)));
+                    }
+                }
+            }
+        });
+        visit.calls.reverse();
+        visit
+    }
+}
+
+fn refusal(name: &str) -> Option<String> {
+    match dialects::find(name).map(|lowering| &lowering.rule) {
+        Some(Rule::Refused(reason)) => Some(format!("unsupported op `{name}`: {reason}")),
+        Some(_) => None,
+        None => Some(match dialects::nearest(name) {
+            Some(nearest) => format!("unsupported op `{name}`; did you mean `{nearest}`?"),
+            None => format!("unsupported op `{name}`"),
+        }),
+    }
+}

@@ -1,0 +1,52 @@
+//! The mathematics that dialects share, as formulas over HLO tensors. Nothing here knows an op's
+//! name or attributes. A formula given the wrong kind of element leaves its error in the builder.
+
+pub mod bits;
+mod coefficients;
+pub mod contraction;
+pub mod inverse;
+pub mod nn;
+pub mod quantization;
+pub mod random;
+pub mod special;
+
+use hlo::{ElementType, Error, Tensor};
+
+fn expected<'b>(what: &str, x: Tensor<'b>) -> Tensor<'b> {
+    x.builder.fail(Error::new(format!("expected {what} elements, found {}", x.ty())))
+}
+
+/// Applies a formula for f32 and f64 to any float. Narrow floats are rounded only at the end.
+fn on_floats<'b>(x: Tensor<'b>, formula: impl FnOnce(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
+    match x.element() {
+        element if element.is_narrow_float() => {
+            formula(x.convert(ElementType::F32)).convert(element)
+        }
+        element if element.is_float() => formula(x),
+        _ => expected("float", x),
+    }
+}
+
+/// As [`on_floats`], with a formula over the parts of a complex number, which are always f64.
+fn on_floats_and_complex<'b>(
+    z: Tensor<'b>,
+    real: impl FnOnce(Tensor<'b>) -> Tensor<'b>,
+    complex: impl FnOnce(Tensor<'b>, Tensor<'b>) -> [Tensor<'b>; 2],
+) -> Tensor<'b> {
+    if !z.element().is_complex() {
+        return on_floats(z, real);
+    }
+    let [x, y] = [z.real(), z.imag()].map(|part| part.convert(ElementType::F64));
+    let [x, y] = complex(x, y).map(|part| part.convert(z.element().real()));
+    x.complex(y)
+}
+
+/// Chooses between a value for f32 and one for f64.
+fn by_width<T>(x: Tensor, single: T, double: T) -> T {
+    if x.element() == ElementType::F64 { double } else { single }
+}
+
+/// The coefficients start with that of the highest power.
+fn polynomial<'b>(x: Tensor<'b>, coefficients: &[f64]) -> Tensor<'b> {
+    coefficients[2..].iter().fold(x * coefficients[0] + coefficients[1], |sum, &c| sum * x + c)
+}

@@ -1,0 +1,113 @@
+//! Layers of neural networks.
+
+use hlo::ops::{Gather, IndexAxes, other_axes};
+use hlo::{ElementType, Tensor, Type};
+
+/// Normalization of each feature over all the other axes.
+pub struct BatchNorm {
+    pub feature: usize,
+    pub epsilon: f64,
+}
+
+impl BatchNorm {
+    fn spread<'b>(&self, vector: Tensor<'b>, like: Tensor<'b>) -> Tensor<'b> {
+        vector.broadcast(&like.dims(), &[self.feature])
+    }
+
+    fn sum<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        x.sum(&other_axes(x.rank(), &[self.feature]))
+    }
+
+    fn mean<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        self.sum(x) / (x.len() / x.dim(self.feature).max(1))
+    }
+
+    /// Narrow floats could not even count the elements.
+    fn widened<'b, const N: usize>(tensors: [Tensor<'b>; N]) -> [Tensor<'b>; N] {
+        tensors.map(|x| if x.element().is_narrow_float() { x.convert(ElementType::F32) } else { x })
+    }
+
+    pub fn normalize<'b>(&self, x: Tensor<'b>, vectors: [Tensor<'b>; 4]) -> Tensor<'b> {
+        let ([wide], [scale, offset, mean, variance]) =
+            (Self::widened([x]), Self::widened(vectors));
+        let factor = scale / (variance + self.epsilon).sqrt();
+        ((wide - self.spread(mean, x)) * self.spread(factor, x) + self.spread(offset, x))
+            .convert(x.element())
+    }
+
+    /// The normalized tensor, and its mean and variance before.
+    pub fn train<'b>(
+        &self,
+        x: Tensor<'b>,
+        scale: Tensor<'b>,
+        offset: Tensor<'b>,
+    ) -> [Tensor<'b>; 3] {
+        let [wide] = Self::widened([x]);
+        let mean = self.mean(wide);
+        let centered = wide - self.spread(mean, x);
+        let variance = self.mean(centered * centered);
+        [self.normalize(x, [scale, offset, mean, variance]), mean, variance]
+            .map(|y| y.convert(x.element()))
+    }
+
+    /// The gradients of [`Self::train`] with respect to its three operands.
+    pub fn gradients<'b>(
+        &self,
+        x: Tensor<'b>,
+        vectors: [Tensor<'b>; 3],
+        gradient: Tensor<'b>,
+    ) -> [Tensor<'b>; 3] {
+        let ([wide, gradient], [scale, mean, variance]) =
+            (Self::widened([x, gradient]), Self::widened(vectors));
+        let deviation = (variance + self.epsilon).sqrt();
+        let normalized = (wide - self.spread(mean, x)) / self.spread(deviation, x);
+        let along = normalized * self.spread(self.mean(gradient * normalized), x);
+        let across = gradient - self.spread(self.mean(gradient), x) - along;
+        [
+            across * self.spread(scale / deviation, x),
+            self.sum(gradient * normalized),
+            self.sum(gradient),
+        ]
+        .map(|y| y.convert(x.element()))
+    }
+}
+
+/// Which points of the pixels stay in place when an image is resized.
+#[derive(Clone, Copy)]
+pub enum Sampling {
+    /// The first pixel's center only.
+    Origins,
+    /// The centers of the first and the last pixel.
+    Corners,
+    /// The outer edges, so that centers lie half a pixel in.
+    Centers,
+}
+
+/// Replaces one axis by the elements at a vector of positions.
+pub fn take<'b>(x: Tensor<'b>, axis: usize, positions: Tensor<'b>) -> Tensor<'b> {
+    let axes = IndexAxes {
+        window: other_axes(x.rank(), &[axis]),
+        collapsed: [axis][..].into(),
+        start_map: [axis][..].into(),
+        index_vector: 1,
+        ..IndexAxes::default()
+    };
+    let sizes = (0..x.rank()).map(|i| if i == axis { 1 } else { x.dim(i) }).collect();
+    x.builder.add(Gather { axes, sizes }, &[x, positions])
+}
+
+/// Interpolates one axis of an f32 tensor to a new size, rounding as TensorFlow does.
+pub fn resize_linear(x: Tensor, axis: usize, size: usize, sampling: Sampling) -> Tensor {
+    let old = x.dim(axis);
+    let steps = x.builder.iota(Type::new(ElementType::F32, &[size]), 0);
+    let ratio = |a: usize, b: usize| f64::from(a as f32 / b.max(1) as f32);
+    let position = match sampling {
+        Sampling::Origins => steps * ratio(old, size),
+        Sampling::Corners => steps * ratio(old - 1, size.saturating_sub(1)),
+        Sampling::Centers => (steps + 0.5) * ratio(old, size) - 0.5,
+    };
+    // A gather clamps its positions, which repeats the edges.
+    let [before, after] =
+        [position.floor(), position.ceil()].map(|at| take(x, axis, at.convert(ElementType::I32)));
+    before + (after - before) * (position - position.floor()).broadcast(&before.dims(), &[axis])
+}

@@ -1,0 +1,217 @@
+//! Hyperbolic functions, and the relatives of the error and gamma functions.
+//!
+//! Most are a closed form that has the function's zeros and growth, times a polynomial that is
+//! then nearly constant, which keeps the relative error to a few units in the last place. The
+//! gamma family has only a small absolute error around its zeros at negative arguments.
+
+use std::f64::consts::{PI, TAU};
+
+use hlo::{ElementType, Tensor};
+
+use super::coefficients::{DIGAMMA, ERF_INV_CENTER, ERF_INV_TAIL, ERFC, I1E_FAR, I1E_NEAR, LGAMMA};
+use super::{by_width, on_floats, on_floats_and_complex, polynomial};
+
+/// B(2), B(4), ...
+const BERNOULLI: [f64; 10] = [
+    1.0 / 6.0,
+    -1.0 / 30.0,
+    1.0 / 42.0,
+    -1.0 / 30.0,
+    5.0 / 66.0,
+    -691.0 / 2730.0,
+    7.0 / 6.0,
+    -3617.0 / 510.0,
+    43867.0 / 798.0,
+    -174611.0 / 330.0,
+];
+
+/// Where the gamma family changes from a fit to its asymptotic series.
+const ASYMPTOTIC: f64 = 8.0;
+
+fn fitted<'b>(x: Tensor<'b>, [single, double]: [&[f64]; 2]) -> Tensor<'b> {
+    polynomial(x, by_width(x, single, double))
+}
+
+/// A fit in `(x - center) / (x + center)`.
+fn folded<'b>(x: Tensor<'b>, center: f64, coefficients: [&[f64]; 2]) -> Tensor<'b> {
+    fitted((x - center) / (x + center), coefficients)
+}
+
+/// The sum of `B(2k) / divisor(2k) / x^(2k - 2)` from k = 1.
+fn bernoulli_series(x: Tensor, divisor: fn(f64) -> f64) -> Tensor {
+    let term = |k: usize| BERNOULLI[k] / divisor(2.0 * (k + 1) as f64);
+    polynomial(1.0 / (x * x), &(0..by_width(x, 3, 9)).rev().map(term).collect::<Vec<_>>())
+}
+
+pub fn conjugate(z: Tensor) -> Tensor {
+    if z.element().is_complex() { z.real().complex(-z.imag()) } else { z }
+}
+
+pub fn square(z: Tensor) -> Tensor {
+    if !z.element().is_complex() {
+        return z * z;
+    }
+    let (x, y) = (z.real(), z.imag());
+    let cancels = x.abs().eq(y.abs()) & x.is_finite();
+    cancels.select(0.0, (x - y) * (x + y)).complex(2.0 * (x * y))
+}
+
+/// `exp(a) / 2` where `exp(a)` would overflow, and else `moderate`.
+fn unless_huge<'b>(a: Tensor<'b>, moderate: Tensor<'b>) -> Tensor<'b> {
+    let root = (0.5 * a).exp();
+    a.gt(by_width(a, 88.0, 709.0)).select(0.5 * root * root, moderate)
+}
+
+fn real_sinh(x: Tensor) -> Tensor {
+    let e = x.abs().expm1();
+    unless_huge(x.abs(), 0.5 * (e + e / (e + 1.0))).copy_sign(x)
+}
+
+fn real_cosh(x: Tensor) -> Tensor {
+    let e = x.abs().exp();
+    unless_huge(x.abs(), 0.5 * e + 0.5 / e)
+}
+
+/// A product that is zero if `small` is, even when `large` has overflowed.
+fn scaled<'b>(large: Tensor<'b>, small: Tensor<'b>) -> Tensor<'b> {
+    small.eq(0.0).select(large.sign(), large) * small
+}
+
+pub fn sinh(z: Tensor) -> Tensor {
+    on_floats_and_complex(z, real_sinh, |x, y| {
+        [real_sinh(x) * y.cos(), scaled(real_cosh(x), y.sin())]
+    })
+}
+
+pub fn cosh(z: Tensor) -> Tensor {
+    on_floats_and_complex(z, real_cosh, |x, y| {
+        [real_cosh(x) * y.cos(), scaled(real_sinh(x), y.sin())]
+    })
+}
+
+pub fn erfc(x: Tensor) -> Tensor {
+    on_floats(x, |x| {
+        // Past this the result has underflowed.
+        let a = x.abs().min(by_width(x, 10.5, 28.0));
+        // The exponential magnifies the rounding of the square, so that is made up for.
+        let square = a * a;
+        let factor = folded(a, 3.0, ERFC) / (1.0 + 2.0 * a);
+        let tail = (factor - factor * a.fma(a, -square)) * (-square).exp();
+        x.lt(0.0).select(2.0 - tail, tail)
+    })
+}
+
+pub fn erf_inv(x: Tensor) -> Tensor {
+    on_floats(x, |x| {
+        let w = -((1.0 - x) * (1.0 + x)).log();
+        let tail = folded(w.sqrt(), 3.5, ERF_INV_TAIL) * w.sqrt();
+        let ratio = w.lt(5.0).select(fitted(w - 2.5, ERF_INV_CENTER), tail);
+        x.abs().eq(1.0).select(f64::INFINITY, ratio) * x
+    })
+}
+
+/// The distance from the nearest integer, times pi. Reducing first keeps it exact near the poles.
+fn angle_from_integer(x: Tensor) -> Tensor {
+    (x - x.round_to_even()) * PI
+}
+
+pub fn lgamma(x: Tensor) -> Tensor {
+    on_floats(x, |x| {
+        let (a, log) = (x.abs(), x.abs().log());
+        let is_small = a.lt(1.0);
+        let zeros = (a - 1.0) * is_small.select(a, a - 2.0);
+        let near =
+            zeros * folded(is_small.select(a + 1.0, a), 3.0, LGAMMA) - is_small.select(log, 0.0);
+        let series = bernoulli_series(a, |n| n * (n - 1.0)) / a;
+        let far = (a - 0.5) * (log - 1.0) + (series + (0.5 * TAU.ln() - 0.5));
+        let positive = a.lt(ASYMPTOTIC).select(near, far) + 0.0;
+
+        // gamma(-a) gamma(a) = -pi / (a sin(pi a)). Near zero the sine's angle might be subnormal.
+        let sine = a.lt(1e-10).select(a, angle_from_integer(a).sin().abs() / PI);
+        let reflected = -(sine.log() + log) - positive;
+        let is_pole = a.eq(f64::INFINITY) | (x.le(0.0) & x.eq(x.floor()));
+        is_pole.select(f64::INFINITY, x.lt(0.0).select(reflected, positive))
+    })
+}
+
+pub fn digamma(x: Tensor) -> Tensor {
+    // The positive zero, in two parts of which the first is exact in f32.
+    const ROOT: (f64, f64) = (1532632.0 / 1048576.0, 3.7006601859126265e-07);
+    on_floats(x, |x| {
+        let z = x.lt(0.0).select(1.0 - x, x);
+        let is_small = z.lt(1.0);
+        let shifted = is_small.select(z + 1.0, z);
+        let near = (shifted - ROOT.0 - ROOT.1) * folded(shifted, 3.0, DIGAMMA)
+            - is_small.select(1.0 / z, 0.0);
+        let far = z.log() - (0.5 + bernoulli_series(z, |n| n) / z) / z;
+        let positive = z.lt(ASYMPTOTIC).select(near, far);
+        let reflected = positive - PI / angle_from_integer(x).tan();
+        let is_pole = x.le(0.0) & x.eq(x.floor());
+        is_pole.select(f64::NAN, x.lt(0.0).select(reflected, positive))
+    })
+}
+
+/// Applies a formula for f64 to two floats of one type.
+fn in_f64<'b>(
+    x: Tensor<'b>,
+    y: Tensor<'b>,
+    formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
+) -> Tensor<'b> {
+    if !x.element().is_float() {
+        return super::expected("float", x);
+    }
+    formula(x.convert(ElementType::F64), y.convert(ElementType::F64)).convert(x.element())
+}
+
+/// The Euler-Maclaurin formula after this many terms of the sum itself.
+const ZETA_TERMS: usize = 10;
+
+/// Hurwitz's zeta for `q > 0`.
+fn zeta_series<'b>(s: Tensor<'b>, q: Tensor<'b>) -> Tensor<'b> {
+    let a = q + ZETA_TERMS;
+    let mut corrections = a.full_like(0.0);
+    for k in (0..BERNOULLI.len()).rev() {
+        let n = 2.0 * (k + 1) as f64;
+        let factorial: f64 = (1..=2 * (k + 1)).map(|i| i as f64).product();
+        corrections =
+            corrections * ((s + (n - 1.0)) / a) * ((s + n) / a) + BERNOULLI[k] / factorial;
+    }
+    let power = a.pow(1.0 - s);
+    let rest =
+        power.eq(0.0).select(0.0, power * (1.0 / (s - 1.0) + (0.5 + s / a * corrections) / a));
+    (0..ZETA_TERMS).rev().fold(rest, |sum, k| sum + (q + k).pow(-s))
+}
+
+/// The sum of `(q + k)^-s` over k from 0.
+pub fn zeta<'b>(s: Tensor<'b>, q: Tensor<'b>) -> Tensor<'b> {
+    in_f64(s, q, |s, q| {
+        // For negative q, the terms before the sign changes are a difference of two more sums.
+        let (is_positive, fraction) = (q.gt(0.0), q - q.floor());
+        let is_even = (s % 2.0).eq(0.0);
+        let before = zeta_series(s, 1.0 - fraction) - zeta_series(s, 1.0 - q);
+        let before = is_positive.select(0.0, is_even.select(before, -before));
+        let sum = zeta_series(s, is_positive.select(q, fraction)) + before;
+        let pole = is_even.select(sum.full_like(f64::INFINITY), f64::NAN);
+        let sum = (!is_positive & fraction.eq(0.0)).select(pole, sum);
+        let is_undefined = s.lt(1.0) | (!is_positive & s.ne(s.floor()));
+        s.eq(1.0).select(f64::INFINITY, is_undefined.select(f64::NAN, sum))
+    })
+}
+
+/// The nth derivative of digamma.
+pub fn polygamma<'b>(n: Tensor<'b>, x: Tensor<'b>) -> Tensor<'b> {
+    in_f64(n, x, |n, x| {
+        let magnitude = lgamma(n + 1.0).exp().round_to_even() * zeta(n + 1.0, x);
+        let derivative = (n % 2.0).eq(0.0).select(-magnitude, magnitude);
+        (n.lt(0.0) | n.ne(n.floor())).select(f64::NAN, n.eq(0.0).select(digamma(x), derivative))
+    })
+}
+
+/// The modified Bessel function of order one, times `exp(-|x|)`.
+pub fn bessel_i1e(x: Tensor) -> Tensor {
+    on_floats(x, |x| {
+        let a = x.abs();
+        let near = a / (1.0 + a) * folded(a, 6.0, I1E_NEAR);
+        a.le(8.0).select(near, fitted(16.0 / a - 1.0, I1E_FAR) / a.sqrt()).copy_sign(x)
+    })
+}

@@ -1,0 +1,128 @@
+//! Source ops: what every reader yields and every lowering takes.
+//!
+//! An op is a name, operands, attributes, regions and a location, whatever its dialect or file
+//! format. Values are numbered densely within a function and are defined before they are used.
+//! A region has one block, whose last op is its terminator. Nothing nests deeper than
+//! [`crate::limits::NESTING`].
+
+mod attribute;
+mod types;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use attribute::{Attribute, Attributes, Dense, Integers, sizes};
+use hlo::{Error, Location, Result};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+pub use types::{Dim, Element, FunctionType, Quantization, TensorType, TupleType, Type};
+
+pub type Name = Arc<str>;
+
+/// A position in [`Function::types`].
+pub type Value = u32;
+
+#[derive(Clone, Debug)]
+pub struct Op {
+    /// With its dialect: `stablehlo.add`.
+    pub name: Name,
+    pub operands: SmallVec<[Value; 4]>,
+    pub results: Range<Value>,
+    pub attributes: Attributes,
+    pub regions: Vec<Region>,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub parameters: Vec<Value>,
+    pub ops: Vec<Op>,
+}
+
+impl Region {
+    /// Visits every op, those of nested regions too.
+    pub fn walk<'r>(&'r self, visit: &mut impl FnMut(&'r Op)) {
+        for op in &self.ops {
+            visit(op);
+            op.regions.iter().for_each(|region| region.walk(visit));
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Parameter {
+    /// What the model's author called it, if the file says.
+    pub name: Option<Name>,
+    pub ty: Type,
+    pub attributes: Attributes,
+    pub location: Location,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: Name,
+    pub is_public: bool,
+    pub parameters: Vec<Parameter>,
+    pub results: Vec<Type>,
+    pub attributes: Attributes,
+    /// Absent from a declaration.
+    pub body: Option<Region>,
+    /// The declared type of each value.
+    pub types: Vec<Type>,
+    pub location: Location,
+}
+
+impl Function {
+    pub fn ty(&self, value: Value) -> &Type {
+        &self.types[value as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub attributes: Attributes,
+    functions: Vec<Function>,
+    positions: FxHashMap<Name, usize>,
+}
+
+impl Module {
+    pub fn add(&mut self, function: Function) -> Result<()> {
+        if self.positions.insert(function.name.clone(), self.functions.len()).is_some() {
+            let message = format!("the function @{} is already defined", function.name);
+            return Err(Error::new(message).at(function.location));
+        }
+        self.functions.push(function);
+        Ok(())
+    }
+
+    pub fn functions(&self) -> &[Function] {
+        &self.functions
+    }
+
+    /// The position in [`Self::functions`] of the function with this name.
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.positions.get(name).copied()
+    }
+
+    /// The position of the function with the given name, else of a public `main`, else of the
+    /// only public function.
+    pub fn entry(&self, name: Option<&str>) -> Result<usize> {
+        let defined = || (0..self.functions.len()).filter(|&i| self.functions[i].body.is_some());
+        let public: Vec<_> = defined().filter(|&i| self.functions[i].is_public).collect();
+        let found = match (name, &public[..]) {
+            (Some(name), _) => self.position(name.trim_start_matches('@')),
+            (None, &[only]) => Some(only),
+            (None, _) => self.position("main").filter(|main| public.contains(main)),
+        };
+        found.ok_or_else(|| {
+            let choices = if public.is_empty() { defined().collect() } else { public };
+            let names: Vec<_> = choices.iter().map(|&i| &*self.functions[i].name).collect();
+            let names = names.join(", ");
+            Error::new(match name {
+                _ if choices.is_empty() => "the model is empty: it defines no function".into(),
+                Some(name) => format!("there is no function `{name}`; the model has: {names}"),
+                None => format!("there is no public `main`; choose an entry among: {names}"),
+            })
+        })
+    }
+}
