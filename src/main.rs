@@ -1,1 +1,5 @@
-fn main() {}
+//! The `hlolift` command.
+
+fn main() -> std::process::ExitCode {
+    hlolift::cli::main()
+}

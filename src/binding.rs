@@ -1,0 +1,144 @@
+//! Which of a model's inputs a tensor is for.
+//!
+//! A tensor binds to the input of its name, or as `argN` to the Nth. A tensor without a name
+//! takes the first input that is still free.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use frontend::Input;
+use hlo::{Error, Result};
+use runtime::files::{self, Contents};
+
+use crate::Tensor;
+
+/// A tensor, or none yet, for each input.
+pub type Slots = Vec<Option<Tensor>>;
+
+pub struct Binder<'i> {
+    inputs: &'i [Input],
+    /// A name that several inputs share leads to none of them.
+    by_name: HashMap<&'i str, Option<usize>>,
+}
+
+impl<'i> Binder<'i> {
+    pub fn new(inputs: &'i [Input]) -> Self {
+        let mut by_name = HashMap::new();
+        for (number, input) in inputs.iter().enumerate() {
+            if let Some(name) = &input.name {
+                by_name.entry(&**name).and_modify(|shared| *shared = None).or_insert(Some(number));
+            }
+        }
+        Self { inputs, by_name }
+    }
+
+    fn find(&self, name: &str) -> Option<usize> {
+        let numbered = || numbered(name, "arg").filter(|&number| number < self.inputs.len());
+        self.by_name.get(name).copied().flatten().or_else(numbered)
+    }
+
+    /// The input with this name or `argN`.
+    pub fn number(&self, name: &str) -> Result<usize> {
+        self.find(name).ok_or_else(|| {
+            let all = self.list(0..self.inputs.len());
+            Error::new(format!("unexpected tensor {name:?}: the model's inputs are {all}"))
+        })
+    }
+
+    /// Gives a tensor from a file its true element type, and checks it.
+    pub fn fit(&self, number: usize, tensor: Tensor) -> Result<Tensor> {
+        let input = &self.inputs[number];
+        let restored = input.ty.storage().and_then(|element| tensor.restore_element(element));
+        let named =
+            |error| Error::new(format!("{}: {error}", input.describe(number))).at(input.location);
+        let tensor = restored.map_err(named)?;
+        input.check(number, tensor.ty())?;
+        Ok(tensor)
+    }
+
+    fn fill(&self, slots: &mut Slots, number: usize, tensor: Tensor) -> Result<()> {
+        let input = &self.inputs[number];
+        match slots[number].replace(self.fit(number, tensor)?) {
+            Some(_) => {
+                Err(Error::new(format!("{} is given twice", input.describe(number)))
+                    .at(input.location))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// Binds the tensors of a file. A checkpoint may hold more than the model uses, so with
+    /// `are_weights` a name that is no input's is passed over, as long as some name is one.
+    pub fn fill_from(
+        &self,
+        slots: &mut Slots,
+        contents: Contents,
+        are_weights: bool,
+    ) -> Result<()> {
+        let unnamed = match contents {
+            Contents::Unnamed(tensor) => vec![tensor],
+            // What `numpy.savez` calls its positional arguments.
+            Contents::Named(mut tensors)
+                if tensors.iter().all(|(name, _)| {
+                    self.find(name).is_none() && numbered(name, "arr_").is_some()
+                }) =>
+            {
+                tensors.sort_by_key(|(name, _)| numbered(name, "arr_"));
+                tensors.into_iter().map(|(_, tensor)| tensor).collect()
+            }
+            Contents::Named(mut tensors) => {
+                if are_weights && tensors.iter().any(|(name, _)| self.find(name).is_some()) {
+                    tensors.retain(|(name, _)| self.find(name).or(numbered(name, "arg")).is_some());
+                }
+                return tensors
+                    .into_iter()
+                    .try_for_each(|(name, tensor)| self.fill(slots, self.number(&name)?, tensor));
+            }
+        };
+        let mut free = free(slots).collect::<Vec<_>>().into_iter();
+        for tensor in unnamed {
+            let extra = || {
+                Error::new(format!("too many tensors: the model has {} inputs", self.inputs.len()))
+            };
+            self.fill(slots, free.next().ok_or_else(extra)?, tensor)?;
+        }
+        Ok(())
+    }
+
+    /// The error for inputs that lack `what`.
+    pub fn missing(&self, what: &str, numbers: &[usize]) -> Error {
+        let list = self.list(numbers.iter().copied());
+        Error::new(format!("missing {what} for {list}")).at(self.inputs[numbers[0]].location)
+    }
+
+    fn list(&self, numbers: impl ExactSizeIterator<Item = usize>) -> String {
+        const SHOWN: usize = 8;
+        let more = numbers.len().saturating_sub(SHOWN);
+        let describe = |number: usize| {
+            format!("{}: {}", self.inputs[number].describe(number), self.inputs[number].ty)
+        };
+        let list = numbers.take(SHOWN).map(describe).collect::<Vec<_>>().join(", ");
+        match more {
+            _ if list.is_empty() => "none".into(),
+            0 => list,
+            more => format!("{list} and {more} more"),
+        }
+    }
+}
+
+/// Reads files, and puts those whose tensors have no names last.
+pub fn read_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Contents>> {
+    let mut files =
+        paths.iter().map(|path| files::read(path.as_ref())).collect::<Result<Vec<_>>>()?;
+    files.sort_by_key(|contents| matches!(contents, Contents::Unnamed(_)));
+    Ok(files)
+}
+
+/// The inputs that have no tensor yet.
+pub fn free(slots: &[Option<Tensor>]) -> impl Iterator<Item = usize> {
+    slots.iter().enumerate().filter(|(_, slot)| slot.is_none()).map(|(number, _)| number)
+}
+
+fn numbered(name: &str, prefix: &str) -> Option<usize> {
+    name.strip_prefix(prefix)?.parse().ok()
+}

@@ -1,0 +1,147 @@
+//! The commands and their flags.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::{Cpu, Model, Options, Result, Stage};
+
+#[derive(Parser)]
+#[command(name = "hlolift", version, about)]
+pub struct Arguments {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a model and call it once
+    Run {
+        #[command(flatten)]
+        files: Files,
+        /// Write the results, as out0, out1, ..., instead of summarizing them
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// What runs the model
+        #[arg(long, default_value = "jit")]
+        engine: Engine,
+    },
+    /// Time compiling, loading and calling a model
+    Bench {
+        #[command(flatten)]
+        files: Files,
+        /// Write the results of the first call
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+        /// How long to keep calling
+        #[arg(long, value_name = "S", default_value = "1", value_parser = duration)]
+        seconds: Duration,
+        /// Print the figures as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print a model at one stage of compiling
+    Lower {
+        #[command(flatten)]
+        files: Files,
+        /// The stage
+        #[arg(long, value_name = "STAGE", default_value = "stablehlo")]
+        to: Stage,
+    },
+    /// Verify every function, and run those without parameters with their check.* ops
+    Check {
+        /// MLIR files, which `// -----` lines may divide into sections
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+        /// What runs the functions
+        #[arg(long, default_value = "jit")]
+        engine: Engine,
+    },
+}
+
+#[derive(Args)]
+pub struct Files {
+    /// A file of MLIR text
+    pub model: PathBuf,
+    /// Arguments, in a .safetensors, .npz or .npy file [repeatable]
+    #[arg(short, long, value_name = "FILE")]
+    pub input: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub struct Settings {
+    /// Arguments that stay fixed, and are prepared once [repeatable]
+    #[arg(long, global = true, value_name = "FILE")]
+    weights: Vec<PathBuf>,
+    /// The function to use [default: main, or the only public one]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub entry: Option<String>,
+    /// Threads for compiling and running [default: the usable cores]
+    #[arg(long, global = true, value_name = "N")]
+    threads: Option<usize>,
+    /// Give up NaN, infinities, signed zeros and rounding after each op
+    #[arg(long, global = true)]
+    fast_math: bool,
+    /// Never restructure a dot or convolution in a way that changes its rounding
+    #[arg(long, global = true)]
+    exact_contractions: bool,
+    /// The instructions to use
+    #[arg(long, global = true, default_value = "native")]
+    cpu: Processor,
+    /// Generate all code with Cranelift, whose vectors have 128 bits
+    #[arg(long, global = true)]
+    no_wide_vectors: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Engine {
+    Jit,
+    Interpreter,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Processor {
+    Native,
+    #[value(name = "x86-64-v2")]
+    V2,
+    #[value(name = "x86-64-v3")]
+    V3,
+    #[value(name = "x86-64-v4")]
+    V4,
+}
+
+fn duration(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
+
+impl Settings {
+    pub fn options(&self) -> Options {
+        Options {
+            threads: self.threads,
+            cpu: match self.cpu {
+                Processor::Native => Cpu::Native,
+                Processor::V2 => Cpu::V2,
+                Processor::V3 => Cpu::V3,
+                Processor::V4 => Cpu::V4,
+            },
+            wide_vectors: !self.no_wide_vectors,
+            fast_math: self.fast_math,
+            exact_contractions: self.exact_contractions,
+            ..Options::default()
+        }
+    }
+
+    pub fn load(&self, path: &Path) -> Result<Model> {
+        self.entry
+            .as_ref()
+            .map_or_else(|| Model::load(path), |entry| Model::load_entry(path, entry))
+    }
+
+    pub fn bind_weights(&self, model: &mut Model) -> Result<()> {
+        self.weights.iter().try_for_each(|path| model.bind_file(path).map(drop))
+    }
+}

@@ -1,0 +1,98 @@
+//! The `bench` command.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use super::arguments::{Files, Settings};
+use super::results;
+use crate::{Compiled, Instance, Result, Tensor};
+
+/// Calls quicker than this are timed in batches, so that reading the clock does not count.
+const SHORTEST_SAMPLE: Duration = Duration::from_micros(20);
+const FEWEST_SAMPLES: usize = 3;
+
+/// Calls a model over and over, feeding each donated argument the result that took its place.
+struct Caller<'c> {
+    instance: Instance,
+    donations: &'c [(usize, usize)],
+    is_donated: Vec<bool>,
+    arguments: Vec<Option<Tensor>>,
+}
+
+impl<'c> Caller<'c> {
+    fn new(compiled: &'c Compiled, instance: Instance, arguments: Vec<Tensor>) -> Self {
+        let mut is_donated = vec![false; arguments.len()];
+        compiled.donations().iter().for_each(|&(argument, _)| is_donated[argument] = true);
+        let arguments = arguments.into_iter().map(Some).collect();
+        Self { instance, donations: compiled.donations(), is_donated, arguments }
+    }
+
+    fn call(&mut self) -> Result<&[Tensor]> {
+        let arguments = self.arguments.iter_mut().zip(&self.is_donated);
+        let arguments = arguments
+            .filter_map(|(slot, &is_donated)| if is_donated { slot.take() } else { slot.clone() });
+        let results = self.instance.call_donating(arguments)?;
+        for &(argument, result) in self.donations {
+            self.arguments[argument] = Some(results[result].clone());
+        }
+        Ok(results)
+    }
+
+    fn time(&mut self, calls: u32) -> Result<Duration> {
+        timed(|| (0..calls).try_for_each(|_| self.call().map(drop))).map(|((), time)| time)
+    }
+}
+
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Duration)> {
+    let start = Instant::now();
+    work().map(|value| (value, start.elapsed()))
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_secs_f64() * 1e3
+}
+
+pub fn bench(
+    files: &Files,
+    output: Option<&Path>,
+    duration: Duration,
+    json: bool,
+    settings: &Settings,
+) -> Result<()> {
+    results::check_destination(output)?;
+    let options = settings.options();
+    let (mut model, parsing) = timed(|| settings.load(&files.model))?;
+    let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
+    let arguments = model.read_arguments(&files.input)?;
+    let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
+    drop(model);
+    let ((instance, compiled), preparing) = timed(|| {
+        let compiled = code.load(&options.library)?;
+        Ok((compiled.instance()?, compiled))
+    })?;
+
+    let mut caller = Caller::new(&compiled, instance, arguments);
+    let first_results = caller.call()?;
+    if output.is_some() {
+        results::deliver(first_results, output)?;
+    }
+    let mut batch = 1;
+    while caller.time(batch)? < SHORTEST_SAMPLE {
+        batch *= 2;
+    }
+    let (start, mut samples) = (Instant::now(), Vec::new());
+    while samples.len() < FEWEST_SAMPLES || start.elapsed() < duration {
+        samples.push(milliseconds(caller.time(batch)?) / f64::from(batch));
+    }
+    samples.sort_by(f64::total_cmp);
+
+    let (compile, load) = (milliseconds(parsing + generating), milliseconds(mapping + preparing));
+    let (median, min, runs) =
+        (samples[samples.len() / 2], samples[0], samples.len() * batch as usize);
+    super::print(&match json {
+        true => serde_json::json!({"compile_ms": compile, "load_ms": load, "median_ms": median, "min_ms": min, "runs": runs}).to_string(),
+        false => format!(
+            "compile {compile:12.3} ms\nload    {load:12.3} ms\nmedian  {median:15.6} ms\nmin     {min:15.6} ms\nruns    {runs:8}"
+        ),
+    })
+}

@@ -1,0 +1,81 @@
+//! The command line. A refusal prints its causes, exits with 1 and writes no file.
+
+mod arguments;
+mod assertions;
+mod bench;
+mod check;
+mod results;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use annotate_snippets::Renderer;
+use arguments::{Arguments, Command, Engine, Settings};
+use clap::Parser;
+
+use crate::stack::on_large_stack;
+use crate::{Error, Model, Result, Tensor, Type};
+
+pub fn main() -> ExitCode {
+    let Arguments { command, settings } = Arguments::parse();
+    on_large_stack(|| execute(command, &settings)).unwrap_or_else(|error| {
+        report(&error);
+        ExitCode::FAILURE
+    })
+}
+
+fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
+    let options = settings.options();
+    match command {
+        Command::Run { files, output, engine } => {
+            results::check_destination(output.as_deref())?;
+            let mut model = settings.load(&files.model)?;
+            settings.bind_weights(&mut model)?;
+            let arguments = model.read_arguments(&files.input)?;
+            results::deliver(&run(&model, &arguments, engine, &options)?, output.as_deref())?;
+        }
+        Command::Bench { files, output, seconds, json } => {
+            bench::bench(&files, output.as_deref(), seconds, json, settings)?;
+        }
+        Command::Lower { files, to } => {
+            let mut model = settings.load(&files.model)?;
+            settings.bind_weights(&mut model)?;
+            print(model.lower(&model.argument_types(&files.input)?, to, &options)?.trim_end())?;
+        }
+        Command::Check { files, engine } => return check::check(&files, engine, settings),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn run(
+    model: &Model,
+    arguments: &[Tensor],
+    engine: Engine,
+    options: &crate::Options,
+) -> Result<Vec<Tensor>> {
+    match engine {
+        Engine::Interpreter => model.interpret(arguments, &options.library),
+        Engine::Jit => {
+            Ok(model.compile_for(&types(arguments), options)?.instance()?.call(arguments)?.to_vec())
+        }
+    }
+}
+
+fn types(tensors: &[Tensor]) -> Vec<Type> {
+    tensors.iter().map(|tensor| tensor.ty().clone()).collect()
+}
+
+fn report(error: &Error) {
+    let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    eprintln!("{}", error.render(&if has_colour { Renderer::styled() } else { Renderer::plain() }));
+}
+
+/// Writes a line to standard output. A reader that has seen enough, as `head` does, is no error.
+fn print(text: &str) -> Result<()> {
+    match writeln!(io::stdout(), "{text}") {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Error::new(format!("cannot write to standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
+}

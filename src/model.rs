@@ -1,0 +1,218 @@
+//! A model that has been read, and the ways on from there.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::sync::Arc;
+
+use frontend::source::Module;
+use frontend::{Entry, Lowered};
+use hlo::{Literal, Op};
+use runtime::{Parameter, Pool};
+
+use crate::binding::{self, Binder, Slots};
+use crate::compiled::Unloaded;
+use crate::document::Document;
+use crate::stack::on_large_stack;
+use crate::{Compiled, Error, Library, Options, Result, Stage, Tensor, Type};
+
+/// One function of a model file, and the weights bound to it so far.
+///
+/// The function's inputs are its parameters, with tuples flattened. Those that are not bound as
+/// weights are the *arguments*, which each call passes in their order.
+#[derive(Clone)]
+pub struct Model {
+    document: Arc<Document>,
+    module: Arc<Module>,
+    entry: Entry,
+    weights: Slots,
+}
+
+impl Model {
+    /// Reads a file's public `main`, or else its only public function.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::parse(Document::read(path.as_ref())?, None)
+    }
+
+    /// Reads a file's function of this name.
+    pub fn load_entry(path: impl AsRef<Path>, name: &str) -> Result<Self> {
+        Self::parse(Document::read(path.as_ref())?, Some(name))
+    }
+
+    /// As [`Self::load`], for MLIR text.
+    pub fn from_text(text: &str) -> Result<Self> {
+        Self::parse(Document::from_text(text), None)
+    }
+
+    fn parse(document: Document, entry: Option<&str>) -> Result<Self> {
+        let (module, entry) = on_large_stack(|| {
+            let module = frontend::text::parse(document.text()).map_err(|error| vec![error])?;
+            let entry = Entry::new(&module, module.entry(entry).map_err(|error| vec![error])?)?;
+            Ok((module, entry))
+        })
+        .map_err(|errors| document.errors(errors))?;
+        Ok(Self::new(Arc::new(document), Arc::new(module), entry))
+    }
+
+    pub(crate) fn new(document: Arc<Document>, module: Arc<Module>, entry: Entry) -> Self {
+        Self { document, module, weights: vec![None; entry.inputs().len()], entry }
+    }
+
+    fn placed<T>(&self, result: hlo::Result<T>) -> Result<T> {
+        result.map_err(|error| self.document.error(error))
+    }
+
+    /// Makes the input of this name, or the Nth for `argN`, a weight. Work that depends only on
+    /// weights is done once, when the model is compiled.
+    pub fn bind(&mut self, name: &str, weight: Tensor) -> Result<&mut Self> {
+        let binder = Binder::new(self.entry.inputs());
+        let number = self.placed(binder.number(name))?;
+        self.weights[number] = Some(self.placed(binder.fit(number, weight))?);
+        Ok(self)
+    }
+
+    /// Binds the tensors of a safetensors, npz or npy file as weights. The file is mapped, and must
+    /// not be rewritten in place while the model is in use.
+    pub fn bind_file(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
+        self.weights = self.filled(&[path], true)?;
+        Ok(self)
+    }
+
+    fn filled(&self, paths: &[impl AsRef<Path>], are_weights: bool) -> Result<Slots> {
+        let (binder, mut slots) = (Binder::new(self.entry.inputs()), self.weights.clone());
+        for contents in binding::read_all(paths)? {
+            self.placed(binder.fill_from(&mut slots, contents, are_weights))?;
+        }
+        Ok(slots)
+    }
+
+    /// Reads the arguments of a call from safetensors, npz or npy files.
+    pub fn read_arguments(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Tensor>> {
+        let mut slots = self.filled(paths, false)?;
+        let missing: Vec<_> = binding::free(&slots).collect();
+        if !missing.is_empty() {
+            return self
+                .placed(Err(Binder::new(self.entry.inputs()).missing("an input", &missing)));
+        }
+        Ok(binding::free(&self.weights).filter_map(|number| slots[number].take()).collect())
+    }
+
+    /// The types of the arguments: as declared, or from the tensors of files where sizes are open.
+    pub(crate) fn argument_types(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Type>> {
+        let (slots, inputs) = (self.filled(paths, false)?, self.entry.inputs());
+        let ty = |number: usize| match &slots[number] {
+            Some(tensor) => Ok(tensor.ty().clone()),
+            None if inputs[number].ty.static_dims().is_some() => {
+                inputs[number].ty.to_static().map_err(|error| error.at(inputs[number].location))
+            }
+            None => Err(Binder::new(inputs).missing("a shape", &[number])),
+        };
+        self.placed(binding::free(&self.weights).map(ty).collect())
+    }
+
+    /// Compiles a model whose arguments have static shapes.
+    pub fn compile(&self, options: &Options) -> Result<Compiled> {
+        self.compile_for(&self.argument_types(&[] as &[&Path])?, options)
+    }
+
+    /// Compiles the model for arguments of these types, which settle the sizes that it leaves open.
+    pub fn compile_for(&self, arguments: &[Type], options: &Options) -> Result<Compiled> {
+        self.generate(arguments, options)?.load(&options.library)
+    }
+
+    pub(crate) fn generate(&self, arguments: &[Type], options: &Options) -> Result<Unloaded> {
+        let (parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
+        let (program, signature) = on_large_stack(|| {
+            let (function, signature) = self.specialize(&parameters)?;
+            self.check_custom_calls(&function, &options.library)?;
+            let program = codegen::compile(&function, &signature, &options.for_codegen(&pool));
+            Ok::<_, Error>((self.placed(program)?, signature))
+        })?;
+        let mut argument_numbers = vec![0; parameters.len()];
+        binding::free(&self.weights).enumerate().for_each(|(n, input)| argument_numbers[input] = n);
+        let donations =
+            signature.donations.iter().map(|&(input, result)| (argument_numbers[input], result));
+        let document = Arc::clone(&self.document);
+        Ok(Unloaded { program, parameters, pool, document, donations: donations.collect() })
+    }
+
+    /// The text of the model at one stage of compiling it for arguments of these types.
+    pub fn lower(&self, arguments: &[Type], stage: Stage, options: &Options) -> Result<String> {
+        on_large_stack(|| {
+            let (function, signature) = self.specialize(&self.parameters(arguments)?)?;
+            let stage = match stage {
+                Stage::Stablehlo => return Ok(function.to_string()),
+                Stage::Optimized => codegen::Stage::Optimized,
+                Stage::Fused => codegen::Stage::Fused,
+                Stage::Kernels => codegen::Stage::Kernels,
+                Stage::Clif => codegen::Stage::Clif,
+                Stage::Asm => codegen::Stage::Asm,
+            };
+            let options = options.for_codegen(&*Pool::shared(options.threads)?);
+            self.placed(codegen::dump(&function, &signature, &options, stage))
+        })
+    }
+
+    /// Runs the model op by op, as the specification describes it. This is slow, and shares no
+    /// code with the compiler's optimizations: it is there to check them.
+    pub fn interpret(&self, arguments: &[Tensor], library: &Library) -> Result<Vec<Tensor>> {
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty().clone()).collect();
+        on_large_stack(|| {
+            let (function, _) = self.specialize(&self.parameters(&types)?)?;
+            self.check_custom_calls(&function, library)?;
+            let mut arguments = arguments.iter();
+            let inputs = self
+                .weights
+                .iter()
+                .filter_map(|weight| weight.as_ref().or_else(|| arguments.next()));
+            let inputs: Vec<_> = inputs.map(Literal::from).collect();
+            let results = hlo::interpret(&function, &inputs, &|call, operands| {
+                library.evaluate(call, operands)
+            });
+            Ok(self.placed(results)?.into_iter().map(Tensor::from).collect())
+        })
+    }
+
+    fn parameters(&self, arguments: &[Type]) -> Result<Vec<Parameter>> {
+        let (expected, found) = (binding::free(&self.weights).count(), arguments.len());
+        hlo::require!(expected == found, "expected {expected} arguments, found {found}");
+        let mut arguments = arguments.iter().cloned().map(Parameter::Argument);
+        let parameter = |weight: &Option<Tensor>| {
+            weight.clone().map(Parameter::Weight).or_else(|| arguments.next())
+        };
+        Ok(self.weights.iter().filter_map(parameter).collect())
+    }
+
+    fn specialize(&self, parameters: &[Parameter]) -> Result<(hlo::Function, codegen::Signature)> {
+        let ty = |parameter: &Parameter| match parameter {
+            Parameter::Weight(weight) => weight.ty().clone(),
+            Parameter::Argument(ty) => ty.clone(),
+        };
+        let types: Vec<_> = parameters.iter().map(ty).collect();
+        let Lowered { function, mut donations } =
+            self.placed(self.entry.lower(&self.module, &types))?;
+        let fixed: Vec<_> = self.weights.iter().map(Option::is_some).collect();
+        donations.retain(|&(input, _)| !fixed[input]);
+        Ok((function, codegen::Signature { fixed, donations }))
+    }
+
+    /// Reports every unknown target at once, before any time goes into compiling.
+    fn check_custom_calls(&self, function: &hlo::Function, library: &Library) -> Result<()> {
+        let (mut pending, mut targets, mut errors) = (vec![function], BTreeSet::new(), Vec::new());
+        while let Some(function) = pending.pop() {
+            for node in function.nodes() {
+                pending.extend(node.op.regions().into_iter().map(|region| &**region));
+                if let Op::CustomCall(call) = &node.op
+                    && targets.insert(&call.target)
+                    && !library.knows(&call.target)
+                {
+                    let message = format!(
+                        "unknown custom call target {:?}: it is neither built in nor registered",
+                        call.target
+                    );
+                    errors.push(hlo::Error::new(message).at(node.location));
+                }
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(self.document.errors(errors)) }
+    }
+}

@@ -1,0 +1,71 @@
+//! What a caller chooses about compiling.
+
+use crate::{Cpu, Library};
+
+/// How to compile a model. Start from the default and set what differs.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// How many threads compile and run the model, the caller's included. By default there is one
+    /// for each core that the process may use. Results do not depend on it.
+    pub threads: Option<usize>,
+    /// The instructions that the code may use.
+    pub cpu: Cpu,
+    /// Whether hot loops use AVX2 or AVX-512 where there are such. On by default.
+    pub wide_vectors: bool,
+    /// Gives up NaN, infinities, signed zeros and rounding after each op, for speed.
+    pub fast_math: bool,
+    /// Keeps dots and convolutions from being restructured in ways that change their rounding.
+    pub exact_contractions: bool,
+    /// Whether ops on constants may be evaluated while compiling. On by default.
+    pub fold_constants: bool,
+    /// The functions that custom calls name.
+    pub library: Library,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            threads: None,
+            cpu: Cpu::Native,
+            wide_vectors: true,
+            fast_math: false,
+            exact_contractions: false,
+            fold_constants: true,
+            library: Library::default(),
+        }
+    }
+}
+
+impl Options {
+    pub(crate) fn for_codegen(&self, pool: &runtime::Pool) -> codegen::Options {
+        let Self { cpu, wide_vectors, fast_math, exact_contractions, fold_constants, .. } = *self;
+        let threads = pool.threads();
+        codegen::Options {
+            cpu,
+            wide_vectors,
+            fast_math,
+            exact_contractions,
+            fold_constants,
+            threads,
+        }
+    }
+}
+
+/// A form that a model takes on its way to machine code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Stage {
+    /// One function of valid StableHLO, with static shapes and no calls
+    Stablehlo,
+    /// After simplification and layout choices
+    Optimized,
+    /// With the ops of each kernel grouped
+    Fused,
+    /// The loops of each kernel
+    Kernels,
+    /// Cranelift's input
+    Clif,
+    /// Machine code
+    Asm,
+}
