@@ -1,0 +1,73 @@
+//! Compiles and runs HLO directly, for tests of the code generator and the runtime.
+
+use codegen::{Cpu, Options, Signature};
+use hlo::{Function, Literal};
+use libtest_mimic::Trial;
+use runtime::{Library, Model, Parameter, Pool, Program, Tensor};
+
+/// A test that fails by panicking.
+pub fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+/// Each emitter, and a processor without FMA.
+pub fn targets() -> Vec<(&'static str, Options)> {
+    let mut targets = vec![
+        ("native", Options::default()),
+        ("cranelift", Options { wide_vectors: false, ..Options::default() }),
+    ];
+    if cfg!(target_arch = "x86_64") {
+        targets.push(("x86-64-v2", Options { cpu: Cpu::V2, ..Options::default() }));
+    }
+    targets
+}
+
+pub fn arguments(function: &Function) -> Vec<Parameter> {
+    function.types(function.parameters()).into_iter().map(Parameter::Argument).collect()
+}
+
+pub fn load(program: Program, parameters: Vec<Parameter>, threads: usize) -> Model {
+    let pool = Pool::shared(Some(threads)).unwrap();
+    Model::load(program, parameters, &Library::default(), pool).unwrap()
+}
+
+pub fn compile(function: &Function, options: &Options) -> Model {
+    load(
+        codegen::compile(function, &Signature::default(), options).unwrap(),
+        arguments(function),
+        1,
+    )
+}
+
+pub fn run(function: &Function, options: &Options, arguments: &[Literal]) -> Vec<Literal> {
+    let arguments: Vec<_> = arguments.iter().cloned().map(Tensor::from).collect();
+    let mut instance = compile(function, options).instance().unwrap();
+    instance.call(&arguments).unwrap().iter().map(Literal::from).collect()
+}
+
+pub fn interpret(function: &Function, arguments: &[Literal]) -> Vec<Literal> {
+    hlo::interpret(function, arguments, &hlo::interpreter::no_custom_calls).unwrap()
+}
+
+/// SplitMix64: seeded, and the same everywhere.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn bits(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9e37_79b9_7f4a_7c15);
+        let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let z = (z ^ z >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+        z ^ z >> 31
+    }
+
+    pub fn between(&mut self, low: f64, high: f64) -> f64 {
+        low + (high - low) * (self.bits() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        choices[self.bits() as usize % choices.len()]
+    }
+}

@@ -1,0 +1,43 @@
+//! The runtime: tensor files, the thread pool, loaded models and library calls.
+
+mod bounds;
+mod decompositions;
+mod files;
+mod library;
+mod model;
+mod pool;
+
+use std::path::PathBuf;
+
+/// One trial for each function, named after its path.
+macro_rules! module_trials {
+    ($module:literal: $($test:ident),* $(,)?) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            vec![$(crate::compiled::trial(concat!("runtime::", $module, "::", stringify!($test)), $test)),*]
+        }
+    };
+}
+
+use module_trials;
+
+pub fn trials() -> Vec<libtest_mimic::Trial> {
+    let modules = [
+        bounds::trials,
+        decompositions::trials,
+        files::trials,
+        library::trials,
+        model::trials,
+        pool::trials,
+    ];
+    modules.into_iter().flat_map(|trials| trials()).collect()
+}
+
+fn data(name: &str) -> PathBuf {
+    [env!("CARGO_MANIFEST_DIR"), "data", name].iter().collect()
+}
+
+#[track_caller]
+fn assert_refused<T>(outcome: hlo::Result<T>, words: &str) {
+    let Err(error) = outcome else { panic!("expected an error that says {words:?}") };
+    assert!(error.message.contains(words), "{:?} does not say {words:?}", error.message);
+}
