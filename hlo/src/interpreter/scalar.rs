@@ -190,7 +190,12 @@ fn fma(element: ElementType, [a, b, c]: [f64; 3]) -> u128 {
 pub(super) fn total_order_key(element: ElementType, bits: u128) -> i128 {
     let Some(format) = element.float_format() else { return element.decode_i128(bits) };
     let magnitude = i128::from(bits as u64 & format.magnitude_mask());
-    if bits as u64 & format.sign_mask() == 0 { magnitude } else { !magnitude }
+    match bits as u64 & format.sign_mask() {
+        0 => magnitude,
+        // The one NaN of these types has the sign bit, so it is below every number.
+        _ if magnitude == 0 && format.specials == Specials::NanIsNegativeZero => i64::MIN.into(),
+        _ => !magnitude,
+    }
 }
 
 fn compare(op: Compare, element: ElementType, a: u128, b: u128) -> bool {
