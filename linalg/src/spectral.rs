@@ -32,6 +32,9 @@ pub type HermitianEigen<T> = (Vec<f64>, Matrix<T>);
 
 /// None if an element is not finite or the iteration does not converge.
 pub fn hermitian_eigen<T: Scalar>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
+    if a.rows() == 0 {
+        return Some((Vec::new(), a.clone()));
+    }
     let (a, scale) = a.normalized()?;
     let (values, vectors) = (T::FAER.hermitian_eigen)(&a)?;
     Some((values.iter().map(|value| value * scale).collect(), vectors))

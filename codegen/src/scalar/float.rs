@@ -55,7 +55,13 @@ pub fn unary(op: Unary, element: ElementType, stored: Lanes<'_>) -> Lanes<'_> {
 }
 
 pub fn binary<'b>(op: Binary, element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
-    let (x, y) = (decode(element, x), decode(element, y));
+    // f8E8M0FNU has the range of f32 but no zero, so an underflow in f32 would become NaN.
+    let ty = if matches!(element, ElementType::F64 | ElementType::F8E8M0FNU) {
+        Ty::F64
+    } else {
+        Ty::F32
+    };
+    let [x, y] = [x, y].map(|x| decode(element, x).resize(ty));
     let result = match op {
         Binary::Add => x + y,
         Binary::Subtract => x - y,

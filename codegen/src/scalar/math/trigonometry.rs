@@ -71,7 +71,9 @@ fn subtract_multiple<'b>(x: Lanes<'b>, half_pi: &[f64]) -> Reduced<'b> {
     let (mut r, mut error) = (n.mul_add(-half_pi[0], x), x.splat(0.0));
     for &part in &half_pi[1..] {
         let next = n.mul_add(-part, r);
-        error = error + n.mul_add(-part, r - next);
+        let product = n * -part;
+        let (sum, sum_error) = two_sum(r, product);
+        error = error + ((sum - next) + (sum_error + n.mul_add(-part, -product)));
         r = next;
     }
     Reduced { quadrant: biased.bits(), r, error }
@@ -163,16 +165,19 @@ pub fn cos(x: Lanes<'_>) -> Lanes<'_> {
     reduced.sine(reduced.quadrant + 1)
 }
 
-/// The quotient would double the reduction's rounding error, so that is added back.
+/// A quotient magnifies the rounding errors of the reduction and of its two sides, so they are
+/// added back to first order.
 pub fn tan(x: Lanes<'_>) -> Lanes<'_> {
     let Reduced { quadrant, r, error } = reduce(x.abs());
     let z = r * r;
-    let sin = r + SIN.at(z).mul_add(r * z, error);
-    let cos = COS.at(z).mul_add(z, -r * error) + 1.0;
+    let sin = ordered_sum(r, SIN.at(z).mul_add(r * z, error));
+    let cos = ordered_sum(r.splat(1.0), COS.at(z).mul_add(z, -r * error));
     let is_even = (quadrant & 1).eq(0);
-    (is_even.select(sin, cos) / is_even.select(cos, sin))
-        ^ sign_from_bit(quadrant, 0)
-        ^ x.sign_bit()
+    let [above, below] =
+        [(sin, cos), (cos, sin)].map(|(a, b)| (is_even.select(a.0, b.0), is_even.select(a.1, b.1)));
+    let quotient = above.0 / below.0;
+    let corrected = quotient + (above.1 - quotient * below.1) / below.0;
+    corrected ^ sign_from_bit(quadrant, 0) ^ x.sign_bit()
 }
 
 /// The angle in the first octant, reflected into its own.
