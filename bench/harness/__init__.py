@@ -1,0 +1,1 @@
+"""Writes benchmark cases and measures engines on them."""
