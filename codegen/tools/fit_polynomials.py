@@ -57,7 +57,7 @@ def remez(xs: list[mpf], values: list[mpf], weights: list[mpf], terms: int) -> l
         *solution, level = mp.lu_solve(mp.matrix(rows), mp.matrix([values[i] for i in nodes]))
         errors = residuals(xs, values, weights, solution)
         if max(map(abs, errors)) < abs(level) * 1.01:
-            return solution
+            return list(solution)
         nodes = peaks(errors, abs(level), terms + 1)
     raise ArithmeticError("the exchange does not converge")
 
