@@ -59,6 +59,11 @@ impl Tensor {
         Ok(literal.into())
     }
 
+    /// A copy in memory of its own, which a donating call can update in place.
+    pub fn detached(&self) -> Result<Self> {
+        Ok(Self::owning(self.ty().clone(), Buffer::copy_of(self.bytes())?))
+    }
+
     pub fn ty(&self) -> &Type {
         &self.0.ty
     }
@@ -118,7 +123,7 @@ impl Tensor {
 
     pub(crate) fn make_mut(&mut self) -> Result<(&Type, &mut [u8])> {
         if !self.is_writable_by(1) {
-            *self = Self::owning(self.ty().clone(), Buffer::copy_of(self.bytes())?);
+            *self = self.detached()?;
         }
         match Arc::get_mut(&mut self.0) {
             Some(Contents { ty, storage: Storage::Owned(buffer) }) => Ok((ty, buffer.as_mut())),

@@ -134,6 +134,9 @@ impl Printer<'_, '_> {
             Op::Constant(op) => format!("{} : {}", Dense(&op.0), results[0].ty),
             Op::Iota(op) => format!("dim = {} : {}", op.axis, op.ty),
             Op::Unary(Unary::Erf) => return self.generic(op, operands, results),
+            Op::Bitcast(to) if to.0.is_complex() != operands[0].ty.element.is_complex() => {
+                return self.generic(op, operands, results);
+            }
             Op::Binary(Binary::Complex) => format!("{x} : {full}"),
             Op::Unary(_) | Op::Binary(_) | Op::Fma(_) if uniform() => {
                 format!("{x} : {}", results[0].ty)
@@ -203,6 +206,8 @@ impl Printer<'_, '_> {
             Op::Window(_) | Op::Contract(_) | Op::Scan(_) | Op::Materialize(_) | Op::Fusion(_) => {
                 "hlolift"
             }
+            // StableHLO has no bitcast between real and complex types, the only one that gets here.
+            Op::Bitcast(_) => "hlolift",
             _ => "stablehlo",
         };
         let (operands, captures) = operands.split_at(operands.len() - op.capture_count());

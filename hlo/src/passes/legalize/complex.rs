@@ -95,7 +95,9 @@ impl Stage for Complex {
                 ));
             }
             Op::Sort(op) => {
-                return self.add_on_parts(builder, sort_on_parts(op, x)?.into(), x, types).map(Some);
+                return self
+                    .add_on_parts(builder, sort_on_parts(op, x)?.into(), x, types)
+                    .map(Some);
             }
             Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_) | Op::Scatter(_)
                 if types.len() == 1 && is_sum(op.regions()[0]) =>

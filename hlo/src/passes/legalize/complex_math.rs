@@ -12,6 +12,8 @@ const INFINITY: f64 = f64::INFINITY;
 /// Beyond this, `exp` nears overflow and is taken as the product of two square roots.
 const LARGE_EXPONENT: f64 = 700.0;
 
+type OfExponent = fn(f64) -> f64;
+
 #[derive(Clone, Copy)]
 pub struct Parts<'b> {
     pub re: Tensor<'b>,
@@ -152,9 +154,9 @@ impl<'b> Parts<'b> {
 
     /// The modulus over 2ᵉ, where e is -600, 0 or 600 so that squares stay normal, and a function
     /// that gives its argument's value at that e.
-    fn reduced_modulus(self) -> (Tensor<'b>, impl Fn(fn(f64) -> f64) -> Tensor<'b>) {
+    fn reduced_modulus(self) -> (Tensor<'b>, impl Fn(OfExponent) -> Tensor<'b>) {
         let largest = self.re.abs().max(self.im.abs());
-        let at_exponent = move |function: fn(f64) -> f64| {
+        let at_exponent = move |function: OfExponent| {
             let not_large =
                 largest.lt(1e-150).select(largest.full_like(function(-600.0)), function(0.0));
             largest.gt(1e150).select(function(600.0), not_large)
@@ -294,5 +296,89 @@ impl Div for Parts<'_> {
             choose(w.is_zero(), by_zero, recovered),
             quotient,
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use num_complex::Complex64;
+
+    use crate::ElementType::{self, C64, C128};
+    use crate::interpreter::no_custom_calls;
+    use crate::ops::{Binary, Unary};
+    use crate::passes::legalize;
+    use crate::{Builder, Literal, Op, Type, interpret};
+
+    /// Every pairing of parts from these magnitudes, with both signs, and NaN.
+    fn grid(magnitudes: &[f64]) -> Vec<Complex64> {
+        let parts: Vec<_> = magnitudes.iter().flat_map(|&x| [x, -x]).chain([f64::NAN]).collect();
+        parts.iter().flat_map(|&re| parts.iter().map(move |&im| Complex64::new(re, im))).collect()
+    }
+
+    /// Requires each part to be the interpreter's, within a few ULP of the modulus.
+    fn check(op: Op, element: ElementType, operands: &[Vec<Complex64>]) {
+        let ty = Type::new(element, &[operands[0].len()]);
+        let literal = |values: &Vec<_>| {
+            Literal::from_elements(ty.clone(), values.iter().map(|&z| element.encode_complex(z)))
+        };
+        let arguments: Vec<_> = operands.iter().map(literal).collect();
+        let function = Builder::function(&vec![ty; operands.len()], |builder, x| {
+            vec![builder.add(op.clone(), x)]
+        })
+        .unwrap();
+        let [expected, found] = [&function, &legalize(&function).unwrap()]
+            .map(|function| interpret(function, &arguments, &no_custom_calls).unwrap().remove(0));
+        let format = element.real().float_format().unwrap();
+        for position in 0..operands[0].len() {
+            let [z, w] =
+                [&found, &expected].map(|x| x.ty().element.decode_complex(x.bits(position)));
+            let scale = [w.re, w.im]
+                .into_iter()
+                .filter(|x| x.is_finite())
+                .fold(0.0, |most, x| x.abs().max(most));
+            let slack =
+                4.0 * (scale * 0.5f64.powi(format.mantissa_bits as i32)).max(format.decode(1));
+            let agrees =
+                |a: f64, b: f64| a == b || a.is_nan() && b.is_nan() || (a - b).abs() <= slack;
+            let inputs: Vec<_> = operands.iter().map(|values| values[position]).collect();
+            assert!(
+                agrees(z.re, w.re) && agrees(z.im, w.im),
+                "{op:?} of {inputs:?} in {element} is {z:?}, not {w:?}"
+            );
+        }
+    }
+
+    #[test]
+    fn functions_agree_with_the_interpreter_at_the_edges() {
+        let points = grid(&[
+            0.0,
+            5e-324,
+            1e-160,
+            1e-20,
+            0.6,
+            0.8,
+            1.0,
+            1.5,
+            30.0,
+            710.0,
+            1e160,
+            f64::MAX,
+            f64::INFINITY,
+        ]);
+        for element in [C64, C128] {
+            for &op in Unary::ALL.iter().filter(|op| op.accepts(element)) {
+                check(op.into(), element, std::slice::from_ref(&points));
+            }
+        }
+    }
+
+    #[test]
+    fn operators_agree_with_the_interpreter_at_the_edges() {
+        let points = grid(&[0.0, 1.0, 0.75, f64::INFINITY]);
+        let (z, w) = points.iter().flat_map(|&z| points.iter().map(move |&w| (z, w))).unzip();
+        let operands = [z, w];
+        for &op in Binary::ALL.iter().filter(|op| op.accepts(C64)) {
+            check(op.into(), C64, &operands);
+        }
     }
 }

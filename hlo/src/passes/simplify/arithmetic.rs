@@ -224,7 +224,7 @@ mod tests {
 
     #[test]
     fn integers() {
-        check(I32, &[], |x| x * 0 + (x - x), "");
+        check(I32, &[], |x| x * x.full_like(0) + (x - x), "");
         check(I8, &[], |x| x.max(x) + 100 + 100, "add");
         check(U32, &[], |x| x / 8 + x % 4, "shift_right_logical and add");
         check(I32, &[], |x| x / 8, "divide");
