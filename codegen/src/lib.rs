@@ -1,16 +1,17 @@
-//! The native code generator of hlolift.
-#![allow(dead_code, unused_imports)]
+//! The native code generator of hlolift: from HLO to callable code. It knows no frontend.
 
+mod clif;
+mod element;
+mod jit;
 mod kernel;
+mod machine;
 mod options;
+mod pipeline;
+mod program;
 mod scalar;
+mod schedule;
+mod target;
+mod x86;
 
 pub use options::{Cpu, Options, Signature, Stage};
-
-pub fn compile(_: &hlo::Function, _: &Signature, _: &Options) -> hlo::Result<runtime::Program> {
-    Err(hlo::Error::new("code generation is not available"))
-}
-
-pub fn dump(_: &hlo::Function, _: &Signature, _: &Options, _: Stage) -> hlo::Result<String> {
-    Err(hlo::Error::new("code generation is not available"))
-}
+pub use pipeline::{compile, dump};

@@ -64,3 +64,9 @@ impl KernelBuilder {
         if bytes == 0 { pointer } else { self.with_constant(Binary::Add, pointer, bytes as i64) }
     }
 }
+
+/// Splits up to 31 bytes into powers of two, largest first, as `(start, size)`.
+pub fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
+    let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
+    sizes.map(move |size| (bytes & !(2 * size - 1), size))
+}

@@ -13,6 +13,7 @@ mod prune;
 
 pub use builder::KernelBuilder;
 pub use index::Index;
+pub use memory::pieces;
 use smallvec::{SmallVec, smallvec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

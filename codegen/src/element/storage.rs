@@ -1,0 +1,97 @@
+//! Elements in memory and in registers.
+
+use hlo::{ElementType, Value};
+
+use super::{Elements, Point, Source};
+use crate::kernel::{Binary, Cast, Condition, Index, Span, Storage, Ty, Val};
+use crate::scalar::register_type;
+
+#[derive(Clone, Copy)]
+pub struct Memory {
+    pub base: Val,
+    /// Whether this function may write it between two reads.
+    pub is_mutable: bool,
+}
+
+pub fn storage(element: ElementType) -> Storage {
+    Storage { bytes: element.bytes(), signed: element.is_signed() }
+}
+
+impl Elements<'_> {
+    pub(super) fn fetch(&mut self, value: Value, point: &Point) -> Option<Val> {
+        let element = self.ty(value).element;
+        Some(match self.sources.get(&value)? {
+            &Source::Current(current) => current,
+            &Source::Memory(memory) => self.load(memory, element, &point.position, point.lanes),
+            Source::Row { memory, start, len } => {
+                let (memory, within) = (*memory, point.position.clone() - start);
+                let (least, greatest) = self.b.range_over(&within, point.lanes);
+                (least >= 0 && greatest < *len as i64).then(|| self.load(memory, element, &within, point.lanes))?
+            }
+            Source::Registers(elements) => {
+                let (least, greatest) = self.b.range(&point.position);
+                let candidates = least.max(0) as usize..=(greatest as usize).min(elements.len() - 1);
+                candidates.clone().skip(1).fold(elements[*candidates.start()], |rest, position| {
+                    let is_chosen = self.b.indices_equal(&point.position, &position.into());
+                    self.b.select(is_chosen, elements[position], rest)
+                })
+            }
+        })
+    }
+
+    pub(super) fn note(&mut self, position: &Index) {
+        if let Some(trace) = &mut self.trace {
+            trace.positions.push(position.clone());
+        }
+    }
+
+    pub fn load(&mut self, memory: Memory, element: ElementType, position: &Index, lanes: usize) -> Val {
+        self.note(position);
+        let stored = self.load_stored(memory, element, position, lanes);
+        if element != ElementType::Bool {
+            return stored;
+        }
+        let zero = self.b.integer(Ty::I32, 0);
+        self.b.compare(Condition::Lt, zero, stored)
+    }
+
+    fn load_stored(&mut self, memory: Memory, element: ElementType, position: &Index, lanes: usize) -> Val {
+        let span = match position.lane {
+            _ if lanes == 1 => Span::Uniform,
+            1 => Span::First(lanes),
+            -1 => {
+                let forwards = self.load_stored(memory, element, &Index { lane: 1, ..position.at_lane(lanes - 1) }, lanes);
+                return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
+            }
+            _ => return self.by_lane(lanes, |e, lane| e.load_stored(memory, element, &position.at_lane(lane), 1)),
+        };
+        let ty = if element == ElementType::Bool { Ty::I32 } else { register_type(element) };
+        let address = self.b.address(memory.base, position, element.bytes());
+        if memory.is_mutable { self.b.load_mutable(ty, address, storage(element), span) } else { self.b.load(ty, address, storage(element), span) }
+    }
+
+    pub fn store(&mut self, base: Val, element: ElementType, position: &Index, lanes: usize, mut value: Val) {
+        self.note(position);
+        if element == ElementType::Bool {
+            let mask = self.b.cast(Cast::Narrow, value, Ty::Mask32);
+            let bits = self.b.cast(Cast::Bits, mask, Ty::I32);
+            value = self.b.with_constant(Binary::And, bits, 1);
+        }
+        let (count, stores) = if position.lane == 1 { (lanes, 1) } else { (1, lanes) };
+        for lane in 0..stores {
+            let address = self.b.address(base, &position.at_lane(lane), element.bytes());
+            let first = if lane == 0 { value } else { self.b.permute(value, |_| lane) };
+            self.b.store(address, storage(element), count, first);
+        }
+    }
+
+    /// Where a view's element is stored.
+    pub fn locate(&mut self, value: Value, point: &Point) -> Option<(Val, Index)> {
+        if let Some(Source::Memory(memory)) = self.sources.get(&value) {
+            return Some((memory.base, point.position.clone()));
+        }
+        let node = self.function.node(value).filter(|node| node.op.is_view())?;
+        let source = if let hlo::Op::Reshape(_) = node.op { point.clone() } else { self.through_view(node, point)? };
+        self.locate(node.operands[0], &source)
+    }
+}

@@ -1,0 +1,128 @@
+//! The code between kernels: control flow, calls, and arithmetic on tiny tensors.
+//!
+//! When a procedure grows too long for the register allocator, the rest of the current block goes
+//! into further procedures, and live values pass between them through their slots.
+
+use hlo::fusion::is_tiny;
+use hlo::{Node, Value};
+
+use super::plan::{Action, Block, Plan};
+use super::registers::Frame;
+use crate::kernel::{Callee, Cast, Kernel, KernelBuilder, Role, Ty, Val};
+use crate::schedule::Scheduled;
+
+/// The values in a procedure. Cranelift's time for each grows with their number.
+const MOST_VALUES: usize = 1500;
+/// A loop body gains enough from its registers to be allowed more.
+const MOST_VALUES_IN_LOOP: usize = 6000;
+
+pub struct Procedures<'p> {
+    /// Procedures are numbered after the kernels.
+    kernels: &'p [Scheduled],
+    has_fma: bool,
+    pub all: Vec<Kernel>,
+}
+
+impl<'p> Procedures<'p> {
+    pub fn new(kernels: &'p [Scheduled], has_fma: bool) -> Self {
+        Self { kernels, has_fma, all: Vec::new() }
+    }
+
+    /// Returns the number of the entry point.
+    pub fn add(&mut self, plan: &Plan) -> usize {
+        self.procedure(|this, b| this.block(b, &mut Frame::new(&plan.block, &plan.slots), MOST_VALUES))
+    }
+
+    fn procedure(&mut self, body: impl FnOnce(&mut Self, &mut KernelBuilder)) -> usize {
+        let mut b = KernelBuilder::new(Role::Procedure, 1, self.has_fma);
+        body(self, &mut b);
+        self.all.push(b.finish());
+        self.kernels.len() + self.all.len() - 1
+    }
+
+    fn block(&mut self, b: &mut KernelBuilder, frame: &mut Frame, limit: usize) {
+        let mut rest = &frame.block.actions[..];
+        self.fill(b, frame, &mut rest, limit);
+        if let Some(&(number, _)) = rest.first() {
+            frame.flush(b, number);
+        }
+        while !rest.is_empty() {
+            let id = self.procedure(|this, b| {
+                let mut frame = Frame::new(frame.block, frame.slots);
+                this.fill(b, &mut frame, &mut rest, limit);
+                frame.flush(b, rest.first().map_or(frame.block.function.nodes().len(), |action| action.0));
+            });
+            b.call(Callee::Procedure(id), Vec::new());
+        }
+    }
+
+    /// Emits actions until the procedure is full. It stops only between nodes.
+    fn fill(&mut self, b: &mut KernelBuilder, frame: &mut Frame, rest: &mut &[(usize, Action)], limit: usize) {
+        let mut current = None;
+        while let [(number, action), later @ ..] = rest {
+            if b.size() > limit && (current != Some(*number) || *number == frame.block.function.nodes().len()) {
+                return;
+            }
+            self.action(b, frame, action, limit);
+            (*rest, current) = (later, Some(*number));
+        }
+    }
+
+    fn action(&mut self, b: &mut KernelBuilder, frame: &mut Frame, action: &Action, limit: usize) {
+        let mut call = |callee, slots: &[_]| {
+            let arguments = slots.iter().map(|&slot| frame.pointer(b, slot)).collect();
+            b.call(callee, arguments);
+        };
+        match action {
+            Action::Kernel(id, slots) => {
+                let tasks = self.kernels[*id].tasks;
+                call(Callee::Kernel { id: *id, tasks: tasks.unwrap_or(1), parallel: tasks > Some(1) }, slots);
+            }
+            Action::Library(number, slots) => call(Callee::Library(*number), slots),
+            Action::Release(buffer) => call(Callee::Release(*buffer), &[]),
+            Action::Store(value) => frame.store(b, *value),
+            Action::Scalar(node) => frame.compute(b, node),
+            Action::While(node, blocks) => self.while_loop(b, frame, node, blocks),
+            Action::Case(node, branches) => self.case(b, frame, node, branches, limit),
+        }
+    }
+
+    /// Runs a region whose parameters from `first` on are `operands`, and returns its tiny results.
+    fn region(&mut self, b: &mut KernelBuilder, outer: &Frame, block: &Block, carried: &[Val], operands: &[Value], limit: usize) -> Vec<Val> {
+        let (mut frame, function) = (Frame::new(block, outer.slots), block.function);
+        let (own, passed) = function.parameters().split_at(function.parameters().len() - operands.len());
+        frame.define_tiny(own.iter().copied(), carried);
+        passed.iter().zip(operands).for_each(|(&parameter, &operand)| frame.inherit(parameter, outer, operand));
+        self.block(b, &mut frame, limit);
+        frame.tiny_elements(b, function.results())
+    }
+
+    fn while_loop(&mut self, b: &mut KernelBuilder, frame: &mut Frame, node: &Node, [condition, body]: &[Block; 2]) {
+        let (carried, fixed) = node.operands.split_at(node.results().len());
+        let initial = frame.tiny_elements(b, carried);
+        // Loaded here, they need not be loaded in every iteration.
+        frame.tiny_elements(b, fixed);
+        let mut open = b.open_while(&initial);
+        let current = open.current.clone();
+        let goes_on = self.region(b, frame, condition, &current, fixed, MOST_VALUES_IN_LOOP)[0];
+        let goes_on = b.cast(Cast::AnyLane, goes_on, Ty::Index);
+        b.continue_if(&mut open, goes_on);
+        let next = self.region(b, frame, body, &current, fixed, MOST_VALUES_IN_LOOP);
+        let results = b.close_while(open, &next);
+        frame.define_tiny(node.results(), &results);
+    }
+
+    fn case(&mut self, b: &mut KernelBuilder, frame: &mut Frame, node: &Node, blocks: &[Block], limit: usize) {
+        debug_assert!(is_tiny(frame.block.function.ty(node.operands[0])));
+        let selector = frame.tiny_elements(b, &node.operands[..1])[0];
+        let selector = b.cast(Cast::ToIndex, selector, Ty::Index);
+        let mut branches = Vec::new();
+        for block in blocks {
+            b.open_branch();
+            let results = self.region(b, frame, block, &[], &node.operands[1..], limit);
+            b.close_branch(&mut branches, &results);
+        }
+        let results = b.switch(selector, branches);
+        frame.define_tiny(node.results(), &results);
+    }
+}

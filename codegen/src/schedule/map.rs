@@ -1,0 +1,117 @@
+//! Kernels that compute each element on its own: loop fusions, updates and concatenations.
+
+use hlo::ops::{Concatenate, pick};
+use hlo::{Node, Value};
+
+use super::Schedule;
+use super::domain::Domain;
+use super::nest::{self, Extent, Level, starts};
+use crate::element::Point;
+use crate::kernel::Index;
+
+/// Elements in a cache line, and so the side of a block that is transposed.
+const BLOCK: usize = 16;
+/// The elements in a task that is part of a long row.
+const ROW_PART: usize = 2048;
+
+impl<'s> Schedule<'s> {
+    pub(super) fn map(&mut self) {
+        let dims = &self.e.ty(self.e.function.results()[0]).dims;
+        let domain = self.explore(dims, &[], |trial, indices| trial.store_results(&[Point::new(dims, indices, 1)], &[], &[]));
+        self.share_if_worthwhile(domain.len().saturating_mul(domain.cost + 2) / self.lanes());
+        self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| {
+            s.store_results(&nest::points(&domain.dims, tile, axis, s.lanes()), &[], &[]);
+        });
+    }
+
+    /// How many vectors to compute at once. Cranelift's time to compile rules out much.
+    pub(super) fn unrolling(&self, cost: usize) -> usize {
+        match (cost, self.vectors.bytes > 16) {
+            (..=24, true) => 4,
+            (..=200, true) | (..=12, false) => 2,
+            _ => 1,
+        }
+    }
+
+    /// Covers the kept axes of a domain with tiles of `count` vectors.
+    pub(super) fn visit(&mut self, domain: &Domain, count: usize, body: &mut dyn FnMut(&mut Self, &[Extent], Option<usize>)) {
+        let (lanes, kept) = (self.lanes(), domain.axes(false));
+        let axis = domain.vector_axis(lanes);
+        let crossing = axis.and_then(|axis| domain.crossing_axis(axis));
+        for tile in domain.kept_boxes() {
+            let outer = kept.iter().filter(|&&other| Some(other) != axis && Some(other) != crossing);
+            let mut levels: Vec<_> = outer.map(|&other| Level::new(other, 1)).collect();
+            let mut shared = levels.len();
+            match (axis, crossing) {
+                (Some(axis), Some(crossing)) => {
+                    levels.extend([Level::new(crossing, BLOCK), Level::new(axis, BLOCK), Level::new(crossing, 1), Level::new(axis, lanes * count.min(2))]);
+                    shared += 2;
+                }
+                (Some(axis), None) => {
+                    let len = tile[axis].len;
+                    if levels.is_empty() {
+                        shared = 1;
+                    } else if self.tasks.is_some() && len >= 2 * ROW_PART {
+                        levels.push(Level::new(axis, ROW_PART));
+                        shared += 1;
+                    } else if let Some(&rows) = kept.iter().rfind(|&&other| other != axis) {
+                        // Short rows are taken several at a time, for independent work.
+                        levels[shared - 1] = Level::new(rows, (count / len.div_ceil(lanes)).max(1));
+                    }
+                    levels.push(Level::new(axis, lanes * count));
+                }
+                _ => {}
+            }
+            self.outer_nest(&tile, &levels, shared, &mut |s, tile| body(s, tile, axis));
+        }
+    }
+
+    pub(super) fn update(&mut self, root: &Node) {
+        let (whole, update) = (self.e.ty(root.result()), root.operands[1]);
+        self.share_if_worthwhile(self.e.ty(update).len() * 4 / self.lanes());
+        self.write_window(update, &|s| {
+            let starts = s.e.starts(&root.operands[2..], &whole.dims, &s.e.ty(update).dims);
+            Index::linear(&starts, &whole.dims)
+        });
+    }
+
+    pub(super) fn concatenate(&mut self, op: &Concatenate, root: &Node) {
+        let whole = self.e.ty(root.result());
+        self.share_if_worthwhile(whole.len() * 4 / self.lanes());
+        let mut start = 0;
+        for &piece in &root.operands {
+            self.write_window(piece, &|_| (start * whole.strides()[op.axis]).into());
+            start += self.e.ty(piece).dims[op.axis];
+        }
+    }
+
+    /// Writes `value` over a part of the result, whose first position `origin` gives.
+    fn write_window(&mut self, value: Value, origin: &dyn Fn(&mut Schedule) -> Index) {
+        let (ty, strides) = (self.e.ty(value), self.e.ty(self.e.function.results()[0]).strides());
+        let write = |s: &mut Schedule, dims: &[usize], strides: &[usize], tile: &[Extent], axis| {
+            let vectors = nest::vectors(tile, axis, s.lanes());
+            let points: Vec<_> = vectors.iter().map(|(indices, lanes)| Point::new(dims, indices.clone(), *lanes)).collect();
+            let (origin, base) = (origin(s), s.output(0).base);
+            for ((indices, lanes), elements) in vectors.iter().zip(s.together(&points, |s, number| vec![s.e.at(value, &points[number])])) {
+                let position = indices.iter().zip(strides).fold(origin.clone(), |sum, (index, &stride)| sum.plus(index, stride as i64));
+                s.e.store(base, ty.element, &position, *lanes, elements[0]);
+            }
+        };
+        let domain = self.explore(&ty.dims, &[], |trial, indices| {
+            let tile: Vec<_> = indices.into_iter().map(|start| Extent { start, len: 1 }).collect();
+            write(trial, &ty.dims, &strides, &tile, None);
+        });
+        let strides = pick(&strides, &domain.origins);
+        self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| write(s, &domain.dims, &strides, tile, axis));
+    }
+}
+
+/// The point of a result that has only the kept axes.
+pub fn kept_point(dims: &[usize], kept: &[usize], indices: &[Index], lanes: usize) -> Point {
+    Point::new(&pick(dims, kept), kept.iter().map(|&axis| indices[axis].clone()).collect(), lanes)
+}
+
+/// The same for the first element of a tile.
+pub fn kept_start(dims: &[usize], kept: &[usize], tile: &[Extent]) -> Point {
+    kept_point(dims, kept, &starts(tile), 1)
+}

@@ -1,0 +1,172 @@
+//! Turns a fusion into a kernel: the order of its loops, its tiles, and its tasks for threads.
+//!
+//! Tasks only ever divide the results, so their number and order cannot change a sum.
+
+mod columns;
+mod domain;
+mod map;
+mod nest;
+mod product;
+mod rows;
+mod scatter;
+mod sort;
+
+use hlo::fusion::is_unrolled;
+use hlo::layout::Vectors;
+use hlo::ops::{Fusion, FusionKind};
+use hlo::{Function, Node, Op, Value};
+
+use crate::element::{Elements, Memory, Point, Source};
+use crate::kernel::{Kernel, KernelBuilder, Role, Statement, Ty, Val};
+use crate::target::Target;
+use crate::x86;
+
+/// Less work than this, in instructions, takes about as long as waking the other threads.
+const LEAST_PARALLEL_WORK: usize = 24_000;
+
+pub struct Scheduled {
+    pub kernel: Kernel,
+    /// Whether the kernel is for the wide emitter.
+    pub is_wide: bool,
+    /// `None` if it is not worth sharing between threads.
+    pub tasks: Option<usize>,
+}
+
+/// A kernel under construction. Its arguments are the fusion's operands, then its results, then
+/// its [`temporaries`].
+struct Schedule<'s> {
+    e: Elements<'s>,
+    vectors: Vectors,
+    /// The number of tasks so far, if the kernel has any.
+    tasks: Option<usize>,
+    /// Set by a schedule that found no use for vectors.
+    prefers_scalars: bool,
+}
+
+/// The sizes of the buffers that a fusion's kernel needs for itself.
+pub fn temporaries(fusion: &Fusion) -> Vec<usize> {
+    match fusion.body.nodes().last() {
+        Some(node @ Node { op: Op::Sort(_), .. }) => node.results().map(|result| 2 * fusion.body.ty(result).bytes()).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Tries the widest vectors first. Only the finished kernel shows whether they suit it, since math
+/// functions bring ops and types of their own.
+pub fn schedule(fusion: &Fusion, target: &Target) -> Scheduled {
+    let body = &fusion.body;
+    let mut lane_bytes = if body.results().iter().any(|&result| body.ty(result).element.bytes() == 8) { 8 } else { 4 };
+    let (mut is_wide, mut is_scalar) = (target.wide.is_some(), false);
+    loop {
+        let vectors = if is_wide { target.vectors() } else { target.narrow_vectors() };
+        let lanes = if is_scalar { 1 } else { vectors.bytes / lane_bytes };
+        let mut builder = KernelBuilder::new(Role::Kernel, lanes, target.has_fma);
+        let mut schedule = Schedule::new(&mut builder, body, vectors);
+        schedule.fusion(fusion.kind);
+        let Schedule { tasks, prefers_scalars, .. } = schedule;
+        let kernel = builder.finish();
+        if prefers_scalars && !is_scalar {
+            (is_wide, is_scalar) = (false, true);
+        } else if lanes * widest_lane(&kernel) > vectors.bytes {
+            lane_bytes = 8;
+        } else if is_wide && !x86::supports(&kernel) {
+            is_wide = false;
+        } else {
+            return Scheduled { kernel, is_wide, tasks: tasks.filter(|&tasks| tasks > 0) };
+        }
+    }
+}
+
+fn widest_lane(kernel: &Kernel) -> usize {
+    let mut widest = 4;
+    kernel.walk(&kernel.body, &mut |statement| {
+        let defined = if let Statement::Define(value) = statement { Some(*value) } else { None };
+        let types = statement.operands(kernel).into_iter().chain(defined).map(|value| kernel.ty(value));
+        widest = types.filter(|&ty| ty != Ty::Index).map(Ty::bytes).fold(widest, usize::max);
+    });
+    widest
+}
+
+impl<'s> Schedule<'s> {
+    fn new(builder: &'s mut KernelBuilder, body: &'s Function, vectors: Vectors) -> Self {
+        let mut schedule = Self { e: Elements::new(builder, body), vectors, tasks: None, prefers_scalars: false };
+        // Pointers are read where they are first needed, since there may be thousands.
+        for (position, &parameter) in body.parameters().iter().enumerate() {
+            schedule.e.sources.insert(parameter, Source::Argument(position));
+        }
+        schedule
+    }
+
+    fn fusion(&mut self, kind: FusionKind) {
+        let body = self.e.function;
+        let is_sum = |node: &&Node| matches!(node.op, Op::Reduce(_) | Op::Contract(_));
+        let sums: Vec<_> = body.nodes().iter().filter(is_sum).filter(|node| !is_unrolled(body, node)).collect();
+        match (kind, &sums[..]) {
+            (FusionKind::Rows(_), _) => self.rows(&sums),
+            (FusionKind::Ordered, _) => self.ordered(&body.nodes()[body.nodes().len() - 1]),
+            (_, [node @ Node { op: Op::Contract(op), .. }]) => self.product(op, node),
+            (_, [node @ Node { op: Op::Reduce(op), .. }]) => self.columns(op, node),
+            _ => self.map(),
+        }
+    }
+
+    fn ordered(&mut self, root: &Node) {
+        match &root.op {
+            Op::DynamicUpdateSlice(_) => self.update(root),
+            Op::Concatenate(op) => self.concatenate(op, root),
+            Op::Scatter(op) => self.scatter(op, root),
+            Op::Scan(op) => self.scan(op, root),
+            Op::Sort(op) => self.sort(op, root),
+            Op::TopK(op) => self.top_k(op, root),
+            other => unreachable!("{} is not ordered", other.name()),
+        }
+    }
+
+    fn lanes(&self) -> usize {
+        self.e.b.lanes()
+    }
+
+    /// The buffer of a result or, past those, of a temporary.
+    fn output(&mut self, position: usize) -> Memory {
+        Memory { base: self.e.b.argument(self.e.function.parameters().len() + position), is_mutable: true }
+    }
+
+    fn store_output(&mut self, position: usize, point: &Point, value: Val) {
+        let (base, element) = (self.output(position).base, self.e.ty(self.e.function.results()[position]).element);
+        self.e.store(base, element, &point.position, point.lanes, value);
+    }
+
+    /// Computes `values` at independent points, with their instructions mingled.
+    fn together(&mut self, points: &[Point], mut compute: impl FnMut(&mut Self, usize) -> Vec<Val>) -> Vec<Vec<Val>> {
+        let mut marks = Vec::new();
+        let mut each = |number| {
+            marks.push(self.e.b.mark());
+            compute(self, number)
+        };
+        let values = (0..points.len()).map(&mut each).collect();
+        self.e.b.interleave(&marks);
+        values
+    }
+
+    /// Stores the results, given each point's elements of the `known` values. All are computed
+    /// before any is stored, since a result may take the place of an operand.
+    fn store_results(&mut self, points: &[Point], known: &[Value], elements: &[Val]) {
+        let results = self.e.function.results();
+        let values = self.together(points, |s, number| {
+            for (&value, &element) in known.iter().zip(&elements[number * known.len()..]) {
+                s.e.sources.insert(value, Source::Current(element));
+            }
+            s.e.each(results, &points[number])
+        });
+        for (point, values) in points.iter().zip(values) {
+            values.into_iter().enumerate().for_each(|(position, value)| self.store_output(position, point, value));
+        }
+    }
+
+    /// Gives the kernel tasks if it has enough to do.
+    fn share_if_worthwhile(&mut self, instructions: usize) {
+        if instructions >= LEAST_PARALLEL_WORK {
+            self.tasks.get_or_insert(0);
+        }
+    }
+}

@@ -1,0 +1,241 @@
+//! Kernels that take a row at a time: a pass over it for each reduction, and a last one for the
+//! results. What several passes need is kept on the stack.
+
+use hlo::ops::{Binary, Reduce, other_axes};
+use hlo::{ElementType, Function, Node, Op, Value};
+
+use super::Schedule;
+use super::domain::Domain;
+use super::map::{kept_point, kept_start};
+use super::nest::{self, Extent, Level, starts};
+use crate::element::{Memory, Point, Source};
+use crate::kernel::Val;
+use crate::scalar;
+
+/// Beyond this the kept values would leave the cache, and are computed again instead.
+const MOST_KEPT_BYTES: usize = 256 << 10;
+
+struct Rows<'r> {
+    domain: Domain,
+    /// Each value that is kept, with the pass that computes it.
+    kept: Vec<(Value, usize, Memory)>,
+    reductions: &'r [&'r Node],
+}
+
+fn reduction(node: &Node) -> &Reduce {
+    let Op::Reduce(op) = &node.op else { unreachable!("a row fusion holds no product") };
+    op
+}
+
+fn inputs(node: &Node) -> &[Value] {
+    &node.operands[..node.operands.len() / 2]
+}
+
+impl<'s> Schedule<'s> {
+    pub(super) fn rows(&mut self, reductions: &[&Node]) {
+        let body = self.e.function;
+        let dims = &body.ty(reductions[0].operands[0]).dims;
+        let (reduced, row_count) = (&reduction(reductions[0]).axes, body.ty(reductions[0].result()).len());
+        let (per_row, per_element): (Vec<_>, Vec<_>) = (0..body.results().len()).partition(|&i| body.ty(body.results()[i]).len() == row_count);
+        let domain = self.explore(dims, reduced, |trial, indices| {
+            let (point, row) = (Point::new(dims, indices.clone(), 1), kept_point(dims, &other_axes(dims.len(), reduced), &indices, 1));
+            for node in reductions {
+                let elements = trial.e.each(inputs(node), &point);
+                let elements = trial.e.region(&reduction(node).body, &[&elements[..], &elements].concat());
+                trial.bind(node, &elements);
+            }
+            trial.store_some(&per_row, &[row]);
+            trial.store_some(&per_element, &[point]);
+        });
+        let (outer, length) = (domain.axes(false), domain.len() / row_count);
+        self.prefers_scalars = reductions.iter().all(|node| self.merger(node).is_none()) && per_element.is_empty();
+        self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes());
+
+        let mut room = MOST_KEPT_BYTES;
+        let mut kept = Vec::new();
+        for (value, pass) in shared_values(body, reductions, domain.len()) {
+            let bytes = length.saturating_mul(body.ty(value).element.bytes());
+            if let Some(rest) = room.checked_sub(bytes) {
+                room = rest;
+                kept.push((value, pass, Memory { base: self.e.b.scratch(bytes), is_mutable: true }));
+            }
+        }
+        let rows = Rows { domain, kept, reductions };
+        let levels: Vec<_> = outer.iter().map(|&axis| Level::new(axis, 1)).collect();
+        for tile in rows.domain.kept_boxes() {
+            self.outer_nest(&tile, &levels, levels.len(), &mut |s, row| {
+                rows.kept.iter().for_each(|(value, ..)| drop(s.e.sources.remove(value)));
+                (0..reductions.len()).for_each(|pass| s.reduce_row(&rows, pass, row));
+                s.store_some(&per_row, &[kept_start(&rows.domain.dims, &outer, row)]);
+                if !per_element.is_empty() {
+                    s.along_row(&rows.domain, row, s.unrolling(rows.domain.cost / (reductions.len() + 1)), Vec::new(), &mut |s, points, none| {
+                        s.store_some(&per_element, points);
+                        none
+                    });
+                }
+            });
+        }
+    }
+
+    fn store_some(&mut self, positions: &[usize], points: &[Point]) {
+        let values = hlo::ops::pick(self.e.function.results(), positions);
+        for (point, elements) in points.iter().zip(self.together(points, |s, number| s.e.each(&values, &points[number]))) {
+            positions.iter().zip(elements).for_each(|(&position, element)| self.store_output(position, point, element));
+        }
+    }
+
+    /// Visits a row in order, `count` vectors at a time, or single elements if that is zero.
+    fn along_row(
+        &mut self,
+        domain: &Domain,
+        row: &[Extent],
+        count: usize,
+        mut carried: Vec<Val>,
+        body: &mut dyn FnMut(&mut Self, &[Point], Vec<Val>) -> Vec<Val>,
+    ) -> Vec<Val> {
+        let axes = domain.axes(true);
+        let last = axes[axes.len() - 1];
+        let levels: Vec<_> = axes.iter().map(|&axis| Level::new(axis, if axis == last { (count * self.lanes()).max(1) } else { 1 })).collect();
+        for part in domain.boxes(row.to_vec(), if count == 0 { &axes[..1] } else { &axes }) {
+            carried = self.nest(&part, &levels, carried, &mut |s, tile, carried| {
+                body(s, &nest::points(&domain.dims, tile, Some(last), s.lanes()), carried)
+            });
+        }
+        carried
+    }
+
+    /// How partial results may be merged out of order, if they may.
+    fn merger(&self, node: &Node) -> Option<Merger> {
+        let op = reduction(node);
+        if let Some(monoid) = op.body.as_monoid() {
+            return Some(Merger::Monoid(monoid));
+        }
+        let is_position = |value| matches!(self.e.function.node(value), Some(Node { op: Op::Iota(iota), .. }) if op.axes[..] == [iota.axis] && iota.ty.element.bits() >= 32 && iota.ty.element.is_integer());
+        let only_chooses = op.body.nodes().iter().all(|node| matches!(node.op, Op::Compare(_) | Op::Select(_) | Op::Binary(Binary::And | Binary::Or)) && (op.body.ty(node.result()).element == ElementType::Bool || matches!(node.op, Op::Select(_))));
+        let is_long = self.e.ty(node.operands[0]).len() >= 4 * self.lanes() * self.e.ty(node.result()).len();
+        matches!(inputs(node), &[_, position] if is_position(position) && only_chooses && is_long).then_some(Merger::ByPosition)
+    }
+
+    fn reduce_row(&mut self, rows: &Rows, pass: usize, row: &[Extent]) {
+        let (node, domain) = (rows.reductions[pass], &rows.domain);
+        let (op, inputs) = (reduction(node), inputs(node));
+        let first = Point::new(&domain.dims, starts(row), 1);
+        let kept = || rows.kept.iter().filter(|kept| kept.1 == pass);
+        let initial = self.e.each(&node.operands[inputs.len()..], &Point::scalar());
+        let length = domain.len() / self.e.ty(node.result()).len();
+
+        let merger = self.merger(node);
+        let count = match merger {
+            None => 0,
+            Some(_) => self.unrolling(domain.cost / (rows.reductions.len() + 1)).max(2).min(length.div_ceil(self.lanes())),
+        };
+        let neutral = match merger {
+            None => initial.clone(),
+            Some(Merger::Monoid(monoid)) => vec![self.identity(monoid, self.e.ty(inputs[0]).element)],
+            // Choosing the first element again changes nothing.
+            Some(Merger::ByPosition) => self.e.each(inputs, &first),
+        };
+        let totals = self.along_row(domain, row, count, neutral.repeat(count.max(1)), &mut |s, points, mut totals| {
+            let next = s.together(points, |s, number| {
+                let (point, totals) = (&points[number], &totals[number * inputs.len()..][..inputs.len()]);
+                let elements = s.e.each(inputs, point);
+                let mut next = s.e.region(&op.body, &[totals, &elements].concat());
+                if merger.is_some() {
+                    next.iter_mut().zip(totals).for_each(|(next, &old)| *next = s.e.b.blend(|lane| lane < point.lanes, *next, old));
+                }
+                next
+            });
+            for (&(value, _, memory), point) in kept().flat_map(|kept| points.iter().map(move |point| (kept, point))) {
+                let element = s.e.at(value, point);
+                s.e.store(memory.base, s.e.ty(value).element, &(point.position.clone() - &first.position), point.lanes, element);
+            }
+            totals.splice(..points.len() * inputs.len(), next.concat());
+            totals
+        });
+        for &(value, _, memory) in kept() {
+            self.e.sources.insert(value, Source::Row { memory, start: first.position.clone(), len: length });
+        }
+
+        let Some(merger) = merger else { return self.bind(node, &totals) };
+        let total = self.fold_lanes(&totals, inputs.len(), &mut |s, a, b| s.merge(merger, node, a, b));
+        let total = self.e.region(&op.body, &[initial, total].concat());
+        self.bind(node, &total);
+    }
+
+    pub(super) fn identity(&mut self, monoid: Binary, element: ElementType) -> Val {
+        // Positive zero would lose the sign of a sum of negative zeros.
+        let bits = if monoid == Binary::Add { Some(element.encode_f64(-0.0)) } else { monoid.identity(element) };
+        scalar::constant(self.e.b, element, bits.expect("a monoid has an identity") as u64)
+    }
+
+    fn merge(&mut self, merger: Merger, node: &Node, a: &[Val], b: &[Val]) -> Vec<Val> {
+        let mut arguments = [a, b].concat();
+        if let Merger::ByPosition = merger {
+            let in_order = self.e.b.compare(crate::kernel::Condition::LeUnsigned, a[1], b[1]);
+            arguments = arguments.iter().zip([b, a].concat()).map(|(&kept, swapped)| self.e.b.select(in_order, kept, swapped)).collect();
+        }
+        self.e.region(&reduction(node).body, &arguments)
+    }
+
+    /// Merges accumulators of `width` values each, and then their lanes, into uniform values.
+    pub(super) fn fold_lanes(&mut self, totals: &[Val], width: usize, merge: &mut dyn FnMut(&mut Self, &[Val], &[Val]) -> Vec<Val>) -> Vec<Val> {
+        let mut pending: std::collections::VecDeque<_> = totals.chunks(width).map(<[Val]>::to_vec).collect();
+        let mut total = pending.pop_front().expect("there is an accumulator");
+        while let Some(next) = pending.pop_front() {
+            pending.push_back(merge(self, &total, &next));
+            total = pending.pop_front().expect("one was just added");
+        }
+        for distance in (0..self.lanes().ilog2()).rev().map(|bit| 1 << bit) {
+            let partners: Vec<_> = total.iter().map(|&value| self.e.b.permute(value, |lane| lane ^ distance)).collect();
+            total = merge(self, &total, &partners);
+        }
+        total
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Merger {
+    Monoid(Binary),
+    /// An argmax or the like: a choice between two elements, taken in the order of their positions.
+    ByPosition,
+}
+
+/// The values of `len` elements that several passes read and that take real work, each with the
+/// first of those passes. Later ones come first.
+fn shared_values(body: &Function, reductions: &[&Node], len: usize) -> Vec<(Value, usize)> {
+    const CHEAP: usize = 2;
+    let is_step = |node: &Node| node.op.is_elementwise() || matches!(node.op, Op::Reshape(_) | Op::Bitcast(_));
+    let mut costs = vec![0usize; body.value_count()];
+    for node in body.nodes() {
+        let own = match node.op {
+            Op::Binary(Binary::Add | Binary::Subtract | Binary::Multiply) | Op::Select(_) | Op::Convert(_) => 1,
+            Op::Constant(_) | Op::Reduce(_) | Op::Broadcast(_) => continue,
+            _ if node.op.is_view() => 0,
+            _ => CHEAP + 1,
+        };
+        costs[node.result().index()] = node.operands.iter().fold(own, |sum, operand| sum.saturating_add(costs[operand.index()]));
+    }
+
+    // The first and last pass that read each value.
+    let mut passes = vec![(usize::MAX, 0); body.value_count()];
+    let read = |passes: &mut [(usize, usize)], value: Value, (first, last): (usize, usize)| {
+        let old = passes[value.index()];
+        passes[value.index()] = (old.0.min(first), old.1.max(last));
+    };
+    body.results().iter().for_each(|&result| read(&mut passes, result, (reductions.len(), reductions.len())));
+    for (pass, node) in reductions.iter().enumerate() {
+        inputs(node).iter().for_each(|&input| read(&mut passes, input, (pass, pass)));
+    }
+    let mut shared = Vec::new();
+    for node in body.nodes().iter().rev().filter(|node| body.ty(node.result()).len() == len) {
+        let (first, mut last) = passes[node.result().index()];
+        if first < last && costs[node.result().index()] > CHEAP {
+            shared.push((node.result(), first));
+            last = first;
+        }
+        if is_step(node) {
+            node.operands.iter().for_each(|&operand| read(&mut passes, operand, (first, last)));
+        }
+    }
+    shared
+}

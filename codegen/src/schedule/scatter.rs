@@ -1,0 +1,56 @@
+//! Scatters, applied in the order of their indices to results that already hold the inputs.
+
+use hlo::Node;
+use hlo::ops::{Scatter, other_axes};
+
+use super::Schedule;
+use super::nest::{self, Level, whole};
+use crate::element::{Elements, Point};
+use crate::kernel::{Binary, Cast, Index, Ty};
+
+impl Schedule<'_> {
+    pub(super) fn scatter(&mut self, op: &Scatter, node: &Node) {
+        let count = node.results().len();
+        let (indices, updates) = (node.operands[count], &node.operands[count + 1..]);
+        let (dims, update_type) = (&self.e.ty(node.result()).dims, self.e.ty(updates[0]));
+        let sizes = op.axes.window_sizes(dims.len(), update_type);
+        let batch = other_axes(update_type.rank(), &op.axes.window);
+        let across = op.axes.window.iter().copied().rfind(|&axis| update_type.dims[axis] > 1);
+        self.prefers_scalars = across.is_none_or(|axis| update_type.dims[axis] < 4);
+
+        let outer: Vec<_> = batch.iter().map(|&axis| Level::new(axis, 1)).collect();
+        let step = |axis| if Some(axis) == across { 2 * self.lanes() } else { 1 };
+        let inner: Vec<_> = op.axes.window.iter().map(|&axis| Level::new(axis, step(axis))).collect();
+        self.outer_nest(&whole(&update_type.dims), &outer, 0, &mut |s, tile| {
+            let batch: Vec<_> = batch.iter().map(|&axis| tile[axis].start.clone()).collect();
+            let mut origin = vec![Index::zero(); dims.len()];
+            let mut is_inside = s.e.b.integer(Ty::Index, 1);
+            for (axis, start) in s.e.index_vector(&op.axes, indices, &batch) {
+                let last = (dims[axis] - sizes[axis]) as i64;
+                origin[axis] = s.e.b.clamp_value(start, 0, last);
+                let shifted = s.e.b.clamp_value(start, -1, last + 1);
+                let is_kept = s.e.b.indices_equal(&origin[axis], &shifted);
+                let is_kept = s.e.b.cast(Cast::AnyLane, is_kept, Ty::Index);
+                is_inside = s.e.b.binary(Binary::And, is_kept, is_inside);
+            }
+            let open = s.e.b.open_if(is_inside, &[], false);
+            s.nest(tile, &inner, Vec::new(), &mut |s, window, none| {
+                for (at, lanes) in nest::vectors(window, across, s.lanes()) {
+                    let within = Elements::window_indices(&op.axes, dims.len(), &batch, &at);
+                    let target = Point::new(dims, within.into_iter().zip(&origin).map(|(index, start)| index + start).collect(), lanes);
+                    let old = node.results().enumerate().map(|(position, result)| {
+                        let memory = s.output(position);
+                        s.e.load(memory, s.e.ty(result).element, &target.position, lanes)
+                    });
+                    let mut arguments: Vec<_> = old.collect();
+                    arguments.extend(s.e.each(updates, &Point::new(&update_type.dims, at, lanes)));
+                    for (position, new) in s.e.region(&op.body, &arguments).into_iter().enumerate() {
+                        s.store_output(position, &target, new);
+                    }
+                }
+                none
+            });
+            s.e.b.close_loop(open, &[]);
+        });
+    }
+}

@@ -1,0 +1,86 @@
+//! Separates the work that depends only on fixed parameters: a model's weights, or what a loop
+//! does not change.
+
+use crate::ops::While;
+use crate::{Builder, Function, Op, Result, Tensor, Value};
+
+/// A result may be kept if it is no larger than what it is made from, give or take this.
+const SLACK_BYTES: usize = 64 << 10;
+
+/// For each value, whether it depends on constants and fixed parameters alone. Loops and library
+/// calls never count: done ahead of time, they could hang or fail where the program would not.
+pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
+    let mut is_fixed = vec![false; function.value_count()];
+    function.parameters().iter().zip(fixed).for_each(|(parameter, &fixed)| is_fixed[parameter.index()] = fixed);
+    for node in function.nodes() {
+        let is_total = !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
+        let fixed = is_total && node.operands.iter().all(|operand| is_fixed[operand.index()]);
+        node.results().for_each(|result| is_fixed[result.index()] = fixed);
+    }
+    is_fixed
+}
+
+/// The computed values that are better kept than made again, and that the rest of the function uses.
+fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
+    let is_fixed = fixed_values(function, fixed);
+    let mut source_bytes = vec![0usize; function.value_count()];
+    let mut is_kept = vec![false; function.value_count()];
+    function.parameters().iter().for_each(|&value| source_bytes[value.index()] = function.ty(value).bytes());
+    for node in function.nodes().iter().filter(|node| node.results().any(|value| is_fixed[value.index()])) {
+        let sources = node.operands.iter().fold(0usize, |sum, operand| sum.saturating_add(source_bytes[operand.index()]));
+        for result in node.results() {
+            let bytes = function.ty(result).bytes();
+            is_kept[result.index()] = match node.op {
+                Op::Constant(_) | Op::Iota(_) | Op::Bitcast(_) => false,
+                Op::Materialize(_) | Op::Contract(_) => true,
+                _ => !node.op.is_view() && bytes <= sources.saturating_add(SLACK_BYTES),
+            };
+            let is_stored = is_kept[result.index()] || node.operands.is_empty() && !matches!(node.op, Op::Iota(_));
+            source_bytes[result.index()] = if is_stored { bytes } else { sources };
+        }
+    }
+
+    let mut is_used = vec![false; function.value_count()];
+    function.results().iter().for_each(|result| is_used[result.index()] = true);
+    for node in function.nodes().iter().rev() {
+        if node.op.has_side_effect() || node.results().any(|value| is_used[value.index()] && !is_kept[value.index()]) {
+            node.operands.iter().for_each(|operand| is_used[operand.index()] = true);
+        }
+    }
+    let computed = function.nodes().iter().flat_map(|node| node.results());
+    computed.filter(|value| is_kept[value.index()] && is_used[value.index()]).collect()
+}
+
+/// A function in two parts.
+pub struct Split {
+    /// Takes the original parameters, and reads only fixed ones.
+    pub early: Function,
+    /// Takes the original parameters, and then the results of `early`.
+    pub late: Function,
+}
+
+pub fn split(function: &Function, fixed: &[bool]) -> Result<Split> {
+    let kept = worth_keeping(function, fixed);
+    let all: Vec<_> = function.parameters().iter().chain(&kept).copied().collect();
+    Ok(Split { early: function.extract(function.parameters(), &kept, false)?, late: function.extract(&all, function.results(), true)? })
+}
+
+/// Builds a loop, with the invariant work of its body ahead of it.
+pub fn hoist<'b>(condition: &Function, body: &Function, fixed: &[bool], operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
+    let builder = operands[0].builder;
+    let location = builder.location();
+    let Split { early, late } = split(body, fixed)?;
+    let operands = [operands, &builder.inline(&early, operands)?].concat();
+    let condition = Builder::try_function(&late.types(late.parameters()), |inner, all| inner.inline(condition, all))?;
+
+    // A weight that has been packed must not stay an operand, or it would be kept twice.
+    let (in_condition, in_body) = (condition.use_counts(), late.use_counts());
+    let is_needed = |&position: &usize| {
+        position < late.results().len()
+            || in_condition[condition.parameters()[position].index()] + in_body[late.parameters()[position].index()] > 0
+    };
+    let needed: Vec<_> = (0..operands.len()).filter(is_needed).collect();
+    let op = While { condition: condition.with_parameters(&needed)?.into(), body: late.with_parameters(&needed)?.into() };
+    builder.set_location(location);
+    Ok(builder.try_add(op, &crate::ops::pick(&operands, &needed))?.into_vec())
+}

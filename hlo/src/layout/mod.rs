@@ -1,0 +1,101 @@
+//! Chooses how data lies in memory for the target's vectors, and when work is done.
+//!
+//! Every choice is written in ordinary ops: packing a matrix is a transpose behind a
+//! [`crate::ops::Materialize`]. So what moves invariant work out of loops and to load time needs to
+//! know nothing about packing, and the interpreter can check the result.
+
+mod convolution;
+mod invariants;
+mod product;
+mod reduction;
+mod strides;
+mod window;
+
+pub use invariants::{Split, split};
+
+use crate::ops::{Transpose, While, inverse_permutation};
+use crate::{Axes, Builder, Function, Node, Op, Result, Tensor};
+use product::Product;
+
+/// The target's vector registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vectors {
+    pub bytes: usize,
+    pub registers: usize,
+}
+
+impl Vectors {
+    /// The rows and vectors of accumulators for a product with so many of each. A tile also needs
+    /// a register for each vector, one for a row's element, and a spare.
+    pub fn tile(self, rows: usize, vectors: usize) -> (usize, usize) {
+        let widest = match rows {
+            1 => 8,
+            2 => 4,
+            3 if self.registers < 32 => 3,
+            _ => self.registers / 8,
+        };
+        let vectors = vectors.min(widest);
+        // A convolution needs a general register for each row.
+        (((self.registers - 2 - vectors) / vectors).clamp(1, 8).min(rows), vectors)
+    }
+}
+
+/// Replaces dots, convolutions and windows by the ops that kernels are made from, splits long
+/// reductions and hoists invariant work out of loops. `fixed` marks the parameters that keep their
+/// value over many calls.
+pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<Function> {
+    let is_fixed = invariants::fixed_values(function, fixed);
+    let transposes = sole_transposes(function);
+    Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
+        builder.inline_with(function, parameters, |node, operands| {
+            let operand_is_fixed = |position: usize| is_fixed[node.operands[position].index()];
+            let product = match &node.op {
+                Op::Dot(dot) => Product::from_dot(dot, operands[0], operands[1]),
+                Op::Convolution(op) => {
+                    convolution::product(op, operands[0], operands[1], function.ty(node.result()))
+                }
+                Op::ReduceWindow(op) => return window::lower(op, operands),
+                Op::Reduce(op) => return reduction::split(op, operands),
+                Op::Transpose(op) => return Ok(vec![strides::transposed(operands[0], &op.permutation)]),
+                Op::While(op) => return lay_out_loop(op, operands, vectors),
+                op => {
+                    let mut op = op.clone();
+                    if let Op::Case(case) = &mut op {
+                        let fixed: Vec<_> = (1..operands.len()).map(operand_is_fixed).collect();
+                        for branch in &mut case.branches {
+                            *branch = lay_out(branch, &fixed, vectors)?.into();
+                        }
+                    }
+                    return Ok(builder.try_add(op, operands)?.into_vec());
+                }
+            };
+            let fixed = [operand_is_fixed(0), operand_is_fixed(1)];
+            Ok(vec![match (&node.op, &transposes[node.result().index()]) {
+                (Op::Convolution(op), _) => convolution::result(op, product.build(fixed, vectors), function.ty(node.result())),
+                // The two transposes cancel, and the product is written in its user's order.
+                (_, Some(order)) => product.permuted(order).build(fixed, vectors).transpose(&inverse_permutation(order)),
+                _ => product.build(fixed, vectors),
+            }])
+        })
+    })
+}
+
+/// For each value whose only user is a transpose, that permutation.
+fn sole_transposes(function: &Function) -> Vec<Option<Axes>> {
+    let uses = function.use_counts();
+    let mut permutations = vec![None; function.value_count()];
+    for Node { op, operands, .. } in function.nodes() {
+        if let Op::Transpose(Transpose { permutation }) = op
+            && uses[operands[0].index()] == 1
+        {
+            permutations[operands[0].index()] = Some(permutation.clone());
+        }
+    }
+    permutations
+}
+
+fn lay_out_loop<'b>(op: &While, operands: &[Tensor<'b>], vectors: Vectors) -> Result<Vec<Tensor<'b>>> {
+    let fixed: Vec<_> = (0..operands.len()).map(|position| position >= op.body.results().len()).collect();
+    let (condition, body) = (lay_out(&op.condition, &fixed, vectors)?, lay_out(&op.body, &fixed, vectors)?);
+    invariants::hoist(&condition, &body, &fixed, operands)
+}

@@ -1,0 +1,267 @@
+//! Dots and convolutions as one kind of loop nest: which loop fills the vectors, and whether an
+//! operand is packed for it.
+
+use super::Vectors;
+use super::strides::{Strides, joined, strides, transposed};
+use crate::ops::{Contract, Dot, Padding, inverse_permutation, pick};
+use crate::{Axes, Dims, ElementType, Tensor};
+
+/// Products with fewer multiplications are left as they are.
+const LEAST_WORTH_PACKING: usize = 512;
+/// With fewer rows, an operand is read about once, so packing it for each call would cost more
+/// than it saves.
+const ROWS_THAT_REPAY_A_TRANSPOSE: usize = 4;
+const ROWS_THAT_REPAY_A_COPY: usize = 48;
+/// A panel that is spread over more than this misses the first-level cache.
+const COMPACT_BYTES: usize = 16 << 10;
+
+/// An operand, and the loop that walks each of its axes.
+#[derive(Clone)]
+pub struct Factor<'b> {
+    pub tensor: Tensor<'b>,
+    pub loops: Axes,
+}
+
+impl<'b> Factor<'b> {
+    fn axis(&self, walker: usize) -> Option<usize> {
+        self.loops.iter().position(|&other| other == walker)
+    }
+
+    fn has(&self, walker: usize) -> bool {
+        self.loops.contains(&walker)
+    }
+
+    fn strides(&self) -> Strides {
+        strides(self.tensor).unwrap_or_else(|| self.tensor.ty().strides().iter().map(|&s| s as i64).collect())
+    }
+
+    fn stride(&self, walker: usize) -> i64 {
+        self.axis(walker).map_or(0, |axis| self.strides()[axis])
+    }
+
+    /// A view whose axes follow `groups`, each a run of loops that becomes one axis.
+    fn grouped(&self, groups: &[Axes], sizes: &[usize]) -> Self {
+        let own = || groups.iter().enumerate().filter(|(_, group)| self.has(group[0]));
+        let order: Axes = own().flat_map(|(_, group)| group).filter_map(|&walker| self.axis(walker)).collect();
+        let dims: Dims = own().map(|(_, group)| size_of(group, sizes)).collect();
+        Self { tensor: self.tensor.transpose(&order).reshape(&dims), loops: own().map(|(number, _)| number).collect() }
+    }
+
+    fn without_unit_axes(&self, sizes: &[usize]) -> Self {
+        let loops: Axes = self.loops.iter().copied().filter(|&walker| sizes[walker] > 1).collect();
+        let tensor = self.tensor.reshape(&pick(sizes, &loops));
+        Self { tensor: if strides(tensor).is_some() { tensor } else { tensor.materialize() }, loops }
+    }
+
+    /// Stores the operand anew, with `last` as its innermost loops.
+    fn stored_with_innermost(&self, last: &[usize]) -> Self {
+        let rest = self.loops.iter().filter(|walker| !last.contains(walker));
+        let loops: Axes = rest.chain(last).copied().collect();
+        let order: Axes = loops.iter().filter_map(|&walker| self.axis(walker)).collect();
+        Self { tensor: self.tensor.transpose(&order).materialize(), loops }
+    }
+
+    fn can_join(&self, outer: usize, inner: usize, sizes: &[usize]) -> bool {
+        joined(&[self.stride(outer), self.stride(inner)], &[sizes[outer], sizes[inner]]).is_some()
+    }
+}
+
+fn size_of(loops: &[usize], sizes: &[usize]) -> usize {
+    loops.iter().map(|&walker| sizes[walker]).product()
+}
+
+/// Loops below `rank` are the result's axes, and the others are summed.
+pub struct Product<'b> {
+    pub factors: [Factor<'b>; 2],
+    pub sizes: Dims,
+    pub rank: usize,
+    pub element: ElementType,
+}
+
+/// What the innermost loop of a kernel will run along.
+#[derive(Clone, Copy, PartialEq)]
+enum Direction {
+    /// The result's last axis, with the right operand read where it is.
+    Columns,
+    /// The same, with the right operand copied into panels.
+    Panels,
+    /// The last summed loop.
+    Depth,
+}
+
+impl<'b> Product<'b> {
+    pub fn from_dot(dot: &Dot, lhs: Tensor<'b>, rhs: Tensor<'b>) -> Self {
+        let (lhs_free, rhs_free) = (dot.lhs_free(lhs.rank()), dot.rhs_free(rhs.rank()));
+        let (batch, rank) = (dot.lhs_batch.len(), dot.lhs_batch.len() + lhs_free.len() + rhs_free.len());
+        let mut sizes: Dims = smallvec::smallvec![0; rank + dot.lhs_contracting.len()];
+        let mut factor = |tensor: Tensor<'b>, runs: [(&Axes, usize); 3]| {
+            let mut loops: Axes = smallvec::smallvec![0; tensor.rank()];
+            for (walker, &axis) in runs.into_iter().flat_map(|(axes, first)| (first..).zip(axes)) {
+                (loops[axis], sizes[walker]) = (walker, tensor.dim(axis));
+            }
+            Factor { tensor, loops }
+        };
+        let factors = [
+            factor(lhs, [(&dot.lhs_batch, 0), (&lhs_free, batch), (&dot.lhs_contracting, rank)]),
+            factor(rhs, [(&dot.rhs_batch, 0), (&rhs_free, batch + lhs_free.len()), (&dot.rhs_contracting, rank)]),
+        ];
+        Self { factors, sizes, rank, element: dot.element }
+    }
+
+    /// The product whose result is this one's, transposed.
+    pub fn permuted(mut self, permutation: &[usize]) -> Self {
+        let order: Axes = permutation.iter().copied().chain(self.rank..self.sizes.len()).collect();
+        let renumbered = inverse_permutation(&order);
+        self.factors.iter_mut().for_each(|factor| factor.loops = pick(&renumbered, &factor.loops));
+        Self { sizes: pick(&self.sizes, &order), ..self }
+    }
+
+    fn moving(&self, loops: std::ops::Range<usize>) -> Axes {
+        loops.filter(|&walker| self.sizes[walker] > 1).collect()
+    }
+
+    /// The size of the result's axes that only one factor has.
+    fn own_size(&self, side: usize) -> usize {
+        (0..self.rank).filter(|&walker| !self.factors[1 - side].has(walker)).map(|walker| self.sizes[walker]).product()
+    }
+
+    pub fn build(mut self, mut fixed: [bool; 2], vectors: Vectors) -> Tensor<'b> {
+        let dims = Dims::from(&self.sizes[..self.rank]);
+        self.factors = self.factors.each_ref().map(|factor| factor.without_unit_axes(&self.sizes));
+        let lanes = vectors.bytes / self.element.bytes().max(4);
+        let kept = self.moving(0..self.rank);
+
+        // Lanes along a short or scattered last axis would be wasted, where a transpose is cheap.
+        if let Some(better) = self.better_columns(&kept, lanes) {
+            let order: Axes = (0..self.rank).filter(|&axis| axis != better).chain([better]).collect();
+            let result = self.permuted(&order).build(fixed, vectors);
+            return transposed(result, &inverse_permutation(&order));
+        }
+        if kept.last().is_some_and(|&last| !self.factors[1].has(last)) {
+            self.factors.reverse();
+            fixed.reverse();
+        }
+        let mut summed = self.moving(self.rank..self.sizes.len());
+        summed.sort_by_key(|&walker| std::cmp::Reverse(self.factors[0].stride(walker).abs()));
+        let direction = self.direction(&kept, &mut summed, fixed[1], lanes);
+        self.contract(&kept, &summed, direction, fixed[1], vectors).reshape(&dims)
+    }
+
+    fn better_columns(&self, kept: &[usize], lanes: usize) -> Option<usize> {
+        let (&last, others) = kept.split_last()?;
+        let depth = size_of(&self.moving(self.rank..self.sizes.len()), &self.sizes);
+        let is_dense = |walker: usize| self.factors.iter().all(|f| !f.has(walker) || f.stride(walker) == 1);
+        let is_poor = 2 * self.sizes[last] < lanes || (self.factors.iter().all(|f| f.has(last)) && !is_dense(last));
+        let suits = |&walker: &usize| is_dense(walker) && 2 * self.sizes[walker] >= lanes;
+        others.iter().copied().rfind(suits).filter(|_| is_poor && depth >= 8)
+    }
+
+    /// Also stores a small operand anew, or reorders the summed loops, if the direction needs it.
+    fn direction(&mut self, kept: &[usize], summed: &mut Axes, is_fixed: bool, lanes: usize) -> Direction {
+        let [lhs, rhs] = &self.factors;
+        let (rows, depth) = (self.own_size(0), size_of(summed, &self.sizes));
+        let dense_sum = summed.iter().position(|&walker| rhs.stride(walker) == 1 && self.sizes[walker] >= lanes);
+        let Some(&last) = kept.last() else {
+            return if summed.is_empty() { Direction::Columns } else { Direction::Depth };
+        };
+        let is_dense = rhs.stride(last) == 1 && (!lhs.has(last) || lhs.stride(last) == 1);
+        let is_large = self.sizes.iter().product::<usize>() >= LEAST_WORTH_PACKING;
+        if let Some(position) = dense_sum
+            && !is_dense
+            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE || lhs.has(last) || 2 * self.sizes[last] <= lanes)
+        {
+            let innermost = summed.remove(position);
+            summed.push(innermost);
+            if lhs.stride(innermost) != 1 && is_large {
+                self.factors[0] = lhs.stored_with_innermost(&[innermost]);
+            }
+            return Direction::Depth;
+        }
+        let spread = summed.iter().map(|&walker| rhs.stride(walker).unsigned_abs() as usize * (self.sizes[walker] - 1)).sum::<usize>();
+        let is_spread = spread * rhs.tensor.element().bytes() > COMPACT_BYTES && spread > 2 * depth * lanes;
+        let repays = match is_dense {
+            true if self.takes_pairs(summed) => is_fixed || rows >= ROWS_THAT_REPAY_A_TRANSPOSE,
+            true => is_spread && (is_fixed || rows >= ROWS_THAT_REPAY_A_COPY),
+            false => is_fixed || rows >= ROWS_THAT_REPAY_A_TRANSPOSE,
+        };
+        if repays && !lhs.has(last) && (is_large || is_fixed) { Direction::Panels } else { Direction::Columns }
+    }
+
+    /// Whether the sum can take two 8-bit products at a time.
+    fn takes_pairs(&self, summed: &[usize]) -> bool {
+        let [lhs, rhs] = &self.factors;
+        let is_byte = |factor: &Factor| matches!(factor.tensor.element(), ElementType::I8 | ElementType::U8);
+        let is_even = summed.last().is_some_and(|&last| self.sizes[last].is_multiple_of(2) && lhs.stride(last) == 1);
+        matches!(self.element, ElementType::I32 | ElementType::U32) && is_byte(lhs) && is_byte(rhs) && is_even
+    }
+
+    /// Joins neighbouring loops that the kernel can walk as one.
+    fn groups(&self, kept: &[usize], summed: &[usize], direction: Direction) -> (Vec<Axes>, usize) {
+        let [lhs, rhs] = &self.factors;
+        let in_step = |outer, inner| {
+            lhs.can_join(outer, inner, &self.sizes) && (direction == Direction::Panels || rhs.can_join(outer, inner, &self.sizes))
+        };
+        // The rows of a tile may lie anywhere, so that a convolution's pixels all count as rows.
+        let alike = |&outer: &usize, &inner: &usize| match [outer, inner].map(|walker| (lhs.has(walker), rhs.has(walker))) {
+            [(true, false), (true, false)] => true,
+            [a, b] => a == b && in_step(outer, inner),
+        };
+        let mut groups: Vec<Axes> = kept.chunk_by(alike).map(Axes::from).collect();
+        let rank = groups.len();
+        groups.extend(summed.chunk_by(|&outer, &inner| in_step(outer, inner)).map(Axes::from));
+        (groups, rank)
+    }
+
+    fn contract(&self, kept: &[usize], summed: &[usize], direction: Direction, is_fixed: bool, vectors: Vectors) -> Tensor<'b> {
+        let paired = direction == Direction::Panels && self.takes_pairs(summed);
+        let (groups, rank) = self.groups(kept, summed, direction);
+        let [mut lhs, mut rhs] = self.factors.each_ref().map(|factor| factor.grouped(&groups, &self.sizes));
+        let rows = self.own_size(0);
+
+        // An element of the left operand meets many columns, so it is widened once, beforehand.
+        let computed = if paired { ElementType::I16 } else { self.element };
+        if computed.is_float() || paired {
+            lhs.tensor = converted_at_source(lhs.tensor, computed);
+        }
+        if direction == Direction::Panels {
+            let stays_narrow = paired || !computed.is_float() || (is_fixed && rows < ROWS_THAT_REPAY_A_COPY);
+            let tensor = if stays_narrow { rhs.tensor } else { rhs.tensor.convert(computed) };
+            let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
+            let lanes = vectors.bytes / self.element.bytes().max(4);
+            let width = lanes * vectors.tile(rows, tensor.dim(axis).div_ceil(lanes)).1;
+            rhs.tensor = in_panels(tensor, axis, width, if paired { 2 } else { 1 });
+        }
+        let across = if direction == Direction::Depth { groups.len() - 1 } else { rank.saturating_sub(1) };
+        let op = Contract { lhs: lhs.loops, rhs: rhs.loops, rank, element: self.element, across, paired };
+        lhs.tensor.builder.add(op, &[lhs.tensor, rhs.tensor])
+    }
+}
+
+/// Converts the tensor that a chain of views looks at, rather than the view.
+fn converted_at_source(tensor: Tensor, element: ElementType) -> Tensor {
+    if tensor.element() == element {
+        return tensor;
+    }
+    let builder = tensor.builder;
+    let node = builder.view().node(tensor.value).cloned();
+    let Some(node) = node.filter(|node| node.op.is_view() || matches!(node.op, crate::Op::Materialize(_))) else {
+        return tensor.convert(element);
+    };
+    let mut operands: Vec<_> = node.operands.iter().map(|&value| builder.tensor(value)).collect();
+    operands[0] = if node.op.is_view() { converted_at_source(operands[0], element) } else { operands[0].convert(element) };
+    builder.add(node.op, &operands)
+}
+
+/// The same tensor, as a view of a copy in which each run of `width` columns is contiguous through
+/// all later axes. `interleaved` neighbours on the last axis stay together.
+fn in_panels(tensor: Tensor, axis: usize, width: usize, interleaved: usize) -> Tensor {
+    let dims = tensor.dims();
+    let panels = dims[axis].div_ceil(width);
+    let (outer, depth): (usize, usize) = (dims[..axis].iter().product(), dims[axis + 1..].iter().product());
+    let mut padding = vec![Padding::default(); dims.len()];
+    padding[axis].high = (panels * width - dims[axis]) as i64;
+    let padded = tensor.pad(0, &padding);
+    let swap = [0, 1, 3, 2, 4];
+    let packed = padded.reshape(&[outer, panels, width, depth / interleaved, interleaved]).transpose(&swap).materialize();
+    packed.transpose(&swap).reshape(&padded.dims()).slice_axis(axis, 0..dims[axis])
+}
