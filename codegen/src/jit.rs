@@ -24,22 +24,37 @@ pub struct Code {
 impl Code {
     pub fn new(functions: &[Compiled], target: &Target) -> Result<Self> {
         const PAGES_OF_SLACK: usize = 256 << 10;
-        let size: usize = functions.iter().map(|function| function.bytes.len() + 2 * ALIGNMENT + 32 * function.relocations.len()).sum();
+        let size: usize = functions
+            .iter()
+            .map(|function| function.bytes.len() + 2 * ALIGNMENT + 32 * function.relocations.len())
+            .sum();
         let mut builder = JITBuilder::with_isa(target.literal.clone(), default_libcall_names());
         // One reservation keeps every function within reach of a relative call.
-        builder.memory_provider(Box::new(ArenaMemoryProvider::new_with_size(2 * size + PAGES_OF_SLACK).map_err(internal)?));
-        let mut code = Self { module: Mutex::new(Some(JITModule::new(builder))), entries: Vec::new() };
-        let module = code.module.get_mut().ok().and_then(Option::as_mut).expect("the module is new");
+        builder.memory_provider(Box::new(
+            ArenaMemoryProvider::new_with_size(2 * size + PAGES_OF_SLACK).map_err(internal)?,
+        ));
+        let mut code =
+            Self { module: Mutex::new(Some(JITModule::new(builder))), entries: Vec::new() };
+        let module =
+            code.module.get_mut().ok().and_then(Option::as_mut).expect("the module is new");
 
-        let declare = |function: &Compiled| module.declare_anonymous_function(&clif::signature(function.role, target)).map_err(internal);
+        let declare = |function: &Compiled| {
+            module
+                .declare_anonymous_function(&clif::signature(function.role, target))
+                .map_err(internal)
+        };
         let ids: Vec<FuncId> = functions.iter().map(declare).collect::<Result<_>>()?;
         for (function, &id) in functions.iter().zip(&ids) {
-            module.define_function_bytes(id, ALIGNMENT as u64, &function.bytes, &function.relocations).map_err(internal)?;
+            module
+                .define_function_bytes(id, ALIGNMENT as u64, &function.bytes, &function.relocations)
+                .map_err(internal)?;
         }
         module.finalize_definitions().map_err(internal)?;
         let entry = |(function, id): (&Compiled, FuncId)| {
             // SAFETY: a procedure is compiled with the signature of an `Entry`.
-            (function.role == Role::Procedure).then(|| unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id)) })
+            (function.role == Role::Procedure).then(|| unsafe {
+                std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(id))
+            })
         };
         code.entries = functions.iter().zip(ids).map(entry).collect();
         Ok(code)

@@ -18,18 +18,32 @@ pub struct Compiled {
 }
 
 /// `id` is the function's position in its module.
-pub fn compile(kernel: &Kernel, is_wide: bool, id: usize, target: &Target, disassembles: bool) -> Result<Compiled> {
+pub fn compile(
+    kernel: &Kernel,
+    is_wide: bool,
+    id: usize,
+    target: &Target,
+    disassembles: bool,
+) -> Result<Compiled> {
     if let Some(wide) = target.wide.filter(|_| is_wide) {
         let code = x86::emit(kernel, wide);
         let assembly = if disassembles { code.disassembly() } else { String::new() };
-        return Ok(Compiled { role: kernel.role, bytes: code.bytes, relocations: Vec::new(), assembly });
+        return Ok(Compiled {
+            role: kernel.role,
+            bytes: code.bytes,
+            relocations: Vec::new(),
+            assembly,
+        });
     }
     let mut context = Context::for_function(clif::translate(kernel, id, target));
     context.set_disasm(disassembles);
-    let isa = if kernel.lanes == 1 && kernel.has_loop() { &target.optimizing } else { &target.literal };
+    let isa =
+        if kernel.lanes == 1 && kernel.has_loop() { &target.optimizing } else { &target.literal };
     context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| internal(error.inner))?;
     let code = context.take_compiled_code().expect("it has just been compiled");
-    let relocation = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(id as u32));
+    let relocation = |relocation| {
+        ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(id as u32))
+    };
     Ok(Compiled {
         role: kernel.role,
         relocations: code.buffer.relocs().iter().map(relocation).collect(),

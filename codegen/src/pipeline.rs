@@ -29,11 +29,24 @@ struct Part {
 
 impl Part {
     /// Keeps only the parameters that the function reads, so that the runtime can let go of others.
-    fn new(name: &'static str, function: &Function, model_parameters: usize, donations: &[(usize, usize)]) -> Result<Self> {
+    fn new(
+        name: &'static str,
+        function: &Function,
+        model_parameters: usize,
+        donations: &[(usize, usize)],
+    ) -> Result<Self> {
         let uses = function.use_counts();
-        let used: Vec<_> = (0..function.parameters().len()).filter(|&position| uses[function.parameters()[position].index()] > 0).collect();
-        let input = |&position: &usize| position.checked_sub(model_parameters).map_or(Input::Parameter(position), Input::Prepared);
-        let renumbered = |&(parameter, result): &(usize, usize)| Some((used.binary_search(&parameter).ok()?, result));
+        let used: Vec<_> = (0..function.parameters().len())
+            .filter(|&position| uses[function.parameters()[position].index()] > 0)
+            .collect();
+        let input = |&position: &usize| {
+            position
+                .checked_sub(model_parameters)
+                .map_or(Input::Parameter(position), Input::Prepared)
+        };
+        let renumbered = |&(parameter, result): &(usize, usize)| {
+            Some((used.binary_search(&parameter).ok()?, result))
+        };
         Ok(Self {
             name,
             function: fusion::fuse(&function.with_parameters(&used)?)?,
@@ -44,20 +57,28 @@ impl Part {
 }
 
 fn optimize(function: &Function, options: &Options) -> Result<Function> {
-    let options = passes::Options { fold_constants: options.fold_constants, fast_math: options.fast_math };
+    let options =
+        passes::Options { fold_constants: options.fold_constants, fast_math: options.fast_math };
     let simple = passes::simplify(function, &options)?;
     let legal = passes::legalize(&simple)?;
     if legal == simple { Ok(legal) } else { passes::legalize(&passes::simplify(&legal, &options)?) }
 }
 
 /// The work on weights alone, if there is any, and then the rest.
-fn fuse(function: &Function, signature: &Signature, options: &Options, target: &Target) -> Result<Vec<Part>> {
+fn fuse(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    target: &Target,
+) -> Result<Vec<Part>> {
     let laid_out = lay_out(&optimize(function, options)?, &signature.fixed, target.vectors())?;
     let Split { early, late } = split(&laid_out, &signature.fixed)?;
     let count = function.parameters().len();
     let mut donations = signature.donations.clone();
     donations.retain(|&(parameter, result)| {
-        signature.fixed.get(parameter) != Some(&true) && function.ty(function.parameters()[parameter]) == function.ty(function.results()[result])
+        signature.fixed.get(parameter) != Some(&true)
+            && function.ty(function.parameters()[parameter])
+                == function.ty(function.results()[result])
     });
     let prepare = (!early.results().is_empty()).then(|| Part::new("prepare", &early, count, &[]));
     prepare.into_iter().chain([Part::new("main", &late, count, &donations)]).collect()
@@ -73,9 +94,16 @@ struct Functions<'f> {
 impl<'f> Functions<'f> {
     fn new(parts: &'f [Part], target: &Target) -> Self {
         let mut fusions = Kernels::default();
-        let plan = |(position, part): (usize, &'f Part)| Plan::new(&part.function, &part.donations, position + 1 < parts.len(), &mut fusions);
+        let plan = |(position, part): (usize, &'f Part)| {
+            Plan::new(&part.function, &part.donations, position + 1 < parts.len(), &mut fusions)
+        };
         let plans: Vec<_> = parts.iter().enumerate().map(plan).collect();
-        let kernels: Vec<_> = fusions.fusions.par_iter().with_max_len(1).map(|fusion| schedule(fusion, target)).collect();
+        let kernels: Vec<_> = fusions
+            .fusions
+            .par_iter()
+            .with_max_len(1)
+            .map(|fusion| schedule(fusion, target))
+            .collect();
         let mut procedures = Procedures::new(&kernels, target.has_fma);
         let entries = plans.iter().map(|plan| procedures.add(plan)).collect();
         Self { plans, procedures: procedures.all, kernels, entries }
@@ -89,12 +117,16 @@ impl<'f> Functions<'f> {
 
     fn compile(&self, target: &Target, disassembles: bool) -> Result<Vec<Compiled>> {
         let all = self.all().into_par_iter().with_max_len(1).enumerate();
-        all.map(|(id, (kernel, is_wide))| machine::compile(kernel, is_wide, id, target, disassembles)).collect()
+        all.map(|(id, (kernel, is_wide))| {
+            machine::compile(kernel, is_wide, id, target, disassembles)
+        })
+        .collect()
     }
 }
 
 fn on_threads<T: Send>(options: &Options, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
-    let threads = rayon::ThreadPoolBuilder::new().num_threads(options.threads.max(1)).stack_size(STACK_BYTES);
+    let threads =
+        rayon::ThreadPoolBuilder::new().num_threads(options.threads.max(1)).stack_size(STACK_BYTES);
     threads.build().map_err(internal)?.install(work)
 }
 
@@ -123,7 +155,12 @@ pub fn compile(function: &Function, signature: &Signature, options: &Options) ->
 }
 
 /// The program as text, at one of its stages.
-pub fn dump(function: &Function, signature: &Signature, options: &Options, stage: Stage) -> Result<String> {
+pub fn dump(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    stage: Stage,
+) -> Result<String> {
     let target = Target::new(options)?;
     on_threads(options, || {
         if stage == Stage::Optimized {
@@ -131,10 +168,15 @@ pub fn dump(function: &Function, signature: &Signature, options: &Options, stage
         }
         let parts = fuse(function, signature, options, &target)?;
         if stage == Stage::Fused {
-            return Ok(parts.iter().map(|part| format!("// {}\n{}", part.name, part.function)).collect::<Vec<_>>().join("\n"));
+            return Ok(parts
+                .iter()
+                .map(|part| format!("// {}\n{}", part.name, part.function))
+                .collect::<Vec<_>>()
+                .join("\n"));
         }
         let functions = Functions::new(&parts, &target);
-        let compiled = if stage == Stage::Asm { functions.compile(&target, true)? } else { Vec::new() };
+        let compiled =
+            if stage == Stage::Asm { functions.compile(&target, true)? } else { Vec::new() };
         let mut text = String::new();
         for (id, (kernel, is_wide)) in functions.all().into_iter().enumerate() {
             let body = match stage {
@@ -143,8 +185,19 @@ pub fn dump(function: &Function, signature: &Signature, options: &Options, stage
                 Stage::Clif => clif::translate(kernel, id, &target).to_string(),
                 _ => kernel.to_string(),
             };
-            let entry = functions.entries.iter().position(|&entry| entry == id).map(|part| format!(" ({})", parts[part].name));
-            writeln!(text, "; {:?} {id}{}, lanes: {}\n{body}", kernel.role, entry.unwrap_or_default(), kernel.lanes).map_err(internal)?;
+            let entry = functions
+                .entries
+                .iter()
+                .position(|&entry| entry == id)
+                .map(|part| format!(" ({})", parts[part].name));
+            writeln!(
+                text,
+                "; {:?} {id}{}, lanes: {}\n{body}",
+                kernel.role,
+                entry.unwrap_or_default(),
+                kernel.lanes
+            )
+            .map_err(internal)?;
         }
         Ok(text)
     })

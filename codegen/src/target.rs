@@ -40,7 +40,10 @@ impl Target {
             Cpu::V4 => 4,
         };
         require!(level <= host_level, "this processor cannot run code for x86-64-v{level}");
-        require!(!is_x86 || level >= 2, "this processor lacks x86-64-v2 (SSE4.2), which is the least supported");
+        require!(
+            !is_x86 || level >= 2,
+            "this processor lacks x86-64-v2 (SSE4.2), which is the least supported"
+        );
 
         let mut builder = match options.cpu {
             Cpu::Native => cranelift::native::builder().map_err(Error::new)?,

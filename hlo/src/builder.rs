@@ -54,6 +54,17 @@ impl Builder {
         builder.finish(&body(&builder, &builder.parameters(parameters)))
     }
 
+    /// As [`Self::function`], for a body that can fail.
+    pub fn try_function(
+        parameters: &[Type],
+        body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
+    ) -> Result<Function> {
+        let builder = Self::new();
+        let parameters: Vec<_> =
+            parameters.iter().map(|ty| builder.parameter(ty.clone())).collect();
+        builder.finish(&body(&builder, &parameters)?)
+    }
+
     /// Sets the location of the nodes and errors that follow.
     pub fn set_location(&self, location: Location) {
         self.location.set(location);

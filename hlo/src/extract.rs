@@ -8,14 +8,20 @@ use crate::{Builder, Function, Result, Value};
 impl Function {
     /// The function from `inputs` to `outputs`. Every parameter that the outputs depend on must be
     /// among the inputs, or behind one.
-    pub fn extract(&self, inputs: &[Value], outputs: &[Value], keeps_effects: bool) -> Result<Function> {
+    pub fn extract(
+        &self,
+        inputs: &[Value],
+        outputs: &[Value],
+        keeps_effects: bool,
+    ) -> Result<Function> {
         let mut is_needed = vec![false; self.value_count()];
         let mut is_given = vec![false; self.value_count()];
         inputs.iter().for_each(|input| is_given[input.index()] = true);
         outputs.iter().for_each(|output| is_needed[output.index()] = true);
         let mut nodes = Vec::new();
         for (index, node) in self.nodes().iter().enumerate().rev() {
-            let is_wanted = node.results().any(|value| is_needed[value.index()] && !is_given[value.index()]);
+            let is_wanted =
+                node.results().any(|value| is_needed[value.index()] && !is_given[value.index()]);
             if is_wanted || (keeps_effects && node.op.has_side_effect()) {
                 node.operands.iter().for_each(|operand| is_needed[operand.index()] = true);
                 nodes.push(index);
@@ -26,12 +32,19 @@ impl Function {
     }
 
     /// The function made of the given nodes, in that order.
-    pub(crate) fn copy_nodes(&self, inputs: &[Value], nodes: &[usize], outputs: &[Value]) -> Result<Function> {
+    pub(crate) fn copy_nodes(
+        &self,
+        inputs: &[Value],
+        nodes: &[usize],
+        outputs: &[Value],
+    ) -> Result<Function> {
         Builder::try_function(&self.types(inputs), |builder, parameters| {
-            let mut copies: FxHashMap<_, _> = inputs.iter().copied().zip(parameters.iter().copied()).collect();
+            let mut copies: FxHashMap<_, _> =
+                inputs.iter().copied().zip(parameters.iter().copied()).collect();
             for node in nodes.iter().map(|&index| &self.nodes()[index]) {
                 builder.set_location(node.location);
-                let operands: smallvec::SmallVec<[_; 4]> = node.operands.iter().map(|operand| copies[operand]).collect();
+                let operands: smallvec::SmallVec<[_; 4]> =
+                    node.operands.iter().map(|operand| copies[operand]).collect();
                 for (old, new) in node.results().zip(builder.try_add(node.op.clone(), &operands)?) {
                     copies.entry(old).or_insert(new);
                 }

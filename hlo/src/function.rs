@@ -189,6 +189,11 @@ impl Region {
         Builder::function(&parameters, |builder, x| vec![builder.add(op, x)]).map(Self::from)
     }
 
+    /// The op, if this region is one that may combine elements in any order.
+    pub fn as_monoid(&self) -> Option<Binary> {
+        self.as_binary().filter(|op| op.identity(self.ty(self.results()[0]).element).is_some())
+    }
+
     /// The op, if this region only applies one to its two parameters.
     pub fn as_binary(&self) -> Option<Binary> {
         let ([node], &[a, b]) = (self.nodes(), self.parameters()) else { return None };

@@ -7,10 +7,13 @@
 
 mod builder;
 mod error;
+mod extract;
 mod float;
 mod formulas;
 mod function;
+pub mod fusion;
 pub mod interpreter;
+pub mod layout;
 mod literal;
 mod number;
 pub mod ops;

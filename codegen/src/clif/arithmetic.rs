@@ -12,7 +12,9 @@ impl Emitter<'_> {
             Inst::Constant(_) | Inst::LaneConstants(_) | Inst::Bound => self.get(value),
             Inst::Parameter(position) => self.parameters[position],
             Inst::Scratch => self.f.ins().stack_addr(types::I64, self.scratch, 0),
-            Inst::Unary(op @ (Unary::PopCount | Unary::LeadingZeros), x) => self.by_lane(ty, [x], |e, [x]| e.unary(op, x)),
+            Inst::Unary(op @ (Unary::PopCount | Unary::LeadingZeros), x) => {
+                self.by_lane(ty, [x], |e, [x]| e.unary(op, x))
+            }
             Inst::Unary(op, x) => {
                 let x = self.get(x);
                 self.unary(op, x)
@@ -46,7 +48,12 @@ impl Emitter<'_> {
     }
 
     /// Applies a scalar op to each lane, for what has no vector instruction.
-    fn by_lane<const N: usize>(&mut self, ty: Ty, operands: [Val; N], op: impl Fn(&mut Self, [Value; N]) -> Value) -> Value {
+    fn by_lane<const N: usize>(
+        &mut self,
+        ty: Ty,
+        operands: [Val; N],
+        op: impl Fn(&mut Self, [Value; N]) -> Value,
+    ) -> Value {
         let operands = operands.map(|operand| self.get(operand));
         if !self.is_vector(ty) {
             return op(self, operands);
@@ -75,10 +82,16 @@ impl Emitter<'_> {
     }
 
     fn binary_lanes(&mut self, op: Binary, x: Val, y: Val, ty: Ty) -> Value {
-        let is_shift = matches!(op, Binary::ShiftLeft | Binary::ShiftRightSigned | Binary::ShiftRightUnsigned);
+        let is_shift =
+            matches!(op, Binary::ShiftLeft | Binary::ShiftRightSigned | Binary::ShiftRightUnsigned);
         let y = match self.kernel.constant(y) {
             Some(amount) if is_shift => self.f.ins().iconst(types::I64, amount as i64),
-            _ if is_shift || matches!(op, Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned) => {
+            _ if is_shift
+                || matches!(
+                    op,
+                    Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned
+                ) =>
+            {
                 return self.by_lane(ty, [x, y], |e, [x, y]| e.binary(op, x, y));
             }
             _ => self.get(y),
@@ -131,7 +144,11 @@ impl Emitter<'_> {
             Condition::LeUnsigned => (IntCC::UnsignedLessThanOrEqual, FloatCC::LessThanOrEqual),
             Condition::Unordered => return self.f.ins().fcmp(FloatCC::Unordered, x, y),
         };
-        if self.type_of(x).lane_type().is_float() { self.f.ins().fcmp(float, x, y) } else { self.f.ins().icmp(integer, x, y) }
+        if self.type_of(x).lane_type().is_float() {
+            self.f.ins().fcmp(float, x, y)
+        } else {
+            self.f.ins().icmp(integer, x, y)
+        }
     }
 
     fn select(&mut self, mask: Value, x: Value, y: Value) -> Value {
@@ -224,7 +241,9 @@ impl Emitter<'_> {
             Cast::FloatResize if to == Ty::F64 => self.f.ins().fpromote(ty, x),
             Cast::FloatResize => self.f.ins().fdemote(ty, x),
             Cast::ZeroExtend | Cast::AnyLane => self.resize(x, ty, false),
-            Cast::SignExtend | Cast::Narrow | Cast::ToIndex | Cast::FromIndex => self.resize(x, ty, true),
+            Cast::SignExtend | Cast::Narrow | Cast::ToIndex | Cast::FromIndex => {
+                self.resize(x, ty, true)
+            }
         }
     }
 }

@@ -4,7 +4,9 @@ use std::mem::offset_of;
 
 use cranelift::codegen::ir::{self, BlockArg, UserExternalName};
 use cranelift::frontend::Switch as JumpTable;
-use cranelift::prelude::{ExtFuncData, ExternalName, InstBuilder, IntCC, MemFlagsData, Signature, Value, types};
+use cranelift::prelude::{
+    ExtFuncData, ExternalName, InstBuilder, IntCC, MemFlagsData, Signature, Value, types,
+};
 use runtime::abi::Context;
 
 use super::{Emitter, signature, word_signature};
@@ -18,7 +20,9 @@ impl Emitter<'_> {
                     let translation = self.define(value);
                     self.set(value, translation);
                 }
-                &Statement::Store { address, storage, count, value } => self.store(address, storage, count, value),
+                &Statement::Store { address, storage, count, value } => {
+                    self.store(address, storage, count, value)
+                }
                 // Cranelift has no such instruction.
                 Statement::Prefetch(_) => {}
                 Statement::For(statement) => self.for_loop(statement),
@@ -93,7 +97,10 @@ impl Emitter<'_> {
         let exit = self.block_defining(statement.results.iter().copied());
         let (&last, numbered) = blocks.split_last().expect("a switch has a branch");
         let mut table = JumpTable::new();
-        numbered.iter().enumerate().for_each(|(number, &block)| table.set_entry(number as u128, block));
+        numbered
+            .iter()
+            .enumerate()
+            .for_each(|(number, &block)| table.set_entry(number as u128, block));
         let selector = self.get(statement.selector);
         table.emit(&mut self.f, selector, last);
         for ((branch, values), block) in statement.branches.iter().zip(blocks) {
@@ -106,22 +113,36 @@ impl Emitter<'_> {
     }
 
     fn import(&mut self, signature: Signature) -> ir::SigRef {
-        *self.signatures.entry(signature).or_insert_with_key(|signature| self.f.import_signature(signature.clone()))
+        *self
+            .signatures
+            .entry(signature)
+            .or_insert_with_key(|signature| self.f.import_signature(signature.clone()))
     }
 
     fn callee(&mut self, id: usize, role: Role) -> ir::FuncRef {
         let signature = self.import(signature(role, self.target));
         *self.callees.entry(id).or_insert_with(|| {
-            let name = self.f.func.declare_imported_user_function(UserExternalName::new(0, id as u32));
+            let name =
+                self.f.func.declare_imported_user_function(UserExternalName::new(0, id as u32));
             let name = ExternalName::user(name);
-            self.f.import_function(ExtFuncData { name, signature, colocated: true, patchable: false })
+            self.f.import_function(ExtFuncData {
+                name,
+                signature,
+                colocated: true,
+                patchable: false,
+            })
         })
     }
 
     /// Calls the function at an offset in the context.
     fn call_host(&mut self, field: usize, arguments: &[Value], has_status: bool) -> ir::Inst {
         let signature = self.import(word_signature(arguments.len(), has_status, self.target));
-        let function = self.f.ins().load(types::I64, MemFlagsData::trusted(), self.parameters[0], field as i32);
+        let function = self.f.ins().load(
+            types::I64,
+            MemFlagsData::trusted(),
+            self.parameters[0],
+            field as i32,
+        );
         self.f.ins().call_indirect(signature, function, arguments)
     }
 
@@ -141,7 +162,11 @@ impl Emitter<'_> {
                 let (kernel, tasks) = (self.callee(id, Role::Kernel), self.word(tasks));
                 if parallel {
                     let kernel = self.f.ins().func_addr(types::I64, kernel);
-                    self.call_host(offset_of!(Context, parallel_for), &[context, kernel, table, tasks], false)
+                    self.call_host(
+                        offset_of!(Context, parallel_for),
+                        &[context, kernel, table, tasks],
+                        false,
+                    )
                 } else {
                     let zero = self.word(0);
                     self.f.ins().call(kernel, &[table, zero, tasks])

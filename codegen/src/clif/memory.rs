@@ -18,7 +18,11 @@ impl Emitter<'_> {
         let base = self.get(address.base);
         let Some((index, scale)) = address.index else { return base };
         let index = self.get(index);
-        let scaled = if scale == 1 { index } else { self.f.ins().ishl_imm_u(index, i64::from(scale.ilog2())) };
+        let scaled = if scale == 1 {
+            index
+        } else {
+            self.f.ins().ishl_imm_u(index, i64::from(scale.ilog2()))
+        };
         self.f.ins().iadd(base, scaled)
     }
 
@@ -39,7 +43,8 @@ impl Emitter<'_> {
             Span::First(count) if whole.is_vector() => (count * storage.bytes, ty.bytes()),
             Span::Pairs(count) => (2 * count, 2),
             Span::Uniform | Span::First(_) => {
-                let stored = if storage.bytes == ty.bytes() { lane } else { integer(storage.bytes) };
+                let stored =
+                    if storage.bytes == ty.bytes() { lane } else { integer(storage.bytes) };
                 let scalar = self.f.ins().load(stored, flags(), pointer, offset);
                 let scalar = self.resize(scalar, lane, storage.signed);
                 return if whole.is_vector() { self.f.ins().splat(whole, scalar) } else { scalar };
@@ -60,7 +65,11 @@ impl Emitter<'_> {
         }
         vector = self.bitcast(vector, vector_of(integer(storage.bytes)));
         while self.type_of(vector).lane_bits() < 8 * widened as u32 {
-            vector = if storage.signed { self.f.ins().swiden_low(vector) } else { self.f.ins().uwiden_low(vector) };
+            vector = if storage.signed {
+                self.f.ins().swiden_low(vector)
+            } else {
+                self.f.ins().uwiden_low(vector)
+            };
         }
         if whole.is_vector() {
             return self.bitcast(vector, whole);
@@ -85,7 +94,8 @@ impl Emitter<'_> {
             return;
         }
         if storage.bytes < ty.bytes() {
-            value = self.shuffle(value, value, storage.bytes, |lane| lane % 4 * ty.bytes() / storage.bytes);
+            value = self
+                .shuffle(value, value, storage.bytes, |lane| lane % 4 * ty.bytes() / storage.bytes);
         }
         for (start, size) in pieces(count * storage.bytes) {
             let vector = self.bitcast(value, vector_of(integer(size)));

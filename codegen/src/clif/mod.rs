@@ -9,8 +9,8 @@ mod memory;
 
 use cranelift::codegen::ir::{self, ConstantData, Endianness, StackSlot, UserFuncName};
 use cranelift::prelude::{
-    AbiParam, FunctionBuilder, FunctionBuilderContext, Ieee32, Ieee64, InstBuilder, MemFlagsData, Signature,
-    StackSlotData, StackSlotKind, Type, Value, types,
+    AbiParam, FunctionBuilder, FunctionBuilderContext, Ieee32, Ieee64, InstBuilder, MemFlagsData,
+    Signature, StackSlotData, StackSlotKind, Type, Value, types,
 };
 use rustc_hash::FxHashMap;
 
@@ -61,7 +61,9 @@ pub fn translate(kernel: &Kernel, id: usize, target: &Target) -> ir::Function {
             longest_table = longest_table.max(arguments.len());
         }
     });
-    let mut slot = |bytes| f.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes as u32, 4));
+    let mut slot = |bytes| {
+        f.create_sized_stack_slot(StackSlotData::new(StackSlotKind::ExplicitSlot, bytes as u32, 4))
+    };
     let (scratch, table) = (slot(kernel.scratch_bytes), slot(8 * longest_table));
     let mut emitter = Emitter {
         parameters: f.block_params(entry).to_vec(),
@@ -127,7 +129,8 @@ impl Emitter<'_> {
     }
 
     fn vector_constant(&mut self, ty: Ty, lanes: &[u64]) -> Value {
-        let bytes = lanes.iter().cycle().flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.bytes()));
+        let bytes =
+            lanes.iter().cycle().flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.bytes()));
         let constant = self.f.func.dfg.constants.insert(bytes.take(16).collect());
         let ty = self.ty(ty);
         self.f.ins().vconst(ty, constant)
@@ -141,8 +144,15 @@ impl Emitter<'_> {
     }
 
     /// Picks `width`-byte pieces of `low`, and of `high` from piece `16 / width` on.
-    fn shuffle(&mut self, low: Value, high: Value, width: usize, source: impl Fn(usize) -> usize) -> Value {
-        let order: ConstantData = (0..16).map(|byte| (source(byte / width) * width + byte % width) as u8).collect();
+    fn shuffle(
+        &mut self,
+        low: Value,
+        high: Value,
+        width: usize,
+        source: impl Fn(usize) -> usize,
+    ) -> Value {
+        let order: ConstantData =
+            (0..16).map(|byte| (source(byte / width) * width + byte % width) as u8).collect();
         let order = self.f.func.dfg.immediates.push(order);
         let (low, high) = (self.bitcast(low, types::I8X16), self.bitcast(high, types::I8X16));
         self.f.ins().shuffle(low, high, order)

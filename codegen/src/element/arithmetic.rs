@@ -8,7 +8,12 @@ use super::{Elements, Point};
 use crate::kernel::{Index, KernelBuilder, Val};
 use crate::scalar;
 
-pub(super) fn apply(b: &mut KernelBuilder, function: &Function, node: &Node, operands: &[Val]) -> Val {
+pub(super) fn apply(
+    b: &mut KernelBuilder,
+    function: &Function,
+    node: &Node,
+    operands: &[Val],
+) -> Val {
     let last = node.operands[node.operands.len() - 1];
     scalar::apply(b, &node.op, function.ty(last).element, operands)
 }
@@ -18,9 +23,12 @@ impl Elements<'_> {
     pub fn region(&mut self, region: &Function, arguments: &[Val]) -> Vec<Val> {
         let mut values = arguments.to_vec();
         for node in region.nodes() {
-            let operands: Vec<_> = node.operands.iter().map(|operand| values[operand.index()]).collect();
+            let operands: Vec<_> =
+                node.operands.iter().map(|operand| values[operand.index()]).collect();
             values.push(match &node.op {
-                Op::Constant(constant) => scalar::constant(self.b, constant.0.ty().element, constant.0.bits(0) as u64),
+                Op::Constant(constant) => {
+                    scalar::constant(self.b, constant.0.ty().element, constant.0.bits(0) as u64)
+                }
                 _ => apply(self.b, region, node, &operands),
             });
         }
@@ -36,28 +44,47 @@ impl Elements<'_> {
         let around = [before.iter().product(), rest[0], rest[1..].iter().product()];
         let index = &point.indices_in(&around, self.b)?[1];
         self.note(index);
-        let counter = if i32::try_from(rest[0]).is_ok() { ElementType::I32 } else { ElementType::I64 };
+        let counter =
+            if i32::try_from(rest[0]).is_ok() { ElementType::I32 } else { ElementType::I64 };
         let lanes = self.b.index_lanes(index, scalar::register_type(counter));
         Some(self.convert(lanes, counter, op.ty.element))
     }
 
-    pub(super) fn unrolled_reduction(&mut self, op: &Reduce, node: &Node, point: &Point) -> Option<Vec<Val>> {
+    pub(super) fn unrolled_reduction(
+        &mut self,
+        op: &Reduce,
+        node: &Node,
+        point: &Point,
+    ) -> Option<Vec<Val>> {
         let (inputs, initial) = node.operands.split_at(node.operands.len() / 2);
         let dims = &self.ty(inputs[0]).dims;
         let mut indices = vec![Index::zero(); dims.len()];
         let kept = point.indices_in(&self.ty(node.result()).dims, self.b)?;
-        other_axes(dims.len(), &op.axes).into_iter().zip(kept).for_each(|(axis, index)| indices[axis] = index);
+        other_axes(dims.len(), &op.axes)
+            .into_iter()
+            .zip(kept)
+            .for_each(|(axis, index)| indices[axis] = index);
         let (reduced, mut sums) = (pick(dims, &op.axes), self.each(initial, &Point::scalar()));
         for position in 0..reduced.iter().product() {
-            op.axes.iter().zip(coordinates(&reduced, position)).for_each(|(&axis, index)| indices[axis] = index.into());
+            op.axes
+                .iter()
+                .zip(coordinates(&reduced, position))
+                .for_each(|(&axis, index)| indices[axis] = index.into());
             sums.extend(self.each(inputs, &Point::new(dims, indices.clone(), point.lanes)));
             sums = self.region(&op.body, &sums);
         }
         Some(sums)
     }
 
-    pub(super) fn unrolled_product(&mut self, op: &Contract, node: &Node, point: &Point) -> Option<Val> {
-        let sizes = op.loop_sizes(self.ty(node.operands[0]), self.ty(node.operands[1])).expect("the op is verified");
+    pub(super) fn unrolled_product(
+        &mut self,
+        op: &Contract,
+        node: &Node,
+        point: &Point,
+    ) -> Option<Val> {
+        let sizes = op
+            .loop_sizes(self.ty(node.operands[0]), self.ty(node.operands[1]))
+            .expect("the op is verified");
         let mut loops = point.indices_in(&sizes[..op.rank], self.b)?;
         let mut sum = scalar::constant(self.b, op.element, 0);
         for position in 0..sizes[op.rank..].iter().product() {
@@ -70,14 +97,28 @@ impl Elements<'_> {
     }
 
     /// Where one operand of a product is read when its loops have these indices.
-    pub fn factor_point(&self, op: &Contract, node: &Node, side: usize, loops: &[Index], lanes: usize) -> Point {
+    pub fn factor_point(
+        &self,
+        op: &Contract,
+        node: &Node,
+        side: usize,
+        loops: &[Index],
+        lanes: usize,
+    ) -> Point {
         let indices = [&op.lhs, &op.rhs][side].iter().map(|&walker| loops[walker].clone());
         Point::new(&self.ty(node.operands[side]).dims, indices.collect(), lanes)
     }
 
-    pub fn factors(&mut self, op: &Contract, node: &Node, loops: &[Index], lanes: usize) -> [Val; 2] {
+    pub fn factors(
+        &mut self,
+        op: &Contract,
+        node: &Node,
+        loops: &[Index],
+        lanes: usize,
+    ) -> [Val; 2] {
         [0, 1].map(|side| {
-            let factor = self.at(node.operands[side], &self.factor_point(op, node, side, loops, lanes));
+            let factor =
+                self.at(node.operands[side], &self.factor_point(op, node, side, loops, lanes));
             self.convert(factor, self.ty(node.operands[side]).element, op.element)
         })
     }

@@ -20,12 +20,18 @@ use crate::scalar;
 #[derive(Clone)]
 pub enum Source {
     Memory(Memory),
+    /// The kernel's buffer of this number.
+    Argument(usize),
     /// Every element, in row-major order.
     Registers(Vec<Val>),
     /// The only element that will be asked for.
     Current(Val),
     /// `len` elements from position `start`. Others are computed.
-    Row { memory: Memory, start: Index, len: usize },
+    Row {
+        memory: Memory,
+        start: Index,
+        len: usize,
+    },
 }
 
 /// What a trial run has touched, for choosing a schedule.
@@ -46,7 +52,13 @@ pub struct Elements<'e> {
 
 impl<'e> Elements<'e> {
     pub fn new(b: &'e mut KernelBuilder, function: &'e Function) -> Self {
-        Self { b, function, sources: FxHashMap::default(), trace: None, known: FxHashMap::default() }
+        Self {
+            b,
+            function,
+            sources: FxHashMap::default(),
+            trace: None,
+            known: FxHashMap::default(),
+        }
     }
 
     pub fn ty(&self, value: Value) -> &'e Type {
@@ -60,7 +72,9 @@ impl<'e> Elements<'e> {
         }
         let element = self.fetch(value, point).unwrap_or_else(|| {
             let node = self.function.node(value).expect("every parameter has a source");
-            self.compute(value, node, point).unwrap_or_else(|| self.by_lane(point.lanes, |e, lane| e.at(value, &point.lane(lane))))
+            self.compute(value, node, point).unwrap_or_else(|| {
+                self.by_lane(point.lanes, |e, lane| e.at(value, &point.lane(lane)))
+            })
         });
         self.known.insert(key, element);
         element
@@ -72,11 +86,17 @@ impl<'e> Elements<'e> {
 
     /// All elements of a tiny value.
     pub fn all(&mut self, value: Value) -> Vec<Val> {
-        (0..self.ty(value).len()).map(|position| self.at(value, &Point::fixed(&self.ty(value).dims, position))).collect()
+        (0..self.ty(value).len())
+            .map(|position| self.at(value, &Point::fixed(&self.ty(value).dims, position)))
+            .collect()
     }
 
     /// Makes a vector from a uniform value for each lane.
-    pub fn by_lane(&mut self, lanes: usize, mut element: impl FnMut(&mut Self, usize) -> Val) -> Val {
+    pub fn by_lane(
+        &mut self,
+        lanes: usize,
+        mut element: impl FnMut(&mut Self, usize) -> Val,
+    ) -> Val {
         let first = element(self, 0);
         (1..lanes).fold(first, |vector, lane| {
             let next = element(self, lane);
@@ -88,13 +108,26 @@ impl<'e> Elements<'e> {
     fn compute(&mut self, value: Value, node: &Node, point: &Point) -> Option<Val> {
         let ty = self.ty(value);
         Some(match &node.op {
-            Op::Constant(constant) => scalar::constant(self.b, ty.element, constant.0.bits(0) as u64),
-            Op::Unary(_) | Op::Binary(_) | Op::Fma(_) | Op::Compare(_) | Op::Select(_) | Op::Convert(_) | Op::Bitcast(_) => {
+            Op::Constant(constant) => {
+                scalar::constant(self.b, ty.element, constant.0.bits(0) as u64)
+            }
+            Op::Unary(_)
+            | Op::Binary(_)
+            | Op::Fma(_)
+            | Op::Compare(_)
+            | Op::Select(_)
+            | Op::Convert(_)
+            | Op::Bitcast(_) => {
                 let operands = self.each(&node.operands, point);
                 arithmetic::apply(self.b, self.function, node, &operands)
             }
             Op::Reshape(_) | Op::Materialize(_) => self.at(node.operands[0], point),
-            Op::Broadcast(_) | Op::Transpose(_) | Op::Slice(_) | Op::Reverse(_) | Op::Window(_) | Op::DynamicSlice(_) => {
+            Op::Broadcast(_)
+            | Op::Transpose(_)
+            | Op::Slice(_)
+            | Op::Reverse(_)
+            | Op::Window(_)
+            | Op::DynamicSlice(_) => {
                 let source = self.through_view(node, point)?;
                 self.at(node.operands[0], &source)
             }
@@ -103,12 +136,24 @@ impl<'e> Elements<'e> {
             Op::Concatenate(op) => self.concatenate(op, node, point)?,
             Op::DynamicUpdateSlice(_) => self.updated(node, point)?,
             Op::Gather(op) => self.gather(op, node, point)?,
-            Op::Reduce(op) => self.unrolled_reduction(op, node, point)?[value.index() - node.result().index()],
+            Op::Reduce(op) => {
+                self.unrolled_reduction(op, node, point)?[value.index() - node.result().index()]
+            }
             Op::Contract(op) => self.unrolled_product(op, node, point)?,
-            Op::Scatter(_) | Op::Scan(_) | Op::Sort(_) | Op::TopK(_) => unreachable!("only the root of a kernel is ordered"),
-            Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Fusion(_) => unreachable!("a step of the program has a source"),
-            Op::Map(_) | Op::Fft(_) | Op::Cholesky(_) | Op::TriangularSolve(_) | Op::SelectAndScatter(_) => unreachable!("legalized away"),
-            Op::Dot(_) | Op::Convolution(_) | Op::ReduceWindow(_) => unreachable!("laid out as other ops"),
+            Op::Scatter(_) | Op::Scan(_) | Op::Sort(_) | Op::TopK(_) => {
+                unreachable!("only the root of a kernel is ordered")
+            }
+            Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Fusion(_) => {
+                unreachable!("a step of the program has a source")
+            }
+            Op::Map(_)
+            | Op::Fft(_)
+            | Op::Cholesky(_)
+            | Op::TriangularSolve(_)
+            | Op::SelectAndScatter(_) => unreachable!("legalized away"),
+            Op::Dot(_) | Op::Convolution(_) | Op::ReduceWindow(_) => {
+                unreachable!("laid out as other ops")
+            }
         })
     }
 }

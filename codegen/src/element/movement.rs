@@ -43,7 +43,11 @@ impl Elements<'_> {
                 strides.push(stride);
             }
         }
-        let position = point.indices_in(&runs, self.b)?.iter().zip(strides).fold(origin, |sum, (index, stride)| sum.plus(index, stride));
+        let position = point
+            .indices_in(&runs, self.b)?
+            .iter()
+            .zip(strides)
+            .fold(origin, |sum, (index, stride)| sum.plus(index, stride));
         Some(Point::new(&[source.iter().product()], vec![position], point.lanes))
     }
 
@@ -51,15 +55,23 @@ impl Elements<'_> {
         let source = &self.ty(node.operands[0]).dims;
         let each = |index: &dyn Fn(usize) -> Index| (0..source.len()).map(index).collect();
         match &node.op {
-            Op::Broadcast(op) => each(&|axis| if source[axis] == 1 { Index::zero() } else { indices[op.axes[axis]].clone() }),
-            Op::Transpose(op) => inverse_permutation(&op.permutation).iter().map(|&axis| indices[axis].clone()).collect(),
-            Op::Slice(op) => each(&|axis| &indices[axis] * op.strides[axis] as i64 + op.starts[axis] as i64),
+            Op::Broadcast(op) => each(&|axis| {
+                if source[axis] == 1 { Index::zero() } else { indices[op.axes[axis]].clone() }
+            }),
+            Op::Transpose(op) => inverse_permutation(&op.permutation)
+                .iter()
+                .map(|&axis| indices[axis].clone())
+                .collect(),
+            Op::Slice(op) => {
+                each(&|axis| &indices[axis] * op.strides[axis] as i64 + op.starts[axis] as i64)
+            }
             Op::Reverse(op) => each(&|axis| match op.axes.contains(&axis) {
                 true => Index::from(source[axis] - 1) - &indices[axis],
                 false => indices[axis].clone(),
             }),
             Op::Window(op) => each(&|axis| {
-                (&indices[axis] * op.strides[axis] as i64).plus(&indices[source.len() + axis], op.dilations[axis] as i64)
+                (&indices[axis] * op.strides[axis] as i64)
+                    .plus(&indices[source.len() + axis], op.dilations[axis] as i64)
             }),
             Op::DynamicSlice(op) => {
                 let starts = self.starts(&node.operands[1..], source, &op.sizes);
@@ -93,7 +105,13 @@ impl Elements<'_> {
     }
 
     /// Places `index` among `count` elements that lie `step` apart from zero.
-    fn place(&mut self, index: &Index, count: usize, step: usize, lanes: usize) -> Option<Placement> {
+    fn place(
+        &mut self,
+        index: &Index,
+        count: usize,
+        step: usize,
+        lanes: usize,
+    ) -> Option<Placement> {
         let last = ((count - 1) * step) as i64;
         let (least, greatest) = self.b.range_over(index, lanes);
         if greatest < 0 || least > last {
@@ -123,7 +141,10 @@ impl Elements<'_> {
         outer: impl FnOnce(&mut Self) -> Option<Val>,
     ) -> Option<Val> {
         let dims = &self.ty(inner).dims;
-        let placements: Vec<_> = indices.zip(dims).map(|((index, step), &dim)| self.place(&index, dim, step, lanes)).collect();
+        let placements: Vec<_> = indices
+            .zip(dims)
+            .map(|((index, step), &dim)| self.place(&index, dim, step, lanes))
+            .collect();
         if placements.iter().any(|placement| matches!(placement, Some(Placement::Outside))) {
             return outer(self);
         }
@@ -133,7 +154,9 @@ impl Elements<'_> {
                 Placement::Inside(index) => inside.push(index),
                 Placement::Either(index, mask) => {
                     inside.push(index);
-                    is_inside = Some(is_inside.map_or(mask, |others| self.b.binary(Binary::And, others, mask)));
+                    is_inside = Some(
+                        is_inside.map_or(mask, |others| self.b.binary(Binary::And, others, mask)),
+                    );
                 }
                 Placement::Outside => unreachable!("handled above"),
             }
@@ -147,22 +170,39 @@ impl Elements<'_> {
     pub(super) fn pad(&mut self, op: &Pad, node: &Node, point: &Point) -> Option<Val> {
         let indices = self.indices_apart(node, point)?.into_iter().zip(&op.padding);
         let indices = indices.map(|(index, padding)| (index + -padding.low, padding.interior + 1));
-        self.overlay(node.operands[0], indices, point.lanes, |e| Some(e.at(node.operands[1], &Point::scalar())))
+        self.overlay(node.operands[0], indices, point.lanes, |e| {
+            Some(e.at(node.operands[1], &Point::scalar()))
+        })
     }
 
     pub(super) fn updated(&mut self, node: &Node, point: &Point) -> Option<Val> {
         let (whole, update) = (node.operands[0], node.operands[1]);
         let starts = self.starts(&node.operands[2..], &self.ty(whole).dims, &self.ty(update).dims);
-        let indices = self.indices_apart(node, point)?.into_iter().zip(&starts).map(|(index, start)| (index - start, 1));
+        let indices = self
+            .indices_apart(node, point)?
+            .into_iter()
+            .zip(&starts)
+            .map(|(index, start)| (index - start, 1));
         self.overlay(update, indices, point.lanes, |e| Some(e.at(whole, point)))
     }
 
-    pub(super) fn concatenate(&mut self, op: &Concatenate, node: &Node, point: &Point) -> Option<Val> {
+    pub(super) fn concatenate(
+        &mut self,
+        op: &Concatenate,
+        node: &Node,
+        point: &Point,
+    ) -> Option<Val> {
         let indices = self.indices_apart(node, point)?;
         self.piece(&node.operands, op.axis, indices, point.lanes)
     }
 
-    fn piece(&mut self, pieces: &[Value], axis: usize, mut indices: Vec<Index>, lanes: usize) -> Option<Val> {
+    fn piece(
+        &mut self,
+        pieces: &[Value],
+        axis: usize,
+        mut indices: Vec<Index>,
+        lanes: usize,
+    ) -> Option<Val> {
         let (&first, rest) = pieces.split_first()?;
         let within = indices.clone().into_iter().map(|index| (index, 1));
         indices[axis].constant -= self.ty(first).dims[axis] as i64;
@@ -181,7 +221,12 @@ impl Elements<'_> {
     }
 
     /// For each axis of the operand that a gather or scatter indexes, the start given for `batch`.
-    pub fn index_vector(&mut self, axes: &IndexAxes, indices: Value, batch: &[Index]) -> Vec<(usize, Val)> {
+    pub fn index_vector(
+        &mut self,
+        axes: &IndexAxes,
+        indices: Value,
+        batch: &[Index],
+    ) -> Vec<(usize, Val)> {
         let dims = &self.ty(indices).dims;
         let entry = |(entry, &axis): (usize, &usize)| {
             let mut at = batch.to_vec();
@@ -194,9 +239,17 @@ impl Elements<'_> {
     }
 
     /// The indices into the operand of a gather or scatter, before its starts are added.
-    pub fn window_indices(axes: &IndexAxes, rank: usize, batch: &[Index], windows: &[Index]) -> Vec<Index> {
+    pub fn window_indices(
+        axes: &IndexAxes,
+        rank: usize,
+        batch: &[Index],
+        windows: &[Index],
+    ) -> Vec<Index> {
         let mut indices = vec![Index::zero(); rank];
-        axes.operand_window(rank).into_iter().zip(&axes.window).for_each(|(axis, &walker)| indices[axis] = windows[walker].clone());
+        axes.operand_window(rank)
+            .into_iter()
+            .zip(&axes.window)
+            .for_each(|(axis, &walker)| indices[axis] = windows[walker].clone());
         for (&axis, &walker) in axes.operand_batching.iter().zip(&axes.indices_batching) {
             indices[axis] = batch[walker - usize::from(walker > axes.index_vector)].clone();
         }
@@ -205,7 +258,10 @@ impl Elements<'_> {
 
     pub(super) fn gather(&mut self, op: &Gather, node: &Node, point: &Point) -> Option<Val> {
         let (dims, outer) = (&self.ty(node.operands[0]).dims, self.indices_apart(node, point)?);
-        let batch: Vec<_> = other_axes(outer.len(), &op.axes.window).iter().map(|&axis| outer[axis].clone()).collect();
+        let batch: Vec<_> = other_axes(outer.len(), &op.axes.window)
+            .iter()
+            .map(|&axis| outer[axis].clone())
+            .collect();
         if batch.iter().any(|index| index.lane != 0) {
             return None;
         }

@@ -24,7 +24,12 @@ impl Point {
             indices.iter_mut().for_each(|index| index.lane = 0);
         }
         let position = Index::linear(&indices, dims);
-        Self { dims: dims.into(), indices, lanes: if position.lane == 0 { 1 } else { lanes }, position }
+        Self {
+            dims: dims.into(),
+            indices,
+            lanes: if position.lane == 0 { 1 } else { lanes },
+            position,
+        }
     }
 
     pub fn fixed(dims: &[usize], position: usize) -> Self {

@@ -22,15 +22,20 @@ impl Elements<'_> {
         let element = self.ty(value).element;
         Some(match self.sources.get(&value)? {
             &Source::Current(current) => current,
-            &Source::Memory(memory) => self.load(memory, element, &point.position, point.lanes),
+            Source::Memory(_) | Source::Argument(_) => {
+                let memory = self.memory(value)?;
+                self.load(memory, element, &point.position, point.lanes)
+            }
             Source::Row { memory, start, len } => {
                 let (memory, within) = (*memory, point.position.clone() - start);
                 let (least, greatest) = self.b.range_over(&within, point.lanes);
-                (least >= 0 && greatest < *len as i64).then(|| self.load(memory, element, &within, point.lanes))?
+                (least >= 0 && greatest < *len as i64)
+                    .then(|| self.load(memory, element, &within, point.lanes))?
             }
             Source::Registers(elements) => {
                 let (least, greatest) = self.b.range(&point.position);
-                let candidates = least.max(0) as usize..=(greatest as usize).min(elements.len() - 1);
+                let candidates =
+                    least.max(0) as usize..=(greatest as usize).min(elements.len() - 1);
                 candidates.clone().skip(1).fold(elements[*candidates.start()], |rest, position| {
                     let is_chosen = self.b.indices_equal(&point.position, &position.into());
                     self.b.select(is_chosen, elements[position], rest)
@@ -39,13 +44,29 @@ impl Elements<'_> {
         })
     }
 
+    fn memory(&mut self, value: Value) -> Option<Memory> {
+        match *self.sources.get(&value)? {
+            Source::Memory(memory) => Some(memory),
+            Source::Argument(position) => {
+                Some(Memory { base: self.b.argument(position), is_mutable: false })
+            }
+            _ => None,
+        }
+    }
+
     pub(super) fn note(&mut self, position: &Index) {
         if let Some(trace) = &mut self.trace {
             trace.positions.push(position.clone());
         }
     }
 
-    pub fn load(&mut self, memory: Memory, element: ElementType, position: &Index, lanes: usize) -> Val {
+    pub fn load(
+        &mut self,
+        memory: Memory,
+        element: ElementType,
+        position: &Index,
+        lanes: usize,
+    ) -> Val {
         self.note(position);
         let stored = self.load_stored(memory, element, position, lanes);
         if element != ElementType::Bool {
@@ -55,22 +76,48 @@ impl Elements<'_> {
         self.b.compare(Condition::Lt, zero, stored)
     }
 
-    fn load_stored(&mut self, memory: Memory, element: ElementType, position: &Index, lanes: usize) -> Val {
+    fn load_stored(
+        &mut self,
+        memory: Memory,
+        element: ElementType,
+        position: &Index,
+        lanes: usize,
+    ) -> Val {
         let span = match position.lane {
             _ if lanes == 1 => Span::Uniform,
             1 => Span::First(lanes),
             -1 => {
-                let forwards = self.load_stored(memory, element, &Index { lane: 1, ..position.at_lane(lanes - 1) }, lanes);
+                let forwards = self.load_stored(
+                    memory,
+                    element,
+                    &Index { lane: 1, ..position.at_lane(lanes - 1) },
+                    lanes,
+                );
                 return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
             }
-            _ => return self.by_lane(lanes, |e, lane| e.load_stored(memory, element, &position.at_lane(lane), 1)),
+            _ => {
+                return self.by_lane(lanes, |e, lane| {
+                    e.load_stored(memory, element, &position.at_lane(lane), 1)
+                });
+            }
         };
         let ty = if element == ElementType::Bool { Ty::I32 } else { register_type(element) };
         let address = self.b.address(memory.base, position, element.bytes());
-        if memory.is_mutable { self.b.load_mutable(ty, address, storage(element), span) } else { self.b.load(ty, address, storage(element), span) }
+        if memory.is_mutable {
+            self.b.load_mutable(ty, address, storage(element), span)
+        } else {
+            self.b.load(ty, address, storage(element), span)
+        }
     }
 
-    pub fn store(&mut self, base: Val, element: ElementType, position: &Index, lanes: usize, mut value: Val) {
+    pub fn store(
+        &mut self,
+        base: Val,
+        element: ElementType,
+        position: &Index,
+        lanes: usize,
+        mut value: Val,
+    ) {
         self.note(position);
         if element == ElementType::Bool {
             let mask = self.b.cast(Cast::Narrow, value, Ty::Mask32);
@@ -87,11 +134,15 @@ impl Elements<'_> {
 
     /// Where a view's element is stored.
     pub fn locate(&mut self, value: Value, point: &Point) -> Option<(Val, Index)> {
-        if let Some(Source::Memory(memory)) = self.sources.get(&value) {
+        if let Some(memory) = self.memory(value) {
             return Some((memory.base, point.position.clone()));
         }
         let node = self.function.node(value).filter(|node| node.op.is_view())?;
-        let source = if let hlo::Op::Reshape(_) = node.op { point.clone() } else { self.through_view(node, point)? };
+        let source = if let hlo::Op::Reshape(_) = node.op {
+            point.clone()
+        } else {
+            self.through_view(node, point)?
+        };
         self.locate(node.operands[0], &source)
     }
 }

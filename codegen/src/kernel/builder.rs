@@ -32,11 +32,13 @@ pub struct KernelBuilder {
     /// The numerator and divisor of each quotient.
     pub(super) quotients: FxHashMap<Val, (Index, i64)>,
     has_fma: bool,
+    /// The operands of all statements that define no value.
+    effect_size: usize,
 }
 
 impl KernelBuilder {
     pub fn new(role: Role, lanes: usize, has_fma: bool) -> Self {
-        Self {
+        let mut builder = Self {
             kernel: Kernel { role, lanes, scratch_bytes: 0, body: Vec::new(), values: Vec::new() },
             scopes: vec![Scope { id: 0, block: Vec::new(), floor: 0 }],
             scope_count: 1,
@@ -45,13 +47,23 @@ impl KernelBuilder {
             bounds: FxHashMap::default(),
             quotients: FxHashMap::default(),
             has_fma,
+            effect_size: 0,
+        };
+        // Defined first, they stay outside every branch.
+        for position in 0..if role == Role::Kernel { 3 } else { 1 } {
+            builder.parameter(position);
         }
+        builder
     }
 
-    pub fn finish(mut self) -> Kernel {
-        self.kernel.body = self.scopes.swap_remove(0).block;
-        self.kernel.prune();
-        self.kernel
+    pub fn finish(self) -> Kernel {
+        let mut kernel = self.unpruned();
+        kernel.prune();
+        kernel
+    }
+
+    pub fn unpruned(mut self) -> Kernel {
+        Kernel { body: self.scopes.swap_remove(0).block, ..self.kernel }
     }
 
     pub fn lanes(&self) -> usize {
@@ -70,8 +82,9 @@ impl KernelBuilder {
         self.kernel.inst(value)
     }
 
-    pub fn value_count(&self) -> usize {
-        self.kernel.value_count()
+    /// A measure of the code so far.
+    pub fn size(&self) -> usize {
+        self.kernel.value_count() + self.effect_size
     }
 
     /// The bits of a uniform constant, zero-extended.
@@ -97,6 +110,7 @@ impl KernelBuilder {
     }
 
     pub(super) fn push(&mut self, statement: Statement) {
+        self.effect_size += 1 + statement.operands(&self.kernel).len();
         self.scopes.last_mut().expect("the outermost scope stays open").block.push(statement);
     }
 

@@ -44,6 +44,12 @@ impl KernelBuilder {
         self.load(Ty::Index, address, Storage { bytes: 8, signed: true }, Span::Uniform)
     }
 
+    /// One of the buffers that a kernel is called with.
+    pub fn argument(&mut self, position: usize) -> Val {
+        let table = self.parameter(0);
+        self.load_pointer(table, position)
+    }
+
     pub fn store(&mut self, address: Address, storage: Storage, count: usize, value: Val) {
         self.push(Statement::Store { address, storage, count, value });
     }

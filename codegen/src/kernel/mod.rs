@@ -374,6 +374,14 @@ impl Kernel {
         if let Inst::Constant(bits) = self.inst(value) { Some(*bits) } else { None }
     }
 
+    pub fn has_loop(&self) -> bool {
+        let mut has_loop = false;
+        self.walk(&self.body, &mut |statement| {
+            has_loop |= matches!(statement, Statement::For(_) | Statement::While(_))
+        });
+        has_loop
+    }
+
     /// Visits every statement, outer ones first.
     pub fn walk<'k>(&'k self, block: &'k Block, visit: &mut impl FnMut(&'k Statement)) {
         for statement in block {

@@ -80,9 +80,12 @@ impl Slots {
     /// Sweeps through time, giving each slot the smallest gap that fits. Returns the arena's size,
     /// which saturates.
     pub fn allocate(&mut self) -> usize {
-        let in_arena = |record: &Record| matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes > 0;
+        let in_arena =
+            |record: &Record| matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes > 0;
         let slots = self.records.iter().enumerate().filter(|(_, record)| in_arena(record));
-        let mut events: Vec<_> = slots.flat_map(|(slot, record)| [(record.life.0, false, slot), (record.life.1, true, slot)]).collect();
+        let mut events: Vec<_> = slots
+            .flat_map(|(slot, record)| [(record.life.0, false, slot), (record.life.1, true, slot)])
+            .collect();
         events.sort_unstable();
         let mut gaps = Gaps::default();
         for (_, is_end, slot) in events {
@@ -112,7 +115,11 @@ impl Gaps {
     }
 
     fn ending_at(&self, end: usize) -> Option<usize> {
-        self.by_offset.range(..end).next_back().filter(|(offset, size)| offset.saturating_add(**size) == end).map(|(&offset, _)| offset)
+        self.by_offset
+            .range(..end)
+            .next_back()
+            .filter(|(offset, size)| offset.saturating_add(**size) == end)
+            .map(|(&offset, _)| offset)
     }
 
     fn take(&mut self, bytes: usize) -> usize {
@@ -128,7 +135,10 @@ impl Gaps {
 
     fn give(&mut self, offset: usize, bytes: usize) {
         let start = self.ending_at(offset).unwrap_or(offset);
-        let size = self.remove(start).saturating_add(bytes).saturating_add(self.remove(offset.saturating_add(bytes)));
+        let size = self
+            .remove(start)
+            .saturating_add(bytes)
+            .saturating_add(self.remove(offset.saturating_add(bytes)));
         self.by_offset.insert(start, size);
         self.by_size.insert((size, start));
     }

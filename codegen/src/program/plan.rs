@@ -31,8 +31,14 @@ impl Kernels {
 
     fn copy(&mut self, bytes: usize) -> usize {
         let element = if bytes.is_multiple_of(4) { ElementType::U32 } else { ElementType::U8 };
-        let body = Builder::function(&[Type::new(element, &[bytes / element.bytes()])], |_, all| all.to_vec());
-        self.number(&Fusion { kind: FusionKind::Loop, body: body.expect("the identity has no op to refuse").into() })
+        let body =
+            Builder::function(&[Type::new(element, &[bytes / element.bytes()])], |_, all| {
+                all.to_vec()
+            });
+        self.number(&Fusion {
+            kind: FusionKind::Loop,
+            body: body.expect("the identity has no op to refuse").into(),
+        })
     }
 }
 
@@ -83,7 +89,12 @@ struct Binding {
 
 impl<'f> Plan<'f> {
     /// With `releases`, the runtime is told when each input has been read for the last time.
-    pub fn new(function: &'f Function, donations: &[(usize, usize)], releases: bool, kernels: &mut Kernels) -> Self {
+    pub fn new(
+        function: &'f Function,
+        donations: &[(usize, usize)],
+        releases: bool,
+        kernels: &mut Kernels,
+    ) -> Self {
         let (inputs, outputs) = (function.parameters().len(), function.results().len());
         let mut planner = Planner {
             kernels,
@@ -93,10 +104,16 @@ impl<'f> Plan<'f> {
             first_constant: inputs + outputs,
             library_calls: Vec::new(),
         };
-        let results: Vec<_> = (0..outputs).map(|position| Some(planner.slots.buffer(inputs + position))).collect();
-        let mut parameters: Vec<_> = (0..inputs).map(|position| Binding { slot: planner.slots.buffer(position), is_owned: false }).collect();
+        let results: Vec<_> =
+            (0..outputs).map(|position| Some(planner.slots.buffer(inputs + position))).collect();
+        let mut parameters: Vec<_> = (0..inputs)
+            .map(|position| Binding { slot: planner.slots.buffer(position), is_owned: false })
+            .collect();
         for &(parameter, result) in donations {
-            parameters[parameter] = Binding { slot: results[result].expect("every result has a buffer"), is_owned: true };
+            parameters[parameter] = Binding {
+                slot: results[result].expect("every result has a buffer"),
+                is_owned: true,
+            };
         }
         let block = planner.block(function, &parameters, &results, releases);
         let Planner { mut slots, constants, library_calls, .. } = planner;
@@ -123,19 +140,36 @@ struct Draft<'f> {
 impl<'f> Draft<'f> {
     fn new(function: &'f Function, placeholder: Slot) -> Self {
         let count = function.value_count();
-        let mut roots: Vec<_> = function.parameters().iter().copied().chain(function.nodes().iter().flat_map(Node::results)).collect();
+        let mut roots: Vec<_> = function
+            .parameters()
+            .iter()
+            .copied()
+            .chain(function.nodes().iter().flat_map(Node::results))
+            .collect();
         let (mut last_reads, mut deaths) = (vec![0; count], vec![0; count]);
-        let reads = function.nodes().iter().map(|node| &node.operands[..]).chain([function.results()]);
+        let reads =
+            function.nodes().iter().map(|node| &node.operands[..]).chain([function.results()]);
         for (number, operands) in reads.enumerate() {
             for operand in operands {
-                (last_reads[operand.index()], deaths[roots[operand.index()].index()]) = (number, number);
+                (last_reads[operand.index()], deaths[roots[operand.index()].index()]) =
+                    (number, number);
             }
-            if let Some(node) = function.nodes().get(number).filter(|node| aliases(function, node)) {
+            if let Some(node) = function.nodes().get(number).filter(|node| aliases(function, node))
+            {
                 roots[node.result().index()] = roots[node.operands[0].index()];
             }
         }
-        let block = Block { function, actions: Vec::new(), slots: vec![placeholder; count], last_reads };
-        Self { block, roots, deaths, is_owned: vec![false; count], births: FxHashMap::default(), busy_until: FxHashMap::default(), number: 0 }
+        let block =
+            Block { function, actions: Vec::new(), slots: vec![placeholder; count], last_reads };
+        Self {
+            block,
+            roots,
+            deaths,
+            is_owned: vec![false; count],
+            births: FxHashMap::default(),
+            busy_until: FxHashMap::default(),
+            number: 0,
+        }
     }
 
     fn slot(&self, value: Value) -> Slot {
@@ -147,9 +181,13 @@ impl<'f> Draft<'f> {
     }
 
     fn bind(&mut self, value: Value, binding: Binding) {
-        (self.block.slots[value.index()], self.is_owned[value.index()]) = (binding.slot, binding.is_owned);
+        (self.block.slots[value.index()], self.is_owned[value.index()]) =
+            (binding.slot, binding.is_owned);
         let death = self.deaths[self.root(value)].max(self.number);
-        self.busy_until.entry(binding.slot).and_modify(|until| *until = death.max(*until)).or_insert(death);
+        self.busy_until
+            .entry(binding.slot)
+            .and_modify(|until| *until = death.max(*until))
+            .or_insert(death);
     }
 
     fn push(&mut self, action: Action<'f>) {
@@ -159,8 +197,12 @@ impl<'f> Draft<'f> {
     /// For each operand of the current node, whether the node may overwrite it.
     fn spare_operands(&self, node: &Node) -> Vec<bool> {
         let mut counts = FxHashMap::<_, usize>::default();
-        node.operands.iter().for_each(|&operand| *counts.entry(self.root(operand)).or_default() += 1);
-        let is_spare = |root: usize| self.is_owned[root] && self.deaths[root] == self.number && counts[&root] == 1;
+        node.operands
+            .iter()
+            .for_each(|&operand| *counts.entry(self.root(operand)).or_default() += 1);
+        let is_spare = |root: usize| {
+            self.is_owned[root] && self.deaths[root] == self.number && counts[&root] == 1
+        };
         node.operands.iter().map(|&operand| is_spare(self.root(operand))).collect()
     }
 
@@ -174,22 +216,45 @@ impl<'f> Draft<'f> {
 }
 
 fn aliases(function: &Function, node: &Node) -> bool {
-    node.operands.first().is_some_and(|&operand| node.results().len() == 1 && is_alias(&node.op, function.ty(operand), function.ty(node.result())))
+    node.operands.first().is_some_and(|&operand| {
+        node.results().len() == 1
+            && is_alias(&node.op, function.ty(operand), function.ty(node.result()))
+    })
 }
 
 impl Planner<'_> {
     /// A result without a destination leaves the block in registers.
-    fn block<'f>(&mut self, function: &'f Function, parameters: &[Binding], destinations: &[Option<Slot>], releases: bool) -> Block<'f> {
+    fn block<'f>(
+        &mut self,
+        function: &'f Function,
+        parameters: &[Binding],
+        destinations: &[Option<Slot>],
+        releases: bool,
+    ) -> Block<'f> {
         let mut draft = Draft::new(function, self.slots.scratch(0));
-        function.parameters().iter().zip(parameters).for_each(|(&value, &binding)| draft.bind(value, binding));
+        function
+            .parameters()
+            .iter()
+            .zip(parameters)
+            .for_each(|(&value, &binding)| draft.bind(value, binding));
         let mut is_output = vec![false; function.value_count()];
-        function.results().iter().zip(destinations).for_each(|(result, slot)| is_output[result.index()] |= slot.is_some());
+        function
+            .results()
+            .iter()
+            .zip(destinations)
+            .for_each(|(result, slot)| is_output[result.index()] |= slot.is_some());
         for (number, node) in function.nodes().iter().enumerate() {
             draft.number = number;
             self.slots.tick();
             self.node(&mut draft, node);
-            node.operands.iter().copied().chain(node.results()).for_each(|value| self.slots.touch(draft.slot(value)));
-            draft.stored(&node.results().filter(|result| is_output[result.index()]).collect::<Vec<_>>());
+            node.operands
+                .iter()
+                .copied()
+                .chain(node.results())
+                .for_each(|value| self.slots.touch(draft.slot(value)));
+            draft.stored(
+                &node.results().filter(|result| is_output[result.index()]).collect::<Vec<_>>(),
+            );
             for &operand in node.operands.iter().filter(|_| releases) {
                 if let super::arena::Place::Buffer(index) = self.slots.place(draft.slot(operand))
                     && draft.deaths[draft.root(operand)] == number
@@ -219,7 +284,13 @@ impl Planner<'_> {
     }
 
     /// Gives `result` a slot that starts out holding `operand`.
-    fn inherit(&mut self, draft: &mut Draft, result: Value, operand: Value, is_spare: bool) -> Slot {
+    fn inherit(
+        &mut self,
+        draft: &mut Draft,
+        result: Value,
+        operand: Value,
+        is_spare: bool,
+    ) -> Slot {
         let from = draft.stored(&[operand])[0];
         if is_spare {
             draft.bind(result, Binding { slot: from, is_owned: true });
@@ -244,12 +315,18 @@ impl Planner<'_> {
                 });
                 draft.bind(node.result(), Binding { slot, is_owned: false });
             }
-            Op::Fusion(fusion) if fusion.kind != FusionKind::Scalar => self.kernel(draft, node, fusion),
+            Op::Fusion(fusion) if fusion.kind != FusionKind::Scalar => {
+                self.kernel(draft, node, fusion)
+            }
             Op::CustomCall(call) => {
                 let mut arguments = draft.stored(&node.operands);
                 arguments.extend(node.results().map(|result| self.fresh(draft, result)));
                 draft.push(Action::Library(self.library_calls.len(), arguments));
-                self.library_calls.push(LibraryCall { call: (**call).clone(), operands: function.types(&node.operands), location: node.location });
+                self.library_calls.push(LibraryCall {
+                    call: (**call).clone(),
+                    operands: function.types(&node.operands),
+                    location: node.location,
+                });
             }
             Op::While(op) => self.while_loop(draft, node, op),
             Op::Case(op) => self.case(draft, node, op),
@@ -258,7 +335,9 @@ impl Planner<'_> {
                 draft.push(Action::Scalar(node));
             }
             _ => {
-                node.results().for_each(|result| drop(self.fresh(draft, result)));
+                for result in node.results() {
+                    self.fresh(draft, result);
+                }
                 draft.push(Action::Scalar(node));
             }
         }
@@ -269,12 +348,23 @@ impl Planner<'_> {
         let root = &body.nodes()[body.nodes().len() - 1];
         let updated = &root.operands[updated_operands(root)];
         let mut arguments = draft.stored(&node.operands);
-        let (spare, uses) = if updated.is_empty() { Default::default() } else { (draft.spare_operands(node), body.use_counts()) };
+        let (spare, uses) = if updated.is_empty() {
+            Default::default()
+        } else {
+            (draft.spare_operands(node), body.use_counts())
+        };
         for (position, result) in node.results().enumerate() {
-            arguments.push(match updated.get(position).and_then(|&value| body.parameter_index(value)) {
-                Some(operand) => self.inherit(draft, result, node.operands[operand], spare[operand] && uses[operand] == 1),
-                None => self.fresh(draft, result),
-            });
+            arguments.push(
+                match updated.get(position).and_then(|&value| body.parameter_index(value)) {
+                    Some(operand) => self.inherit(
+                        draft,
+                        result,
+                        node.operands[operand],
+                        spare[operand] && uses[operand] == 1,
+                    ),
+                    None => self.fresh(draft, result),
+                },
+            );
         }
         arguments.extend(temporaries(fusion).into_iter().map(|bytes| self.slots.scratch(bytes)));
         draft.push(Action::Kernel(self.kernels.number(fusion), arguments));
@@ -282,28 +372,52 @@ impl Planner<'_> {
 
     fn while_loop<'f>(&mut self, draft: &mut Draft<'f>, node: &'f Node, op: &'f While) {
         let (function, spare) = (draft.block.function, draft.spare_operands(node));
-        let mut bindings: Vec<_> = node.operands.iter().map(|&operand| Binding { slot: draft.slot(operand), is_owned: false }).collect();
+        let mut bindings: Vec<_> = node
+            .operands
+            .iter()
+            .map(|&operand| Binding { slot: draft.slot(operand), is_owned: false })
+            .collect();
         let mut destinations = Vec::new();
         for (position, result) in node.results().enumerate() {
             let is_tiny = is_tiny(function.ty(result));
-            let slot = if is_tiny { self.fresh(draft, result) } else { self.inherit(draft, result, node.operands[position], spare[position]) };
+            let slot = if is_tiny {
+                self.fresh(draft, result)
+            } else {
+                self.inherit(draft, result, node.operands[position], spare[position])
+            };
             bindings[position] = Binding { slot, is_owned: true };
             destinations.push((!is_tiny).then_some(slot));
         }
-        let borrowed: Vec<_> = bindings.iter().map(|&binding| Binding { is_owned: false, ..binding }).collect();
-        let blocks = [self.block(&op.condition, &borrowed, &[None], false), self.block(&op.body, &bindings, &destinations, false)];
+        let borrowed: Vec<_> =
+            bindings.iter().map(|&binding| Binding { is_owned: false, ..binding }).collect();
+        let blocks = [
+            self.block(&op.condition, &borrowed, &[None], false),
+            self.block(&op.body, &bindings, &destinations, false),
+        ];
         draft.push(Action::While(node, Box::new(blocks)));
     }
 
     fn case<'f>(&mut self, draft: &mut Draft<'f>, node: &'f Node, op: &'f Case) {
         let (function, spare) = (draft.block.function, draft.spare_operands(node));
-        let bindings: Vec<_> = node.operands.iter().zip(&spare).skip(1).map(|(&operand, &is_owned)| Binding { slot: draft.slot(operand), is_owned }).collect();
+        let bindings: Vec<_> = node
+            .operands
+            .iter()
+            .zip(&spare)
+            .skip(1)
+            .map(|(&operand, &is_owned)| Binding { slot: draft.slot(operand), is_owned })
+            .collect();
         let mut is_taken = vec![false; bindings.len()];
         let mut destinations = Vec::new();
         for (position, result) in node.results().enumerate() {
             let ty = function.ty(result);
-            let mut origins = op.branches.iter().filter_map(|branch| origin(branch, branch.results()[position]));
-            let origin = origins.find(|&origin| bindings[origin].is_owned && !is_taken[origin] && !is_tiny(ty) && !is_tiny(function.ty(node.operands[origin + 1])));
+            let mut origins =
+                op.branches.iter().filter_map(|branch| origin(branch, branch.results()[position]));
+            let origin = origins.find(|&origin| {
+                bindings[origin].is_owned
+                    && !is_taken[origin]
+                    && !is_tiny(ty)
+                    && !is_tiny(function.ty(node.operands[origin + 1]))
+            });
             let slot = match origin {
                 Some(origin) => {
                     is_taken[origin] = true;
@@ -313,7 +427,11 @@ impl Planner<'_> {
             };
             destinations.push((!is_tiny(ty)).then_some(slot));
         }
-        let branches = op.branches.iter().map(|branch| self.block(branch, &bindings, &destinations, false)).collect();
+        let branches = op
+            .branches
+            .iter()
+            .map(|branch| self.block(branch, &bindings, &destinations, false))
+            .collect();
         draft.push(Action::Case(node, branches));
     }
 
@@ -324,9 +442,15 @@ impl Planner<'_> {
         for (&result, &destination) in function.results().iter().zip(destinations) {
             let slot = self.slots.resolve(draft.slot(result));
             self.slots.touch(slot);
-            let Some(destination) = destination.filter(|&destination| destination != slot) else { continue };
+            let Some(destination) = destination.filter(|&destination| destination != slot) else {
+                continue;
+            };
             let is_free = |birth: usize| match draft.busy_until.get(&destination) {
-                Some(&until) => until < birth || (until == birth && may_overwrite(draft, &function.nodes()[birth], destination, slot)),
+                Some(&until) => {
+                    until < birth
+                        || (until == birth
+                            && may_overwrite(draft, &function.nodes()[birth], destination, slot))
+                }
                 None => true,
             };
             if draft.births.get(&slot).is_some_and(|&birth| is_free(birth)) {
@@ -353,8 +477,15 @@ fn origin(function: &Function, mut value: Value) -> Option<usize> {
         let position = value.index() - node.result().index();
         value = match &node.op {
             _ if aliases(function, node) => node.operands[0],
-            Op::Case(op) => node.operands[1 + op.branches.iter().find_map(|branch| origin(branch, branch.results()[position]))?],
-            Op::Fusion(fusion) => node.operands[origin(&fusion.body, fusion.body.results()[position])?],
+            Op::Case(op) => {
+                node.operands[1 + op
+                    .branches
+                    .iter()
+                    .find_map(|branch| origin(branch, branch.results()[position]))?]
+            }
+            Op::Fusion(fusion) => {
+                node.operands[origin(&fusion.body, fusion.body.results()[position])?]
+            }
             _ => *node.operands[updated_operands(node)].get(position)?,
         };
     }
@@ -363,11 +494,27 @@ fn origin(function: &Function, mut value: Value) -> Option<usize> {
 
 /// Whether a kernel reads each element in `input` only to compute the one that takes its place.
 fn may_overwrite(draft: &Draft, node: &Node, input: Slot, output: Slot) -> bool {
-    let Op::Fusion(Fusion { kind: FusionKind::Loop | FusionKind::Contraction, body }) = &node.op else { return false };
+    let Ok(Fusion { kind: FusionKind::Loop | FusionKind::Contraction, body }) =
+        <&Fusion>::try_from(&node.op)
+    else {
+        return false;
+    };
     let function = draft.block.function;
-    let Some(written) = node.results().find(|&result| draft.slot(result) == output).map(|result| function.ty(result)) else { return false };
-    let mut is_derived: Vec<_> = node.operands.iter().map(|&operand| draft.slot(operand) == input).collect();
-    if node.operands.iter().zip(&is_derived).any(|(&operand, &is_read)| is_read && function.ty(operand).len() != written.len()) {
+    let Some(written) = node
+        .results()
+        .find(|&result| draft.slot(result) == output)
+        .map(|result| function.ty(result))
+    else {
+        return false;
+    };
+    let mut is_derived: Vec<_> =
+        node.operands.iter().map(|&operand| draft.slot(operand) == input).collect();
+    if node
+        .operands
+        .iter()
+        .zip(&is_derived)
+        .any(|(&operand, &is_read)| is_read && function.ty(operand).len() != written.len())
+    {
         return false;
     }
     body.nodes().iter().all(|inner| {

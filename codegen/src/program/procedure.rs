@@ -30,7 +30,9 @@ impl<'p> Procedures<'p> {
 
     /// Returns the number of the entry point.
     pub fn add(&mut self, plan: &Plan) -> usize {
-        self.procedure(|this, b| this.block(b, &mut Frame::new(&plan.block, &plan.slots), MOST_VALUES))
+        self.procedure(|this, b| {
+            this.block(b, &mut Frame::new(&plan.block, &plan.slots), MOST_VALUES)
+        })
     }
 
     fn procedure(&mut self, body: impl FnOnce(&mut Self, &mut KernelBuilder)) -> usize {
@@ -50,17 +52,28 @@ impl<'p> Procedures<'p> {
             let id = self.procedure(|this, b| {
                 let mut frame = Frame::new(frame.block, frame.slots);
                 this.fill(b, &mut frame, &mut rest, limit);
-                frame.flush(b, rest.first().map_or(frame.block.function.nodes().len(), |action| action.0));
+                frame.flush(
+                    b,
+                    rest.first().map_or(frame.block.function.nodes().len(), |action| action.0),
+                );
             });
             b.call(Callee::Procedure(id), Vec::new());
         }
     }
 
     /// Emits actions until the procedure is full. It stops only between nodes.
-    fn fill(&mut self, b: &mut KernelBuilder, frame: &mut Frame, rest: &mut &[(usize, Action)], limit: usize) {
+    fn fill(
+        &mut self,
+        b: &mut KernelBuilder,
+        frame: &mut Frame,
+        rest: &mut &[(usize, Action)],
+        limit: usize,
+    ) {
         let mut current = None;
         while let [(number, action), later @ ..] = rest {
-            if b.size() > limit && (current != Some(*number) || *number == frame.block.function.nodes().len()) {
+            if b.size() > limit
+                && (current != Some(*number) || *number == frame.block.function.nodes().len())
+            {
                 return;
             }
             self.action(b, frame, action, limit);
@@ -76,7 +89,14 @@ impl<'p> Procedures<'p> {
         match action {
             Action::Kernel(id, slots) => {
                 let tasks = self.kernels[*id].tasks;
-                call(Callee::Kernel { id: *id, tasks: tasks.unwrap_or(1), parallel: tasks > Some(1) }, slots);
+                call(
+                    Callee::Kernel {
+                        id: *id,
+                        tasks: tasks.unwrap_or(1),
+                        parallel: tasks > Some(1),
+                    },
+                    slots,
+                );
             }
             Action::Library(number, slots) => call(Callee::Library(*number), slots),
             Action::Release(buffer) => call(Callee::Release(*buffer), &[]),
@@ -88,16 +108,34 @@ impl<'p> Procedures<'p> {
     }
 
     /// Runs a region whose parameters from `first` on are `operands`, and returns its tiny results.
-    fn region(&mut self, b: &mut KernelBuilder, outer: &Frame, block: &Block, carried: &[Val], operands: &[Value], limit: usize) -> Vec<Val> {
+    fn region(
+        &mut self,
+        b: &mut KernelBuilder,
+        outer: &Frame,
+        block: &Block,
+        carried: &[Val],
+        operands: &[Value],
+        limit: usize,
+    ) -> Vec<Val> {
         let (mut frame, function) = (Frame::new(block, outer.slots), block.function);
-        let (own, passed) = function.parameters().split_at(function.parameters().len() - operands.len());
+        let (own, passed) =
+            function.parameters().split_at(function.parameters().len() - operands.len());
         frame.define_tiny(own.iter().copied(), carried);
-        passed.iter().zip(operands).for_each(|(&parameter, &operand)| frame.inherit(parameter, outer, operand));
+        passed
+            .iter()
+            .zip(operands)
+            .for_each(|(&parameter, &operand)| frame.inherit(parameter, outer, operand));
         self.block(b, &mut frame, limit);
         frame.tiny_elements(b, function.results())
     }
 
-    fn while_loop(&mut self, b: &mut KernelBuilder, frame: &mut Frame, node: &Node, [condition, body]: &[Block; 2]) {
+    fn while_loop(
+        &mut self,
+        b: &mut KernelBuilder,
+        frame: &mut Frame,
+        node: &Node,
+        [condition, body]: &[Block; 2],
+    ) {
         let (carried, fixed) = node.operands.split_at(node.results().len());
         let initial = frame.tiny_elements(b, carried);
         // Loaded here, they need not be loaded in every iteration.
@@ -112,7 +150,14 @@ impl<'p> Procedures<'p> {
         frame.define_tiny(node.results(), &results);
     }
 
-    fn case(&mut self, b: &mut KernelBuilder, frame: &mut Frame, node: &Node, blocks: &[Block], limit: usize) {
+    fn case(
+        &mut self,
+        b: &mut KernelBuilder,
+        frame: &mut Frame,
+        node: &Node,
+        blocks: &[Block],
+        limit: usize,
+    ) {
         debug_assert!(is_tiny(frame.block.function.ty(node.operands[0])));
         let selector = frame.tiny_elements(b, &node.operands[..1])[0];
         let selector = b.cast(Cast::ToIndex, selector, Ty::Index);

@@ -52,9 +52,13 @@ impl<'f> Frame<'f> {
         let function = self.block.function;
         match (self.held.get(&value), function.node(value).map(|node| &node.op)) {
             (Some(held), _) => Source::Registers(held.elements.clone()),
-            (_, Some(Op::Constant(constant))) if is_tiny(constant.0.ty()) => {
-                Source::Registers(constant.0.elements().map(|bits| scalar::constant(b, constant.0.ty().element, bits as u64)).collect())
-            }
+            (_, Some(Op::Constant(constant))) if is_tiny(constant.0.ty()) => Source::Registers(
+                constant
+                    .0
+                    .elements()
+                    .map(|bits| scalar::constant(b, constant.0.ty().element, bits as u64))
+                    .collect(),
+            ),
             _ => Source::Memory(self.memory(b, value)),
         }
     }
@@ -67,7 +71,13 @@ impl<'f> Frame<'f> {
             let source = self.source(b, value);
             let mut e = Elements::new(b, function);
             e.sources.insert(value, source);
-            all.extend(&self.held.entry(value).or_insert_with(|| Held { elements: e.all(value), is_stored: true }).elements);
+            all.extend(
+                &self
+                    .held
+                    .entry(value)
+                    .or_insert_with(|| Held { elements: e.all(value), is_stored: true })
+                    .elements,
+            );
         }
         all
     }
@@ -101,16 +111,24 @@ impl<'f> Frame<'f> {
 
     /// Stores what node `number` or a later one reads, and forgets everything.
     pub fn flush(&mut self, b: &mut KernelBuilder, number: usize) {
-        let live: Vec<_> = self.held.keys().copied().filter(|value| self.block.last_reads[value.index()] >= number).collect();
+        let live: Vec<_> = self
+            .held
+            .keys()
+            .copied()
+            .filter(|value| self.block.last_reads[value.index()] >= number)
+            .collect();
         live.into_iter().for_each(|value| self.store(b, value));
         self.held.clear();
     }
 
     pub fn compute(&mut self, b: &mut KernelBuilder, node: &Node) {
         let outer = self.block.function;
-        let sources: Vec<_> = node.operands.iter().map(|&operand| self.source(b, operand)).collect();
+        let sources: Vec<_> =
+            node.operands.iter().map(|&operand| self.source(b, operand)).collect();
         let (function, inputs, outputs) = match &node.op {
-            Op::Fusion(fusion) => (&*fusion.body, fusion.body.parameters(), fusion.body.results().to_vec()),
+            Op::Fusion(fusion) => {
+                (&*fusion.body, fusion.body.parameters(), fusion.body.results().to_vec())
+            }
             _ => (outer, &node.operands[..], node.results().collect()),
         };
         let updated = (!is_tiny(outer.ty(node.result()))).then(|| self.memory(b, node.result()));
@@ -129,7 +147,9 @@ fn update(e: &mut Elements, node: &Node, memory: Memory) {
     let (whole, part) = (e.ty(node.result()), e.ty(node.operands[1]));
     let starts = e.starts(&node.operands[2..], &whole.dims, &part.dims);
     for (position, element) in e.all(node.operands[1]).into_iter().enumerate() {
-        let within = Point::fixed(&part.dims, position).indices_in(&part.dims, e.b).expect("the point is uniform");
+        let within = Point::fixed(&part.dims, position)
+            .indices_in(&part.dims, e.b)
+            .expect("the point is uniform");
         let position = Index::linear(&starts, &whole.dims) + &Index::linear(&within, &whole.dims);
         e.store(memory.base, whole.element, &position, 1, element);
     }

@@ -20,11 +20,16 @@ impl Schedule<'_> {
         let domain = self.explore(dims, &op.axes, |trial, indices| {
             let elements = trial.e.each(inputs, &Point::new(dims, indices.clone(), 1));
             let elements = trial.e.region(&op.body, &[&elements[..], &elements].concat());
-            trial.store_results(&[kept_point(dims, &other_axes(dims.len(), &op.axes), &indices, 1)], &sums, &elements);
+            trial.store_results(
+                &[kept_point(dims, &other_axes(dims.len(), &op.axes), &indices, 1)],
+                &sums,
+                &elements,
+            );
         });
         let (kept, reduced) = (domain.axes(false), domain.axes(true));
         let depth: usize = reduced.iter().map(|&axis| domain.dims[axis]).product();
-        let step = |axis: usize| if depth * domain.cost <= MOST_UNROLLED { domain.dims[axis] } else { 1 };
+        let step =
+            |axis: usize| if depth * domain.cost <= MOST_UNROLLED { domain.dims[axis] } else { 1 };
         let levels: Vec<_> = reduced.iter().map(|&axis| Level::new(axis, step(axis))).collect();
         self.prefers_scalars = kept.is_empty();
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes());
@@ -32,7 +37,10 @@ impl Schedule<'_> {
         let count = (self.unrolling(domain.cost) / inputs.len()).max(1);
         self.visit(&domain, count, &mut |s, tile, axis| {
             let flat = |tile: &[Extent]| -> Vec<_> {
-                let flat = |(axis, extent): (usize, &Extent)| Extent { len: if kept.contains(&axis) { extent.len } else { 1 }, ..extent.clone() };
+                let flat = |(axis, extent): (usize, &Extent)| Extent {
+                    len: if kept.contains(&axis) { extent.len } else { 1 },
+                    ..extent.clone()
+                };
                 tile.iter().enumerate().map(flat).collect()
             };
             let columns = nest::vectors(&flat(tile), axis, s.lanes());
@@ -42,19 +50,28 @@ impl Schedule<'_> {
                 for (offsets, _) in nest::vectors(&window, None, 1) {
                     let at = |(indices, lanes): &(Vec<Index>, usize)| {
                         let mut indices = indices.clone();
-                        reduced.iter().zip(&offsets).for_each(|(&axis, offset)| indices[axis] = offset.clone());
+                        reduced
+                            .iter()
+                            .zip(&offsets)
+                            .for_each(|(&axis, offset)| indices[axis] = offset.clone());
                         Point::new(&domain.dims, indices, *lanes)
                     };
                     let points: Vec<_> = columns.iter().map(at).collect();
                     let next = s.together(&points, |s, number| {
                         let elements = s.e.each(inputs, &points[number]);
-                        s.e.region(&op.body, &[&totals[number * inputs.len()..][..inputs.len()], &elements].concat())
+                        s.e.region(
+                            &op.body,
+                            &[&totals[number * inputs.len()..][..inputs.len()], &elements].concat(),
+                        )
                     });
                     totals = next.concat();
                 }
                 totals
             });
-            let points: Vec<_> = columns.iter().map(|(indices, lanes)| kept_point(&domain.dims, &kept, indices, *lanes)).collect();
+            let points: Vec<_> = columns
+                .iter()
+                .map(|(indices, lanes)| kept_point(&domain.dims, &kept, indices, *lanes))
+                .collect();
             s.store_results(&points, &sums, &totals);
         });
     }
@@ -73,14 +90,23 @@ impl Schedule<'_> {
             let columns = nest::vectors(tile, Some(2), s.lanes());
             let initial = s.e.each(initial, &Point::scalar()).repeat(columns.len());
             let open = s.e.b.open_loop(&Index::zero(), &dims[1].into(), &initial);
-            let along = if op.reverse { Index::from(dims[1] - 1) - &open.counter } else { open.counter.clone() };
+            let along = if op.reverse {
+                Index::from(dims[1] - 1) - &open.counter
+            } else {
+                open.counter.clone()
+            };
             let mut next = Vec::new();
-            for ((mut indices, lanes), totals) in columns.into_iter().zip(open.current.chunks(inputs.len())) {
+            for ((mut indices, lanes), totals) in
+                columns.into_iter().zip(open.current.chunks(inputs.len()))
+            {
                 indices[1] = along.clone();
                 let point = Point::new(&dims, indices, lanes);
                 let elements = s.e.each(inputs, &point);
-                let arguments = if op.reverse { [&elements[..], totals] } else { [totals, &elements[..]] };
-                for (position, total) in s.e.region(&op.body, &arguments.concat()).into_iter().enumerate() {
+                let arguments =
+                    if op.reverse { [&elements[..], totals] } else { [totals, &elements[..]] };
+                for (position, total) in
+                    s.e.region(&op.body, &arguments.concat()).into_iter().enumerate()
+                {
                     s.store_output(position, &point, total);
                     next.push(total);
                 }

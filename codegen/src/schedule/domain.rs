@@ -29,22 +29,33 @@ pub struct Domain {
 
 impl Schedule<'_> {
     /// `touch` does the work of one element, at the indices that it is given.
-    pub(super) fn explore(&self, dims: &[usize], reduced: &[usize], touch: impl FnOnce(&mut Schedule, Vec<Index>)) -> Domain {
+    pub(super) fn explore(
+        &self,
+        dims: &[usize],
+        reduced: &[usize],
+        touch: impl FnOnce(&mut Schedule, Vec<Index>),
+    ) -> Domain {
         let mut builder = KernelBuilder::new(Role::Kernel, 1, self.e.b.has_fma());
         let mut trial = Schedule::new(&mut builder, self.e.function, self.vectors);
         trial.e.trace = Some(Trace::default());
-        let loops: Vec<_> = dims.iter().map(|&dim| trial.e.b.open_loop(&Index::zero(), &dim.into(), &[])).collect();
-        let counters: Vec<_> = loops.iter().map(|open| open.counter.terms.first().map(|term| term.0)).collect();
+        let loops: Vec<_> =
+            dims.iter().map(|&dim| trial.e.b.open_loop(&Index::zero(), &dim.into(), &[])).collect();
+        let counters: Vec<_> =
+            loops.iter().map(|open| open.counter.terms.first().map(|term| term.0)).collect();
         touch(&mut trial, loops.iter().map(|open| open.counter.clone()).collect());
         let trace = trial.e.trace.take().unwrap_or_default();
         loops.into_iter().rev().for_each(|open| drop(builder.close_loop(open, &[])));
 
-        let stride = |index: &Index, axis: usize| index.terms.iter().find(|term| Some(term.0) == counters[axis]).map_or(0, |term| term.1);
+        let stride = |index: &Index, axis: usize| {
+            index.terms.iter().find(|term| Some(term.0) == counters[axis]).map_or(0, |term| term.1)
+        };
         let mut groups: Vec<Range<usize>> = Vec::new();
         for axis in (0..dims.len()).filter(|&axis| dims[axis] > 1) {
             let joins = |outer: usize| {
                 reduced.contains(&outer) == reduced.contains(&axis)
-                    && trace.positions.iter().all(|index| stride(index, outer) == stride(index, axis) * dims[axis] as i64)
+                    && trace.positions.iter().all(|index| {
+                        stride(index, outer) == stride(index, axis) * dims[axis] as i64
+                    })
             };
             match groups.last_mut() {
                 Some(group) if joins(group.end - 1) => group.end = axis + 1,
@@ -53,12 +64,18 @@ impl Schedule<'_> {
         }
         let origins: Axes = groups.iter().map(|group| group.end - 1).collect();
         let cuts = |&axis: &usize| {
-            let along = trace.edges.iter().filter(|(index, _)| index.terms.len() == 1 && stride(index, axis) != 0);
+            let along = trace
+                .edges
+                .iter()
+                .filter(|(index, _)| index.terms.len() == 1 && stride(index, axis) != 0);
             let crossing = along.map(|(index, edge)| match index.terms[0].1 {
                 factor @ 1.. => (edge - index.constant + factor - 1).div_euclid(factor),
                 factor => (index.constant - edge).div_euclid(-factor) + 1,
             });
-            let mut cuts: Vec<_> = crossing.filter(|cut| (1..dims[axis] as i64).contains(cut)).map(|cut| cut as usize).collect();
+            let mut cuts: Vec<_> = crossing
+                .filter(|cut| (1..dims[axis] as i64).contains(cut))
+                .map(|cut| cut as usize)
+                .collect();
             cuts.sort_unstable();
             cuts.dedup();
             cuts
@@ -66,7 +83,11 @@ impl Schedule<'_> {
         Domain {
             dims: groups.iter().map(|group| dims[group.clone()].iter().product()).collect(),
             is_reduced: origins.iter().map(|axis| reduced.contains(axis)).collect(),
-            strides: trace.positions.iter().map(|index| origins.iter().map(|&axis| stride(index, axis)).collect()).collect(),
+            strides: trace
+                .positions
+                .iter()
+                .map(|index| origins.iter().map(|&axis| stride(index, axis)).collect())
+                .collect(),
             cuts: origins.iter().map(cuts).collect(),
             origins,
             cost: cost(builder),
@@ -111,13 +132,17 @@ impl Domain {
     /// The best of the kept axes for lanes to run along. Ties go to the innermost.
     pub fn vector_axis(&self, lanes: usize) -> Option<usize> {
         let axes = self.axes(false).into_iter().rev();
-        axes.min_by(|&a, &b| self.cost_along(a, lanes).total_cmp(&(self.cost_along(b, lanes) + 1e-9)))
+        axes.min_by(|&a, &b| {
+            self.cost_along(a, lanes).total_cmp(&(self.cost_along(b, lanes) + 1e-9))
+        })
     }
 
     /// The axis along which an access is contiguous, if it takes a cache line for each step of `axis`.
     pub fn crossing_axis(&self, axis: usize) -> Option<usize> {
         let scattered = self.strides.iter().filter(|strides| strides[axis].abs() >= 16);
-        scattered.filter_map(|strides| strides.iter().position(|stride| stride.abs() == 1)).find(|&other| !self.is_reduced[other])
+        scattered
+            .filter_map(|strides| strides.iter().position(|stride| stride.abs() == 1))
+            .find(|&other| !self.is_reduced[other])
     }
 
     /// Parts of `tile` within which no pad or concatenation changes sides on `axes`.
@@ -128,13 +153,17 @@ impl Domain {
             if boxes.len() * (self.cuts[axis].len() + 1) > most {
                 continue;
             }
-            let bounds: Vec<_> = [0].iter().chain(&self.cuts[axis]).chain([&self.dims[axis]]).copied().collect();
+            let bounds: Vec<_> =
+                [0].iter().chain(&self.cuts[axis]).chain([&self.dims[axis]]).copied().collect();
             let part = |tile: &Tile, ends: &[usize]| {
                 let mut tile = tile.clone();
                 tile[axis] = Extent { start: ends[0].into(), len: ends[1] - ends[0] };
                 tile
             };
-            boxes = boxes.iter().flat_map(|tile| bounds.windows(2).map(|ends| part(tile, ends))).collect();
+            boxes = boxes
+                .iter()
+                .flat_map(|tile| bounds.windows(2).map(|ends| part(tile, ends)))
+                .collect();
         }
         boxes
     }

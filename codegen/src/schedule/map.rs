@@ -17,7 +17,9 @@ const ROW_PART: usize = 2048;
 impl<'s> Schedule<'s> {
     pub(super) fn map(&mut self) {
         let dims = &self.e.ty(self.e.function.results()[0]).dims;
-        let domain = self.explore(dims, &[], |trial, indices| trial.store_results(&[Point::new(dims, indices, 1)], &[], &[]));
+        let domain = self.explore(dims, &[], |trial, indices| {
+            trial.store_results(&[Point::new(dims, indices, 1)], &[], &[])
+        });
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost + 2) / self.lanes());
         self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| {
             s.store_results(&nest::points(&domain.dims, tile, axis, s.lanes()), &[], &[]);
@@ -34,17 +36,28 @@ impl<'s> Schedule<'s> {
     }
 
     /// Covers the kept axes of a domain with tiles of `count` vectors.
-    pub(super) fn visit(&mut self, domain: &Domain, count: usize, body: &mut dyn FnMut(&mut Self, &[Extent], Option<usize>)) {
+    pub(super) fn visit(
+        &mut self,
+        domain: &Domain,
+        count: usize,
+        body: &mut dyn FnMut(&mut Self, &[Extent], Option<usize>),
+    ) {
         let (lanes, kept) = (self.lanes(), domain.axes(false));
         let axis = domain.vector_axis(lanes);
         let crossing = axis.and_then(|axis| domain.crossing_axis(axis));
         for tile in domain.kept_boxes() {
-            let outer = kept.iter().filter(|&&other| Some(other) != axis && Some(other) != crossing);
+            let outer =
+                kept.iter().filter(|&&other| Some(other) != axis && Some(other) != crossing);
             let mut levels: Vec<_> = outer.map(|&other| Level::new(other, 1)).collect();
             let mut shared = levels.len();
             match (axis, crossing) {
                 (Some(axis), Some(crossing)) => {
-                    levels.extend([Level::new(crossing, BLOCK), Level::new(axis, BLOCK), Level::new(crossing, 1), Level::new(axis, lanes * count.min(2))]);
+                    levels.extend([
+                        Level::new(crossing, BLOCK),
+                        Level::new(axis, BLOCK),
+                        Level::new(crossing, 1),
+                        Level::new(axis, lanes * count.min(2)),
+                    ]);
                     shared += 2;
                 }
                 (Some(axis), None) => {
@@ -90,10 +103,19 @@ impl<'s> Schedule<'s> {
         let (ty, strides) = (self.e.ty(value), self.e.ty(self.e.function.results()[0]).strides());
         let write = |s: &mut Schedule, dims: &[usize], strides: &[usize], tile: &[Extent], axis| {
             let vectors = nest::vectors(tile, axis, s.lanes());
-            let points: Vec<_> = vectors.iter().map(|(indices, lanes)| Point::new(dims, indices.clone(), *lanes)).collect();
+            let points: Vec<_> = vectors
+                .iter()
+                .map(|(indices, lanes)| Point::new(dims, indices.clone(), *lanes))
+                .collect();
             let (origin, base) = (origin(s), s.output(0).base);
-            for ((indices, lanes), elements) in vectors.iter().zip(s.together(&points, |s, number| vec![s.e.at(value, &points[number])])) {
-                let position = indices.iter().zip(strides).fold(origin.clone(), |sum, (index, &stride)| sum.plus(index, stride as i64));
+            for ((indices, lanes), elements) in vectors
+                .iter()
+                .zip(s.together(&points, |s, number| vec![s.e.at(value, &points[number])]))
+            {
+                let position = indices
+                    .iter()
+                    .zip(strides)
+                    .fold(origin.clone(), |sum, (index, &stride)| sum.plus(index, stride as i64));
                 s.e.store(base, ty.element, &position, *lanes, elements[0]);
             }
         };
@@ -102,7 +124,9 @@ impl<'s> Schedule<'s> {
             write(trial, &ty.dims, &strides, &tile, None);
         });
         let strides = pick(&strides, &domain.origins);
-        self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| write(s, &domain.dims, &strides, tile, axis));
+        self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| {
+            write(s, &domain.dims, &strides, tile, axis)
+        });
     }
 }
 

@@ -46,7 +46,9 @@ struct Schedule<'s> {
 /// The sizes of the buffers that a fusion's kernel needs for itself.
 pub fn temporaries(fusion: &Fusion) -> Vec<usize> {
     match fusion.body.nodes().last() {
-        Some(node @ Node { op: Op::Sort(_), .. }) => node.results().map(|result| 2 * fusion.body.ty(result).bytes()).collect(),
+        Some(node @ Node { op: Op::Sort(_), .. }) => {
+            node.results().map(|result| 2 * fusion.body.ty(result).bytes()).collect()
+        }
         _ => Vec::new(),
     }
 }
@@ -55,7 +57,12 @@ pub fn temporaries(fusion: &Fusion) -> Vec<usize> {
 /// functions bring ops and types of their own.
 pub fn schedule(fusion: &Fusion, target: &Target) -> Scheduled {
     let body = &fusion.body;
-    let mut lane_bytes = if body.results().iter().any(|&result| body.ty(result).element.bytes() == 8) { 8 } else { 4 };
+    let mut lane_bytes =
+        if body.results().iter().any(|&result| body.ty(result).element.bytes() == 8) {
+            8
+        } else {
+            4
+        };
     let (mut is_wide, mut is_scalar) = (target.wide.is_some(), false);
     loop {
         let vectors = if is_wide { target.vectors() } else { target.narrow_vectors() };
@@ -81,7 +88,8 @@ fn widest_lane(kernel: &Kernel) -> usize {
     let mut widest = 4;
     kernel.walk(&kernel.body, &mut |statement| {
         let defined = if let Statement::Define(value) = statement { Some(*value) } else { None };
-        let types = statement.operands(kernel).into_iter().chain(defined).map(|value| kernel.ty(value));
+        let types =
+            statement.operands(kernel).into_iter().chain(defined).map(|value| kernel.ty(value));
         widest = types.filter(|&ty| ty != Ty::Index).map(Ty::bytes).fold(widest, usize::max);
     });
     widest
@@ -89,7 +97,8 @@ fn widest_lane(kernel: &Kernel) -> usize {
 
 impl<'s> Schedule<'s> {
     fn new(builder: &'s mut KernelBuilder, body: &'s Function, vectors: Vectors) -> Self {
-        let mut schedule = Self { e: Elements::new(builder, body), vectors, tasks: None, prefers_scalars: false };
+        let mut schedule =
+            Self { e: Elements::new(builder, body), vectors, tasks: None, prefers_scalars: false };
         // Pointers are read where they are first needed, since there may be thousands.
         for (position, &parameter) in body.parameters().iter().enumerate() {
             schedule.e.sources.insert(parameter, Source::Argument(position));
@@ -100,7 +109,8 @@ impl<'s> Schedule<'s> {
     fn fusion(&mut self, kind: FusionKind) {
         let body = self.e.function;
         let is_sum = |node: &&Node| matches!(node.op, Op::Reduce(_) | Op::Contract(_));
-        let sums: Vec<_> = body.nodes().iter().filter(is_sum).filter(|node| !is_unrolled(body, node)).collect();
+        let sums: Vec<_> =
+            body.nodes().iter().filter(is_sum).filter(|node| !is_unrolled(body, node)).collect();
         match (kind, &sums[..]) {
             (FusionKind::Rows(_), _) => self.rows(&sums),
             (FusionKind::Ordered, _) => self.ordered(&body.nodes()[body.nodes().len() - 1]),
@@ -128,16 +138,24 @@ impl<'s> Schedule<'s> {
 
     /// The buffer of a result or, past those, of a temporary.
     fn output(&mut self, position: usize) -> Memory {
-        Memory { base: self.e.b.argument(self.e.function.parameters().len() + position), is_mutable: true }
+        Memory {
+            base: self.e.b.argument(self.e.function.parameters().len() + position),
+            is_mutable: true,
+        }
     }
 
     fn store_output(&mut self, position: usize, point: &Point, value: Val) {
-        let (base, element) = (self.output(position).base, self.e.ty(self.e.function.results()[position]).element);
+        let (base, element) =
+            (self.output(position).base, self.e.ty(self.e.function.results()[position]).element);
         self.e.store(base, element, &point.position, point.lanes, value);
     }
 
     /// Computes `values` at independent points, with their instructions mingled.
-    fn together(&mut self, points: &[Point], mut compute: impl FnMut(&mut Self, usize) -> Vec<Val>) -> Vec<Vec<Val>> {
+    fn together(
+        &mut self,
+        points: &[Point],
+        mut compute: impl FnMut(&mut Self, usize) -> Vec<Val>,
+    ) -> Vec<Vec<Val>> {
         let mut marks = Vec::new();
         let mut each = |number| {
             marks.push(self.e.b.mark());
@@ -159,7 +177,10 @@ impl<'s> Schedule<'s> {
             s.e.each(results, &points[number])
         });
         for (point, values) in points.iter().zip(values) {
-            values.into_iter().enumerate().for_each(|(position, value)| self.store_output(position, point, value));
+            values
+                .into_iter()
+                .enumerate()
+                .for_each(|(position, value)| self.store_output(position, point, value));
         }
     }
 

@@ -44,7 +44,10 @@ pub fn vectors(tile: &[Extent], axis: Option<usize>, lanes: usize) -> Vec<(Vec<I
 }
 
 pub fn points(dims: &[usize], tile: &[Extent], axis: Option<usize>, lanes: usize) -> Vec<Point> {
-    vectors(tile, axis, lanes).into_iter().map(|(indices, count)| Point::new(dims, indices, count)).collect()
+    vectors(tile, axis, lanes)
+        .into_iter()
+        .map(|(indices, count)| Point::new(dims, indices, count))
+        .collect()
 }
 
 /// A loop that cuts the current extent of an axis into pieces.
@@ -81,13 +84,17 @@ impl Level {
         } else {
             (self.step, total / self.step, total % self.step)
         };
-        let runs = [Run { offset: 0, count, len }, Run { offset: count * len, count: pieces - count, len: rest }];
+        let runs = [
+            Run { offset: 0, count, len },
+            Run { offset: count * len, count: pieces - count, len: rest },
+        ];
         runs.into_iter().filter(|run| run.count > 0)
     }
 
     fn piece(self, tile: &[Extent], run: Run, number: &Index) -> Tile {
         let mut tile = tile.to_vec();
-        let start = (tile[self.axis].start.clone() + run.offset as i64).plus(number, run.len as i64);
+        let start =
+            (tile[self.axis].start.clone() + run.offset as i64).plus(number, run.len as i64);
         tile[self.axis] = Extent { start, len: run.len };
         tile
     }
@@ -97,14 +104,25 @@ impl Level {
 pub type Body<'b, 's> = dyn FnMut(&mut Schedule<'s>, &[Extent], Vec<Val>) -> Vec<Val> + 'b;
 
 impl<'s> Schedule<'s> {
-    pub(super) fn nest(&mut self, tile: &[Extent], levels: &[Level], mut carried: Vec<Val>, body: &mut Body<'_, 's>) -> Vec<Val> {
+    pub(super) fn nest(
+        &mut self,
+        tile: &[Extent],
+        levels: &[Level],
+        mut carried: Vec<Val>,
+        body: &mut Body<'_, 's>,
+    ) -> Vec<Val> {
         let Some((level, inner)) = levels.split_first() else { return body(self, tile, carried) };
         for run in level.runs(tile[level.axis].len) {
             carried = if run.count == 1 {
                 self.nest(&level.piece(tile, run, &Index::zero()), inner, carried, body)
             } else {
                 let open = self.e.b.open_loop(&Index::zero(), &run.count.into(), &carried);
-                let next = self.nest(&level.piece(tile, run, &open.counter), inner, open.current.clone(), body);
+                let next = self.nest(
+                    &level.piece(tile, run, &open.counter),
+                    inner,
+                    open.current.clone(),
+                    body,
+                );
                 self.e.b.close_loop(open, &next)
             };
         }
@@ -112,7 +130,13 @@ impl<'s> Schedule<'s> {
     }
 
     /// A nest of independent iterations. Up to `shared` outer levels become the kernel's tasks.
-    pub(super) fn outer_nest(&mut self, tile: &[Extent], levels: &[Level], shared: usize, body: &mut dyn FnMut(&mut Self, &[Extent])) {
+    pub(super) fn outer_nest(
+        &mut self,
+        tile: &[Extent],
+        levels: &[Level],
+        shared: usize,
+        body: &mut dyn FnMut(&mut Self, &[Extent]),
+    ) {
         let body: &mut Body = &mut |s, tile, carried| {
             body(s, tile);
             carried
@@ -125,7 +149,14 @@ impl<'s> Schedule<'s> {
     }
 
     /// Gives each combination of the runs of the shared levels a range of tasks.
-    fn share(&mut self, tile: &[Extent], levels: &[Level], shared: usize, runs: &mut Vec<Run>, body: &mut Body<'_, 's>) {
+    fn share(
+        &mut self,
+        tile: &[Extent],
+        levels: &[Level],
+        shared: usize,
+        runs: &mut Vec<Run>,
+        body: &mut Body<'_, 's>,
+    ) {
         let counts: Vec<_> = runs.iter().map(|run| run.count).collect();
         let count: usize = counts.iter().product();
         if let Some(level) = levels[..shared].get(runs.len()).filter(|_| count < ENOUGH_TASKS) {
@@ -145,8 +176,13 @@ impl<'s> Schedule<'s> {
             self.e.b.clamp_value(bound, 0, count as i64)
         });
         let open = self.e.b.open_loop(&begin, &end, &[]);
-        let numbers = self.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
-        let tile = levels.iter().zip(&*runs).zip(&numbers).fold(tile.to_vec(), |tile, ((level, &run), number)| level.piece(&tile, run, number));
+        let numbers =
+            self.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
+        let tile = levels
+            .iter()
+            .zip(&*runs)
+            .zip(&numbers)
+            .fold(tile.to_vec(), |tile, ((level, &run), number)| level.piece(&tile, run, number));
         self.nest(&tile, &levels[runs.len()..], Vec::new(), body);
         self.e.b.close_loop(open, &[]);
     }

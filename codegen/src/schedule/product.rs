@@ -35,7 +35,9 @@ struct Product<'p> {
 
 impl Schedule<'_> {
     pub(super) fn product(&mut self, op: &Contract, node: &Node) {
-        let sizes = op.loop_sizes(self.e.ty(node.operands[0]), self.e.ty(node.operands[1])).expect("the op is verified");
+        let sizes = op
+            .loop_sizes(self.e.ty(node.operands[0]), self.e.ty(node.operands[1]))
+            .expect("the op is verified");
         let work = sizes.iter().fold(1usize, |work, &size| work.saturating_mul(size));
         // Reading an operand once costs more than multiplying by it.
         let traffic: usize = node.operands.iter().map(|&operand| self.e.ty(operand).len()).sum();
@@ -47,7 +49,13 @@ impl Schedule<'_> {
             self.along_depth(&product);
         } else {
             let last = product.sizes.len().saturating_sub(1);
-            if op.paired && [(0, last, 1), (1, last, 1), (1, op.across, 2)].iter().all(|&(side, walker, distance)| self.distance(&product, side, walker, 1) == Some(distance)) {
+            if op.paired
+                && [(0, last, 1), (1, last, 1), (1, op.across, 2)].iter().all(
+                    |&(side, walker, distance)| {
+                        self.distance(&product, side, walker, 1) == Some(distance)
+                    },
+                )
+            {
                 product.step = 2;
             }
             self.along_columns(product);
@@ -55,15 +63,29 @@ impl Schedule<'_> {
     }
 
     /// How far an operand's stored elements lie apart, for `steps` of a loop.
-    fn distance(&mut self, product: &Product, side: usize, walker: usize, steps: usize) -> Option<i64> {
+    fn distance(
+        &mut self,
+        product: &Product,
+        side: usize,
+        walker: usize,
+        steps: usize,
+    ) -> Option<i64> {
         let mut position = |steps: usize| {
-            let loops: Vec<_> = (0..product.sizes.len()).map(|other| Index::from(if other == walker { steps } else { 0 })).collect();
+            let loops: Vec<_> = (0..product.sizes.len())
+                .map(|other| Index::from(if other == walker { steps } else { 0 }))
+                .collect();
             self.locate(product, side, &loops, 1).map(|(_, position)| position)
         };
         (steps < product.sizes[walker]).then(|| (position(steps)? - &position(0)?).as_constant())?
     }
 
-    fn locate(&mut self, product: &Product, side: usize, loops: &[Index], lanes: usize) -> Option<(Val, Index)> {
+    fn locate(
+        &mut self,
+        product: &Product,
+        side: usize,
+        loops: &[Index],
+        lanes: usize,
+    ) -> Option<(Val, Index)> {
         let point = self.e.factor_point(product.op, product.node, side, loops, lanes);
         self.e.locate(product.node.operands[side], &point)
     }
@@ -76,7 +98,8 @@ impl Schedule<'_> {
         let row_count = product.rows.map_or(1, |walker| kept[walker]);
         let (height, vectors) = self.vectors.tile(row_count, columns.div_ceil(lanes));
         let width = vectors * lanes;
-        let [lhs_bytes, rhs_bytes] = [0, 1].map(|side| depth * self.e.ty(product.node.operands[side]).element.bytes());
+        let [lhs_bytes, rhs_bytes] =
+            [0, 1].map(|side| depth * self.e.ty(product.node.operands[side]).element.bytes());
 
         let outer = (0..across).filter(|&walker| Some(walker) != product.rows);
         let mut levels: Vec<_> = outer.clone().map(|walker| Level::new(walker, 1)).collect();
@@ -87,21 +110,35 @@ impl Schedule<'_> {
                 levels.extend([Level::even(rows, height), Level::new(across, width)]);
             }
             Some(rows) => {
-                let tasks = outer.map(|walker| kept[walker]).product::<usize>() * columns.div_ceil(width);
+                let tasks =
+                    outer.map(|walker| kept[walker]).product::<usize>() * columns.div_ceil(width);
                 let blocks = row_count.div_ceil((BLOCK_BYTES / lhs_bytes).max(LEAST_BLOCK_ROWS));
-                let blocks = if self.tasks.is_some() { blocks.max(16usize.div_ceil(tasks).min(row_count / (4 * height))) } else { blocks };
-                levels.extend([Level::new(rows, row_count.div_ceil(blocks).next_multiple_of(height)), Level::new(across, width), Level::even(rows, height)]);
+                let blocks = if self.tasks.is_some() {
+                    blocks.max(16usize.div_ceil(tasks).min(row_count / (4 * height)))
+                } else {
+                    blocks
+                };
+                levels.extend([
+                    Level::new(rows, row_count.div_ceil(blocks).next_multiple_of(height)),
+                    Level::new(across, width),
+                    Level::even(rows, height),
+                ]);
                 shared += 1;
             }
         }
         let (tile, dims) = (whole(kept), Dims::from(kept));
         if product.rows.is_some() && rhs_bytes * columns > DISTANT_BYTES {
-            product.next_panel = self.distance(&product, 1, across, width).filter(|&distance| distance > width as i64 * 2);
+            product.next_panel = self
+                .distance(&product, 1, across, width)
+                .filter(|&distance| distance > width as i64 * 2);
         }
         self.outer_nest(&tile, &levels, shared, &mut |s, tile| {
             let vectors = nest::vectors(tile, Some(across), lanes);
             let sums = s.sum_tile(&product, tile, &vectors);
-            let points: Vec<_> = vectors.into_iter().map(|(indices, lanes)| Point::new(&dims, indices, lanes)).collect();
+            let points: Vec<_> = vectors
+                .into_iter()
+                .map(|(indices, lanes)| Point::new(&dims, indices, lanes))
+                .collect();
             for (points, sums) in points.chunks(2).zip(sums.chunks(2)) {
                 s.store_results(points, &[product.node.result()], sums);
             }
@@ -113,31 +150,49 @@ impl Schedule<'_> {
         (0..count).map(|axis| Level::new(axis, if axis + 1 == count { step } else { 1 })).collect()
     }
 
-    fn sum_tile(&mut self, product: &Product, tile: &[Extent], vectors: &[(Vec<Index>, usize)]) -> Vec<Val> {
+    fn sum_tile(
+        &mut self,
+        product: &Product,
+        tile: &[Extent],
+        vectors: &[(Vec<Index>, usize)],
+    ) -> Vec<Val> {
         let Product { op, node, step, .. } = *product;
         let unrolling = if self.vectors.bytes > 16 { 4 } else { 1 };
         // A few accumulators would wait for each other, so they take turns with copies of themselves.
-        let copies = (8 / vectors.len()).clamp(1, unrolling).min(product.sizes[op.rank..].iter().product::<usize>().div_ceil(8));
+        let copies = (8 / vectors.len())
+            .clamp(1, unrolling)
+            .min(product.sizes[op.rank..].iter().product::<usize>().div_ceil(8));
         let zeros = vec![scalar::constant(self.e.b, op.element, 0); copies * vectors.len()];
         let levels = self.summed_levels(product, unrolling * step);
-        let sums = self.nest(&whole(&product.sizes[op.rank..]), &levels, zeros, &mut |s, part, mut sums| {
-            s.fetch_next_panel(product, tile, part);
-            for (turn, (summed, _)) in nest::vectors(part, None, 1).into_iter().step_by(step).enumerate() {
-                for ((kept, lanes), sum) in vectors.iter().zip(&mut sums[turn % copies * vectors.len()..]) {
-                    let loops = [&kept[..], &summed].concat();
-                    *sum = if step == 2 {
-                        s.add_pair(product, &loops, *lanes, *sum)
-                    } else {
-                        let factors = s.e.factors(op, node, &loops, *lanes);
-                        s.e.multiply_add(op.element, factors, *sum)
-                    };
+        let sums = self.nest(
+            &whole(&product.sizes[op.rank..]),
+            &levels,
+            zeros,
+            &mut |s, part, mut sums| {
+                s.fetch_next_panel(product, tile, part);
+                for (turn, (summed, _)) in
+                    nest::vectors(part, None, 1).into_iter().step_by(step).enumerate()
+                {
+                    for ((kept, lanes), sum) in
+                        vectors.iter().zip(&mut sums[turn % copies * vectors.len()..])
+                    {
+                        let loops = [&kept[..], &summed].concat();
+                        *sum = if step == 2 {
+                            s.add_pair(product, &loops, *lanes, *sum)
+                        } else {
+                            let factors = s.e.factors(op, node, &loops, *lanes);
+                            s.e.multiply_add(op.element, factors, *sum)
+                        };
+                    }
                 }
-            }
-            sums
-        });
+                sums
+            },
+        );
         let total = |first: usize| {
             let copies = sums[first..].iter().step_by(vectors.len()).copied();
-            copies.reduce(|a, b| scalar::apply(self.e.b, &Binary::Add.into(), op.element, &[a, b])).expect("there is a copy")
+            copies
+                .reduce(|a, b| scalar::apply(self.e.b, &Binary::Add.into(), op.element, &[a, b]))
+                .expect("there is a copy")
         };
         (0..vectors.len()).map(total).collect()
     }
@@ -145,9 +200,14 @@ impl Schedule<'_> {
     fn add_pair(&mut self, product: &Product, loops: &[Index], lanes: usize, sum: Val) -> Val {
         let [lhs, rhs] = [0, 1].map(|side| {
             let element = self.e.ty(product.node.operands[side]).element;
-            let (base, position) = self.locate(product, side, loops, lanes).expect("a paired operand is a view");
+            let (base, position) =
+                self.locate(product, side, loops, lanes).expect("a paired operand is a view");
             let address = self.e.b.address(base, &position, element.bytes());
-            let (storage, span) = if side == 0 { (Storage { bytes: 4, signed: true }, Span::Uniform) } else { (storage(element), Span::Pairs(lanes)) };
+            let (storage, span) = if side == 0 {
+                (Storage { bytes: 4, signed: true }, Span::Uniform)
+            } else {
+                (storage(element), Span::Pairs(lanes))
+            };
             self.e.b.load(Ty::I32, address, storage, span)
         });
         self.e.b.dot_pairs(lhs, rhs, sum)
@@ -155,16 +215,26 @@ impl Schedule<'_> {
 
     /// The tiles of one panel take turns to fetch the lines of the next.
     fn fetch_next_panel(&mut self, product: &Product, tile: &[Extent], part: &[Extent]) {
-        let (Some(distance), Some(rows), Some(last)) = (product.next_panel, product.rows, part.last()) else { return };
-        let Some((base, position)) = self.locate(product, 1, &[starts(tile), starts(part)].concat(), 1) else { return };
+        let (Some(distance), Some(rows), Some(last)) =
+            (product.next_panel, product.rows, part.last())
+        else {
+            return;
+        };
+        let Some((base, position)) =
+            self.locate(product, 1, &[starts(tile), starts(part)].concat(), 1)
+        else {
+            return;
+        };
         let bytes = self.e.ty(product.node.operands[1]).element.bytes();
         let lines = (last.len * tile[tile.len() - 1].len * bytes).div_ceil(CACHE_LINE);
         let turns = lines.min(product.sizes[rows] / tile[rows].len).max(1);
-        let number = self.e.b.divide(&tile[rows].start, tile[rows].len as i64, 1).expect("rows are uniform");
+        let number =
+            self.e.b.divide(&tile[rows].start, tile[rows].len as i64, 1).expect("rows are uniform");
         let rounds = self.e.b.divide(&number, turns as i64, 1).expect("rows are uniform");
         let turn = number.plus(&rounds, -(turns as i64));
         for line in (0..lines).step_by(turns) {
-            let position = (position.clone() + distance).plus(&(turn.clone() + line as i64), (CACHE_LINE / bytes) as i64);
+            let position = (position.clone() + distance)
+                .plus(&(turn.clone() + line as i64), (CACHE_LINE / bytes) as i64);
             let address = self.e.b.address(base, &position, bytes);
             self.e.b.prefetch(address);
         }
@@ -183,25 +253,41 @@ impl Schedule<'_> {
                 levels[rows] = Level::new(rows, (ACCUMULATORS / kept[last]).max(1));
             }
         }
-        let add = |s: &mut Self, a: &[Val], b: &[Val]| vec![scalar::apply(s.e.b, &Binary::Add.into(), op.element, &[a[0], b[0]])];
+        let add = |s: &mut Self, a: &[Val], b: &[Val]| {
+            vec![scalar::apply(s.e.b, &Binary::Add.into(), op.element, &[a[0], b[0]])]
+        };
         self.outer_nest(&whole(kept), &levels, levels.len(), &mut |s, tile| {
             let results = nest::vectors(tile, last, 1);
-            let copies = (ACCUMULATORS / results.len()).clamp(1, 4).min(summed[summed.len() - 1].div_ceil(lanes));
+            let copies = (ACCUMULATORS / results.len())
+                .clamp(1, 4)
+                .min(summed[summed.len() - 1].div_ceil(lanes));
             let zero = scalar::constant(s.e.b, op.element, 0);
             let levels = s.summed_levels(product, copies * lanes);
-            let sums = s.nest(&whole(summed), &levels, vec![zero; copies * results.len()], &mut |s, part, mut sums| {
-                for (copy, (summed, count)) in nest::vectors(part, Some(part.len() - 1), lanes).into_iter().enumerate() {
-                    for ((kept, _), sums) in results.iter().zip(sums.chunks_mut(copies)) {
-                        let factors = s.e.factors(op, node, &[&kept[..], &summed].concat(), count);
-                        let next = s.e.multiply_add(op.element, factors, sums[copy]);
-                        sums[copy] = s.e.b.blend(|lane| lane < count, next, sums[copy]);
+            let sums = s.nest(
+                &whole(summed),
+                &levels,
+                vec![zero; copies * results.len()],
+                &mut |s, part, mut sums| {
+                    for (copy, (summed, count)) in
+                        nest::vectors(part, Some(part.len() - 1), lanes).into_iter().enumerate()
+                    {
+                        for ((kept, _), sums) in results.iter().zip(sums.chunks_mut(copies)) {
+                            let factors =
+                                s.e.factors(op, node, &[&kept[..], &summed].concat(), count);
+                            let next = s.e.multiply_add(op.element, factors, sums[copy]);
+                            sums[copy] = s.e.b.blend(|lane| lane < count, next, sums[copy]);
+                        }
                     }
-                }
-                sums
-            });
+                    sums
+                },
+            );
             let mut sums = sums.chunks(copies);
             for point in nest::points(kept, tile, last, lanes) {
-                let totals: Vec<_> = sums.by_ref().take(point.lanes).map(|copies| s.fold_lanes(copies, 1, &mut { add })[0]).collect();
+                let totals: Vec<_> = sums
+                    .by_ref()
+                    .take(point.lanes)
+                    .map(|copies| s.fold_lanes(copies, 1, &mut { add })[0])
+                    .collect();
                 let total = s.e.by_lane(point.lanes, |_, lane| totals[lane]);
                 s.store_results(&[point], &[node.result()], &[total]);
             }

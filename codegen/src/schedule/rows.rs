@@ -35,20 +35,27 @@ impl<'s> Schedule<'s> {
     pub(super) fn rows(&mut self, reductions: &[&Node]) {
         let body = self.e.function;
         let dims = &body.ty(reductions[0].operands[0]).dims;
-        let (reduced, row_count) = (&reduction(reductions[0]).axes, body.ty(reductions[0].result()).len());
-        let (per_row, per_element): (Vec<_>, Vec<_>) = (0..body.results().len()).partition(|&i| body.ty(body.results()[i]).len() == row_count);
+        let (reduced, row_count) =
+            (&reduction(reductions[0]).axes, body.ty(reductions[0].result()).len());
+        let (per_row, per_element): (Vec<_>, Vec<_>) =
+            (0..body.results().len()).partition(|&i| body.ty(body.results()[i]).len() == row_count);
         let domain = self.explore(dims, reduced, |trial, indices| {
-            let (point, row) = (Point::new(dims, indices.clone(), 1), kept_point(dims, &other_axes(dims.len(), reduced), &indices, 1));
+            let (point, row) = (
+                Point::new(dims, indices.clone(), 1),
+                kept_point(dims, &other_axes(dims.len(), reduced), &indices, 1),
+            );
             for node in reductions {
                 let elements = trial.e.each(inputs(node), &point);
-                let elements = trial.e.region(&reduction(node).body, &[&elements[..], &elements].concat());
+                let elements =
+                    trial.e.region(&reduction(node).body, &[&elements[..], &elements].concat());
                 trial.bind(node, &elements);
             }
             trial.store_some(&per_row, &[row]);
             trial.store_some(&per_element, &[point]);
         });
         let (outer, length) = (domain.axes(false), domain.len() / row_count);
-        self.prefers_scalars = reductions.iter().all(|node| self.merger(node).is_none()) && per_element.is_empty();
+        self.prefers_scalars =
+            reductions.iter().all(|node| self.merger(node).is_none()) && per_element.is_empty();
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes());
 
         let mut room = MOST_KEPT_BYTES;
@@ -57,7 +64,11 @@ impl<'s> Schedule<'s> {
             let bytes = length.saturating_mul(body.ty(value).element.bytes());
             if let Some(rest) = room.checked_sub(bytes) {
                 room = rest;
-                kept.push((value, pass, Memory { base: self.e.b.scratch(bytes), is_mutable: true }));
+                kept.push((
+                    value,
+                    pass,
+                    Memory { base: self.e.b.scratch(bytes), is_mutable: true },
+                ));
             }
         }
         let rows = Rows { domain, kept, reductions };
@@ -68,10 +79,16 @@ impl<'s> Schedule<'s> {
                 (0..reductions.len()).for_each(|pass| s.reduce_row(&rows, pass, row));
                 s.store_some(&per_row, &[kept_start(&rows.domain.dims, &outer, row)]);
                 if !per_element.is_empty() {
-                    s.along_row(&rows.domain, row, s.unrolling(rows.domain.cost / (reductions.len() + 1)), Vec::new(), &mut |s, points, none| {
-                        s.store_some(&per_element, points);
-                        none
-                    });
+                    s.along_row(
+                        &rows.domain,
+                        row,
+                        s.unrolling(rows.domain.cost / (reductions.len() + 1)),
+                        Vec::new(),
+                        &mut |s, points, none| {
+                            s.store_some(&per_element, points);
+                            none
+                        },
+                    );
                 }
             });
         }
@@ -79,8 +96,13 @@ impl<'s> Schedule<'s> {
 
     fn store_some(&mut self, positions: &[usize], points: &[Point]) {
         let values = hlo::ops::pick(self.e.function.results(), positions);
-        for (point, elements) in points.iter().zip(self.together(points, |s, number| s.e.each(&values, &points[number]))) {
-            positions.iter().zip(elements).for_each(|(&position, element)| self.store_output(position, point, element));
+        for (point, elements) in
+            points.iter().zip(self.together(points, |s, number| s.e.each(&values, &points[number])))
+        {
+            positions
+                .iter()
+                .zip(elements)
+                .for_each(|(&position, element)| self.store_output(position, point, element));
         }
     }
 
@@ -95,7 +117,12 @@ impl<'s> Schedule<'s> {
     ) -> Vec<Val> {
         let axes = domain.axes(true);
         let last = axes[axes.len() - 1];
-        let levels: Vec<_> = axes.iter().map(|&axis| Level::new(axis, if axis == last { (count * self.lanes()).max(1) } else { 1 })).collect();
+        let levels: Vec<_> = axes
+            .iter()
+            .map(|&axis| {
+                Level::new(axis, if axis == last { (count * self.lanes()).max(1) } else { 1 })
+            })
+            .collect();
         for part in domain.boxes(row.to_vec(), if count == 0 { &axes[..1] } else { &axes }) {
             carried = self.nest(&part, &levels, carried, &mut |s, tile, carried| {
                 body(s, &nest::points(&domain.dims, tile, Some(last), s.lanes()), carried)
@@ -111,9 +138,15 @@ impl<'s> Schedule<'s> {
             return Some(Merger::Monoid(monoid));
         }
         let is_position = |value| matches!(self.e.function.node(value), Some(Node { op: Op::Iota(iota), .. }) if op.axes[..] == [iota.axis] && iota.ty.element.bits() >= 32 && iota.ty.element.is_integer());
-        let only_chooses = op.body.nodes().iter().all(|node| matches!(node.op, Op::Compare(_) | Op::Select(_) | Op::Binary(Binary::And | Binary::Or)) && (op.body.ty(node.result()).element == ElementType::Bool || matches!(node.op, Op::Select(_))));
-        let is_long = self.e.ty(node.operands[0]).len() >= 4 * self.lanes() * self.e.ty(node.result()).len();
-        matches!(inputs(node), &[_, position] if is_position(position) && only_chooses && is_long).then_some(Merger::ByPosition)
+        let only_chooses = op.body.nodes().iter().all(|node| {
+            matches!(node.op, Op::Compare(_) | Op::Select(_) | Op::Binary(Binary::And | Binary::Or))
+                && (op.body.ty(node.result()).element == ElementType::Bool
+                    || matches!(node.op, Op::Select(_)))
+        });
+        let is_long =
+            self.e.ty(node.operands[0]).len() >= 4 * self.lanes() * self.e.ty(node.result()).len();
+        matches!(inputs(node), &[_, position] if is_position(position) && only_chooses && is_long)
+            .then_some(Merger::ByPosition)
     }
 
     fn reduce_row(&mut self, rows: &Rows, pass: usize, row: &[Extent]) {
@@ -127,44 +160,73 @@ impl<'s> Schedule<'s> {
         let merger = self.merger(node);
         let count = match merger {
             None => 0,
-            Some(_) => self.unrolling(domain.cost / (rows.reductions.len() + 1)).max(2).min(length.div_ceil(self.lanes())),
+            Some(_) => self
+                .unrolling(domain.cost / (rows.reductions.len() + 1))
+                .max(2)
+                .min(length.div_ceil(self.lanes())),
         };
         let neutral = match merger {
             None => initial.clone(),
-            Some(Merger::Monoid(monoid)) => vec![self.identity(monoid, self.e.ty(inputs[0]).element)],
+            Some(Merger::Monoid(monoid)) => {
+                vec![self.identity(monoid, self.e.ty(inputs[0]).element)]
+            }
             // Choosing the first element again changes nothing.
             Some(Merger::ByPosition) => self.e.each(inputs, &first),
         };
-        let totals = self.along_row(domain, row, count, neutral.repeat(count.max(1)), &mut |s, points, mut totals| {
-            let next = s.together(points, |s, number| {
-                let (point, totals) = (&points[number], &totals[number * inputs.len()..][..inputs.len()]);
-                let elements = s.e.each(inputs, point);
-                let mut next = s.e.region(&op.body, &[totals, &elements].concat());
-                if merger.is_some() {
-                    next.iter_mut().zip(totals).for_each(|(next, &old)| *next = s.e.b.blend(|lane| lane < point.lanes, *next, old));
+        let totals = self.along_row(
+            domain,
+            row,
+            count,
+            neutral.repeat(count.max(1)),
+            &mut |s, points, mut totals| {
+                let next = s.together(points, |s, number| {
+                    let (point, totals) =
+                        (&points[number], &totals[number * inputs.len()..][..inputs.len()]);
+                    let elements = s.e.each(inputs, point);
+                    let mut next = s.e.region(&op.body, &[totals, &elements].concat());
+                    if merger.is_some() {
+                        next.iter_mut().zip(totals).for_each(|(next, &old)| {
+                            *next = s.e.b.blend(|lane| lane < point.lanes, *next, old)
+                        });
+                    }
+                    next
+                });
+                for (&(value, _, memory), point) in
+                    kept().flat_map(|kept| points.iter().map(move |point| (kept, point)))
+                {
+                    let element = s.e.at(value, point);
+                    s.e.store(
+                        memory.base,
+                        s.e.ty(value).element,
+                        &(point.position.clone() - &first.position),
+                        point.lanes,
+                        element,
+                    );
                 }
-                next
-            });
-            for (&(value, _, memory), point) in kept().flat_map(|kept| points.iter().map(move |point| (kept, point))) {
-                let element = s.e.at(value, point);
-                s.e.store(memory.base, s.e.ty(value).element, &(point.position.clone() - &first.position), point.lanes, element);
-            }
-            totals.splice(..points.len() * inputs.len(), next.concat());
-            totals
-        });
+                totals.splice(..points.len() * inputs.len(), next.concat());
+                totals
+            },
+        );
         for &(value, _, memory) in kept() {
-            self.e.sources.insert(value, Source::Row { memory, start: first.position.clone(), len: length });
+            self.e
+                .sources
+                .insert(value, Source::Row { memory, start: first.position.clone(), len: length });
         }
 
         let Some(merger) = merger else { return self.bind(node, &totals) };
-        let total = self.fold_lanes(&totals, inputs.len(), &mut |s, a, b| s.merge(merger, node, a, b));
+        let total =
+            self.fold_lanes(&totals, inputs.len(), &mut |s, a, b| s.merge(merger, node, a, b));
         let total = self.e.region(&op.body, &[initial, total].concat());
         self.bind(node, &total);
     }
 
     pub(super) fn identity(&mut self, monoid: Binary, element: ElementType) -> Val {
         // Positive zero would lose the sign of a sum of negative zeros.
-        let bits = if monoid == Binary::Add { Some(element.encode_f64(-0.0)) } else { monoid.identity(element) };
+        let bits = if monoid == Binary::Add {
+            Some(element.encode_f64(-0.0))
+        } else {
+            monoid.identity(element)
+        };
         scalar::constant(self.e.b, element, bits.expect("a monoid has an identity") as u64)
     }
 
@@ -172,21 +234,34 @@ impl<'s> Schedule<'s> {
         let mut arguments = [a, b].concat();
         if let Merger::ByPosition = merger {
             let in_order = self.e.b.compare(crate::kernel::Condition::LeUnsigned, a[1], b[1]);
-            arguments = arguments.iter().zip([b, a].concat()).map(|(&kept, swapped)| self.e.b.select(in_order, kept, swapped)).collect();
+            arguments = arguments
+                .iter()
+                .zip([b, a].concat())
+                .map(|(&kept, swapped)| self.e.b.select(in_order, kept, swapped))
+                .collect();
         }
         self.e.region(&reduction(node).body, &arguments)
     }
 
     /// Merges accumulators of `width` values each, and then their lanes, into uniform values.
-    pub(super) fn fold_lanes(&mut self, totals: &[Val], width: usize, merge: &mut dyn FnMut(&mut Self, &[Val], &[Val]) -> Vec<Val>) -> Vec<Val> {
-        let mut pending: std::collections::VecDeque<_> = totals.chunks(width).map(<[Val]>::to_vec).collect();
+    pub(super) fn fold_lanes(
+        &mut self,
+        totals: &[Val],
+        width: usize,
+        merge: &mut dyn FnMut(&mut Self, &[Val], &[Val]) -> Vec<Val>,
+    ) -> Vec<Val> {
+        let mut pending: std::collections::VecDeque<_> =
+            totals.chunks(width).map(<[Val]>::to_vec).collect();
         let mut total = pending.pop_front().expect("there is an accumulator");
         while let Some(next) = pending.pop_front() {
             pending.push_back(merge(self, &total, &next));
             total = pending.pop_front().expect("one was just added");
         }
         for distance in (0..self.lanes().ilog2()).rev().map(|bit| 1 << bit) {
-            let partners: Vec<_> = total.iter().map(|&value| self.e.b.permute(value, |lane| lane ^ distance)).collect();
+            let partners: Vec<_> = total
+                .iter()
+                .map(|&value| self.e.b.permute(value, |lane| lane ^ distance))
+                .collect();
             total = merge(self, &total, &partners);
         }
         total
@@ -204,16 +279,23 @@ enum Merger {
 /// first of those passes. Later ones come first.
 fn shared_values(body: &Function, reductions: &[&Node], len: usize) -> Vec<(Value, usize)> {
     const CHEAP: usize = 2;
-    let is_step = |node: &Node| node.op.is_elementwise() || matches!(node.op, Op::Reshape(_) | Op::Bitcast(_));
+    let is_step = |node: &Node| {
+        node.op.is_elementwise() || matches!(node.op, Op::Reshape(_) | Op::Bitcast(_))
+    };
     let mut costs = vec![0usize; body.value_count()];
     for node in body.nodes() {
         let own = match node.op {
-            Op::Binary(Binary::Add | Binary::Subtract | Binary::Multiply) | Op::Select(_) | Op::Convert(_) => 1,
+            Op::Binary(Binary::Add | Binary::Subtract | Binary::Multiply)
+            | Op::Select(_)
+            | Op::Convert(_) => 1,
             Op::Constant(_) | Op::Reduce(_) | Op::Broadcast(_) => continue,
             _ if node.op.is_view() => 0,
             _ => CHEAP + 1,
         };
-        costs[node.result().index()] = node.operands.iter().fold(own, |sum, operand| sum.saturating_add(costs[operand.index()]));
+        costs[node.result().index()] = node
+            .operands
+            .iter()
+            .fold(own, |sum, operand| sum.saturating_add(costs[operand.index()]));
     }
 
     // The first and last pass that read each value.
@@ -222,7 +304,9 @@ fn shared_values(body: &Function, reductions: &[&Node], len: usize) -> Vec<(Valu
         let old = passes[value.index()];
         passes[value.index()] = (old.0.min(first), old.1.max(last));
     };
-    body.results().iter().for_each(|&result| read(&mut passes, result, (reductions.len(), reductions.len())));
+    body.results()
+        .iter()
+        .for_each(|&result| read(&mut passes, result, (reductions.len(), reductions.len())));
     for (pass, node) in reductions.iter().enumerate() {
         inputs(node).iter().for_each(|&input| read(&mut passes, input, (pass, pass)));
     }

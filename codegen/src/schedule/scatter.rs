@@ -20,7 +20,8 @@ impl Schedule<'_> {
 
         let outer: Vec<_> = batch.iter().map(|&axis| Level::new(axis, 1)).collect();
         let step = |axis| if Some(axis) == across { 2 * self.lanes() } else { 1 };
-        let inner: Vec<_> = op.axes.window.iter().map(|&axis| Level::new(axis, step(axis))).collect();
+        let inner: Vec<_> =
+            op.axes.window.iter().map(|&axis| Level::new(axis, step(axis))).collect();
         self.outer_nest(&whole(&update_type.dims), &outer, 0, &mut |s, tile| {
             let batch: Vec<_> = batch.iter().map(|&axis| tile[axis].start.clone()).collect();
             let mut origin = vec![Index::zero(); dims.len()];
@@ -37,14 +38,23 @@ impl Schedule<'_> {
             s.nest(tile, &inner, Vec::new(), &mut |s, window, none| {
                 for (at, lanes) in nest::vectors(window, across, s.lanes()) {
                     let within = Elements::window_indices(&op.axes, dims.len(), &batch, &at);
-                    let target = Point::new(dims, within.into_iter().zip(&origin).map(|(index, start)| index + start).collect(), lanes);
+                    let target = Point::new(
+                        dims,
+                        within
+                            .into_iter()
+                            .zip(&origin)
+                            .map(|(index, start)| index + start)
+                            .collect(),
+                        lanes,
+                    );
                     let old = node.results().enumerate().map(|(position, result)| {
                         let memory = s.output(position);
                         s.e.load(memory, s.e.ty(result).element, &target.position, lanes)
                     });
                     let mut arguments: Vec<_> = old.collect();
                     arguments.extend(s.e.each(updates, &Point::new(&update_type.dims, at, lanes)));
-                    for (position, new) in s.e.region(&op.body, &arguments).into_iter().enumerate() {
+                    for (position, new) in s.e.region(&op.body, &arguments).into_iter().enumerate()
+                    {
                         s.store_output(position, &target, new);
                     }
                 }

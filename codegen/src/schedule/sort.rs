@@ -26,20 +26,31 @@ impl Schedule<'_> {
             let number = (&row[0].start * dims[2] as i64) + &row[2].start;
             let mut halves = [Vec::new(), Vec::new()];
             for (position, element) in elements.iter().enumerate() {
-                let (base, offset) = (s.output(elements.len() + position).base, s.e.b.evaluate(&(&number * (2 * length * element.bytes()) as i64)));
+                let (base, offset) = (
+                    s.output(elements.len() + position).base,
+                    s.e.b.evaluate(&(&number * (2 * length * element.bytes()) as i64)),
+                );
                 let first = s.e.b.binary(Binary::Add, base, offset);
                 halves[0].push(first);
                 halves[1].push(s.e.b.offset(first, length * element.bytes()));
             }
             s.nest(row, &[Level::new(1, 1)], Vec::new(), &mut |s, at, none| {
-                for (position, value) in s.e.each(&node.operands, &Point::new(&dims, starts(at), 1)).into_iter().enumerate() {
+                for (position, value) in
+                    s.e.each(&node.operands, &Point::new(&dims, starts(at), 1))
+                        .into_iter()
+                        .enumerate()
+                {
                     s.e.store(halves[0][position], elements[position], &at[1].start, 1, value);
                 }
                 none
             });
 
             let firsts = [s.e.b.integer(Ty::Index, 1), s.e.b.integer(Ty::Index, length as i64)];
-            let open = s.e.b.open_loop(&Index::zero(), &passes.into(), &[&firsts[..], &halves.concat()].concat());
+            let open = s.e.b.open_loop(
+                &Index::zero(),
+                &passes.into(),
+                &[&firsts[..], &halves.concat()].concat(),
+            );
             let (from, to) = open.current[2..].split_at(elements.len());
             let pairs = s.e.b.with_constant(Binary::Add, open.current[1], 1);
             let pairs = s.e.b.with_constant(Binary::ShiftRightUnsigned, pairs, 1);
@@ -49,7 +60,11 @@ impl Schedule<'_> {
             s.e.b.close_loop(open, &next);
 
             s.nest(row, &[Level::new(1, 1)], Vec::new(), &mut |s, at, none| {
-                for (position, value) in s.load_each(&halves[passes % 2], &elements, &at[1].start).into_iter().enumerate() {
+                for (position, value) in s
+                    .load_each(&halves[passes % 2], &elements, &at[1].start)
+                    .into_iter()
+                    .enumerate()
+                {
                     s.store_output(position, &Point::new(&dims, starts(at), 1), value);
                 }
                 none
@@ -58,11 +73,22 @@ impl Schedule<'_> {
     }
 
     fn load_each(&mut self, bases: &[Val], elements: &[ElementType], at: &Index) -> Vec<Val> {
-        bases.iter().zip(elements).map(|(&base, &element)| self.e.load(Memory { base, is_mutable: true }, element, at, 1)).collect()
+        bases
+            .iter()
+            .zip(elements)
+            .map(|(&base, &element)| self.e.load(Memory { base, is_mutable: true }, element, at, 1))
+            .collect()
     }
 
     /// Merges `pairs` pairs of sorted runs of `width` elements.
-    fn merge_runs(&mut self, op: &Sort, elements: &[ElementType], [from, to]: [&[Val]; 2], [width, pairs]: [Val; 2], length: usize) {
+    fn merge_runs(
+        &mut self,
+        op: &Sort,
+        elements: &[ElementType],
+        [from, to]: [&[Val]; 2],
+        [width, pairs]: [Val; 2],
+        length: usize,
+    ) {
         let (b, length) = (&mut *self.e.b, length as i64);
         let (pairs, zero) = (b.bounded(pairs, 0, length), b.integer(Ty::Index, 0));
         let pair = b.open_loop(&Index::zero(), &pairs, &[zero]);
@@ -85,7 +111,8 @@ impl Schedule<'_> {
             let at = self.e.b.bounded(at, 0, length);
             self.load_each(from, elements, &at)
         });
-        let arguments: Vec<_> = rights.iter().zip(&lefts).flat_map(|(&right, &left)| [right, left]).collect();
+        let arguments: Vec<_> =
+            rights.iter().zip(&lefts).flat_map(|(&right, &left)| [right, left]).collect();
         let right_is_less = self.e.region(&op.comparator, &arguments)[0];
         let left_is_next = self.e.b.binary(Binary::AndNot, left_remains, right_is_less);
         let takes_right = self.e.b.binary(Binary::AndNot, right_remains, left_is_next);
@@ -107,7 +134,8 @@ impl Schedule<'_> {
         let length = ty.dims[ty.rank() - 1];
         let dims = [ty.len() / length, length];
         self.share_if_worthwhile(ty.len() + 16 * dims[0] * op.k * op.k);
-        let greater = Compare { direction: Direction::Gt, total_order: ty.element.is_float() }.into();
+        let greater =
+            Compare { direction: Direction::Gt, total_order: ty.element.is_float() }.into();
         let is_greater = |s: &mut Self, a, b| scalar::apply(s.e.b, &greater, ty.element, &[a, b]);
 
         self.outer_nest(&whole(&dims), &[Level::new(0, 1)], 1, &mut |s, row| {
@@ -128,12 +156,20 @@ impl Schedule<'_> {
                 });
                 s.e.b.close_loop(open, &next)
             };
-            let least = |s: &mut Self| vec![s.e.load(memories[0], ty.element, &(first.clone() + (op.k as i64 - 1)), 1)];
+            let least = |s: &mut Self| {
+                vec![s.e.load(memories[0], ty.element, &(first.clone() + (op.k as i64 - 1)), 1)]
+            };
             let part = |start: usize, len| [row[0].clone(), Extent { start: start.into(), len }];
 
             s.nest(&part(0, op.k), &[Level::new(1, 1)], Vec::new(), &mut |s, at, none| {
                 for (side, last) in insert(s, at, &at[1].start).into_iter().enumerate() {
-                    s.e.store(memories[side].base, types[side], &(first.clone() + &at[1].start), 1, last);
+                    s.e.store(
+                        memories[side].base,
+                        types[side],
+                        &(first.clone() + &at[1].start),
+                        1,
+                        last,
+                    );
                 }
                 none
             });
@@ -141,18 +177,22 @@ impl Schedule<'_> {
                 return;
             }
             // Runs `body` if an element of `tile` is above the threshold, which it then updates.
-            let if_above = |s: &mut Self, tile: &[Extent], threshold: Vec<Val>, body: &mut dyn FnMut(&mut Self, Vec<Val>) -> Vec<Val>| {
-                let mut any = s.e.b.integer(Ty::Mask32, 0);
-                for point in nest::points(&dims, tile, Some(1), s.lanes()) {
-                    let element = s.e.at(input, &point);
-                    let is_above = is_greater(s, element, threshold[0]);
-                    any = s.e.b.binary(Binary::Or, is_above, any);
-                }
-                let any = s.e.b.cast(Cast::AnyLane, any, Ty::Index);
-                let open = s.e.b.open_if(any, &threshold, true);
-                let next = body(s, open.current.clone());
-                s.e.b.close_loop(open, &next)
-            };
+            let if_above =
+                |s: &mut Self,
+                 tile: &[Extent],
+                 threshold: Vec<Val>,
+                 body: &mut dyn FnMut(&mut Self, Vec<Val>) -> Vec<Val>| {
+                    let mut any = s.e.b.integer(Ty::Mask32, 0);
+                    for point in nest::points(&dims, tile, Some(1), s.lanes()) {
+                        let element = s.e.at(input, &point);
+                        let is_above = is_greater(s, element, threshold[0]);
+                        any = s.e.b.binary(Binary::Or, is_above, any);
+                    }
+                    let any = s.e.b.cast(Cast::AnyLane, any, Ty::Index);
+                    let open = s.e.b.open_if(any, &threshold, true);
+                    let next = body(s, open.current.clone());
+                    s.e.b.close_loop(open, &next)
+                };
             let (threshold, levels) = (least(s), [Level::new(1, 2 * s.lanes())]);
             s.nest(&part(op.k, length - op.k), &levels, threshold, &mut |s, tile, threshold| {
                 if_above(s, tile, threshold, &mut |s, threshold| {

@@ -38,8 +38,10 @@ impl Emitter<'_> {
 
     fn unary(&mut self, value: Val, op: Unary, x: Val) {
         const NO_EXCEPTION: u8 = 8;
-        let (width, source, destination) = (self.width(value), self.in_register(x), self.destination(value));
-        let rounding = |mode: u8| (self.form(forms::ROUND, value), Operand::Byte(NO_EXCEPTION | mode));
+        let (width, source, destination) =
+            (self.width(value), self.in_register(x), self.destination(value));
+        let rounding =
+            |mode: u8| (self.form(forms::ROUND, value), Operand::Byte(NO_EXCEPTION | mode));
         let (form, last) = match op {
             Unary::Abs => (forms::AND, self.sign_constant(value, |sign| !sign)),
             Unary::Negate => (forms::XOR, self.sign_constant(value, |sign| sign)),
@@ -47,7 +49,9 @@ impl Emitter<'_> {
             Unary::Floor => rounding(1),
             Unary::Ceil => rounding(2),
             Unary::Truncate => rounding(3),
-            Unary::Sqrt => return self.vector(self.form(forms::SQRT, value), width, &[destination, source]),
+            Unary::Sqrt => {
+                return self.vector(self.form(forms::SQRT, value), width, &[destination, source]);
+            }
             Unary::PopCount | Unary::LeadingZeros => unreachable!("see `supports`"),
         };
         self.vector(form, width, &[destination, source, last]);
@@ -62,7 +66,9 @@ impl Emitter<'_> {
             Binary::ShiftRightSigned if lacks_64_bits => return self.shift_in_signs(value, x, y),
             Binary::ShiftLeft => return self.shift(value, forms::SHIFT_LEFT, x, y),
             Binary::ShiftRightSigned => return self.shift(value, forms::SHIFT_RIGHT_SIGNED, x, y),
-            Binary::ShiftRightUnsigned => return self.shift(value, forms::SHIFT_RIGHT_UNSIGNED, x, y),
+            Binary::ShiftRightUnsigned => {
+                return self.shift(value, forms::SHIFT_RIGHT_UNSIGNED, x, y);
+            }
             Binary::AndNot => return self.three_operands(value, forms::NOT_AND, y, x),
             Binary::Add => (pick(forms::FLOAT_ADD, forms::ADD), true),
             Binary::Sub => (pick(forms::FLOAT_SUB, forms::SUB), false),
@@ -77,7 +83,9 @@ impl Emitter<'_> {
             Binary::MaxSigned => (forms::MAX_SIGNED, true),
             Binary::MinUnsigned => (forms::MIN_UNSIGNED, true),
             Binary::MaxUnsigned => (forms::MAX_UNSIGNED, true),
-            Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned => unreachable!("see `supports`"),
+            Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned => {
+                unreachable!("see `supports`")
+            }
         };
         let (x, y) = if commutes { self.register_first(x, y) } else { (x, y) };
         self.three_operands(value, form, x, y);
@@ -85,7 +93,8 @@ impl Emitter<'_> {
 
     /// Only the last operand of an instruction may be in memory.
     fn register_first(&self, x: Val, y: Val) -> (Val, Val) {
-        let prefers_memory = |value| (self.registers.home(value).is_none(), self.kernel.inst(value).is_constant());
+        let prefers_memory =
+            |value| (self.registers.home(value).is_none(), self.kernel.inst(value).is_constant());
         if prefers_memory(x) > prefers_memory(y) { (y, x) } else { (x, y) }
     }
 
@@ -99,7 +108,11 @@ impl Emitter<'_> {
             return self.three_operands(value, self.form(by_lanes, value), x, amount);
         };
         let (source, destination) = (self.in_register(x), self.destination(value));
-        self.vector(self.form(by_immediate, value), self.width(value), &[destination, source, Operand::Byte(amount as u8)]);
+        self.vector(
+            self.form(by_immediate, value),
+            self.width(value),
+            &[destination, source, Operand::Byte(amount as u8)],
+        );
     }
 
     fn multiply_by_halves(&mut self, value: Val, x: Val, y: Val) {
@@ -119,7 +132,8 @@ impl Emitter<'_> {
 
     /// Complements negative lanes around an unsigned shift.
     fn shift_in_signs(&mut self, value: Val, x: Val, amount: Val) {
-        let ((x, amount), result, width) = (self.pair(x, amount), self.fresh(value), self.width(value));
+        let ((x, amount), result, width) =
+            (self.pair(x, amount), self.fresh(value), self.width(value));
         let signs = self.temporary(width);
         self.vector(forms::XOR, width, &[signs, signs, signs]);
         self.vector(forms::GREATER[1], width, &[signs, signs, x]);
@@ -153,7 +167,14 @@ impl Emitter<'_> {
     }
 
     /// AVX2 compares integers only for "equal" and signed "greater".
-    fn compare_without_predicates(&mut self, value: Val, condition: Condition, is_unsigned: bool, x: Val, y: Val) {
+    fn compare_without_predicates(
+        &mut self,
+        value: Val,
+        condition: Condition,
+        is_unsigned: bool,
+        x: Val,
+        y: Val,
+    ) {
         let (forms, x, y, is_negated) = match condition {
             Condition::Eq | Condition::Ne => (forms::EQUAL, x, y, condition == Condition::Ne),
             Condition::Lt | Condition::LtUnsigned => (forms::GREATER, y, x, false),
@@ -162,7 +183,8 @@ impl Emitter<'_> {
         let (form, width) = (self.form(forms, value), self.width(value));
         if is_unsigned {
             self.anywhere(y);
-            let (x, y, result) = (self.in_register(x), self.in_register(y), self.destination(value));
+            let (x, y, result) =
+                (self.in_register(x), self.in_register(y), self.destination(value));
             let (sign, flipped) = (self.sign_constant(value, |sign| sign), self.temporary(width));
             self.vector(forms::XOR, width, &[flipped, y, sign]);
             self.vector(forms::XOR, width, &[result, x, sign]);
@@ -185,7 +207,11 @@ impl Emitter<'_> {
     fn select(&mut self, value: Val, mask: Val, on_true: Val, on_false: Val) {
         let (width, pieces_per_lane) = (self.width(value), self.kernel.ty(value).bytes() / 4);
         let fixed = match self.kernel.inst(mask) {
-            Inst::LaneConstants(lanes) => Some((0..width / 4).map(|piece| (lanes[piece / pieces_per_lane] & 1) << piece).sum::<u64>()),
+            Inst::LaneConstants(lanes) => Some(
+                (0..width / 4)
+                    .map(|piece| (lanes[piece / pieces_per_lane] & 1) << piece)
+                    .sum::<u64>(),
+            ),
             _ => None,
         };
         self.anywhere(mask);
@@ -197,7 +223,12 @@ impl Emitter<'_> {
                 Some(bits) => self.set_mask(bits),
                 None => self.vector(forms::SIGN_BITS, width, &[K1, mask]),
             }
-            self.vector_masked(forms::BLEND, width, &[destination, on_false, on_true], Masking::Keep);
+            self.vector_masked(
+                forms::BLEND,
+                width,
+                &[destination, on_false, on_true],
+                Masking::Keep,
+            );
         } else {
             let form = if fixed.is_some() { forms::FIXED_BLEND } else { forms::BLEND };
             self.vector(form, width, &[destination, on_false, on_true, mask]);
@@ -217,7 +248,8 @@ impl Emitter<'_> {
             (forms::FMA_132, x, addend, y)
         };
         self.anywhere(overwritten);
-        let ((second, third), destination) = (self.pair(second, third), self.starting_as(value, overwritten));
+        let ((second, third), destination) =
+            (self.pair(second, third), self.starting_as(value, overwritten));
         self.vector(self.form(forms, value), self.width(value), &[destination, second, third]);
     }
 

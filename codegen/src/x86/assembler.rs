@@ -8,7 +8,12 @@ use super::MachineCode;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
     Register(Register),
-    Memory { base: Register, index: Register, scale: u8, offset: i32 },
+    Memory {
+        base: Register,
+        index: Register,
+        scale: u8,
+        offset: i32,
+    },
     /// An offset among the constants.
     Pool(u32),
     Byte(u8),
@@ -38,7 +43,9 @@ impl Operand {
     /// The same place, seen as `bytes` wide.
     pub fn resized(self, bytes: usize) -> Self {
         match self {
-            Self::Register(register) if register >= Register::XMM0 && register <= Register::ZMM31 => {
+            Self::Register(register)
+                if register >= Register::XMM0 && register <= Register::ZMM31 =>
+            {
                 Self::vector(((register as u32 - Register::XMM0 as u32) % 32) as u8, bytes)
             }
             other => other,
@@ -48,14 +55,18 @@ impl Operand {
     /// The low half of a 64-bit general register.
     pub fn low_half(self) -> Self {
         match self {
-            Self::Register(register) => Self::Register(Register::EAX + (register as u32 - Register::RAX as u32)),
+            Self::Register(register) => {
+                Self::Register(Register::EAX + (register as u32 - Register::RAX as u32))
+            }
             other => other,
         }
     }
 
     pub fn advanced(self, bytes: usize) -> Self {
         match self {
-            Self::Memory { base, index, scale, offset } => Self::Memory { base, index, scale, offset: offset + bytes as i32 },
+            Self::Memory { base, index, scale, offset } => {
+                Self::Memory { base, index, scale, offset: offset + bytes as i32 }
+            }
             other => other,
         }
     }
@@ -158,14 +169,18 @@ impl Assembler {
         }
         let start = self.encode(&instruction);
         if let Some(offset) = pool_offset {
-            let displacement_end = start + self.encoder.get_constant_offsets().displacement_offset() + 4;
+            let displacement_end =
+                start + self.encoder.get_constant_offsets().displacement_offset() + 4;
             self.pool_uses.push(PoolUse { displacement_end, instruction_end: self.length, offset });
         }
     }
 
     /// Returns where the instruction starts.
     fn encode(&mut self, instruction: &Instruction) -> usize {
-        let length = self.encoder.encode(instruction, 0).unwrap_or_else(|error| panic!("{:?}: {error}", instruction.code()));
+        let length = self
+            .encoder
+            .encode(instruction, 0)
+            .unwrap_or_else(|error| panic!("{:?}: {error}", instruction.code()));
         self.length += length;
         self.length - length
     }
@@ -192,7 +207,10 @@ impl Assembler {
         let pool_start = bytes.len();
         bytes.extend(&self.pool);
         let displacements = self.pool_uses.iter().map(|pool_use| {
-            (pool_use.displacement_end, (pool_start + pool_use.offset as usize - pool_use.instruction_end) as i32)
+            (
+                pool_use.displacement_end,
+                (pool_start + pool_use.offset as usize - pool_use.instruction_end) as i32,
+            )
         });
         for (end, value) in displacements.chain(self.patches) {
             bytes[end - 4..end].copy_from_slice(&value.to_le_bytes());

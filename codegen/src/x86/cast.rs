@@ -24,7 +24,9 @@ impl Emitter<'_> {
             Cast::FloatResize => forms::F64_TO_F32,
             Cast::ZeroExtend => forms::I32_TO_I64[0],
             Cast::SignExtend => forms::I32_TO_I64[1],
-            Cast::UnsignedToFloat | Cast::ToIndex | Cast::AnyLane => unreachable!("{cast:?} makes no vector here"),
+            Cast::UnsignedToFloat | Cast::ToIndex | Cast::AnyLane => {
+                unreachable!("{cast:?} makes no vector here")
+            }
         };
         let (source, destination) = (self.anywhere(x), self.destination(value));
         self.vector(form, self.width(value).max(self.width(x)), &[destination, source]);
@@ -32,9 +34,14 @@ impl Emitter<'_> {
 
     /// Fills the lanes of `value` from a 64-bit word.
     pub(super) fn splat(&mut self, value: Val, destination: Operand, word: Operand) {
-        let code = if self.is_avx512() { Code::EVEX_Vmovq_xmm_rm64 } else { Code::VEX_Vmovq_xmm_rm64 };
+        let code =
+            if self.is_avx512() { Code::EVEX_Vmovq_xmm_rm64 } else { Code::VEX_Vmovq_xmm_rm64 };
         self.asm.emit(code, &[destination.resized(16), word]);
-        self.vector(self.form(forms::SPLAT, value), self.width(value), &[destination, destination.resized(16)]);
+        self.vector(
+            self.form(forms::SPLAT, value),
+            self.width(value),
+            &[destination, destination.resized(16)],
+        );
     }
 
     fn narrow(&mut self, value: Val, x: Val) {
@@ -44,16 +51,29 @@ impl Emitter<'_> {
         }
         let (high, even_pieces) = (self.temporary(16), Operand::Byte(0b10_00_10_00));
         self.asm.emit(Code::VEX_Vextractf128_xmmm128_ymm_imm8, &[high, source, Operand::Byte(1)]);
-        self.asm.emit(Code::VEX_Vshufps_xmm_xmm_xmmm128_imm8, &[destination, source.resized(16), high, even_pieces]);
+        self.asm.emit(
+            Code::VEX_Vshufps_xmm_xmm_xmmm128_imm8,
+            &[destination, source.resized(16), high, even_pieces],
+        );
     }
 
     pub(super) fn permute(&mut self, value: Val, x: Val, order: &[u8]) {
         let (width, per_lane) = (self.width(value), self.kernel.ty(value).bytes() / 4);
-        let pieces: Vec<u64> = (0..width / 4).map(|piece| (usize::from(order[piece / per_lane]) * per_lane + piece % per_lane) as u64).collect();
+        let pieces: Vec<u64> = (0..width / 4)
+            .map(|piece| {
+                (usize::from(order[piece / per_lane]) * per_lane + piece % per_lane) as u64
+            })
+            .collect();
         let (source, destination) = (self.anywhere(x), self.destination(value));
-        if (0..pieces.len()).all(|piece| pieces[piece % 4] < 4 && pieces[piece] == pieces[piece % 4] + (piece as u64 & !3)) {
+        if (0..pieces.len()).all(|piece| {
+            pieces[piece % 4] < 4 && pieces[piece] == pieces[piece % 4] + (piece as u64 & !3)
+        }) {
             let order = (0..4).map(|piece| pieces[piece] << (2 * piece)).sum::<u64>();
-            return self.vector(forms::PERMUTE_WITHIN, width, &[destination, source, Operand::Byte(order as u8)]);
+            return self.vector(
+                forms::PERMUTE_WITHIN,
+                width,
+                &[destination, source, Operand::Byte(order as u8)],
+            );
         }
         let (order, pieces) = (self.temporary(width), self.pooled(&pieces, 4, width));
         self.copy(order, pieces, width);

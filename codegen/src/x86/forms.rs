@@ -37,34 +37,44 @@ macro_rules! two {
 
 /// `destination, register, immediate`
 macro_rules! shift {
-    ($name:ident $broadcast:ident) => { paste! { Form([
-        [Code::[<VEX_ $name _xmm_xmm_imm8>], Code::[<VEX_ $name _ymm_ymm_imm8>]],
-        [
-            Code::[<EVEX_ $name _ymm_k1z_ymmm256 $broadcast _imm8>],
-            Code::[<EVEX_ $name _zmm_k1z_zmmm512 $broadcast _imm8>],
-        ],
-    ]) } };
+    ($name:ident $broadcast:ident) => {
+        paste! { Form([
+            [Code::[<VEX_ $name _xmm_xmm_imm8>], Code::[<VEX_ $name _ymm_ymm_imm8>]],
+            [
+                Code::[<EVEX_ $name _ymm_k1z_ymmm256 $broadcast _imm8>],
+                Code::[<EVEX_ $name _zmm_k1z_zmmm512 $broadcast _imm8>],
+            ],
+        ]) }
+    };
 }
 
 /// Widens the elements of a source whose sizes are given for 16, 32 and 64 bytes of result.
 macro_rules! widen {
-    ($name:ident $x:ident $y:ident $z:ident) => { paste! { Form([
-        [Code::[<VEX_ $name _xmm_ $x>], Code::[<VEX_ $name _ymm_ $y>]],
-        [Code::[<EVEX_ $name _ymm_k1z_ $y>], Code::[<EVEX_ $name _zmm_k1z_ $z>]],
-    ]) } };
+    ($name:ident $x:ident $y:ident $z:ident) => {
+        paste! { Form([
+            [Code::[<VEX_ $name _xmm_ $x>], Code::[<VEX_ $name _ymm_ $y>]],
+            [Code::[<EVEX_ $name _ymm_k1z_ $y>], Code::[<EVEX_ $name _zmm_k1z_ $z>]],
+        ]) }
+    };
 }
 
 macro_rules! vex {
-    ($half:ident $whole:ident) => { Form([[Code::$half, Code::$whole], NONE]) };
+    ($half:ident $whole:ident) => {
+        Form([[Code::$half, Code::$whole], NONE])
+    };
 }
 
 macro_rules! evex {
-    ($half:ident $whole:ident) => { Form([NONE, [Code::$half, Code::$whole]]) };
+    ($half:ident $whole:ident) => {
+        Form([NONE, [Code::$half, Code::$whole]])
+    };
 }
 
 /// Half registers hold only 32-bit lanes, so a 64-bit form needs no code for them.
 macro_rules! whole {
-    ($avx2:ident $avx512:ident) => { Form([[Code::INVALID, Code::$avx2], [Code::INVALID, Code::$avx512]]) };
+    ($avx2:ident $avx512:ident) => {
+        Form([[Code::INVALID, Code::$avx2], [Code::INVALID, Code::$avx512]])
+    };
 }
 
 impl Form {
@@ -85,19 +95,31 @@ pub const BROADCAST: ByWidth = [
         .or(evex!(EVEX_Vbroadcastss_ymm_k1z_xmmm32 EVEX_Vbroadcastss_zmm_k1z_xmmm32)),
     whole!(VEX_Vbroadcastsd_ymm_m64 EVEX_Vbroadcastsd_zmm_k1z_xmmm64),
 ];
-pub const SPLAT: ByWidth = [widen!(Vpbroadcastd xmmm32 xmmm32 xmmm32), widen!(Vpbroadcastq xmmm64 xmmm64 xmmm64)];
+pub const SPLAT: ByWidth =
+    [widen!(Vpbroadcastd xmmm32 xmmm32 xmmm32), widen!(Vpbroadcastq xmmm64 xmmm64 xmmm64)];
 
 /// Each widening is unsigned, then signed.
-pub const BYTES_TO_HALVES: [Form; 2] = [widen!(Vpmovzxbw xmmm64 xmmm128 ymmm256), widen!(Vpmovsxbw xmmm64 xmmm128 ymmm256)];
-pub const BYTES_TO_I32: [Form; 2] = [widen!(Vpmovzxbd xmmm32 xmmm64 xmmm128), widen!(Vpmovsxbd xmmm32 xmmm64 xmmm128)];
-pub const HALVES_TO_I32: [Form; 2] = [widen!(Vpmovzxwd xmmm64 xmmm128 ymmm256), widen!(Vpmovsxwd xmmm64 xmmm128 ymmm256)];
-pub const I32_TO_I64: [Form; 2] = [widen!(Vpmovzxdq xmmm64 xmmm128 ymmm256), widen!(Vpmovsxdq xmmm64 xmmm128 ymmm256)];
+pub const BYTES_TO_HALVES: [Form; 2] =
+    [widen!(Vpmovzxbw xmmm64 xmmm128 ymmm256), widen!(Vpmovsxbw xmmm64 xmmm128 ymmm256)];
+pub const BYTES_TO_I32: [Form; 2] =
+    [widen!(Vpmovzxbd xmmm32 xmmm64 xmmm128), widen!(Vpmovsxbd xmmm32 xmmm64 xmmm128)];
+pub const HALVES_TO_I32: [Form; 2] =
+    [widen!(Vpmovzxwd xmmm64 xmmm128 ymmm256), widen!(Vpmovsxwd xmmm64 xmmm128 ymmm256)];
+pub const I32_TO_I64: [Form; 2] =
+    [widen!(Vpmovzxdq xmmm64 xmmm128 ymmm256), widen!(Vpmovsxdq xmmm64 xmmm128 ymmm256)];
 pub const I32_TO_BYTES: Form = evex!(EVEX_Vpmovdb_xmmm64_k1z_ymm EVEX_Vpmovdb_xmmm128_k1z_zmm);
 pub const I32_TO_HALVES: Form = evex!(EVEX_Vpmovdw_xmmm128_k1z_ymm EVEX_Vpmovdw_ymmm256_k1z_zmm);
 
-pub const I32_TO_FLOAT: ByWidth = [two!(Vcvtdq2ps b32 er), whole!(VEX_Vcvtdq2pd_ymm_xmmm128 EVEX_Vcvtdq2pd_zmm_k1z_ymmm256b32_er)];
-pub const FLOAT_TO_I32: ByWidth = [two!(Vcvttps2dq b32 sae), whole!(VEX_Vcvttpd2dq_xmm_ymmm256 EVEX_Vcvttpd2dq_ymm_k1z_zmmm512b64_sae)];
-pub const F32_TO_F64: Form = whole!(VEX_Vcvtps2pd_ymm_xmmm128 EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae);
+pub const I32_TO_FLOAT: ByWidth = [
+    two!(Vcvtdq2ps b32 er),
+    whole!(VEX_Vcvtdq2pd_ymm_xmmm128 EVEX_Vcvtdq2pd_zmm_k1z_ymmm256b32_er),
+];
+pub const FLOAT_TO_I32: ByWidth = [
+    two!(Vcvttps2dq b32 sae),
+    whole!(VEX_Vcvttpd2dq_xmm_ymmm256 EVEX_Vcvttpd2dq_ymm_k1z_zmmm512b64_sae),
+];
+pub const F32_TO_F64: Form =
+    whole!(VEX_Vcvtps2pd_ymm_xmmm128 EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae);
 pub const F64_TO_F32: Form = whole!(VEX_Vcvtpd2ps_xmm_ymmm256 EVEX_Vcvtpd2ps_ymm_k1z_zmmm512b64_er);
 
 pub const FLOAT_ADD: ByWidth = [three!(Vaddps b32 er), three!(Vaddpd b64 er)];
@@ -134,8 +156,10 @@ pub const MIN_UNSIGNED: Form = three!(Vpminud b32);
 pub const MAX_UNSIGNED: Form = three!(Vpmaxud b32);
 
 /// Each shift is by lanes, then by an immediate.
-pub const SHIFT_LEFT: [ByWidth; 2] = [[three!(Vpsllvd b32), three!(Vpsllvq b64)], [shift!(Vpslld b32), shift!(Vpsllq b64)]];
-pub const SHIFT_RIGHT_UNSIGNED: [ByWidth; 2] = [[three!(Vpsrlvd b32), three!(Vpsrlvq b64)], [shift!(Vpsrld b32), shift!(Vpsrlq b64)]];
+pub const SHIFT_LEFT: [ByWidth; 2] =
+    [[three!(Vpsllvd b32), three!(Vpsllvq b64)], [shift!(Vpslld b32), shift!(Vpsllq b64)]];
+pub const SHIFT_RIGHT_UNSIGNED: [ByWidth; 2] =
+    [[three!(Vpsrlvd b32), three!(Vpsrlvq b64)], [shift!(Vpsrld b32), shift!(Vpsrlq b64)]];
 pub const SHIFT_RIGHT_SIGNED: [ByWidth; 2] = [
     [three!(Vpsravd b32), whole!(INVALID EVEX_Vpsravq_zmm_k1z_zmm_zmmm512b64)],
     [shift!(Vpsrad b32), whole!(INVALID EVEX_Vpsraq_zmm_k1z_zmmm512b64_imm8)],
@@ -155,18 +179,28 @@ pub const UNSIGNED_COMPARE: ByWidth = [
     evex!(EVEX_Vpcmpud_kr_k1_ymm_ymmm256b32_imm8 EVEX_Vpcmpud_kr_k1_zmm_zmmm512b32_imm8),
     whole!(INVALID EVEX_Vpcmpuq_kr_k1_zmm_zmmm512b64_imm8),
 ];
-pub const EQUAL: ByWidth = [vex!(VEX_Vpcmpeqd_xmm_xmm_xmmm128 VEX_Vpcmpeqd_ymm_ymm_ymmm256), whole!(VEX_Vpcmpeqq_ymm_ymm_ymmm256 INVALID)];
-pub const GREATER: ByWidth = [vex!(VEX_Vpcmpgtd_xmm_xmm_xmmm128 VEX_Vpcmpgtd_ymm_ymm_ymmm256), whole!(VEX_Vpcmpgtq_ymm_ymm_ymmm256 INVALID)];
-pub const MASK_TO_LANES: ByWidth = [evex!(EVEX_Vpmovm2d_ymm_kr EVEX_Vpmovm2d_zmm_kr), whole!(INVALID EVEX_Vpmovm2q_zmm_kr)];
+pub const EQUAL: ByWidth = [
+    vex!(VEX_Vpcmpeqd_xmm_xmm_xmmm128 VEX_Vpcmpeqd_ymm_ymm_ymmm256),
+    whole!(VEX_Vpcmpeqq_ymm_ymm_ymmm256 INVALID),
+];
+pub const GREATER: ByWidth = [
+    vex!(VEX_Vpcmpgtd_xmm_xmm_xmmm128 VEX_Vpcmpgtd_ymm_ymm_ymmm256),
+    whole!(VEX_Vpcmpgtq_ymm_ymm_ymmm256 INVALID),
+];
+pub const MASK_TO_LANES: ByWidth =
+    [evex!(EVEX_Vpmovm2d_ymm_kr EVEX_Vpmovm2d_zmm_kr), whole!(INVALID EVEX_Vpmovm2q_zmm_kr)];
 /// One bit for each 32 bits, in a general register or with AVX-512 a mask register.
-pub const SIGN_BITS: Form = vex!(VEX_Vmovmskps_r32_xmm VEX_Vmovmskps_r32_ymm).or(evex!(EVEX_Vpmovd2m_kr_ymm EVEX_Vpmovd2m_kr_zmm));
+pub const SIGN_BITS: Form = vex!(VEX_Vmovmskps_r32_xmm VEX_Vmovmskps_r32_ymm)
+    .or(evex!(EVEX_Vpmovd2m_kr_ymm EVEX_Vpmovd2m_kr_zmm));
 
 pub const BLEND: Form = vex!(VEX_Vblendvps_xmm_xmm_xmmm128_xmm VEX_Vblendvps_ymm_ymm_ymmm256_ymm)
     .or(evex!(EVEX_Vblendmps_ymm_k1z_ymm_ymmm256b32 EVEX_Vblendmps_zmm_k1z_zmm_zmmm512b32));
-pub const FIXED_BLEND: Form = vex!(VEX_Vblendps_xmm_xmm_xmmm128_imm8 VEX_Vblendps_ymm_ymm_ymmm256_imm8);
+pub const FIXED_BLEND: Form =
+    vex!(VEX_Vblendps_xmm_xmm_xmmm128_imm8 VEX_Vblendps_ymm_ymm_ymmm256_imm8);
 /// The same order of four 32-bit pieces in each 16 bytes.
-pub const PERMUTE_WITHIN: Form = vex!(VEX_Vpermilps_xmm_xmmm128_imm8 VEX_Vpermilps_ymm_ymmm256_imm8)
-    .or(evex!(EVEX_Vpermilps_ymm_k1z_ymmm256b32_imm8 EVEX_Vpermilps_zmm_k1z_zmmm512b32_imm8));
+pub const PERMUTE_WITHIN: Form =
+    vex!(VEX_Vpermilps_xmm_xmmm128_imm8 VEX_Vpermilps_ymm_ymmm256_imm8)
+        .or(evex!(EVEX_Vpermilps_ymm_k1z_ymmm256b32_imm8 EVEX_Vpermilps_zmm_k1z_zmmm512b32_imm8));
 pub const PERMUTE: Form = vex!(INVALID VEX_Vpermps_ymm_ymm_ymmm256)
     .or(evex!(EVEX_Vpermps_ymm_k1z_ymm_ymmm256b32 EVEX_Vpermps_zmm_k1z_zmm_zmmm512b32));
 pub const SHUFFLE_BYTES: Form = three!(Vpshufb);
@@ -177,8 +211,18 @@ impl Emitter<'_> {
         self.vector_masked(form, width, operands, Masking::None);
     }
 
-    pub(super) fn vector_masked(&mut self, form: Form, width: usize, operands: &[Operand], masking: Masking) {
+    pub(super) fn vector_masked(
+        &mut self,
+        form: Form,
+        width: usize,
+        operands: &[Operand],
+        masking: Masking,
+    ) {
         let is_whole = width == self.registers.vector_bytes();
-        self.asm.emit_masked(form.0[usize::from(self.is_avx512())][usize::from(is_whole)], operands, masking);
+        self.asm.emit_masked(
+            form.0[usize::from(self.is_avx512())][usize::from(is_whole)],
+            operands,
+            masking,
+        );
     }
 }

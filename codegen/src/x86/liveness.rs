@@ -62,7 +62,10 @@ impl Liveness {
             self.position += 1;
             match statement {
                 Statement::For(statement) => self.scan_loop(kernel, statement),
-                _ => statement.operands(kernel).into_iter().for_each(|operand| self.note_use(operand)),
+                _ => statement
+                    .operands(kernel)
+                    .into_iter()
+                    .for_each(|operand| self.note_use(operand)),
             }
             if let Statement::Define(value) = statement {
                 self.note_definition(*value);

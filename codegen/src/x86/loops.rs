@@ -31,23 +31,35 @@ impl Emitter<'_> {
         self.end_statement();
 
         let occupants = self.registers.occupants;
-        let were_stored = occupants.map(|value| value.is_some_and(|value| self.registers.is_stored[value.index()]));
+        let were_stored = occupants
+            .map(|value| value.is_some_and(|value| self.registers.is_stored[value.index()]));
         let top = self.asm.here();
         self.block(&statement.body);
         self.position += 1;
 
         let mut moves = Vec::new();
-        for (reg, value) in occupants.iter().enumerate().filter_map(|(reg, value)| Some((reg, (*value)?))) {
+        for (reg, value) in
+            occupants.iter().enumerate().filter_map(|(reg, value)| Some((reg, (*value)?)))
+        {
             let carried = statement.carried.iter().find(|carried| carried.current == value);
-            let (from, size) = (self.anywhere(carried.map_or(value, |carried| carried.next)), self.size(value));
+            let (from, size) =
+                (self.anywhere(carried.map_or(value, |carried| carried.next)), self.size(value));
             moves.push(Move { to: self.register(reg, size), from, size });
         }
-        for carried in statement.carried.iter().filter(|carried| !occupants.contains(&Some(carried.current))) {
-            moves.push(Move { to: self.slot(carried.current), from: self.anywhere(carried.next), size: self.size(carried.next) });
+        for carried in
+            statement.carried.iter().filter(|carried| !occupants.contains(&Some(carried.current)))
+        {
+            moves.push(Move {
+                to: self.slot(carried.current),
+                from: self.anywhere(carried.next),
+                size: self.size(carried.next),
+            });
         }
         self.move_at_once(moves);
         (0..occupants.len()).for_each(|reg| self.registers.free(reg));
-        for (reg, value) in occupants.iter().enumerate().filter_map(|(reg, value)| Some((reg, (*value)?))) {
+        for (reg, value) in
+            occupants.iter().enumerate().filter_map(|(reg, value)| Some((reg, (*value)?)))
+        {
             self.registers.assign(reg, value);
             self.registers.is_stored[value.index()] = were_stored[reg];
         }
@@ -63,7 +75,8 @@ impl Emitter<'_> {
             match self.registers.home(carried.current) {
                 Some(reg) => self.registers.assign(reg, carried.result),
                 None => {
-                    self.registers.slots[carried.result.index()] = self.registers.slots[carried.current.index()];
+                    self.registers.slots[carried.result.index()] =
+                        self.registers.slots[carried.current.index()];
                     self.registers.is_stored[carried.result.index()] = true;
                 }
             }
@@ -84,9 +97,18 @@ impl Emitter<'_> {
         for ty in [Ty::Index, Ty::F32] {
             let class = self.registers.class(ty);
             let in_class = |value: Val| (self.kernel.ty(value) == Ty::Index) == (ty == Ty::Index);
-            let mut room = if facts.is_innermost { class.len().saturating_sub(self.pressure(statement, in_class)) } else { 0 };
-            let is_immediate = |value: Val| ty == Ty::Index && self.kernel.constant(value).is_some();
-            let mut wanted: Vec<_> = facts.outside_uses.iter().filter(|&(&value, _)| in_class(value) && !is_immediate(value)).collect();
+            let mut room = if facts.is_innermost {
+                class.len().saturating_sub(self.pressure(statement, in_class))
+            } else {
+                0
+            };
+            let is_immediate =
+                |value: Val| ty == Ty::Index && self.kernel.constant(value).is_some();
+            let mut wanted: Vec<_> = facts
+                .outside_uses
+                .iter()
+                .filter(|&(&value, _)| in_class(value) && !is_immediate(value))
+                .collect();
             wanted.sort_by_key(|&(&value, &uses)| (Reverse(uses), value));
             if wanted.len() > room {
                 // One register goes to the values that are reloaded.
@@ -108,11 +130,19 @@ impl Emitter<'_> {
 
     /// The most values of a class, defined in the loop, that are live at once.
     fn pressure(&self, statement: &For, in_class: impl Fn(Val) -> bool) -> usize {
-        let defined = statement.carried.iter().map(|carried| carried.current).chain([statement.counter]);
-        let mut deaths: Vec<_> = defined.filter(|&value| in_class(value)).map(|value| self.liveness.death(value)).collect();
+        let defined =
+            statement.carried.iter().map(|carried| carried.current).chain([statement.counter]);
+        let mut deaths: Vec<_> = defined
+            .filter(|&value| in_class(value))
+            .map(|value| self.liveness.death(value))
+            .collect();
         let (mut position, mut most) = (self.position, deaths.len());
         for inner in &statement.body {
-            position = if let Statement::For(rare) = inner { self.liveness.facts(rare).end } else { position + 1 };
+            position = if let Statement::For(rare) = inner {
+                self.liveness.facts(rare).end
+            } else {
+                position + 1
+            };
             deaths.retain(|&death| death > position);
             if let &Statement::Define(value) = inner
                 && in_class(value)
@@ -126,17 +156,24 @@ impl Emitter<'_> {
 
     /// Places the counter and the carried values.
     fn enter(&mut self, statement: &For) {
-        let starts = statement.carried.iter().map(|carried| (carried.current, carried.initial, Some(carried.next)));
+        let starts = statement
+            .carried
+            .iter()
+            .map(|carried| (carried.current, carried.initial, Some(carried.next)));
         let starts: Vec<_> = starts.chain([(statement.counter, statement.start, None)]).collect();
         let mut in_registers = [0, 0];
         for (number, &(value, initial, next)) in starts.iter().enumerate() {
             let (ty, size) = (self.kernel.ty(value), self.size(value));
-            let is_read_again = initial == statement.end || starts[number + 1..].iter().any(|later| later.1 == initial);
+            let is_read_again = initial == statement.end
+                || starts[number + 1..].iter().any(|later| later.1 == initial);
             let source = self.anywhere(initial);
             let source_reg = self.registers.home(initial);
             let count = &mut in_registers[usize::from(ty == Ty::Index)];
             *count += 1;
-            if next.is_some() && *count + WORKING_REGISTERS + usize::from(ty == Ty::Index) > self.registers.class(ty).len() {
+            if next.is_some()
+                && *count + WORKING_REGISTERS + usize::from(ty == Ty::Index)
+                    > self.registers.class(ty).len()
+            {
                 let slot = self.slot(value);
                 self.copy(slot, source, size);
                 self.registers.is_stored[value.index()] = true;
@@ -144,14 +181,17 @@ impl Emitter<'_> {
                 let register = self.fresh(value);
                 self.copy(register, source, size);
             }
-            if let Some(reg) = source_reg.filter(|&reg| self.registers.occupants[reg] == Some(initial)) {
+            if let Some(reg) =
+                source_reg.filter(|&reg| self.registers.occupants[reg] == Some(initial))
+            {
                 self.registers.unlock(reg);
                 if self.dies_here(initial) && !is_read_again {
                     self.registers.free(reg);
                 }
             }
             if let Some(next) = next {
-                self.registers.hints[next.index()] = self.registers.home(value).map(|reg| reg as u8);
+                self.registers.hints[next.index()] =
+                    self.registers.home(value).map(|reg| reg as u8);
             }
         }
     }
@@ -161,7 +201,8 @@ impl Emitter<'_> {
         let same = |a: Operand, b: Operand| a.resized(16) == b.resized(16);
         moves.retain(|pending| pending.to != pending.from);
         while !moves.is_empty() {
-            let ready = moves.iter().position(|one| !moves.iter().any(|other| same(other.from, one.to)));
+            let ready =
+                moves.iter().position(|one| !moves.iter().any(|other| same(other.from, one.to)));
             if let Some(ready) = ready {
                 let Move { to, from, size } = moves.swap_remove(ready);
                 self.copy(to, from, size);
@@ -170,7 +211,10 @@ impl Emitter<'_> {
             let Move { from, size, .. } = moves[0];
             let aside = Operand::stack(self.registers.new_slot(size));
             self.copy(aside, from, size);
-            moves.iter_mut().filter(|pending| same(pending.from, from)).for_each(|pending| pending.from = aside);
+            moves
+                .iter_mut()
+                .filter(|pending| same(pending.from, from))
+                .for_each(|pending| pending.from = aside);
         }
     }
 }

@@ -17,12 +17,14 @@ impl Emitter<'_> {
             other => unreachable!("{other:?} is no register"),
         };
         let base = register(address.base);
-        let (index, scale) = address.index.map_or((Register::None, 1), |(index, scale)| (register(index), scale));
+        let (index, scale) =
+            address.index.map_or((Register::None, 1), |(index, scale)| (register(index), scale));
         Operand::Memory { base, index, scale, offset: address.offset }
     }
 
     pub(super) fn load(&mut self, value: Val, address: Address, storage: Storage, span: Span) {
-        let (memory, destination, width) = (self.memory(address), self.destination(value), self.width(value));
+        let (memory, destination, width) =
+            (self.memory(address), self.destination(value), self.width(value));
         let is_narrow = storage.bytes < 4;
         let signed = usize::from(storage.signed);
         // The unit is what one bit of an AVX-512 mask selects.
@@ -31,7 +33,13 @@ impl Emitter<'_> {
                 self.load_word(RAX, memory, storage);
                 return self.splat(value, destination, RAX);
             }
-            Span::Uniform => return self.vector(self.form(forms::BROADCAST, value), width, &[destination, memory]),
+            Span::Uniform => {
+                return self.vector(
+                    self.form(forms::BROADCAST, value),
+                    width,
+                    &[destination, memory],
+                );
+            }
             Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count, 1),
             Span::First(count) => match storage.bytes {
                 1 => (forms::BYTES_TO_I32[signed], count, count, 1),
@@ -45,7 +53,8 @@ impl Emitter<'_> {
             self.set_mask((1 << (bytes / unit)) - 1);
             self.vector_masked(form, width, &[destination, memory], Masking::Zero);
         } else if bytes > 16 {
-            let lanes: Vec<_> = (0..8).map(|piece| if 4 * piece < bytes { u64::MAX } else { 0 }).collect();
+            let lanes: Vec<_> =
+                (0..8).map(|piece| if 4 * piece < bytes { u64::MAX } else { 0 }).collect();
             let (mask, lanes) = (self.temporary(width), self.pooled(&lanes, 4, width));
             self.copy(mask, lanes, width);
             self.vector(forms::MASKED_LOAD, width, &[destination, mask, memory]);
@@ -68,15 +77,23 @@ impl Emitter<'_> {
                 (16, _) => self.vector(forms::LOAD, 16, &[register, piece]),
                 (8, _) => self.asm.emit(Code::VEX_Vmovq_xmm_xmmm64, &[register, piece]),
                 (4, 0) => self.asm.emit(Code::VEX_Vmovd_xmm_rm32, &[register, piece]),
-                (4, _) => self.asm.emit(Code::VEX_Vpinsrd_xmm_xmm_rm32_imm8, &[register, register, piece, lane]),
-                (2, _) => self.asm.emit(Code::VEX_Vpinsrw_xmm_xmm_r32m16_imm8, &[register, register, piece, lane]),
-                _ => self.asm.emit(Code::VEX_Vpinsrb_xmm_xmm_r32m8_imm8, &[register, register, piece, lane]),
+                (4, _) => self
+                    .asm
+                    .emit(Code::VEX_Vpinsrd_xmm_xmm_rm32_imm8, &[register, register, piece, lane]),
+                (2, _) => self.asm.emit(
+                    Code::VEX_Vpinsrw_xmm_xmm_r32m16_imm8,
+                    &[register, register, piece, lane],
+                ),
+                _ => self
+                    .asm
+                    .emit(Code::VEX_Vpinsrb_xmm_xmm_r32m8_imm8, &[register, register, piece, lane]),
             }
         }
     }
 
     pub(super) fn store(&mut self, address: Address, storage: Storage, count: usize, value: Val) {
-        let (memory, source, width) = (self.memory(address), self.in_register(value), self.width(value));
+        let (memory, source, width) =
+            (self.memory(address), self.in_register(value), self.width(value));
         let (bytes, is_whole) = (count * storage.bytes, count == self.kernel.lanes);
         if bytes == width {
             self.vector(forms::STORE, width, &[memory, source]);
@@ -89,9 +106,15 @@ impl Emitter<'_> {
             if !is_whole {
                 self.set_mask((1 << units) - 1);
             }
-            self.vector_masked(form, width, &[memory, source], if is_whole { Masking::None } else { Masking::Keep });
+            self.vector_masked(
+                form,
+                width,
+                &[memory, source],
+                if is_whole { Masking::None } else { Masking::Keep },
+            );
         } else {
-            let source = if storage.bytes < 4 { self.pack(source, width, storage.bytes) } else { source };
+            let source =
+                if storage.bytes < 4 { self.pack(source, width, storage.bytes) } else { source };
             self.store_pieces(memory, source, bytes);
         }
     }
@@ -100,13 +123,22 @@ impl Emitter<'_> {
     fn pack(&mut self, source: Operand, width: usize, kept: usize) -> Operand {
         let packed = self.temporary(width);
         let gather = |e: &mut Self, source: Operand, width, lane_bytes| {
-            let order: Vec<_> = (0..16).map(|byte| ((byte / (lane_bytes / 2) * lane_bytes + byte % (lane_bytes / 2)) % 16) as u64).collect();
+            let order: Vec<_> = (0..16)
+                .map(|byte| {
+                    ((byte / (lane_bytes / 2) * lane_bytes + byte % (lane_bytes / 2)) % 16) as u64
+                })
+                .collect();
             let order = e.pooled(&order, 1, width);
-            e.vector(forms::SHUFFLE_BYTES, width, &[packed.resized(width), source.resized(width), order]);
+            e.vector(
+                forms::SHUFFLE_BYTES,
+                width,
+                &[packed.resized(width), source.resized(width), order],
+            );
         };
         gather(self, source, width, 4);
         if width == 32 {
-            self.asm.emit(Code::VEX_Vpermq_ymm_ymmm256_imm8, &[packed, packed, Operand::Byte(0b10_00)]);
+            self.asm
+                .emit(Code::VEX_Vpermq_ymm_ymmm256_imm8, &[packed, packed, Operand::Byte(0b10_00)]);
         }
         if kept == 1 {
             gather(self, packed, 16, 2);
@@ -120,7 +152,10 @@ impl Emitter<'_> {
         for (start, size) in pieces(bytes) {
             if start == 16 {
                 half = self.temporary(16);
-                self.asm.emit(Code::VEX_Vextractf128_xmmm128_ymm_imm8, &[half, source, Operand::Byte(1)]);
+                self.asm.emit(
+                    Code::VEX_Vextractf128_xmmm128_ymm_imm8,
+                    &[half, source, Operand::Byte(1)],
+                );
             }
             let (piece, lane) = (memory.advanced(start), Operand::Byte((start % 16 / size) as u8));
             match (size, start % 16) {

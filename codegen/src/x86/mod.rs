@@ -14,7 +14,7 @@ mod registers;
 mod words;
 
 use assembler::{Assembler, Operand};
-use iced_x86::{Code, Register};
+use iced_x86::{Code, Decoder, DecoderOptions, Register};
 use liveness::Liveness;
 use registers::Registers;
 
@@ -29,6 +29,16 @@ pub struct MachineCode {
     pub bytes: Vec<u8>,
     /// Constants follow the instructions.
     pub instruction_bytes: usize,
+}
+
+impl MachineCode {
+    pub fn disassembly(&self) -> String {
+        let decoder = Decoder::new(64, &self.bytes[..self.instruction_bytes], DecoderOptions::NONE);
+        decoder
+            .into_iter()
+            .map(|instruction| format!("{:6x}  {instruction}\n", instruction.ip()))
+            .collect()
+    }
 }
 
 struct Emitter<'e> {
@@ -48,7 +58,10 @@ pub fn supports(kernel: &Kernel) -> bool {
         supported &= match *statement {
             Statement::Define(value) => match *kernel.inst(value) {
                 Inst::Unary(Unary::PopCount | Unary::LeadingZeros, _)
-                | Inst::Binary(Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned, ..)
+                | Inst::Binary(
+                    Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned,
+                    ..,
+                )
                 | Inst::Cast(Cast::UnsignedToFloat, _) => false,
                 Inst::Cast(Cast::SignedToFloat, x) => kernel.ty(x) == Ty::I32,
                 Inst::Cast(Cast::FloatToSigned, _) => kernel.ty(value) == Ty::I32,
@@ -64,7 +77,14 @@ pub fn supports(kernel: &Kernel) -> bool {
 pub fn emit(kernel: &Kernel, wide: Wide) -> MachineCode {
     let liveness = Liveness::new(kernel);
     let registers = Registers::new(kernel, wide);
-    let mut emitter = Emitter { asm: Assembler::new(), kernel, wide, liveness: &liveness, registers, position: 0 };
+    let mut emitter = Emitter {
+        asm: Assembler::new(),
+        kernel,
+        wide,
+        liveness: &liveness,
+        registers,
+        position: 0,
+    };
     let frame_size = emitter.prologue();
     emitter.block(&kernel.body);
     emitter.epilogue();
@@ -117,15 +137,21 @@ impl Emitter<'_> {
         for statement in block {
             self.position += 1;
             match *statement {
-                Statement::Define(value) if self.kernel.ty(value) == Ty::Index => self.define_word(value),
+                Statement::Define(value) if self.kernel.ty(value) == Ty::Index => {
+                    self.define_word(value)
+                }
                 Statement::Define(value) => self.define_vector(value),
-                Statement::Store { address, storage, count, value } => self.store(address, storage, count, value),
+                Statement::Store { address, storage, count, value } => {
+                    self.store(address, storage, count, value)
+                }
                 Statement::Prefetch(address) => {
                     let memory = self.memory(address);
                     self.asm.emit(Code::Prefetcht1_m8, &[memory]);
                 }
                 Statement::For(ref statement) => self.for_loop(statement),
-                Statement::While(_) | Statement::Switch(_) | Statement::Call(..) => unreachable!("see `supports`"),
+                Statement::While(_) | Statement::Switch(_) | Statement::Call(..) => {
+                    unreachable!("see `supports`")
+                }
             }
             self.end_statement();
         }

@@ -132,7 +132,8 @@ impl Emitter<'_> {
 
     /// A constant of `size` bytes that repeats `lanes`, each `lane_bytes` wide.
     pub(super) fn pooled(&mut self, lanes: &[u64], lane_bytes: usize, size: usize) -> Operand {
-        let bytes = lanes.iter().cycle().flat_map(|bits| bits.to_le_bytes().into_iter().take(lane_bytes));
+        let bytes =
+            lanes.iter().cycle().flat_map(|bits| bits.to_le_bytes().into_iter().take(lane_bytes));
         self.asm.constant(bytes.take(size).collect())
     }
 
@@ -191,7 +192,10 @@ impl Emitter<'_> {
     pub(super) fn evict(&mut self, reg: Reg) {
         let Some(value) = self.registers.occupants[reg] else { return };
         let is_needed = self.liveness.death(value) >= self.position;
-        if is_needed && !self.registers.is_stored[value.index()] && !self.kernel.inst(value).is_constant() {
+        if is_needed
+            && !self.registers.is_stored[value.index()]
+            && !self.kernel.inst(value).is_constant()
+        {
             let (slot, size) = (self.slot(value), self.size(value));
             self.copy(slot, self.register(reg, size), size);
             self.registers.is_stored[value.index()] = true;
@@ -203,7 +207,8 @@ impl Emitter<'_> {
     pub(super) fn fresh(&mut self, value: Val) -> Operand {
         let registers = &self.registers;
         let hint = registers.hints[value.index()].map(usize::from);
-        let unlocked = registers.class(self.kernel.ty(value)).filter(|reg| registers.locked & (1 << reg) == 0);
+        let unlocked =
+            registers.class(self.kernel.ty(value)).filter(|reg| registers.locked & (1 << reg) == 0);
         let need = |&reg: &Reg| match registers.occupants[reg] {
             None => u64::MAX - u64::from(Some(reg) != hint),
             Some(occupant) => self.liveness.next_use(occupant, self.position).into(),
@@ -217,7 +222,10 @@ impl Emitter<'_> {
     /// Gives `value` the register of an operand that is not needed again, if there is one.
     pub(super) fn take_over(&mut self, value: Val, operand: Val) -> Option<Operand> {
         let class = self.registers.class(self.kernel.ty(value));
-        let reg = self.registers.home(operand).filter(|reg| self.dies_here(operand) && class.contains(reg))?;
+        let reg = self
+            .registers
+            .home(operand)
+            .filter(|reg| self.dies_here(operand) && class.contains(reg))?;
         self.registers.assign(reg, value);
         Some(self.register(reg, self.size(value)))
     }
@@ -231,7 +239,10 @@ impl Emitter<'_> {
             }
             operands.sort_by_key(|&operand| self.registers.home(operand) != Some(hint));
         }
-        operands.into_iter().find_map(|operand| self.take_over(value, operand)).unwrap_or_else(|| self.fresh(value))
+        operands
+            .into_iter()
+            .find_map(|operand| self.take_over(value, operand))
+            .unwrap_or_else(|| self.fresh(value))
     }
 
     /// The register for a result that starts as a copy of `operand`.

@@ -37,7 +37,11 @@ impl Emitter<'_> {
             }
             Inst::Cast(Cast::ToIndex, x) => {
                 let (source, destination) = (self.in_register(x).resized(16), self.fresh(value));
-                let code = if self.is_avx512() { Code::EVEX_Vmovq_rm64_xmm } else { Code::VEX_Vmovq_rm64_xmm };
+                let code = if self.is_avx512() {
+                    Code::EVEX_Vmovq_rm64_xmm
+                } else {
+                    Code::VEX_Vmovq_rm64_xmm
+                };
                 self.asm.emit(code, &[destination, source]);
                 if self.kernel.ty(x) == Ty::I32 {
                     self.asm.emit(Code::Movsxd_r64_rm32, &[destination, destination.low_half()]);
@@ -49,7 +53,11 @@ impl Emitter<'_> {
                     self.vector(forms::SIGN_BITS, self.width(mask), &[K1, source]);
                     self.asm.emit(Code::VEX_Kmovw_r32_kr, &[destination.low_half(), K1]);
                 } else {
-                    self.vector(forms::SIGN_BITS, self.width(mask), &[destination.low_half(), source]);
+                    self.vector(
+                        forms::SIGN_BITS,
+                        self.width(mask),
+                        &[destination.low_half(), source],
+                    );
                 }
                 // Any of 16 bits carries into the next.
                 self.asm.emit(Code::Add_rm64_imm32, &[destination, Operand::Word(0xFFFF)]);
@@ -65,7 +73,9 @@ impl Emitter<'_> {
             (1, true) => Code::Movsx_r64_rm8,
             (2, false) => Code::Movzx_r64_rm16,
             (2, true) => Code::Movsx_r64_rm16,
-            (4, false) => return self.asm.emit(Code::Mov_r32_rm32, &[destination.low_half(), memory]),
+            (4, false) => {
+                return self.asm.emit(Code::Mov_r32_rm32, &[destination.low_half(), memory]);
+            }
             (4, true) => Code::Movsxd_r64_rm32,
             _ => Code::Mov_r64_rm64,
         };
@@ -75,7 +85,9 @@ impl Emitter<'_> {
     fn binary_word(&mut self, value: Val, op: Binary, x: Val, y: Val) {
         let immediate = self.immediate(y);
         let shift = match (op, immediate) {
-            (Binary::Mul, Some(factor)) if factor > 0 && factor.count_ones() == 1 => Some((Code::Shl_rm64_imm8, factor.ilog2() as u8)),
+            (Binary::Mul, Some(factor)) if factor > 0 && factor.count_ones() == 1 => {
+                Some((Code::Shl_rm64_imm8, factor.ilog2() as u8))
+            }
             (Binary::ShiftRightUnsigned, Some(amount)) => Some((Code::Shr_rm64_imm8, amount as u8)),
             _ => None,
         };
@@ -86,7 +98,10 @@ impl Emitter<'_> {
         match (op, immediate) {
             (Binary::Mul, Some(factor)) => {
                 let (source, destination) = (self.anywhere(x), self.destination(value));
-                return self.asm.emit(Code::Imul_r64_rm64_imm32, &[destination, source, Operand::Word(factor)]);
+                return self.asm.emit(
+                    Code::Imul_r64_rm64_imm32,
+                    &[destination, source, Operand::Word(factor)],
+                );
             }
             (Binary::Add, Some(addend)) => {
                 let destination = self.starting_as(value, x);

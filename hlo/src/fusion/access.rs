@@ -46,7 +46,13 @@ impl Access {
     }
 
     /// How operand `position` of node `number` is read, when its result is read in this way.
-    pub fn through(self, function: &Function, number: usize, position: usize, is_row_reduction: bool) -> Self {
+    pub fn through(
+        self,
+        function: &Function,
+        number: usize,
+        position: usize,
+        is_row_reduction: bool,
+    ) -> Self {
         let node = &function.nodes()[number];
         let (operand, result) = (function.ty(node.operands[position]), function.ty(node.result()));
         let moved = Self { path: FxBuildHasher.hash_one((self.path, number)) | 1, ..self };
@@ -59,7 +65,9 @@ impl Access {
             Op::Broadcast(_) if operand.len() == 1 => Self { path: 1, repeats: false, ..self },
             Op::Broadcast(_) | Op::Window(_) => grows,
             Op::Gather(_) if position == 0 => grows,
-            Op::Reduce(_) if is_row_reduction && position < node.operands.len() / 2 => Self { pass: Some(number), ..self },
+            Op::Reduce(_) if is_row_reduction && position < node.operands.len() / 2 => {
+                Self { pass: Some(number), ..self }
+            }
             Op::Contract(_) => Self { repeats: true, welcome: Welcome::Views, ..moved },
             Op::TopK(_) => Self { repeats: true, ..moved },
             _ if updated_operands(node).contains(&position) => Self::stored(self.group),
@@ -78,7 +86,8 @@ pub fn updated_operands(node: &Node) -> std::ops::Range<usize> {
 
 /// Whether a broadcast only repeats each element along a row.
 fn extends_rows(axes: &[usize], operand: &Type, result: &Type) -> bool {
-    let moving = |ty: &Type| (0..ty.rank()).filter(|&axis| ty.dims[axis] != 1).collect::<crate::Axes>();
+    let moving =
+        |ty: &Type| (0..ty.rank()).filter(|&axis| ty.dims[axis] != 1).collect::<crate::Axes>();
     let targets: crate::Axes = moving(operand).iter().map(|&axis| axes[axis]).collect();
     let row = result.len() / operand.len();
     moving(result).starts_with(&targets) && (row == 1 || row >= LEAST_ROW)
@@ -87,5 +96,7 @@ fn extends_rows(axes: &[usize], operand: &Type, result: &Type) -> bool {
 /// Whether a reduction takes whole rows: no axis that it keeps follows one that it reduces.
 pub fn reduces_rows(op: &Reduce, operand: &Type) -> bool {
     let first = op.axes.iter().find(|&&axis| operand.dims[axis] != 1);
-    first.is_some_and(|&first| (first..operand.rank()).all(|axis| operand.dims[axis] == 1 || op.axes.contains(&axis)))
+    first.is_some_and(|&first| {
+        (first..operand.rank()).all(|axis| operand.dims[axis] == 1 || op.axes.contains(&axis))
+    })
 }

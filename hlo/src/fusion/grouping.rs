@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use super::access::{Access, LEAST_ROW, Welcome, reduces_rows, updated_operands};
-use super::{is_alias, is_tiny};
+use super::{is_alias, is_tiny, is_unrolled};
 use crate::ops::{Binary, FusionKind, Unary};
 use crate::{Function, Node, Op, Value};
 
@@ -13,8 +13,6 @@ const MOST_OPS: usize = 256;
 /// An expression of so few simple ops is computed again rather than stored.
 const TRIVIAL_COST: usize = 3;
 const MOST_COPIES: usize = 4;
-/// A short reduction is unrolled wherever it is used.
-const MOST_UNROLLED: usize = 4;
 /// The most operations that a tiny reduction or product may unroll into.
 const MOST_SCALAR_WORK: usize = 48;
 /// A user that cannot tell the pieces of a concatenation apart computes them all.
@@ -56,10 +54,17 @@ const CALLER: usize = usize::MAX;
 impl Grouping {
     pub fn new(function: &Function) -> Self {
         let accesses = vec![Accesses::new(); function.value_count()];
-        let mut grouper = Grouper { function, groups: Vec::new(), accesses, costs: costs(function) };
-        function.results().iter().for_each(|result| grouper.accesses[result.index()].push(Access::stored(CALLER)));
+        let mut grouper =
+            Grouper { function, groups: Vec::new(), accesses, costs: costs(function) };
+        function
+            .results()
+            .iter()
+            .for_each(|result| grouper.accesses[result.index()].push(Access::stored(CALLER)));
         (0..function.nodes().len()).rev().for_each(|number| grouper.place(number));
-        Self { groups: grouper.groups, is_used: function.use_counts().iter().map(|&count| count > 0).collect() }
+        Self {
+            groups: grouper.groups,
+            is_used: function.use_counts().iter().map(|&count| count > 0).collect(),
+        }
     }
 }
 
@@ -71,11 +76,20 @@ fn costs(function: &Function) -> Vec<usize> {
         let own = match &node.op {
             Op::Constant(_) | Op::Iota(_) | Op::Bitcast(_) => 0,
             op if op.is_view() => 0,
-            Op::Binary(Binary::Atan2 | Binary::Divide | Binary::Power | Binary::Remainder) => EXPENSIVE,
-            Op::Unary(Unary::Abs | Unary::Negate | Unary::Not) | Op::Binary(_) | Op::Compare(_) | Op::Select(_) | Op::Convert(_) => 1,
+            Op::Binary(Binary::Atan2 | Binary::Divide | Binary::Power | Binary::Remainder) => {
+                EXPENSIVE
+            }
+            Op::Unary(Unary::Abs | Unary::Negate | Unary::Not)
+            | Op::Binary(_)
+            | Op::Compare(_)
+            | Op::Select(_)
+            | Op::Convert(_) => 1,
             _ => EXPENSIVE,
         };
-        let cost = node.operands.iter().fold(own, |sum, operand| EXPENSIVE.min(sum + costs[operand.index()]));
+        let cost = node
+            .operands
+            .iter()
+            .fold(own, |sum, operand| EXPENSIVE.min(sum + costs[operand.index()]));
         node.results().for_each(|result| costs[result.index()] = cost);
     }
     costs
@@ -96,13 +110,18 @@ impl Grouper<'_> {
 
     fn place(&mut self, number: usize) {
         let node = &self.function.nodes()[number];
-        let mut accesses: Accesses = node.results().flat_map(|result| std::mem::take(&mut self.accesses[result.index()])).collect();
+        let mut accesses: Accesses = node
+            .results()
+            .flat_map(|result| std::mem::take(&mut self.accesses[result.index()]))
+            .collect();
         accesses.sort_unstable();
         accesses.dedup();
 
         let is_opaque = match &node.op {
             Op::While(_) | Op::Case(_) | Op::CustomCall(_) => true,
-            Op::Constant(constant) => constant.0.ty().len() != 1 || constant.0.ty().element.is_complex(),
+            Op::Constant(constant) => {
+                constant.0.ty().len() != 1 || constant.0.ty().element.is_complex()
+            }
             Op::Bitcast(_) => self.is_alias(number),
             _ => false,
         };
@@ -111,7 +130,10 @@ impl Grouper<'_> {
         }
         // A tiny value reaches the scalar code that uses it in registers.
         if is_tiny(self.function.ty(node.result())) {
-            for access in accesses.iter_mut().filter(|access| self.kind(access.group) == Some(FusionKind::Scalar)) {
+            for access in accesses
+                .iter_mut()
+                .filter(|access| self.kind(access.group) == Some(FusionKind::Scalar))
+            {
                 access.welcome = Welcome::Nothing;
             }
         }
@@ -124,10 +146,14 @@ impl Grouper<'_> {
             }
             if let Some(group) = self.host_for_output(number, &accesses) {
                 self.groups[group].other_outputs.push(node.result());
-                return accesses.iter().filter(|access| access.group == group).for_each(|&access| self.inline(number, access));
+                return accesses
+                    .iter()
+                    .filter(|access| access.group == group)
+                    .for_each(|&access| self.inline(number, access));
             }
         } else if let Some((access, kind)) = self.host_for_reduction(number, &accesses) {
-            let reduced_len = if matches!(kind, FusionKind::Rows(_)) { self.operand_len(number, 0) } else { 0 };
+            let reduced_len =
+                if matches!(kind, FusionKind::Rows(_)) { self.operand_len(number, 0) } else { 0 };
             let group = &mut self.groups[access.group];
             (group.kind, group.len) = (Some(kind), group.len.max(reduced_len));
             return self.inline(number, Access::aligned(access.group));
@@ -141,17 +167,29 @@ impl Grouper<'_> {
 
     fn is_alias(&self, number: usize) -> bool {
         let node = self.node(number);
-        node.operands.first().is_some_and(|&operand| is_alias(&node.op, self.function.ty(operand), self.function.ty(node.result())))
+        node.operands.first().is_some_and(|&operand| {
+            is_alias(&node.op, self.function.ty(operand), self.function.ty(node.result()))
+        })
     }
 
     /// A view costs nothing, so every user that can takes its own copy.
     fn place_view(&mut self, number: usize, accesses: &[Access]) {
         let is_leaf = self.node(number).operands.is_empty();
-        let takes_copy = |access: &Access| access.welcome != Welcome::Nothing && (is_leaf || self.groups[access.group].ops < 2 * MOST_OPS);
+        let takes_copy = |access: &Access| {
+            access.welcome != Welcome::Nothing
+                && (is_leaf || self.groups[access.group].ops < 2 * MOST_OPS)
+        };
         // A group takes all its copies or none, since it has one name for the value.
         let mut is_stored = false;
         let by_group = accesses.chunk_by(|a, b| a.group == b.group);
-        let taken: Vec<_> = by_group.filter(|run| run.iter().all(takes_copy) || { is_stored = true; false }).collect();
+        let taken: Vec<_> = by_group
+            .filter(|run| {
+                run.iter().all(takes_copy) || {
+                    is_stored = true;
+                    false
+                }
+            })
+            .collect();
         taken.into_iter().flatten().for_each(|&access| self.inline(number, access));
         if is_stored {
             self.start_group(number, self.kind_as_root(number));
@@ -164,41 +202,53 @@ impl Grouper<'_> {
         match &node.op {
             Op::Pad(_) | Op::Gather(_) | Op::Bitcast(_) => true,
             Op::Concatenate(_) => node.operands.len() <= MOST_FUSED_PIECES,
-            Op::Reduce(_) => node.results().len() == 1 && self.operand_len(number, 0) <= MOST_UNROLLED * self.len(number),
-            op => op.is_elementwise(),
+            op => op.is_elementwise() || is_unrolled(self.function, node),
         }
     }
 
     fn may_inline(&self, number: usize, accesses: &[Access]) -> bool {
-        let fits = |access: &Access| access.welcome == Welcome::Anything && self.groups[access.group].ops < MOST_OPS;
+        let fits = |access: &Access| {
+            access.welcome == Welcome::Anything && self.groups[access.group].ops < MOST_OPS
+        };
         let first = accesses[0];
-        let is_computed_once = accesses.iter().all(|access| (access.group, access.path, access.repeats) == (first.group, first.path, false));
-        let is_trivial = self.costs[self.node(number).result().index()] <= TRIVIAL_COST && accesses.len() <= MOST_COPIES;
+        let is_computed_once = accesses.iter().all(|access| {
+            (access.group, access.path, access.repeats) == (first.group, first.path, false)
+        });
+        let is_trivial = self.costs[self.node(number).result().index()] <= TRIVIAL_COST
+            && accesses.len() <= MOST_COPIES;
         accesses.iter().all(fits) && (is_computed_once || is_trivial)
     }
 
     /// The first kernel that uses a value can store it on the way, if it visits every element once.
     fn host_for_output(&self, number: usize, accesses: &[Access]) -> Option<usize> {
-        let first = accesses.iter().map(|access| access.group).filter(|&group| group != CALLER).max()?;
+        let first =
+            accesses.iter().map(|access| access.group).filter(|&group| group != CALLER).max()?;
         let group = &self.groups[first];
-        let is_aligned = accesses.iter().filter(|access| access.group == first).all(|access| access.is_aligned());
+        let is_aligned = accesses
+            .iter()
+            .filter(|access| access.group == first)
+            .all(|access| access.is_aligned());
         let len = self.len(number);
         let is_visited = match group.kind? {
             FusionKind::Loop | FusionKind::Contraction => len == group.len,
             FusionKind::Rows(rows) => len == group.len || len == rows,
             FusionKind::Ordered | FusionKind::Scalar => false,
         };
-        (is_aligned && is_visited && group.ops < MOST_OPS && !self.follows_product(number)).then_some(first)
+        (is_aligned && is_visited && group.ops < MOST_OPS && !self.follows_product(number))
+            .then_some(first)
     }
 
     /// Whether a node is the tail of a product, whose kernel can store it at no cost.
     fn follows_product(&self, number: usize) -> bool {
-        let mut frontier: SmallVec<[Value; 8]> = self.node(number).operands.iter().copied().collect();
+        let mut frontier: SmallVec<[Value; 8]> =
+            self.node(number).operands.iter().copied().collect();
         for _ in 0..16 {
             let Some(value) = frontier.pop() else { break };
             match self.function.node(value).filter(|_| self.accesses[value.index()].is_empty()) {
                 Some(Node { op: Op::Contract(_), .. }) => return true,
-                Some(node) if node.op.is_elementwise() || matches!(node.op, Op::Reshape(_)) => frontier.extend_from_slice(&node.operands),
+                Some(node) if node.op.is_elementwise() || matches!(node.op, Op::Reshape(_)) => {
+                    frontier.extend_from_slice(&node.operands)
+                }
                 _ => {}
             }
         }
@@ -208,13 +258,19 @@ impl Grouper<'_> {
     fn is_row_reduction(&self, number: usize) -> bool {
         let node = self.node(number);
         let Op::Reduce(op) = &node.op else { return false };
-        reduces_rows(op, self.function.ty(node.operands[0])) && self.operand_len(number, 0) >= LEAST_ROW * self.len(number)
+        reduces_rows(op, self.function.ty(node.operands[0]))
+            && self.operand_len(number, 0) >= LEAST_ROW * self.len(number)
     }
 
     /// The one group that reads a reduction or product in order, and what it becomes by taking it in.
-    fn host_for_reduction(&self, number: usize, accesses: &[Access]) -> Option<(Access, FusionKind)> {
+    fn host_for_reduction(
+        &self,
+        number: usize,
+        accesses: &[Access],
+    ) -> Option<(Access, FusionKind)> {
         let first = accesses[0];
-        let is_shared = accesses.iter().any(|access| access.group != first.group || !access.is_aligned());
+        let is_shared =
+            accesses.iter().any(|access| access.group != first.group || !access.is_aligned());
         if is_shared || !matches!(self.node(number).op, Op::Reduce(_) | Op::Contract(_)) {
             return None;
         }
@@ -225,9 +281,11 @@ impl Grouper<'_> {
                 FusionKind::Loop => group.len == reduced || group.len == len,
                 kind => kind == FusionKind::Rows(len) && group.len == reduced,
             };
-            (fits && (len >= 4 || reduced <= LONGEST_SERIAL_ROW)).then_some(FusionKind::Rows(len))?
+            (fits && (len >= 4 || reduced <= LONGEST_SERIAL_ROW))
+                .then_some(FusionKind::Rows(len))?
         } else {
-            (group.kind == Some(FusionKind::Loop) && group.len == len).then_some(FusionKind::Contraction)?
+            (group.kind == Some(FusionKind::Loop) && group.len == len)
+                .then_some(FusionKind::Contraction)?
         };
         (group.ops < MOST_OPS).then_some((first, kind))
     }
@@ -236,7 +294,8 @@ impl Grouper<'_> {
         let node = self.node(number);
         let ty = |position: usize| self.function.ty(node.operands[position]);
         let is_small = is_tiny(self.function.ty(node.result()));
-        let scalar_or = |is_scalar: bool, kind| Some(if is_scalar { FusionKind::Scalar } else { kind });
+        let scalar_or =
+            |is_scalar: bool, kind| Some(if is_scalar { FusionKind::Scalar } else { kind });
         match &node.op {
             Op::Constant(_) => None,
             _ if self.is_alias(number) => None,
@@ -246,10 +305,16 @@ impl Grouper<'_> {
             Op::Reduce(_) if self.is_row_reduction(number) => {
                 scalar_or(is_small && is_tiny(ty(0)), FusionKind::Rows(self.len(number)))
             }
-            Op::Reduce(_) => scalar_or(is_small && ty(0).len() <= MOST_SCALAR_WORK, FusionKind::Contraction),
+            Op::Reduce(_) => {
+                scalar_or(is_small && ty(0).len() <= MOST_SCALAR_WORK, FusionKind::Contraction)
+            }
             Op::Contract(op) => {
-                let work = op.loop_sizes(ty(0), ty(1)).map_or(usize::MAX, |sizes| sizes.iter().product());
-                scalar_or(is_small && work <= MOST_SCALAR_WORK && !op.paired, FusionKind::Contraction)
+                let work =
+                    op.loop_sizes(ty(0), ty(1)).map_or(usize::MAX, |sizes| sizes.iter().product());
+                scalar_or(
+                    is_small && work <= MOST_SCALAR_WORK && !op.paired,
+                    FusionKind::Contraction,
+                )
             }
             _ => scalar_or(is_small, FusionKind::Loop),
         }
@@ -262,12 +327,21 @@ impl Grouper<'_> {
             Some(FusionKind::Rows(_)) => self.operand_len(number, 0),
             Some(_) => self.len(number),
         };
-        self.groups.push(Group { root: number, kind, members: Vec::new(), other_outputs: Vec::new(), len, ops: 0 });
+        self.groups.push(Group {
+            root: number,
+            kind,
+            members: Vec::new(),
+            other_outputs: Vec::new(),
+            len,
+            ops: 0,
+        });
         if kind.is_some() && !self.reads_what_it_updates(node) {
             return self.inline(number, Access::aligned(group));
         }
         self.groups[group].members.push(number);
-        node.operands.iter().for_each(|operand| self.accesses[operand.index()].push(Access::stored(group)));
+        node.operands
+            .iter()
+            .for_each(|operand| self.accesses[operand.index()].push(Access::stored(group)));
     }
 
     /// Such an update could not be made in place if it were fused with what computes it.
@@ -286,7 +360,10 @@ impl Grouper<'_> {
             if updated.contains(&value) {
                 return true;
             }
-            let fusible = self.function.node_index(value).filter(|&n| self.node(n).op.is_view() || self.is_simple(n));
+            let fusible = self
+                .function
+                .node_index(value)
+                .filter(|&n| self.node(n).op.is_view() || self.is_simple(n));
             if let Some(number) = fusible.filter(|_| seen.insert(value)) {
                 frontier.extend_from_slice(&self.node(number).operands);
             }
@@ -295,7 +372,8 @@ impl Grouper<'_> {
     }
 
     fn inline(&mut self, number: usize, access: Access) {
-        let is_row_reduction = self.is_row_reduction(number) && matches!(self.kind(access.group), Some(FusionKind::Rows(_)));
+        let is_row_reduction = self.is_row_reduction(number)
+            && matches!(self.kind(access.group), Some(FusionKind::Rows(_)));
         let (node, group) = (&self.function.nodes()[number], &mut self.groups[access.group]);
         if group.members.last() != Some(&number) {
             group.members.push(number);
@@ -308,7 +386,12 @@ impl Grouper<'_> {
             _ => 1,
         };
         for (position, operand) in node.operands.iter().enumerate() {
-            self.accesses[operand.index()].push(access.through(self.function, number, position, is_row_reduction));
+            self.accesses[operand.index()].push(access.through(
+                self.function,
+                number,
+                position,
+                is_row_reduction,
+            ));
         }
     }
 }

@@ -8,7 +8,8 @@ mod grouping;
 mod order;
 
 use crate::ops::{Fusion, FusionKind};
-use crate::{Builder, Function, Op, Result, Tensor, Type, Value};
+use crate::{Builder, Function, Node, Op, Result, Tensor, Type, Value};
+pub use access::updated_operands;
 use grouping::{Group, Grouping};
 
 /// Whether a tensor is held in scalar registers: it is too small for vectors, or nearly so and
@@ -22,19 +23,38 @@ pub fn is_tiny(ty: &Type) -> bool {
 pub fn is_alias(op: &Op, operand: &Type, result: &Type) -> bool {
     match op {
         Op::Reshape(_) | Op::Materialize(_) => !is_tiny(result),
-        Op::Bitcast(_) => operand.rank() != result.rank() || operand.element.is_complex() != result.element.is_complex(),
+        Op::Bitcast(_) => {
+            operand.rank() != result.rank()
+                || operand.element.is_complex() != result.element.is_complex()
+        }
         _ => false,
     }
 }
 
+/// Whether a node is a reduction so short that it is written out wherever it is used.
+pub fn is_unrolled(function: &Function, node: &Node) -> bool {
+    const MOST_ELEMENTS: usize = 4;
+    matches!(node.op, Op::Reduce(_))
+        && node.results().len() == 1
+        && function.ty(node.operands[0]).len() <= MOST_ELEMENTS * function.ty(node.result()).len()
+}
+
 pub fn fuse(function: &Function) -> Result<Function> {
     let grouping = Grouping::new(function);
-    let parts: Vec<_> = grouping.groups.iter().map(|group| Part::new(function, &grouping, group)).collect();
+    let parts: Vec<_> =
+        grouping.groups.iter().map(|group| Part::new(function, &grouping, group)).collect();
     Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
         let mut fused: Vec<Option<Tensor>> = vec![None; function.value_count()];
-        function.parameters().iter().zip(parameters).for_each(|(old, &new)| fused[old.index()] = Some(new));
+        function
+            .parameters()
+            .iter()
+            .zip(parameters)
+            .for_each(|(old, &new)| fused[old.index()] = Some(new));
         let find = |fused: &[Option<_>], values: &[Value]| -> Vec<_> {
-            values.iter().map(|value| fused[value.index()].expect("parts are ordered by their inputs")).collect()
+            values
+                .iter()
+                .map(|value| fused[value.index()].expect("parts are ordered by their inputs"))
+                .collect()
         };
         for part in order::schedule(function, &parts).into_iter().map(|number| &parts[number]) {
             builder.set_location(function.nodes()[part.root].location);
@@ -61,20 +81,34 @@ impl Part {
         let mut outputs: Vec<_> = root.results().collect();
         outputs.extend(group.other_outputs.iter().rev());
         let nodes: Vec<_> = group.members.iter().rev().copied().collect();
-        let Some(kind) = group.kind.filter(|&kind| kind != FusionKind::Scalar || nodes.len() > 1) else {
-            return Self { root: group.root, kind: None, nodes, inputs: root.operands.to_vec(), outputs };
+        let Some(kind) = group.kind.filter(|&kind| kind != FusionKind::Scalar || nodes.len() > 1)
+        else {
+            return Self {
+                root: group.root,
+                kind: None,
+                nodes,
+                inputs: root.operands.to_vec(),
+                outputs,
+            };
         };
         outputs.retain(|output| kind == FusionKind::Ordered || grouping.is_used[output.index()]);
-        let is_outside = |value: &Value| function.node_index(*value).is_none_or(|node| nodes.binary_search(&node).is_err());
+        let is_outside = |value: &Value| {
+            function.node_index(*value).is_none_or(|node| nodes.binary_search(&node).is_err())
+        };
         let mut seen = rustc_hash::FxHashSet::default();
-        let operands = nodes.iter().flat_map(|&node| function.nodes()[node].operands.iter().copied());
+        let operands =
+            nodes.iter().flat_map(|&node| function.nodes()[node].operands.iter().copied());
         let inputs = operands.filter(|value| is_outside(value) && seen.insert(*value)).collect();
         Self { root: group.root, kind: Some(kind), nodes, inputs, outputs }
     }
 
     fn op(&self, function: &Function) -> Result<Op> {
         if let Some(kind) = self.kind {
-            return Ok(Fusion { kind, body: function.copy_nodes(&self.inputs, &self.nodes, &self.outputs)?.into() }.into());
+            return Ok(Fusion {
+                kind,
+                body: function.copy_nodes(&self.inputs, &self.nodes, &self.outputs)?.into(),
+            }
+            .into());
         }
         let mut op = function.nodes()[self.root].op.clone();
         if matches!(op, Op::While(_) | Op::Case(_)) {

@@ -16,7 +16,9 @@ pub fn schedule(function: &Function, parts: &[Part]) -> Vec<usize> {
     for (number, part) in parts.iter().enumerate().rev() {
         let has_effect = function.nodes()[part.root].op.has_side_effect();
         let effect = if has_effect { last_effect.replace(number) } else { None };
-        for before in part.inputs.iter().map(|input| producers[input.index()]).chain([effect]).flatten() {
+        for before in
+            part.inputs.iter().map(|input| producers[input.index()]).chain([effect]).flatten()
+        {
             Vec::push(&mut successors[before], number);
             missing[number] += 1;
         }
@@ -27,8 +29,14 @@ pub fn schedule(function: &Function, parts: &[Part]) -> Vec<usize> {
     let mut unread: Vec<_> = readers.iter().map(Vec::len).collect();
     let must_wait = |number: usize, unread: &[usize]| {
         let node = &function.nodes()[parts[number].root];
-        let updated = if matches!(node.op, Op::Case(_)) { 1..node.operands.len() } else { updated_operands(node) };
-        node.operands[updated].iter().any(|&operand| unread[operand.index()] > 1 && !super::is_tiny(function.ty(operand)))
+        let updated = if matches!(node.op, Op::Case(_)) {
+            1..node.operands.len()
+        } else {
+            updated_operands(node)
+        };
+        node.operands[updated]
+            .iter()
+            .any(|&operand| unread[operand.index()] > 1 && !super::is_tiny(function.ty(operand)))
     };
     // Parts are numbered from the end, so the greatest number comes first.
     let mut ready: BTreeSet<_> = (0..parts.len()).filter(|&number| missing[number] == 0).collect();

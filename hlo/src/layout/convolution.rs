@@ -8,12 +8,18 @@ use crate::{Axes, Dims, Tensor, Type};
 
 /// The result's axes are the batch, the spatial axes, the group and the feature within it, so that
 /// features fill the vectors whatever order the model keeps them in.
-pub fn product<'b>(op: &Convolution, input: Tensor<'b>, kernel: Tensor<'b>, result: &Type) -> Product<'b> {
+pub fn product<'b>(
+    op: &Convolution,
+    input: Tensor<'b>,
+    kernel: Tensor<'b>,
+    result: &Type,
+) -> Product<'b> {
     let spatial = op.window.len();
     let mut sliding = vec![WindowAxis::new(1, 1); spatial + 2];
     op.window.iter().zip(&op.input[1..]).for_each(|(&window, &axis)| sliding[axis] = window);
     let zero = input.builder.zeros(&Type::scalar(input.element()));
-    let order: Axes = op.input.iter().copied().chain(op.input.iter().map(|axis| axis + spatial + 2)).collect();
+    let order: Axes =
+        op.input.iter().copied().chain(op.input.iter().map(|axis| axis + spatial + 2)).collect();
     let patches = windows(input, zero, &sliding).transpose(&order);
 
     let (output, kernel_dims) = (pick(&result.dims, &op.output), pick(&kernel.dims(), &op.kernel));
@@ -31,7 +37,10 @@ pub fn product<'b>(op: &Convolution, input: Tensor<'b>, kernel: Tensor<'b>, resu
         .chain(group_if(op.batch_groups == 1))
         .chain([channel])
         .chain(taps.clone());
-    let factor = |tensor: Tensor<'b>, loops: Axes| Factor { tensor: tensor.reshape(&pick(&sizes, &loops)), loops };
+    let factor = |tensor: Tensor<'b>, loops: Axes| Factor {
+        tensor: tensor.reshape(&pick(&sizes, &loops)),
+        loops,
+    };
     let factors = [
         factor(patches, input_loops.collect()),
         factor(kernel.transpose(&op.kernel), taps.chain([channel, group, feature]).collect()),

@@ -11,7 +11,11 @@ const SLACK_BYTES: usize = 64 << 10;
 /// calls never count: done ahead of time, they could hang or fail where the program would not.
 pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
     let mut is_fixed = vec![false; function.value_count()];
-    function.parameters().iter().zip(fixed).for_each(|(parameter, &fixed)| is_fixed[parameter.index()] = fixed);
+    function
+        .parameters()
+        .iter()
+        .zip(fixed)
+        .for_each(|(parameter, &fixed)| is_fixed[parameter.index()] = fixed);
     for node in function.nodes() {
         let is_total = !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
         let fixed = is_total && node.operands.iter().all(|operand| is_fixed[operand.index()]);
@@ -25,9 +29,17 @@ fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
     let is_fixed = fixed_values(function, fixed);
     let mut source_bytes = vec![0usize; function.value_count()];
     let mut is_kept = vec![false; function.value_count()];
-    function.parameters().iter().for_each(|&value| source_bytes[value.index()] = function.ty(value).bytes());
-    for node in function.nodes().iter().filter(|node| node.results().any(|value| is_fixed[value.index()])) {
-        let sources = node.operands.iter().fold(0usize, |sum, operand| sum.saturating_add(source_bytes[operand.index()]));
+    function
+        .parameters()
+        .iter()
+        .for_each(|&value| source_bytes[value.index()] = function.ty(value).bytes());
+    for node in
+        function.nodes().iter().filter(|node| node.results().any(|value| is_fixed[value.index()]))
+    {
+        let sources = node
+            .operands
+            .iter()
+            .fold(0usize, |sum, operand| sum.saturating_add(source_bytes[operand.index()]));
         for result in node.results() {
             let bytes = function.ty(result).bytes();
             is_kept[result.index()] = match node.op {
@@ -35,7 +47,8 @@ fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
                 Op::Materialize(_) | Op::Contract(_) => true,
                 _ => !node.op.is_view() && bytes <= sources.saturating_add(SLACK_BYTES),
             };
-            let is_stored = is_kept[result.index()] || node.operands.is_empty() && !matches!(node.op, Op::Iota(_));
+            let is_stored = is_kept[result.index()]
+                || node.operands.is_empty() && !matches!(node.op, Op::Iota(_));
             source_bytes[result.index()] = if is_stored { bytes } else { sources };
         }
     }
@@ -43,7 +56,9 @@ fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
     let mut is_used = vec![false; function.value_count()];
     function.results().iter().for_each(|result| is_used[result.index()] = true);
     for node in function.nodes().iter().rev() {
-        if node.op.has_side_effect() || node.results().any(|value| is_used[value.index()] && !is_kept[value.index()]) {
+        if node.op.has_side_effect()
+            || node.results().any(|value| is_used[value.index()] && !is_kept[value.index()])
+        {
             node.operands.iter().for_each(|operand| is_used[operand.index()] = true);
         }
     }
@@ -62,25 +77,40 @@ pub struct Split {
 pub fn split(function: &Function, fixed: &[bool]) -> Result<Split> {
     let kept = worth_keeping(function, fixed);
     let all: Vec<_> = function.parameters().iter().chain(&kept).copied().collect();
-    Ok(Split { early: function.extract(function.parameters(), &kept, false)?, late: function.extract(&all, function.results(), true)? })
+    Ok(Split {
+        early: function.extract(function.parameters(), &kept, false)?,
+        late: function.extract(&all, function.results(), true)?,
+    })
 }
 
 /// Builds a loop, with the invariant work of its body ahead of it.
-pub fn hoist<'b>(condition: &Function, body: &Function, fixed: &[bool], operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
+pub fn hoist<'b>(
+    condition: &Function,
+    body: &Function,
+    fixed: &[bool],
+    operands: &[Tensor<'b>],
+) -> Result<Vec<Tensor<'b>>> {
     let builder = operands[0].builder;
     let location = builder.location();
     let Split { early, late } = split(body, fixed)?;
     let operands = [operands, &builder.inline(&early, operands)?].concat();
-    let condition = Builder::try_function(&late.types(late.parameters()), |inner, all| inner.inline(condition, all))?;
+    let condition = Builder::try_function(&late.types(late.parameters()), |inner, all| {
+        inner.inline(condition, all)
+    })?;
 
     // A weight that has been packed must not stay an operand, or it would be kept twice.
     let (in_condition, in_body) = (condition.use_counts(), late.use_counts());
     let is_needed = |&position: &usize| {
         position < late.results().len()
-            || in_condition[condition.parameters()[position].index()] + in_body[late.parameters()[position].index()] > 0
+            || in_condition[condition.parameters()[position].index()]
+                + in_body[late.parameters()[position].index()]
+                > 0
     };
     let needed: Vec<_> = (0..operands.len()).filter(is_needed).collect();
-    let op = While { condition: condition.with_parameters(&needed)?.into(), body: late.with_parameters(&needed)?.into() };
+    let op = While {
+        condition: condition.with_parameters(&needed)?.into(),
+        body: late.with_parameters(&needed)?.into(),
+    };
     builder.set_location(location);
     Ok(builder.try_add(op, &crate::ops::pick(&operands, &needed))?.into_vec())
 }

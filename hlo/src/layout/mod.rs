@@ -56,7 +56,9 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
                 }
                 Op::ReduceWindow(op) => return window::lower(op, operands),
                 Op::Reduce(op) => return reduction::split(op, operands),
-                Op::Transpose(op) => return Ok(vec![strides::transposed(operands[0], &op.permutation)]),
+                Op::Transpose(op) => {
+                    return Ok(vec![strides::transposed(operands[0], &op.permutation)]);
+                }
                 Op::While(op) => return lay_out_loop(op, operands, vectors),
                 op => {
                     let mut op = op.clone();
@@ -71,9 +73,16 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
             };
             let fixed = [operand_is_fixed(0), operand_is_fixed(1)];
             Ok(vec![match (&node.op, &transposes[node.result().index()]) {
-                (Op::Convolution(op), _) => convolution::result(op, product.build(fixed, vectors), function.ty(node.result())),
+                (Op::Convolution(op), _) => convolution::result(
+                    op,
+                    product.build(fixed, vectors),
+                    function.ty(node.result()),
+                ),
                 // The two transposes cancel, and the product is written in its user's order.
-                (_, Some(order)) => product.permuted(order).build(fixed, vectors).transpose(&inverse_permutation(order)),
+                (_, Some(order)) => product
+                    .permuted(order)
+                    .build(fixed, vectors)
+                    .transpose(&inverse_permutation(order)),
                 _ => product.build(fixed, vectors),
             }])
         })
@@ -94,8 +103,14 @@ fn sole_transposes(function: &Function) -> Vec<Option<Axes>> {
     permutations
 }
 
-fn lay_out_loop<'b>(op: &While, operands: &[Tensor<'b>], vectors: Vectors) -> Result<Vec<Tensor<'b>>> {
-    let fixed: Vec<_> = (0..operands.len()).map(|position| position >= op.body.results().len()).collect();
-    let (condition, body) = (lay_out(&op.condition, &fixed, vectors)?, lay_out(&op.body, &fixed, vectors)?);
+fn lay_out_loop<'b>(
+    op: &While,
+    operands: &[Tensor<'b>],
+    vectors: Vectors,
+) -> Result<Vec<Tensor<'b>>> {
+    let fixed: Vec<_> =
+        (0..operands.len()).map(|position| position >= op.body.results().len()).collect();
+    let (condition, body) =
+        (lay_out(&op.condition, &fixed, vectors)?, lay_out(&op.body, &fixed, vectors)?);
     invariants::hoist(&condition, &body, &fixed, operands)
 }

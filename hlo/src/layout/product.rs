@@ -32,7 +32,8 @@ impl<'b> Factor<'b> {
     }
 
     fn strides(&self) -> Strides {
-        strides(self.tensor).unwrap_or_else(|| self.tensor.ty().strides().iter().map(|&s| s as i64).collect())
+        strides(self.tensor)
+            .unwrap_or_else(|| self.tensor.ty().strides().iter().map(|&s| s as i64).collect())
     }
 
     fn stride(&self, walker: usize) -> i64 {
@@ -42,15 +43,22 @@ impl<'b> Factor<'b> {
     /// A view whose axes follow `groups`, each a run of loops that becomes one axis.
     fn grouped(&self, groups: &[Axes], sizes: &[usize]) -> Self {
         let own = || groups.iter().enumerate().filter(|(_, group)| self.has(group[0]));
-        let order: Axes = own().flat_map(|(_, group)| group).filter_map(|&walker| self.axis(walker)).collect();
+        let order: Axes =
+            own().flat_map(|(_, group)| group).filter_map(|&walker| self.axis(walker)).collect();
         let dims: Dims = own().map(|(_, group)| size_of(group, sizes)).collect();
-        Self { tensor: self.tensor.transpose(&order).reshape(&dims), loops: own().map(|(number, _)| number).collect() }
+        Self {
+            tensor: self.tensor.transpose(&order).reshape(&dims),
+            loops: own().map(|(number, _)| number).collect(),
+        }
     }
 
     fn without_unit_axes(&self, sizes: &[usize]) -> Self {
         let loops: Axes = self.loops.iter().copied().filter(|&walker| sizes[walker] > 1).collect();
         let tensor = self.tensor.reshape(&pick(sizes, &loops));
-        Self { tensor: if strides(tensor).is_some() { tensor } else { tensor.materialize() }, loops }
+        Self {
+            tensor: if strides(tensor).is_some() { tensor } else { tensor.materialize() },
+            loops,
+        }
     }
 
     /// Stores the operand anew, with `last` as its innermost loops.
@@ -92,7 +100,8 @@ enum Direction {
 impl<'b> Product<'b> {
     pub fn from_dot(dot: &Dot, lhs: Tensor<'b>, rhs: Tensor<'b>) -> Self {
         let (lhs_free, rhs_free) = (dot.lhs_free(lhs.rank()), dot.rhs_free(rhs.rank()));
-        let (batch, rank) = (dot.lhs_batch.len(), dot.lhs_batch.len() + lhs_free.len() + rhs_free.len());
+        let (batch, rank) =
+            (dot.lhs_batch.len(), dot.lhs_batch.len() + lhs_free.len() + rhs_free.len());
         let mut sizes: Dims = smallvec::smallvec![0; rank + dot.lhs_contracting.len()];
         let mut factor = |tensor: Tensor<'b>, runs: [(&Axes, usize); 3]| {
             let mut loops: Axes = smallvec::smallvec![0; tensor.rank()];
@@ -103,7 +112,14 @@ impl<'b> Product<'b> {
         };
         let factors = [
             factor(lhs, [(&dot.lhs_batch, 0), (&lhs_free, batch), (&dot.lhs_contracting, rank)]),
-            factor(rhs, [(&dot.rhs_batch, 0), (&rhs_free, batch + lhs_free.len()), (&dot.rhs_contracting, rank)]),
+            factor(
+                rhs,
+                [
+                    (&dot.rhs_batch, 0),
+                    (&rhs_free, batch + lhs_free.len()),
+                    (&dot.rhs_contracting, rank),
+                ],
+            ),
         ];
         Self { factors, sizes, rank, element: dot.element }
     }
@@ -122,7 +138,10 @@ impl<'b> Product<'b> {
 
     /// The size of the result's axes that only one factor has.
     fn own_size(&self, side: usize) -> usize {
-        (0..self.rank).filter(|&walker| !self.factors[1 - side].has(walker)).map(|walker| self.sizes[walker]).product()
+        (0..self.rank)
+            .filter(|&walker| !self.factors[1 - side].has(walker))
+            .map(|walker| self.sizes[walker])
+            .product()
     }
 
     pub fn build(mut self, mut fixed: [bool; 2], vectors: Vectors) -> Tensor<'b> {
@@ -133,7 +152,8 @@ impl<'b> Product<'b> {
 
         // Lanes along a short or scattered last axis would be wasted, where a transpose is cheap.
         if let Some(better) = self.better_columns(&kept, lanes) {
-            let order: Axes = (0..self.rank).filter(|&axis| axis != better).chain([better]).collect();
+            let order: Axes =
+                (0..self.rank).filter(|&axis| axis != better).chain([better]).collect();
             let result = self.permuted(&order).build(fixed, vectors);
             return transposed(result, &inverse_permutation(&order));
         }
@@ -150,17 +170,27 @@ impl<'b> Product<'b> {
     fn better_columns(&self, kept: &[usize], lanes: usize) -> Option<usize> {
         let (&last, others) = kept.split_last()?;
         let depth = size_of(&self.moving(self.rank..self.sizes.len()), &self.sizes);
-        let is_dense = |walker: usize| self.factors.iter().all(|f| !f.has(walker) || f.stride(walker) == 1);
-        let is_poor = 2 * self.sizes[last] < lanes || (self.factors.iter().all(|f| f.has(last)) && !is_dense(last));
+        let is_dense =
+            |walker: usize| self.factors.iter().all(|f| !f.has(walker) || f.stride(walker) == 1);
+        let is_poor = 2 * self.sizes[last] < lanes
+            || (self.factors.iter().all(|f| f.has(last)) && !is_dense(last));
         let suits = |&walker: &usize| is_dense(walker) && 2 * self.sizes[walker] >= lanes;
         others.iter().copied().rfind(suits).filter(|_| is_poor && depth >= 8)
     }
 
     /// Also stores a small operand anew, or reorders the summed loops, if the direction needs it.
-    fn direction(&mut self, kept: &[usize], summed: &mut Axes, is_fixed: bool, lanes: usize) -> Direction {
+    fn direction(
+        &mut self,
+        kept: &[usize],
+        summed: &mut Axes,
+        is_fixed: bool,
+        lanes: usize,
+    ) -> Direction {
         let [lhs, rhs] = &self.factors;
         let (rows, depth) = (self.own_size(0), size_of(summed, &self.sizes));
-        let dense_sum = summed.iter().position(|&walker| rhs.stride(walker) == 1 && self.sizes[walker] >= lanes);
+        let dense_sum = summed
+            .iter()
+            .position(|&walker| rhs.stride(walker) == 1 && self.sizes[walker] >= lanes);
         let Some(&last) = kept.last() else {
             return if summed.is_empty() { Direction::Columns } else { Direction::Depth };
         };
@@ -168,7 +198,9 @@ impl<'b> Product<'b> {
         let is_large = self.sizes.iter().product::<usize>() >= LEAST_WORTH_PACKING;
         if let Some(position) = dense_sum
             && !is_dense
-            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE || lhs.has(last) || 2 * self.sizes[last] <= lanes)
+            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE
+                || lhs.has(last)
+                || 2 * self.sizes[last] <= lanes)
         {
             let innermost = summed.remove(position);
             summed.push(innermost);
@@ -177,32 +209,49 @@ impl<'b> Product<'b> {
             }
             return Direction::Depth;
         }
-        let spread = summed.iter().map(|&walker| rhs.stride(walker).unsigned_abs() as usize * (self.sizes[walker] - 1)).sum::<usize>();
-        let is_spread = spread * rhs.tensor.element().bytes() > COMPACT_BYTES && spread > 2 * depth * lanes;
+        let spread = summed
+            .iter()
+            .map(|&walker| rhs.stride(walker).unsigned_abs() as usize * (self.sizes[walker] - 1))
+            .sum::<usize>();
+        let is_spread =
+            spread * rhs.tensor.element().bytes() > COMPACT_BYTES && spread > 2 * depth * lanes;
         let repays = match is_dense {
             true if self.takes_pairs(summed) => is_fixed || rows >= ROWS_THAT_REPAY_A_TRANSPOSE,
             true => is_spread && (is_fixed || rows >= ROWS_THAT_REPAY_A_COPY),
             false => is_fixed || rows >= ROWS_THAT_REPAY_A_TRANSPOSE,
         };
-        if repays && !lhs.has(last) && (is_large || is_fixed) { Direction::Panels } else { Direction::Columns }
+        if repays && !lhs.has(last) && (is_large || is_fixed) {
+            Direction::Panels
+        } else {
+            Direction::Columns
+        }
     }
 
     /// Whether the sum can take two 8-bit products at a time.
     fn takes_pairs(&self, summed: &[usize]) -> bool {
         let [lhs, rhs] = &self.factors;
-        let is_byte = |factor: &Factor| matches!(factor.tensor.element(), ElementType::I8 | ElementType::U8);
-        let is_even = summed.last().is_some_and(|&last| self.sizes[last].is_multiple_of(2) && lhs.stride(last) == 1);
-        matches!(self.element, ElementType::I32 | ElementType::U32) && is_byte(lhs) && is_byte(rhs) && is_even
+        let is_byte =
+            |factor: &Factor| matches!(factor.tensor.element(), ElementType::I8 | ElementType::U8);
+        let is_even = summed
+            .last()
+            .is_some_and(|&last| self.sizes[last].is_multiple_of(2) && lhs.stride(last) == 1);
+        matches!(self.element, ElementType::I32 | ElementType::U32)
+            && is_byte(lhs)
+            && is_byte(rhs)
+            && is_even
     }
 
     /// Joins neighbouring loops that the kernel can walk as one.
     fn groups(&self, kept: &[usize], summed: &[usize], direction: Direction) -> (Vec<Axes>, usize) {
         let [lhs, rhs] = &self.factors;
         let in_step = |outer, inner| {
-            lhs.can_join(outer, inner, &self.sizes) && (direction == Direction::Panels || rhs.can_join(outer, inner, &self.sizes))
+            lhs.can_join(outer, inner, &self.sizes)
+                && (direction == Direction::Panels || rhs.can_join(outer, inner, &self.sizes))
         };
         // The rows of a tile may lie anywhere, so that a convolution's pixels all count as rows.
-        let alike = |&outer: &usize, &inner: &usize| match [outer, inner].map(|walker| (lhs.has(walker), rhs.has(walker))) {
+        let alike = |&outer: &usize, &inner: &usize| match [outer, inner]
+            .map(|walker| (lhs.has(walker), rhs.has(walker)))
+        {
             [(true, false), (true, false)] => true,
             [a, b] => a == b && in_step(outer, inner),
         };
@@ -212,10 +261,18 @@ impl<'b> Product<'b> {
         (groups, rank)
     }
 
-    fn contract(&self, kept: &[usize], summed: &[usize], direction: Direction, is_fixed: bool, vectors: Vectors) -> Tensor<'b> {
+    fn contract(
+        &self,
+        kept: &[usize],
+        summed: &[usize],
+        direction: Direction,
+        is_fixed: bool,
+        vectors: Vectors,
+    ) -> Tensor<'b> {
         let paired = direction == Direction::Panels && self.takes_pairs(summed);
         let (groups, rank) = self.groups(kept, summed, direction);
-        let [mut lhs, mut rhs] = self.factors.each_ref().map(|factor| factor.grouped(&groups, &self.sizes));
+        let [mut lhs, mut rhs] =
+            self.factors.each_ref().map(|factor| factor.grouped(&groups, &self.sizes));
         let rows = self.own_size(0);
 
         // An element of the left operand meets many columns, so it is widened once, beforehand.
@@ -224,15 +281,24 @@ impl<'b> Product<'b> {
             lhs.tensor = converted_at_source(lhs.tensor, computed);
         }
         if direction == Direction::Panels {
-            let stays_narrow = paired || !computed.is_float() || (is_fixed && rows < ROWS_THAT_REPAY_A_COPY);
+            let stays_narrow =
+                paired || !computed.is_float() || (is_fixed && rows < ROWS_THAT_REPAY_A_COPY);
             let tensor = if stays_narrow { rhs.tensor } else { rhs.tensor.convert(computed) };
             let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
             let lanes = vectors.bytes / self.element.bytes().max(4);
             let width = lanes * vectors.tile(rows, tensor.dim(axis).div_ceil(lanes)).1;
             rhs.tensor = in_panels(tensor, axis, width, if paired { 2 } else { 1 });
         }
-        let across = if direction == Direction::Depth { groups.len() - 1 } else { rank.saturating_sub(1) };
-        let op = Contract { lhs: lhs.loops, rhs: rhs.loops, rank, element: self.element, across, paired };
+        let across =
+            if direction == Direction::Depth { groups.len() - 1 } else { rank.saturating_sub(1) };
+        let op = Contract {
+            lhs: lhs.loops,
+            rhs: rhs.loops,
+            rank,
+            element: self.element,
+            across,
+            paired,
+        };
         lhs.tensor.builder.add(op, &[lhs.tensor, rhs.tensor])
     }
 }
@@ -244,11 +310,17 @@ fn converted_at_source(tensor: Tensor, element: ElementType) -> Tensor {
     }
     let builder = tensor.builder;
     let node = builder.view().node(tensor.value).cloned();
-    let Some(node) = node.filter(|node| node.op.is_view() || matches!(node.op, crate::Op::Materialize(_))) else {
+    let Some(node) =
+        node.filter(|node| node.op.is_view() || matches!(node.op, crate::Op::Materialize(_)))
+    else {
         return tensor.convert(element);
     };
     let mut operands: Vec<_> = node.operands.iter().map(|&value| builder.tensor(value)).collect();
-    operands[0] = if node.op.is_view() { converted_at_source(operands[0], element) } else { operands[0].convert(element) };
+    operands[0] = if node.op.is_view() {
+        converted_at_source(operands[0], element)
+    } else {
+        operands[0].convert(element)
+    };
     builder.add(node.op, &operands)
 }
 
@@ -257,11 +329,15 @@ fn converted_at_source(tensor: Tensor, element: ElementType) -> Tensor {
 fn in_panels(tensor: Tensor, axis: usize, width: usize, interleaved: usize) -> Tensor {
     let dims = tensor.dims();
     let panels = dims[axis].div_ceil(width);
-    let (outer, depth): (usize, usize) = (dims[..axis].iter().product(), dims[axis + 1..].iter().product());
+    let (outer, depth): (usize, usize) =
+        (dims[..axis].iter().product(), dims[axis + 1..].iter().product());
     let mut padding = vec![Padding::default(); dims.len()];
     padding[axis].high = (panels * width - dims[axis]) as i64;
     let padded = tensor.pad(0, &padding);
     let swap = [0, 1, 3, 2, 4];
-    let packed = padded.reshape(&[outer, panels, width, depth / interleaved, interleaved]).transpose(&swap).materialize();
+    let packed = padded
+        .reshape(&[outer, panels, width, depth / interleaved, interleaved])
+        .transpose(&swap)
+        .materialize();
     packed.transpose(&swap).reshape(&padded.dims()).slice_axis(axis, 0..dims[axis])
 }

@@ -14,17 +14,26 @@ const SHORT_ROW_BYTES: usize = 512;
 pub fn split<'b>(op: &Reduce, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     let whole = operands[0].builder.try_add(op.clone(), operands)?;
     let (input, dims) = (operands[0], operands[0].dims());
-    let (Some(monoid), Some(&first), Some(&last)) = (op.body.as_monoid(), op.axes.first(), op.axes.last()) else {
+    let (Some(monoid), Some(&first), Some(&last)) =
+        (op.body.as_monoid(), op.axes.first(), op.axes.last())
+    else {
         return Ok(whole.into_vec());
     };
     let size = |dims: &[usize]| dims.iter().product::<usize>();
-    let run = (first..=last).rev().take_while(|&axis| op.axes.contains(&axis) || dims[axis] == 1).last().unwrap_or(last);
+    let run = (first..=last)
+        .rev()
+        .take_while(|&axis| op.axes.contains(&axis) || dims[axis] == 1)
+        .last()
+        .unwrap_or(last);
     let shape = [size(&dims[..run]), size(&dims[run..=last]), size(&dims[last + 1..])];
-    let Some(partial) = first_stage(input.reshape(&shape), monoid) else { return Ok(whole.into_vec()) };
+    let Some(partial) = first_stage(input.reshape(&shape), monoid) else {
+        return Ok(whole.into_vec());
+    };
 
     let rest: Dims = dims[..run].iter().copied().chain([partial.dim(1), shape[2]]).collect();
     let axes = op.axes.iter().copied().filter(|&axis| axis < run).chain([run]).collect();
-    let result = split(&Reduce { axes, body: op.body.clone() }, &[partial.reshape(&rest), operands[1]])?;
+    let result =
+        split(&Reduce { axes, body: op.body.clone() }, &[partial.reshape(&rest), operands[1]])?;
     Ok(vec![result[0].reshape(&whole[0].dims())])
 }
 
@@ -43,7 +52,8 @@ fn first_stage(input: Tensor, monoid: Binary) -> Option<Tensor> {
     let divisors = (ideal / 2..2 * ideal).filter(|&piece| length.is_multiple_of(piece));
     let piece = divisors.min_by_key(|piece| piece.abs_diff(ideal)).unwrap_or(ideal);
     let (count, covered) = (length / piece, length / piece * piece);
-    let pieces = input.slice_axis(1, 0..covered).reshape(&[outer, count, piece, inner]).reduce(monoid, &[2]);
+    let pieces =
+        input.slice_axis(1, 0..covered).reshape(&[outer, count, piece, inner]).reduce(monoid, &[2]);
     if covered == length {
         return Some(pieces.materialize());
     }

@@ -19,13 +19,24 @@ fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Stride
     let ty = function.ty(value);
     let stored = || Some(ty.strides().iter().map(|&stride| stride as i64).collect());
     let Some(node) = function.node(value).filter(|node| node.op.is_view()) else { return stored() };
-    let (source, inner) = (function.ty(node.operands[0]), strides_of(function, node.operands[0], budget.checked_sub(1)?)?);
-    let scaled = |factors: &[usize]| inner.iter().zip(factors).map(|(stride, &factor)| stride * factor as i64).collect::<Strides>();
+    let (source, inner) = (
+        function.ty(node.operands[0]),
+        strides_of(function, node.operands[0], budget.checked_sub(1)?)?,
+    );
+    let scaled = |factors: &[usize]| {
+        inner
+            .iter()
+            .zip(factors)
+            .map(|(stride, &factor)| stride * factor as i64)
+            .collect::<Strides>()
+    };
     let mut strides: Strides = smallvec![0; ty.rank()];
     match &node.op {
         Op::Transpose(op) => strides = pick(&inner, &op.permutation).into_iter().collect(),
         Op::Slice(op) => strides = scaled(&op.strides),
-        Op::Window(op) => strides = scaled(&op.strides).into_iter().chain(scaled(&op.dilations)).collect(),
+        Op::Window(op) => {
+            strides = scaled(&op.strides).into_iter().chain(scaled(&op.dilations)).collect()
+        }
         Op::Reverse(op) => {
             strides = inner.clone();
             op.axes.iter().for_each(|&axis| strides[axis] *= -1);
@@ -52,7 +63,9 @@ fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Stride
 pub fn joined(strides: &[i64], dims: &[usize]) -> Option<i64> {
     let mut moving = strides.iter().zip(dims).rev().filter(|(_, dim)| **dim > 1);
     let Some((&innermost, &dim)) = moving.next() else { return Some(0) };
-    moving.try_fold(innermost * dim as i64, |next, (&stride, &dim)| (stride == next).then_some(stride * dim as i64))?;
+    moving.try_fold(innermost * dim as i64, |next, (&stride, &dim)| {
+        (stride == next).then_some(stride * dim as i64)
+    })?;
     Some(innermost)
 }
 

@@ -5,12 +5,20 @@ use crate::{Axes, Result, Tensor};
 
 /// A view of every placement: their axes, and then the axes within the window. Padding is stored,
 /// so that the loops over a window have no tests in them.
-pub fn windows<'b>(input: Tensor<'b>, padding_value: Tensor<'b>, axes: &[WindowAxis]) -> Tensor<'b> {
+pub fn windows<'b>(
+    input: Tensor<'b>,
+    padding_value: Tensor<'b>,
+    axes: &[WindowAxis],
+) -> Tensor<'b> {
     let padding: Vec<_> = axes.iter().map(|axis| axis.padding).collect();
     let is_padded = !padding.iter().all(|padding| padding.is_none());
     let padded = if is_padded { input.pad(padding_value, &padding).materialize() } else { input };
     let each = |pick: fn(&WindowAxis) -> usize| axes.iter().map(pick).collect();
-    let op = Window { sizes: each(|a| a.size), strides: each(|a| a.stride), dilations: each(|a| a.dilation) };
+    let op = Window {
+        sizes: each(|a| a.size),
+        strides: each(|a| a.stride),
+        dilations: each(|a| a.dilation),
+    };
     input.builder.add(op, &[padded])
 }
 
@@ -22,24 +30,37 @@ pub fn lower<'b>(op: &ReduceWindow, operands: &[Tensor<'b>]) -> Result<Vec<Tenso
     // The window's axes come first, so that the placements fill the vectors.
     let order: Axes = (rank..2 * rank).chain(0..rank).collect();
     let (inputs, initial) = operands.split_at(operands.len() / 2);
-    let views = inputs.iter().zip(initial).map(|(&input, &value)| windows(input, value, &op.window).transpose(&order));
+    let views = inputs
+        .iter()
+        .zip(initial)
+        .map(|(&input, &value)| windows(input, value, &op.window).transpose(&order));
     let operands: Vec<_> = views.chain(initial.iter().copied()).collect();
-    Ok(builder.try_add(Reduce { axes: (0..rank).collect(), body: op.body.clone() }, &operands)?.into_vec())
+    Ok(builder
+        .try_add(Reduce { axes: (0..rank).collect(), body: op.body.clone() }, &operands)?
+        .into_vec())
 }
 
 /// A window that covers all earlier or all later elements of one axis is a running reduction,
 /// provided that it makes no difference how often the padding is combined.
 fn as_scan(op: &ReduceWindow, operands: &[Tensor]) -> Result<Option<Scan>> {
-    let mut sliding = op.window.iter().enumerate().filter(|(_, axis)| **axis != WindowAxis::new(1, 1));
+    let mut sliding =
+        op.window.iter().enumerate().filter(|(_, axis)| **axis != WindowAxis::new(1, 1));
     let (Some((axis, &window)), None) = (sliding.next(), sliding.next()) else { return Ok(None) };
     let size = operands[0].dim(axis);
-    let covering = |low, high| WindowAxis { padding: Padding::edges(low, high), ..WindowAxis::new(size, 1) };
+    let covering =
+        |low, high| WindowAxis { padding: Padding::edges(low, high), ..WindowAxis::new(size, 1) };
     let reverse = window == covering(0, size as i64 - 1);
     if !reverse && window != covering(size as i64 - 1, 0) {
         return Ok(None);
     }
     let (builder, initial) = (operands[0].builder, &operands[operands.len() / 2..]);
     let twice = builder.inline(&op.body, &[initial, initial].concat())?;
-    let is_kept = |(&once, &twice)| builder.evaluate(once).is_some_and(|once| builder.evaluate(twice) == Some(once));
-    Ok(initial.iter().zip(&twice).all(is_kept).then(|| Scan { axis, reverse, body: op.body.clone() }))
+    let is_kept = |(&once, &twice)| {
+        builder.evaluate(once).is_some_and(|once| builder.evaluate(twice) == Some(once))
+    };
+    Ok(initial.iter().zip(&twice).all(is_kept).then(|| Scan {
+        axis,
+        reverse,
+        body: op.body.clone(),
+    }))
 }

@@ -186,6 +186,20 @@ impl Op {
         }
     }
 
+    /// Whether the op only shows elements of its first operand at other indices.
+    pub fn is_view(&self) -> bool {
+        matches!(
+            self,
+            Self::Broadcast(_)
+                | Self::Reshape(_)
+                | Self::Transpose(_)
+                | Self::Slice(_)
+                | Self::Reverse(_)
+                | Self::Window(_)
+                | Self::DynamicSlice(_)
+        )
+    }
+
     pub fn has_side_effect(&self) -> bool {
         match self {
             Self::CustomCall(call) => call.has_side_effect,

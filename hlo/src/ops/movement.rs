@@ -1,5 +1,7 @@
 //! Ops that move elements to places known at compile time.
 
+use std::ops::Range;
+
 use crate::ops::{Infer, Types, check, pick};
 use crate::{Axes, Dims, Error, Result, Type, require};
 
@@ -187,4 +189,27 @@ impl Infer for Concatenate {
         }
         Ok([result].into())
     }
+}
+
+/// The shortest runs of axes in two shapes of one size that hold the same elements. Trailing axes
+/// of size 1 are in no run.
+pub fn reshape_groups(
+    from: &[usize],
+    to: &[usize],
+) -> smallvec::SmallVec<[(Range<usize>, Range<usize>); 4]> {
+    let mut groups = smallvec::SmallVec::new();
+    let (mut i, mut j) = (0, 0);
+    while i < from.len() && j < to.len() {
+        let (first, mut sizes) = ((i, j), (from[i], to[j]));
+        (i, j) = (i + 1, j + 1);
+        while sizes.0 != sizes.1 {
+            if sizes.0 < sizes.1 {
+                (sizes.0, i) = (sizes.0 * from[i], i + 1);
+            } else {
+                (sizes.1, j) = (sizes.1 * to[j], j + 1);
+            }
+        }
+        groups.push((first.0..i, first.1..j));
+    }
+    groups
 }

@@ -44,6 +44,10 @@ pub struct Contract {
     pub rhs: Axes,
     pub rank: usize,
     pub element: ElementType,
+    /// The loop that vectors run along: the last of the result's, or the last summed one.
+    pub across: usize,
+    /// Whether the operands are laid out to be multiplied two 16-bit integers at a time.
+    pub paired: bool,
 }
 
 impl Contract {
