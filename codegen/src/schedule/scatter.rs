@@ -29,7 +29,9 @@ impl Schedule<'_> {
             for (axis, start) in s.e.index_vector(&op.axes, indices, &batch) {
                 let last = (dims[axis] - sizes[axis]) as i64;
                 origin[axis] = s.e.b.clamp_value(start, 0, last);
-                let shifted = s.e.b.clamp_value(start, -1, last + 1);
+                // The start, or the nearest index that is just outside.
+                let after = s.e.b.with_constant(Binary::Add, start, 1);
+                let shifted = s.e.b.clamp_value(after, 0, last + 2) + -1;
                 let is_kept = s.e.b.indices_equal(&origin[axis], &shifted);
                 let is_kept = s.e.b.cast(Cast::AnyLane, is_kept, Ty::Index);
                 is_inside = s.e.b.binary(Binary::And, is_kept, is_inside);

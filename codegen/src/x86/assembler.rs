@@ -130,7 +130,8 @@ impl Assembler {
     }
 
     pub fn emit_masked(&mut self, code: Code, operands: &[Operand], masking: Masking) {
-        let mut instruction = Instruction::with(code);
+        let mut instruction = Instruction::default();
+        instruction.set_code(code);
         if masking != Masking::None {
             instruction.set_op_mask(Register::K1);
             instruction.set_zeroing_masking(masking == Masking::Zero);
