@@ -77,9 +77,14 @@ fn rules(op: &Op) -> &'static [Rule] {
         ],
         Op::Reshape(_) => &[merge_reshapes, reshape_of_broadcast],
         Op::Transpose(_) => &[merge_transposes, transpose_of_broadcast, transpose_of_unit_axes],
-        Op::Slice(_) => {
-            &[merge_slices, whole_slice, slice_of_broadcast, slice_of_pad, slice_of_concatenate]
-        }
+        Op::Slice(_) => &[
+            merge_slices,
+            whole_slice,
+            slice_of_broadcast,
+            slice_of_reshape,
+            slice_of_pad,
+            slice_of_concatenate,
+        ],
         Op::Reverse(_) => &[move_of_uniform, merge_reverses],
         Op::Pad(_) => &[crop_to_slice, merge_pads, pad_of_its_own_value],
         Op::Concatenate(_) => &[concatenate_of_one_value, concatenate_of_adjacent_slices],

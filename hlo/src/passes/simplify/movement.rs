@@ -1,6 +1,6 @@
 //! Rules that merge and cancel static moves.
 
-use super::broadcasts::{is_uniform, uniform_as};
+use super::broadcasts::{is_uniform, squeezed, uniform_as};
 use crate::ops::{Concatenate, Pad, Padding, Reduce, Reshape, Reverse, Slice, Transpose, pick};
 use crate::{Axes, Dims, Tensor};
 
@@ -64,6 +64,21 @@ pub fn merge_slices(t: Tensor<'_>) -> Option<Tensor<'_>> {
 pub fn whole_slice(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (_, [x]) = t.as_op::<Slice, 1>()?;
     (x.len() == t.len()).then_some(x)
+}
+
+/// slice(reshape(x)) => reshape(slice(x)), if the reshape only adds or drops axes of size 1
+pub fn slice_of_reshape(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (slice, [inner]) = t.as_op::<Slice, 1>()?;
+    let (reshape, [x]) = inner.as_op::<Reshape, 1>()?;
+    if squeezed(&x.dims()) != squeezed(&reshape.dims) {
+        return None;
+    }
+    let mut sliced = (0..reshape.dims.len()).filter(|&axis| reshape.dims[axis] != 1);
+    let sources: Vec<_> =
+        x.dims().iter().map(|&size| if size == 1 { None } else { sliced.next() }).collect();
+    let dims: Dims = sources.iter().map(|source| source.map_or(1, |axis| t.dim(axis))).collect();
+    let range = |axis: usize| (slice.starts[axis], slice.strides[axis]);
+    Some(strided(x, &dims, |axis| sources[axis].map_or((0, 1), range)).reshape(&t.dims()))
 }
 
 /// slice(pad(x)) => slice(x), if it takes no padding
@@ -198,6 +213,11 @@ mod tests {
     fn slices() {
         check(F32, &[20], |x| x.slice(&[1], &[20], &[2]).slice(&[2], &[9], &[3]), "slice");
         check(F32, &[1, 4], |x| x.slice(&[0, 0], &[1, 4], &[2, 1]), "");
+    }
+
+    #[test]
+    fn slices_merge_across_unit_axes() {
+        check(F32, &[3, 4], |x| x.index_axis(0, 1).index_axis(0, 2), "slice reshape");
     }
 
     #[test]
