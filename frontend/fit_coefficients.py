@@ -18,13 +18,17 @@ def fit(function: Function, low: float, high: float, bits: int) -> list[mp.mpf]:
     values = [function(point) for point in points]
     for terms in range(4, 40):
         coefficients = mp.chebyfit(function, [low, high], terms)
-        errors = (abs(mp.polyval(coefficients, p) / v - 1) for p, v in zip(points, values))
+        errors = (
+            abs(mp.polyval(coefficients, p) / v - 1) for p, v in zip(points, values, strict=True)
+        )
         if max(errors) < mp.mpf(2) ** -bits:
-            return coefficients
+            return list(coefficients)
     raise ValueError("no fit")
 
 
-def folded(function: Function, center: float, low: float, high: float) -> tuple[Function, float, float]:
+def folded(
+    function: Function, center: float, low: float, high: float
+) -> tuple[Function, float, float]:
     """As a function of (x - center) / (x + center), which moves its singularities away."""
     return (
         lambda t: function(center * (1 + t) / (1 - t)),
@@ -45,9 +49,13 @@ def i1e(x: mp.mpf) -> mp.mpf:
 def tables(bits: int) -> dict[str, tuple[Function, float, float]]:
     single = bits < 32
     return {
-        "ERFC": folded(lambda x: mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x), 3, 0, 10.5 if single else 28),
+        "ERFC": folded(
+            lambda x: mp.erfc(x) * mp.exp(x * x) * (1 + 2 * x), 3, 0, 10.5 if single else 28
+        ),
         "ERF_INV_CENTER": (lambda t: erf_inv_over_x(t + 2.5), -2.5, 2.5),
-        "ERF_INV_TAIL": folded(lambda root: erf_inv_over_x(root * root) / root, 3.5, 2.2, 4.1 if single else 6.1),
+        "ERF_INV_TAIL": folded(
+            lambda root: erf_inv_over_x(root * root) / root, 3.5, 2.2, 4.1 if single else 6.1
+        ),
         "LGAMMA": folded(lambda x: mp.loggamma(x) / ((x - 1) * (x - 2)), 3, 1, 8),
         "DIGAMMA": folded(lambda x: mp.digamma(x) / (x - DIGAMMA_ROOT), 3, 1, 8),
         "I1E_NEAR": folded(lambda x: i1e(x) / x * (1 + x), 6, 0, 8),

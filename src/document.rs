@@ -10,6 +10,9 @@ use crate::{Error, Result};
 /// How much of a line is kept after the place of an error. A line may hold megabytes of weights.
 const TRAILING_BYTES: usize = 200;
 
+/// A file up to this size is copied, so that it can be edited while its model is in use.
+const COPIED_BYTES: usize = 4 << 20;
+
 pub struct Document {
     name: String,
     contents: Bytes,
@@ -24,6 +27,9 @@ impl Document {
         let name = path.display().to_string();
         let contents = runtime::map_file(path).map_err(|error| format!("cannot read: {error}"));
         match contents.and_then(as_utf8) {
+            Ok(contents) if contents.len() <= COPIED_BYTES => {
+                Ok(Self { name, contents: Bytes::copy_from_slice(&contents) })
+            }
             Ok(contents) => Ok(Self { name, contents }),
             Err(problem) => Err(Error::new(format!("{name}: {problem}"))),
         }
@@ -38,15 +44,15 @@ impl Document {
     }
 
     pub fn errors(&self, errors: Vec<hlo::Error>) -> Error {
-        let text = self.text();
         let diagnostic = |hlo::Error { message, location }| match frontend::text::span(location) {
-            Some(span) => Diagnostic { message, place: Some(self.place(text, span)) },
+            Some(span) => Diagnostic { message, place: Some(self.place(span)) },
             None => Diagnostic { message: format!("{}: {message}", self.name), place: None },
         };
         Error(errors.into_iter().map(diagnostic).collect())
     }
 
-    fn place(&self, text: &str, span: std::ops::Range<usize>) -> Place {
+    fn place(&self, span: std::ops::Range<usize>) -> Place {
+        let text = self.text();
         let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
         let rest = &text[span.start..text.floor_char_boundary(span.start + TRAILING_BYTES)];
         let end = span.start + rest.find(['\r', '\n']).unwrap_or(rest.len());

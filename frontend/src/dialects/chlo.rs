@@ -5,7 +5,7 @@ use hlo::{Result, Tensor, require};
 
 use super::{Lowering, many, one, stablehlo};
 use crate::lower::{Source, Tensors};
-use crate::math::{bits, contraction, inverse, special};
+use crate::math::{bits, contraction, inverse, loops, special};
 use crate::source::Attribute;
 
 macro_rules! unary {
@@ -48,6 +48,9 @@ pub const SHARED_WITH_MHLO: &[Lowering] = &[
     unary!("sinh", special::sinh),
     binary!("mulhi", bits::multiply_high),
     one("ragged_dot", ragged_dot),
+    many("scan", scan).syntax(
+        "( @inputs ) inits ( % ) dimension = $dimension (? attributes @attributes ?) @region",
+    ),
 ];
 
 pub const OPS: &[Lowering] = &[
@@ -146,6 +149,29 @@ pub fn top_k<'b>(op: &Source<'b>, k: usize, largest: bool) -> Result<Tensors<'b>
     let mut results = op.add_many(TopK { k }, &[flip(x)])?;
     results[0] = flip(results[0]);
     Ok(results)
+}
+
+fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let counts = op.sizes("operandSegmentSizes").or_else(|_| op.sizes("inputs"))?;
+    let split = counts.first().and_then(|&count| op.operands.split_at_checked(count));
+    let (inputs, initial) =
+        split.ok_or_else(|| hlo::Error::new("expected inputs and initial values"))?;
+    let axis = op.size("dimension")?;
+    let length = match inputs.first() {
+        Some(first) => op.size_or("scan_dim_size", first.dim(axis))?,
+        None => op.size("scan_dim_size")?,
+    };
+    let mut parameters: Vec<_> = op.operands.iter().map(|operand| operand.ty()).collect();
+    for ty in &mut parameters[..inputs.len()] {
+        require!(
+            ty.dims.get(axis) == Some(&length),
+            "expected a size of {length} along axis {axis} of {ty}"
+        );
+        ty.dims.remove(axis);
+    }
+    let (body, captures) = op.region(&parameters)?;
+    let scan = loops::Scan { axis, length, is_reversed: op.flag_or("is_reverse", false)?, body };
+    Ok(scan.apply(op.builder, inputs, initial, &captures)?.into())
 }
 
 fn ragged_dot<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

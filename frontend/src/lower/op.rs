@@ -49,6 +49,11 @@ impl<'b> Source<'b> {
             );
             is_quantized |= ty.quantization().is_some();
         }
+        for region in self.op.regions.iter().filter(|_| !lowering.takes_tuples) {
+            for ty in [self.parameter_types(region), self.yielded_types(region)].concat() {
+                require!(ty.as_tensor().is_some(), "expected a region of tensors, found {ty}");
+            }
+        }
         if is_quantized { self.lower_quantized(lowering) } else { self.apply(lowering) }
     }
 

@@ -4,7 +4,7 @@ use hlo::{ElementType, Result, require};
 
 use super::{Source, Tensors};
 use crate::dialects::Lowering;
-use crate::math::quantization::{dequantize, quantize};
+use crate::math::quantization::{dequantize, quantize, saturate_sum};
 use crate::source::{Quantization, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -13,8 +13,9 @@ pub enum Quantized {
     /// Dequantize, compute, quantize. All the types are per tensor, and differ only in their
     /// scales and zero points.
     Real,
-    /// As `Real`, but the types may be per axis, if they and the result agree on the axis.
-    RealPerAxis,
+    /// As `Real`, but the types may be per axis, if they and the result agree on the axis. Raw sums
+    /// and biases, which a float could not hold, are added as integers.
+    Sum,
     /// As `Real`, for an op that only compares and chooses: if the types are equal, it works on
     /// the stored integers.
     Ordered,
@@ -36,7 +37,7 @@ impl<'b> Source<'b> {
         let last = quantizations[quantizations.len() - 1];
         let are_equal = quantizations.iter().all(|quantization| *quantization == last);
         let per_axis = || quantizations.iter().filter_map(|quantization| quantization.axis);
-        if mode == Quantized::RealPerAxis {
+        if mode == Quantized::Sum {
             let has_axis =
                 quantizations[..quantizations.len() - 1].iter().any(|q| q.axis.is_some());
             require!(
@@ -63,6 +64,10 @@ impl<'b> Source<'b> {
             types.clone().all(is_alike),
             "expected all operands and results to be quantized, with one storage and expressed type"
         );
+        if mode == Quantized::Sum && are_equal && last.is_accumulator() {
+            let ([x, y], sum) = (self.operands()?, self.apply(lowering)?[0]);
+            return Ok(smallvec::smallvec![saturate_sum(x, y, sum)]);
+        }
         if mode == Quantized::Ordered && are_equal {
             return self.apply(lowering);
         }

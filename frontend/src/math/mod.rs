@@ -5,6 +5,7 @@ pub mod bits;
 mod coefficients;
 pub mod contraction;
 pub mod inverse;
+pub mod loops;
 pub mod nn;
 pub mod quantization;
 pub mod random;

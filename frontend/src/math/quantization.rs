@@ -27,6 +27,20 @@ fn has_zero_point(quantization: &Quantization) -> bool {
     quantization.zero_points.iter().any(|&zero_point| zero_point != 0)
 }
 
+impl Quantization {
+    /// Whether the stored integers are plain i32 multiples of the scale.
+    pub(crate) fn is_accumulator(&self) -> bool {
+        self.storage == ElementType::I32
+            && (self.min, self.max) == Self::full_range(self.storage)
+            && !has_zero_point(self)
+    }
+}
+
+/// Mends a sum of two i32 tensors where it has wrapped around.
+pub fn saturate_sum<'b>(x: Tensor<'b>, y: Tensor<'b>, sum: Tensor<'b>) -> Tensor<'b> {
+    ((x ^ sum) & (y ^ sum)).lt(0).select((x >> 31) ^ i32::MAX, sum)
+}
+
 fn zero_points<'b>(
     like: Tensor<'b>,
     quantization: &Quantization,
@@ -142,6 +156,7 @@ fn result_axes(operand: Tensor, batch: &[usize], free: &[usize], first_free: usi
 
 /// A product with quantized weights. If the left operand and the result are quantized too, the
 /// sums are exact integers, by `sum (a - za)(b - zb) = sum ab - za sum b - zb sum (a - za)`.
+/// That needs one scale for all the terms of a sum, and sums that fit 64 bits.
 pub fn product<'b>(
     mut product: Product,
     (mut lhs, left): (Tensor<'b>, Option<&Quantization>),
@@ -152,15 +167,13 @@ pub fn product<'b>(
     // This also checks the shapes for what follows.
     let real = product.apply(real_lhs, dequantize(rhs, right), right.expressed)?;
     let summed = product.summed_axes(rhs);
-    require!(
-        right.axis.is_none_or(|axis| !summed.contains(&axis)),
-        "the right operand must not be quantized along an axis that is summed"
-    );
     let (Some(left), Some(result)) = (left, result) else { return Ok(real) };
+    if left.axis.is_some() || right.axis.is_some_and(|axis| summed.contains(&axis)) {
+        return Ok(quantize(real, result));
+    }
     let kept = product.kept_axes(rhs, real);
     let axis =
         right.axis.map(|axis| kept[axis - summed.iter().filter(|&&other| other < axis).count()]);
-    require!(left.axis.is_none(), "expected a per-tensor left operand");
     require!(
         result.axis.is_none() || result.axis == axis && result.scales.len() == right.scales.len(),
         "expected a result that is quantized per tensor, or along the right operand's axis"
@@ -198,8 +211,8 @@ pub fn product<'b>(
         .iter()
         .all(|multiplier| (multiplier - 1.0).abs() <= 2.0 * f64::from(f32::EPSILON))
     {
-        let fits = element.includes(result.storage) && !has_zero_point(result);
-        return Ok(store(if fits { sums } else { sums.convert(ElementType::I64) }, result));
+        let fits = element == ElementType::I32 && result.is_accumulator();
+        return Ok(if fits { sums } else { store(sums.convert(ElementType::I64), result) });
     }
     let float = if result.storage.bits() > 16 { ElementType::F64 } else { ElementType::F32 };
     Ok(store(sums.convert(float) * spread(sums, float, &multipliers, axis), result))

@@ -112,6 +112,7 @@ impl Type {
             match ty {
                 Type::Tensor(tensor) => flat.push(tensor),
                 Type::Tuple(tuple) => tuple.items.iter().try_for_each(|item| push(item, flat))?,
+                Type::Opaque(name) => return Err(unsupported(name)),
                 other => {
                     require!(*other == Type::Token, "expected a tensor type, found {other}");
                 }
@@ -184,9 +185,7 @@ impl TensorType {
         match &self.element {
             Element::Plain(element) => Ok(*element),
             Element::Quantized(quantization) => Ok(quantization.storage),
-            Element::Opaque(name) => {
-                Err(hlo::Error::new(format!("the element type {name} is not supported")))
-            }
+            Element::Opaque(name) => Err(unsupported(name)),
         }
     }
 
@@ -258,6 +257,10 @@ impl Quantization {
         }
         Ok(())
     }
+}
+
+fn unsupported(name: &str) -> hlo::Error {
+    hlo::Error::new(format!("the type {name} is not supported"))
 }
 
 fn write_list(f: &mut fmt::Formatter, types: &[Type]) -> fmt::Result {

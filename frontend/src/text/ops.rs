@@ -4,7 +4,7 @@ use hlo::{Error, Location, Result};
 use smallvec::SmallVec;
 
 use super::Parser;
-use crate::dialects;
+use crate::dialects::{self, Rule};
 use crate::source::{Attributes, Name, Op, Parameter, Region, Type, Value};
 
 /// The type of the results of an op whose syntax is unknown. It matches every other.
@@ -46,8 +46,10 @@ impl<'t> Parser<'t> {
         let after_name = self.cursor;
         let read = match dialects::find(&name) {
             _ if is_generic => self.generic(&mut draft),
-            Some(lowering) => self.pretty(lowering.syntax, &mut draft),
-            None => {
+            Some(lowering) if !matches!(lowering.rule, Rule::Refused(_)) => {
+                self.pretty(lowering.syntax, &mut draft)
+            }
+            _ => {
                 let is_read = self.pretty(dialects::PLAIN_SYNTAX, &mut draft).is_ok();
                 if !(is_read && self.sees_op_end() && draft.results.len() == named) {
                     self.cursor = after_name;
@@ -114,12 +116,17 @@ impl<'t> Parser<'t> {
         self.operands(draft)?;
         self.cursor.expect(")")?;
         self.properties(&mut draft.attributes)?;
-        if self.cursor.sees("(") {
-            draft.regions = self.list("(", ")", |parser| Ok(parser.region(Vec::new())?.0))?;
-        }
+        self.optional_regions(draft)?;
         self.optional_dictionary(&mut draft.attributes)?;
         self.cursor.expect(":")?;
         self.signature(draft)
+    }
+
+    pub(super) fn optional_regions(&mut self, draft: &mut Draft) -> Result<()> {
+        if self.cursor.sees("(") {
+            draft.regions = self.list("(", ")", |parser| Ok(parser.region(Vec::new())?.0))?;
+        }
+        Ok(())
     }
 
     pub(super) fn properties(&mut self, attributes: &mut Attributes) -> Result<()> {

@@ -104,8 +104,14 @@ impl<'t> Parser<'t> {
             "@window" => self.window(attributes)?,
             "@format" => self.float_format(attributes)?,
             "@region" => {
-                let arguments = self.list("(", ")", Self::argument)?;
-                draft.regions.push(self.region(arguments)?.0);
+                let arguments = self.cursor.sees("(").then(|| self.list("(", ")", Self::argument));
+                draft.regions.push(self.region(arguments.transpose()?.unwrap_or_default())?.0);
+            }
+            "@regions" => self.optional_regions(draft)?,
+            "@inputs" => {
+                self.operands(draft)?;
+                let count = Integers::from_elem(draft.operands.len() as i64, 1);
+                draft.attributes.push("inputs", Attribute::Integers(count));
             }
             _ => unreachable!("the format part {part} is not defined"),
         }

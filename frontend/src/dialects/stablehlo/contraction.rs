@@ -9,7 +9,7 @@ use crate::lower::Quantized::Own;
 use crate::lower::Source;
 use crate::math::contraction::{self, Product};
 use crate::math::quantization;
-use crate::source::{Attribute, Attributes, Integers};
+use crate::source::{Attribute, Attributes, Integers, Quantization};
 
 pub const OPS: &[Lowering] = &[
     one("dot", dot).syntax("% (? , precision = $precision_config ?)").quantized(Own),
@@ -47,6 +47,23 @@ fn check_precision(op: &Source) -> Result<()> {
         require!(algorithm.integer(count)? > 0, "expected a positive `{count}` (C22 to C24)");
     }
     Ok(())
+}
+
+/// What `dot_general` and `convolution` ask of a quantized right operand, which this returns.
+fn check_quantization<'b>(
+    op: &Source<'b>,
+    allows_axis: impl Fn(usize) -> bool,
+) -> Result<Option<&'b Quantization>> {
+    let Some(right) = op.operand_type(1)?.quantization() else { return Ok(None) };
+    require!(
+        right.axis.is_none_or(allows_axis),
+        "the right operand must not be quantized along an axis that is summed"
+    );
+    if let Some(left) = op.operand_type(0)?.quantization() {
+        require!(left.axis.is_none(), "expected a left operand that is quantized per tensor (I1)");
+        require!(left.storage == right.storage, "expected operands of one storage type");
+    }
+    Ok(Some(right))
 }
 
 fn multiply<'b>(
@@ -91,16 +108,14 @@ fn dot_general<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         "lhs_contracting_dimensions",
         "rhs_contracting_dimensions",
     ])?;
-    if let (Some(left), Some(right)) =
-        (op.operand_type(0)?.quantization(), op.operand_type(1)?.quantization())
-    {
-        require!(left.storage == right.storage, "expected operands of one storage type (C17)");
+    let dot = dot_axes(numbers, op.result_element()?)?;
+    if let Some(right) = check_quantization(op, |axis| !dot.rhs_contracting.contains(&axis))? {
         require!(
             right.zero_points.iter().all(|&zero| zero == 0),
             "expected right zero points of 0 (C15)"
         );
     }
-    multiply(op, Product::Dot(dot_axes(numbers, op.result_element()?)?), op.operands()?)
+    multiply(op, Product::Dot(dot), op.operands()?)
 }
 
 fn dot<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -171,10 +186,13 @@ fn convolution<'b>(
     );
     let reversed = spatial.iter().zip(&reversal).filter(|(_, reverse)| **reverse != 0);
     let rhs = rhs.reverse(&reversed.map(|(&axis, _)| axis).collect::<Axes>());
-    if let (Some(left), Some(right)) =
-        (op.operand_type(0)?.quantization(), op.operand_type(1)?.quantization())
-    {
-        require!(left.storage == right.storage, "expected operands of one storage type (C31)");
+    if check_quantization(op, |axis| kernel.last() == Some(&axis))?.is_none() {
+        let (left, right) = (lhs.element(), rhs.element());
+        let is_f8 = |element: ElementType| element.is_float() && element.bits() == 8;
+        require!(
+            left == right || is_f8(left) && is_f8(right),
+            "expected one element type, found {left} and {right} (C27)"
+        );
     }
     let convolution = Convolution {
         window: window::axes(op, &sizes, &padding, ["lhs_dilation", "rhs_dilation"])?,

@@ -14,7 +14,7 @@ pub const OPS: &[Lowering] = &[
     many("while", while_loop).syntax("@while").on_any_values(),
     many("if", if_else).on_any_values(),
     many("case", |op| branch(op, op.operands::<1>()?[0])).on_any_values(),
-    row("composite", Rule::Call(decomposition)).syntax("$name %"),
+    row("composite", Rule::Call(decomposition)).syntax("$name % @regions"),
     identity("optimization_barrier").syntax("@attributes (? ( ) ?) % :each"),
     many("tuple", tuple).syntax("% :result").on_any_values(),
     many("get_tuple_element", tuple_element).syntax("% [ $index ]").on_any_values(),

@@ -4,7 +4,7 @@ use hlo::ops::{Binary, Bitcast, Compare, Direction, Fma, Select, Unary};
 use hlo::{Kind, Result, Tensor, require};
 
 use crate::dialects::{Lowering, one};
-use crate::lower::Quantized::{Ordered, Own, Real, RealPerAxis, Refused};
+use crate::lower::Quantized::{Ordered, Own, Real, Refused, Sum};
 use crate::lower::Source;
 use crate::math::{bits, quantization};
 use crate::source::Attribute;
@@ -27,7 +27,7 @@ pub const OPS: &[Lowering] = table! {
         RoundAwayFromZero Real, RoundToEven Real, Rsqrt Real, Sign Real, Sin Real, Sqrt Real,
         Tan Real, Tanh Real;
     binary:
-        Add RealPerAxis, And Refused, Atan2 Real, Divide Real, Maximum Ordered, Minimum Ordered,
+        Add Sum, And Refused, Atan2 Real, Divide Real, Maximum Ordered, Minimum Ordered,
         Multiply Real, Or Refused, Power Real, Remainder Real, ShiftLeft Refused,
         ShiftRightArithmetic Refused, ShiftRightLogical Refused, Subtract Real, Xor Refused;
     one("complex", |op| op.becomes(Binary::Complex)).syntax("% :result"),

@@ -12,7 +12,7 @@ use crate::source::{self, TensorType};
 
 pub const OPS: &[Lowering] = &[
     many("reduce", reduce).syntax("@reduce").quantized(Own),
-    many("reduce_window", |op| reduce_window(op, pairs(op)?)).quantized(Own),
+    many("reduce_window", reduce_window).quantized(Own),
     one("select_and_scatter", select_and_scatter).quantized(Own),
     many("sort", sort).quantized(Own),
     one("map", map).quantized(Own),
@@ -65,6 +65,10 @@ pub fn combined_types<'b>(
     expect_compatible("the region's results", op.yielded_types(region), types.clone())?;
     for (result, ty) in op.result_types().zip(&types) {
         require!(
+            ty.as_tensor().and_then(|ty| ty.dims.as_ref()).is_none_or(|dims| dims.is_empty()),
+            "a region that combines {ty} is not supported: expected scalars"
+        );
+        require!(
             result.quantization() == ty.quantization(),
             "expected a result with the element type of the region's {ty}, found {result}"
         );
@@ -104,7 +108,8 @@ fn window_axes(op: &Source, sizes: &[usize]) -> Result<Vec<WindowAxis>> {
     window::axes(op, sizes, &window::padding(op)?, ["base_dilations", "window_dilations"])
 }
 
-fn reduce_window<'b>(op: &Source<'b>, count: usize) -> Result<Tensors<'b>> {
+fn reduce_window<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let count = pairs(op)?;
     let window = window_axes(op, &op.sizes("window_dimensions")?)?;
     let (body, operands) = combiner(op, count, count)?;
     op.add_many(ReduceWindow { window, body }, &operands)
@@ -116,7 +121,7 @@ fn select_and_scatter<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         x.element() == source.element() && x.element() == initial.element(),
         "expected operands of one element type (C1, C3)"
     );
-    let window = window_axes(op, &window::factors(op, "window_dimensions", x.rank())?)?;
+    let window = window_axes(op, &op.sizes_or_empty("window_dimensions")?)?;
     let wide = combined_types(op, scatter, 1)?[0];
     let mut operands: Tensors = (0..3).map(|i| promote(op, i, wide)).collect::<Result<_>>()?;
     let (compared, summed) = (scalars(&[x, x]), scalars(&operands[..2]));
