@@ -1,14 +1,20 @@
 //! The integration tests of hlolift: one binary, in which each module lists its trials.
 
 mod compiled;
+mod models;
 mod numerics;
 mod random;
 mod running;
 
+use std::process::ExitCode;
+
 use libtest_mimic::Arguments;
 
-fn main() {
-    let modules = [numerics::trials, random::trials, running::trials];
+fn main() -> ExitCode {
+    if std::env::var_os(models::AS_COMMAND).is_some() {
+        return hlolift::cli::main();
+    }
+    let modules = [models::trials, numerics::trials, random::trials, running::trials];
     let trials = modules.into_iter().flat_map(|trials| trials()).collect();
-    libtest_mimic::run(&Arguments::from_args(), trials).exit();
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -1,0 +1,9 @@
+// stablehlo
+func.func @main() {
+  call @again() : () -> ()
+  return
+}
+func.func private @again() {
+  call @main() : () -> ()
+  return
+}

@@ -1,0 +1,217 @@
+//! The commands, run as a user runs them.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output};
+
+use hlolift::Tensor;
+use hlolift::files::{self, Contents};
+use tempfile::TempDir;
+
+use super::{repository, trials_of};
+
+/// With this variable set, the test binary is the `hlolift` command.
+pub const AS_COMMAND: &str = "HLOLIFT_TEST_AS_COMMAND";
+
+trials_of!(
+    the_example_runs,
+    tensors_bind_by_name_number_or_order,
+    wrong_inputs_leave_the_output_alone,
+    text_loads_however_it_was_saved,
+    the_entry_is_chosen_or_listed,
+    inputs_settle_open_sizes,
+    bench_reports_and_writes_the_first_call,
+    check_counts_failures,
+);
+
+pub struct Outcome(Output);
+
+pub fn hlolift(folder: &Path, words: &[&str]) -> Outcome {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    Outcome(command.env(AS_COMMAND, "1").current_dir(folder).args(words).output().unwrap())
+}
+
+impl Outcome {
+    #[track_caller]
+    pub fn success(&self) -> String {
+        assert!(self.0.status.success(), "{}", String::from_utf8_lossy(&self.0.stderr));
+        String::from_utf8_lossy(&self.0.stdout).into()
+    }
+
+    #[track_caller]
+    pub fn refusal(&self) -> String {
+        let message = String::from_utf8_lossy(&self.0.stderr).into();
+        assert_eq!(self.0.status.code(), Some(1), "{message}");
+        message
+    }
+
+    #[track_caller]
+    fn refuses_with(&self, cause: &str) {
+        assert!(self.refusal().contains(cause), "{}", self.refusal());
+    }
+}
+
+const DIFFERENCE: &str = r#"// Subtracts.
+func.func @main(%left: tensor<2xi32> {tf.aliasing_output = 0 : i32}, %arg1: tensor<2xi32> loc(#name)) -> tensor<2xi32> {
+  %0 = stablehlo.subtract %left, %arg1 : tensor<2xi32>
+  return %0 : tensor<2xi32>
+}
+#name = loc("params['right']")
+"#;
+
+/// A folder with a `model.mlir`, and a `ten.npy` and `one.npy` that fit [`DIFFERENCE`].
+struct Folder(TempDir);
+
+impl Folder {
+    fn new(model: impl AsRef<[u8]>) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        fs::write(folder.0.path().join("model.mlir"), model).unwrap();
+        folder.save("ten.npy", &[("", &[10, 20])]);
+        folder.save("one.npy", &[("", &[1, 2])]);
+        folder
+    }
+
+    fn save(&self, file: &str, vectors: &[(&str, &[i32])]) {
+        files::write(&self.0.path().join(file), &named(vectors)).unwrap();
+    }
+
+    fn holds(&self, file: &str, vectors: &[(&str, &[i32])]) -> bool {
+        files::read(&self.0.path().join(file)).unwrap() == Contents::Named(named(vectors))
+    }
+
+    fn hlolift(&self, line: &str) -> Outcome {
+        hlolift(self.0.path(), &line.split(' ').collect::<Vec<_>>())
+    }
+}
+
+fn named(vectors: &[(&str, &[i32])]) -> Vec<(String, Tensor)> {
+    let tensor = |values: &[i32]| Tensor::from_slice(&[values.len()], values).unwrap();
+    vectors.iter().map(|(name, values)| (name.to_string(), tensor(values))).collect()
+}
+
+const NINE_AND_EIGHTEEN: &str = "out0: tensor<2xi32> = [9, 18]\n";
+
+fn the_example_runs() {
+    let words = ["run", "model.mlir", "--weights", "weights.npz", "--input", "points.npy"];
+    let printed = hlolift(&repository().join("examples/circle"), &words).success();
+    let list =
+        printed.trim_end().strip_prefix("out0: tensor<4xf32> = ").unwrap().trim_matches(['[', ']']);
+    let decisions: Vec<_> = list.split(", ").map(|p| p.parse::<f32>().unwrap() > 0.5).collect();
+    assert_eq!(decisions, [true, true, false, false]);
+}
+
+fn tensors_bind_by_name_number_or_order() {
+    let folder = Folder::new(DIFFERENCE);
+    folder.save("names.safetensors", &[("params['right']", &[1, 2]), ("left", &[10, 20])]);
+    folder.save("numbers.npz", &[("arg1", &[1, 2]), ("arg0", &[10, 20])]);
+    folder.save("positions.npz", &[("arr_1", &[1, 2]), ("arr_0", &[10, 20])]);
+    folder.save("checkpoint.npz", &[("left", &[10, 20]), ("step", &[7])]);
+    for flags in [
+        "--input names.safetensors",
+        "--input numbers.npz",
+        "--input positions.npz",
+        "--input ten.npy --input one.npy",
+        "--input one.npy --weights checkpoint.npz",
+        "--input one.npy --weights checkpoint.npz --engine interpreter",
+    ] {
+        assert_eq!(folder.hlolift(&format!("run model.mlir {flags}")).success(), NINE_AND_EIGHTEEN);
+    }
+}
+
+fn wrong_inputs_leave_the_output_alone() {
+    let folder = Folder::new(DIFFERENCE);
+    folder.save("out.npz", &[("old", &[5])]);
+    folder.save("long.npy", &[("", &[1, 2, 3])]);
+    folder.save("typo.npz", &[("lfet", &[1, 2])]);
+    folder.save("twice.npz", &[("left", &[1, 2]), ("arg0", &[1, 2])]);
+    for (inputs, cause) in [
+        ("ten.npy", "missing an input for arg1 (`params['right']`): tensor<2xi32>"),
+        (
+            "long.npy",
+            "arg0 (`left`) has the wrong shape: expected tensor<2xi32>, found tensor<3xi32>",
+        ),
+        ("typo.npz", "unexpected tensor \"lfet\""),
+        ("twice.npz", "arg0 (`left`) is given twice"),
+        ("ten.npy -i one.npy -i one.npy", "too many tensors"),
+        ("absent.npy", "absent.npy: cannot read"),
+    ] {
+        folder.hlolift(&format!("run model.mlir --output out.npz -i {inputs}")).refuses_with(cause);
+        assert!(folder.holds("out.npz", &[("old", &[5])]));
+    }
+}
+
+fn text_loads_however_it_was_saved() {
+    let windows = format!("\u{feff}{}", DIFFERENCE.replace('\n', "\r\n").replace("  ", "\t"));
+    let utf16 = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let latin1 = [b"// caf\xe9\n", DIFFERENCE.as_bytes()].concat();
+    let spaced = DIFFERENCE.replace("<2x", " < 2 x ").replace(", ", "\n,");
+    for model in [windows.into_bytes(), utf16, latin1, spaced.into_bytes()] {
+        let printed = Folder::new(model).hlolift("run model.mlir -i ten.npy -i one.npy").success();
+        assert_eq!(printed, NINE_AND_EIGHTEEN);
+    }
+}
+
+fn the_entry_is_chosen_or_listed() {
+    let only = DIFFERENCE.replace("@main", "@subtract");
+    let printed = Folder::new(&only).hlolift("run model.mlir -i ten.npy -i one.npy").success();
+    assert_eq!(printed, NINE_AND_EIGHTEEN);
+    let folder = Folder::new(only + "func.func @idle() { return }");
+    folder.hlolift("run model.mlir").refuses_with("choose an entry among: subtract, idle");
+    folder.hlolift("run model.mlir --entry add").refuses_with("there is no function `add`");
+    let printed = folder.hlolift("run model.mlir --entry subtract -i ten.npy -i one.npy").success();
+    assert_eq!(printed, NINE_AND_EIGHTEEN);
+}
+
+fn inputs_settle_open_sizes() {
+    let folder = Folder::new(DIFFERENCE.replace("<2x", "<?x"));
+    folder.hlolift("lower model.mlir").refuses_with("missing a shape for arg0");
+    assert!(
+        folder
+            .hlolift("lower model.mlir -i ten.npy -i one.npy")
+            .success()
+            .contains("tensor<2xi32>")
+    );
+    folder.save("long.npy", &[("", &[1, 2, 3])]);
+    folder.hlolift("run model.mlir -i ten.npy -i long.npy").refuses_with("stablehlo.subtract");
+}
+
+fn bench_reports_and_writes_the_first_call() {
+    let folder = Folder::new(DIFFERENCE);
+    let line = "bench model.mlir -i ten.npy -i one.npy --seconds 0 --json --output out.safetensors";
+    let figures: serde_json::Value = serde_json::from_str(&folder.hlolift(line).success()).unwrap();
+    for name in ["compile_ms", "load_ms", "median_ms", "min_ms", "runs"] {
+        assert!(figures[name].as_f64().unwrap() > 0.0, "{name}");
+    }
+    assert!(folder.holds("out.safetensors", &[("out0", &[9, 18])]));
+}
+
+fn check_counts_failures() {
+    let section = |check: &str| {
+        format!(
+            "func.func @f() {{
+               %a = stablehlo.constant dense<[1.0, 2.0]> : tensor<2xf32>
+               %b = stablehlo.constant dense<[1.0, 2.0005]> : tensor<2xf32>
+               %c = stablehlo.constant dense<[1.0, 2.0000005]> : tensor<2xf32>
+               {check}
+               return
+             }}\n// -----\n"
+        )
+    };
+    let call = " : (tensor<2xf32>, tensor<2xf32>) -> ()";
+    let sections = [
+        "check.expect_eq %a, %c : tensor<2xf32>",
+        "check.expect_almost_eq %a, %b : tensor<2xf32>",
+        "check.expect_close %a, %c : tensor<2xf32>, tensor<2xf32>",
+        "%d = stablehlo.not %a : tensor<2xf32>",
+        "%d = = =",
+        &format!(
+            "stablehlo.custom_call @check.expect_almost_eq(%a, %b) {{has_side_effect = true}}{call}"
+        ),
+        &format!(
+            "stablehlo.custom_call @check.expect_close(%a, %c) {{has_side_effect = true}}{call}"
+        ),
+    ];
+    let outcome = Folder::new(sections.map(section).concat()).hlolift("check model.mlir");
+    outcome.refuses_with("expected 2.0005 within 1e-4 at [1], found 2.0");
+    assert_eq!(outcome.0.stdout, b"2 passed, 5 failed\n");
+}

@@ -1,0 +1,37 @@
+//! Models from their text to their results: the readers, the lowerings, the API, the command line.
+
+mod api;
+mod cases;
+mod command_line;
+mod limits;
+
+use std::path::{Path, PathBuf};
+
+use libtest_mimic::Trial;
+
+pub use command_line::AS_COMMAND;
+
+pub fn trials() -> Vec<Trial> {
+    [cases::trials, api::trials, command_line::trials, limits::trials]
+        .into_iter()
+        .flat_map(|trials| trials())
+        .collect()
+}
+
+fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+}
+
+/// A trial for each of these functions, named after it and its module.
+macro_rules! trials_of {
+    ($($test:ident),* $(,)?) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            let module = module_path!().split_once("::").unwrap().1;
+            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($test)), || {
+                $test();
+                Ok(())
+            })),*]
+        }
+    };
+}
+use trials_of;
