@@ -82,7 +82,11 @@ impl Liveness {
         }
         self.open.push(LoopFacts { is_innermost: true, ..LoopFacts::default() });
         self.note_definition(statement.counter);
-        statement.carried.iter().for_each(|carried| self.note_definition(carried.current));
+        for carried in &statement.carried {
+            self.note_definition(carried.current);
+            // Even if the body never reads it, it is the result of a loop that does not run.
+            self.deaths[carried.current.index()] = self.position + 1;
+        }
         self.scan(kernel, &statement.body);
 
         self.position += 1;
