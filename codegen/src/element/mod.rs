@@ -38,6 +38,8 @@ pub enum Source {
 #[derive(Default)]
 pub struct Trace {
     pub positions: Vec<Index>,
+    /// The indices by which gathers look up their starts.
+    pub lookups: Vec<Index>,
     /// An index, and a value of it from which on the computation differs.
     pub edges: Vec<(Index, i64)>,
 }

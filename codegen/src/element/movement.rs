@@ -265,6 +265,9 @@ impl Elements<'_> {
         if batch.iter().any(|index| index.lane != 0) {
             return None;
         }
+        if let Some(trace) = &mut self.trace {
+            trace.lookups.extend_from_slice(&batch);
+        }
         let mut indices = Self::window_indices(&op.axes, dims.len(), &batch, &outer);
         for (axis, start) in self.index_vector(&op.axes, node.operands[1], &batch) {
             let start = self.b.clamp_value(start, 0, (dims[axis] - op.sizes[axis].max(1)) as i64);

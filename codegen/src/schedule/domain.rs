@@ -23,6 +23,8 @@ pub struct Domain {
     strides: Vec<Vec<i64>>,
     /// For each axis, where a pad or concatenation changes sides.
     cuts: Vec<Vec<usize>>,
+    /// For each axis, whether a gather finds a new start at each step along it.
+    is_gathered: Vec<bool>,
     /// The instructions that one element takes.
     pub cost: usize,
 }
@@ -89,6 +91,10 @@ impl Schedule<'_> {
                 .map(|index| origins.iter().map(|&axis| stride(index, axis)).collect())
                 .collect(),
             cuts: origins.iter().map(cuts).collect(),
+            is_gathered: origins
+                .iter()
+                .map(|&axis| trace.lookups.iter().any(|index| stride(index, axis) != 0))
+                .collect(),
             origins,
             cost: cost(builder),
         }
@@ -126,7 +132,13 @@ impl Domain {
     pub fn cost_along(&self, axis: usize, lanes: usize) -> f64 {
         let used = self.dims[axis] as f64 / self.dims[axis].div_ceil(lanes) as f64;
         let scattered = self.strides.iter().filter(|strides| strides[axis].abs() > 1).count();
-        self.cost as f64 / used + 2.0 * scattered as f64
+        self.cost as f64 / used
+            + 2.0 * scattered as f64
+            + if self.is_gathered[axis] { 6.0 } else { 0.0 }
+    }
+
+    pub fn is_irregular(&self, axis: usize) -> bool {
+        self.is_gathered[axis]
     }
 
     /// The best of the kept axes for lanes to run along. Ties go to the innermost.

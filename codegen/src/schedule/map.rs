@@ -1,13 +1,13 @@
 //! Kernels that compute each element on its own: loop fusions, updates and concatenations.
 
+use hlo::Node;
 use hlo::ops::{Concatenate, pick};
-use hlo::{Node, Value};
 
 use super::Schedule;
 use super::domain::Domain;
 use super::nest::{self, Extent, Level, starts};
 use crate::element::Point;
-use crate::kernel::Index;
+use crate::kernel::{Index, Val};
 
 /// Elements in a cache line, and so the side of a block that is transposed.
 const BLOCK: usize = 16;
@@ -16,7 +16,7 @@ const ROW_PART: usize = 2048;
 
 impl<'s> Schedule<'s> {
     pub(super) fn map(&mut self) {
-        let dims = &self.e.ty(self.e.function.results()[0]).dims;
+        let dims = &self.e.ty(self.computed_results()[0]).dims;
         let domain = self.explore(dims, &[], |trial, indices| {
             trial.store_results(&[Point::new(dims, indices, 1)], &[], &[])
         });
@@ -44,6 +44,8 @@ impl<'s> Schedule<'s> {
     ) {
         let (lanes, kept) = (self.lanes(), domain.axes(false));
         let axis = domain.vector_axis(lanes);
+        // Lanes that are put together one by one are independent work enough.
+        let count = if axis.is_some_and(|axis| domain.is_irregular(axis)) { 1 } else { count };
         let crossing = axis.and_then(|axis| domain.crossing_axis(axis));
         for tile in domain.kept_boxes() {
             let outer =
@@ -82,10 +84,11 @@ impl<'s> Schedule<'s> {
     pub(super) fn update(&mut self, root: &Node) {
         let (whole, update) = (self.e.ty(root.result()), root.operands[1]);
         self.share_if_worthwhile(self.e.ty(update).len() * 4 / self.lanes());
-        self.write_window(update, &|s| {
-            let starts = s.e.starts(&root.operands[2..], &whole.dims, &s.e.ty(update).dims);
-            Index::linear(&starts, &whole.dims)
-        });
+        let dims = &self.e.ty(update).dims;
+        let origin = |s: &mut Schedule| {
+            Index::linear(&s.e.starts(&root.operands[2..], &whole.dims, dims), &whole.dims)
+        };
+        self.write_window(dims, &origin, &|s, point| s.e.at(update, point));
     }
 
     pub(super) fn concatenate(&mut self, op: &Concatenate, root: &Node) {
@@ -93,14 +96,23 @@ impl<'s> Schedule<'s> {
         self.share_if_worthwhile(whole.len() * 4 / self.lanes());
         let mut start = 0;
         for &piece in &root.operands {
-            self.write_window(piece, &|_| (start * whole.strides()[op.axis]).into());
+            let origin = start * whole.strides()[op.axis];
+            self.write_window(&self.e.ty(piece).dims, &|_| origin.into(), &|s, point| {
+                s.e.at(piece, point)
+            });
             start += self.e.ty(piece).dims[op.axis];
         }
     }
 
-    /// Writes `value` over a part of the result, whose first position `origin` gives.
-    fn write_window(&mut self, value: Value, origin: &dyn Fn(&mut Schedule) -> Index) {
-        let (ty, strides) = (self.e.ty(value), self.e.ty(self.e.function.results()[0]).strides());
+    /// Writes a part of the result that has the shape `dims` and starts at position `origin`.
+    pub(super) fn write_window(
+        &mut self,
+        dims: &[usize],
+        origin: &dyn Fn(&mut Schedule) -> Index,
+        element: &dyn Fn(&mut Schedule, &Point) -> Val,
+    ) {
+        let ty = self.e.ty(self.e.function.results()[0]);
+        let strides = ty.strides();
         let write = |s: &mut Schedule, dims: &[usize], strides: &[usize], tile: &[Extent], axis| {
             let vectors = nest::vectors(tile, axis, s.lanes());
             let points: Vec<_> = vectors
@@ -110,7 +122,7 @@ impl<'s> Schedule<'s> {
             let (origin, base) = (origin(s), s.output(0).base);
             for ((indices, lanes), elements) in vectors
                 .iter()
-                .zip(s.together(&points, |s, number| vec![s.e.at(value, &points[number])]))
+                .zip(s.together(&points, |s, number| vec![element(s, &points[number])]))
             {
                 let position = indices
                     .iter()
@@ -119,9 +131,9 @@ impl<'s> Schedule<'s> {
                 s.e.store(base, ty.element, &position, *lanes, elements[0]);
             }
         };
-        let domain = self.explore(&ty.dims, &[], |trial, indices| {
+        let domain = self.explore(dims, &[], |trial, indices| {
             let tile: Vec<_> = indices.into_iter().map(|start| Extent { start, len: 1 }).collect();
-            write(trial, &ty.dims, &strides, &tile, None);
+            write(trial, dims, &strides, &tile, None);
         });
         let strides = pick(&strides, &domain.origins);
         self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| {

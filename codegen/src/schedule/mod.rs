@@ -4,6 +4,7 @@
 
 mod columns;
 mod domain;
+mod frame;
 mod map;
 mod nest;
 mod product;
@@ -118,6 +119,9 @@ impl<'s> Schedule<'s> {
             (_, [node @ Node { op: Op::Reduce(op), .. }]) => self.columns(op, node),
             _ => self.map(),
         }
+        if let Some((op, node)) = self.frame() {
+            self.fill_frame(op, node);
+        }
     }
 
     fn ordered(&mut self, root: &Node) {
@@ -145,6 +149,9 @@ impl<'s> Schedule<'s> {
     }
 
     fn store_output(&mut self, position: usize, point: &Point, value: Val) {
+        if let Some((op, node)) = self.frame().filter(|_| position == 0) {
+            return self.store_inside(op, node, point, value);
+        }
         let (base, element) =
             (self.output(position).base, self.e.ty(self.e.function.results()[position]).element);
         self.e.store(base, element, &point.position, point.lanes, value);
@@ -169,12 +176,12 @@ impl<'s> Schedule<'s> {
     /// Stores the results, given each point's elements of the `known` values. All are computed
     /// before any is stored, since a result may take the place of an operand.
     fn store_results(&mut self, points: &[Point], known: &[Value], elements: &[Val]) {
-        let results = self.e.function.results();
+        let results = self.computed_results();
         let values = self.together(points, |s, number| {
             for (&value, &element) in known.iter().zip(&elements[number * known.len()..]) {
                 s.e.sources.insert(value, Source::Current(element));
             }
-            s.e.each(results, &points[number])
+            s.e.each(&results, &points[number])
         });
         for (point, values) in points.iter().zip(values) {
             values

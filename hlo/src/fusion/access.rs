@@ -45,14 +45,9 @@ impl Access {
         self.path == 0 && self.welcome == Welcome::Anything
     }
 
-    /// How operand `position` of node `number` is read, when its result is read in this way.
-    pub fn through(
-        self,
-        function: &Function,
-        number: usize,
-        position: usize,
-        is_row_reduction: bool,
-    ) -> Self {
+    /// How operand `position` of node `number` is read, when its result is read in this way. A
+    /// row reduction or frame that `leads` has the kernel's loops follow its operand.
+    pub fn through(self, function: &Function, number: usize, position: usize, leads: bool) -> Self {
         let node = &function.nodes()[number];
         let (operand, result) = (function.ty(node.operands[position]), function.ty(node.result()));
         let moved = Self { path: FxBuildHasher.hash_one((self.path, number)) | 1, ..self };
@@ -65,9 +60,11 @@ impl Access {
             Op::Broadcast(_) if operand.len() == 1 => Self { path: 1, repeats: false, ..self },
             Op::Broadcast(_) | Op::Window(_) => grows,
             Op::Gather(_) if position == 0 => grows,
-            Op::Reduce(_) if is_row_reduction && position < node.operands.len() / 2 => {
+            Op::Reduce(_) if leads && position < node.operands.len() / 2 => {
                 Self { pass: Some(number), ..self }
             }
+            Op::Contract(op) if op.widens && position == 1 => Self { repeats: false, ..moved },
+            Op::Pad(_) if leads && position == 0 => self,
             Op::Contract(_) => Self { repeats: true, welcome: Welcome::Views, ..moved },
             Op::TopK(_) => Self { repeats: true, ..moved },
             _ if updated_operands(node).contains(&position) => Self::stored(self.group),

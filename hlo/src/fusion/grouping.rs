@@ -4,7 +4,7 @@
 use smallvec::SmallVec;
 
 use super::access::{Access, LEAST_ROW, Welcome, reduces_rows, updated_operands};
-use super::{is_alias, is_tiny, is_unrolled};
+use super::{as_frame, is_alias, is_tiny, is_unrolled};
 use crate::ops::{Binary, FusionKind, Unary};
 use crate::{Function, Node, Op, Value};
 
@@ -165,6 +165,10 @@ impl Grouper<'_> {
         self.groups.get(group)?.kind
     }
 
+    fn is_framed(&self, group: usize) -> bool {
+        as_frame(self.node(self.groups[group].root)).is_some()
+    }
+
     fn is_alias(&self, number: usize) -> bool {
         let node = self.node(number);
         node.operands.first().is_some_and(|&operand| {
@@ -234,8 +238,9 @@ impl Grouper<'_> {
             FusionKind::Rows(rows) => len == group.len || len == rows,
             FusionKind::Ordered | FusionKind::Scalar => false,
         };
-        (is_aligned && is_visited && group.ops < MOST_OPS && !self.follows_product(number))
-            .then_some(first)
+        let keeps_product_out =
+            group.kind != Some(FusionKind::Loop) && self.follows_product(number);
+        (is_aligned && is_visited && group.ops < MOST_OPS && !keeps_product_out).then_some(first)
     }
 
     /// Whether a node is the tail of a product, whose kernel can store it at no cost.
@@ -278,7 +283,9 @@ impl Grouper<'_> {
         let kind = if self.is_row_reduction(number) {
             let reduced = self.operand_len(number, 0);
             let fits = match group.kind? {
-                FusionKind::Loop => group.len == reduced || group.len == len,
+                FusionKind::Loop => {
+                    (group.len == reduced || group.len == len) && !self.is_framed(first.group)
+                }
                 kind => kind == FusionKind::Rows(len) && group.len == reduced,
             };
             (fits && (len >= 4 || reduced <= LONGEST_SERIAL_ROW))
@@ -325,6 +332,7 @@ impl Grouper<'_> {
         let len = match kind {
             None => 0,
             Some(FusionKind::Rows(_)) => self.operand_len(number, 0),
+            Some(_) if as_frame(node).is_some() => self.operand_len(number, 0),
             Some(_) => self.len(number),
         };
         self.groups.push(Group {
@@ -372,8 +380,13 @@ impl Grouper<'_> {
     }
 
     fn inline(&mut self, number: usize, access: Access) {
-        let is_row_reduction = self.is_row_reduction(number)
-            && matches!(self.kind(access.group), Some(FusionKind::Rows(_)));
+        let leads = match self.kind(access.group) {
+            Some(FusionKind::Rows(_)) => self.is_row_reduction(number),
+            Some(FusionKind::Loop) => {
+                self.groups[access.group].root == number && self.is_framed(access.group)
+            }
+            _ => false,
+        };
         let (node, group) = (&self.function.nodes()[number], &mut self.groups[access.group]);
         if group.members.last() != Some(&number) {
             group.members.push(number);
@@ -390,7 +403,7 @@ impl Grouper<'_> {
                 self.function,
                 number,
                 position,
-                is_row_reduction,
+                leads,
             ));
         }
     }

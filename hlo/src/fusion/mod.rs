@@ -7,7 +7,7 @@ mod access;
 mod grouping;
 mod order;
 
-use crate::ops::{Fusion, FusionKind};
+use crate::ops::{Fusion, FusionKind, Pad};
 use crate::{Builder, Function, Node, Op, Result, Tensor, Type, Value};
 pub use access::updated_operands;
 use grouping::{Group, Grouping};
@@ -37,6 +37,15 @@ pub fn is_unrolled(function: &Function, node: &Node) -> bool {
     matches!(node.op, Op::Reduce(_))
         && node.results().len() == 1
         && function.ty(node.operands[0]).len() <= MOST_ELEMENTS * function.ty(node.result()).len()
+}
+
+/// A pad that only adds edges. At the root of a fusion, its operand is computed straight into place.
+pub fn as_frame(node: &Node) -> Option<&Pad> {
+    let Op::Pad(op) = &node.op else { return None };
+    op.padding
+        .iter()
+        .all(|axis| axis.low >= 0 && axis.high >= 0 && axis.interior == 0)
+        .then_some(op)
 }
 
 pub fn fuse(function: &Function) -> Result<Function> {

@@ -28,6 +28,7 @@ pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
 fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
     let is_fixed = fixed_values(function, fixed);
     let mut source_bytes = vec![0usize; function.value_count()];
+    let mut is_widened = vec![false; function.value_count()];
     let mut is_kept = vec![false; function.value_count()];
     function
         .parameters()
@@ -44,9 +45,14 @@ fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
             let bytes = function.ty(result).bytes();
             is_kept[result.index()] = match node.op {
                 Op::Constant(_) | Op::Iota(_) | Op::Bitcast(_) => false,
-                Op::Materialize(_) | Op::Contract(_) => true,
+                Op::Contract(_) => true,
+                // Narrow weights are widened in each call, so that they stay narrow in memory.
+                Op::Materialize(_) => !is_widened[node.operands[0].index()],
                 _ => !node.op.is_view() && bytes <= sources.saturating_add(SLACK_BYTES),
             };
+            let widens = matches!(node.op, Op::Convert(_))
+                || node.operands.iter().any(|operand| is_widened[operand.index()]);
+            is_widened[result.index()] = widens && !is_kept[result.index()];
             let is_stored = is_kept[result.index()]
                 || node.operands.is_empty() && !matches!(node.op, Op::Iota(_));
             source_bytes[result.index()] = if is_stored { bytes } else { sources };

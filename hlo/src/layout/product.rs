@@ -2,6 +2,7 @@
 //! operand is packed for it.
 
 use super::Vectors;
+use super::narrow::Widened;
 use super::strides::{Strides, joined, strides, transposed};
 use crate::ops::{Contract, Dot, Padding, inverse_permutation, pick};
 use crate::{Axes, Dims, ElementType, Tensor};
@@ -280,14 +281,24 @@ impl<'b> Product<'b> {
         if computed.is_float() || paired {
             lhs.tensor = converted_at_source(lhs.tensor, computed);
         }
+        let widened = Widened::find(rhs.tensor).filter(|_| is_fixed && !paired);
+        let widens = widened.is_some() && rows < ROWS_THAT_REPAY_A_COPY;
         if direction == Direction::Panels {
-            let stays_narrow =
-                paired || !computed.is_float() || (is_fixed && rows < ROWS_THAT_REPAY_A_COPY);
-            let tensor = if stays_narrow { rhs.tensor } else { rhs.tensor.convert(computed) };
             let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
             let lanes = vectors.bytes / self.element.bytes().max(4);
-            let width = lanes * vectors.tile(rows, tensor.dim(axis).div_ceil(lanes)).1;
-            rhs.tensor = in_panels(tensor, axis, width, if paired { 2 } else { 1 });
+            let width = lanes * vectors.tile(rows, rhs.tensor.dim(axis).div_ceil(lanes)).1;
+            let pack = |tensor| in_panels(tensor, axis, width, if paired { 2 } else { 1 });
+            let tensor = widened.map_or(rhs.tensor, |widened| widened.rebuild(&pack));
+            rhs.tensor = match tensor {
+                _ if widens => tensor,
+                _ if paired
+                    || !computed.is_float()
+                    || (is_fixed && rows < ROWS_THAT_REPAY_A_COPY) =>
+                {
+                    pack(tensor)
+                }
+                _ => pack(tensor.convert(computed)),
+            };
         }
         let across =
             if direction == Direction::Depth { groups.len() - 1 } else { rank.saturating_sub(1) };
@@ -298,6 +309,7 @@ impl<'b> Product<'b> {
             element: self.element,
             across,
             paired,
+            widens,
         };
         lhs.tensor.builder.add(op, &[lhs.tensor, rhs.tensor])
     }

@@ -48,6 +48,8 @@ pub struct Contract {
     pub across: usize,
     /// Whether the operands are laid out to be multiplied two 16-bit integers at a time.
     pub paired: bool,
+    /// Whether the kernel computes the right operand as it goes, from something narrower.
+    pub widens: bool,
 }
 
 impl Contract {

@@ -11,6 +11,7 @@
 mod arithmetic;
 mod broadcasts;
 mod constants;
+mod images;
 mod indexing;
 mod movement;
 mod regions;
@@ -51,7 +52,7 @@ type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {
-    use {arithmetic::*, broadcasts::*, indexing::*, movement::*, sinking::*};
+    use {arithmetic::*, broadcasts::*, images::*, indexing::*, movement::*, sinking::*};
     match op {
         Op::Constant(_) => &[constants::shrink_splat],
         Op::Unary(_) => &[cancel_unary, part_of_complex, sink_moves],
@@ -92,6 +93,8 @@ fn rules(op: &Op) -> &'static [Rule] {
         Op::DynamicUpdateSlice(_) => &[whole_update],
         Op::Gather(_) => &[move_of_uniform, single_gather],
         Op::Scatter(_) => &[single_scatter],
+        Op::Convolution(_) => &[features_last, convolution_of_transpose],
+        Op::ReduceWindow(_) => &[window_of_transpose],
         Op::Reduce(_) => &[reduce_of_unit_axes],
         _ => &[],
     }

@@ -79,13 +79,18 @@ fn sink_broadcasts<'b>(site: &Site<'b>) -> Option<Tensor<'b>> {
     Some(site.apply(&small, narrowed).broadcast(&dims, &axes))
 }
 
+/// A broadcast goes along too, since it takes in the inverse transpose.
 fn sink_transposes<'b>(site: &Site<'b>) -> Option<Tensor<'b>> {
-    let (first, [x]) = site.varying.first()?.as_op::<Transpose, 1>()?;
-    let agrees = |y: &Tensor<'b>| y.as_op::<Transpose, 1>().is_some_and(|(op, _)| op == first);
+    let (first, [x]) = site.varying.iter().find_map(|x| x.as_op::<Transpose, 1>())?;
+    let agrees = |y: &Tensor<'b>| {
+        y.as_op::<Transpose, 1>().is_some_and(|(op, _)| op == first)
+            || y.as_op::<Broadcast, 1>().is_some()
+    };
+    let inverse = crate::ops::inverse_permutation(&first.permutation);
     site.varying
         .iter()
         .all(agrees)
-        .then(|| site.apply(&x.dims(), |x| x.operands()[0]).transpose(&first.permutation))
+        .then(|| site.apply(&x.dims(), |x| x.transpose(&inverse)).transpose(&first.permutation))
 }
 
 /// The sources may differ in axes of size 1.
