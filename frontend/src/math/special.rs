@@ -56,20 +56,23 @@ pub fn square(z: Tensor) -> Tensor {
     cancels.select(0.0, (x - y) * (x + y)).complex(2.0 * (x * y))
 }
 
-/// `exp(a) / 2` where `exp(a)` would overflow, and else `moderate`.
-fn unless_huge<'b>(a: Tensor<'b>, moderate: Tensor<'b>) -> Tensor<'b> {
+/// Applies a formula that tends to `exp(a) / 2` to `a = |x|`, in f64. That costs f32 no more than
+/// the second exponential which f64 needs, just before `exp(a)` overflows.
+fn hyperbolic<'b>(x: Tensor<'b>, formula: fn(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
+    let a = x.abs().convert(ElementType::F64);
+    if x.element() == ElementType::F32 {
+        return formula(a.min(90.0)).convert(ElementType::F32);
+    }
     let root = (0.5 * a).exp();
-    a.gt(by_width(a, 88.0, 709.0)).select(0.5 * root * root, moderate)
+    a.gt(709.0).select(0.5 * root * root, formula(a))
 }
 
 fn real_sinh(x: Tensor) -> Tensor {
-    let e = x.abs().expm1();
-    unless_huge(x.abs(), 0.5 * (e + e / (e + 1.0))).copy_sign(x)
+    hyperbolic(x, |a| 0.5 * (a.expm1() + a.expm1() / (a.expm1() + 1.0))).copy_sign(x)
 }
 
 fn real_cosh(x: Tensor) -> Tensor {
-    let e = x.abs().exp();
-    unless_huge(x.abs(), 0.5 * e + 0.5 / e)
+    hyperbolic(x, |a| 0.5 * a.exp() + 0.5 / a.exp())
 }
 
 /// A product that is zero if `small` is, even when `large` has overflowed.

@@ -70,7 +70,7 @@ impl<'t> Parser<'t> {
 
     fn listed(&mut self, ty: hlo::Type) -> Result<Dense> {
         let mut data = Vec::with_capacity(ty.bytes().min(1 << 16));
-        let is_splat = !self.cursor.sees("[") && !(self.cursor.sees(">") && ty.is_empty());
+        let is_splat = !(self.cursor.sees("[") || self.cursor.sees(">") && ty.is_empty());
         if is_splat {
             self.element(ty.element, &mut data)?;
         } else if self.cursor.sees("[") {

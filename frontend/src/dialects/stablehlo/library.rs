@@ -93,17 +93,18 @@ pub fn bit_generator<'b>(op: &Source<'b>, ty: Type) -> Result<Tensors<'b>> {
         &[("DEFAULT", Philox), ("PHILOX", Philox), ("THREE_FRY", ThreeFry)],
     )?;
     let Some(&state) = op.operands.first() else { return Err(hlo::Error::new("expected a state")) };
-    // Some exporters hold the state in halves.
-    let words = match state.element().bits() {
-        32 if state.len().is_multiple_of(2) => state.reshape(&[state.len() / 2, 2]),
-        _ => state,
-    };
-    let words = words.bitcast(ElementType::U64);
+    // Some exporters hold the state in halves of words.
+    let (width, bits) = (state.element().bits(), state.ty().bytes().saturating_mul(8));
     require!(
-        state.rank() == 1 && (words.len() == 2 || words.len() == 3 && algorithm == Philox),
+        state.rank() == 1
+            && state.element().is_integer()
+            && width >= 32
+            && (bits == 128 || bits == 192 && algorithm == Philox),
         "expected a state of two 64-bit words, or three for Philox, found {} (C2)",
         state.ty()
     );
+    let words = if width == 32 { state.reshape(&[bits / 64, 2]) } else { state };
+    let words = words.bitcast(ElementType::U64);
     require!(
         ty.element.is_integer() || ty.element.is_float(),
         "expected an integer or float result, found {ty}"
