@@ -51,7 +51,8 @@ fn snapshot(path: &Path, succeeds: bool) {
     let text = fs::read_to_string(path).unwrap();
     let stage = text.lines().next().unwrap().trim_start_matches("// ");
     let (folder, file) = (path.parent().unwrap(), format!("{}.mlir", stem(path)));
-    let outcome = hlolift(folder, &["lower", &file, "--to", stage]);
+    // Layouts follow the width of vectors, so the processor is pinned.
+    let outcome = hlolift(folder, &["lower", &file, "--to", stage, "--cpu", "x86-64-v2"]);
     let printed = if succeeds { outcome.success() } else { outcome.refusal() };
     insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(stem(path), printed);
