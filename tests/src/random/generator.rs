@@ -41,16 +41,15 @@ impl<'b> Generator<'b> {
             products::STEPS,
             control::STEPS,
         ];
-        let all = families.concat();
-        let total = all.iter().map(|(weight, _)| weight).sum();
-        let attempt = || {
-            let mut choice = self.source.below(total);
-            let is_chosen = |(weight, _): &&(usize, Step)| {
-                choice.checked_sub(*weight).map(|rest| choice = rest).is_none()
-            };
-            all.iter().find(is_chosen)?.1(self)
-        };
-        std::iter::repeat_with(attempt).flatten().take(steps).for_each(drop);
+        let weighted =
+            families.concat().into_iter().enumerate().flat_map(|(kind, (weight, step))| {
+                std::iter::repeat_n(step, weight * self.source.emphasis(kind))
+            });
+        let choices: Vec<_> = weighted.collect();
+        if self.values.borrow().is_empty() {
+            self.any();
+        }
+        (0..4 * steps).filter_map(|_| self.source.pick(&choices)(self)).take(steps).for_each(drop);
     }
 
     /// Offers a value that has exactly one right answer.
@@ -82,7 +81,9 @@ impl<'b> Generator<'b> {
                 self.source.pick(&[4, 8, 16, 16, 32, 64, 128]) + self.source.pick(&[0, 1, 1, 1, 2])
                     - 1
             }
-            _ => self.source.size(1..=most.clamp(1, 600)),
+            _ => {
+                self.source.size(1..=most.clamp(1, self.source.pick(&[600, 600, 600, usize::MAX])))
+            }
         };
         if size > most { self.source.size(1..=most.max(1)) } else { size }
     }

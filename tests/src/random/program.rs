@@ -54,10 +54,13 @@ pub struct Program {
 impl Program {
     pub fn generate(seed: u64) -> Self {
         let (builder, source) = (Builder::new(), Source::new(seed));
-        let limit =
-            if source.percent(4) { 60_000 } else { source.pick(&[12, 100, 100, 600, 600, 3000]) };
+        let (limit, steps) = match source.below(100) {
+            0..5 => (source.pick(&[20_000, 60_000, 200_000]), 5),
+            5..15 => (source.pick(&[12, 100, 600]), 80),
+            _ => (source.pick(&[12, 100, 100, 600, 600, 3000]), 16),
+        };
         let g = Generator::new(&builder, &source, limit, 0);
-        g.run(source.size(1..=if limit > 3000 { 6 } else { 16 }));
+        g.run(source.size(1..=steps));
         let (offered, tolerances): (Vec<_>, Vec<_>) = g.values.take().into_iter().unzip();
         let (whole, arguments) = (builder.finish(&offered).unwrap(), g.arguments.take());
 

@@ -9,17 +9,29 @@ use hlo::{Axes, ElementType, Kind, Literal, Type};
 pub const SMALL: i64 = 4;
 
 /// SplitMix64, written out so that a seed names the same program for good.
-pub struct Source(Cell<u64>);
+pub struct Source {
+    state: Cell<u64>,
+    /// Most programs have a theme: a few kinds of step and one element type, which then meet in
+    /// combinations that an even mix would almost never reach.
+    theme: Option<(u64, ElementType)>,
+}
 
 impl Source {
     pub fn new(seed: u64) -> Self {
-        Self(Cell::new(seed))
+        let plain = Self { state: Cell::new(seed), theme: None };
+        let kinds = plain.bits() & plain.bits() & plain.bits();
+        Self { theme: Some((kinds, plain.element())).filter(|_| plain.percent(70)), ..plain }
+    }
+
+    /// How much more often than usual this program takes a kind of step.
+    pub fn emphasis(&self, kind: usize) -> usize {
+        if self.theme.is_some_and(|(kinds, _)| kinds >> kind & 1 == 1) { 30 } else { 1 }
     }
 
     pub fn bits(&self) -> u64 {
-        self.0.set(self.0.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
+        self.state.set(self.state.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
         let mix = |x: u64, shift: u32| x ^ x >> shift;
-        let x = mix(self.0.get(), 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+        let x = mix(self.state.get(), 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         mix(mix(x, 27).wrapping_mul(0x94d0_49bb_1331_11eb), 31)
     }
 
@@ -64,6 +76,9 @@ impl Source {
     /// Any element type, the common ones more often.
     pub fn element(&self) -> ElementType {
         use ElementType::*;
+        if let Some((_, element)) = self.theme.filter(|_| self.percent(70)) {
+            return element;
+        }
         let common =
             [F32, F32, F32, F32, F32, F32, I32, I32, F64, BF16, F16, I8, I64, U8, U32, Bool, C64];
         self.pick(if self.percent(75) { &common } else { ElementType::ALL })
