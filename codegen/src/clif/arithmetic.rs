@@ -134,7 +134,19 @@ impl Emitter<'_> {
         }
     }
 
+    /// Before AVX, Cranelift merges a load into `cmpps` or `cmppd` without asking whether it is
+    /// aligned, and the instruction faults if it is not. These casts cost nothing and hide the load.
+    fn kept_in_register(&mut self, x: Value) -> Value {
+        let ty = self.type_of(x);
+        if self.target.has_fma || !ty.is_vector() || !ty.lane_type().is_float() {
+            return x;
+        }
+        let bits = self.bitcast(x, ty.as_int());
+        self.bitcast(bits, ty)
+    }
+
     fn compare(&mut self, condition: Condition, x: Value, y: Value) -> Value {
+        let (x, y) = (self.kept_in_register(x), self.kept_in_register(y));
         let (integer, float) = match condition {
             Condition::Eq => (IntCC::Equal, FloatCC::Equal),
             Condition::Ne => (IntCC::NotEqual, FloatCC::NotEqual),

@@ -17,6 +17,7 @@ mod movement;
 mod products;
 mod program;
 mod reductions;
+mod regressions;
 mod source;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -38,7 +39,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     let trial =
         |(name, check, count)| Trial::test(format!("random::{name}"), move || run(check, count));
-    checks.map(trial).into()
+    checks.map(trial).into_iter().chain(regressions::trials()).collect()
 }
 
 fn setting(name: &str, default: u64) -> Result<u64, Failed> {

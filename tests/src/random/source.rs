@@ -1,16 +1,17 @@
 //! A seeded source of choices, and of tensors' contents.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use hlo::{Axes, ElementType, Kind, Literal, Type};
 
+use crate::compiled::Random;
+
 /// The largest magnitude of a small integer. Sums of products of such numbers are exact in f32.
 pub const SMALL: i64 = 4;
 
-/// SplitMix64, written out so that a seed names the same program for good.
 pub struct Source {
-    state: Cell<u64>,
+    random: RefCell<Random>,
     /// Most programs have a theme: a few kinds of step and one element type, which then meet in
     /// combinations that an even mix would almost never reach.
     theme: Option<(u64, ElementType)>,
@@ -18,7 +19,7 @@ pub struct Source {
 
 impl Source {
     pub fn new(seed: u64) -> Self {
-        let plain = Self { state: Cell::new(seed), theme: None };
+        let plain = Self { random: Random(seed).into(), theme: None };
         let kinds = plain.bits() & plain.bits() & plain.bits();
         Self { theme: Some((kinds, plain.element())).filter(|_| plain.percent(70)), ..plain }
     }
@@ -29,10 +30,7 @@ impl Source {
     }
 
     pub fn bits(&self) -> u64 {
-        self.state.set(self.state.get().wrapping_add(0x9e37_79b9_7f4a_7c15));
-        let mix = |x: u64, shift: u32| x ^ x >> shift;
-        let x = mix(self.state.get(), 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        mix(mix(x, 27).wrapping_mul(0x94d0_49bb_1331_11eb), 31)
+        self.random.borrow_mut().bits()
     }
 
     pub fn below(&self, count: usize) -> usize {
