@@ -28,7 +28,8 @@ pub struct Model {
 }
 
 impl Model {
-    /// Reads a file's public `main`, or else its only public function.
+    /// Reads a file's public `main`, or else its only public function. A file of more than 4 MiB
+    /// is mapped, and must not be rewritten in place while the model is in use.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::parse(Document::read(path.as_ref())?, None)
     }
