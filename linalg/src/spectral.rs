@@ -7,7 +7,7 @@ use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::svd::{self, ComputeSvdVectors};
 use faer::traits::ComplexField;
-use faer::{Accum, MatMut, MatRef, Par};
+use faer::{Accum, MatMut, MatRef, Par, Spec};
 use num_complex::Complex64;
 
 use crate::{Matrix, Scalar};
@@ -122,7 +122,11 @@ fn run_svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors) -> Option<
     };
     let (mut u, mut v) = (Matrix::identity(m, u_columns), Matrix::identity(n, v_columns));
     let mut values = Diag::zeros(m.min(n));
-    let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, Default::default());
+    // faer's divide and conquer, which takes over at order 128, gives wrong factors or none for
+    // some graded and rank-deficient matrices. Its QR iteration does not.
+    let mut params = Spec::<svd::SvdParams, T>::default();
+    params.config.recursion_threshold = usize::MAX;
+    let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, params);
     svd::svd(
         view(a),
         values.as_mut(),
@@ -130,7 +134,7 @@ fn run_svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors) -> Option<
         (vectors != Vectors::None).then(|| view_mut(&mut v)),
         Par::Seq,
         MemStack::new(&mut MemBuffer::new(scratch)),
-        Default::default(),
+        params,
     )
     .ok()?;
     Some(Svd { values: real_parts(&values), u, v })

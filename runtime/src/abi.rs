@@ -16,7 +16,8 @@ pub struct Context {
     /// Runs each of `0..tasks` exactly once, in ranges of any size, and waits for them.
     pub parallel_for:
         unsafe extern "C" fn(*const Context, Kernel, arguments: *const *mut u8, tasks: usize),
-    /// Makes the numbered library call on its operands, followed by its results. 0 is success.
+    /// Makes the numbered library call on its operands, followed by its results, which are aligned
+    /// for their elements and overlap nothing. 0 is success.
     pub library_call:
         unsafe extern "C" fn(*const Context, call: usize, arguments: *const *mut u8) -> i32,
     /// A hint that the numbered buffer will not be read again soon.

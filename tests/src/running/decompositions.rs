@@ -8,7 +8,7 @@ use num_complex::Complex64;
 use super::module_trials;
 use crate::compiled::Random;
 
-module_trials! { "decompositions": real, complex, non_finite_input_ends }
+module_trials! { "decompositions": real, complex, a_large_graded_matrix_has_singular_vectors, non_finite_input_ends }
 
 fn real() {
     all::<f64>();
@@ -179,6 +179,14 @@ fn square<T: Scalar>(case: &str, a: &Matrix<T>) {
     );
     let lengths = right.adjoint().product(&right);
     assert!((0..n).all(|j| (lengths[(j, j)].re - 1.0).abs() < 1e-12), "{case}");
+}
+
+fn a_large_graded_matrix_has_singular_vectors() {
+    let (_, dense) = matrices::<f64>(160, 160).pop().unwrap();
+    let a = Matrix::from_fn(160, 160, |i, j| dense[(i, j)] * 0.1f64.powi((i + j) as i32));
+    let spectral::Svd { values, u, v } = spectral::singular_values(&a, Vectors::Thin).unwrap();
+    assert_close("graded", &scale_columns(&u, |j| values[j]).product(&v.adjoint()), &a, 1.0);
+    [u, v].iter().for_each(|q| assert_orthonormal("graded", q));
 }
 
 fn non_finite_input_ends() {
