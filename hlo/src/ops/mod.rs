@@ -221,3 +221,45 @@ impl Op {
         )
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ElementType::{F32, I32};
+
+    fn refusal(op: impl Into<Op>, operands: &[Type]) -> String {
+        op.into().infer(&operands.iter().collect::<Vec<_>>()).unwrap_err().message
+    }
+
+    #[test]
+    fn a_refusal_names_the_op_both_sides_and_the_constraint() {
+        assert_eq!(
+            refusal(Binary::Add, &[Type::scalar(F32), Type::scalar(I32)]),
+            "add: expected operands of one type, found tensor<f32> and tensor<i32> (C1)"
+        );
+    }
+
+    #[test]
+    fn sizes_that_would_overflow_are_refused() {
+        let (x, scalar) = (Type::new(F32, &[4]), Type::scalar(F32));
+        let wraps_to_four = Reshape { dims: [(1 << 62) + 1, 4][..].into() };
+        let spread =
+            Pad { padding: vec![Padding { low: i64::MIN, high: 0, interior: usize::MAX }] };
+        let window = vec![WindowAxis { dilation: usize::MAX, ..WindowAxis::new(3, 1) }];
+        let pool = ReduceWindow { window, body: Region::binary(Binary::Add, F32).unwrap() };
+        let operands = [x, scalar];
+        for message in [
+            refusal(wraps_to_four, &operands[..1]),
+            refusal(spread, &operands),
+            refusal(pool, &operands),
+        ] {
+            assert!(message.contains("too large"), "{message}");
+        }
+    }
+
+    #[test]
+    fn tensors_that_are_never_stored_may_be_huge() {
+        let broadcast = Broadcast { dims: [1 << 20, 1 << 20][..].into(), axes: Default::default() };
+        assert_eq!(broadcast.infer(&[&Type::scalar(F32)]).unwrap()[0].len(), 1 << 40);
+    }
+}

@@ -201,8 +201,9 @@ impl Simplifier {
                 .for_each(|(used, value)| *used |= uses[value.index()] > 0);
         }
         if used.contains(&false) {
+            let kept: Vec<_> = (0..used.len()).filter(|&index| used[index]).collect();
             for region in op.regions_mut() {
-                *region = with_parameters(region, &used)?;
+                *region = region.with_parameters(&kept)?.into();
             }
         }
         let passed =
@@ -230,16 +231,6 @@ impl Simplifier {
         self.rebuilt.insert(plan, region.clone());
         Ok(region)
     }
-}
-
-/// A copy of `region` with just the `kept` parameters. It must not use the others.
-fn with_parameters(region: &Region, kept: &[bool]) -> Result<Region> {
-    let builder = Builder::new();
-    let argument =
-        |(ty, &kept): (Type, &bool)| if kept { builder.parameter(ty) } else { builder.zeros(&ty) };
-    let arguments: Vec<_> =
-        region.types(region.parameters()).into_iter().zip(kept).map(argument).collect();
-    Ok(builder.finish(&builder.inline(region, &arguments)?)?.into())
 }
 
 /// For each value, whether `results` or a side effect may depend on it. It sees which operands of
