@@ -115,7 +115,7 @@ fn convert(g: &Generator) -> Option<()> {
 fn bitcast(g: &Generator) -> Option<()> {
     let x = g.without_nan(g.any());
     let from = x.element().bits();
-    let divides = |to: ElementType| from.max(to.bits()) % from.min(to.bits()) == 0;
+    let divides = |to: ElementType| from.max(to.bits()).is_multiple_of(from.min(to.bits()));
     let to =
         g.source.element_where(|to| divides(to) && to.is_complex() == x.element().is_complex());
     let parts = (to.bits() / from) as usize;
