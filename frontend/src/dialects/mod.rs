@@ -5,6 +5,7 @@ mod builtin;
 mod check;
 mod chlo;
 mod stablehlo;
+mod tf;
 
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -132,6 +133,7 @@ const FAMILIES: &[Family] = &[
     Family { dialects: &["func"], tables: &[builtin::FUNC] },
     Family { dialects: &["arith"], tables: &[builtin::ARITH] },
     Family { dialects: &["sdy"], tables: &[builtin::SDY] },
+    Family { dialects: &["tf"], tables: tf::TABLES },
     Family { dialects: &["tf"], tables: &[builtin::TF] },
     Family { dialects: &["quantfork", "quant"], tables: &[builtin::QUANT] },
     Family { dialects: &["check"], tables: &[check::OPS] },

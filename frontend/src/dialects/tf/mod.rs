@@ -1,0 +1,38 @@
+//! TensorFlow's ops. One lowering serves MLIR text and GraphDef nodes alike, so it may count on
+//! neither declared result types nor attributes that have a default or follow from the types.
+
+/// A row whose result is a formula over its operands, and over the op where that is named first.
+macro_rules! formula {
+    ($name:literal, |$op:ident, [$($operand:pat_param),*]| $body:expr) => {
+        $crate::dialects::tf::one($name, |$op| {
+            let [$($operand),*] = $op.operands()?;
+            Ok($body)
+        })
+    };
+    ($name:literal, |$($operand:pat_param),*| $body:expr) => {
+        formula!($name, |op, [$($operand),*]| $body)
+    };
+}
+
+mod arguments;
+mod elementwise;
+mod values;
+
+use hlo::{Result, Tensor};
+
+use super::Lowering;
+use crate::lower::{Source, Tensors};
+
+pub const TABLES: &[&[Lowering]] = &[elementwise::UNARY, elementwise::BINARY, values::OPS];
+
+/// Shapes and axes are operands here, so no op is checked before its operands are known.
+const fn one(name: &'static str, rule: for<'b> fn(&Source<'b>) -> Result<Tensor<'b>>) -> Lowering {
+    super::one(name, rule).reading_sizes()
+}
+
+const fn many(
+    name: &'static str,
+    rule: for<'b> fn(&Source<'b>) -> Result<Tensors<'b>>,
+) -> Lowering {
+    super::many(name, rule).reading_sizes()
+}
