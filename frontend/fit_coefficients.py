@@ -42,6 +42,10 @@ def erf_inv_over_x(w: mp.mpf) -> mp.mpf:
     return mp.erfinv(x) / x
 
 
+def i0e(x: mp.mpf) -> mp.mpf:
+    return mp.besseli(0, x) * mp.exp(-x)
+
+
 def i1e(x: mp.mpf) -> mp.mpf:
     return mp.besseli(1, x) * mp.exp(-x)
 
@@ -58,6 +62,8 @@ def tables(bits: int) -> dict[str, tuple[Function, float, float]]:
         ),
         "LGAMMA": folded(lambda x: mp.loggamma(x) / ((x - 1) * (x - 2)), 3, 1, 8),
         "DIGAMMA": folded(lambda x: mp.digamma(x) / (x - DIGAMMA_ROOT), 3, 1, 8),
+        "I0E_NEAR": folded(i0e, 6, 0, 8),
+        "I0E_FAR": (lambda t: i0e(16 / (t + 1)) * mp.sqrt(16 / (t + 1)), -1, 1),
         "I1E_NEAR": folded(lambda x: i1e(x) / x * (1 + x), 6, 0, 8),
         "I1E_FAR": (lambda t: i1e(16 / (t + 1)) * mp.sqrt(16 / (t + 1)), -1, 1),
     }

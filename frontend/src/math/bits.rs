@@ -69,6 +69,22 @@ pub fn reduce_precision(x: Tensor, exponent_bits: usize, mantissa_bits: usize) -
     }
 }
 
+/// Clears the bits of a float's mantissa that the float type `element` lacks.
+pub fn truncate_for(x: Tensor, element: ElementType) -> Tensor {
+    let mantissa = |element: ElementType| Some(element.real().float_format()?.mantissa_bits);
+    let dropped =
+        mantissa(x.element()).zip(mantissa(element)).and_then(|(own, kept)| own.checked_sub(kept));
+    match (dropped, unsigned(x.element())) {
+        (Some(1..), _) if x.element().is_complex() => {
+            truncate_for(x.real(), element).complex(truncate_for(x.imag(), element))
+        }
+        (Some(dropped @ 1..), Some(integer)) => {
+            x.is_nan().select(x, (x.bitcast(integer) & (u64::MAX << dropped)).bitcast(x.element()))
+        }
+        _ => x,
+    }
+}
+
 /// The upper half of a product of integers.
 pub fn multiply_high<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
     let element = x.element();

@@ -31,6 +31,85 @@ impl Product {
     }
 }
 
+/// Multiplies matrices, each perhaps transposed, whose batch axes broadcast as in NumPy. An axis
+/// that only one operand has stays a free axis of the product, so nothing is copied along it.
+pub fn batch_matmul<'b>(
+    operands: [Tensor<'b>; 2],
+    are_transposed: [bool; 2],
+    element: ElementType,
+) -> Result<Tensor<'b>> {
+    let batch = operands[0].rank().max(operands[1].rank()) - 2;
+    let [row, inner, column] = [0, 1, 2].map(|offset| batch as u8 + offset);
+    let labels = |x: Tensor, mut matrix: [u8; 2], is_transposed| {
+        matrix.rotate_left(usize::from(is_transposed));
+        ((batch + 2 - x.rank()) as u8..row).chain(matrix).collect()
+    };
+    let left = labels(operands[0], [row, inner], are_transposed[0]);
+    let right = labels(operands[1], [inner, column], are_transposed[1]);
+    let output: Vec<_> = (0..row).chain([row, column]).collect();
+    contract(operands, [left, right], &output, |label| label < row, element)
+}
+
+/// Sums the products of two labelled tensors over the labels that `output` lacks.
+fn contract<'b>(
+    mut operands: [Tensor<'b>; 2],
+    mut labels: [Vec<u8>; 2],
+    output: &[u8],
+    broadcasts: impl Fn(u8) -> bool,
+    element: ElementType,
+) -> Result<Tensor<'b>> {
+    for (own, other) in [(0, 1), (1, 0)] {
+        for axis in (0..labels[own].len()).rev() {
+            let (label, x) = (labels[own][axis], operands[own]);
+            let is_longer = |twin| operands[other].dim(twin) != 1;
+            if broadcasts(label)
+                && x.dim(axis) == 1
+                && position(&labels[other], label).is_some_and(is_longer)
+            {
+                operands[own] = x.remove_axis(axis);
+                labels[own].remove(axis);
+            }
+        }
+    }
+    let ([x, y], [left, right]) = (operands, &mut labels);
+    let x = simplify(x, left, &[output, right].concat())?;
+    let y = simplify(y, right, &[output, left].concat())?;
+    let shared = left.iter().copied().filter(|label| right.contains(label));
+    let (batch, summed): (Vec<_>, Vec<_>) = shared.partition(|label| output.contains(label));
+    let axes =
+        |labels: &[u8], of: &[u8]| of.iter().filter_map(|&label| position(labels, label)).collect();
+    let dot = Dot {
+        lhs_batch: axes(left, &batch),
+        rhs_batch: axes(right, &batch),
+        lhs_contracting: axes(left, &summed),
+        rhs_contracting: axes(right, &summed),
+        element,
+    };
+    let free = left
+        .iter()
+        .chain(&*right)
+        .filter(|label| !(batch.contains(label) || summed.contains(label)));
+    let labels: Vec<_> = batch.iter().chain(free).copied().collect();
+    arrange(Product::Dot(dot).apply(x, y, element)?, &labels, output)
+}
+
+/// Puts the axes in the order of `output`. A label that it repeats makes a diagonal among zeros.
+fn arrange<'b>(x: Tensor<'b>, labels: &[u8], output: &[u8]) -> Result<Tensor<'b>> {
+    let sources: Option<Axes> = output.iter().map(|&label| position(labels, label)).collect();
+    let sources =
+        sources.ok_or_else(|| Error::new("the result has a label that no operand has"))?;
+    if sources.len() == labels.len() {
+        return Ok(x.transpose(&sources));
+    }
+    let ty =
+        Type::new(ElementType::I64, &sources.iter().map(|&axis| x.dim(axis)).collect::<Axes>());
+    let firsts: Axes = labels.iter().filter_map(|&label| position(output, label)).collect();
+    let on_diagonal = |x: Tensor<'b>, (axis, &source): (usize, &usize)| {
+        x.builder.iota(ty.clone(), axis).eq(x.builder.iota(ty.clone(), firsts[source])).select(x, 0)
+    };
+    Ok(sources.iter().enumerate().fold(x.broadcast(&ty.dims, &firsts), on_diagonal))
+}
+
 fn position(labels: &[u8], label: u8) -> Option<usize> {
     labels.iter().position(|&other| other == label)
 }
@@ -86,34 +165,22 @@ pub fn einsum<'b>(
     {
         return Err(malformed());
     }
-    let (result, labels) = match (operands, &mut labels[..]) {
-        (&[x], [labels]) => (simplify(x.convert(element), labels, &output)?, labels.clone()),
-        (&[x, y], [left, right]) => {
-            let x = simplify(x.convert(element), left, &[&output[..], right].concat())?;
-            let y = simplify(y.convert(element), right, &[&output[..], left].concat())?;
-            let shared = left.iter().copied().filter(|label| right.contains(label));
-            let (batch, summed): (Vec<_>, Vec<_>) =
-                shared.partition(|label| output.contains(label));
-            let axes = |labels: &[u8], of: &[u8]| {
-                of.iter().filter_map(|&label| position(labels, label)).collect()
-            };
-            let dot = Dot {
-                lhs_batch: axes(left, &batch),
-                rhs_batch: axes(right, &batch),
-                lhs_contracting: axes(left, &summed),
-                rhs_contracting: axes(right, &summed),
-                element,
-            };
-            let free = left
-                .iter()
-                .chain(&*right)
-                .filter(|label| !(batch.contains(label) || summed.contains(label)));
-            (Product::Dot(dot).apply(x, y, element)?, batch.iter().chain(free).copied().collect())
+    match (operands, &mut labels[..]) {
+        (&[x], [labels]) => {
+            arrange(simplify(x.convert(element), labels, &output)?, labels, &output)
         }
-        _ => return Err(malformed()),
-    };
-    let permutation: Option<Axes> = output.iter().map(|&label| position(&labels, label)).collect();
-    Ok(result.transpose(&permutation.ok_or_else(malformed)?))
+        (&[x, y], [left, right]) => {
+            let operands = [x, y].map(|x| x.convert(element));
+            contract(
+                operands,
+                [left.clone(), right.clone()],
+                &output,
+                |label| label < b' ',
+                element,
+            )
+        }
+        _ => Err(malformed()),
+    }
 }
 
 /// A dot product in which the left operand's axis `ragged` is cut into groups of the given sizes.

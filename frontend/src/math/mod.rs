@@ -1,20 +1,45 @@
 //! The mathematics that dialects share, as formulas over HLO tensors. Nothing here knows an op's
 //! name or attributes. A formula given the wrong kind of element leaves its error in the builder.
 
+pub mod activation;
+pub mod arithmetic;
 pub mod bits;
 mod coefficients;
 pub mod contraction;
+pub mod incomplete;
+pub mod indexing;
 pub mod inverse;
 pub mod loops;
 pub mod nn;
 pub mod quantization;
 pub mod random;
+pub mod rearrange;
+pub mod selection;
 pub mod special;
+pub mod statistics;
+pub mod window;
 
-use hlo::{ElementType, Error, Tensor};
+use hlo::ops::Binary;
+use hlo::{ElementType, Error, Literal, Tensor};
 
 fn expected<'b>(what: &str, x: Tensor<'b>) -> Tensor<'b> {
     x.builder.fail(Error::new(format!("expected {what} elements, found {}", x.ty())))
+}
+
+/// Narrow floats as f32, and any other tensor as it is.
+pub fn widened(x: Tensor) -> Tensor {
+    if x.element().is_narrow_float() { x.convert(ElementType::F32) } else { x }
+}
+
+/// Applies a formula for any numbers. Narrow floats are rounded only at the end.
+pub fn widely<'b>(x: Tensor<'b>, formula: impl FnOnce(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
+    formula(widened(x)).convert(x.element())
+}
+
+/// The scalar that a reduction of `like` by `op` starts from.
+fn identity(op: Binary, like: Tensor) -> Tensor {
+    let bits = op.identity(like.element()).expect("only monoids are reduced by");
+    like.builder.constant(Literal::from_bits(like.element(), bits))
 }
 
 /// Applies a formula for f32 and f64 to any float. Narrow floats are rounded only at the end.

@@ -1,7 +1,9 @@
 //! Layers of neural networks.
 
-use hlo::ops::{Gather, IndexAxes, other_axes};
+use hlo::ops::other_axes;
 use hlo::{ElementType, Tensor, Type};
+
+use super::indexing::take;
 
 /// Normalization of each feature over all the other axes.
 pub struct BatchNorm {
@@ -24,7 +26,7 @@ impl BatchNorm {
 
     /// Narrow floats could not even count the elements.
     fn widened<'b, const N: usize>(tensors: [Tensor<'b>; N]) -> [Tensor<'b>; N] {
-        tensors.map(|x| if x.element().is_narrow_float() { x.convert(ElementType::F32) } else { x })
+        tensors.map(super::widened)
     }
 
     pub fn normalize<'b>(&self, x: Tensor<'b>, vectors: [Tensor<'b>; 4]) -> Tensor<'b> {
@@ -70,6 +72,20 @@ impl BatchNorm {
         ]
         .map(|y| y.convert(x.element()))
     }
+
+    /// As [`Self::gradients`], for a mean and a variance that do not depend on `x`.
+    pub fn frozen_gradients<'b>(
+        &self,
+        x: Tensor<'b>,
+        vectors: [Tensor<'b>; 3],
+        gradient: Tensor<'b>,
+    ) -> [Tensor<'b>; 3] {
+        let [_, by_scale, by_offset] = self.gradients(x, vectors, gradient);
+        let ([gradient], [scale, _, variance]) =
+            (Self::widened([gradient]), Self::widened(vectors));
+        let by_x = gradient * self.spread(scale / (variance + self.epsilon).sqrt(), x);
+        [by_x.convert(x.element()), by_scale, by_offset]
+    }
 }
 
 /// Which points of the pixels stay in place when an image is resized.
@@ -81,19 +97,6 @@ pub enum Sampling {
     Corners,
     /// The outer edges, so that centers lie half a pixel in.
     Centers,
-}
-
-/// Replaces one axis by the elements at a vector of positions.
-pub fn take<'b>(x: Tensor<'b>, axis: usize, positions: Tensor<'b>) -> Tensor<'b> {
-    let axes = IndexAxes {
-        window: other_axes(x.rank(), &[axis]),
-        collapsed: [axis][..].into(),
-        start_map: [axis][..].into(),
-        index_vector: 1,
-        ..IndexAxes::default()
-    };
-    let sizes = (0..x.rank()).map(|i| if i == axis { 1 } else { x.dim(i) }).collect();
-    x.builder.add(Gather { axes, sizes }, &[x, positions])
 }
 
 /// Interpolates one axis of an f32 tensor to a new size, rounding as TensorFlow does.

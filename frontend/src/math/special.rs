@@ -4,11 +4,13 @@
 //! then nearly constant, which keeps the relative error to a few units in the last place. The
 //! gamma family has only a small absolute error around its zeros at negative arguments.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::{PI, SQRT_2, TAU};
 
 use hlo::{ElementType, Tensor};
 
-use super::coefficients::{DIGAMMA, ERF_INV_CENTER, ERF_INV_TAIL, ERFC, I1E_FAR, I1E_NEAR, LGAMMA};
+use super::coefficients::{
+    DIGAMMA, ERF_INV_CENTER, ERF_INV_TAIL, ERFC, I0E_FAR, I0E_NEAR, I1E_FAR, I1E_NEAR, LGAMMA,
+};
 use super::{by_width, on_floats, on_floats_and_complex, polynomial};
 
 /// B(2), B(4), ...
@@ -113,6 +115,23 @@ pub fn erf_inv(x: Tensor) -> Tensor {
     })
 }
 
+/// The inverse of the normal distribution function.
+pub fn normal_quantile(p: Tensor) -> Tensor {
+    in_f64(p, p, |p, _| {
+        // In the tails `2p - 1` loses digits. Newton's method on the logarithm takes over there,
+        // from the asymptote, and three steps converge.
+        let tail = p.min(1.0 - p);
+        let root = (-2.0 * tail.log()).sqrt();
+        let mut x = root - (root.log() + 0.5 * TAU.ln()) / root;
+        for _ in 0..3 {
+            let (beyond, density) = (0.5 * erfc(x / SQRT_2), (-0.5 * x * x).exp() / TAU.sqrt());
+            x = x + (beyond / tail).log() * (beyond / density);
+        }
+        let far = tail.eq(0.0).select(f64::INFINITY, x).copy_sign(p - 0.5);
+        tail.lt(0.01).select(far, SQRT_2 * erf_inv(2.0 * p - 1.0))
+    })
+}
+
 /// The distance from the nearest integer, times pi. Reducing first keeps it exact near the poles.
 fn angle_from_integer(x: Tensor) -> Tensor {
     (x - x.round_to_even()) * PI
@@ -207,6 +226,14 @@ pub fn polygamma<'b>(n: Tensor<'b>, x: Tensor<'b>) -> Tensor<'b> {
         let magnitude = lgamma(n + 1.0).exp().round_to_even() * zeta(n + 1.0, x);
         let derivative = (n % 2.0).eq(0.0).select(-magnitude, magnitude);
         (n.lt(0.0) | n.ne(n.floor())).select(f64::NAN, n.eq(0.0).select(digamma(x), derivative))
+    })
+}
+
+/// The modified Bessel function of order zero, times `exp(-|x|)`.
+pub fn bessel_i0e(x: Tensor) -> Tensor {
+    on_floats(x, |x| {
+        let a = x.abs();
+        a.le(8.0).select(folded(a, 6.0, I0E_NEAR), fitted(16.0 / a - 1.0, I0E_FAR) / a.sqrt())
     })
 }
 

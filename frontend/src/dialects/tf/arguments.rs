@@ -1,9 +1,49 @@
 //! Attributes and constant operands as TensorFlow's ops spell them.
 
-use hlo::{ElementType, Error, Result};
+use hlo::{Axes, Dims, ElementType, Error, Literal, Result, Tensor, require};
 
+use crate::limits;
 use crate::lower::Source;
-use crate::source::{Attribute, Element, Type};
+use crate::source::{self, Attribute, Element, Type};
+
+/// Negative axes count from the end.
+pub fn axis(axis: i64, rank: usize) -> Result<usize> {
+    let rank = rank as i64;
+    require!((-rank..rank).contains(&axis), "expected an axis in [-{rank}, {rank}), found {axis}");
+    Ok(axis.rem_euclid(rank) as usize)
+}
+
+pub fn of_rank<'b>(x: Tensor<'b>, rank: usize, what: &str) -> Result<Tensor<'b>> {
+    require!(x.rank() == rank, "expected {what} to have rank {rank}, found {}", x.ty());
+    Ok(x)
+}
+
+pub fn of_shape<'b>(x: Tensor<'b>, dims: &[usize], what: &str) -> Result<Tensor<'b>> {
+    require!(x.dims()[..] == *dims, "expected {what} to have the shape {dims:?}, found {}", x.ty());
+    Ok(x)
+}
+
+/// The last axis, which a scalar lacks.
+pub fn last_axis(x: Tensor) -> Result<usize> {
+    require!(x.rank() > 0, "expected at least one axis, found {}", x.ty());
+    Ok(x.rank() - 1)
+}
+
+/// The shape that two shapes broadcast to.
+pub fn common_shape(a: &[usize], b: &[usize]) -> Result<Dims> {
+    let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
+    let mut dims = Dims::from(long);
+    for (common, &size) in dims.iter_mut().rev().zip(short.iter().rev()) {
+        require!(
+            size == *common || size == 1 || *common == 1,
+            "the shapes {a:?} and {b:?} do not broadcast"
+        );
+        if size != 1 {
+            *common = size;
+        }
+    }
+    Ok(dims)
+}
 
 impl<'b> Source<'b> {
     /// A float attribute, which TensorFlow keeps as an f32.
@@ -11,8 +51,27 @@ impl<'b> Source<'b> {
         Ok(self.optional(name, "a number", Attribute::float)?.unwrap_or(default.into()))
     }
 
+    pub fn text_or<'a>(&'a self, name: &str, default: &'a str) -> Result<&'a str> {
+        Ok(self.optional(name, "a string", Attribute::text)?.unwrap_or(default))
+    }
+
+    /// As `choice`, with the first case as the default.
+    pub fn choice_or_first<T: Copy>(&self, name: &str, cases: &[(&str, T)]) -> Result<T> {
+        if self.get(name).is_some() { self.choice(name, cases) } else { Ok(cases[0].1) }
+    }
+
+    /// A positive number for each of `count` axes. If the list is absent or empty, each is 1.
+    pub fn factors(&self, name: &str, count: usize) -> Result<Dims> {
+        let factors = self.sizes_or_empty(name)?;
+        if factors.is_empty() {
+            Ok(Dims::from_elem(1, count))
+        } else {
+            positive(factors, name, count)
+        }
+    }
+
     /// The type that an attribute names, or else the one that is declared for a result.
-    fn stated_element(&self, name: &str, result: usize) -> Result<Option<ElementType>> {
+    pub fn stated_element(&self, name: &str, result: usize) -> Result<Option<ElementType>> {
         let named = self.optional(name, "a numeric type", |value| match value {
             Attribute::Type(Type::Scalar(Element::Plain(element))) => Some(*element),
             Attribute::Type(Type::Tensor(tensor)) => tensor.storage().ok(),
@@ -30,4 +89,89 @@ impl<'b> Source<'b> {
     pub fn element_or(&self, name: &str, default: ElementType) -> Result<ElementType> {
         Ok(self.stated_element(name, 0)?.unwrap_or(default))
     }
+
+    /// The number of results, which the attribute `name` chooses.
+    pub fn result_count(&self, name: &str) -> Result<usize> {
+        let count = self.size_or(name, self.op.results.len())?;
+        require!(
+            count <= limits::INLINED_OPS,
+            "`{name}` exceeds the limit of {}",
+            limits::INLINED_OPS
+        );
+        Ok(count)
+    }
+
+    pub fn const_integer(&self, x: Tensor, what: &str) -> Result<i64> {
+        require!(x.len() == 1, "expected {what} to be one integer, found {}", x.ty());
+        Ok(self.const_integers(x, what)?[0])
+    }
+
+    pub fn const_size(&self, x: Tensor, what: &str) -> Result<usize> {
+        Ok(source::sizes(what, &[self.const_integer(x, what)?])?[0])
+    }
+
+    pub fn const_axis(&self, x: Tensor, rank: usize) -> Result<usize> {
+        axis(self.const_integer(x, "the axis")?, rank)
+    }
+
+    /// Ascending, and each only once.
+    pub fn const_axes(&self, x: Tensor, rank: usize) -> Result<Axes> {
+        let axes = self.const_integers(x, "the axes")?;
+        let axes = axes.iter().map(|&value| axis(value, rank)).collect::<Result<Axes>>()?;
+        Ok((0..rank).filter(|axis| axes.contains(axis)).collect())
+    }
+
+    pub fn const_shape(&self, x: Tensor) -> Result<Dims> {
+        let dims =
+            self.const_sizes(if x.rank() == 0 { x.insert_axis(0) } else { x }, "the shape")?;
+        limits::check_shape(&dims)?;
+        Ok(dims)
+    }
+
+    /// As [`Self::factors`], from an operand.
+    pub fn const_factors(&self, x: Tensor, what: &str, count: usize) -> Result<Dims> {
+        positive(self.const_sizes(x, what)?, what, count)
+    }
+
+    /// Amounts before and after each of `count` axes.
+    pub fn const_margins(&self, x: Tensor, what: &str, count: usize) -> Result<Vec<[usize; 2]>> {
+        let amounts =
+            source::sizes(what, &self.const_integers(of_shape(x, &[count, 2], what)?, what)?)?;
+        limits::check_shape(&[amounts.iter().copied().max().unwrap_or(0)])?;
+        Ok(amounts.as_chunks().0.to_vec())
+    }
+
+    pub fn vector(&self, element: ElementType, values: &[usize]) -> Tensor<'b> {
+        let ty = hlo::Type::new(element, &[values.len()]);
+        self.builder.constant(Literal::from_i128s(ty, values.iter().map(|&value| value as i128)))
+    }
+
+    /// The axis that `data_format` gives the features, in a tensor of at least two axes.
+    pub fn feature_axis(&self, rank: usize) -> Result<usize> {
+        require!(rank >= 2, "expected a batch axis and a feature axis, found a rank of {rank}");
+        let last = rank - 1;
+        let formats = [
+            ("NHWC", last),
+            ("NCHW", 1),
+            ("NDHWC", last),
+            ("NCDHW", 1),
+            ("CHANNELS_LAST", last),
+            ("CHANNELS_FIRST", 1),
+        ];
+        self.choice_or_first("data_format", &formats)
+    }
+
+    /// The batch axis, the spatial axes and the feature axis.
+    pub fn image_axes(&self, rank: usize) -> Result<Axes> {
+        let feature = self.feature_axis(rank)?;
+        Ok((0..rank).filter(|&axis| axis != feature).chain([feature]).collect())
+    }
+}
+
+fn positive(factors: Dims, what: &str, count: usize) -> Result<Dims> {
+    require!(
+        factors.len() == count && factors.iter().all(|factor| (1..1 << 31).contains(factor)),
+        "expected {what} to be {count} positive numbers under 2^31, found {factors:?}"
+    );
+    Ok(factors)
 }

@@ -1,33 +1,184 @@
 //! Ops that work element by element. Operands broadcast as in NumPy.
 
-use super::Lowering;
+use hlo::ElementType::Bool;
+use hlo::{Error, Result, Tensor};
+
+use super::arguments::common_shape;
+use super::{Lowering, one};
+use crate::lower::Source;
+use crate::math::special::{self, conjugate};
+use crate::math::{activation, arithmetic, bits, incomplete, inverse};
 
 pub const UNARY: &[Lowering] = &[
-    formula!("Cast", |op, [x]| x.convert(op.element("DstT")?)),
+    formula!("Abs", |x| arithmetic::abs(x)),
+    formula!("Acos", |x| inverse::acos(x)),
+    formula!("Acosh", |x| inverse::acosh(x)),
+    formula!("Angle", |z| z.imag().atan2(z.real())),
+    formula!("Asin", |x| inverse::asin(x)),
+    formula!("Asinh", |x| inverse::asinh(x)),
+    formula!("Atan", |x| inverse::atan(x)),
+    formula!("Atanh", |x| inverse::atanh(x)),
+    formula!("BesselI0", |x| special::bessel_i0e(x) * x.abs().exp()),
+    formula!("BesselI0e", |x| special::bessel_i0e(x)),
+    formula!("BesselI1", |x| special::bessel_i1e(x) * x.abs().exp()),
+    formula!("BesselI1e", |x| special::bessel_i1e(x)),
+    formula!("Bitcast", |op, [x]| x.bitcast(op.element("type")?)),
+    one("Cast", cast),
+    formula!("Ceil", |x| arithmetic::rounded(x, Tensor::ceil)),
+    formula!("ComplexAbs", |z| z.abs()),
+    formula!("Conj", |z| conjugate(z)),
+    formula!("Cos", |x| x.cos()),
+    formula!("Cosh", |x| special::cosh(x)),
+    formula!("Digamma", |x| special::digamma(x)),
+    formula!("Erf", |x| x.erf()),
+    formula!("Erfc", |x| special::erfc(x)),
+    formula!("Erfinv", |x| special::erf_inv(x)),
     formula!("Exp", |x| x.exp()),
-    formula!("LeakyRelu", |op, [x]| x.gt(0).select(x, x * op.float_or("alpha", 0.2)?)),
+    formula!("Expm1", |x| x.expm1()),
+    formula!("Floor", |x| arithmetic::rounded(x, Tensor::floor)),
+    formula!("Imag", |z| z.imag()),
+    formula!("Inv", |x| 1 / x),
+    formula!("Invert", |x| !x),
+    formula!("IsFinite", |x| x.is_finite()),
+    formula!("IsInf", |x| bits::equals_infinity(x.abs())),
+    formula!("IsNan", |x| x.is_nan()),
+    formula!("Lgamma", |x| special::lgamma(x)),
     formula!("Log", |x| x.log()),
+    formula!("Log1p", |x| x.log1p()),
     formula!("LogicalNot", |x| !x),
+    formula!("Ndtri", |p| special::normal_quantile(p)),
     formula!("Neg", |x| -x),
-    formula!("Relu", |x| x.max(0)),
+    formula!("PopulationCount", |x| x.pop_count().convert(hlo::ElementType::U8)),
+    formula!("Real", |z| z.real()),
+    formula!("Reciprocal", |x| 1 / x),
+    formula!("Rint", |x| arithmetic::rounded(x, Tensor::round_to_even)),
+    formula!("Round", |x| arithmetic::rounded(x, Tensor::round_to_even)),
+    formula!("Rsqrt", |x| x.rsqrt()),
+    formula!("Sign", |x| arithmetic::sign(x)),
+    formula!("Sin", |x| x.sin()),
+    formula!("Sinh", |x| special::sinh(x)),
+    formula!("Sqrt", |x| x.sqrt()),
     formula!("Square", |x| x * x),
-    formula!("Tanh", |x| x.tanh()),
+    formula!("Tan", |x| x.tan()),
 ];
 
+/// A row for two operands, which says so if their shapes do not broadcast.
+macro_rules! binary {
+    ($name:literal, |$x:ident, $y:ident| $body:expr) => {
+        formula!($name, |$x, $y| {
+            common_shape(&$x.dims(), &$y.dims())?;
+            $body
+        })
+    };
+}
+
 pub const BINARY: &[Lowering] = &[
-    formula!("Add", |x, y| x + y),
-    formula!("AddV2", |x, y| x + y),
-    formula!("Equal", |x, y| x.eq(y)),
-    formula!("Greater", |x, y| x.gt(y)),
-    formula!("GreaterEqual", |x, y| x.ge(y)),
-    formula!("Less", |x, y| x.lt(y)),
-    formula!("LessEqual", |x, y| x.le(y)),
-    formula!("LogicalAnd", |x, y| x & y),
-    formula!("LogicalOr", |x, y| x | y),
-    formula!("Maximum", |x, y| x.max(y)),
-    formula!("Minimum", |x, y| x.min(y)),
-    formula!("Mul", |x, y| x * y),
-    formula!("NotEqual", |x, y| x.ne(y)),
-    formula!("RealDiv", |x, y| x / y),
-    formula!("Sub", |x, y| x - y),
+    binary!("Add", |x, y| x + y),
+    binary!("AddV2", |x, y| x + y),
+    binary!("Atan2", |y, x| y.atan2(x)),
+    binary!("BitwiseAnd", |x, y| x & y),
+    binary!("BitwiseOr", |x, y| x | y),
+    binary!("BitwiseXor", |x, y| x ^ y),
+    binary!("Complex", |x, y| x.complex(y)),
+    binary!("Div", |x, y| x / y),
+    binary!("DivNoNan", |x, y| y.eq(0).select(0, x / y)),
+    binary!("FloorDiv", |x, y| arithmetic::floor_divide(x, y)),
+    binary!("FloorMod", |x, y| arithmetic::floor_remainder(x, y)),
+    binary!("Greater", |x, y| x.gt(y)),
+    binary!("GreaterEqual", |x, y| x.ge(y)),
+    binary!("Igamma", |a, x| incomplete::gamma(a, x)?.lower),
+    binary!("IgammaGradA", |a, x| incomplete::gamma(a, x)?.lower_by_a),
+    binary!("Igammac", |a, x| incomplete::gamma(a, x)?.upper),
+    binary!("LeftShift", |x, y| x << shift(y)),
+    binary!("Less", |x, y| x.lt(y)),
+    binary!("LessEqual", |x, y| x.le(y)),
+    binary!("LogicalAnd", |x, y| x & y),
+    binary!("LogicalOr", |x, y| x | y),
+    binary!("Maximum", |x, y| x.max(y)),
+    binary!("Minimum", |x, y| x.min(y)),
+    binary!("Mod", |x, y| x % y),
+    binary!("Mul", |x, y| x * y),
+    binary!("MulNoNan", |x, y| y.eq(0).select(0, x * y)),
+    binary!("NextAfter", |x, y| bits::next_after(x, y)),
+    binary!("Polygamma", |n, x| special::polygamma(n, x)),
+    binary!("Pow", |x, y| x.pow(y)),
+    binary!("RandomGammaGrad", |a, x| incomplete::gamma(a, x)?.sample_by_a),
+    binary!("RealDiv", |x, y| x / y),
+    binary!("RightShift", |x, y| x >> shift(y)),
+    binary!("SquaredDifference", |x, y| conjugate(x - y) * (x - y)),
+    binary!("Sub", |x, y| x - y),
+    binary!("TruncateDiv", |x, y| arithmetic::rounded(x / y, arithmetic::truncate)),
+    binary!("TruncateMod", |x, y| x % y),
+    binary!("Xdivy", |x, y| x.eq(0).select(0, x / y)),
+    binary!("Xlog1py", |x, y| x.eq(0).select(0, x * y.log1p())),
+    binary!("Xlogy", |x, y| x.eq(0).select(0, x * y.log())),
+    binary!("Zeta", |s, q| special::zeta(s, q)),
+    one("Equal", equal),
+    one("NotEqual", |op| Ok(!equal(op)?)),
+    formula!("ApproximateEqual", |op, [x, y]| {
+        arithmetic::abs(x - y).lt(op.float_or("tolerance", 1e-5)?)
+    }),
+    one("AddN", sum),
+    one("AccumulateNV2", sum),
+    formula!("Betainc", |a, b, x| incomplete::beta(a, b, x)?),
+    formula!("ClipByValue", |x, low, high| x.min(high).max(low)),
+    formula!("SelectV2", |which, x, y| which.select(x, y)),
+    // A vector chooses whole rows.
+    formula!("Select", |which, x, y| {
+        if which.rank() == 1 { which.broadcast(&x.dims(), &[0]) } else { which }.select(x, y)
+    }),
 ];
+
+/// A gradient takes either the incoming gradient `g` and the op's operand `x`, or its result `y`.
+pub const ACTIVATIONS: &[Lowering] = &[
+    formula!("Elu", |x| activation::elu(x)),
+    formula!("LeakyRelu", |op, [x]| x.gt(0).select(x, x * op.float_or("alpha", 0.2)?)),
+    formula!("Relu", |x| x.max(0)),
+    formula!("Relu6", |x| x.clamp(0, 6)),
+    formula!("Selu", |x| activation::selu(x)),
+    formula!("Sigmoid", |x| x.logistic()),
+    formula!("Softplus", |x| activation::softplus(x)),
+    formula!("Softsign", |x| x / (x.abs() + 1)),
+    formula!("Tanh", |x| x.tanh()),
+    formula!("EluGrad", |g, y| y.lt(0).select(g * (y + 1), g)),
+    formula!("InvGrad", |y, g| -g * conjugate(y * y)),
+    formula!("LeakyReluGrad", |op, [g, x]| x.gt(0).select(g, g * op.float_or("alpha", 0.2)?)),
+    formula!("ReciprocalGrad", |y, g| -g * conjugate(y * y)),
+    formula!("Relu6Grad", |g, x| (x.gt(0) & x.lt(6)).select(g, 0)),
+    formula!("ReluGrad", |g, x| x.gt(0).select(g, 0)),
+    formula!("RsqrtGrad", |y, g| -0.5 * (g * conjugate(y)) * conjugate(y * y)),
+    formula!("SeluGrad", |g, y| g * activation::selu_slope(y)),
+    formula!("SigmoidGrad", |y, g| g * conjugate(y * (1 - y))),
+    formula!("SoftplusGrad", |g, x| g * x.logistic()),
+    formula!("SoftsignGrad", |g, x| g / special::square(x.abs() + 1)),
+    formula!("SqrtGrad", |y, g| 0.5 * g / conjugate(y)),
+    formula!("TanhGrad", |y, g| g * conjugate(1 - y * y)),
+];
+
+fn cast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let ([x], element) = (op.operands()?, op.element("DstT")?);
+    Ok(match element {
+        Bool if x.element() != Bool => x.ne(0),
+        _ if op.flag_or("Truncate", false)? => bits::truncate_for(x, element).convert(element),
+        _ => x.convert(element),
+    })
+}
+
+/// TensorFlow clamps the amount of a shift to the width.
+fn shift(amount: Tensor) -> Tensor {
+    amount.clamp(0, amount.element().bits() - 1)
+}
+
+fn equal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, y] = op.operands()?;
+    match common_shape(&x.dims(), &y.dims()) {
+        Ok(_) => Ok(x.eq(y)),
+        Err(error) if op.flag_or("incompatible_shape_error", true)? => Err(error),
+        Err(_) => Ok(op.builder.integer(Bool, 0)),
+    }
+}
+
+fn sum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let sum = op.operands.iter().copied().reduce(|sum, x| sum + x);
+    sum.ok_or_else(|| Error::new("expected at least one operand"))
+}

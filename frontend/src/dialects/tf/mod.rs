@@ -14,8 +14,26 @@ macro_rules! formula {
     };
 }
 
+/// As `formula!`, for a formula that yields a list of results.
+macro_rules! formulas {
+    ($name:literal, |$op:ident, [$($operand:pat_param),*]| $body:expr) => {
+        $crate::dialects::tf::many($name, |$op| {
+            let [$($operand),*] = $op.operands()?;
+            Ok($body.into_iter().collect())
+        })
+    };
+}
+
 mod arguments;
+mod convolution;
 mod elementwise;
+mod indexing;
+mod layers;
+mod movement;
+mod pooling;
+mod products;
+mod reduction;
+mod slicing;
 mod values;
 
 use hlo::{Result, Tensor};
@@ -23,7 +41,20 @@ use hlo::{Result, Tensor};
 use super::Lowering;
 use crate::lower::{Source, Tensors};
 
-pub const TABLES: &[&[Lowering]] = &[elementwise::UNARY, elementwise::BINARY, values::OPS];
+pub const TABLES: &[&[Lowering]] = &[
+    convolution::OPS,
+    elementwise::UNARY,
+    elementwise::BINARY,
+    elementwise::ACTIVATIONS,
+    indexing::OPS,
+    layers::OPS,
+    movement::OPS,
+    pooling::OPS,
+    products::OPS,
+    reduction::OPS,
+    slicing::OPS,
+    values::OPS,
+];
 
 /// Shapes and axes are operands here, so no op is checked before its operands are known.
 const fn one(name: &'static str, rule: for<'b> fn(&Source<'b>) -> Result<Tensor<'b>>) -> Lowering {

@@ -1,21 +1,146 @@
-//! Ops that make tensors, pass them on, or tell their shapes.
+//! Ops that make tensors, pass them on, or compute with shapes.
 
-use hlo::ElementType::I32;
-use hlo::{Result, Tensor};
+use hlo::ElementType::{F64, I32};
+use hlo::{Dims, Error, Result, Tensor, Type, require};
 
+use super::arguments::{common_shape, of_rank};
 use super::{Lowering, many, one};
-use crate::lower::Source;
+use crate::lower::{Source, Tensors};
+use crate::math::indexing::take;
 
 pub const OPS: &[Lowering] = &[
     one("Const", constant),
+    one("HostConst", constant),
+    formula!("CheckNumerics", |x| x),
+    formula!("CheckNumericsV2", |x| x),
+    formula!("DebugGradientIdentity", |x| x),
+    formula!("DeepCopy", |x| x),
+    formula!("GuaranteeConst", |x| x),
     formula!("Identity", |x| x),
+    formula!("PreventGradient", |x| x),
+    formula!("Snapshot", |x| x),
+    formula!("StopGradient", |x| x),
+    formula!("_EagerConst", |x| x),
     many("IdentityN", |op| Ok(op.operands.clone())),
-    formula!("Size", |op, [x]| op
-        .builder
-        .integer(op.element_or("out_type", I32)?, x.len() as i128)),
+    formula!("Empty", |op, [shape]| {
+        op.builder.zeros(&Type::new(op.element("dtype")?, &op.const_shape(shape)?))
+    }),
+    formula!("Fill", |op, [shape, value]| value.reshape(&[]).broadcast_to(&op.const_shape(shape)?)),
+    formula!("OnesLike", |x| x.full_like(1)),
+    formula!("ZerosLike", |x| x.full_like(0)),
+    one("Range", range),
+    one("LinSpace", lin_space),
+    formula!("Rank", |op, [x]| op.builder.integer(I32, x.rank() as i128)),
+    formula!("Size", |op, [x]| sizes(op, &[x.len()])?.reshape(&[])),
+    formula!("Shape", |op, [x]| sizes(op, &x.dims())?),
+    many("ShapeN", |op| op.operands.iter().map(|x| sizes(op, &x.dims())).collect()),
+    formula!("BroadcastArgs", |op, [a, b]| {
+        op.vector(a.element(), &common_shape(&op.const_shape(a)?, &op.const_shape(b)?)?)
+    }),
+    many("BroadcastGradientArgs", broadcast_axes),
+    many("ConcatOffset", concat_offsets),
+    one("DataFormatDimMap", map_axes),
+    one("DataFormatVecPermute", permute_by_format),
 ];
 
 fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let dense = op.dense("value")?;
     Ok(op.builder.constant(dense.value.clone()).broadcast_to(&dense.ty.dims))
+}
+
+fn sizes<'b>(op: &Source<'b>, sizes: &[usize]) -> Result<Tensor<'b>> {
+    let element = op.element_or("out_type", I32)?;
+    require!(
+        element.is_integer() && sizes.iter().all(|&size| size as i128 <= element.integer_range().1),
+        "the sizes {sizes:?} do not fit {element}"
+    );
+    Ok(op.vector(element, sizes))
+}
+
+fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [start, limit, step] = op.operands()?.map(|x| x.reshape(&[]));
+    let value = |x, what| op.constant(x, what);
+    let (distance, stride) = if start.element().is_integer() {
+        let distance = value(limit, "the limit")?.i128(0) - value(start, "the start")?.i128(0);
+        (distance as f64, value(step, "the step")?.f64(0))
+    } else {
+        (value(limit - start, "the start and the limit")?.f64(0), value(step, "the step")?.f64(0))
+    };
+    // A float quotient is rounded to the op's type before it is rounded up.
+    let element = if start.element().is_float() { start.element() } else { F64 };
+    let count = element.decode_f64(element.encode_f64(distance / stride)).ceil();
+    require!(
+        count.is_finite() && distance * stride >= 0.0,
+        "a step of {stride} does not lead from the start to the limit"
+    );
+    Ok(start + op.builder.iota(start.ty().with_dims(&[count as usize]), 0) * step)
+}
+
+fn lin_space<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [start, stop, count] = op.operands()?.map(|x| x.reshape(&[]));
+    let count = op.const_size(count, "the count")?;
+    require!(count > 0, "expected a positive count");
+    if count == 1 {
+        return Ok(start.reshape(&[1]));
+    }
+    let steps = op.builder.iota(start.ty().with_dims(&[count - 1]), 0);
+    let before = start + steps * ((stop - start) / (count - 1));
+    Ok(op.builder.concatenate(&[before, stop.reshape(&[1])], 0))
+}
+
+/// For each of two shapes, the axes along which a broadcast repeats it.
+fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [a, b] = op.operands()?;
+    let shapes = [op.const_shape(a)?, op.const_shape(b)?];
+    let rank = common_shape(&shapes[0], &shapes[1])?.len();
+    let repeated = |shape: &Dims| {
+        let is_unit = |&axis: &usize| {
+            (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1)
+        };
+        let axes: Dims = (0..rank).filter(|_| shapes[0] != shapes[1]).filter(is_unit).collect();
+        op.vector(a.element(), &axes)
+    };
+    Ok(shapes.iter().map(repeated).collect())
+}
+
+fn concat_offsets<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [axis, first, ..] = op.operands[..] else {
+        return Err(Error::new("expected an axis and shapes"));
+    };
+    let axis = op.const_axis(axis, of_rank(first, 1, "a shape")?.len())?;
+    let is_joined = op.builder.iota(first.ty(), 0).eq(axis);
+    let mut end = first.full_like(0);
+    let offset = |&shape| {
+        let next = end + is_joined.select(shape, 0);
+        std::mem::replace(&mut end, next)
+    };
+    Ok(op.operands[1..].iter().map(offset).collect())
+}
+
+/// For each letter of `letters`, its position in `format`.
+fn positions(letters: &str, format: &str) -> Result<Dims> {
+    let found: Option<Dims> = letters.chars().map(|letter| format.find(letter)).collect();
+    found.filter(|found| !found.is_empty() && found.len() == format.len()).ok_or_else(|| {
+        Error::new(format!(
+            "expected formats with the same letters, found {letters:?} and {format:?}"
+        ))
+    })
+}
+
+fn map_axes<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    let table = positions(op.text_or("src_format", "NHWC")?, op.text_or("dst_format", "NCHW")?)?;
+    Ok(take(op.vector(x.element(), &table), 0, (x + table.len()) % table.len()))
+}
+
+fn permute_by_format<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    let (from, to) = (op.text_or("src_format", "NHWC")?, op.text_or("dst_format", "NCHW")?);
+    // A shorter vector holds the spatial axes alone.
+    let [from, to] = [from, to].map(|format| match format.len() == x.dim(0) {
+        true => format.to_owned(),
+        false => format.replace(['N', 'C'], ""),
+    });
+    require!(from.len() == x.dim(0), "expected an entry for each axis of {from}, found {}", x.ty());
+    Ok(take(x, 0, op.vector(I32, &positions(&to, &from)?)))
 }

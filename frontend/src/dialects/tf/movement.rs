@@ -1,0 +1,167 @@
+//! Ops that reshape, join, repeat, pad and reorder tensors.
+
+use hlo::ops::{Padding, inverse_permutation, other_axes, pick};
+use hlo::{Axes, Error, Result, Tensor, require};
+
+use super::arguments::{axis, of_rank, of_shape};
+use super::{Lowering, many, one};
+use crate::lower::{Source, Tensors};
+use crate::math::indexing::{self, positions};
+use crate::math::rearrange::{self, Mirror};
+use crate::math::special::conjugate;
+
+pub const OPS: &[Lowering] = &[
+    formula!("Reshape", |op, [x, shape]| {
+        rearrange::reshape(x, &op.const_integers(shape, "the shape")?)?
+    }),
+    formula!("ExpandDims", |op, [x, axis]| x.insert_axis(op.const_axis(axis, x.rank() + 1)?)),
+    one("Squeeze", squeeze),
+    formula!("BroadcastTo", |op, [x, shape]| x.broadcast_to(&op.const_shape(shape)?)),
+    formula!("Tile", |op, [x, counts]| {
+        rearrange::tile(
+            x,
+            &op.const_sizes(of_shape(counts, &[x.rank()], "multiples")?, "multiples")?,
+        )
+    }),
+    one("Transpose", transpose),
+    one("ConjugateTranspose", |op| transpose(op).map(conjugate)),
+    formula!("InvertPermutation", |x| {
+        indexing::scatter_rows(x, of_rank(x, 1, "the permutation")?, positions(x, 0), None)?
+    }),
+    one("Concat", |op| concatenate(op, op.operands.split_first())),
+    one("ConcatV2", |op| concatenate(op, op.operands.split_last())),
+    one("ParallelConcat", |op| Ok(op.builder.concatenate(&op.operands, 0))),
+    one("Pack", |op| {
+        let rank = op.operands.first().map_or(0, |first| first.rank());
+        Ok(op.builder.stack(&op.operands, axis(op.integer_or("axis", 0)?, rank + 1)?))
+    }),
+    many("Unpack", unpack),
+    many("Split", split),
+    many("SplitV", split_unevenly),
+    formula!("Pad", |op, [x, amounts]| x.pad(0, &padding(op, amounts, x.rank())?)),
+    formula!("PadV2", |op, [x, amounts, value]| x.pad(value, &padding(op, amounts, x.rank())?)),
+    formula!("MirrorPad", |op, [x, amounts]| mirror(op, amounts, x.rank())?.pad(x)?),
+    formula!("MirrorPadGrad", |op, [g, amounts]| mirror(op, amounts, g.rank())?.fold(g)?),
+    formula!("Reverse", |op, [x, flags]| {
+        let flags = op.constant(of_shape(flags, &[x.rank()], "dims")?, "dims")?;
+        x.reverse(&(0..x.rank()).filter(|&axis| flags.bits(axis) != 0).collect::<Axes>())
+    }),
+    formula!("ReverseV2", |op, [x, axes]| x.reverse(&op.const_axes(axes, x.rank())?)),
+    formula!("ReverseSequence", |op, [x, lengths]| {
+        let batch = axis(op.integer_or("batch_dim", 0)?, x.rank())?;
+        let lengths = of_shape(lengths, &[x.dim(batch)], "the lengths")?;
+        indexing::reverse_sequences(x, lengths, batch, axis(op.integer("seq_dim")?, x.rank())?)
+    }),
+    one("Roll", roll),
+    formula!("SpaceToBatch", |op, [x, amounts]| {
+        rearrange::space_to_batch(x, &[block(op)?; 2], &op.const_margins(amounts, "paddings", 2)?)?
+    }),
+    formula!("BatchToSpace", |op, [x, amounts]| {
+        rearrange::batch_to_space(x, &[block(op)?; 2], &op.const_margins(amounts, "crops", 2)?)?
+    }),
+    formula!("SpaceToBatchND", |op, [x, block, amounts]| {
+        let block = op.const_factors(block, "the block", block.len())?;
+        rearrange::space_to_batch(x, &block, &op.const_margins(amounts, "paddings", block.len())?)?
+    }),
+    formula!("BatchToSpaceND", |op, [x, block, amounts]| {
+        let block = op.const_factors(block, "the block", block.len())?;
+        rearrange::batch_to_space(x, &block, &op.const_margins(amounts, "crops", block.len())?)?
+    }),
+    one("SpaceToDepth", |op| with_features_last(op, rearrange::space_to_depth)),
+    one("DepthToSpace", |op| with_features_last(op, rearrange::depth_to_space)),
+];
+
+fn squeeze<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    let listed = if op.get("squeeze_dims").is_some() {
+        op.integers("squeeze_dims")?
+    } else {
+        Default::default()
+    };
+    let mut axes = listed.iter().map(|&value| axis(value, x.rank())).collect::<Result<Axes>>()?;
+    if let Some(axis) = axes.iter().find(|&&axis| x.dim(axis) != 1) {
+        return Err(Error::new(format!("expected axis {axis} of {} to have size 1", x.ty())));
+    }
+    if axes.is_empty() {
+        axes.extend((0..x.rank()).filter(|&axis| x.dim(axis) == 1));
+    }
+    Ok(x.reshape(&pick(&x.dims(), &other_axes(x.rank(), &axes))))
+}
+
+fn transpose<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, order] = op.operands()?;
+    let order = op.const_integers(order, "the permutation")?;
+    Ok(x.transpose(&order.iter().map(|&value| axis(value, x.rank())).collect::<Result<Axes>>()?))
+}
+
+fn concatenate<'b>(
+    op: &Source<'b>,
+    operands: Option<(&Tensor<'b>, &[Tensor<'b>])>,
+) -> Result<Tensor<'b>> {
+    let Some((&axis, parts @ [first, ..])) = operands else {
+        return Err(Error::new("expected an axis and at least one tensor"));
+    };
+    Ok(op.builder.concatenate(parts, op.const_axis(axis, first.rank())?))
+}
+
+fn unpack<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let ([x], count) = (op.operands()?, op.result_count("num")?);
+    let axis = axis(op.integer_or("axis", 0)?, x.rank())?;
+    require!(x.dim(axis) == count, "expected {count} slices along axis {axis} of {}", x.ty());
+    Ok((0..count).map(|position| x.index_axis(axis, position)).collect())
+}
+
+fn split<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let ([axis, x], count) = (op.operands()?, op.result_count("num_split")?);
+    let axis = op.const_axis(axis, x.rank())?;
+    require!(
+        count > 0 && x.dim(axis).is_multiple_of(count),
+        "axis {axis} of {} does not divide into {count} parts",
+        x.ty()
+    );
+    Ok(rearrange::split(x, axis, &vec![(x.dim(axis) / count) as i64; count])?.into())
+}
+
+fn split_unevenly<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [x, sizes, axis] = op.operands()?;
+    let sizes = of_shape(sizes, &[op.result_count("num_split")?], "the sizes")?;
+    let sizes = op.constant(sizes.convert(hlo::ElementType::I64), "the sizes")?;
+    let sizes: Vec<_> = sizes.i128s().map(|size| size as i64).collect();
+    Ok(rearrange::split(x, op.const_axis(axis, x.rank())?, &sizes)?.into())
+}
+
+fn padding(op: &Source, amounts: Tensor, rank: usize) -> Result<Vec<Padding>> {
+    Ok(op.const_margins(amounts, "paddings", rank)?.into_iter().map(rearrange::edges).collect())
+}
+
+fn mirror(op: &Source, amounts: Tensor, rank: usize) -> Result<Mirror> {
+    let skipped = op.choice("mode", &[("REFLECT", 1), ("SYMMETRIC", 0)])?;
+    Ok(Mirror { margins: op.const_margins(amounts, "paddings", rank)?, skipped })
+}
+
+fn roll<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [mut x, shifts, axes] = op.operands()?;
+    let shifts = of_shape(shifts, &axes.dims(), "the shifts")?.reshape(&[axes.len()]);
+    for (number, &value) in op.const_integers(axes, "the axes")?.iter().enumerate() {
+        x = rearrange::roll(x, axis(value, x.rank())?, shifts.index_axis(0, number));
+    }
+    Ok(x)
+}
+
+fn block(op: &Source) -> Result<usize> {
+    let size = op.size("block_size")?;
+    require!(
+        (1..1 << 31).contains(&size),
+        "expected a positive `block_size` under 2^31, found {size}"
+    );
+    Ok(size)
+}
+
+fn with_features_last<'b>(
+    op: &Source<'b>,
+    formula: fn(Tensor<'b>, usize) -> Result<Tensor<'b>>,
+) -> Result<Tensor<'b>> {
+    let ([x], axes) = (op.operands()?, op.image_axes(4)?);
+    let result = formula(of_rank(x, 4, "the images")?.transpose(&axes), block(op)?)?;
+    Ok(result.transpose(&inverse_permutation(&axes)))
+}

@@ -1,0 +1,128 @@
+//! Reductions, running totals, and searches.
+
+use hlo::ElementType::{I32, I64};
+use hlo::ops::Binary::{self, Add, And, Maximum, Minimum, Multiply, Or};
+use hlo::ops::{Direction, TopK, other_axes};
+use hlo::{Dims, Literal, Result, Tensor, Type, require};
+
+use super::arguments::{axis, last_axis, of_rank, of_shape};
+use super::{Lowering, many, one};
+use crate::lower::{Source, Tensors};
+use crate::math::special::conjugate;
+use crate::math::statistics::{self, Running};
+use crate::math::{indexing, widely};
+use crate::source::Attribute;
+
+pub const OPS: &[Lowering] = &[
+    one("All", |op| reduce(op, |x, axes| x.reduce(And, axes))),
+    one("Any", |op| reduce(op, |x, axes| x.reduce(Or, axes))),
+    one("Max", |op| reduce(op, Tensor::reduce_max)),
+    one("Min", |op| reduce(op, Tensor::reduce_min)),
+    one("Mean", |op| reduce(op, statistics::mean)),
+    one("Prod", |op| reduce(op, |x, axes| widely(x, |x| x.product(axes)))),
+    one("Sum", |op| reduce(op, |x, axes| widely(x, |x| x.sum(axes)))),
+    one("EuclideanNorm", |op| reduce(op, norm)),
+    one("ArgMax", |op| position(op, Maximum)),
+    one("ArgMin", |op| position(op, Minimum)),
+    formula!("Cumsum", |op, [x, axis]| running(op, x, axis)?.total(x, Add)),
+    formula!("Cumprod", |op, [x, axis]| running(op, x, axis)?.total(x, Multiply)),
+    formula!("CumulativeLogsumexp", |op, [x, axis]| running(op, x, axis)?.log_sum_exp(x)),
+    formulas!("TopK", |op, [x]| op.add_many(TopK { k: op.size("k")? }, &[x])?),
+    formulas!("TopKV2", |op, [x, k]| {
+        let top = op.add_many(TopK { k: op.const_size(k, "k")? }, &[x])?;
+        [top[0], top[1].convert(op.stated_element("index_type", 1)?.unwrap_or(I32))]
+    }),
+    many("ApproxTopK", approximate_top_k),
+    formula!("InTopK", |op, [x, targets]| {
+        in_top_k(x, targets, op.builder.integer(I64, op.integer("k")?.into()))?
+    }),
+    formula!("InTopKV2", |x, targets, k| in_top_k(x, targets, k)?),
+    formula!("NthElement", |op, [x, n]| {
+        let (n, last) = (op.const_size(n, "n")?, last_axis(x)?);
+        require!(n < x.dim(last), "{} has no element {n} in a row", x.ty());
+        let k = if op.flag_or("reverse", false)? { n + 1 } else { x.dim(last) - n };
+        op.add(TopK { k }, &[x])?.index_axis(last, k - 1)
+    }),
+    one("LowerBound", |op| bound(op, Direction::Lt)),
+    one("UpperBound", |op| bound(op, Direction::Le)),
+    one("Bucketize", bucketize),
+];
+
+fn reduce<'b>(
+    op: &Source<'b>,
+    formula: fn(Tensor<'b>, &[usize]) -> Tensor<'b>,
+) -> Result<Tensor<'b>> {
+    let [x, axes] = op.operands()?;
+    let axes = op.const_axes(axes, x.rank())?;
+    let kept: Dims = (0..x.rank()).map(|i| if axes.contains(&i) { 1 } else { x.dim(i) }).collect();
+    let reduced = formula(x, &axes);
+    Ok(if op.flag_or("keep_dims", false)? { reduced.reshape(&kept) } else { reduced })
+}
+
+fn norm<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
+    widely(x, |x| match (x * conjugate(x)).sum(axes) {
+        sum if sum.element().is_integer() => {
+            sum.convert(hlo::ElementType::F64).sqrt().convert(x.element())
+        }
+        sum => sum.sqrt(),
+    })
+}
+
+fn position<'b>(op: &Source<'b>, extreme: Binary) -> Result<Tensor<'b>> {
+    let [x, axis] = op.operands()?;
+    let axis = op.const_axis(axis, x.rank())?;
+    require!(x.dim(axis) > 0, "axis {axis} of {} is empty", x.ty());
+    Ok(statistics::position_of(x, extreme, axis).convert(op.element_or("output_type", I64)?))
+}
+
+fn running(op: &Source, x: Tensor, axis: Tensor) -> Result<Running> {
+    Ok(Running {
+        axis: op.const_axis(axis, x.rank())?,
+        is_exclusive: op.flag_or("exclusive", false)?,
+        is_reversed: op.flag_or("reverse", false)?,
+    })
+}
+
+/// The exact answer meets every recall target.
+fn approximate_top_k<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [x] = op.operands()?;
+    require!(op.flag_or("aggregate_to_topk", true)?, "`aggregate_to_topk` must be true");
+    let along = axis(op.integer_or("reduction_dimension", -1)?, x.rank())?;
+    let order = [&other_axes(x.rank(), &[along])[..], &[along]].concat();
+    let is_largest = op.flag_or("is_max_k", true)?;
+    let flip = |x: Tensor<'b>| if is_largest { x } else { -x };
+    let top = op.add_many(TopK { k: op.size("k")? }, &[flip(x).transpose(&order)])?;
+    let back = hlo::ops::inverse_permutation(&order);
+    Ok([flip(top[0]), top[1]].iter().map(|x| x.transpose(&back)).collect())
+}
+
+/// A tie counts in the target's favour, and a row that is not finite against it.
+fn in_top_k<'b>(x: Tensor<'b>, targets: Tensor<'b>, k: Tensor<'b>) -> Result<Tensor<'b>> {
+    let targets = of_shape(targets, &[of_rank(x, 2, "the predictions")?.dim(0)], "the targets")?;
+    let own = indexing::gather(x, targets, 1, 1)?.insert_axis(1);
+    let better = x.gt(own).convert(I32).sum(&[1]).convert(k.element());
+    Ok(better.lt(k) & x.is_finite().all(&[1]) & targets.ge(0) & targets.lt(x.dim(1)))
+}
+
+fn bound<'b>(op: &Source<'b>, before: Direction) -> Result<Tensor<'b>> {
+    let [sorted, values] = op.operands()?;
+    let (sorted, values) =
+        (of_rank(sorted, 2, "the sorted rows")?, of_rank(values, 2, "the values")?);
+    Ok(statistics::search(sorted, values, before)?.convert(op.element_or("out_type", I32)?))
+}
+
+fn bucketize<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    let floats = |list: &Attribute| match list.list() {
+        Some(items) => items.iter().map(Attribute::float).collect::<Option<Vec<_>>>(),
+        None => Some(list.integers()?.iter().map(|&value| value as f64).collect()),
+    };
+    let edges = op.required("boundaries", "a list of numbers", floats)?;
+    require!(edges.is_sorted(), "expected ascending `boundaries`");
+    let element = if x.element().is_float() { x.element() } else { hlo::ElementType::F32 };
+    let edges =
+        op.builder.constant(Literal::from_f64s(Type::new(element, &[1, edges.len()]), edges));
+    let values = x.convert(element).reshape(&[1, x.len()]);
+    let buckets = statistics::search(edges, values, Direction::Le)?;
+    Ok(values.is_nan().select(edges.len(), buckets).reshape(&x.dims()))
+}

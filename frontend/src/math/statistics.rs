@@ -1,0 +1,86 @@
+//! Means, the places of extremes, running totals, and searches in sorted rows.
+
+use hlo::ElementType::{I64, U64};
+use hlo::ops::{Binary, Direction, Padding, ReduceWindow, WindowAxis, pick};
+use hlo::{Builder, Kind, Region, Result, Tensor, Type};
+
+use super::indexing::{gather, index_type};
+use super::{identity, on_floats, widely};
+
+/// Integers are summed in 64 bits, and their mean is rounded towards zero.
+pub fn mean<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
+    let count: usize = pick(&x.dims(), axes).iter().product();
+    let exactly = |wide| (x.convert(wide).sum(axes) / count.max(1)).convert(x.element());
+    match x.element().kind() {
+        Kind::Signed => exactly(I64),
+        Kind::Unsigned => exactly(U64),
+        _ => widely(x, |x| x.sum(axes) / count),
+    }
+}
+
+/// The first place of the maximum or the minimum along an axis. NaN is passed over. Two plain
+/// reductions vectorize, which one over pairs of a value and a place would not.
+pub fn position_of(x: Tensor, extreme: Binary, axis: usize) -> Tensor {
+    let x = if x.element().is_float() { x.is_nan().select(identity(extreme, x), x) } else { x };
+    let best = x.reduce(extreme, &[axis]).unreduce(&x.dims(), &[axis]);
+    let places = x.builder.iota(x.ty().with_element(index_type(x.dim(axis))), axis);
+    x.eq(best).select(places, x.dim(axis)).reduce_min(&[axis])
+}
+
+/// Combines each element with all those before it along an axis.
+pub struct Running {
+    pub axis: usize,
+    /// Whether an element is left out of its own total.
+    pub is_exclusive: bool,
+    pub is_reversed: bool,
+}
+
+impl Running {
+    fn apply<'b>(&self, x: Tensor<'b>, initial: Tensor<'b>, body: Result<Region>) -> Tensor<'b> {
+        let size = x.dim(self.axis);
+        let body = match body {
+            Ok(body) if size > 0 => body,
+            Ok(_) => return x,
+            Err(error) => return x.builder.fail(error),
+        };
+        let before = |low, high| {
+            if self.is_reversed { Padding::edges(high, low) } else { Padding::edges(low, high) }
+        };
+        let mut shift = vec![Padding::default(); x.rank()];
+        if self.is_exclusive {
+            shift[self.axis] = before(1, -1);
+        }
+        let mut window = vec![WindowAxis::new(1, 1); x.rank()];
+        window[self.axis] =
+            WindowAxis { padding: before(size as i64 - 1, 0), ..WindowAxis::new(size, 1) };
+        x.builder.add(ReduceWindow { window, body }, &[x.pad(initial, &shift), initial])
+    }
+
+    pub fn total<'b>(&self, x: Tensor<'b>, op: Binary) -> Tensor<'b> {
+        widely(x, |x| self.apply(x, identity(op, x), Region::binary(op, x.element())))
+    }
+
+    pub fn log_sum_exp<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        on_floats(x, |x| {
+            let body = Builder::function(&vec![Type::scalar(x.element()); 2], |_, x| {
+                // Equal infinities have no difference.
+                let gap = x[0].eq(x[1]).select(0, -(x[0] - x[1]).abs());
+                vec![x[0].max(x[1]) + gap.exp().log1p()]
+            });
+            self.apply(x, identity(Binary::Maximum, x), body.map(Region::from))
+        })
+    }
+}
+
+/// For each of a matrix of values, how many elements of the same row of `sorted` are `before` it.
+pub fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, before: Direction) -> Result<Tensor<'b>> {
+    let size = sorted.dim(1);
+    let mut count =
+        values.builder.zeros(&values.ty().with_element(index_type(size.saturating_mul(2))));
+    for step in (0..size.checked_ilog2().map_or(0, |last| last + 1)).rev().map(|bit| 1usize << bit)
+    {
+        let is_before = gather(sorted, count + (step - 1), 1, 1)?.compare(before, values);
+        count = (is_before & (count + step).le(size)).select(count + step, count);
+    }
+    Ok(count)
+}

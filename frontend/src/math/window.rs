@@ -1,0 +1,177 @@
+//! Sliding windows: pooling, patches, and the gradients of pooling and convolution. Sizes, strides
+//! and dilations are positive and under 2^31.
+
+use hlo::ElementType::I64;
+use hlo::ops::{Binary, Convolution, Padding, ReduceWindow, SelectAndScatter, WindowAxis};
+use hlo::{Axes, Builder, Dims, Region, Result, Tensor, Type};
+
+use super::indexing::{index_type, take};
+use super::{identity, widely};
+
+/// Pads so that a window starts at every stride, with the odd element at the end.
+pub fn pad_same(window: &mut WindowAxis, size: usize) {
+    let dilated = window.padding.padded_size(size) as usize;
+    let reach = dilated.div_ceil(window.stride).saturating_sub(1) * window.stride + window.extent();
+    let total = if size == 0 { 0 } else { reach.saturating_sub(dilated) as i64 };
+    (window.padding.low, window.padding.high) = (total / 2, total - total / 2);
+}
+
+/// The shape of the result of sliding a window over the shape `dims`.
+pub fn placements(window: &[WindowAxis], dims: &[usize]) -> Dims {
+    window.iter().zip(dims).map(|(axis, &size)| axis.placements(size)).collect()
+}
+
+pub fn pool<'b>(x: Tensor<'b>, op: Binary, window: &[WindowAxis]) -> Tensor<'b> {
+    match Region::binary(op, x.element()) {
+        Ok(body) => {
+            x.builder.add(ReduceWindow { window: window.into(), body }, &[x, identity(op, x)])
+        }
+        Err(error) => x.builder.fail(error),
+    }
+}
+
+/// How many elements of the shape `dims` each window covers, in a shape that broadcasts to `like`.
+fn coverage<'b>(like: Tensor<'b>, window: &[WindowAxis], dims: &[usize]) -> Tensor<'b> {
+    let builder = like.builder;
+    let mut count = builder.integer(I64, 1);
+    for (axis, (window, &size)) in window.iter().zip(dims).enumerate() {
+        if window.padding.is_none() {
+            count = count * window.size;
+            continue;
+        }
+        let mut shape = Dims::from_elem(1, dims.len());
+        shape[axis] = window.placements(size);
+        let start = builder.iota(Type::new(I64, &shape), axis) * window.stride - window.padding.low;
+        count = count * ((start + window.size).min(size) - start.max(0));
+    }
+    count.convert(like.element())
+}
+
+/// Padding does not count.
+pub fn average<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
+    widely(x, |x| pool(x, Binary::Add, window) / coverage(x, window, &x.dims()))
+}
+
+/// The window that brings each of `size` elements the places of `window` that covered it, mirrored.
+fn transposed(window: WindowAxis, size: usize) -> WindowAxis {
+    let low = window.extent() as i64 - 1 - window.padding.low;
+    let mut padding = Padding { low, high: 0, interior: window.stride - 1 };
+    padding.high =
+        (size + window.extent()) as i64 - 1 - padding.padded_size(window.placements(size));
+    WindowAxis { stride: 1, padding, ..window }
+}
+
+/// By the operand of [`average`], which has the shape `dims`.
+pub fn average_gradient<'b>(
+    dims: &[usize],
+    gradient: Tensor<'b>,
+    window: &[WindowAxis],
+) -> Tensor<'b> {
+    let back: Vec<_> =
+        window.iter().zip(dims).map(|(&axis, &size)| transposed(axis, size)).collect();
+    widely(gradient, |g| pool(g / coverage(g, window, dims), Binary::Add, &back))
+}
+
+/// The gradient of a window goes to its first maximum.
+pub fn maximum_gradient<'b>(
+    x: Tensor<'b>,
+    gradient: Tensor<'b>,
+    window: Vec<WindowAxis>,
+) -> Result<Tensor<'b>> {
+    let pair = vec![Type::scalar(x.element()); 2];
+    let select = Builder::function(&pair, |_, x| vec![x[0].ge(x[1])])?.into();
+    let op =
+        SelectAndScatter { window, select, scatter: Region::binary(Binary::Add, x.element())? };
+    Ok(x.builder.try_add(op, &[x, gradient, identity(Binary::Add, x)])?[0])
+}
+
+/// The maximum of each window, and the first row-major position in `x` that has it.
+pub fn maxima(x: Tensor, window: Vec<WindowAxis>) -> Result<[Tensor; 2]> {
+    let places = x.builder.iota(Type::new(index_type(x.len()), &[x.len()]), 0).reshape(&x.dims());
+    let scalars = [x, places, x, places].map(|x| Type::scalar(x.element()));
+    let body = Builder::function(&scalars, |_, x| {
+        let stays = x[0].gt(x[2]) | (x[0].eq(x[2]) & x[1].lt(x[3])) | x[0].is_nan();
+        vec![stays.select(x[0], x[2]), stays.select(x[1], x[3])]
+    })?;
+    let operands = [x, places, identity(Binary::Maximum, x), identity(Binary::Minimum, places)];
+    let results = x.builder.try_add(ReduceWindow { window, body: body.into() }, &operands)?;
+    Ok([results[0], results[1]])
+}
+
+/// For images with their features last, each window's elements as the features of one pixel.
+pub fn patches<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
+    let (last, mut dims) = (x.rank() - 1, placements(window, &x.dims()));
+    let mut spread = x.pad(0, &window.iter().map(|axis| axis.padding).collect::<Vec<_>>());
+    for axis in (1..last).rev() {
+        let WindowAxis { size, stride, dilation, .. } = window[axis];
+        let count =
+            |along| x.builder.iota(Type::new(index_type(spread.len()), &[dims[axis], size]), along);
+        spread = take(spread, axis, count(0) * stride + count(1) * dilation);
+        dims[last] = dims[last].saturating_mul(size);
+    }
+    let (places, offsets) = ((1..last).map(|i| 2 * i - 1), (1..last).map(|i| 2 * i));
+    let order: Axes = [0].into_iter().chain(places).chain(offsets).chain([2 * last - 1]).collect();
+    spread.transpose(&order).reshape(&dims)
+}
+
+/// By the images, which have the shape `dims`. The kernel's axes are in their usual order.
+pub fn input_gradient<'b>(
+    mut op: Convolution,
+    dims: &[usize],
+    kernel: Tensor<'b>,
+    gradient: Tensor<'b>,
+) -> Tensor<'b> {
+    if gradient.is_empty() {
+        return gradient.builder.zeros(&gradient.ty().with_dims(dims));
+    }
+    let (spatial, groups) = (op.window.len(), op.feature_groups);
+    for (window, &axis) in op.window.iter_mut().zip(&op.input[1..]) {
+        *window = transposed(*window, dims[axis]);
+    }
+    // Within each group, the input and output features change places.
+    let (sizes, axes) = (&kernel.dims()[..spatial], Axes::from_iter(0..spatial));
+    let (inputs, outputs) = (kernel.dim(spatial), kernel.dim(spatial + 1) / groups);
+    let kernel = kernel
+        .reverse(&axes)
+        .reshape(&[sizes, &[inputs, groups, outputs]].concat())
+        .transpose(&[&axes[..], &[spatial + 2, spatial + 1, spatial]].concat())
+        .reshape(&[sizes, &[outputs, groups * inputs]].concat());
+    std::mem::swap(&mut op.input, &mut op.output);
+    gradient.builder.add(op, &[gradient, kernel])
+}
+
+/// By the kernel, which has the shape `dims`. The gradient slides over the images, and the batch
+/// is what is summed.
+pub fn kernel_gradient<'b>(
+    op: Convolution,
+    x: Tensor<'b>,
+    dims: &[usize],
+    gradient: Tensor<'b>,
+) -> Tensor<'b> {
+    if gradient.is_empty() {
+        return x.builder.zeros(&x.ty().with_dims(dims));
+    }
+    let last = dims.len() - 1;
+    let slide = |(number, forward): (usize, &WindowAxis)| {
+        let (size, low) = (gradient.dim(op.output[number + 1]), forward.padding.low);
+        let reach = (size - 1) * forward.stride + forward.extent();
+        let padding = Padding::edges(low, reach as i64 - low - x.dim(op.input[number + 1]) as i64);
+        WindowAxis { size, stride: forward.dilation, dilation: forward.stride, padding }
+    };
+    let (mut input, mut kernel, mut output) =
+        (op.input.clone(), op.output.clone(), op.kernel.clone());
+    input.swap(0, last);
+    kernel[..last].rotate_left(1);
+    output[..last].rotate_right(1);
+    let window = op.window.iter().enumerate().map(slide).collect();
+    let op = Convolution {
+        window,
+        input,
+        kernel,
+        output,
+        feature_groups: 1,
+        batch_groups: op.feature_groups,
+        ..op
+    };
+    x.builder.add(op, &[x, gradient])
+}
