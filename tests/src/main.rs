@@ -1,6 +1,7 @@
 //! The integration tests of hlolift: one binary, in which each module lists its trials.
 
 mod compiled;
+mod compiling;
 mod models;
 mod numerics;
 mod random;
@@ -14,7 +15,8 @@ fn main() -> ExitCode {
     if std::env::var_os(models::AS_COMMAND).is_some() {
         return hlolift::cli::main();
     }
-    let modules = [models::trials, numerics::trials, random::trials, running::trials];
+    let modules =
+        [compiling::trials, models::trials, numerics::trials, random::trials, running::trials];
     let trials = modules.into_iter().flat_map(|trials| trials()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

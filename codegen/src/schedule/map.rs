@@ -9,10 +9,16 @@ use super::nest::{self, Extent, Level, starts};
 use crate::element::Point;
 use crate::kernel::{Index, Val};
 
-/// Elements in a cache line, and so the side of a block that is transposed.
-const BLOCK: usize = 16;
+/// A transpose follows this many cache lines at a time. Rows a power of two apart share a set, and
+/// a first-level cache has no more ways.
+const LINES_AT_ONCE: usize = 8;
+/// How many elements it follows them for.
+const CROSSING_BLOCK: usize = 64;
 /// The elements in a task that is part of a long row.
 const ROW_PART: usize = 2048;
+
+/// Does the work of a tile whose lanes run along the given axis.
+type Visitor<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Extent], Option<usize>) + 'v;
 
 impl<'s> Schedule<'s> {
     pub(super) fn map(&mut self) {
@@ -36,12 +42,7 @@ impl<'s> Schedule<'s> {
     }
 
     /// Covers the kept axes of a domain with tiles of `count` vectors.
-    pub(super) fn visit(
-        &mut self,
-        domain: &Domain,
-        count: usize,
-        body: &mut dyn FnMut(&mut Self, &[Extent], Option<usize>),
-    ) {
+    pub(super) fn visit(&mut self, domain: &Domain, count: usize, body: &mut Visitor<'_, 's>) {
         let (lanes, kept) = (self.lanes(), domain.axes(false));
         let axis = domain.vector_axis(lanes);
         // Lanes that are put together one by one are independent work enough.
@@ -55,8 +56,8 @@ impl<'s> Schedule<'s> {
             match (axis, crossing) {
                 (Some(axis), Some(crossing)) => {
                     levels.extend([
-                        Level::new(crossing, BLOCK),
-                        Level::new(axis, BLOCK),
+                        Level::new(crossing, CROSSING_BLOCK),
+                        Level::new(axis, lanes.max(LINES_AT_ONCE)),
                         Level::new(crossing, 1),
                         Level::new(axis, lanes * count.min(2)),
                     ]);

@@ -7,6 +7,7 @@ mod domain;
 mod frame;
 mod map;
 mod nest;
+mod network;
 mod product;
 mod rows;
 mod scatter;
@@ -46,12 +47,14 @@ struct Schedule<'s> {
 
 /// The sizes of the buffers that a fusion's kernel needs for itself.
 pub fn temporaries(fusion: &Fusion) -> Vec<usize> {
-    match fusion.body.nodes().last() {
-        Some(node @ Node { op: Op::Sort(_), .. }) => {
-            node.results().map(|result| 2 * fusion.body.ty(result).bytes()).collect()
-        }
-        _ => Vec::new(),
-    }
+    let Some(node @ Node { op: Op::Sort(op), .. }) = fusion.body.nodes().last() else {
+        return Vec::new();
+    };
+    let bytes = |ty: &hlo::Type| match network::direction(op, ty) {
+        Some(_) => ty.bytes() / ty.dims[op.axis] * network::padded_length(op, ty),
+        None => 2 * ty.bytes(),
+    };
+    node.results().map(|result| bytes(fusion.body.ty(result))).collect()
 }
 
 /// Tries the widest vectors first. Only the finished kernel shows whether they suit it, since math
@@ -130,7 +133,10 @@ impl<'s> Schedule<'s> {
             Op::Concatenate(op) => self.concatenate(op, root),
             Op::Scatter(op) => self.scatter(op, root),
             Op::Scan(op) => self.scan(op, root),
-            Op::Sort(op) => self.sort(op, root),
+            Op::Sort(op) => match network::direction(op, self.e.ty(root.result())) {
+                Some(direction) => self.sort_integers(op, root, direction),
+                None => self.sort(op, root),
+            },
             Op::TopK(op) => self.top_k(op, root),
             other => unreachable!("{} is not ordered", other.name()),
         }

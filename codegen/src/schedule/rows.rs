@@ -15,6 +15,10 @@ use crate::scalar;
 /// Beyond this the kept values would leave the cache, and are computed again instead.
 const MOST_KEPT_BYTES: usize = 256 << 10;
 
+/// Does the work of some points of a row, and maps the values that the loops carry.
+type Step<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Point], Vec<Val>) -> Vec<Val> + 'v;
+type Merge<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Val], &[Val]) -> Vec<Val> + 'v;
+
 struct Rows<'r> {
     domain: Domain,
     /// Each value that is kept, with the pass that computes it.
@@ -113,7 +117,7 @@ impl<'s> Schedule<'s> {
         row: &[Extent],
         count: usize,
         mut carried: Vec<Val>,
-        body: &mut dyn FnMut(&mut Self, &[Point], Vec<Val>) -> Vec<Val>,
+        body: &mut Step<'_, 's>,
     ) -> Vec<Val> {
         let axes = domain.axes(true);
         let last = axes[axes.len() - 1];
@@ -248,7 +252,7 @@ impl<'s> Schedule<'s> {
         &mut self,
         totals: &[Val],
         width: usize,
-        merge: &mut dyn FnMut(&mut Self, &[Val], &[Val]) -> Vec<Val>,
+        merge: &mut Merge<'_, 's>,
     ) -> Vec<Val> {
         let mut pending: std::collections::VecDeque<_> =
             totals.chunks(width).map(<[Val]>::to_vec).collect();

@@ -27,8 +27,7 @@ impl Emitter<'_> {
             (self.memory(address), self.destination(value), self.width(value));
         let is_narrow = storage.bytes < 4;
         let signed = usize::from(storage.signed);
-        // The unit is what one bit of an AVX-512 mask selects.
-        let (form, count, bytes, unit) = match span {
+        let (form, count, bytes) = match span {
             Span::Uniform if is_narrow => {
                 self.load_word(RAX, memory, storage);
                 return self.splat(value, destination, RAX);
@@ -40,17 +39,29 @@ impl Emitter<'_> {
                     &[destination, memory],
                 );
             }
-            Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count, 1),
+            Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count),
             Span::First(count) => match storage.bytes {
-                1 => (forms::BYTES_TO_I32[signed], count, count, 1),
-                2 => (forms::HALVES_TO_I32[signed], count, 2 * count, 2),
-                bytes => (forms::LOAD, count, bytes * count, 4),
+                1 => (forms::BYTES_TO_I32[signed], count, count),
+                2 => (forms::HALVES_TO_I32[signed], count, 2 * count),
+                bytes => (forms::LOAD, count, bytes * count),
             },
         };
         if count == self.kernel.lanes {
             self.vector(form, width, &[destination, memory]);
+        } else if self.is_avx512() && is_narrow {
+            self.set_mask((1 << bytes) - 1);
+            self.asm.emit_masked(
+                Code::EVEX_Vmovdqu8_ymm_k1z_ymmm256,
+                &[destination.resized(32), memory],
+                Masking::Zero,
+            );
+            self.vector(
+                form,
+                width,
+                &[destination, destination.resized(bytes / count * self.kernel.lanes)],
+            );
         } else if self.is_avx512() {
-            self.set_mask((1 << (bytes / unit)) - 1);
+            self.set_mask((1 << (bytes / 4)) - 1);
             self.vector_masked(form, width, &[destination, memory], Masking::Zero);
         } else if bytes > 16 {
             let lanes: Vec<_> =

@@ -58,6 +58,7 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
                 }
                 Op::ReduceWindow(op) => return window::lower(op, operands),
                 Op::Reduce(op) => return reduction::split(op, operands),
+                Op::Sort(op) => return selection::sort(op, operands),
                 Op::TopK(op) => return selection::top_k(op, operands[0]),
                 Op::Transpose(op) => {
                     return Ok(vec![strides::transposed(operands[0], &op.permutation)]);

@@ -119,6 +119,18 @@ pub struct Sort {
     pub comparator: Region,
 }
 
+impl Sort {
+    /// The direction, if this only puts integers in ascending or descending order.
+    pub fn integer_direction(&self) -> Option<super::Direction> {
+        use super::Direction::{Gt, Lt};
+        let [node] = self.comparator.nodes() else { return None };
+        let crate::Op::Compare(compare) = node.op else { return None };
+        let is_plain = node.operands[..] == *self.comparator.parameters()
+            && self.comparator.ty(node.operands[0]).element.is_integer();
+        (is_plain && matches!(compare.direction, Lt | Gt)).then_some(compare.direction)
+    }
+}
+
 impl Infer for Sort {
     fn infer(&self, operands: &[&Type]) -> Result<Types> {
         require!(self.inputs > 0, "expected at least one input (C1)");

@@ -9,7 +9,7 @@ use runtime::{Guard, Tensor, with_guard_pages};
 use super::module_trials;
 use crate::compiled::{compile, interpret, targets};
 
-module_trials! { "bounds": gather, scatter, dynamic_slices, vector_tails }
+module_trials! { "runtime::bounds": gather, scatter, dynamic_slices, vector_tails }
 
 const INDEX_TYPES: [ElementType; 6] = [I8, U8, I32, U32, I64, U64];
 

@@ -8,7 +8,7 @@ use num_complex::Complex64;
 use super::module_trials;
 use crate::compiled::Random;
 
-module_trials! { "decompositions": real, complex, a_large_graded_matrix_has_singular_vectors, non_finite_input_ends }
+module_trials! { "runtime::decompositions": real, complex, a_large_graded_matrix_has_singular_vectors, non_finite_input_ends }
 
 fn real() {
     all::<f64>();

@@ -9,7 +9,7 @@ use runtime::files::{Contents, read, write};
 
 use super::{assert_refused, data, module_trials};
 
-module_trials! { "files":
+module_trials! { "runtime::files":
     npy_in_any_order_and_endianness, npz_stored_and_compressed, safetensors_with_metadata,
     every_type_round_trips, every_truncation_is_refused, wrong_files_are_named,
     a_failed_write_keeps_the_old_file, a_mapped_file_can_be_replaced, narrow_values_are_checked,

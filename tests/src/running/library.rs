@@ -12,7 +12,7 @@ use runtime::{Library, Model, Pool, Tensor};
 use super::{assert_refused, data, module_trials};
 use crate::compiled::arguments;
 
-module_trials! { "library":
+module_trials! { "runtime::library":
     a_users_function_gets_its_config, failures_and_panics_become_errors,
     an_unknown_target_is_refused_at_load, results_match_lapack_and_numpy, types_and_options_are_checked,
     a_bad_matrix_fails_alone, narrow_floats_are_factored,

@@ -13,12 +13,12 @@ use std::path::PathBuf;
 macro_rules! module_trials {
     ($module:literal: $($test:ident),* $(,)?) => {
         pub fn trials() -> Vec<libtest_mimic::Trial> {
-            vec![$(crate::compiled::trial(concat!("runtime::", $module, "::", stringify!($test)), $test)),*]
+            vec![$(crate::compiled::trial(concat!($module, "::", stringify!($test)), $test)),*]
         }
     };
 }
 
-use module_trials;
+pub(crate) use module_trials;
 
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [

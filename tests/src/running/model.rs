@@ -16,7 +16,7 @@ use runtime::{Library, Model, Parameter, Pool, Tensor};
 use super::{assert_refused, module_trials};
 use crate::compiled::{Random, arguments, compile, load};
 
-module_trials! { "model":
+module_trials! { "runtime::model":
     arguments_are_checked, kept_results_are_not_overwritten, a_steady_call_allocates_nothing,
     a_donated_argument_is_updated_in_place, a_shared_donated_argument_is_copied,
     threads_share_one_model, code_is_freed_with_the_last_instance,

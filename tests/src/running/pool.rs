@@ -13,7 +13,7 @@ use runtime::abi::KERNEL_STACK_BYTES;
 
 use super::{assert_refused, module_trials};
 
-module_trials! { "pool":
+module_trials! { "runtime::pool":
     each_task_runs_once, callers_share_a_pool, sleeping_workers_wake_with_room_for_a_kernel,
     thread_counts_are_checked,
 }

@@ -1,0 +1,102 @@
+//! How much a compiled program stores, and how often it compiles a kernel.
+
+use codegen::{Options, Signature, Stage};
+use hlo::ElementType::{F32, I8, I32};
+use hlo::ops::While;
+use hlo::{Builder, Function, Tensor, Type};
+use runtime::Program;
+
+use super::{agrees, last_is_fixed};
+use crate::running::module_trials;
+
+module_trials! { "compiling::memory":
+    loop_updates_in_place, donated_update_in_place, swapped_results, layers_share_memory_and_code, weights_stay_narrow
+}
+
+fn compile(function: &Function, signature: &Signature) -> Program {
+    codegen::compile(function, signature, &Options::default()).unwrap()
+}
+
+/// Runs `step` on two tensors for the counts 0 to 8.
+fn counted_loop(
+    ty: &Type,
+    step: for<'b> fn(Tensor<'b>, Tensor<'b>, Tensor<'b>) -> [Tensor<'b>; 2],
+) -> Function {
+    let carried = [Type::scalar(I32), ty.clone(), ty.clone()];
+    let condition = Builder::function(&carried, |_, x| vec![x[0].lt(9)]).unwrap().into();
+    let body =
+        Builder::function(&carried, |_, x| [&[x[0] + 1][..], &step(x[0], x[1], x[2])].concat())
+            .unwrap()
+            .into();
+    let function = Builder::function(&carried[1..], |b, x| {
+        b.try_add(While { condition, body }, &[b.integer(I32, 0), x[0], x[1]]).unwrap()[1..]
+            .to_vec()
+    });
+    function.unwrap()
+}
+
+fn loop_updates_in_place() {
+    let ty = Type::new(F32, &[10_000]);
+    let function = counted_loop(&ty, |i, a, b| {
+        [a.dynamic_update_slice(a.dynamic_slice(&[i * 7], &[40]) + 1.0, &[i]), b * 2.0]
+    });
+    agrees(&function);
+    assert!(
+        compile(&function, &Signature::default()).main.executable.arena_bytes < ty.bytes() / 10
+    );
+}
+
+fn donated_update_in_place() {
+    let types = [Type::new(F32, &[100, 64]), Type::new(F32, &[1, 64]), Type::scalar(I32)];
+    let function =
+        Builder::function(&types, |_, x| vec![x[0].dynamic_update_slice(x[1], &[x[2], x[2]])])
+            .unwrap();
+    let calls = |donations| {
+        let text = codegen::dump(
+            &function,
+            &Signature { fixed: Vec::new(), donations },
+            &Options::default(),
+            Stage::Kernels,
+        );
+        text.unwrap().matches("Call Kernel").count()
+    };
+    assert_eq!((calls(vec![(0, 0)]), calls(Vec::new())), (1, 2));
+}
+
+fn swapped_results() {
+    let ty = Type::new(I32, &[50]);
+    agrees(&counted_loop(&ty, |_, a, b| [b, a]));
+    agrees(&counted_loop(&ty, |_, a, b| [a + b, a]));
+    agrees(&counted_loop(&ty, |_, a, b| [a.reverse(&[0]) + b, a - b]));
+}
+
+fn layers_share_memory_and_code() {
+    let ty = Type::new(F32, &[32, 32]);
+    let stack = |layers: usize| {
+        let function = Builder::function(&[ty.clone(), ty.clone()], |_, x| {
+            vec![(0..layers).fold(x[0], |y, _| y.matmul(x[1]).tanh())]
+        });
+        let (function, signature) = (function.unwrap(), Signature::default());
+        let kernels =
+            codegen::dump(&function, &signature, &Options::default(), Stage::Kernels).unwrap();
+        (
+            kernels.matches("; Kernel").count(),
+            compile(&function, &signature).main.executable.arena_bytes,
+        )
+    };
+    assert_eq!(stack(30), (1, 2 * ty.bytes()));
+}
+
+fn weights_stay_narrow() {
+    for rows in [1, 200] {
+        let types = [Type::new(F32, &[rows, 512]), Type::new(I8, &[512, 512])];
+        let function =
+            Builder::function(&types, |_, x| vec![x[0].matmul(x[1].convert(F32) * 0.3)]).unwrap();
+        let prepare =
+            compile(&function, &last_is_fixed(&function)).prepare.expect("the weights are packed");
+        assert_eq!(
+            prepare.executable.results.iter().map(Type::bytes).sum::<usize>(),
+            types[1].bytes()
+        );
+    }
+}

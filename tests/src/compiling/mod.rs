@@ -1,0 +1,64 @@
+//! What the code generator promises beyond right numbers, and its paths that take larger tensors
+//! than random programs have.
+
+mod memory;
+mod schedules;
+
+use codegen::Signature;
+use hlo::{Function, Literal, Type};
+use libtest_mimic::Trial;
+use runtime::{Guard, Parameter, Tensor, with_guard_pages};
+
+use crate::compiled::{Random, interpret, load, targets};
+
+pub fn trials() -> Vec<Trial> {
+    [memory::trials, schedules::trials].into_iter().flat_map(|trials| trials()).collect()
+}
+
+/// The last parameter is a weight.
+fn last_is_fixed(function: &Function) -> Signature {
+    let count = function.parameters().len();
+    Signature { fixed: (1..=count).map(|number| number == count).collect(), donations: Vec::new() }
+}
+
+/// Integers small enough that every sum is exact, in any order.
+fn small_integers(function: &Function) -> Vec<Literal> {
+    let mut random = Random(1);
+    let draw = |ty: Type| {
+        let greatest = if ty.element.bits() == 8 { 128 } else { 4 };
+        let values: Vec<_> = (0..ty.len())
+            .map(|_| i128::from(random.bits() % (2 * greatest)) - i128::from(greatest))
+            .collect();
+        Literal::from_i128s(ty, values)
+    };
+    function.types(function.parameters()).into_iter().map(draw).collect()
+}
+
+/// Requires the interpreter's bits from every emitter and thread count, with and without weights.
+fn agrees_on(function: &Function, inputs: &[Literal]) {
+    let expected = interpret(function, inputs);
+    for ((name, options), threads) in targets().into_iter().zip([5, 2, 1]) {
+        for signature in [Signature::default(), last_is_fixed(function)] {
+            let program = codegen::compile(function, &signature, &options).unwrap();
+            let results: Vec<_> = with_guard_pages(Guard::End, || {
+                let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
+                for (position, input) in inputs.iter().enumerate() {
+                    let tensor = Tensor::from(input.clone()).detached().unwrap();
+                    if signature.fixed.get(position) == Some(&true) {
+                        parameters.push(Parameter::Weight(tensor));
+                    } else {
+                        parameters.push(Parameter::Argument(input.ty().clone()));
+                        arguments.push(tensor);
+                    }
+                }
+                let mut instance = load(program, parameters, threads).instance().unwrap();
+                instance.call(&arguments).unwrap().iter().map(Literal::from).collect()
+            });
+            assert!(results == expected, "{name}, {signature:?}\n{function}");
+        }
+    }
+}
+
+fn agrees(function: &Function) {
+    agrees_on(function, &small_integers(function));
+}
