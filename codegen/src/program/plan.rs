@@ -5,63 +5,20 @@
 //! is computed straight into its destination if that is free by then. Tiny values pass in and out of
 //! regions in registers, and use their slots only to meet kernels.
 
-use hlo::fusion::{is_alias, is_tiny, updated_operands};
+use hlo::fusion::{is_tiny, updated_operands};
 use hlo::ops::{Case, Fusion, FusionKind, While};
-use hlo::{Builder, ElementType, Function, Literal, Node, Op, Type, Value};
+use hlo::{Function, Literal, Node, Op, Value};
 use runtime::LibraryCall;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::arena::{Slot, Slots};
+use super::Kernels;
+use super::arena::{Place, Slot, Slots};
+use super::block::{Action, Binding, Block, Draft, aliases};
+use super::in_place::{may_overwrite, origin};
 use crate::schedule::temporaries;
 
-/// The distinct kernels of a program, numbered in order of first use.
-#[derive(Default)]
-pub struct Kernels {
-    pub fusions: Vec<Fusion>,
-    numbers: FxHashMap<Fusion, usize>,
-}
-
-impl Kernels {
-    fn number(&mut self, fusion: &Fusion) -> usize {
-        *self.numbers.entry(fusion.clone()).or_insert_with(|| {
-            self.fusions.push(fusion.clone());
-            self.fusions.len() - 1
-        })
-    }
-
-    fn copy(&mut self, bytes: usize) -> usize {
-        let element = if bytes.is_multiple_of(4) { ElementType::U32 } else { ElementType::U8 };
-        let body =
-            Builder::function(&[Type::new(element, &[bytes / element.bytes()])], |_, all| {
-                all.to_vec()
-            });
-        self.number(&Fusion {
-            kind: FusionKind::Loop,
-            body: body.expect("the identity has no op to refuse").into(),
-        })
-    }
-}
-
-pub enum Action<'f> {
-    /// Makes sure that a value is in its slot.
-    Store(Value),
-    Kernel(usize, Vec<Slot>),
-    Library(usize, Vec<Slot>),
-    Release(usize),
-    /// A node that the procedure computes itself.
-    Scalar(&'f Node),
-    While(&'f Node, Box<[Block<'f>; 2]>),
-    Case(&'f Node, Vec<Block<'f>>),
-}
-
-pub struct Block<'f> {
-    pub function: &'f Function,
-    /// Each with the number of the node that it belongs to.
-    pub actions: Vec<(usize, Action<'f>)>,
-    pub slots: Vec<Slot>,
-    /// For each value, the last node that reads it. Results are read after all nodes.
-    pub last_reads: Vec<usize>,
-}
+/// Giving back the pages of a smaller input is not worth a system call.
+const LEAST_RELEASED_BYTES: usize = 64 << 10;
 
 pub struct Plan<'f> {
     pub block: Block<'f>,
@@ -78,13 +35,6 @@ struct Planner<'p> {
     constant_slots: FxHashMap<Literal, Slot>,
     first_constant: usize,
     library_calls: Vec<LibraryCall>,
-}
-
-#[derive(Clone, Copy)]
-struct Binding {
-    slot: Slot,
-    /// Whether the block may overwrite it.
-    is_owned: bool,
 }
 
 impl<'f> Plan<'f> {
@@ -121,107 +71,6 @@ impl<'f> Plan<'f> {
     }
 }
 
-/// A block being planned.
-struct Draft<'f> {
-    block: Block<'f>,
-    /// For each value, the one that it is an alias of, or itself.
-    roots: Vec<Value>,
-    /// By root: the last node that reads it or an alias.
-    deaths: Vec<usize>,
-    is_owned: Vec<bool>,
-    /// The node at which each of the block's own slots is first written.
-    births: FxHashMap<Slot, usize>,
-    /// The last node that needs each slot as it is.
-    busy_until: FxHashMap<Slot, usize>,
-    /// The current node.
-    number: usize,
-}
-
-impl<'f> Draft<'f> {
-    fn new(function: &'f Function, placeholder: Slot) -> Self {
-        let count = function.value_count();
-        let mut roots: Vec<_> = function
-            .parameters()
-            .iter()
-            .copied()
-            .chain(function.nodes().iter().flat_map(Node::results))
-            .collect();
-        let (mut last_reads, mut deaths) = (vec![0; count], vec![0; count]);
-        let reads =
-            function.nodes().iter().map(|node| &node.operands[..]).chain([function.results()]);
-        for (number, operands) in reads.enumerate() {
-            for operand in operands {
-                (last_reads[operand.index()], deaths[roots[operand.index()].index()]) =
-                    (number, number);
-            }
-            if let Some(node) = function.nodes().get(number).filter(|node| aliases(function, node))
-            {
-                roots[node.result().index()] = roots[node.operands[0].index()];
-            }
-        }
-        let block =
-            Block { function, actions: Vec::new(), slots: vec![placeholder; count], last_reads };
-        Self {
-            block,
-            roots,
-            deaths,
-            is_owned: vec![false; count],
-            births: FxHashMap::default(),
-            busy_until: FxHashMap::default(),
-            number: 0,
-        }
-    }
-
-    fn slot(&self, value: Value) -> Slot {
-        self.block.slots[value.index()]
-    }
-
-    fn root(&self, value: Value) -> usize {
-        self.roots[value.index()].index()
-    }
-
-    fn bind(&mut self, value: Value, binding: Binding) {
-        (self.block.slots[value.index()], self.is_owned[value.index()]) =
-            (binding.slot, binding.is_owned);
-        let death = self.deaths[self.root(value)].max(self.number);
-        self.busy_until
-            .entry(binding.slot)
-            .and_modify(|until| *until = death.max(*until))
-            .or_insert(death);
-    }
-
-    fn push(&mut self, action: Action<'f>) {
-        self.block.actions.push((self.number, action));
-    }
-
-    /// For each operand of the current node, whether the node may overwrite it.
-    fn spare_operands(&self, node: &Node) -> Vec<bool> {
-        let mut counts = FxHashMap::<_, usize>::default();
-        node.operands
-            .iter()
-            .for_each(|&operand| *counts.entry(self.root(operand)).or_default() += 1);
-        let is_spare = |root: usize| {
-            self.is_owned[root] && self.deaths[root] == self.number && counts[&root] == 1
-        };
-        node.operands.iter().map(|&operand| is_spare(self.root(operand))).collect()
-    }
-
-    /// The operands that must be in memory, as slots.
-    fn stored(&mut self, values: &[Value]) -> Vec<Slot> {
-        for &value in values.iter().filter(|&&value| is_tiny(self.block.function.ty(value))) {
-            self.block.actions.push((self.number, Action::Store(value)));
-        }
-        values.iter().map(|&value| self.slot(value)).collect()
-    }
-}
-
-fn aliases(function: &Function, node: &Node) -> bool {
-    node.operands.first().is_some_and(|&operand| {
-        node.results().len() == 1
-            && is_alias(&node.op, function.ty(operand), function.ty(node.result()))
-    })
-}
-
 impl Planner<'_> {
     /// A result without a destination leaves the block in registers.
     fn block<'f>(
@@ -256,7 +105,7 @@ impl Planner<'_> {
                 &node.results().filter(|result| is_output[result.index()]).collect::<Vec<_>>(),
             );
             for &operand in node.operands.iter().filter(|_| releases) {
-                if let super::arena::Place::Buffer(index) = self.slots.place(draft.slot(operand))
+                if let Place::Buffer(index) = self.slots.place(draft.slot(operand))
                     && draft.deaths[draft.root(operand)] == number
                     && function.ty(operand).bytes() >= LEAST_RELEASED_BYTES
                 {
@@ -460,66 +309,11 @@ impl Planner<'_> {
                 copies.push((slot, destination, function.ty(result).bytes()));
             }
         }
-        let overwritten: rustc_hash::FxHashSet<_> = copies.iter().map(|copy| copy.1).collect();
+        let overwritten: FxHashSet<_> = copies.iter().map(|copy| copy.1).collect();
         for (from, _, bytes) in copies.iter_mut().filter(|copy| overwritten.contains(&copy.0)) {
             let aside = self.slots.scratch(*bytes);
             self.copy(draft, std::mem::replace(from, aside), aside, *bytes);
         }
         copies.into_iter().for_each(|(from, to, bytes)| self.copy(draft, from, to, bytes));
     }
-}
-
-const LEAST_RELEASED_BYTES: usize = 64 << 10;
-
-/// The parameter that a value is an updated version of.
-fn origin(function: &Function, mut value: Value) -> Option<usize> {
-    while let Some(node) = function.node(value) {
-        let position = value.index() - node.result().index();
-        value = match &node.op {
-            _ if aliases(function, node) => node.operands[0],
-            Op::Case(op) => {
-                node.operands[1 + op
-                    .branches
-                    .iter()
-                    .find_map(|branch| origin(branch, branch.results()[position]))?]
-            }
-            Op::Fusion(fusion) => {
-                node.operands[origin(&fusion.body, fusion.body.results()[position])?]
-            }
-            _ => *node.operands[updated_operands(node)].get(position)?,
-        };
-    }
-    function.parameter_index(value)
-}
-
-/// Whether a kernel reads each element in `input` only to compute the one that takes its place.
-fn may_overwrite(draft: &Draft, node: &Node, input: Slot, output: Slot) -> bool {
-    let Ok(Fusion { kind: FusionKind::Loop | FusionKind::Contraction, body }) =
-        <&Fusion>::try_from(&node.op)
-    else {
-        return false;
-    };
-    let function = draft.block.function;
-    let Some(written) = node
-        .results()
-        .find(|&result| draft.slot(result) == output)
-        .map(|result| function.ty(result))
-    else {
-        return false;
-    };
-    let mut is_derived: Vec<_> =
-        node.operands.iter().map(|&operand| draft.slot(operand) == input).collect();
-    if node
-        .operands
-        .iter()
-        .zip(&is_derived)
-        .any(|(&operand, &is_read)| is_read && function.ty(operand).len() != written.len())
-    {
-        return false;
-    }
-    body.nodes().iter().all(|inner| {
-        let reads = inner.operands.iter().any(|operand| is_derived[operand.index()]);
-        is_derived.extend(inner.results().map(|_| reads));
-        !reads || inner.op.is_elementwise() || matches!(inner.op, Op::Reshape(_) | Op::Bitcast(_))
-    })
 }

@@ -6,7 +6,8 @@
 use hlo::fusion::is_tiny;
 use hlo::{Node, Value};
 
-use super::plan::{Action, Block, Plan};
+use super::block::{Action, Block};
+use super::plan::Plan;
 use super::registers::Frame;
 use crate::kernel::{Callee, Cast, Kernel, KernelBuilder, Role, Ty, Val};
 use crate::schedule::Scheduled;

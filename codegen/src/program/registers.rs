@@ -8,7 +8,7 @@ use hlo::{Node, Op, Value};
 use runtime::abi::Context;
 
 use super::arena::{Place, Slot, Slots};
-use super::plan::Block;
+use super::block::Block;
 use crate::element::{Elements, Memory, Point, Source};
 use crate::kernel::{Index, KernelBuilder, Val};
 use crate::scalar;

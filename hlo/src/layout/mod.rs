@@ -58,6 +58,7 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
                 }
                 Op::ReduceWindow(op) => return window::lower(op, operands),
                 Op::Reduce(op) => return reduction::split(op, operands),
+                Op::Concatenate(op) => return Ok(vec![concatenate(operands, op.axis)]),
                 Op::Sort(op) => return selection::sort(op, operands),
                 Op::TopK(op) => return selection::top_k(op, operands[0]),
                 Op::Transpose(op) => {
@@ -91,6 +92,16 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
             }])
         })
     })
+}
+
+/// A kernel has a loop nest for each piece, so a wide concatenation is made in stages.
+fn concatenate<'b>(pieces: &[Tensor<'b>], axis: usize) -> Tensor<'b> {
+    const MOST_PIECES: usize = 64;
+    if pieces.len() <= MOST_PIECES {
+        return pieces[0].builder.concatenate(pieces, axis);
+    }
+    let parts: Vec<_> = pieces.chunks(MOST_PIECES).map(|part| concatenate(part, axis)).collect();
+    concatenate(&parts, axis)
 }
 
 /// For each value whose only user is a transpose, that permutation.
