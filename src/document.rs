@@ -3,6 +3,9 @@
 use std::path::Path;
 
 use bytes::Bytes;
+use frontend::source::Module;
+use frontend::{bytecode, jax, text};
+use hlo::Location;
 
 use crate::error::{Diagnostic, Place};
 use crate::{Error, Result};
@@ -13,30 +16,71 @@ const TRAILING_BYTES: usize = 200;
 /// A file up to this size is copied, so that it can be edited while its model is in use.
 const COPIED_BYTES: usize = 4 << 20;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    MlirText,
+    HloText,
+    Bytecode,
+    JaxExport,
+}
+
 pub struct Document {
     name: String,
+    format: Format,
     contents: Bytes,
 }
 
 impl Document {
-    pub fn from_text(text: &str) -> Self {
-        Self { name: "<text>".into(), contents: Bytes::copy_from_slice(text.as_bytes()) }
+    pub fn from_bytes(name: &str, contents: Bytes) -> Result<Self> {
+        let (format, contents) = match contents {
+            _ if contents.starts_with(bytecode::MAGIC) => (Format::Bytecode, contents),
+            _ if jax::is_export(&contents) => (Format::JaxExport, contents),
+            _ => {
+                let contents = as_utf8(contents)
+                    .map_err(|problem| Error::new(format!("{name}: {problem}")))?;
+                (Format::MlirText, contents)
+            }
+        };
+        let mut document = Self { name: name.into(), format, contents };
+        if format == Format::MlirText && text::xla::is_hlo(document.text()) {
+            document.format = Format::HloText;
+        }
+        Ok(document)
     }
 
     pub fn read(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let contents = runtime::map_file(path).map_err(|error| format!("cannot read: {error}"));
-        match contents.and_then(as_utf8) {
+        match runtime::map_file(path) {
             Ok(contents) if contents.len() <= COPIED_BYTES => {
-                Ok(Self { name, contents: Bytes::copy_from_slice(&contents) })
+                Self::from_bytes(&name, Bytes::copy_from_slice(&contents))
             }
-            Ok(contents) => Ok(Self { name, contents }),
-            Err(problem) => Err(Error::new(format!("{name}: {problem}"))),
+            Ok(contents) => Self::from_bytes(&name, contents),
+            Err(error) => Err(Error::new(format!("{name}: cannot read: {error}"))),
         }
     }
 
-    pub fn text(&self) -> &str {
+    fn text(&self) -> &str {
         str::from_utf8(&self.contents).expect("the file was text when it was opened")
+    }
+
+    pub fn parse(&self) -> hlo::Result<Module> {
+        match self.format {
+            Format::MlirText => text::parse(self.text()),
+            Format::HloText => text::xla::parse(self.text()),
+            Format::Bytecode => bytecode::parse(&self.contents),
+            Format::JaxExport => jax::parse(&self.contents),
+        }
+    }
+
+    /// A module for each part of MLIR text between `// -----` lines. Other formats have one.
+    pub fn parse_sections(&self, mut each: impl FnMut(hlo::Result<Module>)) {
+        if self.format != Format::MlirText {
+            return each(self.parse());
+        }
+        let text = self.text();
+        text::sections(text)
+            .into_iter()
+            .for_each(|section| each(text::parse_section(text, section)));
     }
 
     pub fn error(&self, error: hlo::Error) -> Error {
@@ -44,11 +88,27 @@ impl Document {
     }
 
     pub fn errors(&self, errors: Vec<hlo::Error>) -> Error {
-        let diagnostic = |hlo::Error { message, location }| match frontend::text::span(location) {
-            Some(span) => Diagnostic { message, place: Some(self.place(span)) },
-            None => Diagnostic { message: format!("{}: {message}", self.name), place: None },
+        Error(
+            errors
+                .into_iter()
+                .map(|error| self.diagnostic(error.message, error.location))
+                .collect(),
+        )
+    }
+
+    fn diagnostic(&self, message: String, location: Location) -> Diagnostic {
+        let origin = match (self.format, text::span(location)) {
+            (_, None) => None,
+            (Format::MlirText | Format::HloText, Some(span)) => {
+                return Diagnostic { message, place: Some(self.place(span)) };
+            }
+            (Format::Bytecode, _) => bytecode::describe(&self.contents, location),
+            (Format::JaxExport, _) => jax::artifact(&self.contents)
+                .ok()
+                .and_then(|inner| bytecode::describe(&inner, location)),
         };
-        Error(errors.into_iter().map(diagnostic).collect())
+        let origin = origin.map(|origin| format!(" ({origin})")).unwrap_or_default();
+        Diagnostic { message: format!("{}: {message}{origin}", self.name), place: None }
     }
 
     fn place(&self, span: std::ops::Range<usize>) -> Place {
@@ -75,16 +135,15 @@ fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
         [] => Err("the file is empty".into()),
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        [b'M', b'L', 0xEF, b'R', ..] => {
-            Err("MLIR bytecode is not supported: save the model as MLIR text".into())
-        }
         bytes if bytes.starts_with(b"version https://git-lfs.") => {
             Err("this is a Git LFS pointer, not the model itself: fetch it with `git lfs pull`"
                 .into())
         }
-        bytes if bytes[..bytes.len().min(1024)].contains(&0) => {
-            Err("unrecognized format: expected MLIR text, found binary data".into())
-        }
+        bytes if bytes[..bytes.len().min(1024)].contains(&0) => Err(
+            "unrecognized format: this binary data is not a model, or is truncated; expected MLIR \
+                 text or bytecode, HLO text, or a file of jax.export"
+                .into(),
+        ),
         bytes if str::from_utf8(bytes).is_ok() => Ok(contents),
         bytes => Ok(String::from_utf8_lossy(bytes).into_owned().into()),
     }

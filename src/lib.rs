@@ -55,6 +55,7 @@ mod document;
 mod error;
 mod model;
 mod options;
+mod shapes;
 mod stack;
 
 pub use codegen::Cpu;
@@ -65,3 +66,4 @@ pub use hlo::{ElementType, Type};
 pub use model::Model;
 pub use options::{Options, Stage};
 pub use runtime::{CallResult, Element, Library, Tensor, View, ViewMut, files};
+pub use shapes::ShapeCache;

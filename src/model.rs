@@ -39,14 +39,19 @@ impl Model {
         Self::parse(Document::read(path.as_ref())?, Some(name))
     }
 
-    /// As [`Self::load`], for MLIR text.
+    /// As [`Self::load`], for MLIR or HLO text.
     pub fn from_text(text: &str) -> Result<Self> {
-        Self::parse(Document::from_text(text), None)
+        Self::parse(Document::from_bytes("<text>", text.to_owned().into())?, None)
+    }
+
+    /// As [`Self::load`], for the contents of a file. Constants are used where they are in it.
+    pub fn from_bytes(contents: impl AsRef<[u8]> + Send + 'static) -> Result<Self> {
+        Self::parse(Document::from_bytes("<bytes>", bytes::Bytes::from_owner(contents))?, None)
     }
 
     fn parse(document: Document, entry: Option<&str>) -> Result<Self> {
         let (module, entry) = on_large_stack(|| {
-            let module = frontend::text::parse(document.text()).map_err(|error| vec![error])?;
+            let module = document.parse().map_err(|error| vec![error])?;
             let entry = Entry::new(&module, module.entry(entry).map_err(|error| vec![error])?)?;
             Ok((module, entry))
         })

@@ -1,13 +1,17 @@
 //! The model readers and dialect lowerings of hlolift.
 //!
-//! A reader ([`text`]) turns a file into [`source`] ops. [`Entry::lower`] specializes one function
+//! A reader ([`text`], [`bytecode`], [`jax`]) turns a file into [`source`] ops.
+//! [`Entry::lower`] specializes one function
 //! to its argument types and yields HLO, op by op through the tables in [`dialects`], which decode
 //! arguments and leave the mathematics to a library that all dialects share. This crate never
 //! knows the code generator.
 
 #![forbid(unsafe_code)]
 
+pub mod bytecode;
 pub mod dialects;
+mod flatbuffer;
+pub mod jax;
 pub mod limits;
 mod lower;
 mod math;

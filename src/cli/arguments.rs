@@ -64,7 +64,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Files {
-    /// A file of MLIR text
+    /// The model, in any of the formats that hlolift reads
     pub model: PathBuf,
     /// Arguments, in a .safetensors, .npz or .npy file [repeatable]
     #[arg(short, long, value_name = "FILE")]

@@ -1,11 +1,11 @@
 //! The `check` command. Each function passes or fails, and so does a section that does not parse.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use frontend::Entry;
+use frontend::source::Module;
 
 use super::arguments::{Engine, Settings};
 use super::assertions;
@@ -28,12 +28,7 @@ pub fn check(files: &[PathBuf], engine: Engine, settings: &Settings) -> Result<E
         Checker { engine, options, only: settings.entry.as_deref(), passed: 0, failed: 0 };
     for path in files {
         match Document::read(path).map(Arc::new) {
-            Ok(document) => {
-                let text = document.text();
-                frontend::text::sections(text)
-                    .into_iter()
-                    .for_each(|section| checker.section(&document, text, section));
-            }
+            Ok(document) => document.parse_sections(|module| checker.section(&document, module)),
             Err(error) => checker.record(Err(error)),
         }
     }
@@ -56,8 +51,8 @@ impl Checker<'_> {
         }
     }
 
-    fn section(&mut self, document: &Arc<Document>, text: &str, section: Range<usize>) {
-        let module = match frontend::text::parse_section(text, section) {
+    fn section(&mut self, document: &Arc<Document>, module: hlo::Result<Module>) {
+        let module = match module {
             Ok(module) => Arc::new(module),
             Err(error) => return self.record(Err(document.error(error))),
         };

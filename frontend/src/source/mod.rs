@@ -6,6 +6,7 @@
 //! [`crate::limits::NESTING`].
 
 mod attribute;
+mod structs;
 mod types;
 
 use std::ops::Range;
@@ -97,6 +98,11 @@ impl Module {
 
     pub fn functions(&self) -> &[Function] {
         &self.functions
+    }
+
+    /// For changes that keep its name.
+    pub(crate) fn function_mut(&mut self, position: usize) -> &mut Function {
+        &mut self.functions[position]
     }
 
     /// The position in [`Self::functions`] of the function with this name.

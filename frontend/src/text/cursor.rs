@@ -27,6 +27,7 @@ pub struct Cursor<'t> {
     pub position: usize,
     /// Where the last token ended.
     pub token_end: usize,
+    has_block_comments: bool,
 }
 
 fn is_word_byte(byte: u8) -> bool {
@@ -35,7 +36,14 @@ fn is_word_byte(byte: u8) -> bool {
 
 impl<'t> Cursor<'t> {
     pub fn new(text: &'t str, position: usize) -> Self {
-        let mut cursor = Self { text, position, token_end: position };
+        let mut cursor = Self { text, position, token_end: position, has_block_comments: false };
+        cursor.advance(0);
+        cursor
+    }
+
+    /// For HLO text, which also has `/* ... */`.
+    pub fn with_block_comments(self) -> Self {
+        let mut cursor = Self { has_block_comments: true, ..self };
         cursor.advance(0);
         cursor
     }
@@ -68,6 +76,11 @@ impl<'t> Cursor<'t> {
                 b'/' if self.peek_at(1) == b'/' => {
                     let rest = self.rest();
                     self.position += memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len());
+                }
+                b'/' if self.peek_at(1) == b'*' && self.has_block_comments => {
+                    let rest = self.rest();
+                    self.position +=
+                        memchr::memmem::find(rest, b"*/").map_or(rest.len(), |end| end + 2);
                 }
                 _ => return token,
             }

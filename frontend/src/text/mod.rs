@@ -11,11 +11,13 @@ mod functions;
 mod ops;
 mod pretty;
 mod types;
+pub mod xla;
 
 use std::ops::Range;
 
 use bytes::Bytes;
 use cursor::Cursor;
+pub(crate) use cursor::location;
 pub use cursor::span;
 use hlo::{Error, Result};
 use rustc_hash::FxHashMap;
@@ -38,7 +40,14 @@ pub fn parse_section(text: &str, section: Range<usize>) -> Result<Module> {
     if !parser.cursor.at_end() {
         return Err(parser.cursor.expected("a function or a module"));
     }
+    // Text does not name the platforms of an export, and each computes the same function.
+    crate::jax::choose_platform(&mut parser.module, 0);
     Ok(parser.module)
+}
+
+/// Reads an attribute or a type that another format holds as text. Errors have no location.
+pub(crate) fn parse_attribute(text: &str) -> Result<Attribute> {
+    Parser::new(Cursor::new(text, 0)).attribute().map_err(|error| Error::new(error.message))
 }
 
 /// The parts of a file between its `// -----` lines.

@@ -3,7 +3,9 @@
 mod api;
 mod cases;
 mod command_line;
+mod formats;
 mod limits;
+mod upstream;
 
 use std::path::{Path, PathBuf};
 
@@ -12,10 +14,18 @@ use libtest_mimic::Trial;
 pub use command_line::AS_COMMAND;
 
 pub fn trials() -> Vec<Trial> {
-    [cases::trials, api::trials, command_line::trials, limits::trials]
-        .into_iter()
-        .flat_map(|trials| trials())
-        .collect()
+    [
+        cases::trials,
+        api::trials,
+        command_line::trials,
+        limits::trials,
+        formats::trials,
+        formats::recorded_trials,
+        upstream::trials,
+    ]
+    .into_iter()
+    .flat_map(|trials| trials())
+    .collect()
 }
 
 fn repository() -> PathBuf {
