@@ -7,6 +7,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use frontend::Input;
+use frontend::source::Element;
 use hlo::{Error, Result};
 use runtime::files::{self, Contents};
 
@@ -48,7 +49,10 @@ impl<'i> Binder<'i> {
     /// Gives a tensor from a file its true element type, and checks it.
     pub fn fit(&self, number: usize, tensor: Tensor) -> Result<Tensor> {
         let input = &self.inputs[number];
-        let restored = input.ty.storage().and_then(|element| tensor.restore_element(element));
+        let restored = match input.ty.element {
+            Element::Unknown => Ok(tensor),
+            _ => input.ty.storage().and_then(|element| tensor.restore_element(element)),
+        };
         let named =
             |error| Error::new(format!("{}: {error}", input.describe(number))).at(input.location);
         let tensor = restored.map_err(named)?;

@@ -8,7 +8,8 @@ use frontend::{bytecode, jax, text};
 use hlo::Location;
 
 use crate::error::{Diagnostic, Place};
-use crate::{Error, Result};
+use crate::tensorflow::{self, Graph};
+use crate::{Error, Result, Selection};
 
 /// How much of a line is kept after the place of an error. A line may hold megabytes of weights.
 const TRAILING_BYTES: usize = 200;
@@ -22,12 +23,14 @@ enum Format {
     HloText,
     Bytecode,
     JaxExport,
+    TensorFlow,
 }
 
 pub struct Document {
     name: String,
     format: Format,
     contents: Bytes,
+    graph: Option<Graph>,
 }
 
 impl Document {
@@ -41,7 +44,7 @@ impl Document {
                 (Format::MlirText, contents)
             }
         };
-        let mut document = Self { name: name.into(), format, contents };
+        let mut document = Self { name: name.into(), format, contents, graph: None };
         if format == Format::MlirText && text::xla::is_hlo(document.text()) {
             document.format = Format::HloText;
         }
@@ -49,13 +52,21 @@ impl Document {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let name = path.display().to_string();
-        match runtime::map_file(path) {
-            Ok(contents) if contents.len() <= COPIED_BYTES => {
-                Self::from_bytes(&name, Bytes::copy_from_slice(&contents))
+        let (name, file) = (path.display().to_string(), tensorflow::model_file(path));
+        let contents = match runtime::map_file(&file) {
+            Ok(contents) if contents.len() <= COPIED_BYTES => Bytes::copy_from_slice(&contents),
+            Ok(contents) => contents,
+            Err(_) if file.is_dir() => {
+                let problem = "this directory is not a SavedModel: it has no saved_model.pb";
+                return Err(Error::new(format!("{name}: {problem}")));
             }
-            Ok(contents) => Self::from_bytes(&name, contents),
-            Err(error) => Err(Error::new(format!("{name}: cannot read: {error}"))),
+            Err(error) => return Err(Error::new(format!("{name}: cannot read: {error}"))),
+        };
+        match Graph::detect(&file, &contents) {
+            Some(graph) => {
+                Ok(Self { name, format: Format::TensorFlow, contents, graph: Some(graph) })
+            }
+            None => Self::from_bytes(&name, contents),
         }
     }
 
@@ -63,8 +74,23 @@ impl Document {
         str::from_utf8(&self.contents).expect("the file was text when it was opened")
     }
 
-    pub fn parse(&self) -> hlo::Result<Module> {
+    /// The module, and the position in it of the function that is selected.
+    pub fn select(&self, selection: &Selection) -> hlo::Result<(Module, usize)> {
+        let module = self.parse(selection)?;
+        let entry = module.entry(selection.entry.as_deref().filter(|_| self.graph.is_none()))?;
+        Ok((module, entry))
+    }
+
+    fn parse(&self, selection: &Selection) -> hlo::Result<Module> {
+        if let Some(graph) = &self.graph {
+            return graph.parse(&self.contents, selection);
+        }
+        hlo::require!(
+            selection.feeds.is_empty() && selection.fetches.is_empty(),
+            "only a GraphDef or a SavedModel has tensors to feed and fetch"
+        );
         match self.format {
+            Format::TensorFlow => unreachable!("it has a graph"),
             Format::MlirText => text::parse(self.text()),
             Format::HloText => text::xla::parse(self.text()),
             Format::Bytecode => bytecode::parse(&self.contents),
@@ -75,7 +101,7 @@ impl Document {
     /// A module for each part of MLIR text between `// -----` lines. Other formats have one.
     pub fn parse_sections(&self, mut each: impl FnMut(hlo::Result<Module>)) {
         if self.format != Format::MlirText {
-            return each(self.parse());
+            return each(self.parse(&Selection::default()));
         }
         let text = self.text();
         text::sections(text)
@@ -102,6 +128,9 @@ impl Document {
             (Format::MlirText | Format::HloText, Some(span)) => {
                 return Diagnostic { message, place: Some(self.place(span)) };
             }
+            (Format::TensorFlow, _) => {
+                self.graph.as_ref().and_then(|graph| graph.describe(location))
+            }
             (Format::Bytecode, _) => bytecode::describe(&self.contents, location),
             (Format::JaxExport, _) => jax::artifact(&self.contents)
                 .ok()
@@ -126,7 +155,7 @@ impl Document {
 }
 
 /// Takes text in the encodings that editors and shells save, and says what anything else is.
-fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
+pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
     let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
         let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
         Ok(String::from_utf16_lossy(&units).into())

@@ -57,10 +57,12 @@ mod model;
 mod options;
 mod shapes;
 mod stack;
+mod tensorflow;
 
 pub use codegen::Cpu;
 pub use compiled::{Compiled, Instance};
 pub use error::{Error, Result};
+pub use frontend::tensorflow::Selection;
 pub use hlo::ops::Setting;
 pub use hlo::{ElementType, Type};
 pub use model::Model;

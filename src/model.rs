@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use frontend::source::Module;
-use frontend::{Entry, Lowered};
+use frontend::{Entry, Lowered, Variable};
 use hlo::{Literal, Op};
 use runtime::{Parameter, Pool};
 
@@ -13,7 +13,7 @@ use crate::binding::{self, Binder, Slots};
 use crate::compiled::Unloaded;
 use crate::document::Document;
 use crate::stack::on_large_stack;
-use crate::{Compiled, Error, Library, Options, Result, Stage, Tensor, Type};
+use crate::{Compiled, Error, Library, Options, Result, Selection, Stage, Tensor, Type};
 
 /// One function of a model file, and the weights bound to it so far.
 ///
@@ -31,28 +31,36 @@ impl Model {
     /// Reads a file's public `main`, or else its only public function. A file of more than 4 MiB
     /// is mapped, and must not be rewritten in place while the model is in use.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        Self::parse(Document::read(path.as_ref())?, None)
+        Self::load_selected(path, &Selection::default())
     }
 
-    /// Reads a file's function of this name.
+    /// Reads a file's function, or a SavedModel's signature, of this name.
     pub fn load_entry(path: impl AsRef<Path>, name: &str) -> Result<Self> {
-        Self::parse(Document::read(path.as_ref())?, Some(name))
+        Self::load_selected(path, &Selection { entry: Some(name.into()), ..Selection::default() })
+    }
+
+    /// Reads a part of a file, such as that of a GraphDef between some feeds and fetches.
+    pub fn load_selected(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
+        Self::parse(Document::read(path.as_ref())?, selection)
     }
 
     /// As [`Self::load`], for MLIR or HLO text.
     pub fn from_text(text: &str) -> Result<Self> {
-        Self::parse(Document::from_bytes("<text>", text.to_owned().into())?, None)
+        Self::parse(Document::from_bytes("<text>", text.to_owned().into())?, &Selection::default())
     }
 
     /// As [`Self::load`], for the contents of a file. Constants are used where they are in it.
     pub fn from_bytes(contents: impl AsRef<[u8]> + Send + 'static) -> Result<Self> {
-        Self::parse(Document::from_bytes("<bytes>", bytes::Bytes::from_owner(contents))?, None)
+        Self::parse(
+            Document::from_bytes("<bytes>", bytes::Bytes::from_owner(contents))?,
+            &Selection::default(),
+        )
     }
 
-    fn parse(document: Document, entry: Option<&str>) -> Result<Self> {
+    fn parse(document: Document, selection: &Selection) -> Result<Self> {
         let (module, entry) = on_large_stack(|| {
-            let module = document.parse().map_err(|error| vec![error])?;
-            let entry = Entry::new(&module, module.entry(entry).map_err(|error| vec![error])?)?;
+            let (module, position) = document.select(selection).map_err(|error| vec![error])?;
+            let entry = Entry::new(&module, position)?;
             Ok((module, entry))
         })
         .map_err(|errors| document.errors(errors))?;
@@ -126,25 +134,43 @@ impl Model {
     }
 
     pub(crate) fn generate(&self, arguments: &[Type], options: &Options) -> Result<Unloaded> {
-        let (parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
-        let (program, signature) = on_large_stack(|| {
-            let (function, signature) = self.specialize(&parameters)?;
+        let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
+        let (program, signature, variables) = on_large_stack(|| {
+            let (function, signature, variables) = self.specialize(&parameters)?;
             self.check_custom_calls(&function, &options.library)?;
             let program = codegen::compile(&function, &signature, &options.for_codegen(&pool));
-            Ok::<_, Error>((self.placed(program)?, signature))
+            Ok::<_, Error>((self.placed(program)?, signature, variables))
         })?;
         let mut argument_numbers = vec![0; parameters.len()];
         binding::free(&self.weights).enumerate().for_each(|(n, input)| argument_numbers[input] = n);
+        let donations = signature.donations.iter();
         let donations =
-            signature.donations.iter().map(|&(input, result)| (argument_numbers[input], result));
+            donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
+        let mut assigned = Vec::new();
+        for Variable { name, value, is_assigned } in variables {
+            if is_assigned {
+                parameters.push(Parameter::Argument(value.ty().clone()));
+                assigned.push((name.to_string(), value.into()));
+            } else {
+                parameters.push(Parameter::Weight(value.into()));
+            }
+        }
+        let variables = assigned.into();
         let document = Arc::clone(&self.document);
-        Ok(Unloaded { program, parameters, pool, document, donations: donations.collect() })
+        Ok(Unloaded {
+            program,
+            parameters,
+            pool,
+            document,
+            donations: donations.collect(),
+            variables,
+        })
     }
 
     /// The text of the model at one stage of compiling it for arguments of these types.
     pub fn lower(&self, arguments: &[Type], stage: Stage, options: &Options) -> Result<String> {
         on_large_stack(|| {
-            let (function, signature) = self.specialize(&self.parameters(arguments)?)?;
+            let (function, signature, _) = self.specialize(&self.parameters(arguments)?)?;
             let stage = match stage {
                 Stage::Stablehlo => return Ok(function.to_string()),
                 Stage::Optimized => codegen::Stage::Optimized,
@@ -163,18 +189,22 @@ impl Model {
     pub fn interpret(&self, arguments: &[Tensor], library: &Library) -> Result<Vec<Tensor>> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().clone()).collect();
         on_large_stack(|| {
-            let (function, _) = self.specialize(&self.parameters(&types)?)?;
+            let (function, _, variables) = self.specialize(&self.parameters(&types)?)?;
             self.check_custom_calls(&function, library)?;
             let mut arguments = arguments.iter();
             let inputs = self
                 .weights
                 .iter()
                 .filter_map(|weight| weight.as_ref().or_else(|| arguments.next()));
-            let inputs: Vec<_> = inputs.map(Literal::from).collect();
+            let stored = variables.iter().map(|variable| variable.value.clone());
+            let inputs: Vec<_> = inputs.map(Literal::from).chain(stored).collect();
             let results = hlo::interpret(&function, &inputs, &|call, operands| {
                 library.evaluate(call, operands)
             });
-            Ok(self.placed(results)?.into_iter().map(Tensor::from).collect())
+            let assigned = variables.iter().filter(|variable| variable.is_assigned).count();
+            let results =
+                self.placed(results)?.into_iter().take(function.results().len() - assigned);
+            Ok(results.map(Tensor::from).collect())
         })
     }
 
@@ -188,17 +218,21 @@ impl Model {
         Ok(self.weights.iter().filter_map(parameter).collect())
     }
 
-    fn specialize(&self, parameters: &[Parameter]) -> Result<(hlo::Function, codegen::Signature)> {
+    fn specialize(
+        &self,
+        parameters: &[Parameter],
+    ) -> Result<(hlo::Function, codegen::Signature, Vec<Variable>)> {
         let ty = |parameter: &Parameter| match parameter {
             Parameter::Weight(weight) => weight.ty().clone(),
             Parameter::Argument(ty) => ty.clone(),
         };
         let types: Vec<_> = parameters.iter().map(ty).collect();
-        let Lowered { function, mut donations } =
+        let Lowered { function, mut donations, variables } =
             self.placed(self.entry.lower(&self.module, &types))?;
-        let fixed: Vec<_> = self.weights.iter().map(Option::is_some).collect();
+        let unassigned = variables.iter().map(|variable| !variable.is_assigned);
+        let fixed: Vec<_> = self.weights.iter().map(Option::is_some).chain(unassigned).collect();
         donations.retain(|&(input, _)| !fixed[input]);
-        Ok((function, codegen::Signature { fixed, donations }))
+        Ok((function, codegen::Signature { fixed, donations }, variables))
     }
 
     /// Reports every unknown target at once, before any time goes into compiling.

@@ -16,6 +16,7 @@ pub mod limits;
 mod lower;
 mod math;
 pub mod source;
+pub mod tensorflow;
 pub mod text;
 
-pub use lower::{Entry, Input, Lowered};
+pub use lower::{Entry, Input, Lowered, Variable};

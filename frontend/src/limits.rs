@@ -9,6 +9,17 @@ pub const RANK: usize = Type::MAX_SOURCE_RANK;
 pub const INLINED_OPS: usize = 5_000_000;
 /// The parts of a type or attribute alias once the aliases in it are written out.
 pub const ALIAS_PARTS: usize = 1 << 20;
+/// The results of the nodes of one TensorFlow graph or function.
+pub const GRAPH_TENSORS: usize = 4 * INLINED_OPS;
+/// The size of a tensor that a file abbreviates and that must be written out.
+pub const EXPANDED_BYTES: usize = 1 << 31;
+/// How often loops are lowered anew because their lists turned out to change.
+pub const LOOP_RETRIES: usize = 4096;
+
+pub(crate) fn check_expansion(ty: &Type) -> Result<()> {
+    require!(ty.bytes() <= EXPANDED_BYTES, "{ty} exceeds the limit of 2 GiB on abbreviated data");
+    Ok(())
+}
 
 pub(crate) fn check_shape(dims: &[usize]) -> Result<()> {
     require!(dims.len() <= RANK, "a rank of {} exceeds the limit of {RANK}", dims.len());

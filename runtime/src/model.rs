@@ -208,6 +208,11 @@ impl Instance {
         &self.model
     }
 
+    /// Those of the last call.
+    pub fn results(&self) -> &[Tensor] {
+        &self.results
+    }
+
     /// Runs the model. Clone a result to keep it: its buffer is reused only after the last clone
     /// is dropped.
     pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{Cpu, Model, Options, Result, Stage};
+use crate::{Cpu, Model, Options, Result, Selection, Stage};
 
 #[derive(Parser)]
 #[command(name = "hlolift", version, about)]
@@ -80,6 +80,15 @@ pub struct Settings {
     /// The function to use [default: main, or the only public one]
     #[arg(long, global = true, value_name = "NAME")]
     pub entry: Option<String>,
+    /// The signature of a SavedModel [default: serving_default, or the only one]
+    #[arg(long, global = true, value_name = "KEY", conflicts_with = "entry")]
+    signature: Option<String>,
+    /// The inputs of a TensorFlow graph [default: the placeholders that it needs]
+    #[arg(long, global = true, value_name = "TENSORS", value_delimiter = ',')]
+    feed: Vec<String>,
+    /// The results of a TensorFlow graph [default: its only end]
+    #[arg(long, global = true, value_name = "TENSORS", value_delimiter = ',')]
+    fetch: Vec<String>,
     /// Threads for compiling and running [default: the usable cores]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
@@ -136,9 +145,13 @@ impl Settings {
     }
 
     pub fn load(&self, path: &Path) -> Result<Model> {
-        self.entry
-            .as_ref()
-            .map_or_else(|| Model::load(path), |entry| Model::load_entry(path, entry))
+        let entry = self.entry.clone().or(self.signature.clone());
+        let named =
+            |names: &[String]| names.iter().filter(|name| !name.is_empty()).cloned().collect();
+        Model::load_selected(
+            path,
+            &Selection { entry, feeds: named(&self.feed), fetches: named(&self.fetch) },
+        )
     }
 
     pub fn bind_weights(&self, model: &mut Model) -> Result<()> {

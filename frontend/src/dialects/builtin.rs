@@ -1,7 +1,5 @@
 //! The small dialects that surround StableHLO in exported models.
 
-use hlo::require;
-
 use super::{Lowering, Rule, identity, many, one, row, stablehlo, terminator};
 
 pub const FUNC: &[Lowering] = &[
@@ -27,17 +25,5 @@ pub const SDY: &[Lowering] = &[
     // Module-level, where the reader passes over it.
     many("mesh", |_| Ok(Default::default())).syntax("$sym_name = @skip :none"),
 ];
-
-/// How TensorFlow's quantizer calls the StableHLO functions that it outlines.
-pub const TF: &[Lowering] = &[row(
-    "XlaCallModule",
-    Rule::Call(|call| {
-        require!(
-            call.text("module").is_ok_and(str::is_empty),
-            "a serialized `module` is not supported: expected a call of an `_entry_function`"
-        );
-        call.text("_entry_function")
-    }),
-)];
 
 pub const QUANT: &[Lowering] = &[identity("stats")];

@@ -13,6 +13,8 @@ use std::sync::LazyLock;
 use hlo::{Result, Tensor};
 use rustc_hash::FxHashMap;
 
+pub(crate) use tf::state::resolve_handles;
+
 use crate::lower::{Quantized, Source, Tensors};
 use crate::source::{Attributes, Type};
 
@@ -29,6 +31,8 @@ pub(crate) struct Lowering {
     pub takes_tuples: bool,
     /// Whether some operands must be constant.
     pub reads_sizes: bool,
+    /// Whether operands may be TensorFlow's variables, lists and the like.
+    pub takes_handles: bool,
 }
 
 pub(crate) enum Rule {
@@ -50,6 +54,7 @@ const fn row(name: &'static str, rule: Rule) -> Lowering {
         quantized,
         takes_tuples: false,
         reads_sizes: false,
+        takes_handles: false,
     }
 }
 
@@ -134,7 +139,8 @@ const FAMILIES: &[Family] = &[
     Family { dialects: &["arith"], tables: &[builtin::ARITH] },
     Family { dialects: &["sdy"], tables: &[builtin::SDY] },
     Family { dialects: &["tf"], tables: tf::TABLES },
-    Family { dialects: &["tf"], tables: &[builtin::TF] },
+    Family { dialects: &["tf"], tables: tf::state::TABLES },
+    Family { dialects: &["tf_device"], tables: &[tf::state::DEVICE] },
     Family { dialects: &["quantfork", "quant"], tables: &[builtin::QUANT] },
     Family { dialects: &["check"], tables: &[check::OPS] },
 ];

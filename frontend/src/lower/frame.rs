@@ -13,11 +13,13 @@ use crate::limits;
 use crate::source::{Function, Module, Op, Region, TensorType, Type, Value};
 
 /// What one lowering of an entry shares.
+#[derive(Clone)]
 pub struct Context<'m> {
     pub module: &'m Module,
     nesting: Cell<usize>,
     /// How many ops have asked for a random stream of their own.
     pub random_streams: Cell<u64>,
+    retries: Cell<usize>,
 }
 
 /// One call of a function: the HLO values that its values stand for.
@@ -49,7 +51,32 @@ enum Step<'m, 'b> {
 
 impl<'m> Context<'m> {
     pub fn new(module: &'m Module) -> Self {
-        Self { module, nesting: Cell::new(0), random_streams: Cell::new(0) }
+        Self { module, nesting: Cell::new(0), random_streams: Cell::new(0), retries: Cell::new(0) }
+    }
+
+    /// As [`Self::call`], for a function of a module that an op holds.
+    pub fn call_in<'b>(
+        &self,
+        module: &Module,
+        scope: &'b Scope,
+        function: &Function,
+        arguments: Tensors<'b>,
+    ) -> Result<Tensors<'b>> {
+        let inner = Context { module, ..self.clone() };
+        let results = inner.call(scope, function, arguments);
+        self.random_streams.set(inner.random_streams.get());
+        results
+    }
+
+    /// Notes that a loop is lowered anew, which repeats for each loop around it.
+    pub fn count_retry(&self) -> Result<()> {
+        let limit = limits::LOOP_RETRIES;
+        self.retries.set(self.retries.get() + 1);
+        require!(
+            self.retries.get() <= limit,
+            "the sizes of lists exceed the limit of {limit} revisions"
+        );
+        Ok(())
     }
 
     pub fn function(&self, name: &str) -> Result<&'m Function> {
@@ -155,7 +182,14 @@ impl<'m> Frame<'m> {
                     Source::new(self, scope, op, self.tensors(scope, &op.operands)).lower(lowering);
                 // After its first error the builder hands out stand-ins, which cause more.
                 scope.builder.status()?;
-                self.bind(scope, op.results.clone(), &results?, "result")?;
+                let mut results = results?;
+                // A graph says only which of a node's results it uses.
+                let is_open =
+                    |value| self.function.ty(value).as_tensor() == Some(&TensorType::UNKNOWN);
+                if op.name.starts_with("tf.") && op.results.clone().all(is_open) {
+                    results.truncate(op.results.len());
+                }
+                self.bind(scope, op.results.clone(), &results, "result")?;
                 Ok(Step::Next)
             }
         }
@@ -238,7 +272,7 @@ fn check_types(what: &str, declared: &[&TensorType], tensors: &[hlo::Tensor]) ->
         let function = tensor.builder.view();
         let actual = function.ty(tensor.value);
         require!(
-            declared.admits(actual),
+            declared.admits(actual) || super::objects::handle_number(actual).is_some(),
             "{what} {number} has the type {actual}, but is declared as {declared}"
         );
         require!(

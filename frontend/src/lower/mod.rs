@@ -4,20 +4,27 @@
 //! flattens tuples, drops tokens, stores quantized tensors as integers, and works forward from
 //! the actual types of the arguments. Each result is checked against the type that was declared.
 
+mod cells;
 mod frame;
+pub mod objects;
 mod op;
 mod quantized;
 mod scope;
 mod survey;
+mod variables;
 
 use std::collections::VecDeque;
 
+pub use cells::{Cell, Origin};
 use frame::{Context, Frame};
 use hlo::{Error, Location, Result, require};
+pub use objects::{Dataset, Items, Length, List, Object, Usage};
 pub use op::{Source, Tensors};
 pub use quantized::Quantized;
 use rustc_hash::FxHashMap;
-use scope::Scope;
+pub use scope::Scope;
+use variables::Bindings;
+pub use variables::Variable;
 
 use crate::source::{Attributes, Function, Module, Name, TensorType, Type};
 
@@ -51,6 +58,8 @@ pub struct Lowered {
     pub function: hlo::Function,
     /// Pairs of a parameter and a result of the same type that may take over its buffer.
     pub donations: Vec<(usize, usize)>,
+    /// Their parameters follow the inputs, and the results of the assigned ones come last.
+    pub variables: Vec<Variable>,
 }
 
 impl Entry {
@@ -74,9 +83,18 @@ impl Entry {
         }
         let (context, scope) = (Context::new(module), Scope::outermost());
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
-        let results = context.call(&scope, &module.functions()[self.position], parameters)?;
+        let entry = &module.functions()[self.position];
+        let (bindings, arguments) = Bindings::new(&scope, module, entry, parameters)?;
+        let (mut results, mut updates) = (context.call(&scope, entry, arguments)?, Vec::new());
+        let variables = bindings.finish(&scope, &mut results, &mut updates);
+        let variables = variables.map_err(|error| error.at(entry.location))?;
         let function = scope.builder.finish(&results)?;
-        Ok(Lowered { donations: self.donations(&function)?, function })
+        let mut donations = self.donations(&function)?;
+        updates.retain(|&(p, r)| {
+            donations.iter().all(|&(parameter, result)| parameter != p && result != r)
+        });
+        donations.extend(updates);
+        Ok(Lowered { function, donations, variables })
     }
 
     /// Checks the function with no arguments at hand, and returns the positions of the functions
@@ -141,18 +159,25 @@ impl Input {
 
 fn inputs(function: &Function) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
-    for parameter in &function.parameters {
+    for parameter in function.parameters.iter().filter(|p| variables::bound_name(p).is_none()) {
         let place = |error: Error| error.at(parameter.location);
         let is_whole = parameter.ty.as_tensor().is_some();
         let attributes = &parameter.attributes;
-        let name = attributes.text("jax.arg_info").ok().map(Name::from).or(parameter.name.clone());
+        let name = stated_name(attributes).map(Name::from).or(parameter.name.clone());
         let donation = if is_whole { donation(attributes).map_err(place)? } else { Donation::None };
         for ty in Type::flatten([&parameter.ty]).map_err(place)? {
             let name = name.clone().filter(|_| is_whole);
-            inputs.push(Input { name, ty: ty.clone(), location: parameter.location, donation });
+            let ty = variables::contents(parameter).unwrap_or_else(|| ty.clone());
+            inputs.push(Input { name, ty, location: parameter.location, donation });
         }
     }
     Ok(inputs)
+}
+
+fn stated_name(attributes: &Attributes) -> Option<&str> {
+    let key = || attributes.get("tf_saved_model.index_path")?.list()?.last()?.text();
+    let text = |name| attributes.text(name).ok();
+    text("jax.arg_info").or_else(key).or_else(|| text("tf._user_specified_name"))
 }
 
 fn donation(attributes: &Attributes) -> Result<Donation> {

@@ -6,7 +6,7 @@ use hlo::{Builder, Dims, ElementType, Error, Literal, Region, Result, Tensor, re
 use smallvec::SmallVec;
 
 use super::{Frame, Scope};
-use crate::dialects::{Lowering, Rule};
+use crate::dialects::{self, Lowering, Rule};
 use crate::source::{self, Attributes, Integers, Op, TensorType, Type};
 
 pub type Tensors<'b> = SmallVec<[Tensor<'b>; 4]>;
@@ -16,8 +16,8 @@ pub struct Source<'b> {
     /// With tuples flattened and tokens dropped.
     pub operands: Tensors<'b>,
     pub op: &'b Op,
-    frame: &'b Frame<'b>,
-    scope: &'b Scope<'b>,
+    pub frame: &'b Frame<'b>,
+    pub scope: &'b Scope<'b>,
     /// Whether quantized operands and results are seen as the floats that they stand for.
     pub(super) is_dequantized: bool,
 }
@@ -40,7 +40,13 @@ impl<'b> Source<'b> {
         Self { builder: &scope.builder, operands, op, frame, scope, is_dequantized: false }
     }
 
-    pub(super) fn lower(self, lowering: &Lowering) -> Result<Tensors<'b>> {
+    pub(super) fn lower(mut self, lowering: &Lowering) -> Result<Tensors<'b>> {
+        if self.op.name.starts_with("tf.")
+            && !lowering.takes_handles
+            && let Some(results) = dialects::resolve_handles(&mut self)?
+        {
+            return Ok(results);
+        }
         let mut is_quantized = false;
         for ty in self.operand_types().chain(self.result_types()) {
             require!(
@@ -63,6 +69,12 @@ impl<'b> Source<'b> {
             Rule::Many(rule) => rule(self),
             Rule::Call(_) | Rule::Return | Rule::Refused(_) => unreachable!("not a formula"),
         }
+    }
+
+    /// Lowers the op of another name, with this one's attributes and declared results.
+    pub fn lower_as(&self, name: &str, operands: &[Tensor<'b>]) -> Result<Tensors<'b>> {
+        let lowering = dialects::find(name).expect("the tables have the op");
+        Self::new(self.frame, self.scope, self.op, operands.into()).apply(lowering)
     }
 
     pub fn operands<const N: usize>(&self) -> Result<[Tensor<'b>; N]> {

@@ -4,12 +4,15 @@
 //! on the way in, unless it is a constant, which is copied instead.
 
 use std::cell::RefCell;
+use std::rc::Rc;
 
 use hlo::ops::Iota;
 use hlo::{Builder, Literal, Op, Region, Result, Tensor, Value};
 use rustc_hash::FxHashMap;
 
 use super::Tensors;
+use super::cells::{Cell, Contents, Definitions};
+use super::objects::Objects;
 
 /// Shape arithmetic has an element for each axis, or two.
 const MAX_SHAPE_ELEMENTS: usize = 2 * crate::limits::RANK;
@@ -17,17 +20,28 @@ const MAX_SHAPE_ELEMENTS: usize = 2 * crate::limits::RANK;
 pub struct Scope<'p> {
     pub builder: Builder,
     pub depth: usize,
-    outside: Option<(&'p Scope<'p>, &'p Captures)>,
+    pub(super) outside: Option<(&'p Scope<'p>, &'p Captures)>,
     /// The parameters that stand for the first of the captures.
-    captured: RefCell<Vec<Value>>,
+    pub(super) captured: RefCell<Vec<Value>>,
     /// For each node so far, whether it is arithmetic on small constants.
     is_shape_arithmetic: RefCell<Vec<bool>>,
+    pub(super) contents: RefCell<Contents>,
+    pub(super) shared: Rc<Shared>,
+}
+
+/// What all the scopes of an entry have in common.
+#[derive(Default)]
+pub(super) struct Shared {
+    pub cells: Definitions,
+    pub objects: Objects,
 }
 
 /// What the regions of one op capture between them, since they all take the same operands.
 #[derive(Default)]
-struct Captures {
-    values: RefCell<Vec<Value>>,
+pub(super) struct Captures {
+    pub values: RefCell<Vec<Value>>,
+    /// Each cell has a position of its own, since a loop may carry it.
+    pub cells: RefCell<FxHashMap<Cell, usize>>,
     positions: RefCell<FxHashMap<Value, usize>>,
 }
 
@@ -36,13 +50,19 @@ impl<'p> Scope<'p> {
         Self::new(None)
     }
 
-    fn new(outside: Option<(&'p Scope<'p>, &'p Captures)>) -> Self {
+    pub(super) fn entry(&self) -> &Scope<'_> {
+        self.outside.map_or(self, |(parent, _)| parent.entry())
+    }
+
+    pub(super) fn new(outside: Option<(&'p Scope<'p>, &'p Captures)>) -> Self {
         Self {
             builder: Builder::new(),
             depth: outside.map_or(0, |(parent, _)| parent.depth + 1),
             outside,
             captured: RefCell::default(),
             is_shape_arithmetic: RefCell::default(),
+            contents: RefCell::default(),
+            shared: outside.map_or_else(Rc::default, |(parent, _)| Rc::clone(&parent.shared)),
         }
     }
 
@@ -93,7 +113,7 @@ impl<'p> Scope<'p> {
         self.builder.tensor(self.captured.borrow()[position])
     }
 
-    fn declare_captures(&self, parent: &Scope, captures: &[Value]) {
+    pub(super) fn declare_captures(&self, parent: &Scope, captures: &[Value]) {
         let mut captured = self.captured.borrow_mut();
         for &value in &captures[captured.len()..] {
             captured.push(self.builder.parameter(parent.builder.tensor(value).ty()).value);
@@ -101,7 +121,7 @@ impl<'p> Scope<'p> {
     }
 
     /// The value of integers that follow from constants, which ops in a region may need as sizes.
-    fn shape_value(&self, tensor: Tensor) -> Option<Literal> {
+    pub fn shape_value(&self, tensor: Tensor) -> Option<Literal> {
         let function = self.builder.view();
         let mut known = self.is_shape_arithmetic.borrow_mut();
         for node in &function.nodes()[known.len()..] {

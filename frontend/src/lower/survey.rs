@@ -6,7 +6,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::dialects::{self, Rule};
 use crate::limits;
-use crate::source::{Attribute, Module, Op};
+use crate::source::{Module, Op};
+
+const LISTED_NODES: usize = 100;
 
 /// A function on the path from the entry.
 struct Visit<'m> {
@@ -70,19 +72,15 @@ impl<'m> Survey<'m> {
         let Some(body) = &module.functions()[position].body else { return visit };
         body.walk(&mut |op| {
             visit.inlined_ops += 1;
-            if self.op_names.insert(&op.name)
+            // Each node of a graph is listed, but each op of other programs only once.
+            let is_new = self.op_names.insert(&op.name);
+            if (is_new || op.name.starts_with("tf.") && self.errors.len() < LISTED_NODES)
                 && let Some(message) = refusal(&op.name)
             {
                 self.errors.push(Error::new(message).at(op.location));
             }
-            for (_, value) in op.attributes.0.iter().filter(|(key, _)| &**key != "call_target_name")
-            {
-                for item in value.list().unwrap_or(std::slice::from_ref(value)) {
-                    if let Attribute::Symbol(name) = item {
-                        visit.calls.extend(module.position(name).map(|callee| (op, callee)));
-                    }
-                }
-            }
+            let callees = op.attributes.symbols().filter_map(|name| module.position(name));
+            visit.calls.extend(callees.map(|callee| (op, callee)));
         });
         visit.calls.reverse();
         visit

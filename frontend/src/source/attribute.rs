@@ -152,6 +152,13 @@ impl Attributes {
         self.0.push((name.into(), value));
     }
 
+    /// The names of functions, alone or in lists.
+    pub fn symbols(&self) -> impl Iterator<Item = &Name> {
+        let values = self.0.iter().filter(|(key, _)| &**key != "call_target_name");
+        let items = values.flat_map(|(_, x)| x.list().unwrap_or(std::slice::from_ref(x)));
+        items.filter_map(|item| if let Attribute::Symbol(name) = item { Some(name) } else { None })
+    }
+
     /// Decodes an attribute that may be absent. `kind` describes what `decode` accepts.
     pub fn optional<'a, T>(
         &'a self,

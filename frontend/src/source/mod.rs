@@ -74,6 +74,11 @@ pub struct Function {
 }
 
 impl Function {
+    fn exported_names(&self) -> impl Iterator<Item = &str> {
+        let names = self.attributes.get("tf_saved_model.exported_names").and_then(Attribute::list);
+        names.into_iter().flatten().filter_map(Attribute::text)
+    }
+
     pub fn ty(&self, value: Value) -> &Type {
         &self.types[value as usize]
     }
@@ -82,6 +87,8 @@ impl Function {
 #[derive(Clone, Debug, Default)]
 pub struct Module {
     pub attributes: Attributes,
+    /// The values that a TensorFlow model stores for its variables.
+    pub variables: FxHashMap<Name, Attribute>,
     functions: Vec<Function>,
     positions: FxHashMap<Name, usize>,
 }
@@ -105,24 +112,47 @@ impl Module {
         &mut self.functions[position]
     }
 
+    /// Places everything at one location, that of the op which holds this module.
+    pub(crate) fn relocate(&mut self, location: Location) {
+        let mut regions = Vec::new();
+        for function in &mut self.functions {
+            function.location = location;
+            function.parameters.iter_mut().for_each(|parameter| parameter.location = location);
+            regions.extend(&mut function.body);
+        }
+        while let Some(region) = regions.pop() {
+            for op in &mut region.ops {
+                op.location = location;
+                regions.extend(&mut op.regions);
+            }
+        }
+    }
+
     /// The position in [`Self::functions`] of the function with this name.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.positions.get(name).copied()
     }
 
-    /// The position of the function with the given name, else of a public `main`, else of the
-    /// only public function.
+    /// The position of the function with the given name, else of a public `main` or
+    /// `serving_default`, else of the only public function. A SavedModel's exported names count.
     pub fn entry(&self, name: Option<&str>) -> Result<usize> {
         let defined = || (0..self.functions.len()).filter(|&i| self.functions[i].body.is_some());
         let public: Vec<_> = defined().filter(|&i| self.functions[i].is_public).collect();
+        let exported =
+            |name| defined().find(|&i| self.functions[i].exported_names().any(|n| n == name));
         let found = match (name, &public[..]) {
-            (Some(name), _) => self.position(name.trim_start_matches('@')),
+            (Some(name), _) => exported(name).or(self.position(name.trim_start_matches('@'))),
             (None, &[only]) => Some(only),
-            (None, _) => self.position("main").filter(|main| public.contains(main)),
+            (None, _) => self
+                .position("main")
+                .filter(|main| public.contains(main))
+                .or(exported("serving_default")),
         };
         found.ok_or_else(|| {
             let choices = if public.is_empty() { defined().collect() } else { public };
-            let names: Vec<_> = choices.iter().map(|&i| &*self.functions[i].name).collect();
+            let functions = choices.iter().map(|&i| &self.functions[i]);
+            let names: Vec<_> =
+                functions.map(|f| f.exported_names().last().unwrap_or(&f.name)).collect();
             let names = names.join(", ");
             Error::new(match name {
                 _ if choices.is_empty() => "the model is empty: it defines no function".into(),

@@ -40,6 +40,10 @@ pub enum Dim {
 pub enum Element {
     Plain(ElementType),
     Quantized(Arc<Quantization>),
+    /// Left to follow from the operands.
+    Unknown,
+    /// A TensorFlow variable, with the type of its value.
+    Resource(Option<Arc<TensorType>>),
     Opaque(Name),
 }
 
@@ -79,6 +83,11 @@ pub struct FunctionType {
 }
 
 impl Type {
+    /// Any tensor at all.
+    pub fn unknown() -> Self {
+        Self::Tensor(Arc::new(TensorType::UNKNOWN))
+    }
+
     pub fn tuple(items: Vec<Type>) -> Self {
         let mut offsets = vec![0];
         items
@@ -128,7 +137,11 @@ impl Type {
     pub fn is_compatible(&self, other: &Self) -> bool {
         match (self, other) {
             _ if self == other => true,
-            (Self::Tensor(a), Self::Tensor(b)) => a.element == b.element && a.shape_meets(b),
+            (Self::Tensor(a), Self::Tensor(b)) => match (&a.element, &b.element) {
+                (Element::Resource(_), Element::Resource(_)) => true,
+                (Element::Unknown, _) | (_, Element::Unknown) => true,
+                _ => a.element == b.element && a.shape_meets(b),
+            },
             (Self::Tuple(a), Self::Tuple(b)) => {
                 a.items.len() == b.items.len()
                     && a.items.iter().zip(&b.items).all(|(a, b)| a.is_compatible(b))
@@ -160,6 +173,8 @@ impl Dim {
 }
 
 impl TensorType {
+    pub const UNKNOWN: Self = Self { element: Element::Unknown, dims: None };
+
     /// Checks the limits, and that quantization parameters fit the shape.
     pub fn new(element: Element, dims: Option<SmallVec<[Dim; 4]>>) -> Result<Self> {
         let ty = Self { element, dims };
@@ -185,7 +200,7 @@ impl TensorType {
         match &self.element {
             Element::Plain(element) => Ok(*element),
             Element::Quantized(quantization) => Ok(quantization.storage),
-            Element::Opaque(name) => Err(unsupported(name)),
+            other => Err(unsupported(&other.to_string())),
         }
     }
 
@@ -207,7 +222,7 @@ impl TensorType {
             let scales = quantization.scales.len();
             quantization.axis.is_none_or(|axis| actual.dims.get(axis) == Some(&scales))
         };
-        self.storage().is_ok_and(|element| element == actual.element)
+        (self.element == Element::Unknown || self.storage().is_ok_and(|e| e == actual.element))
             && self.quantization().is_none_or(fits_scales)
             && self.dims.as_ref().is_none_or(|dims| {
                 dims.len() == actual.rank()
@@ -309,6 +324,9 @@ impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Plain(element) => element.fmt(f),
+            Self::Unknown => f.write_str("?"),
+            Self::Resource(None) => f.write_str("!tf_type.resource"),
+            Self::Resource(Some(contents)) => write!(f, "!tf_type.resource<{contents}>"),
             Self::Opaque(name) => f.write_str(name),
             Self::Quantized(q) => {
                 write!(f, "!quant.uniform<{}", q.storage)?;

@@ -219,6 +219,11 @@ impl Parser<'_> {
         if let Some(value) = self.alias(name)? {
             return Ok(value);
         }
+        if let Some(kind) = super::tensorflow::in_dialect(name)
+            && let Some(value) = self.tensorflow_attribute(kind)?
+        {
+            return Ok(value);
+        }
         let (dialect, kind) = name.split_once('.').unwrap_or((name, ""));
         if kind.is_empty() && !self.cursor.sees("<") && !name.starts_with("#loc") {
             return Err(self.cursor.error_from(start, format!("{name} is not defined")));

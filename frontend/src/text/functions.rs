@@ -7,7 +7,8 @@ use super::ops::Argument;
 use crate::source::{Attribute, Attributes, Function, Name, Parameter, Region, Type};
 
 /// Module-level ops that say nothing about what a function computes.
-const IGNORED: [&str; 1] = ["sdy.mesh"];
+const IGNORED: [&str; 3] =
+    ["sdy.mesh", "tf_saved_model.asset", "tf_saved_model.session_initializer"];
 
 impl<'t> Parser<'t> {
     /// Reads up to a closing brace or the end of the text.
@@ -36,6 +37,10 @@ impl<'t> Parser<'t> {
                         false => self.pretty_function(),
                     };
                     self.module.add(function.map_err(|error| error.at(location))?)?;
+                }
+                "tf_saved_model.global_tensor" => {
+                    self.cursor = start;
+                    self.global_tensor()?;
                 }
                 name if IGNORED.contains(&name) => {
                     self.cursor = start;

@@ -10,6 +10,7 @@ mod dense;
 mod functions;
 mod ops;
 mod pretty;
+mod tensorflow;
 mod types;
 pub mod xla;
 

@@ -46,6 +46,9 @@ impl<'t> Parser<'t> {
         let after_name = self.cursor;
         let read = match dialects::find(&name) {
             _ if is_generic => self.generic(&mut draft),
+            _ if let Some(name) = name.strip_prefix("tf_executor.") => {
+                self.executor_op(name, &mut draft)
+            }
             Some(lowering) if !matches!(lowering.rule, Rule::Refused(_)) => {
                 self.pretty(lowering.syntax, &mut draft)
             }
@@ -242,7 +245,12 @@ impl<'t> Parser<'t> {
                 if parser.cursor.sees("^") {
                     return Err(parser.cursor.error("a region may have only one block"));
                 }
-                region.ops.push(parser.op()?);
+                match parser.op()? {
+                    op if &*op.name == "tf_executor.graph" => {
+                        region.ops.extend(parser.flatten_graph(op)?)
+                    }
+                    op => region.ops.push(op),
+                }
             }
             for name in parser.values.defined.drain(outer_names..) {
                 parser.values.by_name.remove(name);

@@ -107,8 +107,12 @@ impl Parser<'_> {
         if let Some(Attribute::Type(ty)) = self.alias(name)? {
             return Ok(ty);
         }
+        if let Some(kind) = super::tensorflow::in_dialect(name) {
+            return self.tensorflow_type(kind);
+        }
         match name {
             "!stablehlo.token" | "!mhlo.token" => Ok(Type::Token),
+            "!tf_executor.control" | "!tf_executor.token" => Ok(Type::Token),
             "!quant.uniform" => {
                 let quantization = self.quantization()?;
                 quantization

@@ -46,7 +46,7 @@ impl Outcome {
     }
 
     #[track_caller]
-    fn refuses_with(&self, cause: &str) {
+    pub fn refuses_with(&self, cause: &str) {
         assert!(self.refusal().contains(cause), "{}", self.refusal());
     }
 }

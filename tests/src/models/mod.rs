@@ -5,6 +5,7 @@ mod cases;
 mod command_line;
 mod formats;
 mod limits;
+mod tensorflow;
 mod upstream;
 
 use std::path::{Path, PathBuf};
@@ -19,6 +20,7 @@ pub fn trials() -> Vec<Trial> {
         api::trials,
         command_line::trials,
         limits::trials,
+        tensorflow::trials,
         formats::trials,
         formats::recorded_trials,
         upstream::trials,

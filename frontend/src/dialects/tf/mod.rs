@@ -34,6 +34,7 @@ mod pooling;
 mod products;
 mod reduction;
 mod slicing;
+pub mod state;
 mod values;
 
 use hlo::{Result, Tensor};

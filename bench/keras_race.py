@@ -1,0 +1,121 @@
+"""Races hlolift against TensorFlow on full-size Keras SavedModels. Needs tensorflow-cpu.
+
+    keras_race.py export FOLDER
+    keras_race.py race FOLDER [--hlolift PATH] [--batch N] [--threads N] [--seconds S] [--rounds N]
+
+The race exits with 1 if hlolift's results differ from TensorFlow's. Each side loads the same
+SavedModel and gets the same threads, and the sides take turns, so that drift affects all of them.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+MODELS = ["ResNet50", "MobileNetV2"]
+IMAGE = (224, 224, 3)
+# As a share of the largest logit.
+TOLERANCE = 1e-3
+
+
+def images(count: int, seed: int) -> Any:
+    return np.random.default_rng(seed).uniform(-1, 1, (count, *IMAGE)).astype(np.float32)
+
+
+def export(folder: Path) -> None:
+    for name in MODELS:
+        keras.utils.set_random_seed(0)
+        model = getattr(keras.applications, name)(weights=None, classifier_activation=None)
+        # With its initial statistics a network's signal dies out, and any result would match.
+        random = np.random.default_rng(0)
+        for layer in model.layers:
+            if isinstance(layer, keras.layers.BatchNormalization):
+                layer.momentum = 0.0
+                layer.gamma.assign(random.uniform(0.5, 1.0, layer.gamma.shape))
+                layer.beta.assign(random.uniform(0.0, 1.0, layer.beta.shape))
+        model(images(4, seed=0), training=True)
+        model.export(folder / name, verbose=False)
+
+
+def median_ms(call: Callable[[], object], seconds: float) -> float:
+    times: list[float] = []
+    end = time.perf_counter() + seconds
+    while len(times) < 3 or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        times.append((time.perf_counter() - start) * 1e3)
+    return statistics.median(times)
+
+
+def tensorflow_call(loaded: Any, batch: Any, jit_compile: bool) -> Callable[[], Any]:
+    function, x = tf.function(loaded.serve, jit_compile=jit_compile), tf.constant(batch)
+    return lambda: function(x).numpy()
+
+
+def race(model: Path, options: argparse.Namespace, scratch: Path) -> bool:
+    """Prints a line of the table, and returns whether the results match."""
+    batch, loaded = images(options.batch, seed=1), tf.saved_model.load(str(model))
+    plain, compiled = (tensorflow_call(loaded, batch, jit) for jit in (False, True))
+    expected = plain()
+    compiled()
+
+    np.save(scratch / "input.npy", batch)
+    command = [options.hlolift, "bench", str(model), "--json"]
+    command += ["--input", str(scratch / "input.npy"), "--output", str(scratch / "output.npy")]
+    command += ["--threads", str(options.threads), "--seconds", str(options.seconds)]
+    rounds = []
+    for _ in range(options.rounds):
+        figures = json.loads(subprocess.check_output(command))
+        theirs = [median_ms(call, options.seconds) for call in (plain, compiled)]
+        rounds.append([figures["compile_ms"] + figures["load_ms"], figures["median_ms"], *theirs])
+    start, ours, without_jit, with_jit = np.median(rounds, axis=0)
+
+    found = np.load(scratch / "output.npy")
+    error = np.abs(found - expected).max() / np.abs(expected).max()
+    matches = bool(found.shape == expected.shape and error <= TOLERANCE)
+    print(
+        f"{model.name:12} {ours:8.2f} {without_jit:11.2f} {with_jit:12.2f}"
+        f" {min(without_jit, with_jit) / ours:8.2f}x {start:10.0f}"
+        f" {error:8.1e} {'' if matches else 'DIFFERS'}",
+        flush=True,
+    )
+    return matches
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("step", choices=["export", "race"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--hlolift", default="target/release/hlolift")
+    parser.add_argument("--batch", type=int, default=1)
+    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--seconds", type=float, default=2.0, help="for one side in one round")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    if options.step == "export":
+        export(options.folder)
+        return 0
+
+    tf.config.threading.set_intra_op_parallelism_threads(options.threads)
+    print(f"TensorFlow {tf.__version__}, batch {options.batch}, {options.threads} threads; in ms")
+    print("model         hlolift  TensorFlow  jit_compile  speed-up  our start    error")
+    with tempfile.TemporaryDirectory() as scratch:
+        matches = [race(options.folder / name, options, Path(scratch)) for name in MODELS]
+    return 0 if all(matches) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

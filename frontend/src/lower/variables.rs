@@ -1,0 +1,109 @@
+//! An entry's variables: those that it takes as resource parameters, and those that the model
+//! stores. Each is a parameter in HLO, and a result too if something assigns it.
+
+use hlo::{Literal, Result, Tensor, require};
+
+use super::{Object, Origin, Scope, Tensors, objects};
+use crate::source::{Element, Function, Module, Name, Parameter, TensorType};
+
+/// A variable that the model stores.
+#[derive(Clone, Debug)]
+pub struct Variable {
+    pub name: Name,
+    pub value: Literal,
+    /// Whether its new value is among the results, and takes its place for the next call.
+    pub is_assigned: bool,
+}
+
+/// The name of the stored variable that a parameter stands for, so that no caller passes it.
+pub fn bound_name(parameter: &Parameter) -> Option<&str> {
+    parameter.attributes.text("tf_saved_model.bound_input").ok()
+}
+
+/// The type of what the caller passes for a resource parameter.
+pub fn contents(parameter: &Parameter) -> Option<TensorType> {
+    let Element::Resource(contents) = &parameter.ty.as_tensor()?.element else { return None };
+    Some(contents.as_deref().cloned().unwrap_or(TensorType::UNKNOWN))
+}
+
+pub struct Bindings {
+    /// With the position of the HLO parameter.
+    resources: Vec<(usize, objects::Variable)>,
+    inputs: usize,
+}
+
+impl Bindings {
+    /// Also returns the function's arguments, given the tensors that its caller passes.
+    pub fn new<'s>(
+        scope: &'s Scope,
+        module: &Module,
+        function: &Function,
+        passed: Tensors<'s>,
+    ) -> Result<(Self, Tensors<'s>)> {
+        let mut bindings = Self { resources: Vec::new(), inputs: passed.len() };
+        let (mut passed, mut arguments) = (passed.into_iter().enumerate(), Tensors::new());
+        for parameter in &function.parameters {
+            let is_resource = contents(parameter).is_some();
+            if let Some(name) = bound_name(parameter) {
+                let variable = scope.variable(module, name, false);
+                let argument = variable.and_then(|variable| match is_resource {
+                    true => Ok(scope.handle(Object::Variable(variable))),
+                    false => scope.load(&variable).or_else(|_| Ok(scope.handle(Object::Opaque))),
+                });
+                arguments.push(argument.map_err(|error| error.at(parameter.location))?);
+            } else if is_resource && let Some((position, value)) = passed.next() {
+                let cell = scope.cell(Origin::Cell(scope.keep(Some(value))));
+                let name = parameter.name.clone().unwrap_or(format!("arg{position}").into());
+                let variable = objects::Variable { name, cell, is_reference: false };
+                arguments.push(scope.handle(Object::Variable(variable.clone())));
+                bindings.resources.push((position, variable));
+            } else {
+                arguments.extend(passed.by_ref().take(parameter.ty.tensor_count()).map(|(_, x)| x));
+            }
+        }
+        Ok((bindings, arguments))
+    }
+
+    /// Appends the last values of the assigned variables to `results`, and pairs each with its
+    /// parameter in `donations`. Returns the stored ones, whose parameters follow the inputs.
+    pub fn finish<'s>(
+        self,
+        scope: &'s Scope,
+        results: &mut Tensors<'s>,
+        donations: &mut Vec<(usize, usize)>,
+    ) -> Result<Vec<Variable>> {
+        for result in results.iter_mut() {
+            *result = scope.value(*result)?;
+        }
+        let fits = |position: usize, value: Tensor| {
+            let function = scope.builder.view();
+            function.ty(function.parameters()[position]) == function.ty(value.value)
+        };
+        for (position, variable) in self.resources.iter().filter(|(_, v)| scope.is_written(v.cell))
+        {
+            let last = scope.load(variable)?;
+            donations.extend(fits(*position, last).then_some((*position, results.len())));
+            results.push(last);
+        }
+        let mut variables = Vec::new();
+        for ((variable, value), position) in
+            scope.shared.objects.stored.take().into_iter().zip(self.inputs..)
+        {
+            let is_assigned = scope.is_written(variable.cell);
+            if is_assigned {
+                let last = scope.load(&variable)?;
+                require!(
+                    fits(position, last),
+                    "the variable `{}` is {} but is assigned {}: its shape cannot change",
+                    variable.name,
+                    value.ty(),
+                    last.ty()
+                );
+                donations.push((position, results.len()));
+                results.push(last);
+            }
+            variables.push(Variable { name: variable.name, value, is_assigned });
+        }
+        Ok(variables)
+    }
+}

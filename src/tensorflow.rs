@@ -1,0 +1,71 @@
+//! TensorFlow's files, which have no magic number: a folder or an extension tells them.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use bytes::Bytes;
+use frontend::source::Module;
+use frontend::tensorflow::Reader;
+use hlo::{Error, Location, Result};
+
+use crate::Selection;
+use crate::document::as_utf8;
+
+const SAVED_MODEL: &str = "saved_model.pb";
+
+pub struct Graph {
+    kind: Kind,
+    /// What the locations stand for, once the file is read.
+    places: OnceLock<Vec<String>>,
+}
+
+enum Kind {
+    Binary,
+    Text,
+    /// With its folder.
+    SavedModel(PathBuf),
+}
+
+/// The file that holds the model at `path`.
+pub fn model_file(path: &Path) -> PathBuf {
+    Some(path.join(SAVED_MODEL)).filter(|file| file.is_file()).unwrap_or(path.into())
+}
+
+impl Graph {
+    pub fn detect(file: &Path, contents: &Bytes) -> Option<Self> {
+        // Nothing, or the text that stands in for a file that was not fetched.
+        let is_absent = contents.is_empty() || contents.starts_with(b"version https:");
+        let kind = match file.extension()?.to_str()? {
+            _ if is_absent => return None,
+            _ if file.ends_with(SAVED_MODEL) => Kind::SavedModel(file.parent()?.into()),
+            "pb" | "graphdef" => Kind::Binary,
+            "pbtxt" => Kind::Text,
+            _ => return None,
+        };
+        Some(Self { kind, places: OnceLock::new() })
+    }
+
+    pub fn parse(&self, contents: &Bytes, selection: &Selection) -> Result<Module> {
+        let mut reader = Reader::default();
+        let module = match &self.kind {
+            Kind::Binary => reader.graph_def(contents.clone(), selection),
+            Kind::Text => {
+                let text = as_utf8(contents.clone()).map_err(Error::new)?;
+                reader.graph_text(&String::from_utf8_lossy(&text), selection)
+            }
+            Kind::SavedModel(folder) => {
+                let file = |name: &str| {
+                    runtime::map_file(&folder.join(name))
+                        .map_err(|error| Error::new(format!("cannot read {name}: {error}")))
+                };
+                reader.saved_model(contents.clone(), &file, selection)
+            }
+        };
+        self.places.get_or_init(|| reader.places);
+        module
+    }
+
+    pub fn describe(&self, location: Location) -> Option<String> {
+        self.places.get()?.get(usize::try_from(location.0).ok()?).cloned()
+    }
+}
