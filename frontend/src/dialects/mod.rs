@@ -107,6 +107,10 @@ fn expect_compatible<'f, 'e>(
 }
 
 impl Lowering {
+    fn refusal(&self) -> Option<&'static str> {
+        if let Rule::Refused(reason) = self.rule { Some(reason) } else { None }
+    }
+
     const fn syntax(self, syntax: &'static str) -> Self {
         Self { syntax, ..self }
     }
@@ -176,15 +180,16 @@ pub fn markdown() -> String {
         names.join(", ")
     };
     let mut supported = String::from("| Dialects | Ops |\n|---|---|\n");
-    let mut refused = String::from("| Op | Reason |\n|---|---|\n");
+    let mut refused = String::from("| Dialects | Ops | Reason |\n|---|---|---|\n");
     for family in FAMILIES {
         let all = || family.tables.iter().copied().flatten();
-        let ops = names(&mut all().filter(|lowering| !matches!(lowering.rule, Rule::Refused(_))));
+        let ops = names(&mut all().filter(|lowering| lowering.refusal().is_none()));
         writeln!(supported, "| {} | {ops} |", family.dialects.join(", ")).unwrap();
-        for lowering in all() {
-            if let Rule::Refused(reason) = lowering.rule {
-                writeln!(refused, "| `{}.{}` | {reason} |", family.dialects[0], lowering.name)
-                    .unwrap();
+        let all: Vec<_> = all().collect();
+        for alike in all.chunk_by(|a, b| a.refusal() == b.refusal()) {
+            if let Some(reason) = alike[0].refusal() {
+                let ops = names(&mut alike.iter().copied());
+                writeln!(refused, "| {} | {ops} | {reason} |", family.dialects.join(", ")).unwrap();
             }
         }
     }

@@ -90,6 +90,11 @@ pub fn gather_nd<'b>(x: Tensor<'b>, indices: Tensor<'b>) -> Result<Tensor<'b>> {
     }
 }
 
+/// The body of a scatter that overwrites elements of the type of `like`.
+fn replacement(like: Tensor) -> Result<Region> {
+    Ok(Builder::function(&vec![Type::scalar(like.element()); 2], |_, x| vec![x[1]])?.into())
+}
+
 /// Without `combine`, an update replaces the element. A scalar update goes everywhere.
 pub fn scatter_nd<'b>(
     x: Tensor<'b>,
@@ -97,9 +102,6 @@ pub fn scatter_nd<'b>(
     updates: Tensor<'b>,
     combine: Option<Binary>,
 ) -> Result<Tensor<'b>> {
-    // A vector holds positions along the first axis, unless it is the one index of the updates.
-    let is_column = indices.rank() == 1 && updates.rank() == x.rank();
-    let indices = if is_column { indices.insert_axis(1) } else { indices };
     let (axes, dims) = leading_axes(x, indices)?;
     require!(
         updates.rank() == 0 || updates.dims() == dims,
@@ -108,7 +110,7 @@ pub fn scatter_nd<'b>(
     );
     let body = match combine {
         Some(op) => Region::binary(op, x.element())?,
-        None => Builder::function(&vec![Type::scalar(x.element()); 2], |_, x| vec![x[1]])?.into(),
+        None => replacement(x)?,
     };
     Ok(x.builder.try_add(Scatter { axes, body }, &[x, indices, updates.broadcast_to(&dims)])?[0])
 }
@@ -145,4 +147,32 @@ pub fn reverse_sequences<'b>(
     let reversed = gather(x.transpose(&order), sources, 1, 1);
     reversed
         .map_or_else(|error| x.builder.fail(error), |x| x.transpose(&inverse_permutation(&order)))
+}
+
+/// The positions along the last axis, once each in turn has changed places with its partner.
+pub fn exchanged_positions(partners: Tensor) -> Result<Tensor> {
+    let last = partners.rank().saturating_sub(1);
+    let (builder, start) = (partners.builder, positions(partners, last));
+    if start.is_empty() {
+        return Ok(start);
+    }
+    let order =
+        builder.repeat(start.dim(last), &[start], &[partners], |step, order, partners| {
+            let partner = gather(partners[0], step, last, 0)?;
+            let pair = step
+                .builder
+                .stack(&[partner.full_like(step.convert(partner.element())), partner], last);
+            let axes = IndexAxes {
+                collapsed: [last][..].into(),
+                operand_batching: (0..last).collect(),
+                indices_batching: (0..last).collect(),
+                start_map: [last][..].into(),
+                index_vector: last + 1,
+                ..IndexAxes::default()
+            };
+            let exchanged = gather(order[0], pair, last, last)?.reverse(&[last]);
+            let scatter = Scatter { axes, body: replacement(partner)? };
+            Ok(step.builder.try_add(scatter, &[order[0], pair, exchanged])?.into_vec())
+        })?;
+    Ok(order[0])
 }

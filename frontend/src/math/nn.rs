@@ -1,9 +1,7 @@
 //! Layers of neural networks.
 
+use hlo::Tensor;
 use hlo::ops::other_axes;
-use hlo::{ElementType, Tensor, Type};
-
-use super::indexing::take;
 
 /// Normalization of each feature over all the other axes.
 pub struct BatchNorm {
@@ -86,31 +84,4 @@ impl BatchNorm {
         let by_x = gradient * self.spread(scale / (variance + self.epsilon).sqrt(), x);
         [by_x.convert(x.element()), by_scale, by_offset]
     }
-}
-
-/// Which points of the pixels stay in place when an image is resized.
-#[derive(Clone, Copy)]
-pub enum Sampling {
-    /// The first pixel's center only.
-    Origins,
-    /// The centers of the first and the last pixel.
-    Corners,
-    /// The outer edges, so that centers lie half a pixel in.
-    Centers,
-}
-
-/// Interpolates one axis of an f32 tensor to a new size, rounding as TensorFlow does.
-pub fn resize_linear(x: Tensor, axis: usize, size: usize, sampling: Sampling) -> Tensor {
-    let old = x.dim(axis);
-    let steps = x.builder.iota(Type::new(ElementType::F32, &[size]), 0);
-    let ratio = |a: usize, b: usize| f64::from(a as f32 / b.max(1) as f32);
-    let position = match sampling {
-        Sampling::Origins => steps * ratio(old, size),
-        Sampling::Corners => steps * ratio(old - 1, size.saturating_sub(1)),
-        Sampling::Centers => (steps + 0.5) * ratio(old, size) - 0.5,
-    };
-    // A gather clamps its positions, which repeats the edges.
-    let [before, after] =
-        [position.floor(), position.ceil()].map(|at| take(x, axis, at.convert(ElementType::I32)));
-    before + (after - before) * (position - position.floor()).broadcast(&before.dims(), &[axis])
 }

@@ -4,7 +4,7 @@
 use std::f64::consts::SQRT_2;
 
 use hlo::ElementType::{F32, F64, U32, U64};
-use hlo::{Dims, Literal, Tensor, Type};
+use hlo::{Dims, Literal, Operand, Tensor, Type};
 
 use super::{bits, expected, special};
 
@@ -93,22 +93,28 @@ fn three_fry_words<'b>(
     (builder.stack(&[key, counter + count], 0), words.reshape(dims))
 }
 
-fn philox_words<'b>(state: Tensor<'b>, dims: &[usize], is_wide: bool) -> (Tensor<'b>, Tensor<'b>) {
-    let (builder, length) = (state.builder, dims.iter().product::<usize>());
+/// The key, and the two halves of the counter once it has advanced by `steps`.
+fn philox_state<'b>(state: Tensor<'b>, steps: impl Operand<'b>) -> [Tensor<'b>; 3] {
     // A state of two words uses its key as the upper half of the counter too.
     let [key, low, high] = [0, 1, 2].map(|word| state.index_axis(0, word % state.len()));
-    let upper_half = |lower: Tensor<'b>| high + lower.lt(low).convert(U64);
+    [key, low + steps, high + (low + steps).lt(low).convert(U64)]
+}
+
+/// The blocks that lie `offsets` after the counter, each along a new last axis: two u64 words if
+/// `is_wide`, and else four u32 words.
+pub fn philox_blocks<'b>(state: Tensor<'b>, offsets: Tensor<'b>, is_wide: bool) -> Tensor<'b> {
+    let [key, [c0, c1], [c2, c3]] = philox_state(state, offsets).map(split);
+    let x = philox(key, [c0, c1, c2, c3]);
+    let words = if is_wide { &[join(x[0], x[1]), join(x[2], x[3])][..] } else { &x };
+    state.builder.stack(words, offsets.rank())
+}
+
+fn philox_words<'b>(state: Tensor<'b>, dims: &[usize], is_wide: bool) -> (Tensor<'b>, Tensor<'b>) {
+    let (builder, length) = (state.builder, dims.iter().product::<usize>());
     let count = length.div_ceil(if is_wide { 2 } else { 4 });
-    let lower = counters(low, count);
-    let ([c0, c1], [c2, c3]) = (split(lower), split(upper_half(lower)));
-    let x = philox(split(key), [c0, c1, c2, c3]);
-    let blocks = if is_wide {
-        builder.stack(&[join(x[0], x[1]), join(x[2], x[3])], 1)
-    } else {
-        builder.stack(&x, 1)
-    };
+    let blocks = philox_blocks(state, builder.iota(Type::new(U64, &[count]), 0), is_wide);
     let words = blocks.reshape(&[blocks.len()]).slice_axis(0, 0..length).reshape(dims);
-    (builder.stack(&[key, low + count, upper_half(low + count)][..state.len()], 0), words)
+    (builder.stack(&philox_state(state, count)[..state.len()], 0), words)
 }
 
 /// Bits that depend on nothing but the number of their stream.

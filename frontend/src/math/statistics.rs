@@ -38,7 +38,7 @@ pub struct Running {
 impl Running {
     fn apply<'b>(&self, x: Tensor<'b>, initial: Tensor<'b>, body: Result<Region>) -> Tensor<'b> {
         let size = x.dim(self.axis);
-        let body = match body {
+        let body = match x.builder.status().and(body) {
             Ok(body) if size > 0 => body,
             Ok(_) => return x,
             Err(error) => return x.builder.fail(error),

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter, Write};
 
-use crate::ops::{Convolution, IndexAxes, Setting, WindowAxis};
+use crate::ops::{Convolution, CustomCall, IndexAxes, Setting, WindowAxis};
 use crate::{ElementType, Kind, Literal, Op};
 
 /// Larger constants are printed as hexadecimal bytes.
@@ -22,7 +22,8 @@ fn integer(value: usize) -> String {
 }
 
 /// The attributes of an op in generic form.
-pub(super) fn attributes(op: &Op, operand_rank: usize) -> Vec<(&'static str, String)> {
+pub(super) fn attributes(op: &Op, operand_ranks: &[usize]) -> Vec<(&'static str, String)> {
+    let operand_rank = operand_ranks.first().copied().unwrap_or(0);
     let along =
         |window: &[WindowAxis], field: fn(&WindowAxis) -> usize| array(window.iter().map(field));
     match op {
@@ -85,6 +86,7 @@ pub(super) fn attributes(op: &Op, operand_rank: usize) -> Vec<(&'static str, Str
             ("transpose_a", format!("#stablehlo<transpose {}>", op.transposition.name())),
             ("unit_diagonal", op.unit_diagonal.to_string()),
         ],
+        Op::CustomCall(call) if call.target.starts_with("lapack_") => lapack(call, operand_ranks),
         Op::CustomCall(call) => {
             // Only the typed interface, version 4, may have a dictionary.
             let version = if matches!(call.config, Setting::Dictionary(_)) { 4 } else { 1 };
@@ -107,6 +109,38 @@ pub(super) fn attributes(op: &Op, operand_rank: usize) -> Vec<(&'static str, Str
         }
         _ => Vec::new(),
     }
+}
+
+/// XLA hands LAPACK its memory as it is, so it must be told that matrices are column-major. It also
+/// checks the types of the options, which are letters but for two rows.
+fn lapack(call: &CustomCall, operand_ranks: &[usize]) -> Vec<(&'static str, String)> {
+    let layout = |rank: usize| {
+        let mut axes: Vec<_> = (0..rank).rev().collect();
+        if rank >= 2 && operand_ranks.iter().all(|&other| other <= rank) {
+            axes.swap(0, 1);
+        }
+        format!("dense<[{}]> : tensor<{rank}xindex>", list(axes)).replace("[]", "")
+    };
+    let option = |(name, value): (&String, &Setting)| match (&name[..], value) {
+        ("low" | "high", Setting::Integer(row)) => format!("{name} = {row} : i32"),
+        (_, Setting::Integer(letter @ 0..=255)) => {
+            format!("{} = {letter} : ui8", quoted(name.as_bytes()))
+        }
+        _ => format!("{} = {}", quoted(name.as_bytes()), setting(value)),
+    };
+    let options = if let Setting::Dictionary(options) = &call.config {
+        list(options.iter().map(option))
+    } else {
+        String::new()
+    };
+    vec![
+        ("api_version", "4 : i32".into()),
+        ("backend_config", format!("{{{options}}}")),
+        ("call_target_name", quoted(call.target.as_bytes())),
+        ("has_side_effect", call.has_side_effect.to_string()),
+        ("operand_layouts", format!("[{}]", list(operand_ranks.iter().copied().map(layout)))),
+        ("result_layouts", format!("[{}]", list(call.results.iter().map(|ty| layout(ty.rank()))))),
+    ]
 }
 
 fn index_axes(kind: &str, names: [&str; 5], axes: &IndexAxes) -> String {

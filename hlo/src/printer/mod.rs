@@ -212,7 +212,8 @@ impl Printer<'_, '_> {
         };
         let (operands, captures) = operands.split_at(operands.len() - op.capture_count());
         write!(self.out, "\"{dialect}.{}\"({})", op.name(), names(operands))?;
-        let attributes = attributes(op, operands.first().map_or(0, |operand| operand.ty.rank()));
+        let ranks: Vec<_> = operands.iter().map(|operand| operand.ty.rank()).collect();
+        let attributes = attributes(op, &ranks);
         if !attributes.is_empty() {
             write!(
                 self.out,

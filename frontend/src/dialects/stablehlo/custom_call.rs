@@ -7,7 +7,8 @@ use super::library::bit_generator;
 use super::reduction::{compared_types, scalars};
 use crate::dialects::{Lowering, chlo, identity, many, one};
 use crate::lower::{Source, Tensors};
-use crate::math::{nn, special};
+use crate::math::image::{Resize, Sampling};
+use crate::math::special;
 use crate::source::{Attribute, Attributes, Type};
 
 pub const OPS: &[Lowering] = &[many("custom_call", custom_call)
@@ -244,17 +245,12 @@ fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         x.ty()
     );
     let options = options(op).unwrap_or(op);
-    let sampling = match (
+    let sampling = Sampling::new(
         options.flag_or("align_corners", false)?,
         options.flag_or("half_pixel_centers", false)?,
-    ) {
-        (false, false) => nn::Sampling::Origins,
-        (true, false) => nn::Sampling::Corners,
-        (false, true) => nn::Sampling::Centers,
-        (true, true) => return Err(Error::new("`align_corners` excludes `half_pixel_centers`")),
-    };
-    let wide = nn::resize_linear(x.convert(hlo::ElementType::F32), 2, size[1], sampling);
-    Ok(nn::resize_linear(wide, 1, size[0], sampling).convert(op.result_element()?))
+    )?;
+    let resize = Resize::new([x.dim(1), x.dim(2)], [size[0], size[1]], sampling)?;
+    Ok(resize.linear(x.convert(hlo::ElementType::F32)).convert(op.result_element()?))
 }
 
 /// Operands: inputs, initial values, and the five attributes of a window as tensors.

@@ -130,6 +130,7 @@ pub const BINARY: &[Lowering] = &[
 ];
 
 /// A gradient takes either the incoming gradient `g` and the op's operand `x`, or its result `y`.
+/// `SigmoidGrad` and `TanhGrad` leave it to their caller to conjugate that.
 pub const ACTIVATIONS: &[Lowering] = &[
     formula!("Elu", |x| activation::elu(x)),
     formula!("LeakyRelu", |op, [x]| x.gt(0).select(x, x * op.float_or("alpha", 0.2)?)),
@@ -148,11 +149,11 @@ pub const ACTIVATIONS: &[Lowering] = &[
     formula!("ReluGrad", |g, x| x.gt(0).select(g, 0)),
     formula!("RsqrtGrad", |y, g| -0.5 * (g * conjugate(y)) * conjugate(y * y)),
     formula!("SeluGrad", |g, y| g * activation::selu_slope(y)),
-    formula!("SigmoidGrad", |y, g| g * conjugate(y * (1 - y))),
+    formula!("SigmoidGrad", |y, g| g * y * (1 - y)),
     formula!("SoftplusGrad", |g, x| g * x.logistic()),
     formula!("SoftsignGrad", |g, x| g / special::square(x.abs() + 1)),
     formula!("SqrtGrad", |y, g| 0.5 * g / conjugate(y)),
-    formula!("TanhGrad", |y, g| g * conjugate(1 - y * y)),
+    formula!("TanhGrad", |y, g| g * (1 - y * y)),
 ];
 
 fn cast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

@@ -30,6 +30,12 @@ pub const OPS: &[Lowering] = &[
     formulas!("FusedBatchNormGradV3", |op, [g, x, scale, mean, variance, _]| {
         batch_norm_gradients(op, [g, x, scale, mean, variance])?
     }),
+    formula!("BatchNormWithGlobalNormalization", |op, [x, mean, variance, offset, scale]| {
+        let norm = BatchNorm { feature: last_axis(x)?, epsilon: op.float("variance_epsilon")? };
+        let scale =
+            if op.flag_or("scale_after_normalization", true)? { scale } else { scale.full_like(1) };
+        norm.normalize(x, [scale, offset, mean, variance])
+    }),
     formula!("LRN", |op, [x]| local_response(op, x)?.normalize(x)),
     formula!("LRNGrad", |op, [g, x, y]| local_response(op, x)?.gradient(x, y, g)),
     formula!("Softmax", |x| activation::softmax(x, last_axis(x)?)),

@@ -26,16 +26,24 @@ macro_rules! formulas {
 
 mod arguments;
 mod convolution;
+mod dimension_numbers;
 mod elementwise;
+mod fake_quantization;
+mod images;
 mod indexing;
 mod layers;
+mod linalg;
 mod movement;
 mod pooling;
 mod products;
+mod random;
 mod reduction;
+mod refused;
 mod slicing;
 pub mod state;
+mod uniform_quantization;
 mod values;
+mod xla;
 
 use hlo::{Result, Tensor};
 
@@ -47,14 +55,23 @@ pub const TABLES: &[&[Lowering]] = &[
     elementwise::UNARY,
     elementwise::BINARY,
     elementwise::ACTIVATIONS,
+    fake_quantization::OPS,
+    images::OPS,
     indexing::OPS,
     layers::OPS,
+    linalg::DIAGONALS,
+    linalg::DECOMPOSITIONS,
+    linalg::FOURIER,
     movement::OPS,
     pooling::OPS,
     products::OPS,
+    random::OPS,
     reduction::OPS,
+    refused::OPS,
     slicing::OPS,
+    uniform_quantization::OPS,
     values::OPS,
+    xla::OPS,
 ];
 
 /// Shapes and axes are operands here, so no op is checked before its operands are known.

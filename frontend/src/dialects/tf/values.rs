@@ -7,6 +7,7 @@ use super::arguments::{common_shape, of_rank};
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
 use crate::math::indexing::take;
+use crate::source::Attribute;
 
 pub const OPS: &[Lowering] = &[
     one("Const", constant),
@@ -17,10 +18,12 @@ pub const OPS: &[Lowering] = &[
     formula!("DeepCopy", |x| x),
     formula!("GuaranteeConst", |x| x),
     formula!("Identity", |x| x),
+    formula!("PlaceholderWithDefault", |x| x),
     formula!("PreventGradient", |x| x),
     formula!("Snapshot", |x| x),
     formula!("StopGradient", |x| x),
     formula!("_EagerConst", |x| x),
+    one("EnsureShape", ensure_shape),
     many("IdentityN", |op| Ok(op.operands.clone())),
     formula!("Empty", |op, [shape]| {
         op.builder.zeros(&Type::new(op.element("dtype")?, &op.const_shape(shape)?))
@@ -30,6 +33,11 @@ pub const OPS: &[Lowering] = &[
     formula!("ZerosLike", |x| x.full_like(0)),
     one("Range", range),
     one("LinSpace", lin_space),
+    formula!("DeviceIndex", |op, []| {
+        let names = op.required("device_names", "a list", Attribute::list)?;
+        let before = names.iter().take_while(|name| name.text() != Some("CPU"));
+        op.builder.integer(I32, before.count() as i128)
+    }),
     formula!("Rank", |op, [x]| op.builder.integer(I32, x.rank() as i128)),
     formula!("Size", |op, [x]| sizes(op, &[x.len()])?.reshape(&[])),
     formula!("Shape", |op, [x]| sizes(op, &x.dims())?),
@@ -38,6 +46,7 @@ pub const OPS: &[Lowering] = &[
         op.vector(a.element(), &common_shape(&op.const_shape(a)?, &op.const_shape(b)?)?)
     }),
     many("BroadcastGradientArgs", broadcast_axes),
+    many("ListDiff", difference),
     many("ConcatOffset", concat_offsets),
     one("DataFormatDimMap", map_axes),
     one("DataFormatVecPermute", permute_by_format),
@@ -46,6 +55,20 @@ pub const OPS: &[Lowering] = &[
 fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let dense = op.dense("value")?;
     Ok(op.builder.constant(dense.value.clone()).broadcast_to(&dense.ty.dims))
+}
+
+/// A shape of unknown rank is no list, and an unknown size is -1.
+fn ensure_shape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    if let Ok(shape) = op.integers("shape") {
+        let fits = |(&stated, size): (&i64, usize)| stated < 0 || stated as usize == size;
+        require!(
+            shape.len() == x.rank() && shape.iter().zip(x.dims()).all(fits),
+            "expected the shape {shape:?}, found {}",
+            x.ty()
+        );
+    }
+    Ok(x)
 }
 
 fn sizes<'b>(op: &Source<'b>, sizes: &[usize]) -> Result<Tensor<'b>> {
@@ -101,6 +124,16 @@ fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         op.vector(a.element(), &axes)
     };
     Ok(shapes.iter().map(repeated).collect())
+}
+
+/// The elements of a constant vector that another lacks, and their positions.
+fn difference<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [x, y] = op.operands()?;
+    let is_kept = of_rank(x, 1, "x")?.insert_axis(1).ne(of_rank(y, 1, "y")?).all(&[1]);
+    let is_kept = op.constant(is_kept, "both lists")?;
+    let kept: Vec<_> = (0..is_kept.ty().len()).filter(|&i| is_kept.bits(i) != 0).collect();
+    let places = op.vector(op.stated_element("out_idx", 1)?.unwrap_or(I32), &kept);
+    Ok([take(x, 0, places), places][..].into())
 }
 
 fn concat_offsets<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

@@ -1,0 +1,82 @@
+//! Resizing, colours and boxes. Images have their channels last.
+
+use hlo::ElementType::F32;
+use hlo::{Dims, Error, Result, Tensor, require};
+
+use super::arguments::{last_axis, of_rank, of_shape};
+use super::{Lowering, many};
+use crate::lower::{Source, Tensors};
+use crate::math::image::{self, Resize, Sampling};
+use crate::math::{statistics, widely, widened};
+
+pub const OPS: &[Lowering] = &[
+    formula!("ResizeBilinear", |op, [x, size]| resize(op, x, size)?.linear(x.convert(F32))),
+    formula!("ResizeNearestNeighbor", |op, [x, size]| resize(op, x, size)?.nearest(x)),
+    formula!("ResizeBilinearGrad", |op, [g, x]| {
+        let resize = between(op, x, spatial(g)?)?;
+        resize.linear_gradient(g)?.convert(x.element())
+    }),
+    formula!("ResizeNearestNeighborGrad", |op, [g, size]| {
+        let Resize { from, to, sampling } = resize(op, g, size)?;
+        Resize { from: to, to: from, sampling }.nearest_gradient(widened(g))?.convert(g.element())
+    }),
+    formula!("RGBToHSV", |x| recolour(x, image::to_hsv)?),
+    formula!("HSVToRGB", |x| recolour(x, image::to_rgb)?),
+    formula!("AdjustHue", |x, turn| recolour(x, |rgb| {
+        let [hue, saturation, value] = image::to_hsv(rgb);
+        let hue = hue + turn.convert(hue.element());
+        image::to_rgb([hue - hue.floor(), saturation, value])
+    })?),
+    formula!("AdjustSaturation", |x, factor| recolour(x, |rgb| {
+        let [hue, saturation, value] = image::to_hsv(rgb);
+        image::to_rgb([hue, (saturation * factor.convert(hue.element())).clamp(0, 1), value])
+    })?),
+    formula!("AdjustContrastv2", |x, factor| {
+        require!(x.rank() >= 3, "expected images of rank 3 or more, found {}", x.ty());
+        let axes = [x.rank() - 3, x.rank() - 2];
+        widely(x, |x| {
+            let mean = statistics::mean(x, &axes).unreduce(&x.dims(), &axes);
+            (x - mean) * factor.convert(x.element()) + mean
+        })
+    }),
+    many("NonMaxSuppressionV4", suppress),
+];
+
+fn spatial(x: Tensor) -> Result<[usize; 2]> {
+    of_rank(x, 4, "the images").map(|x| [x.dim(1), x.dim(2)])
+}
+
+fn between(op: &Source, x: Tensor, to: [usize; 2]) -> Result<Resize> {
+    let sampling = Sampling::new(
+        op.flag_or("align_corners", false)?,
+        op.flag_or("half_pixel_centers", false)?,
+    )?;
+    Resize::new(spatial(x)?, to, sampling)
+}
+
+fn resize(op: &Source, x: Tensor, size: Tensor) -> Result<Resize> {
+    let size: Dims = op.const_shape(of_shape(size, &[2], "the size")?)?;
+    between(op, x, [size[0], size[1]])
+}
+
+fn recolour<'b>(
+    x: Tensor<'b>,
+    formula: impl Fn([Tensor<'b>; 3]) -> [Tensor<'b>; 3],
+) -> Result<Tensor<'b>> {
+    let last = last_axis(x)?;
+    require!(x.dim(last) == 3, "expected 3 channels, found {}", x.ty());
+    Ok(widely(x, |x| x.builder.stack(&formula([0, 1, 2].map(|i| x.index_axis(last, i))), last)))
+}
+
+fn suppress<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [boxes, scores, most, overlap, threshold] = op.operands()?;
+    if !op.flag_or("pad_to_max_output_size", false)? {
+        return Err(Error::new(
+            "the size of its result depends on data: set `pad_to_max_output_size`",
+        ));
+    }
+    let boxes = of_shape(boxes, &[of_rank(scores, 1, "the scores")?.len(), 4], "the boxes")?;
+    let operands =
+        [boxes, scores, overlap.reshape(&[]), threshold.reshape(&[])].map(|x| x.convert(F32));
+    Ok(image::suppress_overlaps(operands, op.const_size(most, "max_output_size")?)?[..].into())
+}

@@ -1,0 +1,146 @@
+//! Random numbers, with the streams of TensorFlow's CPU kernels. The ops come in three generations,
+//! which differ in where the stream comes from.
+
+use hlo::ElementType::{F32, I32, I64, U64};
+use hlo::{ElementType, Error, Result, Tensor, Type, require};
+
+use super::arguments::{of_rank, of_shape};
+use super::{Lowering, many, one};
+use crate::lower::{Source, Tensors};
+use crate::math::distributions::Stream;
+use crate::math::random::{self, Algorithm};
+
+const PHILOX: i128 = 1;
+
+pub const OPS: &[Lowering] = &[
+    formula!("RandomUniform", |op, [shape]| seeded(op)?.uniform(&ty(op, shape, F32)?)?),
+    formula!("RandomStandardNormal", |op, [shape]| seeded(op)?.normal(&ty(op, shape, F32)?)?),
+    formula!("TruncatedNormal", |op, [shape]| seeded(op)?
+        .truncated_normal(&ty(op, shape, F32)?)?),
+    formula!("RandomUniformInt", |op, [shape, low, high]| seeded(op)?.between(
+        &op.const_shape(shape)?,
+        low,
+        high
+    )?),
+    formula!("Multinomial", |op, [logits, count]| multinomial(op, seeded(op)?, logits, count)?),
+    formula!("RandomShuffle", |op, [x]| seeded(op)?.shuffle(x)?),
+    formula!("StatelessShuffle", |op, [x, key, counter, algorithm]| keyed(
+        op,
+        [key, counter, algorithm]
+    )?
+    .shuffle(x)?),
+    formula!("StatelessRandomUniform", |op, [shape, seed]| scrambled(seed)?
+        .uniform(&ty(op, shape, F32)?)?),
+    formula!("StatelessRandomNormal", |op, [shape, seed]| scrambled(seed)?
+        .normal(&ty(op, shape, F32)?)?),
+    formula!("StatelessTruncatedNormal", |op, [shape, seed]| scrambled(seed)?
+        .truncated_normal(&ty(op, shape, F32)?)?),
+    formula!("StatelessRandomUniformFullInt", |op, [shape, seed]| scrambled(seed)?
+        .bits(&ty(op, shape, U64)?)),
+    formula!("StatelessRandomUniformInt", |op, [shape, seed, low, high]| {
+        scrambled(seed)?.between(&op.const_shape(shape)?, low, high)?
+    }),
+    formula!("StatelessMultinomial", |op, [logits, count, seed]| multinomial(
+        op,
+        scrambled(seed)?,
+        logits,
+        count
+    )?),
+    one("StatelessRandomUniformV2", |op| keyed_floats(op, Stream::uniform)),
+    one("StatelessRandomNormalV2", |op| keyed_floats(op, Stream::normal)),
+    one("StatelessTruncatedNormalV2", |op| keyed_floats(op, Stream::truncated_normal)),
+    formula!("StatelessRandomUniformFullIntV2", |op, [shape, key, counter, algorithm]| {
+        keyed(op, [key, counter, algorithm])?.bits(&ty(op, shape, U64)?)
+    }),
+    formula!("StatelessRandomUniformIntV2", |op, [shape, key, counter, algorithm, low, high]| {
+        keyed(op, [key, counter, algorithm])?.between(&op.const_shape(shape)?, low, high)?
+    }),
+    formula!("StatelessRandomGetAlg", |op, []| op.builder.integer(I32, PHILOX)),
+    formulas!("StatelessRandomGetKeyCounter", |op, [seed]| key_and_counter(seed)?),
+    formulas!("StatelessRandomGetKeyCounterAlg", |op, [seed]| {
+        let [key, counter] = key_and_counter(seed)?;
+        [key, counter, op.builder.integer(I32, PHILOX)]
+    }),
+    many("XlaRngBitGenerator", bit_generator),
+];
+
+fn ty(op: &Source, shape: Tensor, default: ElementType) -> Result<Type> {
+    Ok(Type::new(op.element_or("dtype", default)?, &op.const_shape(shape)?))
+}
+
+/// A compiled model has no state, so every call draws what TensorFlow's first call would.
+fn seeded<'b>(op: &Source<'b>) -> Result<Stream<'b>> {
+    require!(
+        !op.is_in_region(),
+        "it is not supported inside a loop or a branch, where it would repeat its numbers: use a stateless op"
+    );
+    let (key, high) = match (op.integer_or("seed", 0)?, op.integer_or("seed2", 0)?) {
+        (0, 0) => (op.random_stream() as i64, -1),
+        seeds => seeds,
+    };
+    let words = [key, 0, high].map(|word| op.builder.integer(U64, word.into()));
+    Ok(Stream { algorithm: Algorithm::Philox, state: op.builder.stack(&words, 0) })
+}
+
+fn scrambled(seed: Tensor) -> Result<Stream> {
+    require!(seed.element().is_integer(), "expected a seed of integers, found {}", seed.ty());
+    Ok(Stream::from_seed(of_shape(seed, &[2], "the seed")?))
+}
+
+fn key_and_counter(seed: Tensor) -> Result<[Tensor; 2]> {
+    let state = scrambled(seed)?.state;
+    Ok([state.slice_axis(0, 0..1), state.slice_axis(0, 1..3)])
+}
+
+/// 0 and 3 leave the choice to the device.
+fn algorithm(op: &Source, number: Tensor) -> Result<Algorithm> {
+    match op.const_integer(number, "the algorithm")? {
+        0 | 1 | 3 => Ok(Algorithm::Philox),
+        2 => Ok(Algorithm::ThreeFry),
+        other => Err(Error::new(format!(
+            "expected the algorithm 1 (Philox), 2 (ThreeFry) or 3, found {other}"
+        ))),
+    }
+}
+
+fn keyed<'b>(op: &Source<'b>, [key, counter, number]: [Tensor<'b>; 3]) -> Result<Stream<'b>> {
+    let algorithm = algorithm(op, number)?;
+    let counter = of_rank(counter, 1, "the counter")?
+        .slice_axis(0, 0..if algorithm == Algorithm::Philox { 2 } else { 1 });
+    let state = op.builder.concatenate(&[of_shape(key, &[1], "the key")?, counter], 0);
+    Ok(Stream { algorithm, state: state.convert(U64) })
+}
+
+fn keyed_floats<'b>(
+    op: &Source<'b>,
+    draw: fn(Stream<'b>, &Type) -> Result<Tensor<'b>>,
+) -> Result<Tensor<'b>> {
+    let [shape, key, counter, algorithm] = op.operands()?;
+    draw(keyed(op, [key, counter, algorithm])?, &ty(op, shape, F32)?)
+}
+
+fn multinomial<'b>(
+    op: &Source<'b>,
+    stream: Stream<'b>,
+    logits: Tensor<'b>,
+    count: Tensor,
+) -> Result<Tensor<'b>> {
+    let classes = stream
+        .categorical(of_rank(logits, 2, "the logits")?, op.const_size(count, "num_samples")?)?;
+    Ok(classes.convert(op.element_or("output_dtype", I64)?))
+}
+
+fn bit_generator<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let [number, state, shape] = op.operands()?;
+    let algorithm = algorithm(op, number)?;
+    require!(
+        state.element() == U64
+            && (state.dims()[..] == [2]
+                || state.dims()[..] == [3] && algorithm == Algorithm::Philox),
+        "expected a state of 2 ui64 words, or of 3 for Philox, found {}",
+        state.ty()
+    );
+    let ty = Type::new(op.stated_element("dtype", 1)?.unwrap_or(U64), &op.const_shape(shape)?);
+    let (state, bits) = random::generate(algorithm, state, &ty);
+    Ok([state, bits][..].into())
+}

@@ -1,0 +1,179 @@
+//! Images, with the axes batch, height, width and channels: their sizes, colours and boxes.
+
+use hlo::ElementType::{F32, I32};
+use hlo::ops::Binary;
+use hlo::{Error, Result, Tensor, Type, require};
+
+use super::indexing::{positions, scatter_rows, take};
+use super::statistics::position_of;
+
+/// Which points of the pixels stay in place when an image is resized.
+#[derive(Clone, Copy)]
+pub enum Sampling {
+    /// The first pixel's center only.
+    Origins,
+    /// The centers of the first and the last pixel.
+    Corners,
+    /// The outer edges, so that centers lie half a pixel in.
+    Centers,
+}
+
+impl Sampling {
+    pub fn new(align_corners: bool, half_pixel_centers: bool) -> Result<Self> {
+        match (align_corners, half_pixel_centers) {
+            (false, false) => Ok(Self::Origins),
+            (true, false) => Ok(Self::Corners),
+            (false, true) => Ok(Self::Centers),
+            (true, true) => Err(Error::new("`align_corners` excludes `half_pixel_centers`")),
+        }
+    }
+}
+
+/// A change of height and width. Positions are rounded as TensorFlow rounds them, in f32.
+pub struct Resize {
+    pub from: [usize; 2],
+    pub to: [usize; 2],
+    pub sampling: Sampling,
+}
+
+impl Resize {
+    pub fn new(from: [usize; 2], to: [usize; 2], sampling: Sampling) -> Result<Self> {
+        require!(
+            from.iter().chain(&to).all(|size| (1..1 << 31).contains(size)),
+            "expected positive heights and widths under 2^31, found {from:?} and {to:?}"
+        );
+        Ok(Self { from, to, sampling })
+    }
+
+    /// For each new pixel along axis 1 or 2, its place among the old ones.
+    fn places<'b>(&self, like: Tensor<'b>, axis: usize) -> Tensor<'b> {
+        let (old, new) = (self.from[axis - 1], self.to[axis - 1]);
+        let steps = like.builder.iota(Type::new(F32, &[new]), 0);
+        let ratio = |a: usize, b: usize| f64::from(a as f32 / b.max(1) as f32);
+        match self.sampling {
+            Sampling::Origins => steps * ratio(old, new),
+            Sampling::Corners => steps * ratio(old - 1, new - 1),
+            Sampling::Centers => (steps + 0.5) * ratio(old, new),
+        }
+    }
+
+    /// Beyond the edges, the outermost pixels repeat.
+    fn pixel<'b>(&self, place: Tensor<'b>, axis: usize) -> Tensor<'b> {
+        place.convert(I32).clamp(0, self.from[axis - 1] - 1)
+    }
+
+    fn nearest_pixel<'b>(&self, like: Tensor<'b>, axis: usize) -> Tensor<'b> {
+        let places = self.places(like, axis);
+        let is_rounded = matches!(self.sampling, Sampling::Corners);
+        self.pixel(if is_rounded { places.round_away_from_zero() } else { places }, axis)
+    }
+
+    /// The pixels on either side, and the weight of the second.
+    fn neighbours<'b>(&self, like: Tensor<'b>, axis: usize) -> [Tensor<'b>; 3] {
+        let places = self.places(like, axis);
+        let places = if matches!(self.sampling, Sampling::Centers) { places - 0.5 } else { places };
+        [self.pixel(places.floor(), axis), self.pixel(places.ceil(), axis), places - places.floor()]
+    }
+
+    pub fn nearest<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        [2, 1].into_iter().fold(x, |x, axis| take(x, axis, self.nearest_pixel(x, axis)))
+    }
+
+    /// Of f32 images.
+    pub fn linear<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        [2, 1].into_iter().fold(x, |x, axis| {
+            let [before, after, weight] = self.neighbours(x, axis);
+            let [before, after] = [before, after].map(|pixels| take(x, axis, pixels));
+            before + (after - before) * weight.broadcast(&before.dims(), &[axis])
+        })
+    }
+
+    /// Adds the slices of a gradient along an axis to the old pixels that they came from.
+    fn sum_back<'b>(
+        &self,
+        gradient: Tensor<'b>,
+        axis: usize,
+        pixels: Tensor<'b>,
+    ) -> Result<Tensor<'b>> {
+        let mut order = [0, 1, 2, 3];
+        order.swap(0, axis);
+        let slices = gradient.transpose(&order);
+        gradient.builder.status()?;
+        let dims = [&[self.from[axis - 1]], &slices.dims()[1..]].concat();
+        let zeros = gradient.builder.zeros(&gradient.ty().with_dims(&dims));
+        Ok(scatter_rows(zeros, pixels, slices, Some(Binary::Add))?.transpose(&order))
+    }
+
+    pub fn nearest_gradient<'b>(&self, gradient: Tensor<'b>) -> Result<Tensor<'b>> {
+        [1, 2]
+            .into_iter()
+            .try_fold(gradient, |g, axis| self.sum_back(g, axis, self.nearest_pixel(g, axis)))
+    }
+
+    pub fn linear_gradient<'b>(&self, gradient: Tensor<'b>) -> Result<Tensor<'b>> {
+        [1, 2].into_iter().try_fold(gradient, |g, axis| {
+            let [before, after, weight] = self.neighbours(g, axis);
+            let weight = weight.broadcast(&g.dims(), &[axis]);
+            Ok(self.sum_back(g * (1 - weight), axis, before)?
+                + self.sum_back(g * weight, axis, after)?)
+        })
+    }
+}
+
+/// The hue is in turns.
+pub fn to_hsv([red, green, blue]: [Tensor; 3]) -> [Tensor; 3] {
+    let value = red.max(green).max(blue);
+    let range = value - red.min(green).min(blue);
+    let beyond_red = green.eq(value).select((blue - red) / range + 2, (red - green) / range + 4);
+    let hue = range.gt(0).select(red.eq(value).select((green - blue) / range, beyond_red) / 6, 0);
+    [hue.lt(0).select(hue + 1, hue), value.gt(0).select(range / value, 0), value]
+}
+
+pub fn to_rgb([hue, saturation, value]: [Tensor; 3]) -> [Tensor; 3] {
+    let from = |sixths: i32| (hue * 6 - sixths).abs();
+    [from(3) - 1, 2 - from(2), 2 - from(4)]
+        .map(|share| (1 - saturation + saturation * share.clamp(0, 1)) * value)
+}
+
+/// The intersection over the union of each box with one. A box is two opposite corners.
+fn overlaps<'b>(boxes: Tensor<'b>, one: Tensor<'b>) -> Tensor<'b> {
+    let corners = |x: Tensor<'b>| {
+        let [a, b] = [0..2, 2..4].map(|corner| x.slice_axis(1, corner));
+        (a.min(b), a.max(b))
+    };
+    let area = |(low, high): (Tensor<'b>, Tensor<'b>)| (high - low).max(0).product(&[1]);
+    let (all, own) = (corners(boxes), corners(one.insert_axis(0)));
+    let shared = area((all.0.max(own.0), all.1.min(own.1)));
+    shared.gt(0).select(shared / (area(all) + area(own) - shared), 0)
+}
+
+/// Greedily picks the boxes that score above a threshold and overlap no better one by more than
+/// a limit. The operands are the boxes, the scores, that limit and that threshold. The results are
+/// `most` positions, of which the unused are zero, and how many are used.
+pub fn suppress_overlaps(
+    [boxes, scores, limit, threshold]: [Tensor; 4],
+    most: usize,
+) -> Result<[Tensor; 2]> {
+    let builder = boxes.builder;
+    let (picked, count) = (builder.zeros(&Type::new(I32, &[most])), builder.integer(I32, 0));
+    if most.min(scores.len()) == 0 {
+        return Ok([picked, count]);
+    }
+    let carried = [picked, count, scores.gt(threshold)];
+    let results = builder.repeat(
+        most.min(scores.len()),
+        &carried,
+        &[boxes, scores, limit],
+        |step, carried, fixed| {
+            let (is_left, [boxes, scores, limit]) = (carried[2], [fixed[0], fixed[1], fixed[2]]);
+            let best = position_of(is_left.select(scores, f64::NEG_INFINITY), Binary::Maximum, 0);
+            let is_found = is_left.any(&[0]);
+            let stays = overlaps(boxes, take(boxes, 0, best)).le(limit)
+                & positions(best.broadcast_to(&scores.dims()), 0).ne(best);
+            let picked =
+                carried[0].dynamic_update_slice(is_found.select(best, 0).reshape(&[1]), &[step]);
+            Ok(vec![picked, carried[1] + is_found.convert(I32), is_left & stays])
+        },
+    )?;
+    Ok([results[0], results[1]])
+}
