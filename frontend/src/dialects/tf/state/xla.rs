@@ -1,14 +1,11 @@
 //! The ops that expose HLO's own, with a function over scalars for the region.
 
-use hlo::ops::{
-    IndexAxes, Padding, Reduce, ReduceWindow, Scatter, SelectAndScatter, Sort, WindowAxis,
-};
+use hlo::ops::{Padding, Reduce, ReduceWindow, Scatter, SelectAndScatter, Sort, WindowAxis};
 use hlo::{Error, Region, Result, Tensor, Type, require};
-use prost::Message;
 
 use super::{Lowering, many};
+use crate::dialects::tf::dimension_numbers::{GatherAxes, decode};
 use crate::lower::{Source, Tensors};
-use crate::source::{Attribute, sizes};
 
 pub const OPS: &[Lowering] = &[
     many("XlaReduce", reduce),
@@ -74,37 +71,8 @@ fn window(
     (0..sizes.len()).map(axis).collect()
 }
 
-#[derive(Message)]
-struct ScatterAxes {
-    #[prost(int64, repeated, tag = 1)]
-    window: Vec<i64>,
-    #[prost(int64, repeated, tag = 2)]
-    collapsed: Vec<i64>,
-    #[prost(int64, repeated, tag = 3)]
-    start_map: Vec<i64>,
-    #[prost(uint32, tag = 4)]
-    index_vector: u32,
-    #[prost(int64, repeated, tag = 5)]
-    operand_batching: Vec<i64>,
-    #[prost(int64, repeated, tag = 6)]
-    indices_batching: Vec<i64>,
-}
-
 fn scatter<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    const NAME: &str = "dimension_numbers";
-    let [x, _, _] = op.operands()?;
-    let numbers = op.required(NAME, "a serialized message", |value| match value {
-        Attribute::String(bytes) => ScatterAxes::decode(&bytes[..]).ok(),
-        _ => None,
-    })?;
-    let axes = IndexAxes {
-        window: sizes(NAME, &numbers.window)?,
-        collapsed: sizes(NAME, &numbers.collapsed)?,
-        operand_batching: sizes(NAME, &numbers.operand_batching)?,
-        indices_batching: sizes(NAME, &numbers.indices_batching)?,
-        start_map: sizes(NAME, &numbers.start_map)?,
-        index_vector: numbers.index_vector as usize,
-    };
+    let ([x, _, _], axes) = (op.operands()?, decode::<GatherAxes>(op)?.axes()?);
     op.add_many(Scatter { axes, body: region(op, "update_computation", &[x, x])? }, &op.operands)
 }
 
