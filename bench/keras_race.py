@@ -17,7 +17,6 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -29,7 +28,7 @@ IMAGE = (224, 224, 3)
 TOLERANCE = 1e-3
 
 
-def images(count: int, seed: int) -> Any:
+def images(count: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).uniform(-1, 1, (count, *IMAGE)).astype(np.float32)
 
 
@@ -58,7 +57,9 @@ def median_ms(call: Callable[[], object], seconds: float) -> float:
     return statistics.median(times)
 
 
-def tensorflow_call(loaded: Any, batch: Any, jit_compile: bool) -> Callable[[], Any]:
+def tensorflow_call(
+    loaded: tf.Module, batch: np.ndarray, jit_compile: bool
+) -> Callable[[], np.ndarray]:
     function, x = tf.function(loaded.serve, jit_compile=jit_compile), tf.constant(batch)
     return lambda: function(x).numpy()
 

@@ -5,7 +5,7 @@ tensorflow.
 """
 
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ RANDOM = np.random.default_rng(0)
 v1 = tf.compat.v1
 
 
-def floats(*shape: int) -> Any:
+def floats(*shape: int) -> np.ndarray:
     return RANDOM.uniform(-1, 1, shape).astype(np.float32)
 
 
@@ -28,12 +28,12 @@ def save(name: str, flags: str, inputs: list[Any], results: list[Any]) -> None:
     np.savez(FOLDER / name / "expected.npz", *[np.asarray(result) for result in results])
 
 
-def spec(x: Any) -> tf.TensorSpec:
+def spec(x: np.ndarray) -> tf.TensorSpec:
     """The first size is left open."""
     return tf.TensorSpec([None, *x.shape[1:]] if x.ndim else [], x.dtype)
 
 
-def function(body: Callable[..., Any], *inputs: Any, file: str = "model.pb") -> None:
+def function(body: Callable[..., Any], *inputs: np.ndarray, file: str = "model.pb") -> None:
     """A traced function as a GraphDef."""
     traced = tf.function(body).get_concrete_function(*map(spec, inputs))
     feeds, fetches = (",".join(x.name for x in xs) for xs in (traced.inputs, traced.outputs))
@@ -43,7 +43,7 @@ def function(body: Callable[..., Any], *inputs: Any, file: str = "model.pb") -> 
     tf.io.write_graph(graph, folder, file, as_text=file.endswith("txt"))
 
 
-def dataflow(body: Callable[..., Any], *inputs: Any) -> None:
+def dataflow(body: Callable[..., Any], *inputs: np.ndarray) -> None:
     """A GraphDef with the control flow of TensorFlow 1."""
     v1.disable_control_flow_v2()
     with tf.Graph().as_default() as graph, v1.Session() as session:
@@ -56,24 +56,24 @@ def dataflow(body: Callable[..., Any], *inputs: Any) -> None:
     tf.io.write_graph(graph, str(FOLDER / body.__name__), "model.pb", as_text=False)
 
 
-def loop_gradient(xs: Any, w: Any) -> Any:
+def loop_gradient(xs: tf.Tensor, w: tf.Tensor) -> Sequence[tf.Tensor]:
     """Its lists have no stated bound, and some hold shapes."""
     with tf.GradientTape() as tape:
         tape.watch([xs, w])
         states = tf.scan(lambda h, x: tf.tanh(h * w + x), xs, tf.zeros_like(w))
         loss = tf.reduce_sum(states * states)
-    return tape.gradient(loss, [xs, w])
+    return list(tape.gradient(loss, [xs, w]))
 
 
-def branch_gradient(x: Any, y: Any) -> Any:
+def branch_gradient(x: tf.Tensor, y: tf.Tensor) -> Sequence[tf.Tensor]:
     with tf.GradientTape() as tape:
         tape.watch([x, y])
         z = tf.cond(tf.reduce_sum(x * x) > 0, lambda: tf.exp(x + y) * x, lambda: x - y)
-    return tape.gradient(z, [x, y])
+    return list(tape.gradient(z, [x, y]))
 
 
 @tf.function(jit_compile=True)  # type: ignore[untyped-decorator]
-def compiled_gradient(x: Any) -> Any:
+def compiled_gradient(x: tf.Tensor) -> tf.Tensor:
     """For XLA, a branch pads its results with FakeParam instead of optionals."""
     with tf.GradientTape() as tape:
         tape.watch(x)
@@ -81,14 +81,14 @@ def compiled_gradient(x: Any) -> Any:
     return tape.gradient(y, x)
 
 
-def growing_array(x: Any) -> Any:
+def growing_array(x: tf.Tensor) -> Sequence[tf.Tensor]:
     rows = tf.TensorArray(tf.float32, size=0, dynamic_size=True)
     for i in tf.range(tf.shape(x)[0]):
         rows = rows.write(i, x[i] * tf.cast(i, tf.float32))
     return rows.stack(), rows.size()
 
 
-def nested_lists(x: Any) -> Any:
+def nested_lists(x: tf.Tensor) -> tf.Tensor:
     """The shape of an item is first seen in a branch of the inner loop."""
     cells = tf.TensorArray(tf.float32, size=6)
     for i in tf.range(2):
@@ -98,28 +98,28 @@ def nested_lists(x: Any) -> Any:
     return cells.stack()
 
 
-def dataset(x: Any, scale: Any) -> Any:
+def dataset(x: tf.Tensor, scale: tf.Tensor) -> tf.Tensor:
     pairs = tf.data.Dataset.zip(tf.data.Dataset.from_tensor_slices(x), tf.data.Dataset.range(9))
     batches = pairs.skip(1).batch(2, drop_remainder=True)
     terms = batches.map(lambda rows, n: tf.reduce_sum(rows, 1) * tf.cast(n, tf.float32) * scale)
     return terms.reduce(tf.zeros([2]), lambda total, term: total * 0.5 + term)
 
 
-def text(x: Any, index: Any) -> Any:
+def text(x: tf.Tensor, index: tf.Tensor) -> Sequence[tf.Tensor]:
     tf.debugging.assert_greater(index, 0)
     values, positions = tf.math.top_k(x, 2)
     return tf.switch_case(index, [lambda: values, lambda: values * [2.0, -np.inf]]), positions
 
 
-def switch_merge(x: Any, flag: Any) -> Any:
+def switch_merge(x: tf.Tensor, flag: tf.Tensor) -> Sequence[tf.Tensor]:
     """Two conditionals on one predicate, and the gradient of both."""
     y = tf.cond(flag, lambda: tf.exp(x) * x, lambda: -x)
     z = tf.cond(flag, lambda: tf.tanh(y), lambda: y * 3)
     return z, tf.gradients(z, x)
 
 
-def frames(x: Any, count: Any) -> Any:
-    def repeat() -> Any:
+def frames(x: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+    def repeat() -> tf.Tensor:
         return tf.while_loop(lambda i, _: i < count, lambda i, y: (i + 1, y * 0.5 + x), (0, x))[1]
 
     rows = tf.cond(count > 0, repeat, lambda: x)
@@ -132,10 +132,10 @@ class Regression(tf.Module):  # type: ignore[misc]
         self.steps = tf.Variable(0, name="steps")
         self.rate = tf.Variable(0.25, name="rate")
 
-    def predict(self, x: Any) -> Any:
+    def predict(self, x: tf.Tensor) -> dict[str, tf.Tensor]:
         return {"y": x @ self.w}
 
-    def train(self, x: Any, target: Any) -> Any:
+    def train(self, x: tf.Tensor, target: tf.Tensor) -> dict[str, tf.Tensor]:
         with tf.GradientTape() as tape:
             loss = tf.reduce_mean((x @ self.w - target) ** 2)
         self.w.assign_sub(self.rate * tape.gradient(loss, self.w))

@@ -82,9 +82,9 @@ pub fn assigns(name: &str) -> bool {
 pub fn structure(ops: Vec<Op>, fetches: &[Value], types: &mut Vec<Type>) -> Result<Region> {
     let mut graph = Graph::new(ops, types)?;
     graph.schedule()?;
-    for &fetch in fetches.iter().filter(|&&fetch| graph.context_of(fetch) != ROOT) {
+    if let Some(&fetch) = fetches.iter().find(|&&fetch| graph.context_of(fetch) != ROOT) {
         let message = "this cannot be a result: it is inside a conditional or a loop";
-        Err(Error::new(message).at(graph.nodes[graph.producers[&fetch]].op.location))?;
+        return Err(Error::new(message).at(graph.nodes[graph.producers[&fetch]].op.location));
     }
     graph.region(ROOT, Vec::new(), fetches)
 }

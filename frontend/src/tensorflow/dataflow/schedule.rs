@@ -17,13 +17,13 @@ impl Graph<'_> {
         let mut users = vec![Vec::new(); self.nodes.len()];
         let mut waits = vec![0; self.nodes.len()];
         let mut frames = FxHashMap::<String, (usize, Vec<usize>)>::default();
-        for number in 0..self.nodes.len() {
+        for (number, count) in waits.iter_mut().enumerate() {
             let is_back_edge = |value: &Value| self.producer(*value, Kind::Next).is_some();
             let node = &self.nodes[number];
             let is_carried = node.kind == Kind::Merge && node.data.iter().any(is_back_edge);
             for input in node.inputs.iter().filter(|input| !(is_carried && is_back_edge(input))) {
                 users[self.producers[input]].push(number);
-                waits[number] += 1;
+                *count += 1;
             }
             if node.kind == Kind::Enter {
                 frames.entry(frame_name(node)?).or_default().0 += 1;
