@@ -6,11 +6,11 @@ OUT gets model.jaxexport, and the inputs and XLA's results for each batch size.
 import argparse
 from pathlib import Path
 
-import casefile
 import jax
 import numpy as np
 from jax import export
 
+import casefile
 from workloads.resnet import resnet
 from workloads.spec import Array
 

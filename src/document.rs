@@ -70,7 +70,16 @@ impl Document {
         }
     }
 
-    fn text(&self) -> &str {
+    /// A file that is text, whatever it looks like.
+    pub fn read_text(path: &Path) -> Result<Self> {
+        let name = path.display().to_string();
+        let contents = std::fs::read(path).map_err(|error| format!("cannot read: {error}"));
+        let contents = contents.and_then(|contents| as_utf8(contents.into()));
+        let contents = contents.map_err(|problem| Error::new(format!("{name}: {problem}")))?;
+        Ok(Self { name, format: Format::MlirText, contents, graph: None })
+    }
+
+    pub fn text(&self) -> &str {
         str::from_utf8(&self.contents).expect("the file was text when it was opened")
     }
 

@@ -51,6 +51,7 @@ mod binding;
 #[doc(hidden)]
 pub mod cli;
 mod compiled;
+mod composites;
 mod document;
 mod error;
 mod model;

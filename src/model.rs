@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use frontend::source::Module;
-use frontend::{Entry, Lowered, Variable};
+use frontend::{Entry, Lowered, Treatment, Variable};
 use hlo::{Literal, Op};
 use runtime::{Parameter, Pool};
 
@@ -59,11 +59,14 @@ impl Model {
 
     fn parse(document: Document, selection: &Selection) -> Result<Self> {
         let (module, entry) = on_large_stack(|| {
-            let (module, position) = document.select(selection).map_err(|error| vec![error])?;
-            let entry = Entry::new(&module, position)?;
-            Ok((module, entry))
-        })
-        .map_err(|errors| document.errors(errors))?;
+            let (mut module, position) =
+                document.select(selection).map_err(|error| document.error(error))?;
+            for path in &selection.libraries {
+                module.composites.extend(crate::composites::read(path)?);
+            }
+            let entry = Entry::new(&module, position).map_err(|errors| document.errors(errors))?;
+            Ok::<_, Error>((module, entry))
+        })?;
         Ok(Self::new(Arc::new(document), Arc::new(module), entry))
     }
 
@@ -136,7 +139,8 @@ impl Model {
     pub(crate) fn generate(&self, arguments: &[Type], options: &Options) -> Result<Unloaded> {
         let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
         let (program, signature, variables) = on_large_stack(|| {
-            let (function, signature, variables) = self.specialize(&parameters)?;
+            let (function, signature, variables) =
+                self.specialize(&parameters, &options.library)?;
             self.check_custom_calls(&function, &options.library)?;
             let program = codegen::compile(&function, &signature, &options.for_codegen(&pool));
             Ok::<_, Error>((self.placed(program)?, signature, variables))
@@ -170,15 +174,21 @@ impl Model {
     /// The text of the model at one stage of compiling it for arguments of these types.
     pub fn lower(&self, arguments: &[Type], stage: Stage, options: &Options) -> Result<String> {
         on_large_stack(|| {
-            let (function, signature, _) = self.specialize(&self.parameters(arguments)?)?;
+            let parameters = self.parameters(arguments)?;
             let stage = match stage {
-                Stage::Stablehlo => return Ok(function.to_string()),
+                Stage::Stablehlo => {
+                    let lowered = self.lowered(&parameters, &options.library, true)?;
+                    return Ok(
+                        hlo::Outlined(&lowered.function, &lowered.decompositions).to_string()
+                    );
+                }
                 Stage::Optimized => codegen::Stage::Optimized,
                 Stage::Fused => codegen::Stage::Fused,
                 Stage::Kernels => codegen::Stage::Kernels,
                 Stage::Clif => codegen::Stage::Clif,
                 Stage::Asm => codegen::Stage::Asm,
             };
+            let (function, signature, _) = self.specialize(&parameters, &options.library)?;
             let options = options.for_codegen(&*Pool::shared(options.threads)?);
             self.placed(codegen::dump(&function, &signature, &options, stage))
         })
@@ -189,7 +199,7 @@ impl Model {
     pub fn interpret(&self, arguments: &[Tensor], library: &Library) -> Result<Vec<Tensor>> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().clone()).collect();
         on_large_stack(|| {
-            let (function, _, variables) = self.specialize(&self.parameters(&types)?)?;
+            let (function, _, variables) = self.specialize(&self.parameters(&types)?, library)?;
             self.check_custom_calls(&function, library)?;
             let mut arguments = arguments.iter();
             let inputs = self
@@ -218,17 +228,28 @@ impl Model {
         Ok(self.weights.iter().filter_map(parameter).collect())
     }
 
-    fn specialize(
+    fn lowered(
         &self,
         parameters: &[Parameter],
-    ) -> Result<(hlo::Function, codegen::Signature, Vec<Variable>)> {
+        library: &Library,
+        outlines: bool,
+    ) -> Result<Lowered> {
         let ty = |parameter: &Parameter| match parameter {
             Parameter::Weight(weight) => weight.ty().clone(),
             Parameter::Argument(ty) => ty.clone(),
         };
         let types: Vec<_> = parameters.iter().map(ty).collect();
-        let Lowered { function, mut donations, variables } =
-            self.placed(self.entry.lower(&self.module, &types))?;
+        let treatment = Treatment { has_kernel: Some(&|name| library.knows(name)), outlines };
+        self.placed(self.entry.lower(&self.module, &types, treatment))
+    }
+
+    fn specialize(
+        &self,
+        parameters: &[Parameter],
+        library: &Library,
+    ) -> Result<(hlo::Function, codegen::Signature, Vec<Variable>)> {
+        let Lowered { function, mut donations, variables, .. } =
+            self.lowered(parameters, library, false)?;
         let unassigned = variables.iter().map(|variable| !variable.is_assigned);
         let fixed: Vec<_> = self.weights.iter().map(Option::is_some).chain(unassigned).collect();
         donations.retain(|&(input, _)| !fixed[input]);

@@ -56,7 +56,7 @@ impl Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 #[non_exhaustive]
 pub enum Stage {
-    /// One function of valid StableHLO, with static shapes and no calls
+    /// Valid StableHLO, with static shapes and no calls but composite ops
     Stablehlo,
     /// After simplification and layout choices
     Optimized,

@@ -16,20 +16,22 @@ from jax._src.interpreters import mlir
 from jaxlib.mlir import ir
 from jaxlib.mlir.dialects import stablehlo
 
+Tree = Any  # Arrays of NumPy or JAX, perhaps in tuples and dicts.
+
 FOLDER = Path(__file__).parent / "data" / "formats"
 RANDOM = np.random.default_rng(4)
 # One release for each version of the container that portable artifacts have had.
 RELEASES = ["0.9.0", "0.10.0", "0.12.0", "0.14.0", "0.15.0", "1.9.0"]
 
 
-def normal(*shape: int) -> Any:
+def normal(*shape: int) -> Tree:
     return RANDOM.standard_normal(shape).astype(np.float32)
 
 
 KERNEL, MASK = normal(2, 2, 1, 3), RANDOM.random(12) < 0.5
 
 
-def network(image: Any, rows: Any) -> Any:
+def network(image: Tree, rows: Tree) -> Tree:
     layout = ("NHWC", "HWIO", "NHWC")
     x = lax.conv_general_dilated(image, KERNEL, (1, 1), "SAME", dimension_numbers=layout)
     x = lax.reduce_window(x, -jnp.inf, lax.max, (1, 2, 2, 1), (1, 2, 2, 1), "VALID")
@@ -38,24 +40,24 @@ def network(image: Any, rows: Any) -> Any:
     return x @ x.T, x.T[rows], x.T.at[rows].add(1.0), x.argmax(1)
 
 
-def library(a: Any, key: Any) -> Any:
+def library(a: Tree, key: Tree) -> Tree:
     padded = lax.pad(a, 0.5, [(1, -1, 1), (0, 2, 0)])
     factor = jnp.linalg.cholesky(a @ a.T + jnp.eye(4))
     bits = lax.rng_bit_generator(key, (3,))[1]
     return padded[::2, 1:], factor, *lax.top_k(a, 2), jnp.fft.rfft(a).imag, jnp.sort(a, 0), bits
 
 
-def trees(pair: dict[str, Any], unused: Any, x: Any) -> Any:
+def trees(pair: dict[str, Tree], unused: Tree, x: Tree) -> Tree:
     del unused
     scale = lax.platform_dependent(cpu=lambda: 2.0, default=lambda: 3.0)
     return {"sum": pair["a"] + x, "scaled": pair["b"] * scale}
 
 
-def halves(x: Any) -> Any:
+def halves(x: Tree) -> Tree:
     return x.reshape(2, -1).sum(0) / x.shape[0]
 
 
-def record(name: str, function: Callable[..., Any], *arguments: Any) -> Path:
+def record(name: str, function: Callable[..., Tree], *arguments: Tree) -> Path:
     folder = FOLDER / name
     folder.mkdir(parents=True, exist_ok=True)
     np.savez(folder / "inputs.npz", *jax.tree.leaves(arguments))
@@ -74,7 +76,7 @@ def main() -> None:
     jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
     jax.config.update("jax_traceback_in_locations_limit", 1)
 
-    arguments: Any = normal(2, 4, 4, 1), np.array([7, 0, 7], np.int32)
+    arguments: Tree = normal(2, 4, 4, 1), np.array([7, 0, 7], np.int32)
     folder, lowered = record("network", network, *arguments), jax.jit(network).lower(*arguments)
     text = lowered.as_text()
     for release in RELEASES:

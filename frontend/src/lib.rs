@@ -1,10 +1,9 @@
 //! The model readers and dialect lowerings of hlolift.
 //!
-//! A reader ([`text`], [`bytecode`], [`jax`]) turns a file into [`source`] ops.
-//! [`Entry::lower`] specializes one function
-//! to its argument types and yields HLO, op by op through the tables in [`dialects`], which decode
-//! arguments and leave the mathematics to a library that all dialects share. This crate never
-//! knows the code generator.
+//! A reader ([`text`], [`bytecode`], [`jax`]) turns a file into [`source`] ops. [`Entry::lower`]
+//! specializes one function to its argument types and yields HLO, op by op through the tables in
+//! [`dialects`], which decode arguments and leave the mathematics to a library that all dialects
+//! share. This crate never knows the code generator.
 
 #![forbid(unsafe_code)]
 
@@ -18,5 +17,6 @@ mod math;
 pub mod source;
 pub mod tensorflow;
 pub mod text;
+pub mod tfr;
 
-pub use lower::{Entry, Input, Lowered, Variable};
+pub use lower::{Entry, Input, Lowered, Treatment, Variable};

@@ -51,6 +51,14 @@ pub enum Command {
         #[arg(long, value_name = "STAGE", default_value = "stablehlo")]
         to: Stage,
     },
+    /// Translate the @Composite functions of a Python file
+    Composites {
+        /// The Python file, which is not run
+        file: PathBuf,
+        /// What to print
+        #[arg(long, default_value = "tfr")]
+        emit: Emit,
+    },
     /// Verify every function, and run those without parameters with their check.* ops
     Check {
         /// MLIR files, which `// -----` lines may divide into sections
@@ -89,6 +97,9 @@ pub struct Settings {
     /// The results of a TensorFlow graph [default: its only end]
     #[arg(long, global = true, value_name = "TENSORS", value_delimiter = ',')]
     fetch: Vec<String>,
+    /// Definitions of composite ops: tfr.func text, or a .py file [repeatable]
+    #[arg(long, global = true, value_name = "FILE")]
+    library: Vec<PathBuf>,
     /// Threads for compiling and running [default: the usable cores]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
@@ -104,6 +115,14 @@ pub struct Settings {
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]
     no_wide_vectors: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Emit {
+    /// The tfr.func definitions
+    Tfr,
+    /// The C++ that registers the ops with TensorFlow
+    Cc,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -150,7 +169,12 @@ impl Settings {
             |names: &[String]| names.iter().filter(|name| !name.is_empty()).cloned().collect();
         Model::load_selected(
             path,
-            &Selection { entry, feeds: named(&self.feed), fetches: named(&self.fetch) },
+            &Selection {
+                entry,
+                feeds: named(&self.feed),
+                fetches: named(&self.fetch),
+                libraries: self.library.clone(),
+            },
         )
     }
 

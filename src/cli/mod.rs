@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use annotate_snippets::Renderer;
-use arguments::{Arguments, Command, Engine, Settings};
+use arguments::{Arguments, Command, Emit, Engine, Settings};
 use clap::Parser;
 
 use crate::stack::on_large_stack;
@@ -41,6 +41,13 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
             let mut model = settings.load(&files.model)?;
             settings.bind_weights(&mut model)?;
             print(model.lower(&model.argument_types(&files.input)?, to, &options)?.trim_end())?;
+        }
+        Command::Composites { file, emit } => {
+            let text = crate::composites::translate(&file, |file| match emit {
+                Emit::Tfr => file.to_tfr(),
+                Emit::Cc => Ok(file.to_registrations()),
+            })?;
+            print(text.trim_end())?;
         }
         Command::Check { files, engine } => return check::check(&files, engine, settings),
     }

@@ -13,6 +13,7 @@ use std::sync::LazyLock;
 use hlo::{Result, Tensor};
 use rustc_hash::FxHashMap;
 
+pub(crate) use stablehlo::setting;
 pub(crate) use tf::state::resolve_handles;
 
 use crate::lower::{Quantized, Source, Tensors};

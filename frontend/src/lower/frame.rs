@@ -7,6 +7,7 @@ use std::slice;
 use hlo::{Error, Result, require};
 use smallvec::SmallVec;
 
+use super::composite::{self, Composites};
 use super::{Scope, Source, Tensors};
 use crate::dialects::{self, Rule};
 use crate::limits;
@@ -16,6 +17,7 @@ use crate::source::{Function, Module, Op, Region, TensorType, Type, Value};
 #[derive(Clone)]
 pub struct Context<'m> {
     pub module: &'m Module,
+    pub composites: &'m Composites<'m>,
     nesting: Cell<usize>,
     /// How many ops have asked for a random stream of their own.
     pub random_streams: Cell<u64>,
@@ -50,8 +52,14 @@ enum Step<'m, 'b> {
 }
 
 impl<'m> Context<'m> {
-    pub fn new(module: &'m Module) -> Self {
-        Self { module, nesting: Cell::new(0), random_streams: Cell::new(0), retries: Cell::new(0) }
+    pub fn new(module: &'m Module, composites: &'m Composites<'m>) -> Self {
+        Self {
+            module,
+            composites,
+            nesting: Cell::new(0),
+            random_streams: Cell::new(0),
+            retries: Cell::new(0),
+        }
     }
 
     /// As [`Self::call`], for a function of a module that an op holds.
@@ -152,7 +160,11 @@ impl<'m> Frame<'m> {
     fn step<'b>(&self, scope: &'b Scope, op: &'m Op, is_last: bool) -> Result<Step<'m, 'b>> {
         scope.builder.set_location(op.location);
         let operands = || self.tensors(scope, &op.operands);
-        let lowering = dialects::find(&op.name).expect("the survey refuses unknown ops");
+        let Some(lowering) = dialects::find(&op.name) else {
+            let results = composite::lower(self, scope, op, operands());
+            scope.builder.status()?;
+            return self.bind(scope, op.results.clone(), &results?, "result").map(|()| Step::Next);
+        };
         match lowering.rule {
             Rule::Return => {
                 require!(is_last, "expected a return to be the last op of its region");

@@ -5,6 +5,7 @@
 //! the actual types of the arguments. Each result is checked against the type that was declared.
 
 mod cells;
+mod composite;
 mod frame;
 pub mod objects;
 mod op;
@@ -16,6 +17,8 @@ mod variables;
 use std::collections::VecDeque;
 
 pub use cells::{Cell, Origin};
+use composite::Composites;
+pub use composite::Treatment;
 use frame::{Context, Frame};
 use hlo::{Error, Location, Result, require};
 pub use objects::{Dataset, Items, Length, List, Object, Usage};
@@ -60,6 +63,8 @@ pub struct Lowered {
     pub donations: Vec<(usize, usize)>,
     /// Their parameters follow the inputs, and the results of the assigned ones come last.
     pub variables: Vec<Variable>,
+    /// What the outlined composites call. Callees come first.
+    pub decompositions: Vec<hlo::Decomposition>,
 }
 
 impl Entry {
@@ -75,13 +80,19 @@ impl Entry {
     }
 
     /// Specializes the function to one type for each of [`Self::inputs`].
-    pub fn lower(&self, module: &Module, arguments: &[hlo::Type]) -> Result<Lowered> {
+    pub fn lower(
+        &self,
+        module: &Module,
+        arguments: &[hlo::Type],
+        treatment: Treatment,
+    ) -> Result<Lowered> {
         let (expected, found) = (self.inputs.len(), arguments.len());
         require!(expected == found, "expected {expected} arguments, found {found}");
         for (number, (input, actual)) in self.inputs.iter().zip(arguments).enumerate() {
             input.check(number, actual)?;
         }
-        let (context, scope) = (Context::new(module), Scope::outermost());
+        let composites = Composites::new(treatment);
+        let (context, scope) = (Context::new(module, &composites), Scope::outermost());
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];
         let (bindings, arguments) = Bindings::new(&scope, module, entry, parameters)?;
@@ -94,7 +105,8 @@ impl Entry {
             donations.iter().all(|&(parameter, result)| parameter != p && result != r)
         });
         donations.extend(updates);
-        Ok(Lowered { function, donations, variables })
+        let decompositions = composites.outlines.take().decompositions;
+        Ok(Lowered { function, donations, variables, decompositions })
     }
 
     /// Checks the function with no arguments at hand, and returns the positions of the functions
@@ -103,10 +115,13 @@ impl Entry {
     pub fn verify(&self, module: &Module) -> Result<&[usize]> {
         let types: Result<Vec<_>> = self.inputs.iter().map(|input| input.ty.to_static()).collect();
         if let Ok(types) = types {
-            return self.lower(module, &types).map(|_| &self.reached[..]);
+            return self.lower(module, &types, Treatment::default()).map(|_| &self.reached[..]);
         }
-        Frame::new(&Context::new(module), &module.functions()[self.position])
-            .verify_static_ops()?;
+        Frame::new(
+            &Context::new(module, &Composites::default()),
+            &module.functions()[self.position],
+        )
+        .verify_static_ops()?;
         Ok(&[])
     }
 

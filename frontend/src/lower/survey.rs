@@ -4,6 +4,7 @@
 use hlo::Error;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::composite;
 use crate::dialects::{self, Rule};
 use crate::limits;
 use crate::source::{Module, Op};
@@ -76,6 +77,7 @@ impl<'m> Survey<'m> {
             let is_new = self.op_names.insert(&op.name);
             if (is_new || op.name.starts_with("tf.") && self.errors.len() < LISTED_NODES)
                 && let Some(message) = refusal(&op.name)
+                && composite::definition(module, &op.name).is_none()
             {
                 self.errors.push(Error::new(message).at(op.location));
             }

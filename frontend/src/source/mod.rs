@@ -89,6 +89,7 @@ pub struct Module {
     pub attributes: Attributes,
     /// The values that a TensorFlow model stores for its variables.
     pub variables: FxHashMap<Name, Attribute>,
+    pub composites: crate::tfr::Definitions,
     functions: Vec<Function>,
     positions: FxHashMap<Name, usize>,
 }

@@ -29,14 +29,20 @@ impl<'t> Parser<'t> {
             let name = self.word_or_string("a function or a module")?;
             match &*name {
                 "module" | "builtin.module" => self.nested(|parser| parser.module(is_generic))?,
-                "func" | "func.func" | "builtin.func" => {
+                "func" | "func.func" | "builtin.func" | "tfr.func" => {
                     self.values = Default::default();
                     let location = self.cursor.location_from(start.position);
                     let function = match is_generic {
                         true => self.generic_function(location),
                         false => self.pretty_function(),
                     };
-                    self.module.add(function.map_err(|error| error.at(location))?)?;
+                    let mut function = function.map_err(|error| error.at(location))?;
+                    if &*name == "tfr.func" {
+                        self.module.composites.add(function)?;
+                    } else {
+                        self.outline_tfr_ops(&mut function)?;
+                        self.module.add(function)?;
+                    }
                 }
                 "tf_saved_model.global_tensor" => {
                     self.cursor = start;
@@ -101,7 +107,11 @@ impl<'t> Parser<'t> {
         let location = self.cursor.location_from(start);
         let mut arguments = self.list("(", ")", |parser| match parser.cursor.peek() {
             b'%' => parser.argument(),
-            _ => Ok(unnamed(parser.annotated_type()?, location)),
+            _ => {
+                let mut argument = unnamed(parser.ty()?, location);
+                parser.optional_dictionary(&mut argument.parameter.attributes)?;
+                Ok(argument)
+            }
         })?;
         let results = match self.cursor.eat("->") {
             true if self.cursor.sees("(") => self.list("(", ")", Self::annotated_type)?,

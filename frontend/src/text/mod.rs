@@ -11,6 +11,7 @@ mod functions;
 mod ops;
 mod pretty;
 mod tensorflow;
+mod tfr;
 mod types;
 pub mod xla;
 
@@ -22,6 +23,7 @@ pub(crate) use cursor::location;
 pub use cursor::span;
 use hlo::{Error, Result};
 use rustc_hash::FxHashMap;
+pub(crate) use tfr::is_compile_time;
 
 use crate::limits;
 use crate::source::{Attribute, Module, Name, Type, Value};

@@ -49,6 +49,7 @@ impl<'t> Parser<'t> {
             _ if let Some(name) = name.strip_prefix("tf_executor.") => {
                 self.executor_op(name, &mut draft)
             }
+            _ if super::is_compile_time(&name) => self.compile_time_op(&name, &mut draft),
             Some(lowering) if !matches!(lowering.rule, Rule::Refused(_)) => {
                 self.pretty(lowering.syntax, &mut draft)
             }

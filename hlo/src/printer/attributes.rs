@@ -183,7 +183,7 @@ fn convolution_axes(op: &Convolution) -> String {
     )
 }
 
-fn setting(value: &Setting) -> String {
+pub fn setting(value: &Setting) -> String {
     match value {
         Setting::Bool(value) => value.to_string(),
         Setting::Integer(value) => format!("{value} : i64"),
@@ -204,7 +204,7 @@ fn setting(value: &Setting) -> String {
     }
 }
 
-fn quoted(bytes: &[u8]) -> String {
+pub fn quoted(bytes: &[u8]) -> String {
     let escape = |&byte: &u8| match byte {
         b' '..=b'~' if byte != b'"' && byte != b'\\' => char::from(byte).to_string(),
         _ => format!("\\{byte:02X}"),

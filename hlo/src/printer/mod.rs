@@ -6,26 +6,43 @@
 
 mod attributes;
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
 
-use attributes::{Dense, attributes, list};
+use attributes::{Dense, attributes, list, quoted, setting};
 
 use crate::ops::{Binary, Unary};
-use crate::{Function, Node, Op, Type};
+use crate::{Function, Node, Op, Region, Type};
+
+/// The function that a composite op stands for.
+#[derive(Clone, Debug)]
+pub struct Decomposition {
+    /// Of the op, with its namespace.
+    pub name: String,
+    pub symbol: String,
+    pub body: Region,
+}
+
+/// A function whose custom calls of these symbols are printed as `stablehlo.composite`.
+pub struct Outlined<'f>(pub &'f Function, pub &'f [Decomposition]);
 
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let mut printer = Printer { out, indent: 2, values: 0, arguments: 0 };
-        let parameters = printer.arguments(&self.types(self.parameters()));
-        let results = list(self.types(self.results()));
+        Outlined(self, &[]).fmt(out)
+    }
+}
+
+impl Display for Outlined<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let Self(main, decompositions) = *self;
+        let composites = decompositions.iter().map(|d| (&*d.symbol, &*d.name)).collect();
+        let mut printer = Printer { out, composites, indent: 2, values: 0, arguments: 0 };
         writeln!(printer.out, "module {{")?;
-        writeln!(
-            printer.out,
-            "  func.func public @main({}) -> ({results}) {{",
-            declared(&parameters)
-        )?;
-        printer.block(self, &parameters, &[], "return")?;
-        writeln!(printer.out, "  }}\n}}")
+        printer.function("public @main", main)?;
+        for Decomposition { symbol, body, .. } in decompositions {
+            printer.function(&format!("private @{symbol}"), body)?;
+        }
+        writeln!(printer.out, "}}")
     }
 }
 
@@ -57,6 +74,8 @@ fn signature(operands: &[Named], results: &[Named]) -> String {
 
 struct Printer<'o, 'f> {
     out: &'o mut Formatter<'f>,
+    /// The name of the op for each symbol.
+    composites: BTreeMap<&'o str, &'o str>,
     indent: usize,
     /// How many names of each kind have been given out.
     values: usize,
@@ -64,6 +83,15 @@ struct Printer<'o, 'f> {
 }
 
 impl Printer<'_, '_> {
+    fn function(&mut self, heading: &str, function: &Function) -> fmt::Result {
+        (self.values, self.arguments) = (0, 0);
+        let parameters = self.arguments(&function.types(function.parameters()));
+        let results = list(function.types(function.results()));
+        writeln!(self.out, "  func.func {heading}({}) -> ({results}) {{", declared(&parameters))?;
+        self.block(function, &parameters, &[], "return")?;
+        writeln!(self.out, "  }}")
+    }
+
     fn arguments(&mut self, types: &[Type]) -> Vec<Named> {
         let first = self.arguments;
         self.arguments += types.len();
@@ -132,6 +160,14 @@ impl Printer<'_, '_> {
         let uniform = || operands.iter().all(|operand| operand.ty == results[0].ty);
         let pretty = match op {
             Op::Constant(op) => format!("{} : {}", Dense(&op.0), results[0].ty),
+            Op::CustomCall(call) if let Some(name) = self.composites.get(&*call.target) => {
+                let (name, settings) = (quoted(name.as_bytes()), setting(&call.config));
+                return write!(
+                    self.out,
+                    "stablehlo.composite {name} {x} {{composite_attributes = {settings}, decomposition = @{}}} : {full}",
+                    call.target
+                );
+            }
             Op::Iota(op) => format!("dim = {} : {}", op.axis, op.ty),
             Op::Unary(Unary::Erf) => return self.generic(op, operands, results),
             Op::Bitcast(to) if to.0.is_complex() != operands[0].ty.element.is_complex() => {

@@ -70,7 +70,11 @@ fn round_trip(path: &Path) {
             .lower(&types, Stage::Stablehlo, &Options::default())
             .unwrap()
     };
-    let printed = print(&fs::read_to_string(path).unwrap());
+    let mut printed = print(&fs::read_to_string(path).unwrap());
+    // Reading a `stablehlo.composite` inlines it.
+    if printed.contains("stablehlo.composite") {
+        printed = print(&printed);
+    }
     assert_eq!(print(&printed), printed);
 }
 

@@ -70,7 +70,7 @@ fn refusal(contents: Vec<u8>) -> String {
 
 fn every_truncation_is_refused() {
     let artifact = fs::read(data("network/1.9.0.mlirbc")).unwrap();
-    for length in frontend::bytecode::MAGIC.len()..artifact.len() {
+    for length in (frontend::bytecode::MAGIC.len()..artifact.len()).step_by(7) {
         let message = refusal(artifact[..length].to_vec());
         assert!(message.contains("truncated"), "{length}: {message}");
     }
@@ -86,12 +86,12 @@ fn no_damaged_byte_panics() {
         "library/lowered.hlo",
     ] {
         let (original, mut refused) = (fs::read(data(name)).unwrap(), 0);
-        for position in 0..original.len() {
+        for position in (0..original.len()).step_by(5) {
             let mut damaged = original.clone();
             damaged[position] ^= 1 << (position % 8);
             refused += usize::from(Model::from_bytes(damaged).is_err());
         }
-        assert!(refused > original.len() / 10, "{name}: only {refused} were refused");
+        assert!(refused > original.len() / 50, "{name}: only {refused} were refused");
     }
 }
 

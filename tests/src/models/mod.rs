@@ -3,6 +3,7 @@
 mod api;
 mod cases;
 mod command_line;
+mod composites;
 mod formats;
 mod limits;
 mod tensorflow;
@@ -21,6 +22,7 @@ pub fn trials() -> Vec<Trial> {
         command_line::trials,
         limits::trials,
         tensorflow::trials,
+        composites::trials,
         formats::trials,
         formats::recorded_trials,
         upstream::trials,

@@ -26,7 +26,20 @@ pub fn trials() -> Vec<Trial> {
         }
     };
     add("vhlo", bytecode_matches_text);
+    add("tfr", valid_sections_parse);
     trials
+}
+
+fn valid_sections_parse(path: &Path) {
+    let text = fs::read_to_string(path).unwrap();
+    for section in frontend::text::sections(&text) {
+        if !text[section.clone()].contains("expected-error")
+            && let Err(error) = frontend::text::parse_section(&text, section)
+        {
+            let start = frontend::text::span(error.location).map_or(0, |span| span.start);
+            panic!("line {}: {error}", text[..start].lines().count());
+        }
+    }
 }
 
 fn bytecode_matches_text(path: &Path) {

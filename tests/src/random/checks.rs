@@ -85,7 +85,10 @@ fn is_legal(function: &Function, is_entry: bool) -> Result<(), String> {
 fn read(source: &str, function: &Function) -> Result<Function, String> {
     let module = frontend::text::parse(source).map_err(text)?;
     let entry = frontend::Entry::new(&module, 0).map_err(|mut errors| text(errors.remove(0)))?;
-    Ok(entry.lower(&module, &function.types(function.parameters())).map_err(text)?.function)
+    Ok(entry
+        .lower(&module, &function.types(function.parameters()), Default::default())
+        .map_err(text)?
+        .function)
 }
 
 /// The printed text reads back as a function that computes the same.

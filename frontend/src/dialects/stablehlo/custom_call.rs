@@ -80,7 +80,7 @@ fn custom_call<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     op.add_many(call, &operands.map(|(_, &operand)| operand).collect::<Tensors>())
 }
 
-fn setting(attribute: &Attribute) -> Result<Setting> {
+pub fn setting(attribute: &Attribute) -> Result<Setting> {
     let text = |text: &str| Setting::Bytes(text.into());
     Ok(match attribute {
         Attribute::Unit => Setting::Bool(true),

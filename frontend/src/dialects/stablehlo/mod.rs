@@ -15,7 +15,7 @@ mod reduction;
 mod window;
 
 pub use contraction::dot_axes;
-pub use custom_call::TARGETS as CUSTOM_CALLS;
+pub use custom_call::{TARGETS as CUSTOM_CALLS, setting};
 pub use elementwise::{comparison, constant, dense_tensor};
 
 use super::{Lowering, chlo, identity, many, one};
