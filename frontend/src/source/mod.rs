@@ -34,6 +34,11 @@ pub struct Op {
     pub location: Location,
 }
 
+impl Op {
+    /// Marks a node whose users name its outputs, in a file that does not define its op.
+    pub const OUTPUT_NAMES_UNKNOWN: &str = "_output_names_unknown";
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Region {
     pub parameters: Vec<Value>,

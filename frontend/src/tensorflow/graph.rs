@@ -255,6 +255,9 @@ impl<'g, 'r> Converter<'g, 'r> {
             let Some(count) = count else { continue };
             let location = self.reader.place(format!("node `{}`{within}", node.name));
             let (mut op, count) = self.op(node, count, location).map_err(|e| e.at(location))?;
+            if name.is_some() && !self.definitions.contains_key(&node.op[..]) {
+                op.attributes.push(Op::OUTPUT_NAMES_UNKNOWN, Attribute::Unit);
+            }
             require!(
                 count.saturating_add(types.len()) <= limits::GRAPH_TENSORS,
                 "this graph exceeds the limit of {} tensors",

@@ -73,6 +73,11 @@ pub fn lower<'b>(
         Some(_) => this.evaluate(scope, arguments)?,
         None => this.apply(scope, &op.name, arguments, &elements)?,
     };
+    require!(
+        results.len() <= 1 || op.attributes.get(Op::OUTPUT_NAMES_UNKNOWN).is_none(),
+        "a graph's function names this op's outputs, but the file does not give their order: \
+         export a SavedModel instead"
+    );
     let mut tensors = value::tensors(&results);
     value::convert(&mut tensors, &elements);
     // A graph says only which of a node's results it uses.
