@@ -48,7 +48,17 @@ impl<'s> Schedule<'s> {
         self.e.store(base, whole.element, &position, point.lanes, value);
     }
 
+    /// The frame is a single task. Threads are dealt equal numbers of tasks, so many trivial ones
+    /// would leave all the real work to one thread.
     pub(super) fn fill_frame(&mut self, op: &Pad, node: &Node) {
+        self.outer_nest(&[], &[], 0, &mut |s, _| {
+            let tasks = s.tasks.take();
+            s.fill_edges(op, node);
+            s.tasks = tasks;
+        });
+    }
+
+    fn fill_edges(&mut self, op: &Pad, node: &Node) {
         let (inside, whole) = (self.e.ty(node.operands[0]), self.e.ty(node.result()));
         let (mut dims, mut origin) = (whole.dims.clone(), 0);
         for (axis, (padding, stride)) in op.padding.iter().zip(whole.strides()).enumerate() {

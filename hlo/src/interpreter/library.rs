@@ -50,9 +50,21 @@ pub(super) fn fft(op: &Fft, x: &Literal, ty: &Type) -> Literal {
 fn dft(x: &[Complex], inverse: bool) -> Vec<Complex> {
     let n = x.len();
     let (turn, scale) = if inverse { (TAU, n as f64) } else { (-TAU, 1.0) };
-    let root = |k: usize| libm::sincos(turn * k as f64 / n as f64);
+    // An angle's rounding error grows with it, so the second half turn is taken backwards.
+    let steps = |k: usize| if 2 * k > n { k as f64 - n as f64 } else { k as f64 };
+    let root = |k: usize| libm::sincos(turn * steps(k) / n as f64);
     let roots: Vec<_> = (0..n).map(root).map(|(im, re)| Complex::new(re, im)).collect();
-    (0..n).map(|k| (0..n).map(|j| x[j] * roots[j * k % n]).sum::<Complex>() / scale).collect()
+    let terms = |k: usize| (0..n).map(|j| x[j] * roots[j * k % n]).collect::<Vec<_>>();
+    (0..n).map(|k| pairwise_sum(&terms(k)) / scale).collect()
+}
+
+/// A running sum of many like terms would be less accurate than the transforms that it checks.
+fn pairwise_sum(terms: &[Complex]) -> Complex {
+    if terms.len() <= 2 {
+        return terms.iter().sum();
+    }
+    let (first, second) = terms.split_at(terms.len() / 2);
+    pairwise_sum(first) + pairwise_sum(second)
 }
 
 /// The other triangle is zero. A matrix that is not positive definite gives NaN throughout.

@@ -10,7 +10,8 @@ use super::{agrees, last_is_fixed};
 use crate::running::module_trials;
 
 module_trials! { "compiling::memory":
-    loop_updates_in_place, donated_update_in_place, swapped_results, layers_share_memory_and_code, weights_stay_narrow
+    loop_updates_in_place, donated_update_in_place, swapped_results, layers_share_memory_and_code, weights_stay_narrow,
+    a_frame_is_one_task
 }
 
 fn compile(function: &Function, signature: &Signature) -> Program {
@@ -99,4 +100,16 @@ fn weights_stay_narrow() {
             types[1].bytes()
         );
     }
+}
+
+fn a_frame_is_one_task() {
+    let tasks = |edge: i64| -> usize {
+        let ty = Type::new(F32, &[256, 256]);
+        let padding = [hlo::ops::Padding::edges(edge, edge); 2];
+        let function = Builder::function(&[ty], |_, x| vec![x[0].matmul(x[0]).pad(0, &padding)]);
+        let (signature, options) = (Signature::default(), Options::default());
+        let text = codegen::dump(&function.unwrap(), &signature, &options, Stage::Kernels).unwrap();
+        text.rsplit("tasks: ").next().unwrap().split(',').next().unwrap().parse().unwrap()
+    };
+    assert_eq!(tasks(1), tasks(0) + 1);
 }
