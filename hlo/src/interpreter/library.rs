@@ -54,8 +54,12 @@ fn dft(x: &[Complex], inverse: bool) -> Vec<Complex> {
     let steps = |k: usize| if 2 * k > n { k as f64 - n as f64 } else { k as f64 };
     let root = |k: usize| libm::sincos(turn * steps(k) / n as f64);
     let roots: Vec<_> = (0..n).map(root).map(|(im, re)| Complex::new(re, im)).collect();
-    let terms = |k: usize| (0..n).map(|j| x[j] * roots[j * k % n]).collect::<Vec<_>>();
-    (0..n).map(|k| pairwise_sum(&terms(k)) / scale).collect()
+    // A constant adds nothing but to the first bin. Left in, it would add the roots' rounding
+    // errors to all the others alike.
+    let total = pairwise_sum(x);
+    let mean = if total.is_finite() { total / n as f64 } else { Complex::default() };
+    let terms = |k: usize| (0..n).map(|j| (x[j] - mean) * roots[j * k % n]).collect::<Vec<_>>();
+    (0..n).map(|k| if k == 0 { total } else { pairwise_sum(&terms(k)) } / scale).collect()
 }
 
 /// A running sum of many like terms would be less accurate than the transforms that it checks.
