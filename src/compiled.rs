@@ -10,6 +10,8 @@ use crate::{Library, Result, Tensor, Type};
 /// Generated code whose weights are not prepared yet.
 pub(crate) struct Unloaded {
     pub program: Program,
+    /// Only for a profile.
+    pub kernels: Vec<codegen::KernelSummary>,
     pub parameters: Vec<Parameter>,
     pub pool: Arc<Pool>,
     pub document: Arc<Document>,
@@ -27,7 +29,7 @@ fn without_last<T>(items: &[T], count: usize) -> &[T] {
 
 impl Unloaded {
     pub fn load(self, library: &Library) -> Result<Compiled> {
-        let Self { program, parameters, pool, document, donations, variables } = self;
+        let Self { program, parameters, pool, document, donations, variables, .. } = self;
         let model = runtime::Model::load(program, parameters, library, pool);
         let model = model.map_err(|error| document.error(error))?;
         Ok(Compiled { model, document, donations, variables })

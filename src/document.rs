@@ -132,10 +132,22 @@ impl Document {
     }
 
     fn diagnostic(&self, message: String, location: Location) -> Diagnostic {
+        if let (Format::MlirText | Format::HloText, Some(span)) =
+            (self.format, text::span(location))
+        {
+            return Diagnostic { message, place: Some(self.place(span)) };
+        }
+        let origin = self.origin(location);
+        let origin = if origin.is_empty() { origin } else { format!(" ({origin})") };
+        Diagnostic { message: format!("{}: {message}{origin}", self.name), place: None }
+    }
+
+    /// A location in words, or nothing if it is unknown.
+    pub fn origin(&self, location: Location) -> String {
         let origin = match (self.format, text::span(location)) {
             (_, None) => None,
             (Format::MlirText | Format::HloText, Some(span)) => {
-                return Diagnostic { message, place: Some(self.place(span)) };
+                Some(format!("line {}", self.place(span).line_number))
             }
             (Format::TensorFlow, _) => {
                 self.graph.as_ref().and_then(|graph| graph.describe(location))
@@ -145,8 +157,7 @@ impl Document {
                 .ok()
                 .and_then(|inner| bytecode::describe(&inner, location)),
         };
-        let origin = origin.map(|origin| format!(" ({origin})")).unwrap_or_default();
-        Diagnostic { message: format!("{}: {message}{origin}", self.name), place: None }
+        origin.unwrap_or_default()
     }
 
     fn place(&self, span: std::ops::Range<usize>) -> Place {

@@ -138,11 +138,13 @@ impl Model {
 
     pub(crate) fn generate(&self, arguments: &[Type], options: &Options) -> Result<Unloaded> {
         let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
-        let (program, signature, variables) = on_large_stack(|| {
+        let pool = if options.profile { pool.recording() } else { pool };
+        let ((program, kernels), signature, variables) = on_large_stack(|| {
             let (function, signature, variables) =
                 self.specialize(&parameters, &options.library)?;
             self.check_custom_calls(&function, &options.library)?;
-            let program = codegen::compile(&function, &signature, &options.for_codegen(&pool));
+            let program =
+                codegen::compile_with_summaries(&function, &signature, &options.for_codegen(&pool));
             Ok::<_, Error>((self.placed(program)?, signature, variables))
         })?;
         let mut argument_numbers = vec![0; parameters.len()];
@@ -163,6 +165,7 @@ impl Model {
         let document = Arc::clone(&self.document);
         Ok(Unloaded {
             program,
+            kernels,
             parameters,
             pool,
             document,

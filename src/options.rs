@@ -21,6 +21,8 @@ pub struct Options {
     pub fold_constants: bool,
     /// The functions that custom calls name.
     pub library: Library,
+    /// Whether the time of each kernel is recorded.
+    pub(crate) profile: bool,
 }
 
 impl Default for Options {
@@ -33,6 +35,7 @@ impl Default for Options {
             exact_contractions: false,
             fold_constants: true,
             library: Library::default(),
+            profile: false,
         }
     }
 }
@@ -47,6 +50,7 @@ impl Options {
             fast_math,
             exact_contractions,
             fold_constants,
+            profile: self.profile,
             threads,
         }
     }

@@ -19,6 +19,7 @@ pub struct Code {
     /// The lock only makes the module `Sync`.
     module: Mutex<Option<JITModule>>,
     entries: Vec<Option<Entry>>,
+    addresses: Vec<usize>,
 }
 
 impl Code {
@@ -33,8 +34,11 @@ impl Code {
         builder.memory_provider(Box::new(
             ArenaMemoryProvider::new_with_size(2 * size + PAGES_OF_SLACK).map_err(internal)?,
         ));
-        let mut code =
-            Self { module: Mutex::new(Some(JITModule::new(builder))), entries: Vec::new() };
+        let mut code = Self {
+            module: Mutex::new(Some(JITModule::new(builder))),
+            entries: Vec::new(),
+            addresses: Vec::new(),
+        };
         let module =
             code.module.get_mut().ok().and_then(Option::as_mut).expect("the module is new");
 
@@ -50,6 +54,7 @@ impl Code {
                 .map_err(internal)?;
         }
         module.finalize_definitions().map_err(internal)?;
+        code.addresses = ids.iter().map(|&id| module.get_finalized_function(id).addr()).collect();
         let entry = |(function, id): (&Compiled, FuncId)| {
             // SAFETY: a procedure is compiled with the signature of an `Entry`.
             (function.role == Role::Procedure).then(|| unsafe {
@@ -58,6 +63,10 @@ impl Code {
         };
         code.entries = functions.iter().zip(ids).map(entry).collect();
         Ok(code)
+    }
+
+    pub fn address(&self, id: usize) -> usize {
+        self.addresses[id]
     }
 
     /// The pointer is valid for as long as `self` is.

@@ -10,8 +10,10 @@ mod pipeline;
 mod program;
 mod scalar;
 mod schedule;
+mod summary;
 mod target;
 mod x86;
 
 pub use options::{Cpu, Options, Signature, Stage};
-pub use pipeline::{compile, dump};
+pub use pipeline::{compile, compile_with_summaries, dump};
+pub use summary::KernelSummary;

@@ -18,6 +18,8 @@ pub struct Options {
     pub fast_math: bool,
     pub exact_contractions: bool,
     pub fold_constants: bool,
+    /// Starts every kernel through the context, where the runtime can time it.
+    pub profile: bool,
     /// The most threads that compiling may use. The code does not depend on it.
     pub threads: usize,
 }
@@ -30,6 +32,7 @@ impl Default for Options {
             fast_math: false,
             exact_contractions: false,
             fold_constants: true,
+            profile: false,
             threads: 1,
         }
     }

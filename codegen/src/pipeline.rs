@@ -14,7 +14,7 @@ use crate::machine::{self, Compiled};
 use crate::program::{Kernels, Plan, Procedures};
 use crate::schedule::{Scheduled, schedule};
 use crate::target::{Target, internal};
-use crate::{Options, Signature, Stage, clif};
+use crate::{KernelSummary, Options, Signature, Stage, clif};
 
 /// Enough for the deepest nesting of regions, in a debug build.
 const STACK_BYTES: usize = 64 << 20;
@@ -57,8 +57,11 @@ impl Part {
 }
 
 fn optimize(function: &Function, options: &Options) -> Result<Function> {
-    let options =
-        passes::Options { fold_constants: options.fold_constants, fast_math: options.fast_math };
+    let options = passes::Options {
+        fold_constants: options.fold_constants,
+        fast_math: options.fast_math,
+        exact_contractions: options.exact_contractions,
+    };
     let simple = passes::simplify(function, &options)?;
     let legal = passes::legalize(&simple)?;
     if legal == simple { Ok(legal) } else { passes::legalize(&passes::simplify(&legal, &options)?) }
@@ -71,7 +74,12 @@ fn fuse(
     options: &Options,
     target: &Target,
 ) -> Result<Vec<Part>> {
-    let laid_out = lay_out(&optimize(function, options)?, &signature.fixed, target.vectors())?;
+    let laid_out = lay_out(
+        &optimize(function, options)?,
+        &signature.fixed,
+        target.vectors(),
+        options.exact_contractions,
+    )?;
     let Split { early, late } = split(&laid_out, &signature.fixed)?;
     let count = function.parameters().len();
     let mut donations = signature.donations.clone();
@@ -87,12 +95,13 @@ fn fuse(
 struct Functions<'f> {
     plans: Vec<Plan<'f>>,
     kernels: Vec<Scheduled>,
+    fusions: Vec<hlo::ops::Fusion>,
     procedures: Vec<Kernel>,
     entries: Vec<usize>,
 }
 
 impl<'f> Functions<'f> {
-    fn new(parts: &'f [Part], target: &Target) -> Self {
+    fn new(parts: &'f [Part], target: &Target, options: &Options) -> Self {
         let mut fusions = Kernels::default();
         let plan = |(position, part): (usize, &'f Part)| {
             Plan::new(&part.function, &part.donations, position + 1 < parts.len(), &mut fusions)
@@ -104,9 +113,9 @@ impl<'f> Functions<'f> {
             .with_max_len(1)
             .map(|fusion| schedule(fusion, target))
             .collect();
-        let mut procedures = Procedures::new(&kernels, target.has_fma);
+        let mut procedures = Procedures::new(&kernels, target.has_fma, options.profile);
         let entries = plans.iter().map(|plan| procedures.add(plan)).collect();
-        Self { plans, procedures: procedures.all, kernels, entries }
+        Self { plans, procedures: procedures.all, kernels, fusions: fusions.fusions, entries }
     }
 
     /// Every function in the order of the module, and whether it is for the wide emitter.
@@ -131,11 +140,23 @@ fn on_threads<T: Send>(options: &Options, work: impl FnOnce() -> Result<T> + Sen
 }
 
 pub fn compile(function: &Function, signature: &Signature, options: &Options) -> Result<Program> {
+    compile_with_summaries(function, signature, options).map(|(program, _)| program)
+}
+
+/// There are summaries only if [`Options::profile`] is set.
+pub fn compile_with_summaries(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+) -> Result<(Program, Vec<KernelSummary>)> {
     let target = Target::new(options)?;
     on_threads(options, || {
         let parts = fuse(function, signature, options, &target)?;
-        let functions = Functions::new(&parts, &target);
+        let functions = Functions::new(&parts, &target, options);
         let code = Arc::new(Code::new(&functions.compile(&target, false)?, &target)?);
+        let fusions = functions.fusions.iter().enumerate().filter(|_| options.profile);
+        let summaries =
+            fusions.map(|(id, fusion)| KernelSummary::new(id, code.address(id), fusion)).collect();
         let stage = |((part, plan), entry): ((&Part, Plan), usize)| runtime::Stage {
             inputs: part.inputs.clone(),
             executable: Executable {
@@ -150,7 +171,10 @@ pub fn compile(function: &Function, signature: &Signature, options: &Options) ->
             },
         };
         let mut stages = parts.iter().zip(functions.plans).zip(functions.entries).map(stage).rev();
-        Ok(Program { main: stages.next().expect("there is a main part"), prepare: stages.next() })
+        Ok((
+            Program { main: stages.next().expect("there is a main part"), prepare: stages.next() },
+            summaries,
+        ))
     })
 }
 
@@ -174,7 +198,7 @@ pub fn dump(
                 .collect::<Vec<_>>()
                 .join("\n"));
         }
-        let functions = Functions::new(&parts, &target);
+        let functions = Functions::new(&parts, &target, options);
         let compiled =
             if stage == Stage::Asm { functions.compile(&target, true)? } else { Vec::new() };
         let mut text = String::new();

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+pub mod cost;
 mod error;
 mod extract;
 mod float;

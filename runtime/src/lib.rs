@@ -12,6 +12,7 @@ mod pool;
 mod program;
 mod routine;
 mod tensor;
+pub mod timeline;
 mod view;
 
 pub use library::{CallResult, Library};

@@ -21,6 +21,7 @@ use std::time::{Duration, Instant};
 use hlo::{Result, require};
 
 use crate::abi::{KERNEL_STACK_BYTES, Kernel};
+use crate::timeline::{Activity, Record, Timeline, noted};
 
 pub const MAX_THREADS: usize = 1024;
 
@@ -52,6 +53,7 @@ struct Board {
     seats: Box<[Seat]>,
     unfinished: Line<AtomicUsize>,
     closed: AtomicBool,
+    timeline: Option<Timeline>,
 }
 
 #[derive(Default)]
@@ -98,14 +100,30 @@ impl Pool {
         pools.retain(|pool| pool.strong_count() > 0);
         let existing = pools.iter().filter_map(Weak::upgrade).find(|p| p.threads() == threads);
         Ok(existing.unwrap_or_else(|| {
-            let seats = (0..threads).map(|_| Seat::default()).collect();
-            let board = Board { seats, unfinished: Line::default(), closed: false.into() };
-            let pool =
-                Self { board: board.into(), busy: Line::default(), workers: OnceLock::new() };
-            let pool = Arc::new(pool);
+            let pool = Self::new(threads, None);
             pools.push(Arc::downgrade(&pool));
             pool
         }))
+    }
+
+    fn new(threads: usize, timeline: Option<Timeline>) -> Arc<Self> {
+        let seats = (0..threads).map(|_| Seat::default()).collect();
+        let board = Board { seats, unfinished: Line::default(), closed: false.into(), timeline };
+        Arc::new(Self { board: board.into(), busy: Line::default(), workers: OnceLock::new() })
+    }
+
+    /// A separate pool of the same size, which notes all that it runs.
+    pub fn recording(&self) -> Arc<Self> {
+        Self::new(self.threads(), Some(Timeline::default()))
+    }
+
+    /// What a recording pool has noted since it was last asked.
+    pub fn take_record(&self) -> Record {
+        self.board.timeline.as_ref().map(Timeline::take).unwrap_or_default()
+    }
+
+    pub(crate) fn noted<T>(&self, activity: Activity, work: impl FnOnce() -> T) -> T {
+        noted(self.board.timeline.as_ref(), activity, None, work)
     }
 
     pub fn threads(&self) -> usize {
@@ -203,7 +221,9 @@ impl Board {
         let (before, after) = self.seats.split_at(index);
         let mut finished = 0;
         for (distance, seat) in after.iter().chain(before).enumerate() {
-            while let Some(tasks) = seat.share.0.run_chunk(distance == 0) {
+            while let Some(tasks) =
+                seat.share.0.run_chunk(distance == 0, self.timeline.as_ref(), index)
+            {
                 finished += tasks;
             }
         }
@@ -232,7 +252,12 @@ impl Share {
     }
 
     /// Runs half of the untaken units, and returns how many tasks that was.
-    fn run_chunk(&self, from_front: bool) -> Option<usize> {
+    fn run_chunk(
+        &self,
+        from_front: bool,
+        timeline: Option<&Timeline>,
+        thread: usize,
+    ) -> Option<usize> {
         let mut taken = 0..0;
         let take = |untaken: u32| {
             let (front, back) = (untaken & 0xffff, untaken >> 16);
@@ -249,8 +274,10 @@ impl Share {
         let work = unsafe { *self.work.get() }?;
         let task = |unit: u32| work.end.min(work.begin + unit as usize * work.unit);
         let (begin, end) = (task(taken.start), task(taken.end));
-        // SAFETY: the promise made to `parallel_for`, whose caller waits for these tasks.
-        unsafe { (work.kernel)(work.arguments, begin, end) };
+        noted(timeline, Activity::Kernel(work.kernel as usize), Some(thread), || {
+            // SAFETY: the promise made to `parallel_for`, whose caller waits for these tasks.
+            unsafe { (work.kernel)(work.arguments, begin, end) }
+        });
         Some(end - begin)
     }
 }

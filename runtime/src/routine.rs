@@ -12,6 +12,7 @@ use smallvec::SmallVec;
 use crate::abi::{ALIGNMENT, Context, Kernel};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
+use crate::timeline::Activity;
 use crate::view::{View, ViewMut, is_aligned};
 use crate::{Executable, Pool};
 
@@ -108,7 +109,8 @@ impl Routine {
             bytes.fill(0);
             results.push(ViewMut { ty, bytes });
         }
-        self.calls[number].call(&operands, &mut results)
+        self.pool
+            .noted(Activity::Library(number), || self.calls[number].call(&operands, &mut results))
     }
 }
 
@@ -125,8 +127,12 @@ unsafe extern "C" fn parallel_for(
     arguments: *const *mut u8,
     tasks: usize,
 ) {
-    // SAFETY: compiled code passes its context, and a kernel whose tasks are independent.
-    unsafe { host(context).routine.pool.parallel_for(kernel, arguments, tasks) }
+    // SAFETY: compiled code passes its context.
+    let pool = &unsafe { host(context) }.routine.pool;
+    pool.noted(Activity::Kernel(kernel as usize), || {
+        // SAFETY: compiled code passes a kernel whose tasks are independent.
+        unsafe { pool.parallel_for(kernel, arguments, tasks) }
+    });
 }
 
 unsafe extern "C" fn library_call(

@@ -42,6 +42,8 @@ pub enum Command {
         /// Print the figures as JSON
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        instruments: super::profile::Instruments,
     },
     /// Print a model at one stage of compiling
     Lower {

@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::arguments::{Files, Settings};
+use super::profile::{Instruments, Profile};
 use super::results;
 use crate::{Compiled, Instance, Result, Tensor};
 
@@ -57,15 +58,17 @@ pub fn bench(
     output: Option<&Path>,
     duration: Duration,
     json: bool,
+    instruments: &Instruments,
     settings: &Settings,
 ) -> Result<()> {
     results::check_destination(output)?;
-    let options = settings.options();
+    let options = crate::Options { profile: instruments.any(), ..settings.options() };
     let (mut model, parsing) = timed(|| settings.load(&files.model))?;
     let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
     let arguments = model.read_arguments(&files.input)?;
     let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
     drop(model);
+    let mut profile = options.profile.then(|| Profile::new(&code));
     let ((instance, compiled), preparing) = timed(|| {
         let compiled = code.load(&options.library)?;
         Ok((compiled.instance()?, compiled))
@@ -82,17 +85,32 @@ pub fn bench(
     }
     let (start, mut samples) = (Instant::now(), Vec::new());
     while samples.len() < FEWEST_SAMPLES || start.elapsed() < duration {
-        samples.push(milliseconds(caller.time(batch)?) / f64::from(batch));
+        let time = match &mut profile {
+            Some(profile) => profile.sample(batch, || caller.time(batch))?,
+            None => caller.time(batch)?,
+        };
+        samples.push(milliseconds(time) / f64::from(batch));
     }
     samples.sort_by(f64::total_cmp);
 
     let (compile, load) = (milliseconds(parsing + generating), milliseconds(mapping + preparing));
     let (median, min, runs) =
         (samples[samples.len() / 2], samples[0], samples.len() * batch as usize);
+    if let (Some(profile), Some(path)) = (&profile, &instruments.trace) {
+        profile.write_trace(path)?;
+    }
+    let profile = profile.filter(|_| instruments.profile);
     super::print(&match json {
-        true => serde_json::json!({"compile_ms": compile, "load_ms": load, "median_ms": median, "min_ms": min, "runs": runs}).to_string(),
+        true => {
+            let mut figures = serde_json::json!({"compile_ms": compile, "load_ms": load, "median_ms": median, "min_ms": min, "runs": runs});
+            if let Some(profile) = profile {
+                figures["kernels"] = profile.to_json();
+            }
+            figures.to_string()
+        }
         false => format!(
-            "compile {compile:12.3} ms\nload    {load:12.3} ms\nmedian  {median:15.6} ms\nmin     {min:15.6} ms\nruns    {runs:8}"
+            "compile {compile:12.3} ms\nload    {load:12.3} ms\nmedian  {median:15.6} ms\nmin     {min:15.6} ms\nruns    {runs:8}{}",
+            profile.map(|profile| profile.table()).unwrap_or_default()
         ),
     })
 }

@@ -4,6 +4,7 @@ mod arguments;
 mod assertions;
 mod bench;
 mod check;
+mod profile;
 mod results;
 
 use std::io::{self, IsTerminal, Write};
@@ -34,8 +35,8 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
             let arguments = model.read_arguments(&files.input)?;
             results::deliver(&run(&model, &arguments, engine, &options)?, output.as_deref())?;
         }
-        Command::Bench { files, output, seconds, json } => {
-            bench::bench(&files, output.as_deref(), seconds, json, settings)?;
+        Command::Bench { files, output, seconds, json, instruments } => {
+            bench::bench(&files, output.as_deref(), seconds, json, &instruments, settings)?;
         }
         Command::Lower { files, to } => {
             let mut model = settings.load(&files.model)?;

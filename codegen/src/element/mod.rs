@@ -145,6 +145,7 @@ impl<'e> Elements<'e> {
             Op::Scatter(_) | Op::Scan(_) | Op::Sort(_) | Op::TopK(_) => {
                 unreachable!("only the root of a kernel is ordered")
             }
+            Op::Mix(_) => unreachable!("its schedule computes whole tiles"),
             Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Fusion(_) => {
                 unreachable!("a step of the program has a source")
             }

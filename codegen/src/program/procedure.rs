@@ -21,12 +21,14 @@ pub struct Procedures<'p> {
     /// Procedures are numbered after the kernels.
     kernels: &'p [Scheduled],
     has_fma: bool,
+    /// Whether even a kernel of one task starts through the context.
+    is_profiled: bool,
     pub all: Vec<Kernel>,
 }
 
 impl<'p> Procedures<'p> {
-    pub fn new(kernels: &'p [Scheduled], has_fma: bool) -> Self {
-        Self { kernels, has_fma, all: Vec::new() }
+    pub fn new(kernels: &'p [Scheduled], has_fma: bool, is_profiled: bool) -> Self {
+        Self { kernels, has_fma, is_profiled, all: Vec::new() }
     }
 
     /// Returns the number of the entry point.
@@ -94,7 +96,7 @@ impl<'p> Procedures<'p> {
                     Callee::Kernel {
                         id: *id,
                         tasks: tasks.unwrap_or(1),
-                        parallel: tasks > Some(1),
+                        parallel: tasks > Some(1) || self.is_profiled,
                     },
                     slots,
                 );

@@ -6,6 +6,7 @@ mod columns;
 mod domain;
 mod frame;
 mod map;
+mod mix;
 mod nest;
 mod network;
 mod product;
@@ -112,7 +113,7 @@ impl<'s> Schedule<'s> {
 
     fn fusion(&mut self, kind: FusionKind) {
         let body = self.e.function;
-        let is_sum = |node: &&Node| matches!(node.op, Op::Reduce(_) | Op::Contract(_));
+        let is_sum = |node: &&Node| matches!(node.op, Op::Reduce(_) | Op::Contract(_) | Op::Mix(_));
         let sums: Vec<_> =
             body.nodes().iter().filter(is_sum).filter(|node| !is_unrolled(body, node)).collect();
         match (kind, &sums[..]) {
@@ -120,6 +121,7 @@ impl<'s> Schedule<'s> {
             (FusionKind::Ordered, _) => self.ordered(&body.nodes()[body.nodes().len() - 1]),
             (_, [node @ Node { op: Op::Contract(op), .. }]) => self.product(op, node),
             (_, [node @ Node { op: Op::Reduce(op), .. }]) => self.columns(op, node),
+            (_, [node @ Node { op: Op::Mix(op), .. }]) => self.mix(op, node),
             _ => self.map(),
         }
         if let Some((op, node)) = self.frame() {

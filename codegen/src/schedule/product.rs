@@ -203,10 +203,11 @@ impl Schedule<'_> {
             let (base, position) =
                 self.locate(product, side, loops, lanes).expect("a paired operand is a view");
             let address = self.e.b.address(base, &position, element.bytes());
-            let (storage, span) = if side == 0 {
-                (Storage { bytes: 4, signed: true }, Span::Uniform)
-            } else {
-                (storage(element), Span::Pairs(lanes))
+            let pair = Storage { bytes: 4, signed: true };
+            let (storage, span) = match (side, element.bytes()) {
+                (0, _) => (pair, Span::Uniform),
+                (_, 1) => (storage(element), Span::Pairs(lanes)),
+                _ => (pair, Span::First(lanes)),
             };
             self.e.b.load(Ty::I32, address, storage, span)
         });

@@ -65,7 +65,9 @@ impl Access {
             }
             Op::Contract(op) if op.widens && position == 1 => Self { repeats: false, ..moved },
             Op::Pad(_) if leads && position == 0 => self,
-            Op::Contract(_) => Self { repeats: true, welcome: Welcome::Views, ..moved },
+            Op::Contract(_) | Op::Mix(_) => {
+                Self { repeats: true, welcome: Welcome::Views, ..moved }
+            }
             Op::TopK(_) => Self { repeats: true, ..moved },
             _ if updated_operands(node).contains(&position) => Self::stored(self.group),
             _ => moved,

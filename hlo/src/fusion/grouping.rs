@@ -250,7 +250,7 @@ impl Grouper<'_> {
         for _ in 0..16 {
             let Some(value) = frontier.pop() else { break };
             match self.function.node(value).filter(|_| self.accesses[value.index()].is_empty()) {
-                Some(Node { op: Op::Contract(_), .. }) => return true,
+                Some(Node { op: Op::Contract(_) | Op::Mix(_), .. }) => return true,
                 Some(node) if node.op.is_elementwise() || matches!(node.op, Op::Reshape(_)) => {
                     frontier.extend_from_slice(&node.operands)
                 }
@@ -276,7 +276,9 @@ impl Grouper<'_> {
         let first = accesses[0];
         let is_shared =
             accesses.iter().any(|access| access.group != first.group || !access.is_aligned());
-        if is_shared || !matches!(self.node(number).op, Op::Reduce(_) | Op::Contract(_)) {
+        if is_shared
+            || !matches!(self.node(number).op, Op::Reduce(_) | Op::Contract(_) | Op::Mix(_))
+        {
             return None;
         }
         let (group, len) = (&self.groups[first.group], self.len(number));
@@ -323,6 +325,7 @@ impl Grouper<'_> {
                     FusionKind::Contraction,
                 )
             }
+            Op::Mix(_) => Some(FusionKind::Contraction),
             _ => scalar_or(is_small, FusionKind::Loop),
         }
     }

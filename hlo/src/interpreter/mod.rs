@@ -130,6 +130,7 @@ impl Interpreter<'_> {
             Op::Dot(op) => contraction::dot(op, &x[0], &x[1], types[0]),
             Op::Convolution(op) => contraction::convolution(op, &x[0], &x[1], types[0])?,
             Op::Contract(op) => contraction::contract(op, &x[0], &x[1], types[0])?,
+            Op::Mix(op) => contraction::mix(op, &x[0], types[0]),
             Op::Fft(op) => library::fft(op, &x[0], types[0]),
             Op::Cholesky(op) => library::cholesky(op, &x[0]),
             Op::TriangularSolve(op) => library::triangular_solve(op, &x[0], &x[1]),

@@ -45,7 +45,7 @@ fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
             let bytes = function.ty(result).bytes();
             is_kept[result.index()] = match node.op {
                 Op::Constant(_) | Op::Iota(_) | Op::Bitcast(_) => false,
-                Op::Contract(_) => true,
+                Op::Contract(_) | Op::Mix(_) => true,
                 // Narrow weights are widened in each call, so that they stay narrow in memory.
                 Op::Materialize(_) => !is_widened[node.operands[0].index()],
                 _ => !node.op.is_view() && bytes <= sources.saturating_add(SLACK_BYTES),

@@ -10,8 +10,9 @@ mod narrow;
 mod product;
 mod reduction;
 mod selection;
-mod strides;
+pub(crate) mod strides;
 mod window;
+mod winograd;
 
 pub use invariants::{Split, split};
 
@@ -44,8 +45,13 @@ impl Vectors {
 
 /// Replaces dots, convolutions and windows by the ops that kernels are made from, splits long
 /// reductions and hoists invariant work out of loops. `fixed` marks the parameters that keep their
-/// value over many calls.
-pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<Function> {
+/// value over many calls, and `exact` rules out what changes the rounding of a product.
+pub fn lay_out(
+    function: &Function,
+    fixed: &[bool],
+    vectors: Vectors,
+    exact: bool,
+) -> Result<Function> {
     let is_fixed = invariants::fixed_values(function, fixed);
     let transposes = sole_transposes(function);
     Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
@@ -54,7 +60,12 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
             let product = match &node.op {
                 Op::Dot(dot) => Product::from_dot(dot, operands[0], operands[1]),
                 Op::Convolution(op) => {
-                    convolution::product(op, operands[0], operands[1], function.ty(node.result()))
+                    let (pair, ty) = ([operands[0], operands[1]], function.ty(node.result()));
+                    let is_fixed = operand_is_fixed(1);
+                    if let Some(y) = winograd::convolve(op, pair, ty, is_fixed, vectors, exact) {
+                        return Ok(vec![convolution::result(op, y, ty)]);
+                    }
+                    convolution::product(op, operands[0], operands[1], ty)
                 }
                 Op::ReduceWindow(op) => return window::lower(op, operands),
                 Op::Reduce(op) => return reduction::split(op, operands),
@@ -64,13 +75,13 @@ pub fn lay_out(function: &Function, fixed: &[bool], vectors: Vectors) -> Result<
                 Op::Transpose(op) => {
                     return Ok(vec![strides::transposed(operands[0], &op.permutation)]);
                 }
-                Op::While(op) => return lay_out_loop(op, operands, vectors),
+                Op::While(op) => return lay_out_loop(op, operands, vectors, exact),
                 op => {
                     let mut op = op.clone();
                     if let Op::Case(case) = &mut op {
                         let fixed: Vec<_> = (1..operands.len()).map(operand_is_fixed).collect();
                         for branch in &mut case.branches {
-                            *branch = lay_out(branch, &fixed, vectors)?.into();
+                            *branch = lay_out(branch, &fixed, vectors, exact)?.into();
                         }
                     }
                     return Ok(builder.try_add(op, operands)?.into_vec());
@@ -122,10 +133,13 @@ fn lay_out_loop<'b>(
     op: &While,
     operands: &[Tensor<'b>],
     vectors: Vectors,
+    exact: bool,
 ) -> Result<Vec<Tensor<'b>>> {
     let fixed: Vec<_> =
         (0..operands.len()).map(|position| position >= op.body.results().len()).collect();
-    let (condition, body) =
-        (lay_out(&op.condition, &fixed, vectors)?, lay_out(&op.body, &fixed, vectors)?);
+    let (condition, body) = (
+        lay_out(&op.condition, &fixed, vectors, exact)?,
+        lay_out(&op.body, &fixed, vectors, exact)?,
+    );
     invariants::hoist(&condition, &body, &fixed, operands)
 }

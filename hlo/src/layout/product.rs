@@ -5,7 +5,7 @@ use super::Vectors;
 use super::narrow::Widened;
 use super::strides::{Strides, joined, strides, transposed};
 use crate::ops::{Contract, Dot, Padding, inverse_permutation, pick};
-use crate::{Axes, Dims, ElementType, Tensor};
+use crate::{Axes, Dims, ElementType, Op, Tensor};
 
 /// Products with fewer multiplications are left as they are.
 const LEAST_WORTH_PACKING: usize = 512;
@@ -199,7 +199,7 @@ impl<'b> Product<'b> {
         let is_large = self.sizes.iter().product::<usize>() >= LEAST_WORTH_PACKING;
         if let Some(position) = dense_sum
             && !is_dense
-            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE
+            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE && !(is_fixed && self.takes_pairs(summed))
                 || lhs.has(last)
                 || 2 * self.sizes[last] <= lanes)
         {
@@ -228,17 +228,19 @@ impl<'b> Product<'b> {
         }
     }
 
-    /// Whether the sum can take two 8-bit products at a time.
+    /// Whether the sum can take two products of 16-bit integers at a time.
     fn takes_pairs(&self, summed: &[usize]) -> bool {
         let [lhs, rhs] = &self.factors;
-        let is_byte =
-            |factor: &Factor| matches!(factor.tensor.element(), ElementType::I8 | ElementType::U8);
+        let is_short = |factor: &Factor| {
+            factor.tensor.element().is_integer()
+                && ElementType::I16.includes(factor.tensor.element())
+        };
         let is_even = summed
             .last()
             .is_some_and(|&last| self.sizes[last].is_multiple_of(2) && lhs.stride(last) == 1);
         matches!(self.element, ElementType::I32 | ElementType::U32)
-            && is_byte(lhs)
-            && is_byte(rhs)
+            && is_short(lhs)
+            && is_short(rhs)
             && is_even
     }
 
@@ -286,7 +288,14 @@ impl<'b> Product<'b> {
         if direction == Direction::Panels {
             let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
             let lanes = vectors.bytes / self.element.bytes().max(4);
-            let width = lanes * vectors.tile(rows, rhs.tensor.dim(axis).div_ceil(lanes)).1;
+            // An operand that is read once comes from memory faster as several streams.
+            let width = match rows {
+                1 | 2 => lanes,
+                _ => lanes * vectors.tile(rows, rhs.tensor.dim(axis).div_ceil(lanes)).1,
+            };
+            if paired && is_fixed {
+                rhs.tensor = narrowest(rhs.tensor);
+            }
             let pack = |tensor| in_panels(tensor, axis, width, if paired { 2 } else { 1 });
             let tensor = widened.map_or(rhs.tensor, |widened| widened.rebuild(&pack));
             rhs.tensor = match tensor {
@@ -315,25 +324,36 @@ impl<'b> Product<'b> {
     }
 }
 
-/// Converts the tensor that a chain of views looks at, rather than the view.
+/// The integers that a tensor was widened from, behind any views.
+fn narrowest(tensor: Tensor) -> Tensor {
+    let (least, greatest) = crate::passes::integer_bounds(tensor);
+    let holds = |element: &ElementType| {
+        element.integer_range().0 <= least && greatest <= element.integer_range().1
+    };
+    [ElementType::I8, ElementType::U8]
+        .into_iter()
+        .find(holds)
+        .map_or(tensor, |element| converted_at_source(tensor, element))
+}
+
+/// Converts the tensor that a chain of views and pads looks at, rather than the view.
 fn converted_at_source(tensor: Tensor, element: ElementType) -> Tensor {
     if tensor.element() == element {
         return tensor;
     }
-    let builder = tensor.builder;
-    let node = builder.view().node(tensor.value).cloned();
-    let Some(node) =
-        node.filter(|node| node.op.is_view() || matches!(node.op, crate::Op::Materialize(_)))
-    else {
-        return tensor.convert(element);
-    };
-    let mut operands: Vec<_> = node.operands.iter().map(|&value| builder.tensor(value)).collect();
-    operands[0] = if node.op.is_view() {
-        converted_at_source(operands[0], element)
-    } else {
-        operands[0].convert(element)
-    };
-    builder.add(node.op, &operands)
+    let (builder, mut operands) = (tensor.builder, tensor.operands());
+    match tensor.op() {
+        Some(op @ Op::Pad(_)) => builder
+            .add(op, &[converted_at_source(operands[0], element), operands[1].convert(element)]),
+        Some(op @ Op::Materialize(_)) if !matches!(operands[0].op(), Some(Op::Pad(_))) => {
+            builder.add(op, &[operands[0].convert(element)])
+        }
+        Some(op) if op.is_view() || matches!(op, Op::Materialize(_)) => {
+            operands[0] = converted_at_source(operands[0], element);
+            builder.add(op, &operands)
+        }
+        _ => tensor.convert(element),
+    }
 }
 
 /// The same tensor, as a view of a copy in which each run of `width` columns is contiguous through

@@ -81,7 +81,7 @@ ops! {
         Scan Materialize;
     boxed:
         Slice Pad Gather Scatter ReduceWindow SelectAndScatter Dot Convolution CustomCall
-        Window Contract Fusion;
+        Window Contract Mix Fusion;
 }
 
 /// Lists an op's regions by `&` or by `&mut`.
@@ -143,6 +143,7 @@ impl Op {
             Self::TriangularSolve(_) => "triangular_solve",
             Self::Window(_) => "window",
             Self::Contract(_) => "contract",
+            Self::Mix(_) => "mix",
             Self::Scan(_) => "scan",
             Self::Materialize(_) => "materialize",
             Self::Fusion(_) => "fusion",

@@ -4,5 +4,5 @@ mod legalize;
 mod simplify;
 
 pub use legalize::legalize;
-pub(crate) use simplify::rewrite;
 pub use simplify::{Options, simplify};
+pub(crate) use simplify::{integer_bounds, rewrite};

@@ -239,9 +239,12 @@ impl Printer<'_, '_> {
     fn generic(&mut self, op: &Op, operands: &[Named], results: &[Named]) -> fmt::Result {
         let dialect = match op {
             Op::Unary(Unary::Erf) | Op::TopK(_) => "chlo",
-            Op::Window(_) | Op::Contract(_) | Op::Scan(_) | Op::Materialize(_) | Op::Fusion(_) => {
-                "hlolift"
-            }
+            Op::Window(_)
+            | Op::Contract(_)
+            | Op::Mix(_)
+            | Op::Scan(_)
+            | Op::Materialize(_)
+            | Op::Fusion(_) => "hlolift",
             // StableHLO has no bitcast between real and complex types, the only one that gets here.
             Op::Bitcast(_) => "hlolift",
             _ => "stablehlo",

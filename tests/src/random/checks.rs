@@ -21,8 +21,11 @@ fn interprets_alike(case: &Case, function: &Function) -> Result<(), String> {
 }
 
 pub fn simplified(case: &Case) -> Result<(), String> {
-    let options =
-        passes::Options { fold_constants: !case.seed.is_multiple_of(4), fast_math: false };
+    let options = passes::Options {
+        fold_constants: !case.seed.is_multiple_of(4),
+        fast_math: false,
+        exact_contractions: true,
+    };
     interprets_alike(case, &simplify(&case.function, &options).map_err(text)?)
 }
 

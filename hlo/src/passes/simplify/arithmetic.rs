@@ -270,7 +270,7 @@ mod tests {
         });
         check_function(
             &function.unwrap(),
-            Options { fold_constants: true, fast_math: true },
+            Options { fast_math: true, ..Options::default() },
             "sqrt multiply",
         );
     }

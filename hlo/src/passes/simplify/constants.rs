@@ -82,7 +82,7 @@ mod tests {
         let function = Builder::function(&[], |builder, _| vec![builder.scalar(F32, 2.0).exp()]);
         check_function(
             &function.unwrap(),
-            Options { fold_constants: false, fast_math: false },
+            Options { fold_constants: false, ..Options::default() },
             "exponential",
         );
     }

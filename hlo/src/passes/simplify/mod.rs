@@ -4,7 +4,8 @@
 //! on whatever a rule adds too, so a node's operands are always in normal form. In that form,
 //! moves are merged and come after element-wise work, and a constant operand is on the right.
 //!
-//! Rules keep NaN, infinities, signed zeros and rounding, unless [`Options::fast_math`] is set.
+//! Rules keep NaN, infinities, signed zeros and rounding, unless [`Options::fast_math`] is set;
+//! only the rounding of a large product may change, unless [`Options::exact_contractions`] is.
 //! They never see a tensor without elements, look through no `Materialize` and into no `Fusion`,
 //! and keep a legalized function legal.
 
@@ -14,10 +15,13 @@ mod constants;
 mod images;
 mod indexing;
 mod movement;
+mod quantized;
 mod regions;
 mod sinking;
 #[cfg(test)]
 mod testing;
+
+pub use quantized::integer_bounds;
 
 use crate::builder::Tensors;
 use crate::{Builder, Function, Op, Result, Tensor};
@@ -28,11 +32,13 @@ pub struct Options {
     pub fold_constants: bool,
     /// Allows rewrites that change rounding, NaN, infinities or the sign of zero.
     pub fast_math: bool,
+    /// Keeps scales inside the sums of products, and float products in floats.
+    pub exact_contractions: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { fold_constants: true, fast_math: false }
+        Self { fold_constants: true, fast_math: false, exact_contractions: false }
     }
 }
 
@@ -52,7 +58,9 @@ type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {
-    use {arithmetic::*, broadcasts::*, images::*, indexing::*, movement::*, sinking::*};
+    use {
+        arithmetic::*, broadcasts::*, images::*, indexing::*, movement::*, quantized::*, sinking::*,
+    };
     match op {
         Op::Constant(_) => &[constants::shrink_splat],
         Op::Unary(_) => &[cancel_unary, part_of_complex, sink_moves],
@@ -93,7 +101,10 @@ fn rules(op: &Op) -> &'static [Rule] {
         Op::DynamicUpdateSlice(_) => &[whole_update],
         Op::Gather(_) => &[move_of_uniform, single_gather],
         Op::Scatter(_) => &[single_scatter],
-        Op::Convolution(_) => &[features_last, convolution_of_transpose],
+        Op::Convolution(_) => {
+            &[features_last, convolution_of_transpose, narrow_operands, split_wide_sum, even_depth]
+        }
+        Op::Dot(_) => &[narrow_operands, split_wide_sum, even_depth],
         Op::ReduceWindow(_) => &[window_of_transpose],
         Op::Reduce(_) => &[reduce_of_unit_axes],
         _ => &[],
@@ -116,9 +127,11 @@ pub(crate) fn rewrite<'b>(results: &[Tensor<'b>], options: Options) -> Option<Te
         if results.len() == 1 { rules(&node.op) } else { &[] }
     };
     let fast_rules = if options.fast_math { arithmetic::FAST_MATH } else { &[] };
+    let restructuring = if options.exact_contractions { &[] } else { quantized::RESTRUCTURING };
     let folded = if options.fold_constants { constants::fold(first) } else { None };
     folded.or_else(|| {
-        let simpler = rules.iter().chain(fast_rules).find_map(|rule| rule(first))?;
+        let simpler =
+            rules.iter().chain(fast_rules).chain(restructuring).find_map(|rule| rule(first))?;
         debug_assert_eq!(simpler.ty(), first.ty(), "{:?}", first.builder.status());
         Some([simpler][..].into())
     })

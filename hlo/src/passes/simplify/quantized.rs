@@ -1,0 +1,302 @@
+//! Products of small integers, however a framework spells them, become integer products of the
+//! form that kernels multiply in pairs.
+
+use super::Rule;
+use crate::ElementType::{F32, I16, I32, I64};
+use crate::layout::strides::strides;
+use crate::ops::{Binary, Padding, other_axes, pick};
+use crate::{Axes, Op, Tensor};
+
+pub const RESTRUCTURING: &[Rule] = &[factor_out_scales];
+
+/// Smaller products gain nothing, and keep their rounding.
+const LEAST_MULTIPLICATIONS: usize = 1 << 12;
+/// How many ops a match looks through.
+const MOST_STEPS: usize = 12;
+
+/// A dot or convolution of some size.
+struct Product<'b> {
+    op: Op,
+    operands: [Tensor<'b>; 2],
+    /// For each operand's axis, the result's axis if one index goes with each of its own.
+    places: [Vec<Option<usize>>; 2],
+    depth: usize,
+}
+
+impl<'b> Product<'b> {
+    fn new(t: Tensor<'b>) -> Option<Self> {
+        let is_product = |op: &Op| matches!(op, Op::Dot(_) | Op::Convolution(_));
+        let op = t
+            .builder
+            .view()
+            .node(t.value)
+            .map(|node| &node.op)
+            .filter(|op| is_product(op))?
+            .clone();
+        let operands: [Tensor; 2] = t.operands()[..].try_into().ok()?;
+        let mut places = operands.map(|x| vec![None; x.rank()]);
+        match &op {
+            Op::Dot(dot) => {
+                let free = [dot.lhs_free(operands[0].rank()), dot.rhs_free(operands[1].rank())];
+                let mut next = dot.lhs_batch.len()..;
+                for (side, batch) in [&dot.lhs_batch, &dot.rhs_batch].into_iter().enumerate() {
+                    batch
+                        .iter()
+                        .zip(0..)
+                        .for_each(|(&axis, place)| places[side][axis] = Some(place));
+                    free[side].iter().for_each(|&axis| places[side][axis] = next.next());
+                }
+            }
+            Op::Convolution(conv) => {
+                places[0][conv.input[0]] = Some(conv.output[0]).filter(|_| conv.batch_groups == 1);
+                places[1][conv.kernel[t.rank() - 1]] = Some(conv.output[t.rank() - 1]);
+            }
+            _ => return None,
+        }
+        let summed = places[1].iter().zip(operands[1].dims()).filter(|(place, _)| place.is_none());
+        let depth: usize = summed.map(|(_, dim)| dim).product();
+        (depth.saturating_mul(t.len()) >= LEAST_MULTIPLICATIONS).then_some(Self {
+            op,
+            operands,
+            places,
+            depth,
+        })
+    }
+
+    fn of(&self, operands: [Tensor<'b>; 2], element: crate::ElementType) -> Tensor<'b> {
+        let mut op = self.op.clone();
+        *op.accumulator_mut().expect("it is a product") = element;
+        operands[0].builder.add(op, &operands)
+    }
+
+    fn sums_fit_i32(&self, operands: [Tensor; 2]) -> bool {
+        let reaches =
+            operands.map(integer_bounds).map(|(least, greatest)| (-least).max(greatest) as f64);
+        self.depth as f64 * reaches[0] * reaches[1] <= i32::MAX.into()
+    }
+
+    /// A factor of one operand as a factor of the result, if all terms of a sum share it.
+    fn lifted(&self, side: usize, scale: Tensor<'b>, result: Tensor<'b>) -> Option<Tensor<'b>> {
+        let strides = strides(scale)?;
+        let mut varying: Axes =
+            (0..scale.rank()).filter(|&axis| strides[axis] != 0 && scale.dim(axis) > 1).collect();
+        varying.sort_by_key(|&axis| self.places[side][axis]);
+        let places: Axes =
+            varying.iter().map(|&axis| self.places[side][axis]).collect::<Option<_>>()?;
+        let order = [&varying[..], &other_axes(scale.rank(), &varying)].concat();
+        let mut limits = pick(&scale.dims(), &order);
+        limits[varying.len()..].fill(1);
+        let small = scale
+            .transpose(&order)
+            .slice(&vec![0; order.len()], &limits, &vec![1; order.len()])
+            .reshape(&limits[..varying.len()]);
+        // Inside the sum, an infinite scale would meet a zero or terms of both signs.
+        Some((small * (small - small + 1.0)).broadcast(&result.dims(), &places))
+    }
+}
+
+/// The least and greatest value of an integer tensor, from how it is made.
+pub fn integer_bounds(t: Tensor<'_>) -> (i128, i128) {
+    bounds_within(t, MOST_STEPS)
+}
+
+fn bounds_within(t: Tensor<'_>, steps: usize) -> (i128, i128) {
+    let all = t.element().integer_range();
+    if let Some(value) = t.splat() {
+        return (value.i128(0), value.i128(0));
+    }
+    let operands = t.operands();
+    let of = |position: usize| bounds_within(operands[position], steps / operands.len() - 1);
+    let (least, greatest) = match t.op().filter(|_| steps >= operands.len()) {
+        Some(Op::Convert(_)) if operands[0].element().is_integer() => of(0),
+        Some(Op::Binary(Binary::Add)) => (of(0).0 + of(1).0, of(0).1 + of(1).1),
+        Some(Op::Binary(Binary::Subtract)) => (of(0).0 - of(1).1, of(0).1 - of(1).0),
+        Some(Op::Binary(Binary::And)) if of(1).0 >= 0 => (0, of(1).1),
+        Some(Op::Binary(Binary::ShiftRightArithmetic))
+            if of(1) == (8, 8) && t.element().is_signed() =>
+        {
+            (of(0).0 >> 8, of(0).1 >> 8)
+        }
+        Some(Op::Pad(_)) => (of(0).0.min(of(1).0), of(0).1.max(of(1).1)),
+        Some(op) if op.is_view() => of(0),
+        _ => all,
+    };
+    if least < all.0 || greatest > all.1 { all } else { (least, greatest) }
+}
+
+fn fits_i16(t: Tensor<'_>) -> bool {
+    let (least, greatest) = integer_bounds(t);
+    least >= i16::MIN.into() && greatest <= i16::MAX.into()
+}
+
+/// A float tensor as `values * scale`, where the values are integers or converted from them.
+struct Scaled<'b> {
+    integers: Tensor<'b>,
+    scale: Option<Tensor<'b>>,
+}
+
+fn is_repeated(t: Tensor<'_>) -> bool {
+    matches!(t.op(), Some(Op::Broadcast(_)))
+}
+
+fn as_scaled(t: Tensor<'_>, steps: usize) -> Option<Scaled<'_>> {
+    let (op, operands, steps) = (t.op()?, t.operands(), steps.checked_sub(1)?);
+    match (&op, &operands[..]) {
+        (Op::Convert(_), &[x]) if x.element().is_integer() && fits_i16(x) => {
+            Some(Scaled { integers: x, scale: None })
+        }
+        (Op::Reshape(_) | Op::Transpose(_), &[x]) => {
+            let Scaled { integers, scale } = as_scaled(x, steps)?;
+            let moved = |x| t.builder.add(op.clone(), &[x]);
+            Some(Scaled { integers: moved(integers), scale: scale.map(moved) })
+        }
+        (&Op::Binary(op @ (Binary::Add | Binary::Subtract)), &[x, zero]) => {
+            let zero = zero
+                .splat()
+                .map(|zero| zero.f64(0))
+                .filter(|z| z.fract() == 0.0 && z.abs() < 1e5)?;
+            let integers = as_scaled(x, steps).filter(|x| x.scale.is_none())?.integers;
+            let integers = integers.convert(I32).binary(op, zero as i32);
+            fits_i16(integers).then_some(Scaled { integers, scale: None })
+        }
+        (Op::Binary(Binary::Multiply), &[x, y]) => {
+            let (x, scale) = if is_repeated(y) { (x, y) } else { (y, x) };
+            let inner = as_scaled(x, steps).filter(|x| x.scale.is_none() && is_repeated(scale))?;
+            Some(Scaled { scale: Some(scale), ..inner })
+        }
+        _ => None,
+    }
+}
+
+/// dot(a * s, b * t) => convert(dot(a, b)) * s * t for integers a and b whose sums fit i32, and
+/// dot(x, b * t) => dot(x, b) * t, provided that no scale varies within a sum
+fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let product =
+        Product::new(t).filter(|p| t.element() == F32 && p.operands[0].element() == F32)?;
+    let [lhs, rhs] = [0, 1].map(|side| {
+        let Scaled { integers, scale } = as_scaled(product.operands[side], MOST_STEPS)?;
+        Some((
+            integers,
+            match scale {
+                Some(scale) => Some(product.lifted(side, scale, t)?),
+                None => None,
+            },
+        ))
+    });
+    let (sums, scales) = match (lhs, rhs) {
+        (Some((a, s)), Some((b, u))) if product.sums_fit_i32([a, b]) => {
+            let element = if a.element() == b.element() { a.element() } else { I16 };
+            (product.of([a, b].map(|x| x.convert(element)), I32).convert(F32), [s, u])
+        }
+        (_, Some((b, scale @ Some(_)))) => {
+            (product.of([product.operands[0], b.convert(F32)], F32), [None, scale])
+        }
+        _ => return None,
+    };
+    Some(scales.into_iter().flatten().fold(sums, |sums, scale| sums * scale))
+}
+
+/// dot(a, b) => dot(convert(a), convert(b)) in i16, for wider integers that fit it
+pub fn narrow_operands(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let product = Product::new(t).filter(|_| matches!(t.element(), I32 | I64))?;
+    let is_needlessly_wide = |x: &Tensor| matches!(x.element(), I32 | I64) && fits_i16(*x);
+    product
+        .operands
+        .iter()
+        .all(is_needlessly_wide)
+        .then(|| product.of(product.operands.map(|x| x.convert(I16)), t.element()))
+}
+
+/// An i64 sum of 16-bit products => one i32 sum if that fits, or one for each byte of the left operand
+pub fn split_wide_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let product = Product::new(t).filter(|_| t.element() == I64)?;
+    let [a, b] = product.operands;
+    if !a.element().is_integer() || a.element().bits() > 16 {
+        return None;
+    }
+    let sum = |a| product.of([a, b], I32).convert(I64);
+    if product.sums_fit_i32([a, b]) {
+        return Some(sum(a));
+    }
+    (a.element() == I16 && product.sums_fit_i32([a & 0xff, b]))
+        .then(|| (sum(a >> 8) << 8) + sum(a & 0xff))
+}
+
+/// Adds a zero term to an integer sum of an odd length, so that its terms can go in pairs.
+pub fn even_depth(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let product =
+        Product::new(t).filter(|p| t.element() == I32 && I16.includes(p.operands[0].element()))?;
+    let axes = match &product.op {
+        Op::Dot(dot) if dot.lhs_contracting.len() == 1 => {
+            [dot.lhs_contracting[0], dot.rhs_contracting[0]]
+        }
+        Op::Convolution(conv) if conv.feature_groups == 1 => {
+            [conv.input[t.rank() - 1], conv.kernel[t.rank() - 2]]
+        }
+        _ => return None,
+    };
+    let (len, others) =
+        (product.operands[0].dim(axes[0]), product.operands.map(|x| x.len() / product.depth));
+    // A copy of an operand that is read only once would cost more than the pairs save.
+    let applies = len % 2 == 1
+        && len > 1
+        && (matches!(product.op, Op::Convolution(_)) || others[0].min(others[1]) >= 8);
+    applies.then(|| {
+        let padded = [0, 1].map(|side| {
+            let mut padding = vec![Padding::default(); product.operands[side].rank()];
+            padding[axes[side]].high = 1;
+            product.operands[side].pad(0, &padding)
+        });
+        product.of(padded, I32)
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::Options;
+    use super::super::testing::{check, check_function};
+    use super::*;
+    use crate::ElementType::I8;
+    use crate::{Builder, Type};
+
+    fn scaled(x: Tensor<'_>, axis: usize) -> Tensor<'_> {
+        let scale = x
+            .builder
+            .constant(crate::Literal::from_f64s(Type::new(F32, &[16]), (1..=16).map(f64::from)));
+        x.convert(F32) * scale.broadcast(&x.dims(), &[axis])
+    }
+
+    #[test]
+    fn a_float_product_of_integers_is_done_in_integers() {
+        check(
+            I8,
+            &[16, 16],
+            |x| x.convert(F32).matmul(scaled(x, 1)),
+            "dot_general convert broadcast_in_dim multiply",
+        );
+    }
+
+    #[test]
+    fn a_scale_that_varies_within_a_sum_stays() {
+        check(
+            I8,
+            &[16, 16],
+            |x| x.convert(F32).matmul(scaled(x, 0)),
+            "convert broadcast_in_dim multiply dot_general",
+        );
+    }
+
+    #[test]
+    fn sums_that_could_overflow_stay_in_floats() {
+        check(I16, &[16, 16], |x| x.convert(F32).matmul(x.convert(F32)), "convert dot_general");
+    }
+
+    #[test]
+    fn exact_contractions_are_left_alone() {
+        let function = Builder::function(&[Type::new(I8, &[16, 16])], |_, x| {
+            vec![x[0].convert(F32).matmul(x[0].convert(F32))]
+        });
+        let options = Options { exact_contractions: true, ..Options::default() };
+        check_function(&function.unwrap(), options, "convert dot_general");
+    }
+}
