@@ -18,23 +18,30 @@ pub type Slots = Vec<Option<Tensor>>;
 
 pub struct Binder<'i> {
     inputs: &'i [Input],
+    /// The N of each input's `argN`, in rising order.
+    positions: Vec<usize>,
     /// A name that several inputs share leads to none of them.
     by_name: HashMap<&'i str, Option<usize>>,
 }
 
 impl<'i> Binder<'i> {
     pub fn new(inputs: &'i [Input]) -> Self {
+        Self::at(inputs, (0..inputs.len()).collect())
+    }
+
+    /// For some of a model's inputs.
+    pub fn at(inputs: &'i [Input], positions: Vec<usize>) -> Self {
         let mut by_name = HashMap::new();
         for (number, input) in inputs.iter().enumerate() {
             if let Some(name) = &input.name {
                 by_name.entry(&**name).and_modify(|shared| *shared = None).or_insert(Some(number));
             }
         }
-        Self { inputs, by_name }
+        Self { inputs, positions, by_name }
     }
 
     fn find(&self, name: &str) -> Option<usize> {
-        let numbered = || numbered(name, "arg").filter(|&number| number < self.inputs.len());
+        let numbered = || self.positions.binary_search(&numbered(name, "arg")?).ok();
         self.by_name.get(name).copied().flatten().or_else(numbered)
     }
 
@@ -53,20 +60,23 @@ impl<'i> Binder<'i> {
             Element::Unknown => Ok(tensor),
             _ => input.ty.storage().and_then(|element| tensor.restore_element(element)),
         };
-        let named =
-            |error| Error::new(format!("{}: {error}", input.describe(number))).at(input.location);
+        let named = |error| {
+            Error::new(format!("{}: {error}", input.describe(self.positions[number])))
+                .at(input.location)
+        };
         let tensor = restored.map_err(named)?;
-        input.check(number, tensor.ty())?;
+        input.check(self.positions[number], tensor.ty())?;
         Ok(tensor)
     }
 
     fn fill(&self, slots: &mut Slots, number: usize, tensor: Tensor) -> Result<()> {
         let input = &self.inputs[number];
         match slots[number].replace(self.fit(number, tensor)?) {
-            Some(_) => {
-                Err(Error::new(format!("{} is given twice", input.describe(number)))
-                    .at(input.location))
-            }
+            Some(_) => Err(Error::new(format!(
+                "{} is given twice",
+                input.describe(self.positions[number])
+            ))
+            .at(input.location)),
             None => Ok(()),
         }
     }
@@ -109,6 +119,11 @@ impl<'i> Binder<'i> {
         Ok(())
     }
 
+    pub fn check_filled(&self, slots: &Slots) -> Result<()> {
+        let missing: Vec<_> = free(slots).collect();
+        if missing.is_empty() { Ok(()) } else { Err(self.missing("an input", &missing)) }
+    }
+
     /// The error for inputs that lack `what`.
     pub fn missing(&self, what: &str, numbers: &[usize]) -> Error {
         let list = self.list(numbers.iter().copied());
@@ -119,7 +134,11 @@ impl<'i> Binder<'i> {
         const SHOWN: usize = 8;
         let more = numbers.len().saturating_sub(SHOWN);
         let describe = |number: usize| {
-            format!("{}: {}", self.inputs[number].describe(number), self.inputs[number].ty)
+            format!(
+                "{}: {}",
+                self.inputs[number].describe(self.positions[number]),
+                self.inputs[number].ty
+            )
         };
         let list = numbers.take(SHOWN).map(describe).collect::<Vec<_>>().join(", ");
         match more {

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use runtime::{Parameter, Pool, Program};
+use runtime::{Parameter, Pool, Program, SharedObject};
 
 use crate::document::Document;
-use crate::{Library, Result, Tensor, Type};
+use crate::{Error, Library, Options, Result, Tensor, Type};
 
 /// Generated code whose weights are not prepared yet.
 pub(crate) struct Unloaded {
@@ -16,23 +16,14 @@ pub(crate) struct Unloaded {
     pub pool: Arc<Pool>,
     pub document: Arc<Document>,
     pub donations: Arc<[(usize, usize)]>,
-    pub variables: Variables,
-}
-
-/// The names and first values of the variables that a model assigns. To the code they are its last
-/// arguments, donated to its last results.
-pub(crate) type Variables = Arc<[(String, Tensor)]>;
-
-fn without_last<T>(items: &[T], count: usize) -> &[T] {
-    &items[..items.len() - count]
 }
 
 impl Unloaded {
     pub fn load(self, library: &Library) -> Result<Compiled> {
-        let Self { program, parameters, pool, document, donations, variables, .. } = self;
+        let Self { program, parameters, pool, document, donations, .. } = self;
         let model = runtime::Model::load(program, parameters, library, pool);
         let model = model.map_err(|error| document.error(error))?;
-        Ok(Compiled { model, document, donations, variables })
+        Ok(Compiled { model, document: Some(document), donations })
     }
 }
 
@@ -41,20 +32,28 @@ impl Unloaded {
 #[derive(Clone)]
 pub struct Compiled {
     model: runtime::Model,
-    document: Arc<Document>,
+    /// A shared library has none.
+    document: Option<Arc<Document>>,
     donations: Arc<[(usize, usize)]>,
-    variables: Variables,
 }
 
 impl Compiled {
+    pub(crate) fn from_object(object: &SharedObject, options: &Options) -> Result<Self> {
+        let arguments = object.description().arguments.iter().enumerate();
+        let donations =
+            arguments.filter_map(|(number, argument)| Some((number, argument.donated_to?)));
+        let model = object.load(&options.library, options.threads)?;
+        Ok(Self { model, document: None, donations: donations.collect() })
+    }
+
     /// The types that each call's arguments must have.
     pub fn arguments(&self) -> &[Type] {
-        without_last(self.model.arguments(), self.variables.len())
+        self.model.arguments()
     }
 
     /// The types of the results, with tuples flattened.
     pub fn results(&self) -> &[Type] {
-        without_last(self.model.results(), self.variables.len())
+        self.model.results()
     }
 
     /// Pairs of an argument that the model donates and the result that takes its place.
@@ -64,29 +63,21 @@ impl Compiled {
 
     /// Allocates the memory for one caller at a time.
     pub fn instance(&self) -> Result<Instance> {
-        let (inner, compiled) = (self.model.instance()?, self.clone());
-        Ok(Instance { inner, compiled, has_run: false, passed: Vec::new() })
+        Ok(Instance { inner: self.model.instance()?, document: self.document.clone() })
     }
 }
 
 /// One caller's scratch memory, variables and results. Once it is warm, its calls allocate nothing.
 pub struct Instance {
     inner: runtime::Instance,
-    compiled: Compiled,
-    /// From then on the variables are among the results of `inner`.
-    has_run: bool,
-    /// Room for the arguments and the variables. Empty between calls.
-    passed: Vec<Tensor>,
+    document: Option<Arc<Document>>,
 }
 
 impl Instance {
     /// Checks the arguments and runs the model. Clone a result to keep it past the next call,
     /// which copies nothing.
     pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {
-        if !self.compiled.variables.is_empty() {
-            return self.call_donating(arguments.iter().cloned());
-        }
-        self.inner.call(arguments).map_err(|error| self.compiled.document.error(error))
+        self.inner.call(arguments).map_err(|error| placed(&self.document, error))
     }
 
     /// As [`Self::call`], but an argument among [`Compiled::donations`] is updated in place if the
@@ -95,29 +86,19 @@ impl Instance {
         &mut self,
         arguments: impl IntoIterator<Item = Tensor>,
     ) -> Result<&[Tensor]> {
-        if self.compiled.variables.is_empty() {
-            return self
-                .inner
-                .call_donating(arguments)
-                .map_err(|e| self.compiled.document.error(e));
-        }
-        let mut passed = std::mem::take(&mut self.passed);
-        passed.extend(arguments);
-        let (expected, found) = (self.compiled.arguments().len(), passed.len());
-        hlo::require!(expected == found, "expected {expected} arguments, found {found}");
-        passed.extend(self.variables().map(|(_, value)| value.clone()));
-        let results = self.inner.call_donating(passed.drain(..));
-        self.passed = passed;
-        let results = results.map_err(|error| self.compiled.document.error(error))?;
-        self.has_run = true;
-        Ok(without_last(results, self.compiled.variables.len()))
+        self.inner.call_donating(arguments).map_err(|error| placed(&self.document, error))
     }
 
     /// The names and present values of the variables that the model assigns. They start as the
     /// model stores them, and each call updates them in place.
     pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {
-        let updated = &self.inner.results()[self.compiled.results().len()..];
-        let variables = self.compiled.variables.iter().zip(updated);
-        variables.map(|((name, first), last)| (&name[..], if self.has_run { last } else { first }))
+        self.inner.variables()
+    }
+}
+
+fn placed(document: &Option<Arc<Document>>, error: hlo::Error) -> Error {
+    match document {
+        Some(document) => document.error(error),
+        None => error.into(),
     }
 }

@@ -17,6 +17,9 @@ const TRAILING_BYTES: usize = 200;
 /// A file up to this size is copied, so that it can be edited while its model is in use.
 const COPIED_BYTES: usize = 4 << 20;
 
+/// How ELF and Mach-O files, and archives of them, start.
+const NATIVE_CODE: [&[u8]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n"];
+
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
     MlirText,
@@ -186,6 +189,11 @@ pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
         bytes if bytes.starts_with(b"version https://git-lfs.") => {
             Err("this is a Git LFS pointer, not the model itself: fetch it with `git lfs pull`"
+                .into())
+        }
+        bytes if NATIVE_CODE.iter().any(|magic| bytes.starts_with(magic)) => {
+            Err("this is native code, not a model; of the files that `compile` makes, `run` and \
+             `bench` take those that end in .so or .dylib"
                 .into())
         }
         bytes if bytes[..bytes.len().min(1024)].contains(&0) => Err(

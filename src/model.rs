@@ -13,7 +13,7 @@ use crate::binding::{self, Binder, Slots};
 use crate::compiled::Unloaded;
 use crate::document::Document;
 use crate::stack::on_large_stack;
-use crate::{Compiled, Error, Library, Options, Result, Selection, Stage, Tensor, Type};
+use crate::{Compiled, Error, Library, Object, Options, Result, Selection, Stage, Tensor, Type};
 
 /// One function of a model file, and the weights bound to it so far.
 ///
@@ -105,11 +105,7 @@ impl Model {
     /// Reads the arguments of a call from safetensors, npz or npy files.
     pub fn read_arguments(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Tensor>> {
         let mut slots = self.filled(paths, false)?;
-        let missing: Vec<_> = binding::free(&slots).collect();
-        if !missing.is_empty() {
-            return self
-                .placed(Err(Binder::new(self.entry.inputs()).missing("an input", &missing)));
-        }
+        self.placed(Binder::new(self.entry.inputs()).check_filled(&slots))?;
         Ok(binding::free(&self.weights).filter_map(|number| slots[number].take()).collect())
     }
 
@@ -121,7 +117,11 @@ impl Model {
             None if inputs[number].ty.static_dims().is_some() => {
                 inputs[number].ty.to_static().map_err(|error| error.at(inputs[number].location))
             }
-            None => Err(Binder::new(inputs).missing("a shape", &[number])),
+            None => {
+                let mut error = Binder::new(inputs).missing("a shape", &[number]);
+                error.message += "; its size is open, so give an example with --input";
+                Err(error)
+            }
         };
         self.placed(binding::free(&self.weights).map(ty).collect())
     }
@@ -152,16 +152,7 @@ impl Model {
         let donations = signature.donations.iter();
         let donations =
             donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
-        let mut assigned = Vec::new();
-        for Variable { name, value, is_assigned } in variables {
-            if is_assigned {
-                parameters.push(Parameter::Argument(value.ty().clone()));
-                assigned.push((name.to_string(), value.into()));
-            } else {
-                parameters.push(Parameter::Weight(value.into()));
-            }
-        }
-        let variables = assigned.into();
+        parameters.extend(variables.into_iter().map(stored));
         let document = Arc::clone(&self.document);
         Ok(Unloaded {
             program,
@@ -170,7 +161,34 @@ impl Model {
             pool,
             document,
             donations: donations.collect(),
-            variables,
+        })
+    }
+
+    /// Compiles the model ahead of time, for arguments of these types. `name` is a C identifier,
+    /// which starts each of the object's symbols.
+    pub fn compile_object(
+        &self,
+        name: &str,
+        arguments: &[Type],
+        options: &Options,
+    ) -> Result<Object> {
+        crate::object::check_name(name)?;
+        let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
+        on_large_stack(|| {
+            let (function, signature, variables) =
+                self.specialize(&parameters, &options.library)?;
+            parameters.extend(variables.into_iter().map(stored));
+            let names =
+                self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
+            let contents = codegen::Contents {
+                name,
+                parameters: &parameters,
+                parameter_names: names.collect(),
+                library: &options.library,
+            };
+            let options = options.for_codegen(&pool);
+            let file = codegen::compile_object(&function, &signature, &contents, &options);
+            self.placed(file).map(Object)
         })
     }
 
@@ -237,11 +255,7 @@ impl Model {
         library: &Library,
         outlines: bool,
     ) -> Result<Lowered> {
-        let ty = |parameter: &Parameter| match parameter {
-            Parameter::Weight(weight) => weight.ty().clone(),
-            Parameter::Argument(ty) => ty.clone(),
-        };
-        let types: Vec<_> = parameters.iter().map(ty).collect();
+        let types: Vec<_> = parameters.iter().map(|parameter| parameter.ty().clone()).collect();
         let treatment = Treatment { has_kernel: Some(&|name| library.knows(name)), outlines };
         self.placed(self.entry.lower(&self.module, &types, treatment))
     }
@@ -278,5 +292,12 @@ impl Model {
             }
         }
         if errors.is_empty() { Ok(()) } else { Err(self.document.errors(errors)) }
+    }
+}
+
+fn stored(Variable { name, value, is_assigned }: Variable) -> Parameter {
+    match is_assigned {
+        true => Parameter::Variable(name.to_string(), value.into()),
+        false => Parameter::Weight(value.into()),
     }
 }

@@ -9,6 +9,8 @@ pub struct Options {
     /// How many threads compile and run the model, the caller's included. By default there is one
     /// for each core that the process may use. Results do not depend on it.
     pub threads: Option<usize>,
+    /// The triple of the machine that an [`Object`](crate::Object) is for, if not this one.
+    pub target: Option<String>,
     /// The instructions that the code may use.
     pub cpu: Cpu,
     /// Whether hot loops use AVX2 or AVX-512 where there are such. On by default.
@@ -29,6 +31,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             threads: None,
+            target: None,
             cpu: Cpu::Native,
             wide_vectors: true,
             fast_math: false,
@@ -45,6 +48,7 @@ impl Options {
         let Self { cpu, wide_vectors, fast_math, exact_contractions, fold_constants, .. } = *self;
         let threads = pool.threads();
         codegen::Options {
+            target: self.target.clone(),
             cpu,
             wide_vectors,
             fast_math,

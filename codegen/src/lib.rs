@@ -5,8 +5,10 @@ mod element;
 mod jit;
 mod kernel;
 mod machine;
+mod object;
 mod options;
 mod pipeline;
+mod processor;
 mod program;
 mod scalar;
 mod schedule;
@@ -14,6 +16,7 @@ mod summary;
 mod target;
 mod x86;
 
+pub use object::{Contents, ObjectFile, compile_object};
 pub use options::{Cpu, Options, Signature, Stage};
 pub use pipeline::{compile, compile_with_summaries, dump};
 pub use summary::KernelSummary;

@@ -1,17 +1,27 @@
 //! What the caller of the compiler chooses.
 
-/// The processor to compile for: this one, or a level of x86-64.
+/// The processor to compile for. All code for AArch64 runs on any AArch64.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Cpu {
+    /// The one that is compiling.
     #[default]
     Native,
+    /// Any recent one: x86-64-v3, or AArch64.
+    Portable,
+    /// x86-64 with SSE4.2.
     V2,
+    /// x86-64 with AVX2 and FMA.
     V3,
+    /// x86-64 with AVX-512.
     V4,
+    /// x86-64 with AVX-512 and its 8-bit products.
+    V4Vnni,
 }
 
 #[derive(Clone, Debug)]
 pub struct Options {
+    /// A triple, unless the code is for this machine.
+    pub target: Option<String>,
     pub cpu: Cpu,
     /// Whether to use AVX2 or AVX-512 where the processor has them, or Cranelift alone.
     pub wide_vectors: bool,
@@ -27,6 +37,7 @@ pub struct Options {
 impl Default for Options {
     fn default() -> Self {
         Self {
+            target: None,
             cpu: Cpu::Native,
             wide_vectors: true,
             fast_math: false,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hlo::layout::{Split, lay_out, split};
 use hlo::{Function, Result, fusion, passes};
 use rayon::prelude::*;
-use runtime::{Executable, Input, Program};
+use runtime::{EntryPoint, Executable, Input, Program};
 
 use crate::jit::Code;
 use crate::kernel::Kernel;
@@ -19,12 +19,14 @@ use crate::{KernelSummary, Options, Signature, Stage, clif};
 /// Enough for the deepest nesting of regions, in a debug build.
 const STACK_BYTES: usize = 64 << 20;
 
+const PREPARE: &str = "prepare";
+
 /// One of the two functions of a program.
-struct Part {
+pub struct Part {
     name: &'static str,
-    function: Function,
-    inputs: Vec<Input>,
-    donations: Vec<(usize, usize)>,
+    pub function: Function,
+    pub inputs: Vec<Input>,
+    pub donations: Vec<(usize, usize)>,
 }
 
 impl Part {
@@ -68,7 +70,7 @@ fn optimize(function: &Function, options: &Options) -> Result<Function> {
 }
 
 /// The work on weights alone, if there is any, and then the rest.
-fn fuse(
+pub fn fuse(
     function: &Function,
     signature: &Signature,
     options: &Options,
@@ -88,25 +90,25 @@ fn fuse(
             && function.ty(function.parameters()[parameter])
                 == function.ty(function.results()[result])
     });
-    let prepare = (!early.results().is_empty()).then(|| Part::new("prepare", &early, count, &[]));
+    let prepare = (!early.results().is_empty()).then(|| Part::new(PREPARE, &early, count, &[]));
     prepare.into_iter().chain([Part::new("main", &late, count, &donations)]).collect()
 }
 
-struct Functions<'f> {
-    plans: Vec<Plan<'f>>,
+pub struct Functions<'f> {
+    pub plans: Vec<Plan<'f>>,
     kernels: Vec<Scheduled>,
     fusions: Vec<hlo::ops::Fusion>,
     procedures: Vec<Kernel>,
-    entries: Vec<usize>,
+    pub entries: Vec<usize>,
 }
 
 impl<'f> Functions<'f> {
-    fn new(parts: &'f [Part], target: &Target, options: &Options) -> Self {
+    pub fn new(parts: &'f [Part], target: &Target, options: &Options) -> Self {
         let mut fusions = Kernels::default();
-        let plan = |(position, part): (usize, &'f Part)| {
-            Plan::new(&part.function, &part.donations, position + 1 < parts.len(), &mut fusions)
+        let plan = |part: &'f Part| {
+            Plan::new(&part.function, &part.donations, part.name == PREPARE, &mut fusions)
         };
-        let plans: Vec<_> = parts.iter().enumerate().map(plan).collect();
+        let plans: Vec<_> = parts.iter().map(plan).collect();
         let kernels: Vec<_> = fusions
             .fusions
             .par_iter()
@@ -124,7 +126,7 @@ impl<'f> Functions<'f> {
         kernels.chain(self.procedures.iter().map(|procedure| (procedure, false))).collect()
     }
 
-    fn compile(&self, target: &Target, disassembles: bool) -> Result<Vec<Compiled>> {
+    pub fn compile(&self, target: &Target, disassembles: bool) -> Result<Vec<Compiled>> {
         let all = self.all().into_par_iter().with_max_len(1).enumerate();
         all.map(|(id, (kernel, is_wide))| {
             machine::compile(kernel, is_wide, id, target, disassembles)
@@ -133,10 +135,40 @@ impl<'f> Functions<'f> {
     }
 }
 
-fn on_threads<T: Send>(options: &Options, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+pub fn on_threads<T: Send>(
+    options: &Options,
+    work: impl FnOnce() -> Result<T> + Send,
+) -> Result<T> {
     let threads =
         rayon::ThreadPoolBuilder::new().num_threads(options.threads.max(1)).stack_size(STACK_BYTES);
     threads.build().map_err(internal)?.install(work)
+}
+
+/// Makes each part callable in this process.
+pub fn jit(
+    parts: &[Part],
+    target: &Target,
+    options: &Options,
+) -> Result<(Vec<runtime::Stage>, Vec<KernelSummary>)> {
+    let functions = Functions::new(parts, target, options);
+    let code = Arc::new(Code::new(&functions.compile(target, false)?, target)?);
+    let fusions = functions.fusions.iter().enumerate().filter(|_| options.profile);
+    let summaries =
+        fusions.map(|(id, fusion)| KernelSummary::new(id, code.address(id), fusion)).collect();
+    let stage = |((part, plan), entry): ((&Part, Plan), usize)| runtime::Stage {
+        inputs: part.inputs.clone(),
+        executable: Executable {
+            entry: EntryPoint::Procedure(code.entry(entry)),
+            code: code.clone(),
+            parameters: part.function.types(part.function.parameters()),
+            results: part.function.types(part.function.results()),
+            constants: plan.constants,
+            arena_bytes: plan.arena_bytes,
+            library_calls: plan.library_calls,
+            donations: part.donations.clone(),
+        },
+    };
+    Ok((parts.iter().zip(functions.plans).zip(functions.entries).map(stage).collect(), summaries))
 }
 
 pub fn compile(function: &Function, signature: &Signature, options: &Options) -> Result<Program> {
@@ -149,32 +181,12 @@ pub fn compile_with_summaries(
     signature: &Signature,
     options: &Options,
 ) -> Result<(Program, Vec<KernelSummary>)> {
-    let target = Target::new(options)?;
+    let target = Target::for_jit(options)?;
     on_threads(options, || {
         let parts = fuse(function, signature, options, &target)?;
-        let functions = Functions::new(&parts, &target, options);
-        let code = Arc::new(Code::new(&functions.compile(&target, false)?, &target)?);
-        let fusions = functions.fusions.iter().enumerate().filter(|_| options.profile);
-        let summaries =
-            fusions.map(|(id, fusion)| KernelSummary::new(id, code.address(id), fusion)).collect();
-        let stage = |((part, plan), entry): ((&Part, Plan), usize)| runtime::Stage {
-            inputs: part.inputs.clone(),
-            executable: Executable {
-                entry: code.entry(entry),
-                code: code.clone(),
-                parameters: part.function.types(part.function.parameters()),
-                results: part.function.types(part.function.results()),
-                constants: plan.constants,
-                arena_bytes: plan.arena_bytes,
-                library_calls: plan.library_calls,
-                donations: part.donations.clone(),
-            },
-        };
-        let mut stages = parts.iter().zip(functions.plans).zip(functions.entries).map(stage).rev();
-        Ok((
-            Program { main: stages.next().expect("there is a main part"), prepare: stages.next() },
-            summaries,
-        ))
+        let (mut stages, summaries) = jit(&parts, &target, options)?;
+        let main = stages.pop().expect("there is a main part");
+        Ok((Program { main, prepare: stages.pop() }, summaries))
     })
 }
 
@@ -185,7 +197,7 @@ pub fn dump(
     options: &Options,
     stage: Stage,
 ) -> Result<String> {
-    let target = Target::new(options)?;
+    let target = Target::for_object(options)?;
     on_threads(options, || {
         if stage == Stage::Optimized {
             return Ok(optimize(function, options)?.to_string());

@@ -1,16 +1,14 @@
-//! The machine that code is made for.
+//! The machine that code is made for. A triple and a [`Processor`] settle all of it, so that code
+//! for a named processor is the same wherever it is compiled.
 
 use cranelift::codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift::codegen::settings::{self, Configurable, Flags};
 use hlo::layout::Vectors;
 use hlo::{Error, Result, require};
-use target_lexicon::{Architecture, Triple};
+use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, PointerWidth, Triple};
 
+use crate::processor::Processor;
 use crate::{Cpu, Options};
-
-const V2: &[&str] = &["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_popcnt"];
-const V3: &[&str] = &["has_avx", "has_avx2", "has_fma", "has_bmi1", "has_bmi2", "has_lzcnt"];
-const V4: &[&str] = &["has_avx512f", "has_avx512dq", "has_avx512vl"];
 
 /// The instruction sets of the wide emitter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,43 +22,65 @@ pub struct Target {
     pub optimizing: OwnedTargetIsa,
     /// For vector code, which is scheduled already: the optimizer would sink it and spill.
     pub literal: OwnedTargetIsa,
+    pub processor: Processor,
     pub wide: Option<Wide>,
     pub has_fma: bool,
     pub is_x86: bool,
 }
 
 impl Target {
-    pub fn new(options: &Options) -> Result<Self> {
-        let is_x86 = Triple::host().architecture == Architecture::X86_64;
-        let (host_level, host_vnni) = host_features();
-        let level = match options.cpu {
-            Cpu::Native => host_level,
-            Cpu::V2 => 2,
-            Cpu::V3 => 3,
-            Cpu::V4 => 4,
-        };
-        require!(level <= host_level, "this processor cannot run code for x86-64-v{level}");
+    /// For code that runs in this process.
+    pub fn for_jit(options: &Options) -> Result<Self> {
+        let (triple, processor) = chosen(options)?;
+        let host = Triple::host();
         require!(
-            !is_x86 || level >= 2,
-            "this processor lacks x86-64-v2 (SSE4.2), which is the least supported"
+            (triple.architecture, triple.binary_format) == (host.architecture, host.binary_format),
+            "code for {triple} cannot run on this machine: compile it to an object"
         );
+        require!(processor <= Processor::host()?, "this processor cannot run code for {processor}");
+        Self::new(host, processor, options.wide_vectors, false)
+    }
 
-        let mut builder = match options.cpu {
-            Cpu::Native => cranelift::native::builder().map_err(Error::new)?,
-            _ => isa::lookup(Triple::host()).map_err(internal)?,
+    /// For code that is linked into another program.
+    pub fn for_object(options: &Options) -> Result<Self> {
+        let (triple, processor) = chosen(options)?;
+        Self::new(triple, processor, options.wide_vectors, true)
+    }
+
+    /// For preparing an object's weights in this process. Its arithmetic is as near the object's as
+    /// any recent machine can come, so the weights do not depend on which one that is.
+    pub fn for_preparing(&self, options: &Options) -> Result<Self> {
+        let processor = match (Processor::host()?, self.processor) {
+            (Processor::Arm, _) => Processor::Arm,
+            (host, own) if own == host && options.cpu == Cpu::Native => host,
+            (host, Processor::V2) => host.min(Processor::V2),
+            (host, _) => host.min(Processor::V3),
         };
-        for feature in [V2, V3, V4].into_iter().take(level.saturating_sub(1)).flatten() {
-            builder.enable(feature).map_err(internal)?;
+        Self::new(Triple::host(), processor, self.wide.is_some(), false)
+    }
+
+    /// For code that must run before the processor has been checked.
+    pub fn baseline(&self) -> Result<OwnedTargetIsa> {
+        let builder = isa::lookup(self.literal.triple().clone()).map_err(internal)?;
+        builder.finish(self.literal.flags().clone()).map_err(internal)
+    }
+
+    fn new(triple: Triple, processor: Processor, wide_vectors: bool, is_pic: bool) -> Result<Self> {
+        let mut builder = isa::lookup(triple).map_err(internal)?;
+        for flag in processor.features().filter_map(|feature| feature.cranelift_flag) {
+            builder.enable(flag).map_err(internal)?;
         }
-        let optimizing = builder.finish(flags("speed")?).map_err(internal)?;
-        let literal = builder.finish(flags("none")?).map_err(internal)?;
-        let wide = match level {
-            _ if !options.wide_vectors || literal.default_call_conv() != CallConv::SystemV => None,
-            3 => Some(Wide::Avx2),
-            4 => Some(Wide::Avx512 { vnni: host_vnni && options.cpu == Cpu::Native }),
-            _ => None,
+        let optimizing = builder.finish(flags("speed", is_pic)?).map_err(internal)?;
+        let literal = builder.finish(flags("none", is_pic)?).map_err(internal)?;
+        let wide = match processor {
+            _ if !wide_vectors || literal.default_call_conv() != CallConv::SystemV => None,
+            Processor::Arm | Processor::V2 => None,
+            Processor::V3 => Some(Wide::Avx2),
+            Processor::V4 => Some(Wide::Avx512 { vnni: false }),
+            Processor::V4Vnni => Some(Wide::Avx512 { vnni: true }),
         };
-        Ok(Self { optimizing, literal, wide, has_fma: !is_x86 || level >= 3, is_x86 })
+        let (has_fma, is_x86) = (processor != Processor::V2, processor != Processor::Arm);
+        Ok(Self { optimizing, literal, processor, wide, has_fma, is_x86 })
     }
 
     /// The registers that Cranelift offers.
@@ -77,7 +97,45 @@ impl Target {
     }
 }
 
-fn flags(opt_level: &str) -> Result<Flags> {
+fn chosen(options: &Options) -> Result<(Triple, Processor)> {
+    let triple = options.target.as_deref().map_or(Ok(Triple::host()), parse)?;
+    let is_x86 = triple.architecture == Architecture::X86_64;
+    let processor = match options.cpu {
+        Cpu::Native | Cpu::Portable if !is_x86 => Processor::Arm,
+        Cpu::Native => Processor::host()?,
+        Cpu::V2 => Processor::V2,
+        Cpu::V3 | Cpu::Portable => Processor::V3,
+        Cpu::V4 => Processor::V4,
+        Cpu::V4Vnni => Processor::V4Vnni,
+    };
+    require!(
+        is_x86 == (processor != Processor::Arm),
+        "the target {triple} has no processor {processor}: choose another cpu"
+    );
+    Ok((triple, processor))
+}
+
+fn parse(name: &str) -> Result<Triple> {
+    const EXPECTED: &str = "expected x86-64 or AArch64 with ELF or Mach-O files, such as \
+        x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu or aarch64-apple-darwin";
+    let unknown = |error| Error::new(format!("unknown target {name:?} ({error}): {EXPECTED}"));
+    let triple: Triple = name.parse().map_err(unknown)?;
+    require!(
+        matches!(
+            triple.architecture,
+            Architecture::X86_64 | Architecture::Aarch64(Aarch64Architecture::Aarch64)
+        ) && matches!(triple.binary_format, BinaryFormat::Elf | BinaryFormat::Macho)
+            && triple.pointer_width() == Ok(PointerWidth::U64)
+            && matches!(
+                CallConv::triple_default(&triple),
+                CallConv::SystemV | CallConv::AppleAarch64
+            ),
+        "unsupported target {name:?}: {EXPECTED}"
+    );
+    Ok(triple)
+}
+
+fn flags(opt_level: &str, is_pic: bool) -> Result<Flags> {
     let mut builder = settings::builder();
     for (name, value) in [
         ("opt_level", opt_level),
@@ -85,7 +143,7 @@ fn flags(opt_level: &str) -> Result<Flags> {
         ("enable_probestack", "true"),
         ("probestack_strategy", "inline"),
         ("unwind_info", "false"),
-        ("is_pic", "false"),
+        ("is_pic", if is_pic { "true" } else { "false" }),
     ] {
         builder.set(name, value).map_err(internal)?;
     }
@@ -95,23 +153,4 @@ fn flags(opt_level: &str) -> Result<Flags> {
 /// A failure that no model should be able to cause.
 pub fn internal(error: impl std::fmt::Debug) -> Error {
     Error::new(format!("internal error in code generation: {error:?}"))
-}
-
-/// The level of x86-64 that this processor has, and whether it has VNNI.
-#[cfg(target_arch = "x86_64")]
-fn host_features() -> (usize, bool) {
-    macro_rules! has {
-        ($($feature:tt)*) => { $(std::arch::is_x86_feature_detected!($feature))&&* };
-    }
-    let levels = [
-        has!("sse3" "ssse3" "sse4.1" "sse4.2" "popcnt"),
-        has!("avx" "avx2" "fma" "bmi1" "bmi2" "lzcnt"),
-        has!("avx512f" "avx512dq" "avx512vl" "avx512bw"),
-    ];
-    (1 + levels.into_iter().take_while(|&level| level).count(), has!("avx512vnni"))
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn host_features() -> (usize, bool) {
-    (0, false)
 }

@@ -18,6 +18,18 @@ pub enum Parameter {
     Weight(Tensor),
     /// Each call passes it. The arguments keep their order.
     Argument(Type),
+    /// A name and a first value. Each instance keeps the value from one call to the next. To the
+    /// code, the variables are parameters that are donated to its last results.
+    Variable(String, Tensor),
+}
+
+impl Parameter {
+    pub fn ty(&self) -> &Type {
+        match self {
+            Self::Weight(value) | Self::Variable(_, value) => value.ty(),
+            Self::Argument(ty) => ty,
+        }
+    }
 }
 
 /// Compiled code and its weights. Clones share them, and the last one frees them.
@@ -27,6 +39,7 @@ pub struct Model(Arc<Loaded>);
 struct Loaded {
     routine: Routine,
     arguments: Vec<Type>,
+    variables: Vec<(String, Tensor)>,
     /// For each of the executable's parameters.
     sources: Vec<Source>,
     /// The pairs of an executable's parameter and the argument that it is.
@@ -38,6 +51,7 @@ struct Loaded {
 enum Source {
     Fixed(Tensor),
     Argument(usize),
+    Variable,
 }
 
 impl Model {
@@ -54,16 +68,18 @@ impl Model {
         let needed = prepared_types.map(Type::bytes);
         check_memory(needed.fold(routine.working_bytes(), usize::saturating_add), "the model")?;
         let prepared = match program.prepare {
-            Some(stage) => prepare(stage, &parameters, library, pool)?,
+            Some(stage) => stage.prepare(&parameters, library, pool)?,
             None => Vec::new(),
         };
 
-        let mut arguments = Vec::new();
+        let (mut arguments, mut variables) = (Vec::new(), Vec::new());
         let mut argument_numbers = Vec::with_capacity(parameters.len());
         for parameter in &parameters {
             argument_numbers.push(arguments.len());
-            if let Parameter::Argument(ty) = parameter {
-                arguments.push(ty.clone());
+            match parameter {
+                Parameter::Argument(ty) => arguments.push(ty.clone()),
+                Parameter::Variable(name, first) => variables.push((name.clone(), first.clone())),
+                Parameter::Weight(_) => {}
             }
         }
         let (mut sources, mut argument_slots) = (Vec::new(), Vec::new());
@@ -75,6 +91,7 @@ impl Model {
                 }
                 Input::Parameter(number) => match checked(&parameters, number, ty)? {
                     Parameter::Weight(weight) => Source::Fixed(weight.clone()),
+                    Parameter::Variable(..) => Source::Variable,
                     Parameter::Argument(_) => {
                         argument_slots.push((slot, argument_numbers[number]));
                         Source::Argument(argument_numbers[number])
@@ -86,7 +103,17 @@ impl Model {
         for &(parameter, result) in &routine.executable.donations {
             donors[result] = Some(parameter);
         }
-        Ok(Self(Arc::new(Loaded { routine, arguments, sources, argument_slots, donors })))
+        let first_variable = donors.len() - variables.len();
+        let variable_types = variables.iter().map(|(_, first)| first.ty());
+        assert!(variable_types.eq(&routine.executable.results[first_variable..]));
+        Ok(Self(Arc::new(Loaded {
+            routine,
+            arguments,
+            variables,
+            sources,
+            argument_slots,
+            donors,
+        })))
     }
 
     /// The types of a call's arguments.
@@ -94,25 +121,29 @@ impl Model {
         &self.0.arguments
     }
 
+    /// The types of a call's results.
     pub fn results(&self) -> &[Type] {
-        &self.0.routine.executable.results
+        let all = &self.0.routine.executable.results;
+        &all[..all.len() - self.0.variables.len()]
     }
 
     /// Allocates what one caller needs.
     pub fn instance(&self) -> Result<Instance> {
-        let Loaded { routine, sources, .. } = &*self.0;
+        let Loaded { routine, sources, variables, .. } = &*self.0;
         let mut buffers = routine.buffer_table();
         for (buffer, source) in buffers.iter_mut().zip(sources) {
             if let Source::Fixed(tensor) = source {
                 *buffer = tensor.pointer();
             }
         }
+        let results = self.results().iter().cloned().map(Tensor::zeros);
+        let variables = variables.iter().map(|(_, first)| Ok(first.clone()));
         Ok(Instance {
             model: self.clone(),
             arena: routine.arena()?,
             buffers,
-            results: self.results().iter().cloned().map(Tensor::zeros).collect::<Result<_>>()?,
-            spares: vec![None; self.results().len()],
+            results: results.chain(variables).collect::<Result<_>>()?,
+            spares: vec![None; routine.executable.results.len()],
             given_up: Vec::with_capacity(self.arguments().len()),
         })
     }
@@ -122,10 +153,7 @@ impl Model {
 fn checked<'a>(parameters: &'a [Parameter], number: usize, ty: &Type) -> Result<&'a Parameter> {
     let missing = || Error::new(format!("parameter {number} is missing: expected {ty}"));
     let parameter = parameters.get(number).ok_or_else(missing)?;
-    let found = match parameter {
-        Parameter::Weight(weight) => weight.ty(),
-        Parameter::Argument(ty) => ty,
-    };
+    let found = parameter.ty();
     require!(
         found == ty,
         "parameter {number} has the wrong type or shape: expected {ty}, found {found}"
@@ -133,63 +161,69 @@ fn checked<'a>(parameters: &'a [Parameter], number: usize, ty: &Type) -> Result<
     Ok(parameter)
 }
 
-fn prepare(
-    stage: Stage,
-    parameters: &[Parameter],
-    library: &Library,
-    pool: Arc<Pool>,
-) -> Result<Vec<Tensor>> {
-    let routine = Routine::new(stage.executable, library, pool)?;
-    let executable = &routine.executable;
-    check_memory(routine.working_bytes(), "preparing the weights")?;
-    let mut buffers = routine.buffer_table();
-    for (slot, ty) in executable.parameters.iter().enumerate() {
-        let Input::Parameter(number) = stage.inputs[slot] else {
-            unreachable!("nothing is prepared yet")
-        };
-        let Parameter::Weight(weight) = checked(parameters, number, ty)? else {
-            return Err(Error::new(format!("parameter {number} was compiled as a weight")));
-        };
-        buffers[slot] = weight.pointer();
-    }
-
-    // The results share one slab, so that middling weights get huge pages too.
-    let group_size = if guard().is_some() { 1 } else { executable.results.len().max(1) };
-    let first_result = executable.parameters.len();
-    let (mut slabs, mut places) = (Vec::new(), Vec::new());
-    for group in executable.results.chunks(group_size) {
-        let mut end = 0usize;
-        for ty in group {
-            let start = end.next_multiple_of(ALIGNMENT);
-            end = start + ty.bytes();
-            places.push((slabs.len(), start..end));
+impl Stage {
+    /// Runs a stage whose inputs are all weights.
+    pub fn prepare(
+        self,
+        parameters: &[Parameter],
+        library: &Library,
+        pool: Arc<Pool>,
+    ) -> Result<Vec<Tensor>> {
+        let routine = Routine::new(self.executable, library, pool)?;
+        let executable = &routine.executable;
+        check_memory(routine.working_bytes(), "preparing the weights")?;
+        let mut buffers = routine.buffer_table();
+        for (slot, ty) in executable.parameters.iter().enumerate() {
+            let Input::Parameter(number) = self.inputs[slot] else {
+                unreachable!("nothing is prepared yet")
+            };
+            let Parameter::Weight(weight) = checked(parameters, number, ty)? else {
+                return Err(Error::new(format!("parameter {number} was compiled as a weight")));
+            };
+            buffers[slot] = weight.pointer();
         }
-        slabs.push(Buffer::zeroed(end)?);
-    }
-    for (result, (slab, range)) in places.iter().enumerate() {
-        buffers[first_result + result] = slabs[*slab].pointer().wrapping_add(range.start);
-    }
-    for &(parameter, result) in &executable.donations {
-        let (weight, target) = (buffers[parameter], buffers[first_result + result]);
-        // SAFETY: a weight and a fresh result, both of this type.
-        unsafe { target.copy_from_nonoverlapping(weight, executable.results[result].bytes()) };
-        buffers[parameter] = target;
-    }
-    // SAFETY: the weights' types were checked, and each result has a range of its own.
-    unsafe { routine.run(&mut routine.arena()?, &buffers)? };
 
-    let slabs: Vec<_> = slabs.into_iter().map(Bytes::from_owner).collect();
-    let results = executable.results.iter().zip(places);
-    results
-        .map(|(ty, (slab, range))| Ok(Literal::new(ty.clone(), slabs[slab].slice(range))?.into()))
-        .collect()
+        // The results share one slab, so that middling weights get huge pages too.
+        let group_size = if guard().is_some() { 1 } else { executable.results.len().max(1) };
+        let first_result = executable.parameters.len();
+        let (mut slabs, mut places) = (Vec::new(), Vec::new());
+        for group in executable.results.chunks(group_size) {
+            let mut end = 0usize;
+            for ty in group {
+                let start = end.next_multiple_of(ALIGNMENT);
+                end = start + ty.bytes();
+                places.push((slabs.len(), start..end));
+            }
+            slabs.push(Buffer::zeroed(end)?);
+        }
+        for (result, (slab, range)) in places.iter().enumerate() {
+            buffers[first_result + result] = slabs[*slab].pointer().wrapping_add(range.start);
+        }
+        for &(parameter, result) in &executable.donations {
+            let (weight, target) = (buffers[parameter], buffers[first_result + result]);
+            // SAFETY: a weight and a fresh result, both of this type.
+            unsafe { target.copy_from_nonoverlapping(weight, executable.results[result].bytes()) };
+            buffers[parameter] = target;
+        }
+        // SAFETY: the weights' types were checked, and each result has a range of its own.
+        unsafe { routine.run(&mut routine.arena()?, &buffers)? };
+
+        let slabs: Vec<_> = slabs.into_iter().map(Bytes::from_owner).collect();
+        let results = executable.results.iter().zip(places);
+        results
+            .map(|(ty, (slab, range))| {
+                Ok(Literal::new(ty.clone(), slabs[slab].slice(range))?.into())
+            })
+            .collect()
+    }
 }
 
-/// One caller's scratch memory and results. In a steady state its calls allocate nothing.
+/// One caller's scratch memory, variables and results. In a steady state its calls allocate nothing.
 pub struct Instance {
     model: Model,
     arena: Buffer,
     buffers: Vec<*mut u8>,
+    /// And then the variables.
     results: Vec<Tensor>,
     /// For each result, an earlier one that the caller still held. A loop that feeds results back
     /// alternates between the two.
@@ -210,14 +244,20 @@ impl Instance {
 
     /// Those of the last call.
     pub fn results(&self) -> &[Tensor] {
-        &self.results
+        &self.results[..self.model.results().len()]
+    }
+
+    /// The names and present values of the variables, which each call updates in place.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        let names = self.model.0.variables.iter().map(|(name, _)| &name[..]);
+        names.zip(&self.results[self.model.results().len()..])
     }
 
     /// Runs the model. Clone a result to keep it: its buffer is reused only after the last clone
     /// is dropped.
     pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {
         self.run(arguments, false)?;
-        Ok(&self.results)
+        Ok(self.results())
     }
 
     /// As [`Self::call`], but an argument that the model marks as donated is updated in place if
@@ -231,7 +271,7 @@ impl Instance {
         let outcome = self.run(&given_up, true);
         given_up.clear();
         self.given_up = given_up;
-        outcome.map(|()| &self.results[..])
+        outcome.map(|()| self.results())
     }
 
     fn run(&mut self, arguments: &[Tensor], given_up: bool) -> Result<()> {
@@ -242,15 +282,15 @@ impl Instance {
         }
         let slots = self.results.iter_mut().zip(&mut self.spares).zip(&model.donors);
         for (number, ((result, spare), donor)) in slots.enumerate() {
+            match donor.map(|donor| &model.sources[donor]) {
+                Some(&Source::Argument(n)) if given_up && adopt(&arguments[n], result, spare) => {}
+                Some(&Source::Argument(n)) => copy(&arguments[n], result, spare)?,
+                Some(Source::Fixed(weight)) => copy(weight, result, spare)?,
+                Some(Source::Variable) => drop(result.make_mut()?),
+                None => make_writable(result, spare)?,
+            }
             if let Some(donor) = *donor {
-                match &model.sources[donor] {
-                    &Source::Argument(n) if given_up && adopt(&arguments[n], result, spare) => {}
-                    &Source::Argument(n) => copy(&arguments[n], result, spare)?,
-                    Source::Fixed(weight) => copy(weight, result, spare)?,
-                }
                 self.buffers[donor] = result.pointer();
-            } else {
-                make_writable(result, spare)?;
             }
             self.buffers[model.sources.len() + number] = result.pointer();
         }

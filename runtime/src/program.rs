@@ -7,10 +7,11 @@ use hlo::ops::CustomCall;
 use hlo::{Literal, Location, Type};
 
 use crate::abi::Entry;
+use crate::object::interface::Call;
 
 /// A compiled function and what it must be called with.
 pub struct Executable {
-    pub entry: Entry,
+    pub entry: EntryPoint,
     /// Owns the memory that `entry` points into.
     pub code: Arc<dyn Any + Send + Sync>,
     pub parameters: Vec<Type>,
@@ -21,6 +22,15 @@ pub struct Executable {
     /// Pairs of a parameter and a result that must be given one writable buffer, which holds the
     /// argument on entry. Every other result's buffer overlaps nothing.
     pub donations: Vec<(usize, usize)>,
+}
+
+pub enum EntryPoint {
+    Procedure(Entry),
+    /// An object's `NAME_call`, which needs this processor. Its weights are the only constant.
+    Object {
+        call: Call,
+        cpu: String,
+    },
 }
 
 pub struct LibraryCall {

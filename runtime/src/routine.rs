@@ -3,18 +3,18 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::mem::transmute;
 use std::slice;
 use std::sync::Arc;
 
 use hlo::{Error, Result, Type};
-use smallvec::SmallVec;
 
 use crate::abi::{ALIGNMENT, Context, Kernel};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
+use crate::object::interface::{self, Services, Status};
 use crate::timeline::Activity;
-use crate::view::{View, ViewMut, is_aligned};
-use crate::{Executable, Pool};
+use crate::{EntryPoint, Executable, Pool};
 
 /// An executable whose library calls are resolved.
 pub(crate) struct Routine {
@@ -66,10 +66,47 @@ impl Routine {
             release,
             host: (&raw const host).cast(),
         };
-        // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
-        match unsafe { (self.executable.entry)(&context) } {
+        let status = match &self.executable.entry {
+            // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
+            EntryPoint::Procedure(entry) => unsafe { entry(&context) },
+            // SAFETY: as above.
+            EntryPoint::Object { call, cpu } => {
+                match unsafe { self.call_object(*call, &context) } {
+                    status if status == Status::UnsupportedCpu as i32 => {
+                        return Err(Error::new(format!(
+                            "this processor cannot run code for {cpu}"
+                        )));
+                    }
+                    status => status,
+                }
+            }
+        };
+        match status {
             0 => Ok(()),
             _ => Err(host.failure.take().expect("only a library call can fail")),
+        }
+    }
+
+    /// # Safety
+    /// `context` must be the one that [`Self::run`] is running with.
+    unsafe fn call_object(&self, call: interface::Call, context: &Context) -> i32 {
+        let Executable { parameters, constants, .. } = &self.executable;
+        let state = std::ptr::from_ref(context).cast();
+        // SAFETY: the functions differ only in what their first pointer points to, and get the
+        // context there. The table has the results after the parameters.
+        unsafe {
+            let services = Services {
+                parallel_for: Some(transmute::<*const (), interface::ParallelFor>(
+                    parallel_for as _,
+                )),
+                pool: state,
+                library_call: Some(transmute::<*const (), interface::LibraryCall>(
+                    library_call as _,
+                )),
+                library: state,
+                weights: constants[0].data().as_ptr(),
+            };
+            call(context.buffers, context.buffers.add(parameters.len()), context.arena, &services)
         }
     }
 
@@ -77,40 +114,6 @@ impl Routine {
         let Executable { parameters, results, constants, .. } = &self.executable;
         let constant = || constants.get(buffer.checked_sub(parameters.len() + results.len())?);
         parameters.get(buffer).or_else(|| Some(constant()?.ty()))
-    }
-
-    /// # Safety
-    /// `arguments` must point to the call's operands and then its results, which are aligned for
-    /// their elements and overlap nothing.
-    unsafe fn call_library(&self, number: usize, arguments: *const *mut u8) -> Result<()> {
-        let site = &self.executable.library_calls[number];
-        let bytes = |position: usize, ty: &Type| match ty.bytes() {
-            0 => std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut::<u128>().cast(), 0),
-            // SAFETY: there is a pointer for each operand and result.
-            len => std::ptr::slice_from_raw_parts_mut(unsafe { *arguments.add(position) }, len),
-        };
-        let mut copies = Vec::new();
-        let mut operands = SmallVec::<[View; 8]>::new();
-        for (position, ty) in site.operands.iter().enumerate() {
-            // SAFETY: the caller's promise.
-            let mut bytes: &[u8] = unsafe { &*bytes(position, ty) };
-            if !is_aligned(bytes.as_ptr(), ty) {
-                let copy = Buffer::copy_of(bytes)?;
-                // SAFETY: `copies` outlives `operands`, and moving a buffer leaves its bytes.
-                bytes = unsafe { slice::from_raw_parts(copy.pointer(), bytes.len()) };
-                copies.push(copy);
-            }
-            operands.push(View { ty, bytes });
-        }
-        let mut results = SmallVec::<[ViewMut; 8]>::new();
-        for (position, ty) in site.call.results.iter().enumerate() {
-            // SAFETY: the caller's promise.
-            let bytes = unsafe { &mut *bytes(operands.len() + position, ty) };
-            bytes.fill(0);
-            results.push(ViewMut { ty, bytes });
-        }
-        self.pool
-            .noted(Activity::Library(number), || self.calls[number].call(&operands, &mut results))
     }
 }
 
@@ -142,8 +145,11 @@ unsafe extern "C" fn library_call(
 ) -> i32 {
     // SAFETY: compiled code passes its context.
     let host = unsafe { host(context) };
-    // SAFETY: compiled code passes buffers of the types that it declared for this call.
-    let failure = unsafe { host.routine.call_library(call, arguments) }.err();
+    let Routine { executable, calls, pool } = host.routine;
+    let failure = pool.noted(Activity::Library(call), || {
+        // SAFETY: compiled code passes buffers of the types that it declared for this call.
+        unsafe { calls[call].call_on_buffers(&executable.library_calls[call], arguments) }.err()
+    });
     let status = failure.is_some().into();
     host.failure.set(failure);
     status

@@ -45,6 +45,20 @@ pub enum Command {
         #[command(flatten)]
         instruments: super::profile::Instruments,
     },
+    /// Compile a model ahead of time, for a C, C++ or Rust program to link
+    Compile {
+        #[command(flatten)]
+        files: Files,
+        /// The .o, .a, .so or .dylib to write. A C header is written beside it
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+        /// What every symbol starts with
+        #[arg(long, value_name = "SYMBOL", default_value = "model")]
+        name: String,
+        /// The C compiler that links a shared library [default: cc, or ARCH-linux-gnu-gcc]
+        #[arg(long, value_name = "PROGRAM")]
+        linker: Option<PathBuf>,
+    },
     /// Print a model at one stage of compiling
     Lower {
         #[command(flatten)]
@@ -111,9 +125,12 @@ pub struct Settings {
     /// Never restructure a dot or convolution in a way that changes its rounding
     #[arg(long, global = true)]
     exact_contractions: bool,
-    /// The instructions to use
-    #[arg(long, global = true, default_value = "native")]
-    cpu: Processor,
+    /// The machine that `compile` and `lower` make code for [default: this one]
+    #[arg(long, global = true, value_name = "TRIPLE")]
+    pub target: Option<String>,
+    /// The instructions to use [default: native, or portable with --target]
+    #[arg(long, global = true)]
+    cpu: Option<Processor>,
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]
     no_wide_vectors: bool,
@@ -135,13 +152,18 @@ pub enum Engine {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Processor {
+    /// This machine's
     Native,
+    /// x86-64-v3, or any AArch64
+    Portable,
     #[value(name = "x86-64-v2")]
     V2,
     #[value(name = "x86-64-v3")]
     V3,
     #[value(name = "x86-64-v4")]
     V4,
+    #[value(name = "x86-64-v4-vnni")]
+    V4Vnni,
 }
 
 fn duration(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
@@ -152,17 +174,39 @@ impl Settings {
     pub fn options(&self) -> Options {
         Options {
             threads: self.threads,
+            target: self.target.clone(),
             cpu: match self.cpu {
-                Processor::Native => Cpu::Native,
-                Processor::V2 => Cpu::V2,
-                Processor::V3 => Cpu::V3,
-                Processor::V4 => Cpu::V4,
+                None if self.target.is_some() => Cpu::Portable,
+                None | Some(Processor::Native) => Cpu::Native,
+                Some(Processor::Portable) => Cpu::Portable,
+                Some(Processor::V2) => Cpu::V2,
+                Some(Processor::V3) => Cpu::V3,
+                Some(Processor::V4) => Cpu::V4,
+                Some(Processor::V4Vnni) => Cpu::V4Vnni,
             },
             wide_vectors: !self.no_wide_vectors,
             fast_math: self.fast_math,
             exact_contractions: self.exact_contractions,
             ..Options::default()
         }
+    }
+
+    /// The first flag that has been given and that only matters to compiling.
+    pub fn flag_of_compiling(&self) -> Option<&'static str> {
+        let flags = [
+            ("--weights", !self.weights.is_empty()),
+            ("--entry", self.entry.is_some()),
+            ("--signature", self.signature.is_some()),
+            ("--feed", !self.feed.is_empty()),
+            ("--fetch", !self.fetch.is_empty()),
+            ("--library", !self.library.is_empty()),
+            ("--fast-math", self.fast_math),
+            ("--exact-contractions", self.exact_contractions),
+            ("--target", self.target.is_some()),
+            ("--cpu", self.cpu.is_some()),
+            ("--no-wide-vectors", self.no_wide_vectors),
+        ];
+        flags.into_iter().find(|&(_, is_given)| is_given).map(|(flag, _)| flag)
     }
 
     pub fn load(&self, path: &Path) -> Result<Model> {

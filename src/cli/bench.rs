@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::arguments::{Files, Settings};
 use super::profile::{Instruments, Profile};
-use super::results;
+use super::{results, shared};
 use crate::{Compiled, Instance, Result, Tensor};
 
 /// Calls quicker than this are timed in batches, so that reading the clock does not count.
@@ -53,6 +53,44 @@ fn milliseconds(time: Duration) -> f64 {
     time.as_secs_f64() * 1e3
 }
 
+/// A callable model, and how long it took to get.
+struct Ready {
+    compiled: Compiled,
+    arguments: Vec<Tensor>,
+    compiling: Duration,
+    loading: Duration,
+    profile: Option<Profile>,
+}
+
+fn ready(files: &Files, instruments: &Instruments, settings: &Settings) -> Result<Ready> {
+    if shared::is_library(&files.model) {
+        hlo::require!(!instruments.any(), "a compiled library cannot be profiled: give its model");
+        let ((compiled, arguments), loading) = timed(|| shared::load(files, settings))?;
+        return Ok(Ready {
+            compiled,
+            arguments,
+            compiling: Duration::ZERO,
+            loading,
+            profile: None,
+        });
+    }
+    let options = crate::Options { profile: instruments.any(), ..settings.options() };
+    let (mut model, parsing) = timed(|| settings.load(&files.model))?;
+    let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
+    let arguments = model.read_arguments(&files.input)?;
+    let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
+    drop(model);
+    let profile = options.profile.then(|| Profile::new(&code));
+    let (compiled, preparing) = timed(|| code.load(&options.library))?;
+    Ok(Ready {
+        compiled,
+        arguments,
+        compiling: parsing + generating,
+        loading: mapping + preparing,
+        profile,
+    })
+}
+
 pub fn bench(
     files: &Files,
     output: Option<&Path>,
@@ -62,17 +100,9 @@ pub fn bench(
     settings: &Settings,
 ) -> Result<()> {
     results::check_destination(output)?;
-    let options = crate::Options { profile: instruments.any(), ..settings.options() };
-    let (mut model, parsing) = timed(|| settings.load(&files.model))?;
-    let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
-    let arguments = model.read_arguments(&files.input)?;
-    let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
-    drop(model);
-    let mut profile = options.profile.then(|| Profile::new(&code));
-    let ((instance, compiled), preparing) = timed(|| {
-        let compiled = code.load(&options.library)?;
-        Ok((compiled.instance()?, compiled))
-    })?;
+    let Ready { compiled, arguments, compiling, loading, mut profile } =
+        ready(files, instruments, settings)?;
+    let (instance, allocating) = timed(|| compiled.instance())?;
 
     let mut caller = Caller::new(&compiled, instance, arguments);
     let first_results = caller.call()?;
@@ -93,7 +123,7 @@ pub fn bench(
     }
     samples.sort_by(f64::total_cmp);
 
-    let (compile, load) = (milliseconds(parsing + generating), milliseconds(mapping + preparing));
+    let (compile, load) = (milliseconds(compiling), milliseconds(loading + allocating));
     let (median, min, runs) =
         (samples[samples.len() / 2], samples[0], samples.len() * batch as usize);
     if let (Some(profile), Some(path)) = (&profile, &instruments.trace) {

@@ -4,8 +4,10 @@ mod arguments;
 mod assertions;
 mod bench;
 mod check;
+mod compile;
 mod profile;
 mod results;
+mod shared;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
@@ -28,6 +30,11 @@ pub fn main() -> ExitCode {
 fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
     let options = settings.options();
     match command {
+        Command::Run { files, output, engine: Engine::Jit } if shared::is_library(&files.model) => {
+            results::check_destination(output.as_deref())?;
+            let (compiled, arguments) = shared::load(&files, settings)?;
+            results::deliver(compiled.instance()?.call(&arguments)?, output.as_deref())?;
+        }
         Command::Run { files, output, engine } => {
             results::check_destination(output.as_deref())?;
             let mut model = settings.load(&files.model)?;
@@ -37,6 +44,9 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
         }
         Command::Bench { files, output, seconds, json, instruments } => {
             bench::bench(&files, output.as_deref(), seconds, json, &instruments, settings)?;
+        }
+        Command::Compile { files, output, name, linker } => {
+            compile::compile(&files, &output, &name, linker.as_deref(), settings)?;
         }
         Command::Lower { files, to } => {
             let mut model = settings.load(&files.model)?;

@@ -37,7 +37,7 @@ pub fn signature(role: Role, target: &Target) -> Signature {
     }
 }
 
-fn word_signature(parameters: usize, has_status: bool, target: &Target) -> Signature {
+pub fn word_signature(parameters: usize, has_status: bool, target: &Target) -> Signature {
     Signature {
         params: vec![AbiParam::new(types::I64); parameters],
         returns: has_status.then_some(AbiParam::new(types::I32)).into_iter().collect(),

@@ -101,8 +101,8 @@ impl Entry {
         let variables = variables.map_err(|error| error.at(entry.location))?;
         let function = scope.builder.finish(&results)?;
         let mut donations = self.donations(&function)?;
-        updates.retain(|&(p, r)| {
-            donations.iter().all(|&(parameter, result)| parameter != p && result != r)
+        donations.retain(|&(p, r)| {
+            updates.iter().all(|&(parameter, result)| parameter != p && result != r)
         });
         donations.extend(updates);
         let decompositions = composites.outlines.take().decompositions;
@@ -152,6 +152,17 @@ impl Entry {
 }
 
 impl Input {
+    /// An input that is known only by its name and type, as a compiled model's is.
+    pub fn new(name: Option<&str>, ty: &hlo::Type) -> Self {
+        let ty = Type::from(ty).as_tensor().expect("it is a tensor").clone();
+        Self {
+            name: name.map(Name::from),
+            ty,
+            location: Location::UNKNOWN,
+            donation: Donation::None,
+        }
+    }
+
     /// How messages name the input with this number.
     pub fn describe(&self, number: usize) -> String {
         match &self.name {

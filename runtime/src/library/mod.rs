@@ -4,6 +4,7 @@
 //! types and made its plans. A panic in either step becomes an error.
 
 mod batched;
+mod buffers;
 #[cfg(feature = "lapack")]
 mod lapack;
 mod options;
@@ -67,7 +68,14 @@ impl Library {
         self.planner(target).is_some()
     }
 
+    /// Refuses a call whose target is known and cannot take its types or its configuration.
+    #[doc(hidden)]
+    pub fn check_if_known(&self, site: &LibraryCall) -> Result<()> {
+        if self.knows(&site.call.target) { self.resolve(site).map(drop) } else { Ok(()) }
+    }
+
     /// Makes a call on literals, for the interpreter.
+    #[doc(hidden)]
     pub fn evaluate(&self, call: &CustomCall, operands: &[Literal]) -> Result<Vec<Literal>> {
         let types = operands.iter().map(|operand| operand.ty().clone()).collect();
         let site = LibraryCall { call: call.clone(), operands: types, location: Location::UNKNOWN };

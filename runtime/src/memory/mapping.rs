@@ -57,11 +57,20 @@ pub(crate) fn release(bytes: &[u8]) {
     let range = bytes.as_ptr_range();
     let (start, end) = (range.start.addr(), range.end.addr());
     let mapped = mappings().range(..=start).next_back().is_some_and(|(_, &limit)| end <= limit);
-    let page = page_bytes();
-    let (first, last) = (start.next_multiple_of(page), end / page * page);
-    if mapped && first < last {
+    if mapped {
+        // SAFETY: the bytes lie in one of the mappings.
+        unsafe { drop_pages(bytes) };
+    }
+}
+
+/// # Safety
+/// `bytes` must lie in a read-only mapping of a file, which reloads its pages.
+pub(crate) unsafe fn drop_pages(bytes: &[u8]) {
+    let (range, page) = (bytes.as_ptr_range(), page_bytes());
+    let (first, last) = (range.start.addr().next_multiple_of(page), range.end.addr() / page * page);
+    if first < last {
         let pages = range.start.with_addr(first).cast_mut().cast();
-        // SAFETY: `bytes` keeps the mapping alive, and a read-only file mapping reloads its pages.
+        // SAFETY: the caller's promise, and `bytes` keeps the mapping alive.
         unsafe { libc::madvise(pages, last - first, libc::MADV_DONTNEED) };
     }
 }

@@ -8,4 +8,4 @@ pub(crate) use buffer::{Buffer, guard};
 pub use buffer::{Guard, with_guard_pages};
 pub use limit::check_memory;
 pub use mapping::map_file;
-pub(crate) use mapping::release;
+pub(crate) use mapping::{drop_pages, release};

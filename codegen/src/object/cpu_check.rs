@@ -1,0 +1,114 @@
+//! An x86-64 object asks its processor for its features before it first uses them.
+
+use std::collections::BTreeMap;
+
+use cranelift::module::{DataDescription, FuncId, Linkage, Module};
+use cranelift::prelude::{InstBuilder, IntCC, MemFlagsData, Value, types};
+use hlo::Result;
+use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+
+use super::builder::{Body, Functions};
+use crate::processor::Word;
+use crate::target::internal;
+
+/// The first leaf of each range of leaves gives the number of the last.
+const LEAF_RANGE: u32 = 0x8000_0000;
+
+/// Defines a function without parameters that returns whether the code can run.
+pub fn define(functions: &mut Functions) -> Result<FuncId> {
+    let processor = functions.target.processor;
+    let mut masks = BTreeMap::<Word, u32>::new();
+    for feature in processor.features() {
+        *masks.entry(feature.word).or_default() |= 1 << feature.bit;
+    }
+    let cpuid = assemble(functions, ".cpuid", 2, cpuid())?;
+    let xgetbv = assemble(functions, ".xgetbv", 0, xgetbv())?;
+
+    // `cpuid` takes many microseconds under a hypervisor. Threads that race here store the same byte.
+    let name = format!("{}.cpu_is_checked", functions.prefix);
+    let flag =
+        functions.module.declare_data(&name, Linkage::Local, true, false).map_err(internal)?;
+    let mut zero = DataDescription::new();
+    zero.define_zeroinit(1);
+    functions.module.define_data(flag, &zero).map_err(internal)?;
+
+    functions.define(".can_run", Linkage::Local, |b, []| {
+        let flag = b.data(flag);
+        let is_checked = b.f.ins().load(types::I8, MemFlagsData::trusted(), flag, 0);
+        let is_first = b.f.ins().icmp_imm_u(IntCC::Equal, is_checked, 0);
+        b.require(is_first, |b| b.status(1));
+        let registers = b.on_stack(16);
+        let read = |b: &mut Body, Word { leaf, register }| {
+            let leaf = b.word(leaf as usize);
+            b.call(cpuid, &[leaf, registers]);
+            b.f.ins().load(types::I32, MemFlagsData::trusted(), registers, 4 * register as i32)
+        };
+        for (word, mask) in masks {
+            let last = read(b, Word { leaf: word.leaf & LEAF_RANGE, register: 0 });
+            let leaf = b.f.ins().iconst(types::I32, i64::from(word.leaf));
+            let has_leaf = b.f.ins().icmp(IntCC::UnsignedLessThanOrEqual, leaf, last);
+            b.require(has_leaf, |b| b.status(0));
+            let bits = read(b, word);
+            require_bits(b, bits, mask);
+        }
+        if processor.saved_registers() != 0 {
+            let saved = b.call(xgetbv, &[]);
+            require_bits(b, saved, processor.saved_registers());
+        }
+        let yes = b.status(1);
+        b.f.ins().istore8(MemFlagsData::trusted(), yes, flag, 0);
+        yes
+    })
+}
+
+fn require_bits(b: &mut Body, bits: Value, mask: u32) {
+    let mask = b.f.ins().iconst(types::I32, i64::from(mask));
+    let present = b.f.ins().band(bits, mask);
+    let has_all = b.f.ins().icmp(IntCC::Equal, present, mask);
+    b.require(has_all, |b| b.status(0));
+}
+
+type Assembly = Result<Vec<Instruction>, IcedError>;
+
+fn assemble(
+    functions: &mut Functions,
+    suffix: &str,
+    words: usize,
+    code: Assembly,
+) -> Result<FuncId> {
+    let mut encoder = Encoder::new(64);
+    for instruction in code.map_err(internal)? {
+        encoder.encode(&instruction, 0).map_err(internal)?;
+    }
+    let id = functions.declare(suffix, Linkage::Local, words)?;
+    functions.define_bytes(id, &encoder.take_buffer(), &[])
+}
+
+/// Takes a leaf, and where to store the four registers.
+fn cpuid() -> Assembly {
+    let mut code = vec![
+        Instruction::with1(Code::Push_r64, Register::RBX)?,
+        Instruction::with2(Code::Mov_r32_rm32, Register::EAX, Register::EDI)?,
+        Instruction::with2(Code::Xor_r32_rm32, Register::ECX, Register::ECX)?,
+        Instruction::with(Code::Cpuid),
+    ];
+    let registers = [Register::EAX, Register::EBX, Register::ECX, Register::EDX];
+    for (register, position) in registers.into_iter().zip(0..) {
+        let place = MemoryOperand::with_base_displ(Register::RSI, 4 * position);
+        code.push(Instruction::with2(Code::Mov_rm32_r32, place, register)?);
+    }
+    code.extend([
+        Instruction::with1(Code::Pop_r64, Register::RBX)?,
+        Instruction::with(Code::Retnq),
+    ]);
+    Ok(code)
+}
+
+/// Returns the low half of XCR0.
+fn xgetbv() -> Assembly {
+    Ok(vec![
+        Instruction::with2(Code::Xor_r32_rm32, Register::ECX, Register::ECX)?,
+        Instruction::with(Code::Xgetbv),
+        Instruction::with(Code::Retnq),
+    ])
+}

@@ -1,0 +1,160 @@
+//! `NAME_call`: from the C interface, which is fixed, to the context that compiled code takes, which
+//! is free to change.
+//!
+//! The caller's scratch memory holds the arena, and after it the table of buffers.
+
+use std::mem::offset_of;
+
+use cranelift::module::{DataId, FuncId, Linkage, Module};
+use cranelift::prelude::{InstBuilder, IntCC, Value};
+use cranelift_object::ObjectModule;
+use hlo::Result;
+use runtime::abi::{ALIGNMENT, Context};
+use runtime::object::interface::{Services, Status, suffix};
+
+use super::builder::{Body, Functions};
+use super::cpu_check;
+use crate::clif::word_signature;
+use crate::target::{Target, internal};
+
+const WORD: usize = size_of::<u64>();
+
+/// Where a buffer is.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Input(usize),
+    Output(usize),
+    /// At an offset in bytes.
+    Weights(usize),
+}
+
+pub struct Entry {
+    pub main: FuncId,
+    pub table: Vec<Origin>,
+    /// An entry of the table, the output that must start with its value, and their size.
+    pub donations: Vec<(usize, usize, usize)>,
+    pub arena_bytes: usize,
+    pub makes_library_calls: bool,
+}
+
+impl Entry {
+    /// With room to align it, so that the caller need not.
+    pub fn scratch_bytes(&self) -> usize {
+        ALIGNMENT + self.arena_bytes + WORD * self.table.len()
+    }
+
+    /// Returns the symbol through which the code reads its weights, which is still to be defined.
+    pub fn define(
+        &self,
+        module: &mut ObjectModule,
+        prefix: &str,
+        target: &Target,
+    ) -> Result<DataId> {
+        let name = format!("{prefix}.weights");
+        let own_weights =
+            module.declare_data(&name, Linkage::Import, false, false).map_err(internal)?;
+        let functions = &mut Functions { module, target, prefix };
+        let can_run = target.is_x86.then(|| cpu_check::define(functions)).transpose()?;
+        let (parallel_for, library_call) = (parallel_for(functions)?, library_call(functions)?);
+        let copied = self.donations.iter().filter(|&&(entry, _, bytes)| {
+            bytes > 0 && matches!(self.table[entry], Origin::Input(_))
+        });
+        let copied: Vec<_> = copied.collect();
+        let copy = (!copied.is_empty()).then(|| copy_unless_same(functions)).transpose()?;
+
+        functions.define(
+            suffix::CALL,
+            Linkage::Export,
+            |b, [inputs, outputs, scratch, host]| {
+                if let Some(can_run) = can_run {
+                    let can_run = b.call(can_run, &[]);
+                    b.require(can_run, |b| b.status(Status::UnsupportedCpu as i32));
+                }
+                let host = or_no_services(b, host);
+                if self.makes_library_calls {
+                    let function = b.load(host, offset_of!(Services, library_call));
+                    b.require(function, |b| b.status(Status::NoLibrary as i32));
+                }
+                let (moved, own) =
+                    (b.load(host, offset_of!(Services, weights)), b.data(own_weights));
+                let weights = b.f.ins().select(moved, moved, own);
+                let locate = |b: &mut Body, origin| match origin {
+                    Origin::Input(number) => b.load(inputs, WORD * number),
+                    Origin::Output(number) => b.load(outputs, WORD * number),
+                    Origin::Weights(offset) => b.f.ins().iadd_imm_s(weights, offset as i64),
+                };
+
+                let arena = b.f.ins().iadd_imm_s(scratch, ALIGNMENT as i64 - 1);
+                let arena = b.f.ins().band_imm_s(arena, -(ALIGNMENT as i64));
+                let table = b.f.ins().iadd_imm_s(arena, self.arena_bytes as i64);
+                for (position, &origin) in self.table.iter().enumerate() {
+                    let buffer = locate(b, origin);
+                    b.store(table, WORD * position, buffer);
+                }
+                for (&(entry, output, bytes), copy) in copied.into_iter().zip(copy.iter().cycle()) {
+                    let [to, from] =
+                        [Origin::Output(output), self.table[entry]].map(|x| locate(b, x));
+                    let bytes = b.word(bytes);
+                    b.call(*copy, &[to, from, bytes]);
+                }
+
+                // Only `prepare` releases buffers, so nothing reads the other fields.
+                let context = b.on_stack(size_of::<Context>());
+                for (field, value) in [
+                    (offset_of!(Context, arena), arena),
+                    (offset_of!(Context, buffers), table),
+                    (offset_of!(Context, parallel_for), b.function(parallel_for)),
+                    (offset_of!(Context, library_call), b.function(library_call)),
+                    (offset_of!(Context, host), host),
+                ] {
+                    b.store(context, field, value);
+                }
+                let failure = b.call(self.main, &[context]);
+                b.require(failure, |b| b.status(Status::Ok as i32));
+                b.status(Status::CallFailed as i32)
+            },
+        )?;
+        Ok(own_weights)
+    }
+}
+
+/// A null host stands for one whose members are all null.
+fn or_no_services(b: &mut Body, host: Value) -> Value {
+    let (none, null) = (b.on_stack(size_of::<Services>()), b.word(0));
+    (0..size_of::<Services>()).step_by(WORD).for_each(|offset| b.store(none, offset, null));
+    b.f.ins().select(host, host, none)
+}
+
+fn parallel_for(functions: &mut Functions) -> Result<FuncId> {
+    functions.define(".parallel_for", Linkage::Local, |b, [context, kernel, data, tasks]| {
+        let host = b.load(context, offset_of!(Context, host));
+        let function = b.load(host, offset_of!(Services, parallel_for));
+        b.require(function, |b| {
+            let first = b.word(0);
+            b.call_pointer(kernel, &[data, first, tasks])
+        });
+        let pool = b.load(host, offset_of!(Services, pool));
+        b.call_pointer(function, &[pool, kernel, data, tasks])
+    })
+}
+
+fn library_call(functions: &mut Functions) -> Result<FuncId> {
+    functions.define(".library_call", Linkage::Local, |b, [context, number, buffers]| {
+        let host = b.load(context, offset_of!(Context, host));
+        let function = b.load(host, offset_of!(Services, library_call));
+        let library = b.load(host, offset_of!(Services, library));
+        b.call_pointer(function, &[library, number, buffers])
+    })
+}
+
+/// The only use of libc.
+fn copy_unless_same(functions: &mut Functions) -> Result<FuncId> {
+    let signature = word_signature(3, true, functions.target);
+    let memcpy = functions.module.declare_function("memcpy", Linkage::Import, &signature);
+    let memcpy = memcpy.map_err(internal)?;
+    functions.define(".copy_unless_same", Linkage::Local, |b, [to, from, bytes]| {
+        let differ = b.f.ins().icmp(IntCC::NotEqual, to, from);
+        b.require(differ, |b| b.status(0));
+        b.call(memcpy, &[to, from, bytes])
+    })
+}

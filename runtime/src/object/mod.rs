@@ -1,0 +1,16 @@
+//! Models that `hlolift compile` has made into objects: what they say of themselves, what they ask
+//! of their host, and how one is loaded.
+//!
+//! Objects outlive the compiler that made them. So [`interface`] and the JSON of a [`Description`]
+//! change only with [`Description::VERSION`], and each released version stays readable.
+
+mod c_api;
+mod description;
+mod host;
+#[doc(hidden)]
+pub mod interface;
+mod shared;
+
+pub use description::{Argument, CallSite, Description, TensorType, Variable};
+pub use host::Host;
+pub use shared::SharedObject;

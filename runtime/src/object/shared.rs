@@ -1,0 +1,164 @@
+//! Loads a shared library that `hlolift compile` made.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, c_char};
+use std::path::Path;
+use std::sync::Arc;
+
+use ::object::{Object, ObjectKind};
+use bytes::Bytes;
+use hlo::{ElementType, Error, Literal, Result, Type, require};
+
+use super::Description;
+use super::description::plain;
+use super::interface::{Call, suffix};
+use crate::memory::{self, Buffer};
+use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Pool, Program, Stage};
+use crate::{Tensor, map_file};
+
+/// A compiled model in a `.so` or `.dylib`. Running it needs no compiler.
+///
+/// ```no_run
+/// use hlolift_runtime::{Library, SharedObject, Tensor};
+///
+/// // SAFETY: `hlolift compile` made this file.
+/// let object = unsafe { SharedObject::open("model.so")? };
+/// let mut instance = object.load(&Library::default(), None)?.instance()?;
+/// let results = instance.call(&[Tensor::from_slice(&[1, 2], &[0.5f32, -0.5])?])?;
+/// println!("{:?}", results[0].as_slice::<f32>()?);
+/// # Ok::<(), hlolift_runtime::Error>(())
+/// ```
+pub struct SharedObject {
+    library: Arc<libloading::Library>,
+    description: Description,
+}
+
+impl SharedObject {
+    /// Opens a library that holds one model. The system maps it once, so a path that is open
+    /// already gives that model even if the file has been replaced.
+    ///
+    /// # Safety
+    /// This runs the file's code. It must be as `hlolift compile` made it.
+    pub unsafe fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let attempt = || {
+            let unreadable = |error| Error::new(format!("cannot read: {error}"));
+            let name = model_name(&map_file(path).map_err(unreadable)?)?;
+            // The system would search its own folders for a bare name.
+            let path = std::path::absolute(path).map_err(unreadable)?;
+            // SAFETY: the caller's promise.
+            let library = unsafe { libloading::Library::new(path) }.map_err(refused)?;
+            let json: *const c_char = address(&library, &name, suffix::DESCRIPTION)?.cast();
+            // SAFETY: a description ends in a zero byte.
+            let description = Description::parse(unsafe { CStr::from_ptr(json) }.to_bytes())?;
+            Ok(Self { library: library.into(), description })
+        };
+        attempt().map_err(|error: Error| Error::new(format!("{}: {error}", path.display())))
+    }
+
+    /// The names and types of what the model takes and gives.
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    /// Makes the model callable, on that many threads or else one for each usable core. Its custom
+    /// calls come from `library`.
+    pub fn load(&self, library: &Library, threads: Option<usize>) -> Result<Model> {
+        let Description { arguments, results, variables, .. } = &self.description;
+        let mut parameters: Vec<_> =
+            arguments.iter().map(|argument| Parameter::Argument(argument.ty.0.clone())).collect();
+        let donations = arguments.iter().enumerate();
+        let mut donations: Vec<_> = donations
+            .filter_map(|(number, argument)| Some((number, argument.donated_to?)))
+            .collect();
+        let mut results = plain(results);
+        for variable in variables {
+            let ty = variable.ty.0.clone();
+            let bytes =
+                Buffer::copy_of(self.data(suffix::INITIAL, variable.offset, ty.bytes())?)?;
+            donations.push((parameters.len(), results.len()));
+            results.push(ty.clone());
+            parameters.push(Parameter::Variable(variable.name.clone(), Tensor::owning(ty, bytes)));
+        }
+        let call = address(&self.library, &self.description.name, suffix::CALL)?;
+        let executable = Executable {
+            entry: EntryPoint::Object {
+                // SAFETY: the interface gives the symbol this type.
+                call: unsafe { std::mem::transmute::<*const u8, Call>(call) },
+                cpu: self.description.cpu.clone(),
+            },
+            code: self.library.clone(),
+            parameters: parameters.iter().map(|parameter| parameter.ty().clone()).collect(),
+            results,
+            constants: vec![self.weights()?],
+            arena_bytes: self.description.scratch_bytes,
+            library_calls: self.description.sites()?,
+            donations,
+        };
+        let main =
+            Stage { executable, inputs: (0..parameters.len()).map(Input::Parameter).collect() };
+        Model::load(Program { prepare: None, main }, parameters, library, Pool::shared(threads)?)
+    }
+
+    /// A file's pages are small, so the weights move to huge ones, as the JIT's are.
+    fn weights(&self) -> Result<Literal> {
+        const PIECE: usize = 16 << 20;
+        let stored = self.data(suffix::WEIGHTS, 0, self.description.weight_bytes)?;
+        let mut copy = Buffer::zeroed(stored.len())?;
+        for (to, from) in copy.as_mut().chunks_mut(PIECE).zip(stored.chunks(PIECE)) {
+            to.copy_from_slice(from);
+            // SAFETY: the weights are read-only pages of the library's file, with no relocation.
+            unsafe { memory::drop_pages(from) };
+        }
+        Literal::new(Type::new(ElementType::U8, &[stored.len()]), Bytes::from_owner(copy))
+    }
+
+    fn data(&self, suffix: &str, offset: usize, len: usize) -> Result<&[u8]> {
+        let start = address(&self.library, &self.description.name, suffix)?;
+        // SAFETY: the description gives ranges within the symbol, which `self` keeps mapped.
+        Ok(unsafe { std::slice::from_raw_parts(start.add(offset), len) })
+    }
+}
+
+fn address(library: &libloading::Library, name: &str, suffix: &str) -> Result<*const u8> {
+    // SAFETY: any symbol can be taken as an address.
+    Ok(*unsafe { library.get(format!("{name}{suffix}")) }.map_err(refused)?)
+}
+
+fn refused(error: libloading::Error) -> Error {
+    let cause = std::error::Error::source(&error).map_or(error.to_string(), ToString::to_string);
+    Error::new(format!("cannot load: {cause}"))
+}
+
+/// Reads the file's exports, so that no code runs from one that is not a model for this machine.
+fn model_name(contents: &[u8]) -> Result<String> {
+    let damaged = |error| Error::new(format!("not a shared library, or a truncated one: {error}"));
+    let file = object::File::parse(contents).map_err(damaged)?;
+    require!(
+        file.kind() == ObjectKind::Dynamic,
+        "not a shared library: only a .so or .dylib from `hlolift compile` can be loaded"
+    );
+    let architecture = format!("{:?}", file.architecture()).to_lowercase();
+    require!(
+        architecture == std::env::consts::ARCH,
+        "the library is for {architecture}, but this machine is {}",
+        std::env::consts::ARCH
+    );
+    let prefix = if file.format() == object::BinaryFormat::MachO { "_" } else { "" };
+    let exports = file.exports().map_err(damaged)?;
+    let exports: Vec<_> = exports
+        .iter()
+        .filter_map(|export| str::from_utf8(export.name()).ok()?.strip_prefix(prefix))
+        .collect();
+    let names = exports.iter().filter_map(|export| export.strip_suffix(suffix::DESCRIPTION));
+    let has = |name: &str, suffix| exports.contains(&&*format!("{name}{suffix}"));
+    let mut names: Vec<_> =
+        names.filter(|name| has(name, suffix::CALL) && has(name, suffix::WEIGHTS)).collect();
+    names.sort_unstable();
+    match names[..] {
+        [name] => Ok(name.into()),
+        [] => Err(Error::new("the library holds no model from `hlolift compile`")),
+        _ => Err(Error::new(format!("expected one model, found {}", names.join(", ")))),
+    }
+}

@@ -1,0 +1,83 @@
+//! Compiles a model from a build script.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use runtime::files::write_atomically;
+
+use super::wrapper;
+use crate::{Cpu, Error, Model, Options, Result, Selection};
+
+/// Links a model into the crate whose `build.rs` runs this, and writes a safe wrapper for it.
+///
+/// ```no_run
+/// let mut build = hlolift::Build::new("circle", "model.mlir");
+/// build.weights.push("weights.npz".into());
+/// build.run()?;
+/// # Ok::<(), hlolift::Error>(())
+/// ```
+///
+/// The crate then has `mod circle { include!(concat!(env!("OUT_DIR"), "/circle.rs")); }`.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Build {
+    /// Of the wrapper's file, and the prefix of the symbols.
+    pub name: String,
+    /// The model's file.
+    pub model: PathBuf,
+    /// Which part of the file to compile.
+    pub selection: Selection,
+    /// Tensor files to embed.
+    pub weights: Vec<PathBuf>,
+    /// Tensor files whose shapes settle the sizes that the model leaves open.
+    pub inputs: Vec<PathBuf>,
+    /// They start with [`Cpu::Portable`]. The target is always the one that Cargo builds for.
+    pub options: Options,
+    /// Whether the wrapper gets threads from `hlolift-runtime`, which the crate must then depend
+    /// on. It always does if the model makes library calls.
+    pub uses_runtime: bool,
+}
+
+impl Build {
+    /// Has no weights yet, and the default options.
+    pub fn new(name: impl Into<String>, model: impl Into<PathBuf>) -> Self {
+        Self {
+            name: name.into(),
+            model: model.into(),
+            selection: Selection::default(),
+            weights: Vec::new(),
+            inputs: Vec::new(),
+            options: Options { cpu: Cpu::Portable, ..Options::default() },
+            uses_runtime: false,
+        }
+    }
+
+    /// Compiles the model into `OUT_DIR`, and tells Cargo to link it and when to do so again.
+    pub fn run(&self) -> Result<()> {
+        let variable = |name| {
+            let missing = || Error::new(format!("{name} is not set: run this from a build script"));
+            std::env::var_os(name).ok_or_else(missing)
+        };
+        let (name, folder) = (&self.name, PathBuf::from(variable("OUT_DIR")?));
+        let target = Some(variable("TARGET")?.to_string_lossy().into());
+        let sources = [&self.weights, &self.inputs, &self.selection.libraries];
+        for path in sources.into_iter().flatten().chain([&self.model]) {
+            println!("cargo::rerun-if-changed={}", path.display());
+        }
+
+        let mut model = Model::load_selected(&self.model, &self.selection)?;
+        self.weights.iter().try_for_each(|path| model.bind_file(path).map(drop))?;
+        let options = Options { target, ..self.options.clone() };
+        let object = model.compile_object(name, &model.argument_types(&self.inputs)?, &options)?;
+        // The bare name could be that of a library of the system, such as `m`.
+        object.write(folder.join(format!("libhlolift_model_{name}.a")), None)?;
+        let uses_runtime = self.uses_runtime || !object.description().library_calls.is_empty();
+        let source = wrapper::text(object.description(), uses_runtime);
+        write_atomically(&folder.join(format!("{name}.rs")), |file| {
+            file.write_all(source.as_bytes())
+        })?;
+        println!("cargo::rustc-link-search=native={}", folder.display());
+        println!("cargo::rustc-link-lib=static=hlolift_model_{name}");
+        Ok(())
+    }
+}

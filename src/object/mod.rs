@@ -1,0 +1,106 @@
+//! Models compiled ahead of time, and the files that they are shipped as.
+
+mod build;
+mod header;
+mod link;
+mod ports;
+mod wrapper;
+
+use std::io::Write;
+use std::path::Path;
+
+pub use build::Build;
+use codegen::ObjectFile;
+use runtime::files::write_atomically;
+use runtime::object::Description;
+
+use crate::{Error, Result};
+
+/// A model as machine code and prepared weights, for another program to link.
+///
+/// ```
+/// use hlolift::{ElementType, Model, Options, Type};
+///
+/// let model = Model::from_text(
+///     "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+///        %y = stablehlo.tanh %x : tensor<?xf32>
+///        return %y : tensor<?xf32>
+///      }",
+/// )?;
+/// let mut options = Options::default();
+/// options.target = Some("aarch64-unknown-linux-gnu".into());
+/// let object = model.compile_object("squash", &[Type::new(ElementType::F32, &[8])], &options)?;
+/// assert!(object.header().contains("#define SQUASH_IN_X_LENGTH 8"));
+/// object.write(std::env::temp_dir().join("squash.o"), None)?;
+/// # Ok::<(), hlolift::Error>(())
+/// ```
+pub struct Object(pub(crate) ObjectFile);
+
+/// What an object is written as.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    Relocatable,
+    Archive,
+    Shared,
+}
+
+impl Form {
+    pub fn of(path: &Path) -> Result<Self> {
+        match path.extension().and_then(|extension| extension.to_str()) {
+            Some("o") => Ok(Self::Relocatable),
+            Some("a") => Ok(Self::Archive),
+            Some("so" | "dylib") => Ok(Self::Shared),
+            _ => Err(Error::new(format!(
+                "{}: expected a name that ends in .o, .a, .so or .dylib",
+                path.display()
+            ))),
+        }
+    }
+}
+
+impl Object {
+    /// What the object takes, gives and needs. It holds the same as JSON.
+    pub fn description(&self) -> &Description {
+        &self.0.description
+    }
+
+    /// The declarations for C and C++.
+    pub fn header(&self) -> String {
+        header::text(self.description())
+    }
+
+    /// Writes a `.o`, `.a`, `.so` or `.dylib`, as the name asks, and the header beside it. If this
+    /// fails, a file at `path` is untouched.
+    ///
+    /// A shared library is linked by `linker`, a C compiler. By default that is `cc`, or for another
+    /// kind of Linux machine the likes of `aarch64-linux-gnu-gcc`.
+    pub fn write(&self, path: impl AsRef<Path>, linker: Option<&Path>) -> Result<()> {
+        let path = path.as_ref();
+        let (form, header_path) = (Form::of(path)?, path.with_extension("h"));
+        header::check_replaceable(&header_path)?;
+        let linked =
+            (form == Form::Shared).then(|| link::shared(&self.0, path, linker)).transpose()?;
+        write_atomically(path, |file| {
+            match linked {
+                Some(mut linked) => std::io::copy(&mut linked, file).map(drop),
+                None if form == Form::Archive => self.0.write_archive(file),
+                None => self.0.write(&mut *file),
+            }?;
+            // The header is replaced only once the object is whole, and before the object is.
+            file.flush()?;
+            write_atomically(&header_path, |file| file.write_all(self.header().as_bytes()))
+                .map_err(std::io::Error::other)
+        })?;
+        Ok(())
+    }
+}
+
+pub(crate) fn check_name(name: &str) -> Result<()> {
+    hlo::require!(
+        name.starts_with(|c: char| c.is_ascii_alphabetic())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_'),
+        "the name {name:?} cannot start a C symbol: expected a letter, then letters, digits or _"
+    );
+    hlo::require!(!name.eq_ignore_ascii_case("hlolift"), "the name {name:?} is the runtime's own");
+    Ok(())
+}

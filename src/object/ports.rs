@@ -1,0 +1,102 @@
+//! An object's tensors as generated source code names and types them.
+//!
+//! A model's names may be any text. Identifiers made from them have a prefix, so that none is a
+//! keyword or a macro, and comments quote them in plain ASCII.
+
+use std::collections::HashSet;
+
+use hlo::{ElementType, Kind, Type};
+use runtime::object::Description;
+
+/// Longer names are cut, in identifiers and in comments.
+const LONGEST_NAME: usize = 80;
+
+pub struct Port<'d> {
+    pub identifier: String,
+    pub ty: &'d Type,
+    name: Option<&'d str>,
+}
+
+pub struct Ports<'d> {
+    pub arguments: Vec<Port<'d>>,
+    pub results: Vec<Port<'d>>,
+    pub variables: Vec<Port<'d>>,
+}
+
+impl<'d> Ports<'d> {
+    pub fn new(description: &'d Description) -> Self {
+        let mut taken = HashSet::new();
+        let mut port = |prefix: &str, name: Option<&'d str>, numbered: String, ty| {
+            let identifier = name.and_then(words).map(|words| format!("{prefix}_{words}"));
+            let identifier = identifier.filter(|identifier| taken.insert(identifier.clone()));
+            Port { identifier: identifier.unwrap_or(numbered), ty, name }
+        };
+        let Description { arguments, results, variables, .. } = description;
+        let arguments = arguments.iter().map(|argument| {
+            let numbered = format!("arg{}", argument.position);
+            port(
+                "in",
+                argument.name.as_deref().filter(|&name| name != numbered),
+                numbered,
+                &argument.ty.0,
+            )
+        });
+        let arguments = arguments.collect();
+        let results =
+            results.iter().zip(0..).map(|(ty, n)| port("", None, format!("out{n}"), &ty.0));
+        let results = results.collect();
+        let variables = variables.iter().zip(0..);
+        let variables =
+            variables.map(|(v, n)| port("var", Some(&v.name), format!("var{n}"), &v.ty.0));
+        Self { arguments, results, variables: variables.collect() }
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = &Port<'d>> {
+        self.arguments.iter().chain(&self.results).chain(&self.variables)
+    }
+}
+
+impl Port<'_> {
+    /// In scalars of [`Self::scalar`]. A complex number is two.
+    pub fn length(&self) -> usize {
+        self.ty.bytes() / self.ty.element.real().bytes()
+    }
+
+    /// The type in C and in Rust. Floats that those lack are their bits.
+    pub fn scalar(&self) -> (String, String) {
+        let element = self.ty.element.real();
+        let bits = 8 * element.bytes();
+        match element {
+            ElementType::Bool => ("bool".into(), "bool".into()),
+            ElementType::F32 => ("float".into(), "f32".into()),
+            ElementType::F64 => ("double".into(), "f64".into()),
+            _ if element.kind() == Kind::Signed => (format!("int{bits}_t"), format!("i{bits}")),
+            _ => (format!("uint{bits}_t"), format!("u{bits}")),
+        }
+    }
+
+    pub fn shape(&self) -> String {
+        self.ty.dims.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
+    }
+
+    pub fn comment(&self) -> String {
+        self.name.map_or(self.ty.to_string(), |name| format!("{}, {}", quoted(name), self.ty))
+    }
+}
+
+fn words(name: &str) -> Option<String> {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let mut joined = words.collect::<Vec<_>>().join("_").to_ascii_lowercase();
+    joined.truncate(LONGEST_NAME);
+    Some(joined.trim_end_matches('_').to_owned()).filter(|joined| !joined.is_empty())
+}
+
+/// Text that can neither end a comment nor join lines, even as a trigraph.
+pub fn quoted(name: &str) -> String {
+    let escape = |byte: u8| match byte {
+        b' '..=b'~' if !b"*?\\\"`".contains(&byte) => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    let cut = if name.len() > LONGEST_NAME { "..." } else { "" };
+    format!("\"{}\"{cut}", name.bytes().take(LONGEST_NAME).map(escape).collect::<String>())
+}
