@@ -4,7 +4,7 @@ use std::path::Path;
 
 use bytes::Bytes;
 use frontend::source::Module;
-use frontend::{bytecode, jax, text};
+use frontend::{bytecode, jax, text, tflite};
 use hlo::Location;
 
 use crate::error::{Diagnostic, Place};
@@ -27,6 +27,7 @@ enum Format {
     Bytecode,
     JaxExport,
     TensorFlow,
+    TfLite,
 }
 
 pub struct Document {
@@ -40,6 +41,7 @@ impl Document {
     pub fn from_bytes(name: &str, contents: Bytes) -> Result<Self> {
         let (format, contents) = match contents {
             _ if contents.starts_with(bytecode::MAGIC) => (Format::Bytecode, contents),
+            _ if tflite::is_model(&contents) => (Format::TfLite, contents),
             _ if jax::is_export(&contents) => (Format::JaxExport, contents),
             _ => {
                 let contents = as_utf8(contents)
@@ -89,7 +91,8 @@ impl Document {
     /// The module, and the position in it of the function that is selected.
     pub fn select(&self, selection: &Selection) -> hlo::Result<(Module, usize)> {
         let module = self.parse(selection)?;
-        let entry = module.entry(selection.entry.as_deref().filter(|_| self.graph.is_none()))?;
+        let is_chosen = matches!(self.format, Format::TensorFlow | Format::TfLite);
+        let entry = module.entry(selection.entry.as_deref().filter(|_| !is_chosen))?;
         Ok((module, entry))
     }
 
@@ -106,6 +109,7 @@ impl Document {
             Format::MlirText => text::parse(self.text()),
             Format::HloText => text::xla::parse(self.text()),
             Format::Bytecode => bytecode::parse(&self.contents),
+            Format::TfLite => tflite::parse(&self.contents, selection.entry.as_deref()),
             Format::JaxExport => jax::parse(&self.contents),
         }
     }
@@ -155,6 +159,7 @@ impl Document {
             (Format::TensorFlow, _) => {
                 self.graph.as_ref().and_then(|graph| graph.describe(location))
             }
+            (Format::TfLite, _) => tflite::describe(&self.contents, location),
             (Format::Bytecode, _) => bytecode::describe(&self.contents, location),
             (Format::JaxExport, _) => jax::artifact(&self.contents)
                 .ok()
@@ -198,7 +203,7 @@ pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
         }
         bytes if bytes[..bytes.len().min(1024)].contains(&0) => Err(
             "unrecognized format: this binary data is not a model, or is truncated; expected MLIR \
-                 text or bytecode, HLO text, or a file of jax.export"
+                 text or bytecode, HLO text, a .tflite file, or a file of jax.export"
                 .into(),
         ),
         bytes if str::from_utf8(bytes).is_ok() => Ok(contents),

@@ -114,8 +114,12 @@ impl Model {
         let (slots, inputs) = (self.filled(paths, false)?, self.entry.inputs());
         let ty = |number: usize| match &slots[number] {
             Some(tensor) => Ok(tensor.ty().clone()),
-            None if inputs[number].ty.static_dims().is_some() => {
-                inputs[number].ty.to_static().map_err(|error| error.at(inputs[number].location))
+            None if let Some(dims) = inputs[number].default_dims() => {
+                let element = inputs[number].ty.storage();
+                Ok(Type {
+                    element: element.map_err(|error| error.at(inputs[number].location))?,
+                    dims,
+                })
             }
             None => {
                 let mut error = Binder::new(inputs).missing("a shape", &[number]);

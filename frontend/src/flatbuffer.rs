@@ -12,7 +12,7 @@ pub struct Table<'f> {
     slots: &'f [[u8; 2]],
 }
 
-fn bytes(file: &[u8], start: usize, length: usize) -> Result<&[u8]> {
+pub fn bytes(file: &[u8], start: usize, length: usize) -> Result<&[u8]> {
     file.get(start..).and_then(|rest| rest.get(..length)).ok_or_else(|| {
         Error::new(format!(
             "the file is truncated or corrupt (it has {} bytes, and refers to {length} at {start}): \
@@ -24,6 +24,11 @@ fn bytes(file: &[u8], start: usize, length: usize) -> Result<&[u8]> {
 
 fn unsigned(file: &[u8], start: usize, width: usize) -> Result<usize> {
     Ok(bytes(file, start, width)?.iter().rfold(0, |value, &byte| value << 8 | usize::from(byte)))
+}
+
+fn signed(bits: usize, width: usize) -> i64 {
+    let unused = 64 - 8 * width;
+    (bits as i64) << unused >> unused
 }
 
 fn follow(file: &[u8], position: usize) -> Result<usize> {
@@ -68,6 +73,33 @@ impl<'f> Table<'f> {
         self.field(slot).map_or(Ok(0), |position| unsigned(self.file, position, width))
     }
 
+    pub fn integer(&self, slot: usize, width: usize, default: i64) -> Result<i64> {
+        let read = |position| Ok(signed(unsigned(self.file, position, width)?, width));
+        self.field(slot).map_or(Ok(default), read)
+    }
+
+    pub fn table(&self, slot: usize) -> Result<Option<Self>> {
+        self.field(slot).map(|position| Self::pointed_to(self.file, position)).transpose()
+    }
+
+    /// One of a vector of tables, each of which is a `what`.
+    pub fn item(&self, slot: usize, number: usize, what: &str) -> Result<Self> {
+        let position = self.vector(slot, 4)?.step_by(4).nth(number);
+        let absent = || Error::new(format!("the file is corrupt: it has no {what} {number}"));
+        Self::pointed_to(self.file, position.ok_or_else(absent)?)
+    }
+
+    pub fn text(&self, slot: usize) -> Result<&'f [u8]> {
+        Ok(&self.file[self.vector(slot, 1)?])
+    }
+
+    /// A name, cut short if it is longer than any that is meant to be read.
+    pub fn label(&self, slot: usize) -> Result<String> {
+        const MOST_BYTES: usize = 1024;
+        let text = self.text(slot)?;
+        Ok(String::from_utf8_lossy(&text[..text.len().min(MOST_BYTES)]).into())
+    }
+
     /// Where a vector of elements of `width` bytes is in the file. An absent one is empty.
     pub fn vector(&self, slot: usize, width: usize) -> Result<Range<usize>> {
         self.field(slot).map_or(Ok(0..0), |position| vector(self.file, position, width))
@@ -75,6 +107,15 @@ impl<'f> Table<'f> {
 
     pub fn numbers(&self, slot: usize, width: usize) -> Result<Vec<usize>> {
         self.vector(slot, width)?.step_by(width).map(|at| unsigned(self.file, at, width)).collect()
+    }
+
+    pub fn integers(&self, slot: usize, width: usize) -> Result<Vec<i64>> {
+        Ok(self.numbers(slot, width)?.into_iter().map(|bits| signed(bits, width)).collect())
+    }
+
+    pub fn floats(&self, slot: usize) -> Result<Vec<f64>> {
+        let float = |bits| f32::from_bits(bits as u32).into();
+        Ok(self.numbers(slot, 4)?.into_iter().map(float).collect())
     }
 
     pub fn strings(&self, slot: usize) -> Result<Vec<&'f [u8]>> {

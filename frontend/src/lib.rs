@@ -1,6 +1,6 @@
 //! The model readers and dialect lowerings of hlolift.
 //!
-//! A reader ([`text`], [`bytecode`], [`jax`]) turns a file into [`source`] ops. [`Entry::lower`]
+//! A reader ([`text`], [`bytecode`], [`jax`], [`tflite`]) turns a file into [`source`] ops. [`Entry::lower`]
 //! specializes one function to its argument types and yields HLO, op by op through the tables in
 //! [`dialects`], which decode arguments and leave the mathematics to a library that all dialects
 //! share. This crate never knows the code generator.
@@ -17,6 +17,7 @@ mod math;
 pub mod source;
 pub mod tensorflow;
 pub mod text;
+pub mod tflite;
 pub mod tfr;
 
 pub use lower::{Entry, Input, Lowered, Treatment, Variable};

@@ -6,6 +6,7 @@ mod check;
 mod chlo;
 mod stablehlo;
 mod tf;
+mod tfl;
 
 use std::fmt::Write;
 use std::sync::LazyLock;
@@ -146,6 +147,7 @@ const FAMILIES: &[Family] = &[
     Family { dialects: &["tf"], tables: tf::TABLES },
     Family { dialects: &["tf"], tables: tf::state::TABLES },
     Family { dialects: &["tf_device"], tables: &[tf::state::DEVICE] },
+    Family { dialects: &["tfl"], tables: tfl::TABLES },
     Family { dialects: &["quantfork", "quant"], tables: &[builtin::QUANT] },
     Family { dialects: &["check"], tables: &[check::OPS] },
 ];

@@ -29,7 +29,7 @@ pub use scope::Scope;
 use variables::Bindings;
 pub use variables::Variable;
 
-use crate::source::{Attributes, Function, Module, Name, TensorType, Type};
+use crate::source::{Attributes, Function, Module, Name, Parameter, TensorType, Type};
 
 /// A function that can be lowered: every op that it reaches is supported.
 #[derive(Clone, Debug)]
@@ -46,6 +46,8 @@ pub struct Input {
     pub name: Option<Name>,
     pub ty: TensorType,
     pub location: Location,
+    /// The shape that the model was converted with, if the file says.
+    usual_shape: Option<hlo::Dims>,
     donation: Donation,
 }
 
@@ -171,6 +173,11 @@ impl Input {
         }
     }
 
+    /// The sizes to compile for when no tensor is at hand.
+    pub fn default_dims(&self) -> Option<hlo::Dims> {
+        self.ty.static_dims().or(self.usual_shape.clone())
+    }
+
     pub fn check(&self, number: usize, actual: &hlo::Type) -> Result<()> {
         if self.ty.admits(actual) {
             return crate::limits::check_shape(&actual.dims);
@@ -194,7 +201,8 @@ fn inputs(function: &Function) -> Result<Vec<Input>> {
         for ty in Type::flatten([&parameter.ty]).map_err(place)? {
             let name = name.clone().filter(|_| is_whole);
             let ty = variables::contents(parameter).unwrap_or_else(|| ty.clone());
-            inputs.push(Input { name, ty, location: parameter.location, donation });
+            let usual_shape = attributes.sizes(Parameter::USUAL_SHAPE).ok();
+            inputs.push(Input { name, ty, location: parameter.location, usual_shape, donation });
         }
     }
     Ok(inputs)

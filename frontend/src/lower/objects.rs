@@ -151,24 +151,47 @@ impl Scope<'_> {
 
     /// The variable of this name, which becomes a parameter if the module has a value for it.
     pub fn variable(&self, module: &Module, name: &str, is_reference: bool) -> Result<Variable> {
+        self.stored_variable(name, is_reference, || {
+            Ok(match module.variables.get(name) {
+                Some(Attribute::Dense(dense)) if dense.value.ty() == &dense.ty => {
+                    Some(dense.value.clone())
+                }
+                Some(Attribute::Dense(dense)) => {
+                    limits::check_expansion(&dense.ty)?;
+                    Some(Literal::new(dense.ty.clone(), dense.value.data().repeat(dense.ty.len()))?)
+                }
+                other => {
+                    let is_elided = matches!(other, Some(Attribute::Elided(_)));
+                    require!(
+                        !is_elided,
+                        "the value of the variable `{name}` is elided from the file"
+                    );
+                    None
+                }
+            })
+        })
+    }
+
+    /// The variables that have a value, in the order of their names.
+    pub fn variable_values(&self) -> Vec<(Name, Tensor<'_>)> {
+        let mut cells: Vec<_> =
+            self.shared.objects.variables.borrow().clone().into_iter().collect();
+        cells.sort_by(|a, b| a.0.cmp(&b.0));
+        cells.into_iter().filter_map(|(name, cell)| Some((name, self.read(cell, None)?))).collect()
+    }
+
+    /// As [`Self::variable`], with the value that it has before the first call.
+    pub fn stored_variable(
+        &self,
+        name: &str,
+        is_reference: bool,
+        initial: impl FnOnce() -> Result<Option<Literal>>,
+    ) -> Result<Variable> {
         let (objects, name) = (&self.shared.objects, Name::from(name));
         if let Some(&cell) = objects.variables.borrow().get(&name) {
             return Ok(Variable { name, cell, is_reference });
         }
-        let value = match module.variables.get(&name) {
-            Some(Attribute::Dense(dense)) if dense.value.ty() == &dense.ty => {
-                Some(dense.value.clone())
-            }
-            Some(Attribute::Dense(dense)) => {
-                limits::check_expansion(&dense.ty)?;
-                Some(Literal::new(dense.ty.clone(), dense.value.data().repeat(dense.ty.len()))?)
-            }
-            other => {
-                let is_elided = matches!(other, Some(Attribute::Elided(_)));
-                require!(!is_elided, "the value of the variable `{name}` is elided from the file");
-                None
-            }
-        };
+        let value = initial()?;
         let origin = value.as_ref().map_or(Origin::Zeros, |v| Origin::Parameter(v.ty().clone()));
         let variable =
             Variable { name: name.clone(), cell: self.global_cell(origin), is_reference };

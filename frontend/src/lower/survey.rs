@@ -75,8 +75,9 @@ impl<'m> Survey<'m> {
             visit.inlined_ops += 1;
             // Each node of a graph is listed, but each op of other programs only once.
             let is_new = self.op_names.insert(&op.name);
-            if (is_new || op.name.starts_with("tf.") && self.errors.len() < LISTED_NODES)
-                && let Some(message) = refusal(&op.name)
+            let is_node = op.name.starts_with("tf.") || op.name.starts_with("tfl.");
+            if (is_new || is_node && self.errors.len() < LISTED_NODES)
+                && let Some(message) = refusal(op)
                 && composite::definition(module, &op.name).is_none()
             {
                 self.errors.push(Error::new(message).at(op.location));
@@ -89,9 +90,13 @@ impl<'m> Survey<'m> {
     }
 }
 
-fn refusal(name: &str) -> Option<String> {
+fn refusal(op: &Op) -> Option<String> {
+    let name = &op.name;
     match dialects::find(name).map(|lowering| &lowering.rule) {
-        Some(Rule::Refused(reason)) => Some(format!("unsupported op `{name}`: {reason}")),
+        Some(Rule::Refused(reason)) => {
+            let name = op.attributes.text("custom_code").unwrap_or(name).escape_debug();
+            Some(format!("unsupported op `{name}`: {reason}"))
+        }
         Some(_) => None,
         None => Some(match dialects::nearest(name) {
             Some(nearest) => format!("unsupported op `{name}`; did you mean `{nearest}`?"),

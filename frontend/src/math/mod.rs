@@ -9,6 +9,7 @@ pub mod contraction;
 pub mod diagonals;
 pub mod distributions;
 pub mod fake_quantization;
+pub mod fixed_point;
 pub mod image;
 pub mod incomplete;
 pub mod indexing;

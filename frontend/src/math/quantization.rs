@@ -7,7 +7,7 @@ use super::contraction::Product;
 use crate::source::{Quantization, TensorType};
 
 /// One value for all of `like`, or one for each index along `axis`.
-fn spread<'b>(
+pub fn spread<'b>(
     like: Tensor<'b>,
     element: ElementType,
     values: &[f64],
@@ -41,7 +41,7 @@ pub fn saturate_sum<'b>(x: Tensor<'b>, y: Tensor<'b>, sum: Tensor<'b>) -> Tensor
     ((x ^ sum) & (y ^ sum)).lt(0).select((x >> 31) ^ i32::MAX, sum)
 }
 
-fn zero_points<'b>(
+pub fn zero_points<'b>(
     like: Tensor<'b>,
     quantization: &Quantization,
     axis: Option<usize>,
@@ -136,6 +136,22 @@ impl Product {
         Ok(sums.broadcast_to(&repeated).reshape(&dims))
     }
 
+    /// The sums of products of stored integers, where padding counts as the left zero point. Also
+    /// returns by how much that zero point raises them, along the right operand's kept axes.
+    pub fn integer_sums<'b>(
+        mut self,
+        (lhs, zero): (Tensor<'b>, i64),
+        rhs: Tensor<'b>,
+        element: ElementType,
+    ) -> Result<(Tensor<'b>, Option<Tensor<'b>>)> {
+        if zero == 0 {
+            return Ok((self.apply(lhs, rhs, element)?, None));
+        }
+        let lhs = self.fill_gaps(lhs, zero);
+        let sums = self.apply(lhs, rhs, element)?;
+        Ok((sums, Some(rhs.convert(element).sum(&self.summed_axes(rhs)) * zero)))
+    }
+
     /// Makes a convolution's padding and input dilation explicit, with `value` in the gaps.
     fn fill_gaps<'b>(&mut self, lhs: Tensor<'b>, value: i64) -> Tensor<'b> {
         let Self::Convolution(conv) = self else { return lhs };
@@ -152,6 +168,19 @@ fn result_axes(operand: Tensor, batch: &[usize], free: &[usize], first_free: usi
     let find = |axes: &[usize], axis| axes.iter().position(|&other| other == axis);
     let place = |axis| find(batch, axis).or_else(|| Some(first_free + find(free, axis)?));
     (0..operand.rank()).filter_map(place).collect()
+}
+
+/// The integers that hold any sum of `count` products of two operands less their zero points.
+pub fn sum_type(count: usize, left: &Quantization, right: &Quantization) -> Option<ElementType> {
+    let reach = |q: &Quantization| {
+        let (min, max) = q.storage.integer_range();
+        let reach = |&zero: &i64| (i128::from(zero) - min).max(max - i128::from(zero));
+        q.zero_points.iter().map(reach).max().unwrap_or(0) as f64
+    };
+    match count as f64 * reach(left) * reach(right) {
+        bound if bound <= i32::MAX as f64 => Some(ElementType::I32),
+        bound => (bound < i64::MAX as f64).then_some(ElementType::I64),
+    }
 }
 
 /// A product with quantized weights. If the left operand and the result are quantized too, the
@@ -179,24 +208,13 @@ pub fn product<'b>(
         "expected a result that is quantized per tensor, or along the right operand's axis"
     );
 
-    let reach = |q: &Quantization| {
-        let (min, max) = Quantization::full_range(q.storage);
-        q.zero_points.iter().map(|zero| (zero - min).max(max - zero)).max().unwrap_or(0) as f64
-    };
     let count: usize = pick(&rhs.dims(), &summed).iter().product();
-    let element = match count as f64 * reach(left) * reach(right) {
-        bound if bound <= i32::MAX as f64 => ElementType::I32,
-        bound if bound < i64::MAX as f64 => ElementType::I64,
-        _ => return Ok(quantize(real, result)),
-    };
+    let Some(element) = sum_type(count, left, right) else { return Ok(quantize(real, result)) };
     let left_zero = left.zero_points[0];
-    if left_zero != 0 {
+    let (mut sums, excess) = product.clone().integer_sums((lhs, left_zero), rhs, element)?;
+    if let Some(excess) = excess {
+        sums = sums - excess.broadcast(&sums.dims(), &kept);
         lhs = product.fill_gaps(lhs, left_zero);
-    }
-    let mut sums = product.apply(lhs, rhs, element)?;
-    if left_zero != 0 {
-        sums =
-            sums - (rhs.convert(element).sum(&summed) * left_zero).broadcast(&sums.dims(), &kept);
     }
     if has_zero_point(right) {
         let centered = product.left_sums(lhs, rhs, sums)? - count as i128 * i128::from(left_zero);

@@ -64,6 +64,11 @@ pub struct Parameter {
     pub location: Location,
 }
 
+impl Parameter {
+    /// The attribute with the sizes to assume for open ones, if nothing else settles them.
+    pub const USUAL_SHAPE: &str = "_usual_shape";
+}
+
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: Name,

@@ -15,6 +15,8 @@ pub enum Type {
     Tensor(Arc<TensorType>),
     Tuple(Arc<TupleType>),
     Token,
+    /// `none`, which stands for an optional operand that is left out.
+    Absent,
     /// A bare element type, as in attributes.
     Scalar(Element),
     Function(Arc<FunctionType>),
@@ -108,7 +110,7 @@ impl Type {
     pub fn tensor_count(&self) -> usize {
         match self {
             Self::Tuple(tuple) => tuple.offsets[tuple.items.len()],
-            Self::Token => 0,
+            Self::Token | Self::Absent => 0,
             _ => 1,
         }
     }
@@ -123,7 +125,7 @@ impl Type {
                 Type::Tuple(tuple) => tuple.items.iter().try_for_each(|item| push(item, flat))?,
                 Type::Opaque(name) => return Err(unsupported(name)),
                 other => {
-                    require!(*other == Type::Token, "expected a tensor type, found {other}");
+                    require!(other.tensor_count() == 0, "expected a tensor type, found {other}");
                 }
             }
             Ok(())
@@ -293,6 +295,7 @@ impl fmt::Display for Type {
                 f.write_str(">")
             }
             Self::Token => f.write_str("!stablehlo.token"),
+            Self::Absent => f.write_str("none"),
             Self::Scalar(element) => element.fmt(f),
             Self::Function(function) => {
                 f.write_str("(")?;

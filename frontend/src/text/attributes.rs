@@ -230,7 +230,13 @@ impl Parser<'_> {
         }
         let is_known = STRUCTS.contains(&kind)
             || ["", "bounds", "conv", "result_accuracy_mode"].contains(&kind);
-        if !(HLO_DIALECTS.contains(&dialect) && is_known && self.cursor.eat("<")) {
+        let is_tflite_enum = name == "#tfl" && {
+            let mut ahead = self.cursor;
+            ahead.eat("<") && ahead.word("").is_ok_and(|word| word.ends_with("_attr"))
+        };
+        if !((HLO_DIALECTS.contains(&dialect) && is_known || is_tflite_enum)
+            && self.cursor.eat("<"))
+        {
             return self.opaque_attribute(start);
         }
         let value = match kind {

@@ -125,7 +125,17 @@ impl<'t> Parser<'t> {
         let mut body = None;
         if self.cursor.sees("{") && !self.cursor.sees("{-#") {
             let region;
+            // Parameters that have no names get them from the label of the body.
+            let stated = Vec::from_iter(arguments.extract_if(.., |own| own.value_name.is_empty()));
             (region, arguments) = self.region(arguments)?;
+            let ty = |argument: &Argument| argument.parameter.ty.clone();
+            if !stated.is_empty() && !stated.iter().map(ty).eq(arguments.iter().map(ty)) {
+                let message = "the parameters of the body differ from those of the function";
+                return Err(hlo::Error::new(message).at(location));
+            }
+            for (argument, stated) in arguments.iter_mut().zip(stated) {
+                argument.parameter.attributes = stated.parameter.attributes;
+            }
             body = Some(region);
         }
         Ok(Function {

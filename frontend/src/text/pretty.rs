@@ -97,6 +97,7 @@ impl<'t> Parser<'t> {
         let attributes = &mut draft.attributes;
         match part {
             "@attributes" => self.optional_dictionary(attributes)?,
+            "@properties" => self.properties(attributes)?,
             "@skip" => drop(self.cursor.balanced()?),
             "@ranges" => self.slice_ranges(attributes)?,
             "@dot" => self.dot_axes(attributes)?,

@@ -52,6 +52,7 @@ impl Parser<'_> {
                 let ty = Type::Tensor(Arc::new(self.tensor_type(start.position)?));
                 self.tensor_types.entry(self.spelling_from(start.position)).or_insert(ty).clone()
             }
+            "none" => Type::Absent,
             "tuple" => Type::tuple(self.list("<", ">", Self::ty)?),
             "complex" => {
                 self.cursor.expect("<")?;
@@ -159,6 +160,7 @@ impl Parser<'_> {
         let element = match self.ty()? {
             Type::Scalar(element) => element,
             Type::Opaque(name) => Element::Opaque(name),
+            Type::Absent => Element::Opaque("none".into()),
             _ => return Err(before.expected("an element type")),
         };
         if self.cursor.eat(",") {

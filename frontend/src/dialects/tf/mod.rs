@@ -24,7 +24,7 @@ macro_rules! formulas {
     };
 }
 
-mod arguments;
+pub(super) mod arguments;
 mod convolution;
 mod dimension_numbers;
 mod elementwise;

@@ -17,7 +17,7 @@ pub const OPS: &[Lowering] = &[
     on_handles("CaseRegion", |op| {
         choose(op, op.first_and_rest()?.0, &Vec::from_iter(op.op.regions.iter().map(Body::Region)))
     }),
-    on_handles("ToBool", |op| only(truth(op.scope, op.operands::<1>()?[0])?)),
+    on_handles("ToBool", |op| only(truth(op, op.scope, op.operands::<1>()?[0])?)),
     // What one branch yields where only the other has a value.
     on_handles("FakeParam", |op| only(op.scope.handle(Object::Opaque))),
     on_handles("OptionalNone", |op| only(op.scope.handle(Object::Optional(None)))),
@@ -40,7 +40,7 @@ fn if_else<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 }
 
 fn two_ways<'b>(op: &Source<'b>, bodies: [Body; 2]) -> Result<Tensors<'b>> {
-    choose(op, (!truth(op.scope, op.first_and_rest()?.0)?).convert(I32), &bodies)
+    choose(op, (!truth(op, op.scope, op.first_and_rest()?.0)?).convert(I32), &bodies)
 }
 
 fn case<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

@@ -90,7 +90,7 @@ fn while_loop<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
             require!(verdict.len() == 1, "expected one result from the condition");
             left =
                 step(inside, &passed, &body.run(op, inside, arguments(outer, inside, &passed))?)?;
-            truth(before, verdict[0])
+            truth(op, before, verdict[0])
         })?;
 
         let (mut holds, mut lists) = (true, BTreeMap::new());

@@ -89,9 +89,13 @@ fn expected(what: &str, found: Option<Object>) -> Error {
     Error::new(format!("expected {what}, found {found}"))
 }
 
-/// A scalar is true unless it is zero, and any other tensor unless it is empty.
-fn truth<'s>(scope: &'s Scope, x: Tensor<'s>) -> Result<Tensor<'s>> {
-    Ok(match scope.value(x)? {
+/// A scalar is true unless it is zero, and any other tensor unless it is empty. TFLite takes any
+/// tensor of one element for a scalar.
+fn truth<'s>(op: &Source, scope: &'s Scope, x: Tensor<'s>) -> Result<Tensor<'s>> {
+    let is_tflite = op.op.name.starts_with("tfl.")
+        || op.frame.context.module.attributes.get("tfl.schema_version").is_some();
+    let x = scope.value(x)?;
+    Ok(match if is_tflite { x.reshape(&[]) } else { x } {
         x if x.rank() > 0 => scope.builder.integer(ElementType::Bool, (!x.is_empty()).into()),
         x if x.element() == ElementType::Bool => x,
         x => x.ne(0),

@@ -1,0 +1,116 @@
+//! Ops that work element by element. Quantized sums, products and clamps stay in integers.
+
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
+use hlo::ElementType::I32;
+use hlo::{Result, Tensor};
+
+use super::values::{Activation, Steps, requantize};
+use super::{Lowering, many, one};
+use crate::dialects::tf::arguments::common_shape;
+use crate::lower::Source;
+use crate::math::{fixed_point, widely};
+
+pub const OPS: &[Lowering] = &[
+    real!("abs", "Abs"),
+    real!("ceil", "Ceil"),
+    real!("complex_abs", "ComplexAbs"),
+    real!("cos", "Cos"),
+    real!("exp", "Exp"),
+    real!("floor", "Floor"),
+    real!("imag", "Imag"),
+    real!("log", "Log"),
+    real!("logical_not", "LogicalNot"),
+    real!("neg", "Neg"),
+    real!("real", "Real"),
+    real!("round", "Round"),
+    real!("rsqrt", "Rsqrt"),
+    real!("sign", "Sign"),
+    real!("sin", "Sin"),
+    real!("sqrt", "Sqrt"),
+    real!("square", "Square"),
+    stored!("bitcast", "Bitcast"),
+    stored!("cast", "Cast"),
+    stored!("bucketize", "Bucketize"),
+    real!("fake_quant", "FakeQuantWithMinMaxArgs"),
+    one("quantize", |op| clamp(op, Activation::NONE)),
+    real!("dequantize", |op, [x]| x.convert(op.result_element()?)),
+    one("add", |op| add(op, 1.0, "tf.AddV2")),
+    one("sub", |op| add(op, -1.0, "tf.Sub")),
+    one("mul", multiply),
+    real!("add_n", "AddN"),
+    real!("atan2", "Atan2"),
+    real!("div", "Div"),
+    real!("floor_div", "FloorDiv"),
+    real!("floor_mod", "FloorMod"),
+    real!("pow", "Pow"),
+    real!("squared_difference", "SquaredDifference"),
+    stored!("bitwise_xor", "BitwiseXor"),
+    stored!("right_shift", "RightShift"),
+    real!("logical_and", "LogicalAnd"),
+    real!("logical_or", "LogicalOr"),
+    real!("equal", "Equal"),
+    real!("not_equal", "NotEqual"),
+    real!("greater", "Greater"),
+    real!("greater_equal", "GreaterEqual"),
+    real!("less", "Less"),
+    real!("less_equal", "LessEqual"),
+    many("maximum", |op| op.lower_as("tf.Maximum", &op.aligned_inputs()?)),
+    many("minimum", |op| op.lower_as("tf.Minimum", &op.aligned_inputs()?)),
+    many("select", |op| op.lower_as("tf.Select", &op.aligned_inputs()?)),
+    many("select_v2", |op| op.lower_as("tf.SelectV2", &op.aligned_inputs()?)),
+    one("relu", |op| clamp(op, Activation::RELU)),
+    one("relu6", |op| clamp(op, Activation::RELU6)),
+    one("relu_n1_to_1", |op| clamp(op, Activation::RELU_N1_TO_1)),
+    one("relu_0_to_1", |op| clamp(op, Activation::Clamp(0.0, 1.0))),
+    real!("elu", "Elu"),
+    real!("leaky_relu", "LeakyRelu"),
+    real!("logistic", "Sigmoid"),
+    real!("tanh", "Tanh"),
+    real!("prelu", |op, [x, slope]| x.ge(0).select(x, x * slope)),
+    real!("hard_swish", |op, [x]| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1)),
+    real!("gelu", |op, [x]| gelu(x, op.flag_or("approximate", false)?)),
+];
+
+fn clamp<'b>(op: &Source<'b>, activation: Activation) -> Result<Tensor<'b>> {
+    let [x] = op.inputs()?;
+    Ok(requantize(x, op.result_quantization()?, activation))
+}
+
+fn add<'b>(op: &Source<'b>, sign: f64, tensorflow: &str) -> Result<Tensor<'b>> {
+    let [x, y] = op.inputs()?;
+    common_shape(&x.stored.dims(), &y.stored.dims())?;
+    if let (Some(x), Some(y), Some(target)) = (x.steps(), y.steps(), op.target()?)
+        && [x, y].iter().all(|term| term.stored.element().bits() <= 8)
+    {
+        let terms = [(x, 1.0), (y, sign)]
+            .map(|(x, sign)| (x.stored.convert(I32), x.zero, sign * x.scale / target.scale()));
+        if let Some(sum) = fixed_point::weighted_sum(terms, target.zero()) {
+            return Ok(target.saturate(sum));
+        }
+    }
+    Ok(op.on_reals(tensorflow)?[0])
+}
+
+fn multiply<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, y] = op.inputs()?;
+    common_shape(&x.stored.dims(), &y.stored.dims())?;
+    // A 16-bit value that is off center could overflow the product.
+    let fits = |x: Steps| x.stored.element().bits() <= 8 || x.zero == 0;
+    match (x.steps().filter(|&x| fits(x)), y.steps().filter(|&y| fits(y)), op.target()?) {
+        (Some(x), Some(y), Some(target)) => {
+            Ok(target.rescale(x.centered() * y.centered(), &[x.scale * y.scale], None))
+        }
+        _ => Ok(op.on_reals("tf.Mul")?[0]),
+    }
+}
+
+fn gelu(x: Tensor, is_approximate: bool) -> Tensor {
+    widely(x, |x| {
+        let odd = match is_approximate {
+            true => ((x + 0.044715 * x * x * x) * (FRAC_2_SQRT_PI * FRAC_1_SQRT_2)).tanh(),
+            false => (x * FRAC_1_SQRT_2).erf(),
+        };
+        0.5 * x * (odd + 1)
+    })
+}

@@ -1,0 +1,84 @@
+//! TFLite's ops. One lowering serves MLIR text and `.tflite` files, so it may count on the declared
+//! element types and quantization, but not on declared shapes.
+//!
+//! Most ops are TensorFlow's under another name, and differ in what they mean on quantized tensors.
+
+/// A row for an op on the real numbers that its operands stand for: TensorFlow's op of some name,
+/// or a formula.
+macro_rules! real {
+    ($name:literal, $tensorflow:literal) => {
+        $crate::dialects::tfl::many($name, |op| op.on_reals(concat!("tf.", $tensorflow)))
+    };
+    ($name:literal, |$op:ident, [$($operand:ident),*]| $body:expr) => {
+        $crate::dialects::tfl::one($name, |$op| {
+            let [$($operand),*] = $op.inputs()?.map(|input| input.real());
+            $op.finish($body)
+        })
+    };
+}
+
+/// A row for TensorFlow's op of some name on the stored elements, whatever they stand for.
+macro_rules! stored {
+    ($name:literal, $tensorflow:literal) => {
+        $crate::dialects::tfl::many($name, |op| op.on_stored(concat!("tf.", $tensorflow)))
+    };
+}
+
+mod elementwise;
+mod layers;
+mod movement;
+mod products;
+mod recurrent;
+mod state;
+mod values;
+
+use hlo::{Result, Tensor};
+
+use super::{Lowering, refused};
+use crate::lower::{Source, Tensors};
+
+pub const TABLES: &[&[Lowering]] = &[
+    elementwise::OPS,
+    layers::OPS,
+    movement::OPS,
+    products::OPS,
+    recurrent::OPS,
+    state::OPS,
+    REFUSED,
+];
+
+const DATA_DEPENDENT: &str = "the shape of its result depends on data, and shapes must be static";
+const TABLE: &str = "hash tables and strings are not supported";
+
+const REFUSED: &[Lowering] = &[
+    refused("custom", "custom and Flex ops have their code outside the model"),
+    refused("custom_tf", "custom and Flex ops have their code outside the model"),
+    refused("delegate", "it was compiled for an accelerator"),
+    refused("embedding_lookup_sparse", DATA_DEPENDENT),
+    refused("unique", DATA_DEPENDENT),
+    refused("where", DATA_DEPENDENT),
+    refused("hashtable", TABLE),
+    refused("hashtable_find", TABLE),
+    refused("hashtable_import", TABLE),
+    refused("hashtable_lookup", TABLE),
+    refused("hashtable_size", TABLE),
+    refused("lsh_projection", TABLE),
+    refused("skip_gram", TABLE),
+    refused("external_const", "the text leaves its data out: use the .tflite file"),
+    refused("pseudo_sparse_const", "sparse constants are read only from .tflite files"),
+    refused("pseudo_sparse_qconst", "sparse constants are read only from .tflite files"),
+];
+
+/// `tfl.add(%a, %b) <{...}> : ...` or `tfl.add %a, %b {...} : ...`
+const SYNTAX: &str = "(? ( % ) ?) % @properties";
+
+const fn one(name: &'static str, rule: for<'b> fn(&Source<'b>) -> Result<Tensor<'b>>) -> Lowering {
+    super::one(name, rule).reading_sizes().on_any_values().syntax(SYNTAX)
+}
+
+const fn many(
+    name: &'static str,
+    rule: for<'b> fn(&Source<'b>) -> Result<Tensors<'b>>,
+) -> Lowering {
+    super::many(name, rule).reading_sizes().on_any_values().syntax(SYNTAX)
+}

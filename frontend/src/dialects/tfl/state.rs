@@ -1,0 +1,59 @@
+//! Constants, variables and control flow.
+
+use hlo::{Literal, Result, Tensor, require};
+
+use super::{Lowering, many, one};
+use crate::dialects::terminator;
+use crate::limits;
+use crate::lower::{Object, Scope, Source, Tensors};
+
+pub const OPS: &[Lowering] = &[
+    one("pseudo_const", constant),
+    one("pseudo_qconst", constant),
+    many("no_value", |_| Ok(Tensors::new())),
+    terminator("yield"),
+    many("while", |op| op.lower_as("tf.While", &op.operands)),
+    many("if", |op| {
+        op.lower_as(if op.op.regions.is_empty() { "tf.If" } else { "tf.IfRegion" }, &op.operands)
+    }),
+    one("var_handle", |op| {
+        let parts = [op.text_or("container", "")?, op.text_or("shared_name", "")?];
+        let name = if parts[0].is_empty() { parts[1].into() } else { parts.join("/") };
+        let variable = op.scope.variable(op.frame.context.module, &name, false)?;
+        Ok(op.scope.handle(Object::Variable(variable)))
+    }),
+    many("read_variable", |op| op.lower_as("tf.ReadVariableOp", &op.operands)),
+    many("assign_variable", |op| op.lower_as("tf.AssignVariableOp", &op.operands)),
+    many("call_once", initialize),
+];
+
+fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let (element, dense) = (op.result_element()?, op.dense("value")?);
+    if op.get("tfl.is_variable").is_some() {
+        // A state starts at zero. The value in a text only keeps it apart from other constants.
+        let ty = dense.ty.with_element(element);
+        limits::check_expansion(&ty)?;
+        let zero = op.result_quantization()?.map_or(0, |quantization| quantization.zero_points[0]);
+        let zeros = Literal::from_i128(element, zero.into()).data().repeat(ty.len());
+        let name = format!("state {} of {}", op.op.results.start, op.frame.function.name);
+        let variable =
+            op.scope.stored_variable(&name, true, || Literal::new(ty, zeros).map(Some))?;
+        return Ok(op.scope.handle(Object::Variable(variable)));
+    }
+    // A text spells all stored integers as signed ones.
+    let value = op.builder.constant(dense.value.clone());
+    let is_respelt = op.result_quantization()?.is_some() && value.element().is_integer();
+    Ok(if is_respelt { value.convert(element) } else { value }.broadcast_to(&dense.ty.dims))
+}
+
+/// What the function assigns to variables becomes their initial values.
+fn initialize<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let (context, scratch) = (op.frame.context, Scope::outermost());
+    context.call(&scratch, context.function(op.text("session_init_function")?)?, Tensors::new())?;
+    for (name, value) in scratch.variable_values() {
+        let value = value.as_constant().or_else(|| scratch.builder.evaluate(value));
+        require!(value.is_some(), "the initial value of the variable `{name}` is not constant");
+        op.scope.stored_variable(&name, false, || Ok(value))?;
+    }
+    Ok(Tensors::new())
+}
