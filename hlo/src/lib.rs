@@ -7,6 +7,7 @@
 
 mod builder;
 pub mod cost;
+pub mod counting;
 mod error;
 mod extract;
 mod float;

@@ -86,12 +86,7 @@ impl Emitter<'_> {
             matches!(op, Binary::ShiftLeft | Binary::ShiftRightSigned | Binary::ShiftRightUnsigned);
         let y = match self.kernel.constant(y) {
             Some(amount) if is_shift => self.f.ins().iconst(types::I64, amount as i64),
-            _ if is_shift
-                || matches!(
-                    op,
-                    Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned
-                ) =>
-            {
+            _ if is_shift || matches!(op, Binary::DivSigned | Binary::DivUnsigned) => {
                 return self.by_lane(ty, [x, y], |e, [x, y]| e.binary(op, x, y));
             }
             _ => self.get(y),
@@ -101,7 +96,8 @@ impl Emitter<'_> {
     }
 
     fn binary(&mut self, op: Binary, x: Value, y: Value) -> Value {
-        let is_float = self.type_of(x).lane_type().is_float();
+        let (is_float, is_vector) =
+            (self.type_of(x).lane_type().is_float(), self.type_of(x).is_vector());
         let ins = self.f.ins();
         match op {
             Binary::Add if is_float => ins.fadd(x, y),
@@ -113,7 +109,15 @@ impl Emitter<'_> {
             Binary::Div => ins.fdiv(x, y),
             Binary::DivSigned => ins.sdiv(x, y),
             Binary::DivUnsigned => ins.udiv(x, y),
-            Binary::MulHighUnsigned => ins.umulhi(x, y),
+            Binary::MulHighSigned if !is_vector => ins.smulhi(x, y),
+            Binary::MulHighSigned => {
+                let [x_low, y_low] = [x, y].map(|lanes| self.f.ins().swiden_low(lanes));
+                let [x_high, y_high] = [x, y].map(|lanes| self.f.ins().swiden_high(lanes));
+                let (low, high) =
+                    (self.f.ins().imul(x_low, y_low), self.f.ins().imul(x_high, y_high));
+                let halves = self.shuffle(low, high, 4, |lane| 2 * lane + 1);
+                self.bitcast(halves, types::I32X4)
+            }
             Binary::And => ins.band(x, y),
             Binary::AndNot => ins.band_not(x, y),
             Binary::Or => ins.bor(x, y),

@@ -95,6 +95,9 @@ impl Elements<'_> {
                 );
                 return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
             }
+            2..=4 if lanes > position.lane as usize => {
+                return self.load_spaced(memory, element, position, lanes);
+            }
             _ => {
                 return self.by_lane(lanes, |e, lane| {
                     e.load_stored(memory, element, &position.at_lane(lane), 1)
@@ -108,6 +111,31 @@ impl Elements<'_> {
         } else {
             self.b.load(ty, address, storage(element), span)
         }
+    }
+
+    /// Picks lanes that lie a few elements apart out of whole vectors. The last of those overlaps
+    /// the one before, so that nothing past the last lane is read.
+    fn load_spaced(
+        &mut self,
+        memory: Memory,
+        element: ElementType,
+        position: &Index,
+        lanes: usize,
+    ) -> Val {
+        let stride = position.lane as usize;
+        let covered = (lanes - 1) * stride + 1;
+        let width = covered.min(self.b.lanes());
+        let mut result = None;
+        for start in (0..covered).step_by(width).map(|start| start.min(covered - width)) {
+            let first = Index { lane: 1, ..position.at_lane(0) } + start as i64;
+            let vector = self.load_stored(memory, element, &first, width);
+            let is_here = |lane: usize| (start..start + width).contains(&(lane * stride));
+            let picked = self
+                .b
+                .permute(vector, |lane| if is_here(lane) { lane * stride - start } else { 0 });
+            result = Some(result.map_or(picked, |others| self.b.blend(is_here, picked, others)));
+        }
+        result.expect("there is a lane")
     }
 
     pub fn store(

@@ -31,6 +31,8 @@ pub struct KernelBuilder {
     pub(super) bounds: FxHashMap<Val, (i64, i64)>,
     /// The numerator and divisor of each quotient.
     pub(super) quotients: FxHashMap<Val, (Index, i64)>,
+    /// The integers that are known as linear forms of loop counters.
+    pub(super) counted: FxHashMap<Val, Index>,
     has_fma: bool,
     /// The operands of all statements that define no value.
     effect_size: usize,
@@ -46,6 +48,7 @@ impl KernelBuilder {
             shared: FxHashMap::default(),
             bounds: FxHashMap::default(),
             quotients: FxHashMap::default(),
+            counted: FxHashMap::default(),
             has_fma,
             effect_size: 0,
         };
@@ -180,7 +183,11 @@ impl KernelBuilder {
             Binary::MaxSigned if ty == Ty::I64 => (Condition::Lt, y, x),
             Binary::MinUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, x, y),
             Binary::MaxUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, y, x),
-            _ => return self.pure(Inst::Binary(op, x, y), ty),
+            _ => {
+                let value = self.pure(Inst::Binary(op, x, y), ty);
+                self.note_binary(value, op, x, y);
+                return value;
+            }
         };
         let takes_x = self.compare(condition, less, greater);
         self.select(takes_x, x, y)
@@ -193,6 +200,9 @@ impl KernelBuilder {
 
     pub fn compare(&mut self, condition: Condition, x: Val, y: Val) -> Val {
         debug_assert!(self.ty(x) == self.ty(y) && !self.ty(x).is_mask() && self.ty(x) != Ty::Index);
+        if let Some(holds) = self.decide(condition, x, y) {
+            return self.integer(self.ty(x).mask(), -i64::from(holds));
+        }
         self.pure(Inst::Compare(condition, x, y), self.ty(x).mask())
     }
 
@@ -246,7 +256,11 @@ impl KernelBuilder {
                 storage.signed |= storage.bytes == from.bytes();
                 self.pure(Inst::Load(address, storage, Span::Uniform), ty)
             }
-            _ => self.pure(Inst::Cast(cast, x), ty),
+            _ => {
+                let value = self.pure(Inst::Cast(cast, x), ty);
+                self.note_cast(value, cast, x);
+                value
+            }
         }
     }
 

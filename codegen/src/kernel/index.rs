@@ -241,6 +241,9 @@ impl KernelBuilder {
         if let Some(bits) = self.as_constant(value) {
             return (bits as i64).clamp(least, greatest).into();
         }
+        if let Some(index) = self.counted_within(value, least, greatest) {
+            return index;
+        }
         let value = self.with_constant(Binary::MaxSigned, value, least);
         let value = self.with_constant(Binary::MinSigned, value, greatest);
         self.bounded(value, least, greatest)

@@ -6,6 +6,7 @@
 
 mod builder;
 mod control;
+mod counters;
 mod index;
 mod memory;
 mod print;
@@ -98,8 +99,8 @@ pub enum Binary {
     DivSigned,
     /// Slow. The caller rules out a zero divisor, in every lane.
     DivUnsigned,
-    /// The high half of the product. Slow.
-    MulHighUnsigned,
+    /// The high half of the product of two I32.
+    MulHighSigned,
     /// Bitwise ops take floats and masks too.
     And,
     /// `a & !b`

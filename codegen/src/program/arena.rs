@@ -90,7 +90,8 @@ impl Slots {
         let mut gaps = Gaps::default();
         for (_, is_end, slot) in events {
             let record = &mut self.records[slot];
-            let bytes = record.bytes.next_multiple_of(ALIGNMENT);
+            // With an odd number of lines, equal slots side by side start in different cache sets.
+            let bytes = record.bytes.next_multiple_of(ALIGNMENT) | ALIGNMENT;
             match record.home {
                 Home::Own(Place::Arena(offset)) if is_end => gaps.give(offset, bytes),
                 _ => record.home = Home::Own(Place::Arena(gaps.take(bytes))),

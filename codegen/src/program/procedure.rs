@@ -3,8 +3,9 @@
 //! When a procedure grows too long for the register allocator, the rest of the current block goes
 //! into further procedures, and live values pass between them through their slots.
 
+use hlo::counting::Counted;
 use hlo::fusion::is_tiny;
-use hlo::{Node, Value};
+use hlo::{Function, Node, Op, Value};
 
 use super::block::{Action, Block};
 use super::plan::Plan;
@@ -148,6 +149,7 @@ impl<'p> Procedures<'p> {
         let goes_on = self.region(b, frame, condition, &current, fixed, MOST_VALUES_IN_LOOP)[0];
         let goes_on = b.cast(Cast::AnyLane, goes_on, Ty::Index);
         b.continue_if(&mut open, goes_on);
+        bound_counters(b, frame.block.function, node, &current);
         let next = self.region(b, frame, body, &current, fixed, MOST_VALUES_IN_LOOP);
         let results = b.close_while(open, &next);
         frame.define_tiny(node.results(), &results);
@@ -172,5 +174,18 @@ impl<'p> Procedures<'p> {
         }
         let results = b.switch(selector, branches);
         frame.define_tiny(node.results(), &results);
+    }
+}
+
+/// `current` holds the elements of a loop's tiny carried values.
+fn bound_counters(b: &mut KernelBuilder, function: &Function, node: &Node, current: &[Val]) {
+    let Op::While(op) = &node.op else { return };
+    let Some(counted) = Counted::new(function, op, &node.operands) else { return };
+    let mut position = 0;
+    for (ty, counter) in node.results().map(|result| function.ty(result)).zip(&counted.counters) {
+        if let Some((least, greatest)) = counter.map(|counter| counted.range(counter)) {
+            b.count_with(current[position], least, greatest);
+        }
+        position += if is_tiny(ty) { ty.len() } else { 0 };
     }
 }

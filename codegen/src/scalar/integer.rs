@@ -73,6 +73,7 @@ pub fn binary<'b>(op: Binary, element: ElementType, x: Lanes<'b>, y: Lanes<'b>) 
         Binary::Add => wrap(element, x + y),
         Binary::Subtract => wrap(element, x - y),
         Binary::Multiply => wrap(element, x * y),
+        Binary::MultiplyHigh => x.binary(kernel::Binary::MulHighSigned, y),
         Binary::Maximum if signed => x.max_signed(y),
         Binary::Maximum => x.binary(kernel::Binary::MaxUnsigned, y),
         Binary::Minimum if signed => x.min_signed(y),

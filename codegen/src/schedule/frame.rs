@@ -24,7 +24,9 @@ impl<'s> Schedule<'s> {
         results
     }
 
-    pub(super) fn store_inside(&mut self, op: &Pad, node: &Node, point: &Point, value: Val) {
+    /// Where a point of the frame's inside lies in the result, if its lanes are evenly spaced there.
+    pub(super) fn position_inside(&mut self, point: &Point) -> Option<Index> {
+        let (op, node) = self.frame()?;
         let (inside, whole) = (self.e.ty(node.operands[0]), self.e.ty(node.result()));
         let (mut runs, mut strides, mut origin) = (Dims::new(), Dims::new(), 0);
         for ((&dim, padding), stride) in inside.dims.iter().zip(&op.padding).zip(whole.strides()) {
@@ -33,19 +35,23 @@ impl<'s> Schedule<'s> {
             runs.push(outer.unwrap_or(1) * dim);
             strides.push(stride);
         }
-        let Some(indices) = point.indices_in(&runs, self.e.b) else {
+        let indices = point.indices_in(&runs, self.e.b)?.into_iter().zip(strides);
+        Some(
+            indices
+                .fold(Index::from(origin), |sum, (index, stride)| sum.plus(&index, stride as i64)),
+        )
+    }
+
+    pub(super) fn store_inside(&mut self, node: &Node, point: &Point, value: Val) {
+        let Some(position) = self.position_inside(point) else {
             for lane in 0..point.lanes {
                 let element = self.e.b.permute(value, |_| lane);
-                self.store_inside(op, node, &point.lane(lane), element);
+                self.store_inside(node, &point.lane(lane), element);
             }
             return;
         };
-        let position = indices
-            .iter()
-            .zip(strides)
-            .fold(Index::from(origin), |sum, (index, stride)| sum.plus(index, stride as i64));
         let base = self.output(0).base;
-        self.e.store(base, whole.element, &position, point.lanes, value);
+        self.e.store(base, self.e.ty(node.result()).element, &position, point.lanes, value);
     }
 
     /// The frame is a single task. Threads are dealt equal numbers of tasks, so many trivial ones

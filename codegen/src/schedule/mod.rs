@@ -157,8 +157,8 @@ impl<'s> Schedule<'s> {
     }
 
     fn store_output(&mut self, position: usize, point: &Point, value: Val) {
-        if let Some((op, node)) = self.frame().filter(|_| position == 0) {
-            return self.store_inside(op, node, point, value);
+        if let Some((_, node)) = self.frame().filter(|_| position == 0) {
+            return self.store_inside(node, point, value);
         }
         let (base, element) =
             (self.output(position).base, self.e.ty(self.e.function.results()[position]).element);

@@ -18,6 +18,8 @@ const BLOCK_BYTES: usize = 192 << 10;
 const LEAST_BLOCK_ROWS: usize = 144;
 /// A larger right operand comes from beyond the second-level cache.
 const DISTANT_BYTES: usize = 128 << 10;
+/// A shorter sum ends before the lines of its tile could arrive.
+const LEAST_DEPTH_TO_FETCH: usize = 32;
 const CACHE_LINE: usize = 64;
 
 struct Product<'p> {
@@ -127,18 +129,26 @@ impl Schedule<'_> {
             }
         }
         let (tile, dims) = (whole(kept), Dims::from(kept));
-        if product.rows.is_some() && rhs_bytes * columns > DISTANT_BYTES {
+        if product.rows.is_some() && self.e.ty(product.node.operands[1]).bytes() > DISTANT_BYTES {
             product.next_panel = self
                 .distance(&product, 1, across, width)
                 .filter(|&distance| distance > width as i64 * 2);
         }
+        // Rows that are far apart defeat the hardware's prefetchers.
+        let fetches_tail = columns > width
+            && product.rows.is_some()
+            && depth >= LEAST_DEPTH_TO_FETCH
+            && self.e.ty(product.node.result()).bytes() > DISTANT_BYTES;
         self.outer_nest(&tile, &levels, shared, &mut |s, tile| {
             let vectors = nest::vectors(tile, Some(across), lanes);
-            let sums = s.sum_tile(&product, tile, &vectors);
             let points: Vec<_> = vectors
-                .into_iter()
-                .map(|(indices, lanes)| Point::new(&dims, indices, lanes))
+                .iter()
+                .map(|(indices, lanes)| Point::new(&dims, indices.clone(), *lanes))
                 .collect();
+            if fetches_tail {
+                s.fetch_tail(&points);
+            }
+            let sums = s.sum_tile(&product, tile, &vectors);
             for (points, sums) in points.chunks(2).zip(sums.chunks(2)) {
                 s.store_results(points, &[product.node.result()], sums);
             }
@@ -212,6 +222,47 @@ impl Schedule<'_> {
             self.e.b.load(Ty::I32, address, storage, span)
         });
         self.e.b.dot_pairs(lhs, rhs, sum)
+    }
+
+    /// Fetches the lines that a tile's tail will write, and those of operands of the same size,
+    /// while the sum runs. A wrong guess about such an operand does no harm.
+    fn fetch_tail(&mut self, points: &[Point]) {
+        let body = self.e.function;
+        let len = self.e.ty(self.computed_results()[0]).len();
+        for (number, &value) in body.parameters().iter().chain(body.results()).enumerate() {
+            let is_framed = number == body.parameters().len() && self.frame().is_some();
+            let is_factor =
+                |node: &Node| node.operands.contains(&value) && !node.op.is_elementwise();
+            let is_read = number < body.parameters().len();
+            if !is_framed
+                && (body.ty(value).len() != len || is_read && body.nodes().iter().any(is_factor))
+            {
+                continue;
+            }
+            let (base, bytes) = (self.e.b.argument(number), body.ty(value).element.bytes());
+            let mut last: Option<Index> = None;
+            for point in points {
+                let position = if is_framed {
+                    self.position_inside(point)
+                } else {
+                    Some(point.position.clone())
+                };
+                let is_new = |position: &Index| {
+                    let distance =
+                        last.as_ref().and_then(|last| (position.clone() - last).as_constant());
+                    distance.is_none_or(|distance| {
+                        distance.unsigned_abs() as usize * bytes >= CACHE_LINE
+                    })
+                };
+                let Some(position) = position.map(|position| position.at_lane(0)).filter(is_new)
+                else {
+                    continue;
+                };
+                let address = self.e.b.address(base, &position, bytes);
+                self.e.b.prefetch(address);
+                last = Some(position);
+            }
+        }
     }
 
     /// The tiles of one panel take turns to fetch the lines of the next.

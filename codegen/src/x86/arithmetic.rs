@@ -69,6 +69,7 @@ impl Emitter<'_> {
             Binary::ShiftRightUnsigned => {
                 return self.shift(value, forms::SHIFT_RIGHT_UNSIGNED, x, y);
             }
+            Binary::MulHighSigned => return self.multiply_high(value, x, y),
             Binary::AndNot => return self.three_operands(value, forms::NOT_AND, y, x),
             Binary::Add => (pick(forms::FLOAT_ADD, forms::ADD), true),
             Binary::Sub => (pick(forms::FLOAT_SUB, forms::SUB), false),
@@ -83,7 +84,7 @@ impl Emitter<'_> {
             Binary::MaxSigned => (forms::MAX_SIGNED, true),
             Binary::MinUnsigned => (forms::MIN_UNSIGNED, true),
             Binary::MaxUnsigned => (forms::MAX_UNSIGNED, true),
-            Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned => {
+            Binary::DivSigned | Binary::DivUnsigned => {
                 unreachable!("see `supports`")
             }
         };
@@ -128,6 +129,20 @@ impl Emitter<'_> {
         self.vector(forms::SHIFT_LEFT[1][1], width, &[cross, cross, half]);
         self.vector(forms::MUL_LOW_HALVES, width, &[result, x, y]);
         self.vector(forms::ADD[1], width, &[result, result, cross]);
+    }
+
+    /// The instruction multiplies only the even lanes, so the odd ones take a turn there.
+    fn multiply_high(&mut self, value: Val, x: Val, y: Val) {
+        self.anywhere(y);
+        let (x, y, odd) = (self.in_register(x), self.anywhere(y), self.fresh(value));
+        let (width, to_even) = (self.width(value), Operand::Byte(0b11_11_01_01));
+        let even = self.temporary(width);
+        self.vector(forms::PERMUTE_WITHIN, width, &[odd, x, to_even]);
+        self.vector(forms::PERMUTE_WITHIN, width, &[even, y, to_even]);
+        self.vector(forms::MUL_SIGNED_HALVES, width, &[odd, odd, even]);
+        self.vector(forms::MUL_SIGNED_HALVES, width, &[even, x, y]);
+        self.vector(forms::SHUFFLE_TWO, width, &[odd, even, odd, Operand::Byte(0b11_01_11_01)]);
+        self.vector(forms::PERMUTE_WITHIN, width, &[odd, odd, Operand::Byte(0b11_01_10_00)]);
     }
 
     /// Complements negative lanes around an unsigned shift.

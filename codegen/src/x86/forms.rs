@@ -148,6 +148,7 @@ pub const ADD: ByWidth = [three!(Vpaddd b32), three!(Vpaddq b64)];
 pub const SUB: ByWidth = [three!(Vpsubd b32), three!(Vpsubq b64)];
 pub const MUL: ByWidth = [three!(Vpmulld b32), whole!(INVALID EVEX_Vpmullq_zmm_k1z_zmm_zmmm512b64)];
 pub const MUL_LOW_HALVES: Form = three!(Vpmuludq b64);
+pub const MUL_SIGNED_HALVES: Form = three!(Vpmuldq b64);
 pub const MUL_ADD_PAIRS: Form = three!(Vpmaddwd);
 pub const ACCUMULATE_PAIRS: Form = three!(Vpdpwssd b32);
 pub const MIN_SIGNED: Form = three!(Vpminsd b32);
@@ -201,6 +202,11 @@ pub const FIXED_BLEND: Form =
 pub const PERMUTE_WITHIN: Form =
     vex!(VEX_Vpermilps_xmm_xmmm128_imm8 VEX_Vpermilps_ymm_ymmm256_imm8)
         .or(evex!(EVEX_Vpermilps_ymm_k1z_ymmm256b32_imm8 EVEX_Vpermilps_zmm_k1z_zmmm512b32_imm8));
+/// In each 16 bytes, two pieces of the first source and then two of the second.
+pub const SHUFFLE_TWO: Form =
+    vex!(VEX_Vshufps_xmm_xmm_xmmm128_imm8 VEX_Vshufps_ymm_ymm_ymmm256_imm8).or(
+        evex!(EVEX_Vshufps_ymm_k1z_ymm_ymmm256b32_imm8 EVEX_Vshufps_zmm_k1z_zmm_zmmm512b32_imm8),
+    );
 pub const PERMUTE: Form = vex!(INVALID VEX_Vpermps_ymm_ymm_ymmm256)
     .or(evex!(EVEX_Vpermps_ymm_k1z_ymm_ymmm256b32 EVEX_Vpermps_zmm_k1z_zmm_zmmm512b32));
 pub const SHUFFLE_BYTES: Form = three!(Vpshufb);

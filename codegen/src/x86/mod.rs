@@ -58,10 +58,7 @@ pub fn supports(kernel: &Kernel) -> bool {
         supported &= match *statement {
             Statement::Define(value) => match *kernel.inst(value) {
                 Inst::Unary(Unary::PopCount | Unary::LeadingZeros, _)
-                | Inst::Binary(
-                    Binary::DivSigned | Binary::DivUnsigned | Binary::MulHighUnsigned,
-                    ..,
-                )
+                | Inst::Binary(Binary::DivSigned | Binary::DivUnsigned, ..)
                 | Inst::Cast(Cast::UnsignedToFloat, _) => false,
                 Inst::Cast(Cast::SignedToFloat, x) => kernel.ty(x) == Ty::I32,
                 Inst::Cast(Cast::FloatToSigned, _) => kernel.ty(value) == Ty::I32,

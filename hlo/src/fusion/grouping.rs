@@ -90,6 +90,10 @@ fn costs(function: &Function) -> Vec<usize> {
             .operands
             .iter()
             .fold(own, |sum, operand| EXPENSIVE.min(sum + costs[operand.index()]));
+        // What is dear and repeated will be stored, or worked out ahead of the loop that repeats it.
+        let repeats = matches!(node.op, Op::Broadcast(_))
+            && function.ty(node.result()).len() >= LEAST_ROW * function.ty(node.operands[0]).len();
+        let cost = if repeats && cost > TRIVIAL_COST { 0 } else { cost };
         node.results().for_each(|result| costs[result.index()] = cost);
     }
     costs

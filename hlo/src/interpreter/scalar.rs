@@ -149,6 +149,7 @@ fn integer_binary(op: Binary, width: u32, x: i128, y: i128) -> i128 {
         Binary::ShiftRightLogical => (on_top as u128 >> (128 - width) >> shift) as i128,
         Binary::Subtract => x - y,
         Binary::Xor => x ^ y,
+        Binary::MultiplyHigh => (x * y) >> 32,
         Binary::Atan2 | Binary::Complex => unreachable!("{} takes no integers", op.name()),
     }
 }

@@ -5,6 +5,7 @@
 //! know nothing about packing, and the interpreter can check the result.
 
 mod convolution;
+mod coordinates;
 mod invariants;
 mod narrow;
 mod product;
@@ -68,7 +69,12 @@ pub fn lay_out(
                     convolution::product(op, operands[0], operands[1], ty)
                 }
                 Op::ReduceWindow(op) => return window::lower(op, operands),
-                Op::Reduce(op) => return reduction::split(op, operands),
+                Op::Reduce(op) => {
+                    let along_rows = coordinates::reduce(op, operands);
+                    return along_rows
+                        .map_or_else(|| reduction::split(op, operands), |x| Ok(vec![x]));
+                }
+                Op::Broadcast(op) => return Ok(vec![coordinates::broadcast(op, operands[0])]),
                 Op::Concatenate(op) => return Ok(vec![concatenate(operands, op.axis)]),
                 Op::Sort(op) => return selection::sort(op, operands),
                 Op::TopK(op) => return selection::top_k(op, operands[0]),

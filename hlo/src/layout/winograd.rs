@@ -110,10 +110,13 @@ impl Shape {
     fn cost(&self, size: usize, is_fixed: bool, bytes: usize) -> usize {
         let (tile, [rows, columns]) = (self.tile(size), self.counts(size));
         let transforms = tile[0] * tile[1] * (self.features[0] + self.features[1]) * TRANSFORM_COST;
-        let per_weight = if is_fixed { FETCH_COST * bytes } else { 4 * TRANSFORM_COST };
-        (self.batch * rows * columns)
-            .saturating_mul(self.weights(tile) + transforms)
-            .saturating_add(self.weights(tile) * per_weight)
+        let work = (self.batch * rows * columns).saturating_mul(self.weights(tile) + transforms);
+        if !is_fixed {
+            return work.saturating_add(self.weights(tile) * 4 * TRANSFORM_COST);
+        }
+        // Fixed weights are fetched while the work goes on, for the most part.
+        let fetching = self.weights(tile) * FETCH_COST * bytes;
+        work.max(fetching).saturating_add(work.min(fetching) / 4)
     }
 }
 

@@ -83,6 +83,8 @@ pub enum Binary {
     Maximum,
     Minimum,
     Multiply,
+    /// The high half of the product of two i32. Only the simplifier makes it.
+    MultiplyHigh,
     Or,
     Power,
     Remainder,
@@ -317,6 +319,7 @@ table! {
     Maximum "maximum" Any,
     Minimum "minimum" Any,
     Multiply "multiply" Any,
+    MultiplyHigh "multiply_high" Bits,
     Or "or" Bits,
     Power "power" Numbers,
     Remainder "remainder" RealNumbers,

@@ -14,6 +14,7 @@ mod broadcasts;
 mod constants;
 mod images;
 mod indexing;
+mod loops;
 mod movement;
 mod quantized;
 mod regions;
@@ -75,7 +76,7 @@ fn rules(op: &Op) -> &'static [Rule] {
             sink_moves,
         ],
         Op::Select(_) => &[decide_select, select_on_negation, sink_moves],
-        Op::Convert(_) => &[merge_converts, sink_moves],
+        Op::Convert(_) => &[merge_converts, multiply_high, sink_moves],
         Op::Bitcast(_) => &[merge_bitcasts, sink_moves],
         Op::Compare(_) | Op::Fma(_) => &[sink_moves],
         Op::Broadcast(_) => &[

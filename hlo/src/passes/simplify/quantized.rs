@@ -14,6 +14,9 @@ const LEAST_MULTIPLICATIONS: usize = 1 << 12;
 /// How many ops a match looks through.
 const MOST_STEPS: usize = 12;
 
+/// A constant up to this long, such as one for each channel, is searched for its bounds.
+const MOST_SCANNED: usize = 1 << 16;
+
 /// A dot or convolution of some size.
 struct Product<'b> {
     op: Op,
@@ -117,6 +120,10 @@ fn bounds_within(t: Tensor<'_>, steps: usize) -> (i128, i128) {
         {
             (of(0).0 >> 8, of(0).1 >> 8)
         }
+        Some(Op::Constant(constant)) if t.len() <= MOST_SCANNED => constant
+            .0
+            .i128s()
+            .fold((all.1, all.0), |(least, greatest), x| (least.min(x), greatest.max(x))),
         Some(Op::Pad(_)) => (of(0).0.min(of(1).0), of(0).1.max(of(1).1)),
         Some(op) if op.is_view() => of(0),
         _ => all,
@@ -251,6 +258,23 @@ pub fn even_depth(t: Tensor<'_>) -> Option<Tensor<'_>> {
     })
 }
 
+/// convert((convert(x) * convert(m)) >> 32) => multiply_high(x, m), as in fixed-point scaling
+pub fn multiply_high(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let shifted =
+        t.operands().first().copied().filter(|x| t.element() == I32 && x.element() == I64)?;
+    let (Binary::ShiftRightArithmetic, [product, amount]) = shifted.as_op::<Binary, 2>()? else {
+        return None;
+    };
+    let (Binary::Multiply, factors) = product.as_op::<Binary, 2>()? else { return None };
+    let fits = |x: &Tensor| {
+        [integer_bounds(*x)]
+            .iter()
+            .all(|&(a, b)| i32::try_from(a).is_ok() && i32::try_from(b).is_ok())
+    };
+    (amount.splat()?.i128(0) == 32 && factors.iter().all(fits))
+        .then(|| factors[0].convert(I32).binary(Binary::MultiplyHigh, factors[1].convert(I32)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::super::Options;
@@ -289,6 +313,16 @@ mod tests {
     #[test]
     fn sums_that_could_overflow_stay_in_floats() {
         check(I16, &[16, 16], |x| x.convert(F32).matmul(x.convert(F32)), "convert dot_general");
+    }
+
+    #[test]
+    fn the_high_half_of_a_product_needs_no_wide_lanes() {
+        check(
+            I32,
+            &[5],
+            |x| (((x << 26).convert(I64) * -1_234_567_890) >> 32).convert(I32),
+            "broadcast_in_dim shift_left broadcast_in_dim multiply_high",
+        );
     }
 
     #[test]

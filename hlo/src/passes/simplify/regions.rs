@@ -107,7 +107,12 @@ impl Simplifier {
             op.condition.results().to_vec(),
             carried.iter().map(|&index| body.results()[index]).collect(),
         ];
-        let finals = self.add_specialized(builder, op.clone().into(), &own, &roles, results)?;
+        let mut finals = self.add_specialized(builder, op.clone().into(), &own, &roles, results)?;
+        if let Some(first) = finals.first().filter(|_| self.options.fold_constants)
+            && let Some(Op::While(added)) = first.op()
+        {
+            finals = super::loops::rewrite(&added, &first.operands())?.unwrap_or(finals);
+        }
         let mut results = operands[..wanted.len()].to_vec();
         carried.into_iter().zip(finals).for_each(|(index, value)| results[index] = value);
         Ok(results)
@@ -297,7 +302,7 @@ mod tests {
     fn loops_keep_only_what_changes_and_matters() {
         fn repeated(x: Tensor<'_>) -> Tensor<'_> {
             let (carried, fixed) = ([x, x.exp(), -x], [x.full_like(2.0), x.sin()]);
-            let finals = x.builder.repeat(3, &carried, &fixed, |_, x, fixed| {
+            let finals = x.builder.repeat(30, &carried, &fixed, |_, x, fixed| {
                 Ok(vec![x[0] * fixed[0] + x[2], x[1] + fixed[1], x[2]])
             });
             finals.unwrap()[0]

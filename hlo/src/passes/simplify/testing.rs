@@ -16,6 +16,26 @@ pub fn check_function(function: &Function, options: Options, expected: &str) -> 
         .filter(|&name| name != "constant")
         .collect();
     assert_eq!(names.join(" "), expected, "\n{simplified}");
+    assert_same_values(function, &simplified);
+    simplified
+}
+
+/// Requires only that a formula computes the same once simplified, and returns that form.
+#[track_caller]
+pub fn check_values(
+    element: ElementType,
+    dims: &[usize],
+    formula: impl for<'b> FnOnce(Tensor<'b>) -> Tensor<'b>,
+) -> Function {
+    let function =
+        Builder::function(&[Type::new(element, dims)], |_, x| vec![formula(x[0])]).unwrap();
+    let simplified = simplify(&function, &Options::default()).unwrap();
+    assert_same_values(&function, &simplified);
+    simplified
+}
+
+#[track_caller]
+fn assert_same_values(function: &Function, simplified: &Function) {
     let argument = |(index, ty): (usize, Type)| {
         let values = (0..ty.len()).map(|position| ((position * 7 + index * 3) % 23) as i128 + 1);
         Literal::from_i128s(ty, values)
@@ -23,8 +43,7 @@ pub fn check_function(function: &Function, options: Options, expected: &str) -> 
     let arguments: Vec<_> =
         function.types(function.parameters()).into_iter().enumerate().map(argument).collect();
     let run = |function| interpret(function, &arguments, &no_custom_calls).unwrap();
-    assert_eq!(run(function), run(&simplified), "\n{simplified}");
-    simplified
+    assert_eq!(run(function), run(simplified), "\n{simplified}");
 }
 
 /// As [`check_function`], for a formula of one parameter.
