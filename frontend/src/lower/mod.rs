@@ -161,6 +161,7 @@ impl Input {
             name: name.map(Name::from),
             ty,
             location: Location::UNKNOWN,
+            usual_shape: None,
             donation: Donation::None,
         }
     }
