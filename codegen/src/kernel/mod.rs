@@ -5,6 +5,7 @@
 //! lane the kernel is scalar code. Lanes that a partial load leaves out hold zero.
 
 mod builder;
+mod clamps;
 mod control;
 mod counters;
 mod index;

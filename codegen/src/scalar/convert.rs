@@ -33,7 +33,9 @@ pub fn convert(from: ElementType, to: ElementType, x: Lanes<'_>) -> Lanes<'_> {
                 _ if from.is_signed() => x.cast(Cast::SignExtend, target),
                 _ => x.cast(Cast::ZeroExtend, target),
             };
-            if to.includes(from) { resized } else { wrap(to, resized) }
+            let ((least, greatest), (low, high)) = (to.integer_range(), resized.integer_bounds());
+            let fits = to.includes(from) || least <= low.into() && i128::from(high) <= greatest;
+            if fits { resized } else { wrap(to, resized) }
         }
     }
 }
@@ -91,6 +93,10 @@ pub fn low_bits_of_whole(x: Lanes<'_>) -> Lanes<'_> {
 fn float_to_integer(to: ElementType, x: Lanes<'_>) -> Lanes<'_> {
     let (least, greatest) = to.integer_range();
     let x = if to.bits() == 64 { x.resize(Ty::F64) } else { x };
+    let (low, high) = x.float_bounds();
+    if to.bits() <= 16 && least as f64 <= low && high <= greatest as f64 {
+        return x.only_where(x.eq(x)).cast(Cast::FloatToSigned, Ty::I32);
+    }
     let raised = x.pick_greater(least as f64);
     let x = if to.is_signed() { raised.only_where(x.eq(x)) } else { raised };
     let truncate = |x| Lanes::cast(x, Cast::FloatToSigned, Ty::I32);

@@ -166,6 +166,14 @@ impl<'b> Lanes<'b> {
         self & mask.mask_as(self.ty())
     }
 
+    pub fn float_bounds(self) -> (f64, f64) {
+        self.builder.get().float_bounds(self.val)
+    }
+
+    pub fn integer_bounds(self) -> (i64, i64) {
+        self.builder.get().integer_bounds(self.val)
+    }
+
     /// A mask as lanes of all ones or all zeros of any type.
     pub fn mask_as(self, ty: Ty) -> Self {
         let resize = if ty.bytes() == 8 { Cast::SignExtend } else { Cast::Narrow };

@@ -4,7 +4,7 @@ use hlo::{ElementType, Result, require};
 
 use super::{Source, Tensors};
 use crate::dialects::Lowering;
-use crate::math::quantization::{dequantize, quantize, saturate_sum};
+use crate::math::quantization::{dequantize, quantize, short_of_overflow};
 use crate::source::{Quantization, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -65,8 +65,10 @@ impl<'b> Source<'b> {
             "expected all operands and results to be quantized, with one storage and expressed type"
         );
         if mode == Quantized::Sum && are_equal && last.is_accumulator() {
-            let ([x, y], sum) = (self.operands()?, self.apply(lowering)?[0]);
-            return Ok(smallvec::smallvec![saturate_sum(x, y, sum)]);
+            let [x, y] = self.operands()?;
+            // This also checks the shapes.
+            self.apply(lowering)?;
+            return Ok(smallvec::smallvec![short_of_overflow(x, y) + y]);
         }
         if mode == Quantized::Ordered && are_equal {
             return self.apply(lowering);

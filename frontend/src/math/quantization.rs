@@ -36,12 +36,13 @@ impl Quantization {
     }
 }
 
-/// Mends a sum of two i32 tensors where it has wrapped around.
-pub fn saturate_sum<'b>(x: Tensor<'b>, y: Tensor<'b>, sum: Tensor<'b>) -> Tensor<'b> {
-    ((x ^ sum) & (y ^ sum)).lt(0).select((x >> 31) ^ i32::MAX, sum)
+/// The first term of a sum of two i32 tensors, limited so that the sum cannot wrap around. In this
+/// form the limits depend on a bias alone, and go where the range of `x` is known.
+pub fn short_of_overflow<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
+    x.clamp(i32::MIN - y.min(0), i32::MAX - y.max(0))
 }
 
-pub fn zero_points<'b>(
+fn zero_points<'b>(
     like: Tensor<'b>,
     quantization: &Quantization,
     axis: Option<usize>,
@@ -75,6 +76,15 @@ pub fn dequantize<'b>(x: Tensor<'b>, from: &Quantization) -> Tensor<'b> {
 pub fn convert<'b>(x: Tensor<'b>, from: &TensorType, to: &TensorType) -> Result<Tensor<'b>> {
     if from.element == to.element {
         return Ok(x);
+    }
+    if let (Some(from), Some(to)) = (from.quantization(), to.quantization())
+        && from.is_accumulator()
+        && to.axis.is_none()
+        && to.storage.bits() <= 16
+    {
+        // Sums are rescaled by one multiplier for each channel, as inside a product.
+        let multipliers: Vec<_> = from.scales.iter().map(|scale| scale / to.scales[0]).collect();
+        return Ok(store(x.convert(ElementType::F32) * spread(x, ElementType::F32, &multipliers, from.axis), to));
     }
     let real = from.quantization().map_or(x, |from| dequantize(x, from));
     Ok(match to.quantization() {

@@ -10,6 +10,7 @@
 //! and keep a legalized function legal.
 
 mod arithmetic;
+mod bounds;
 mod broadcasts;
 mod constants;
 mod images;
@@ -22,7 +23,7 @@ mod sinking;
 #[cfg(test)]
 mod testing;
 
-pub use quantized::integer_bounds;
+pub use bounds::integer_bounds;
 
 use crate::builder::Tensors;
 use crate::{Builder, Function, Op, Result, Tensor};
@@ -60,7 +61,7 @@ type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {
     use {
-        arithmetic::*, broadcasts::*, images::*, indexing::*, movement::*, quantized::*, sinking::*,
+        arithmetic::*, bounds::*, broadcasts::*, images::*, indexing::*, movement::*, quantized::*, sinking::*,
     };
     match op {
         Op::Constant(_) => &[constants::shrink_splat],
@@ -71,6 +72,8 @@ fn rules(op: &Op) -> &'static [Rule] {
             absorb,
             equal_operands,
             merge_integer_constants,
+            merge_offsets,
+            drop_idle_bound,
             divide_by_power_of_two,
             expand_power,
             sink_moves,

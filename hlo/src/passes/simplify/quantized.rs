@@ -2,6 +2,7 @@
 //! form that kernels multiply in pairs.
 
 use super::Rule;
+use super::bounds::integer_bounds;
 use crate::ElementType::{F32, I16, I32, I64};
 use crate::layout::strides::strides;
 use crate::ops::{Binary, Padding, other_axes, pick};
@@ -13,9 +14,6 @@ pub const RESTRUCTURING: &[Rule] = &[factor_out_scales];
 const LEAST_MULTIPLICATIONS: usize = 1 << 12;
 /// How many ops a match looks through.
 const MOST_STEPS: usize = 12;
-
-/// A constant up to this long, such as one for each channel, is searched for its bounds.
-const MOST_SCANNED: usize = 1 << 16;
 
 /// A dot or convolution of some size.
 struct Product<'b> {
@@ -96,39 +94,6 @@ impl<'b> Product<'b> {
         // Inside the sum, an infinite scale would meet a zero or terms of both signs.
         Some((small * (small - small + 1.0)).broadcast(&result.dims(), &places))
     }
-}
-
-/// The least and greatest value of an integer tensor, from how it is made.
-pub fn integer_bounds(t: Tensor<'_>) -> (i128, i128) {
-    bounds_within(t, MOST_STEPS)
-}
-
-fn bounds_within(t: Tensor<'_>, steps: usize) -> (i128, i128) {
-    let all = t.element().integer_range();
-    if let Some(value) = t.splat() {
-        return (value.i128(0), value.i128(0));
-    }
-    let operands = t.operands();
-    let of = |position: usize| bounds_within(operands[position], steps / operands.len() - 1);
-    let (least, greatest) = match t.op().filter(|_| steps >= operands.len()) {
-        Some(Op::Convert(_)) if operands[0].element().is_integer() => of(0),
-        Some(Op::Binary(Binary::Add)) => (of(0).0 + of(1).0, of(0).1 + of(1).1),
-        Some(Op::Binary(Binary::Subtract)) => (of(0).0 - of(1).1, of(0).1 - of(1).0),
-        Some(Op::Binary(Binary::And)) if of(1).0 >= 0 => (0, of(1).1),
-        Some(Op::Binary(Binary::ShiftRightArithmetic))
-            if of(1) == (8, 8) && t.element().is_signed() =>
-        {
-            (of(0).0 >> 8, of(0).1 >> 8)
-        }
-        Some(Op::Constant(constant)) if t.len() <= MOST_SCANNED => constant
-            .0
-            .i128s()
-            .fold((all.1, all.0), |(least, greatest), x| (least.min(x), greatest.max(x))),
-        Some(Op::Pad(_)) => (of(0).0.min(of(1).0), of(0).1.max(of(1).1)),
-        Some(op) if op.is_view() => of(0),
-        _ => all,
-    };
-    if least < all.0 || greatest > all.1 { all } else { (least, greatest) }
 }
 
 fn fits_i16(t: Tensor<'_>) -> bool {

@@ -1,0 +1,45 @@
+//! The bounds of a value that has just been clamped, so that a conversion need not clamp it again.
+
+use super::{Binary, Inst, KernelBuilder, Ty, Unary, Val};
+
+const MOST_STEPS: usize = 4;
+
+impl KernelBuilder {
+    /// Bounds on the lanes that are not NaN.
+    pub fn float_bounds(&self, value: Val) -> (f64, f64) {
+        self.bounds_of(value, MOST_STEPS)
+    }
+
+    /// Bounds on an integer, taken as signed.
+    pub fn integer_bounds(&self, value: Val) -> (i64, i64) {
+        let (low, high) = self.bounds_of(value, MOST_STEPS);
+        (low as i64, high as i64)
+    }
+
+    fn bounds_of(&self, value: Val, steps: usize) -> (f64, f64) {
+        const ANY: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
+        let of = |value: Val| steps.checked_sub(1).map_or(ANY, |steps| self.bounds_of(value, steps));
+        // A pick gives its second operand if either is NaN, so a bound has to be the first.
+        let is_constant = |value: Val| self.as_constant(value).is_some();
+        match (self.inst(value), self.ty(value)) {
+            (&Inst::Constant(bits), Ty::I32) => (f64::from(bits as i32), f64::from(bits as i32)),
+            (&Inst::Constant(bits), Ty::F32) if !f32::from_bits(bits as u32).is_nan() => {
+                (f32::from_bits(bits as u32).into(), f32::from_bits(bits as u32).into())
+            }
+            (&Inst::Unary(Unary::RoundToEven | Unary::Floor | Unary::Ceil | Unary::Truncate, x), _) => {
+                let (low, high) = of(x);
+                (low.floor(), high.ceil())
+            }
+            (&Inst::Binary(Binary::Add, x, y), Ty::F32) if self.as_constant(y) == Some(0) => of(x),
+            (&Inst::Binary(op, x, y), ty) if ty == Ty::I32 || is_constant(x) && of(x) != ANY => {
+                let ((a, b), (c, d)) = (of(x), of(y));
+                match op {
+                    Binary::PickGreater | Binary::MaxSigned => (a.max(c), b.max(d)),
+                    Binary::PickLess | Binary::MinSigned => (a.min(c), b.min(d)),
+                    _ => ANY,
+                }
+            }
+            _ => ANY,
+        }
+    }
+}
