@@ -18,7 +18,8 @@ impl KernelBuilder {
 
     fn bounds_of(&self, value: Val, steps: usize) -> (f64, f64) {
         const ANY: (f64, f64) = (f64::NEG_INFINITY, f64::INFINITY);
-        let of = |value: Val| steps.checked_sub(1).map_or(ANY, |steps| self.bounds_of(value, steps));
+        let of =
+            |value: Val| steps.checked_sub(1).map_or(ANY, |steps| self.bounds_of(value, steps));
         // A pick gives its second operand if either is NaN, so a bound has to be the first.
         let is_constant = |value: Val| self.as_constant(value).is_some();
         match (self.inst(value), self.ty(value)) {
@@ -26,7 +27,10 @@ impl KernelBuilder {
             (&Inst::Constant(bits), Ty::F32) if !f32::from_bits(bits as u32).is_nan() => {
                 (f32::from_bits(bits as u32).into(), f32::from_bits(bits as u32).into())
             }
-            (&Inst::Unary(Unary::RoundToEven | Unary::Floor | Unary::Ceil | Unary::Truncate, x), _) => {
+            (
+                &Inst::Unary(Unary::RoundToEven | Unary::Floor | Unary::Ceil | Unary::Truncate, x),
+                _,
+            ) => {
                 let (low, high) = of(x);
                 (low.floor(), high.ceil())
             }

@@ -42,7 +42,7 @@ pub fn short_of_overflow<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
     x.clamp(i32::MIN - y.min(0), i32::MAX - y.max(0))
 }
 
-fn zero_points<'b>(
+pub fn zero_points<'b>(
     like: Tensor<'b>,
     quantization: &Quantization,
     axis: Option<usize>,
@@ -84,7 +84,10 @@ pub fn convert<'b>(x: Tensor<'b>, from: &TensorType, to: &TensorType) -> Result<
     {
         // Sums are rescaled by one multiplier for each channel, as inside a product.
         let multipliers: Vec<_> = from.scales.iter().map(|scale| scale / to.scales[0]).collect();
-        return Ok(store(x.convert(ElementType::F32) * spread(x, ElementType::F32, &multipliers, from.axis), to));
+        return Ok(store(
+            x.convert(ElementType::F32) * spread(x, ElementType::F32, &multipliers, from.axis),
+            to,
+        ));
     }
     let real = from.quantization().map_or(x, |from| dequantize(x, from));
     Ok(match to.quantization() {

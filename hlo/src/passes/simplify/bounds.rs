@@ -49,7 +49,10 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
             let ((a, b), (c, d)) = (of(0), of(1));
             (a.min(c), b.max(d))
         }
-        Op::Dot(dot) => times(times(of(0), of(1)), exactly(pick(&operands[0].dims(), &dot.lhs_contracting).iter().product())),
+        Op::Dot(dot) => times(
+            times(of(0), of(1)),
+            exactly(pick(&operands[0].dims(), &dot.lhs_contracting).iter().product()),
+        ),
         Op::Convolution(conv) => {
             let ((a, b), depth) = (of(0), pick(&operands[1].dims(), &conv.kernel[..t.rank() - 1]));
             times(times((a.min(0), b.max(0)), of(1)), exactly(depth.iter().product()))
@@ -68,15 +71,21 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
 /// max(x, y) => x, for integers where x is never the less
 pub fn drop_idle_bound(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let is_choice = |op: &Binary| matches!(op, Binary::Maximum | Binary::Minimum);
-    let (op, [x, y]) = t.as_op::<Binary, 2>().filter(|(op, _)| is_choice(op) && t.element().is_integer())?;
+    let (op, [x, y]) =
+        t.as_op::<Binary, 2>().filter(|(op, _)| is_choice(op) && t.element().is_integer())?;
     let ((a, b), (c, d)) = (integer_bounds(x), integer_bounds(y));
     (if op == Binary::Maximum { a >= d } else { b <= c }).then_some(x)
 }
 
 /// (x - a) + b => x + (b - a), for integers where a and b are repeated
 pub fn merge_offsets(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let (Binary::Add, [inner, b]) = t.as_op::<Binary, 2>().filter(|_| t.element().is_integer())? else { return None };
-    let (op @ (Binary::Add | Binary::Subtract), [x, a]) = inner.as_op::<Binary, 2>()? else { return None };
+    let (Binary::Add, [inner, b]) = t.as_op::<Binary, 2>().filter(|_| t.element().is_integer())?
+    else {
+        return None;
+    };
+    let (op @ (Binary::Add | Binary::Subtract), [x, a]) = inner.as_op::<Binary, 2>()? else {
+        return None;
+    };
     let axes = |x: Tensor<'_>| x.as_op::<crate::ops::Broadcast, 1>().map(|(op, _)| op.axes);
     (axes(x).is_none() && axes(a)? == axes(b)?).then(|| x + b.binary(op, a))
 }
@@ -94,9 +103,14 @@ mod tests {
 
     #[test]
     fn offsets_for_each_column_merge() {
-        check(I32, &[2, 3], |x| {
-            let [a, b] = [0, 1].map(|row| x.index_axis(0, row).broadcast(&[2, 3], &[1]));
-            x - a + b
-        }, "slice slice subtract broadcast_in_dim add");
+        check(
+            I32,
+            &[2, 3],
+            |x| {
+                let [a, b] = [0, 1].map(|row| x.index_axis(0, row).broadcast(&[2, 3], &[1]));
+                x - a + b
+            },
+            "slice slice subtract broadcast_in_dim add",
+        );
     }
 }

@@ -61,7 +61,8 @@ type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {
     use {
-        arithmetic::*, bounds::*, broadcasts::*, images::*, indexing::*, movement::*, quantized::*, sinking::*,
+        arithmetic::*, bounds::*, broadcasts::*, images::*, indexing::*, movement::*, quantized::*,
+        sinking::*,
     };
     match op {
         Op::Constant(_) => &[constants::shrink_splat],
