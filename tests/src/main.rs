@@ -4,6 +4,7 @@ mod compiled;
 mod compiling;
 mod models;
 mod numerics;
+mod objects;
 mod random;
 mod running;
 
@@ -15,8 +16,17 @@ fn main() -> ExitCode {
     if std::env::var_os(models::AS_COMMAND).is_some() {
         return hlolift::cli::main();
     }
-    let modules =
-        [compiling::trials, models::trials, numerics::trials, random::trials, running::trials];
+    if std::env::var_os(objects::AS_BUILD_SCRIPT).is_some() {
+        return std::process::Termination::report(objects::build_script());
+    }
+    let modules = [
+        compiling::trials,
+        models::trials,
+        numerics::trials,
+        objects::trials,
+        random::trials,
+        running::trials,
+    ];
     let trials = modules.into_iter().flat_map(|trials| trials()).collect();
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

@@ -42,6 +42,13 @@ impl Emitter<'_> {
         let (bytes, widened) = match span {
             Span::First(count) if whole.is_vector() => (count * storage.bytes, ty.bytes()),
             Span::Pairs(count) => (2 * count, 2),
+            // As a float, it goes to a vector register without passing through a general one.
+            Span::Uniform if whole.is_vector() && storage.bytes == ty.bytes() => {
+                let float = if ty.bytes() == 4 { types::F32 } else { types::F64 };
+                let scalar = self.f.ins().load(float, flags(), pointer, offset);
+                let vector = self.f.ins().splat(vector_of(float), scalar);
+                return self.bitcast(vector, whole);
+            }
             Span::Uniform | Span::First(_) => {
                 let stored =
                     if storage.bytes == ty.bytes() { lane } else { integer(storage.bytes) };
@@ -53,17 +60,10 @@ impl Emitter<'_> {
         if bytes == 16 {
             return self.f.ins().load(whole, flags(), pointer, offset);
         }
-        let mut vector = self.vector_constant_zero();
-        for (start, size) in pieces(bytes) {
-            let piece = self.f.ins().load(integer(size), flags(), pointer, offset + start as i32);
-            vector = if start == 0 && size >= 4 {
-                self.f.ins().scalar_to_vector(vector_of(integer(size)), piece)
-            } else {
-                let vector = self.bitcast(vector, vector_of(integer(size)));
-                self.f.ins().insertlane(vector, piece, (start / size) as u8)
-            };
-        }
-        vector = self.bitcast(vector, vector_of(integer(storage.bytes)));
+        let mut vector = match bytes == 8 && storage.bytes < widened {
+            true => self.load_widening(pointer, offset, storage),
+            false => self.load_pieces(pointer, offset, bytes, storage),
+        };
         while self.type_of(vector).lane_bits() < 8 * widened as u32 {
             vector = if storage.signed {
                 self.f.ins().swiden_low(vector)
@@ -76,6 +76,40 @@ impl Emitter<'_> {
         }
         let vector = self.bitcast(vector, vector_of(lane));
         self.f.ins().extractlane(vector, 0)
+    }
+
+    /// Loads half a vector, and doubles the width of its elements.
+    fn load_widening(&mut self, pointer: Value, offset: i32, storage: Storage) -> Value {
+        let ins = self.f.ins();
+        match (storage.bytes, storage.signed) {
+            (1, true) => ins.sload8x8(flags(), pointer, offset),
+            (1, false) => ins.uload8x8(flags(), pointer, offset),
+            (2, true) => ins.sload16x4(flags(), pointer, offset),
+            (2, false) => ins.uload16x4(flags(), pointer, offset),
+            (_, true) => ins.sload32x2(flags(), pointer, offset),
+            (_, false) => ins.uload32x2(flags(), pointer, offset),
+        }
+    }
+
+    /// Loads the first bytes of a vector. The others are zero.
+    fn load_pieces(
+        &mut self,
+        pointer: Value,
+        offset: i32,
+        bytes: usize,
+        storage: Storage,
+    ) -> Value {
+        let mut vector = self.vector_constant_zero();
+        for (start, size) in pieces(bytes) {
+            let piece = self.f.ins().load(integer(size), flags(), pointer, offset + start as i32);
+            vector = if start == 0 && size >= 4 {
+                self.f.ins().scalar_to_vector(vector_of(integer(size)), piece)
+            } else {
+                let vector = self.bitcast(vector, vector_of(integer(size)));
+                self.f.ins().insertlane(vector, piece, (start / size) as u8)
+            };
+        }
+        self.bitcast(vector, vector_of(integer(storage.bytes)))
     }
 
     fn vector_constant_zero(&mut self) -> Value {

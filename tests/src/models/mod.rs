@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
 
-pub use command_line::AS_COMMAND;
+pub use command_line::{AS_COMMAND, Outcome, hlolift};
 
 pub fn trials() -> Vec<Trial> {
     [
@@ -32,7 +32,7 @@ pub fn trials() -> Vec<Trial> {
     .collect()
 }
 
-fn repository() -> PathBuf {
+pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
 
