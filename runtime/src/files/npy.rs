@@ -1,4 +1,6 @@
 //! NumPy's npy format: a magic number, a header that is a Python dictionary, then the elements.
+//!
+//! The header is read here because the `npyz` crate refuses `f1`, which `ml_dtypes` writes.
 
 use std::io::{self, Write};
 

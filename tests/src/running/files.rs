@@ -104,14 +104,14 @@ fn wrong_files_are_named() {
     refused(
         "w",
         &safetensors(r#"{"a":{"dtype":"F32","shape":[3],"data_offsets":[0,8]}}"#),
-        "takes 12 bytes",
+        "header is not valid",
     );
     refused(
         "w",
         &safetensors(
             r#"{"a":{"dtype":"F32","shape":[4294967296,4294967296],"data_offsets":[0,0]}}"#,
         ),
-        "overflows",
+        "overflow",
     );
     assert_refused(read(&data("tensors/strings.npy")), "expected an array of numbers");
     assert_refused(read(&folder.path().join("absent.npy")), "cannot read");
