@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use cranelift::module::{DataDescription, FuncId, Linkage, Module};
+use cranelift::module::{DataDescription, DataId, FuncId, Linkage, Module};
 use cranelift::prelude::{InstBuilder, IntCC, MemFlagsData, Value, types};
 use hlo::Result;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+use runtime::object::interface::Status;
 
 use super::builder::{Body, Functions};
 use crate::processor::Word;
@@ -14,8 +15,30 @@ use crate::target::internal;
 /// The first leaf of each range of leaves gives the number of the last.
 const LEAF_RANGE: u32 = 0x8000_0000;
 
-/// Defines a function without parameters that returns whether the code can run.
-pub fn define(functions: &mut Functions) -> Result<FuncId> {
+pub struct CpuCheck {
+    /// Returns whether the code can run, and if so sets `flag`.
+    function: FuncId,
+    /// `cpuid` takes many microseconds under a hypervisor. Threads that race store the same byte.
+    flag: DataId,
+}
+
+impl CpuCheck {
+    /// Makes the function that is being built return unless the code can run.
+    pub fn require(&self, b: &mut Body) {
+        let (ask, known) = (b.f.create_block(), b.f.create_block());
+        let flag = b.data(self.flag);
+        let has_passed = b.f.ins().load(types::I8, MemFlagsData::trusted(), flag, 0);
+        b.f.ins().brif(has_passed, known, &[], ask, &[]);
+        b.f.set_cold_block(ask);
+        b.f.switch_to_block(ask);
+        let can_run = b.call(self.function, &[]);
+        b.require(can_run, |b| b.status(Status::UnsupportedCpu as i32));
+        b.f.ins().jump(known, &[]);
+        b.f.switch_to_block(known);
+    }
+}
+
+pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
     let processor = functions.target.processor;
     let mut masks = BTreeMap::<Word, u32>::new();
     for feature in processor.features() {
@@ -24,7 +47,6 @@ pub fn define(functions: &mut Functions) -> Result<FuncId> {
     let cpuid = assemble(functions, ".cpuid", 2, cpuid())?;
     let xgetbv = assemble(functions, ".xgetbv", 0, xgetbv())?;
 
-    // `cpuid` takes many microseconds under a hypervisor. Threads that race here store the same byte.
     let name = format!("{}.cpu_is_checked", functions.prefix);
     let flag =
         functions.module.declare_data(&name, Linkage::Local, true, false).map_err(internal)?;
@@ -32,11 +54,7 @@ pub fn define(functions: &mut Functions) -> Result<FuncId> {
     zero.define_zeroinit(1);
     functions.module.define_data(flag, &zero).map_err(internal)?;
 
-    functions.define(".can_run", Linkage::Local, |b, []| {
-        let flag = b.data(flag);
-        let is_checked = b.f.ins().load(types::I8, MemFlagsData::trusted(), flag, 0);
-        let is_first = b.f.ins().icmp_imm_u(IntCC::Equal, is_checked, 0);
-        b.require(is_first, |b| b.status(1));
+    let function = functions.define(".can_run", Linkage::Local, |b, []| {
         let registers = b.on_stack(16);
         let read = |b: &mut Body, Word { leaf, register }| {
             let leaf = b.word(leaf as usize);
@@ -55,10 +73,11 @@ pub fn define(functions: &mut Functions) -> Result<FuncId> {
             let saved = b.call(xgetbv, &[]);
             require_bits(b, saved, processor.saved_registers());
         }
-        let yes = b.status(1);
+        let (yes, flag) = (b.status(1), b.data(flag));
         b.f.ins().istore8(MemFlagsData::trusted(), yes, flag, 0);
         yes
-    })
+    })?;
+    Ok(CpuCheck { function, flag })
 }
 
 fn require_bits(b: &mut Body, bits: Value, mask: u32) {

@@ -54,7 +54,7 @@ impl Entry {
         let own_weights =
             module.declare_data(&name, Linkage::Import, false, false).map_err(internal)?;
         let functions = &mut Functions { module, target, prefix };
-        let can_run = target.is_x86.then(|| cpu_check::define(functions)).transpose()?;
+        let cpu_check = target.is_x86.then(|| cpu_check::define(functions)).transpose()?;
         let (parallel_for, library_call) = (parallel_for(functions)?, library_call(functions)?);
         let copied = self.donations.iter().filter(|&&(entry, _, bytes)| {
             bytes > 0 && matches!(self.table[entry], Origin::Input(_))
@@ -66,10 +66,7 @@ impl Entry {
             suffix::CALL,
             Linkage::Export,
             |b, [inputs, outputs, scratch, host]| {
-                if let Some(can_run) = can_run {
-                    let can_run = b.call(can_run, &[]);
-                    b.require(can_run, |b| b.status(Status::UnsupportedCpu as i32));
-                }
+                cpu_check.iter().for_each(|check| check.require(b));
                 let host = or_no_services(b, host);
                 if self.makes_library_calls {
                     let function = b.load(host, offset_of!(Services, library_call));
