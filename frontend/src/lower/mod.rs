@@ -95,6 +95,8 @@ impl Entry {
         }
         let composites = Composites::new(treatment);
         let (context, scope) = (Context::new(module, &composites), Scope::outermost());
+        // A program that is printed keeps its signature.
+        scope.shared.draws_anew.set(!treatment.outlines);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];
         let (bindings, arguments) = Bindings::new(&scope, module, entry, parameters)?;

@@ -34,6 +34,8 @@ pub struct Scope<'p> {
 pub(super) struct Shared {
     pub cells: Definitions,
     pub objects: Objects,
+    /// Whether random ops keep their places in variables, or draw the same in every call.
+    pub draws_anew: std::cell::Cell<bool>,
 }
 
 /// What the regions of one op capture between them, since they all take the same operands.

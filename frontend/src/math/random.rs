@@ -4,7 +4,7 @@
 use std::f64::consts::SQRT_2;
 
 use hlo::ElementType::{F32, F64, U32, U64};
-use hlo::{Dims, Literal, Operand, Tensor, Type};
+use hlo::{Dims, Operand, Tensor, Type};
 
 use super::{bits, expected, special};
 
@@ -117,10 +117,10 @@ fn philox_words<'b>(state: Tensor<'b>, dims: &[usize], is_wide: bool) -> (Tensor
     (builder.stack(&philox_state(state, count)[..state.len()], 0), words)
 }
 
-/// Bits that depend on nothing but the number of their stream.
-fn stream_bits<'b>(stream: u64, like: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
-    let state = Literal::from_i128s(Type::new(U64, &[2]), [stream.into(), 0]);
-    generate(Algorithm::Philox, like.builder.constant(state), &Type::new(U64, dims)).1
+/// Bits that depend on nothing but the number of their stream and their place in it.
+fn stream_bits<'b>((key, start): (u64, Tensor<'b>), dims: &[usize]) -> Tensor<'b> {
+    let key = start.builder.integer(U64, key.into());
+    generate(Algorithm::Philox, start.builder.stack(&[key, start], 0), &Type::new(U64, dims)).1
 }
 
 /// Evenly spaced numbers in [0, 1), exact in the type of `like` and computed in f32 or f64.
@@ -131,8 +131,13 @@ fn fractions<'b>(bits: Tensor<'b>, like: Tensor<'b>) -> Tensor<'b> {
 }
 
 /// In `[low, high)`.
-pub fn uniform<'b>(stream: u64, low: Tensor<'b>, high: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
-    let (bits, element) = (stream_bits(stream, low, dims), low.element());
+pub fn uniform<'b>(
+    stream: (u64, Tensor<'b>),
+    low: Tensor<'b>,
+    high: Tensor<'b>,
+    dims: &[usize],
+) -> Tensor<'b> {
+    let (bits, element) = (stream_bits(stream, dims), low.element());
     if !element.is_float() {
         let [low, high] = [low, high].map(|bound| bound.convert(U64));
         return (low + bits::multiply_high(bits, high - low)).convert(element);
@@ -144,7 +149,7 @@ pub fn uniform<'b>(stream: u64, low: Tensor<'b>, high: Tensor<'b>, dims: &[usize
 }
 
 pub fn normal<'b>(
-    stream: u64,
+    stream: (u64, Tensor<'b>),
     mean: Tensor<'b>,
     deviation: Tensor<'b>,
     dims: &[usize],
@@ -153,6 +158,6 @@ pub fn normal<'b>(
     let (mean, deviation) = (mean.convert(wide), deviation.convert(wide));
     // Half a step keeps both ends, whose images are infinite, out of the interval.
     let half_step = super::by_width(mean, f32::EPSILON.into(), f64::EPSILON) / 2.0;
-    let centered = 2.0 * fractions(stream_bits(stream, mean, dims), mean) - 1.0 + half_step;
+    let centered = 2.0 * fractions(stream_bits(stream, dims), mean) - 1.0 + half_step;
     (mean + deviation * SQRT_2 * special::erf_inv(centered)).convert(element)
 }

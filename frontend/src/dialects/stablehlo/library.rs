@@ -73,17 +73,14 @@ fn rng<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         a.ty(),
         b.ty()
     );
-    require!(
-        !op.is_in_region(),
-        "it is not supported inside a region, where it would repeat its numbers: use rng_bit_generator"
-    );
     let dims = super::movement::result_shape(op, shape)?;
     crate::limits::check_shape(&dims)?;
+    let stream = op.random_stream(dims.iter().product())?;
     if op.choice("rng_distribution", &[("UNIFORM", true), ("NORMAL", false)])? {
-        return Ok(random::uniform(op.random_stream(), a, b, &dims));
+        return Ok(random::uniform(stream, a, b, &dims));
     }
     require!(a.element().is_float(), "expected floats for a normal distribution (C2)");
-    Ok(random::normal(op.random_stream(), a, b, &dims))
+    Ok(random::normal(stream, a, b, &dims))
 }
 
 pub fn bit_generator<'b>(op: &Source<'b>, ty: Type) -> Result<Tensors<'b>> {

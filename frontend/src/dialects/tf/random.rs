@@ -13,17 +13,21 @@ use crate::math::random::{self, Algorithm};
 const PHILOX: i128 = 1;
 
 pub const OPS: &[Lowering] = &[
-    formula!("RandomUniform", |op, [shape]| seeded(op)?.uniform(&ty(op, shape, F32)?)?),
-    formula!("RandomStandardNormal", |op, [shape]| seeded(op)?.normal(&ty(op, shape, F32)?)?),
-    formula!("TruncatedNormal", |op, [shape]| seeded(op)?
-        .truncated_normal(&ty(op, shape, F32)?)?),
-    formula!("RandomUniformInt", |op, [shape, low, high]| seeded(op)?.between(
-        &op.const_shape(shape)?,
-        low,
-        high
-    )?),
-    formula!("Multinomial", |op, [logits, count]| multinomial(op, seeded(op)?, logits, count)?),
-    formula!("RandomShuffle", |op, [x]| seeded(op)?.shuffle(x)?),
+    one("RandomUniform", |op| seeded_floats(op, Stream::uniform)),
+    one("RandomStandardNormal", |op| seeded_floats(op, Stream::normal)),
+    one("TruncatedNormal", |op| seeded_floats(op, Stream::truncated_normal)),
+    formula!("RandomUniformInt", |op, [shape, low, high]| {
+        let dims = op.const_shape(shape)?;
+        seeded(op, reserved(&dims))?.between(&dims, low, high)?
+    }),
+    formula!("Multinomial", |op, [logits, count]| {
+        let samples = op.const_size(count, "num_samples")?.next_multiple_of(4);
+        // Each sample is drawn as an f64, from two words.
+        multinomial(op, seeded(op, reserved(&[logits.dim(0), samples, 2]))?, logits, count)?
+    }),
+    formula!("RandomShuffle", |op, [x]| {
+        seeded(op, x.dim(0).saturating_sub(1).div_ceil(4))?.shuffle(x)?
+    }),
     formula!("StatelessShuffle", |op, [x, key, counter, algorithm]| keyed(
         op,
         [key, counter, algorithm]
@@ -68,18 +72,28 @@ fn ty(op: &Source, shape: Tensor, default: ElementType) -> Result<Type> {
     Ok(Type::new(op.element_or("dtype", default)?, &op.const_shape(shape)?))
 }
 
-/// A compiled model has no state, so every call draws what TensorFlow's first call would.
-fn seeded<'b>(op: &Source<'b>) -> Result<Stream<'b>> {
-    require!(
-        !op.is_in_region(),
-        "it is not supported inside a loop or a branch, where it would repeat its numbers: use a stateless op"
-    );
-    let (key, high) = match (op.integer_or("seed", 0)?, op.integer_or("seed2", 0)?) {
-        (0, 0) => (op.random_stream() as i64, -1),
+/// The blocks that TensorFlow sets aside for a tensor of numbers, most of which it never uses.
+fn reserved(dims: &[usize]) -> usize {
+    dims.iter().fold(256, |blocks, &size| blocks.wrapping_mul(size))
+}
+
+/// Each call starts `blocks` further on in the stream than the last.
+fn seeded<'b>(op: &Source<'b>, blocks: usize) -> Result<Stream<'b>> {
+    let (stream, start) = op.random_stream(blocks)?;
+    let seeds = match [op.integer_or("seed", 0)?, op.integer_or("seed2", 0)?] {
+        [0, 0] => [stream as i64, -1],
         seeds => seeds,
     };
-    let words = [key, 0, high].map(|word| op.builder.integer(U64, word.into()));
-    Ok(Stream { algorithm: Algorithm::Philox, state: op.builder.stack(&words, 0) })
+    let [key, high] = seeds.map(|word| op.builder.integer(U64, word.into()));
+    Ok(Stream { algorithm: Algorithm::Philox, state: op.builder.stack(&[key, start, high], 0) })
+}
+
+type Floats<'b> = fn(Stream<'b>, &Type) -> Result<Tensor<'b>>;
+
+fn seeded_floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensor<'b>> {
+    let [shape] = op.operands()?;
+    let ty = ty(op, shape, F32)?;
+    draw(seeded(op, reserved(&ty.dims))?, &ty)
 }
 
 fn scrambled(seed: Tensor) -> Result<Stream> {
@@ -111,10 +125,7 @@ fn keyed<'b>(op: &Source<'b>, [key, counter, number]: [Tensor<'b>; 3]) -> Result
     Ok(Stream { algorithm, state: state.convert(U64) })
 }
 
-fn keyed_floats<'b>(
-    op: &Source<'b>,
-    draw: fn(Stream<'b>, &Type) -> Result<Tensor<'b>>,
-) -> Result<Tensor<'b>> {
+fn keyed_floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensor<'b>> {
     let [shape, key, counter, algorithm] = op.operands()?;
     draw(keyed(op, [key, counter, algorithm])?, &ty(op, shape, F32)?)
 }
