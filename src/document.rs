@@ -78,8 +78,8 @@ impl Document {
     /// A file that is text, whatever it looks like.
     pub fn read_text(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let contents = std::fs::read(path).map_err(|error| format!("cannot read: {error}"));
-        let contents = contents.and_then(|contents| as_utf8(contents.into()));
+        let contents = runtime::map_file(path).map_err(|error| format!("cannot read: {error}"));
+        let contents = contents.and_then(|contents| as_utf8(Bytes::copy_from_slice(&contents)));
         let contents = contents.map_err(|problem| Error::new(format!("{name}: {problem}")))?;
         Ok(Self { name, format: Format::MlirText, contents, graph: None })
     }
@@ -192,10 +192,6 @@ pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
         [] => Err("the file is empty".into()),
         [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        bytes if bytes.starts_with(b"version https://git-lfs.") => {
-            Err("this is a Git LFS pointer, not the model itself: fetch it with `git lfs pull`"
-                .into())
-        }
         bytes if NATIVE_CODE.iter().any(|magic| bytes.starts_with(magic)) => {
             Err("this is native code, not a model; of the files that `compile` makes, `run` and \
              `bench` take those that end in .so or .dylib"

@@ -33,10 +33,8 @@ pub fn model_file(path: &Path) -> PathBuf {
 
 impl Graph {
     pub fn detect(file: &Path, contents: &Bytes) -> Option<Self> {
-        // Nothing, or the text that stands in for a file that was not fetched.
-        let is_absent = contents.is_empty() || contents.starts_with(b"version https:");
         let kind = match file.extension()?.to_str()? {
-            _ if is_absent => return None,
+            _ if contents.is_empty() => return None,
             _ if file.ends_with(SAVED_MODEL) => Kind::SavedModel(file.parent()?.into()),
             "pb" | "graphdef" => Kind::Binary,
             "pbtxt" => Kind::Text,

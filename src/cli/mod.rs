@@ -85,7 +85,9 @@ fn types(tensors: &[Tensor]) -> Vec<Type> {
 
 fn report(error: &Error) {
     let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    eprintln!("{}", error.render(&if has_colour { Renderer::styled() } else { Renderer::plain() }));
+    let text = error.render(&if has_colour { Renderer::styled() } else { Renderer::plain() });
+    // If this fails too, the exit status is all that is left.
+    let _ = writeln!(io::stderr(), "{text}");
 }
 
 /// Writes a line to standard output. A reader that has seen enough, as `head` does, is no error.

@@ -37,8 +37,18 @@ impl Drop for Mapping {
 }
 
 /// The contents of a file, which must not be rewritten in place while they are in use. A pipe is
-/// read to its end.
+/// read to its end. The text that Git leaves in place of a file that it has not fetched is refused.
 pub fn map_file(path: &Path) -> io::Result<Bytes> {
+    let contents = contents(path)?;
+    if contents.starts_with(b"version https://git-lfs.") {
+        let problem =
+            "this is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`";
+        return Err(io::Error::other(problem));
+    }
+    Ok(contents)
+}
+
+fn contents(path: &Path) -> io::Result<Bytes> {
     let mut file = File::open(path)?;
     if !file.metadata()?.is_file() {
         let mut contents = Vec::new();

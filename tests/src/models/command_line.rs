@@ -26,9 +26,14 @@ trials_of!(
 
 pub struct Outcome(Output);
 
-pub fn hlolift(folder: &Path, words: &[&str]) -> Outcome {
+pub fn command() -> Command {
     let mut command = Command::new(std::env::current_exe().unwrap());
-    Outcome(command.env(AS_COMMAND, "1").current_dir(folder).args(words).output().unwrap())
+    command.env(AS_COMMAND, "1");
+    command
+}
+
+pub fn hlolift(folder: &Path, words: &[&str]) -> Outcome {
+    Outcome(command().current_dir(folder).args(words).output().unwrap())
 }
 
 impl Outcome {

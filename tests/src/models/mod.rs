@@ -6,6 +6,8 @@ mod command_line;
 mod composites;
 mod formats;
 mod limits;
+mod random;
+mod saved_files;
 mod tensorflow;
 mod upstream;
 
@@ -21,6 +23,8 @@ pub fn trials() -> Vec<Trial> {
         api::trials,
         command_line::trials,
         limits::trials,
+        random::trials,
+        saved_files::trials,
         tensorflow::trials,
         composites::trials,
         formats::trials,

@@ -19,7 +19,7 @@ use crate::compiled::{Random, arguments, compile, load};
 module_trials! { "runtime::model":
     arguments_are_checked, kept_results_are_not_overwritten, a_steady_call_allocates_nothing,
     a_donated_argument_is_updated_in_place, a_shared_donated_argument_is_copied,
-    threads_share_one_model, code_is_freed_with_the_last_instance,
+    threads_share_one_model, ten_thousand_calls_agree_and_allocate_nothing, code_is_freed_with_the_last_instance,
     mapped_weights_survive_being_prepared, a_plan_beyond_memory_is_refused,
 }
 
@@ -129,6 +129,19 @@ fn a_shared_donated_argument_is_copied() {
     assert_eq!(instance.call(std::slice::from_ref(&kept)).unwrap(), [filled(1.0)]);
     assert_eq!(instance.call_donating([borrowed]).unwrap(), [filled(6.0)]);
     assert_eq!([kept, first], [0.0, 1.0].map(filled));
+}
+
+fn ten_thousand_calls_agree_and_allocate_nothing() {
+    let (function, [x, weight]) = layers();
+    let (model, x) = (with_weight(&function, &x, weight, 2), [x]);
+    let expected = model.instance().unwrap().call(&x).unwrap().to_vec();
+    let caller = || {
+        let mut instance = model.instance().unwrap();
+        let before = ALLOCATIONS.get();
+        (0..10_000 / 8).for_each(|_| assert!(instance.call(&x).unwrap() == expected));
+        assert_eq!(ALLOCATIONS.get(), before);
+    };
+    thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(caller))));
 }
 
 fn threads_share_one_model() {
