@@ -68,6 +68,24 @@ impl Compiled {
 }
 
 /// One caller's scratch memory, variables and results. Once it is warm, its calls allocate nothing.
+///
+/// ```
+/// use hlolift::{Model, Options, Tensor};
+///
+/// let model = Model::from_text(
+///     "func.func @main(%x: tensor<2xi32> {tf.aliasing_output = 0 : i32}) -> tensor<2xi32> {
+///        %y = stablehlo.add %x, %x : tensor<2xi32>
+///        return %y : tensor<2xi32>
+///      }",
+/// )?;
+/// let mut instance = model.compile(&Options::default())?.instance()?;
+/// let mut state = Tensor::from_slice(&[2], &[1, 3])?;
+/// for _ in 0..4 {
+///     state = instance.call_donating([state])?[0].clone();
+/// }
+/// assert_eq!(state.as_slice::<i32>()?, [16, 48]);
+/// # Ok::<(), hlolift::Error>(())
+/// ```
 pub struct Instance {
     inner: runtime::Instance,
     document: Option<Arc<Document>>,

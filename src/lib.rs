@@ -21,6 +21,9 @@
 //! # Ok::<(), hlolift::Error>(())
 //! ```
 //!
+//! [`Model::compile_object`] compiles ahead of time instead, and [`Build`] does so from a build
+//! script.
+//!
 //! A `custom_call` runs the function that the [`Library`] has under its target's name:
 //!
 //! ```

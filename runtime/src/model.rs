@@ -57,6 +57,7 @@ enum Source {
 impl Model {
     /// Resolves the library calls and prepares the weights. Only what the main function reads is
     /// kept.
+    #[doc(hidden)]
     pub fn load(
         program: Program,
         parameters: Vec<Parameter>,
@@ -238,11 +239,12 @@ unsafe impl Send for Instance {}
 unsafe impl Sync for Instance {}
 
 impl Instance {
+    /// The model that this is an instance of.
     pub fn model(&self) -> &Model {
         &self.model
     }
 
-    /// Those of the last call.
+    /// The results of the last call.
     pub fn results(&self) -> &[Tensor] {
         &self.results[..self.model.results().len()]
     }

@@ -12,6 +12,16 @@ use crate::view::{Element, View, elements_mut, is_aligned};
 
 /// A dense array in row-major order. Clones share the elements, and writing copies them first if
 /// they are shared.
+///
+/// ```
+/// # use hlolift_runtime::Tensor;
+/// let first = Tensor::from_slice(&[2, 2], &[1i32, 2, 3, 4])?;
+/// let mut second = first.clone();
+/// second.as_mut_slice::<i32>()?[0] = 9;
+/// assert_eq!(first.as_slice::<i32>()?, [1, 2, 3, 4]);
+/// assert_eq!(second.ty().to_string(), "tensor<2x2xi32>");
+/// # Ok::<(), hlolift_runtime::Error>(())
+/// ```
 #[derive(Clone)]
 pub struct Tensor(Arc<Contents>);
 
@@ -39,6 +49,7 @@ impl Tensor {
         Ok(Self::owning(ty, Buffer::copy_of(T::as_bytes(elements))?))
     }
 
+    /// A tensor of rank 0.
     pub fn scalar<T: Element>(value: T) -> Self {
         let literal = Literal::new(Type::scalar(T::TYPE), T::as_bytes(&[value]).to_vec());
         literal.expect("an element has the size of its type").into()
@@ -64,14 +75,17 @@ impl Tensor {
         Ok(Self::owning(self.ty().clone(), Buffer::copy_of(self.bytes())?))
     }
 
+    /// The element type and the shape.
     pub fn ty(&self) -> &Type {
         &self.0.ty
     }
 
+    /// The size of each axis, outermost first.
     pub fn dims(&self) -> &[usize] {
         &self.0.ty.dims
     }
 
+    /// The elements as little-endian bytes.
     pub fn bytes(&self) -> &[u8] {
         match &self.0.storage {
             Storage::Owned(buffer) => buffer.as_ref(),

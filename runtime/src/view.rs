@@ -8,6 +8,7 @@ use num_complex::Complex;
 
 /// A Rust type with the representation of an [`ElementType`].
 pub trait Element: Copy + Cast {
+    /// What it represents.
     const TYPE: ElementType;
 }
 
@@ -61,10 +62,12 @@ pub struct View<'a> {
 }
 
 impl<'a> View<'a> {
+    /// The element type and the shape.
     pub fn ty(&self) -> &'a Type {
         self.ty
     }
 
+    /// The elements as little-endian bytes.
     pub fn bytes(&self) -> &'a [u8] {
         self.bytes
     }
@@ -87,10 +90,12 @@ pub struct ViewMut<'a> {
 }
 
 impl<'a> ViewMut<'a> {
+    /// The element type and the shape.
     pub fn ty(&self) -> &'a Type {
         self.ty
     }
 
+    /// The elements as little-endian bytes.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         self.bytes
     }

@@ -31,8 +31,9 @@ use crate::{Error, Result};
 /// options.target = Some("aarch64-unknown-linux-gnu".into());
 /// let object = model.compile_object("squash", &[Type::new(ElementType::F32, &[8])], &options)?;
 /// assert!(object.header().contains("#define SQUASH_IN_X_LENGTH 8"));
-/// object.write(std::env::temp_dir().join("squash.o"), None)?;
-/// # Ok::<(), hlolift::Error>(())
+/// # let folder = tempfile::tempdir()?;
+/// object.write(folder.path().join("squash.o"), None)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Object(pub(crate) ObjectFile);
 

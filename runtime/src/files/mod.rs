@@ -3,6 +3,16 @@
 //! Files are mapped, and a tensor is copied only if it is compressed, big-endian or in Fortran
 //! order. Types that a format has no name for are written a byte to an element: see
 //! [`Tensor::restore_element`].
+//!
+//! ```
+//! # use hlolift_runtime::{Tensor, files};
+//! # let folder = tempfile::tempdir()?;
+//! let path = folder.path().join("weights.safetensors");
+//! let tensors = vec![("bias".to_owned(), Tensor::from_slice(&[2], &[0.5f32, -0.5])?)];
+//! files::write(&path, &tensors)?;
+//! assert_eq!(files::read(&path)?, files::Contents::Named(tensors));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
 mod npy;
 mod npz;
@@ -27,10 +37,14 @@ pub enum Contents {
     Named(Vec<(String, Tensor)>),
 }
 
+/// A kind of tensor file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
+    /// `.safetensors`
     Safetensors,
+    /// NumPy's `.npy`
     Npy,
+    /// NumPy's `.npz`
     Npz,
 }
 
@@ -65,10 +79,6 @@ pub fn read(path: &Path) -> Result<Contents> {
 
 fn parse(bytes: &Bytes, named_format: Option<Format>) -> Result<Contents> {
     require!(!bytes.is_empty(), "the file is empty: expected safetensors, npy or npz data");
-    require!(
-        !bytes.starts_with(b"version https://git-lfs."),
-        "this is a Git LFS pointer, not the tensors themselves: fetch them with `git lfs pull`"
-    );
     match Format::detect(bytes).or(named_format) {
         Some(Format::Safetensors) => safetensors::parse(bytes).map(Contents::Named),
         Some(Format::Npy) => npy::parse(bytes).map(Contents::Unnamed),
@@ -93,6 +103,7 @@ pub fn write(path: &Path, tensors: &[(String, Tensor)]) -> Result<()> {
 
 /// Fills a new file and then renames it to `path`, so that readers, and tensors that are mapped
 /// from the old file, never see a part of it.
+#[doc(hidden)]
 pub fn write_atomically(
     path: &Path,
     fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,

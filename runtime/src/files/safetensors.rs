@@ -85,7 +85,8 @@ pub(super) fn write(file: &mut impl Write, tensors: &[(String, Tensor)]) -> io::
             return Err(io::Error::other(format!("two tensors are named {name:?}")));
         }
         let data_offsets = (end, end + tensor.bytes().len());
-        entries.push((name.clone(), TensorInfo { dtype, shape: tensor.dims().into(), data_offsets }));
+        entries
+            .push((name.clone(), TensorInfo { dtype, shape: tensor.dims().into(), data_offsets }));
         end = data_offsets.1;
     }
     let mut header = serde_json::to_vec(&Metadata::new(None, entries).map_err(io::Error::other)?)?;

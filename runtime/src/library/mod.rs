@@ -64,6 +64,7 @@ impl Library {
         self
     }
 
+    /// Whether a target is registered or built in.
     pub fn knows(&self, target: &str) -> bool {
         self.planner(target).is_some()
     }

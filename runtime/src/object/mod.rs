@@ -1,7 +1,7 @@
 //! Models that `hlolift compile` has made into objects: what they say of themselves, what they ask
 //! of their host, and how one is loaded.
 //!
-//! Objects outlive the compiler that made them. So [`interface`] and the JSON of a [`Description`]
+//! Objects outlive the compiler that made them. So the C interface and the JSON of a [`Description`]
 //! change only with [`Description::VERSION`], and each released version stays readable.
 
 mod c_api;

@@ -17,18 +17,7 @@ use crate::memory::{self, Buffer};
 use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Pool, Program, Stage};
 use crate::{Tensor, map_file};
 
-/// A compiled model in a `.so` or `.dylib`. Running it needs no compiler.
-///
-/// ```no_run
-/// use hlolift_runtime::{Library, SharedObject, Tensor};
-///
-/// // SAFETY: `hlolift compile` made this file.
-/// let object = unsafe { SharedObject::open("model.so")? };
-/// let mut instance = object.load(&Library::default(), None)?.instance()?;
-/// let results = instance.call(&[Tensor::from_slice(&[1, 2], &[0.5f32, -0.5])?])?;
-/// println!("{:?}", results[0].as_slice::<f32>()?);
-/// # Ok::<(), hlolift_runtime::Error>(())
-/// ```
+/// A compiled model in a `.so` or `.dylib`. The [crate]'s description has an example.
 pub struct SharedObject {
     library: Arc<libloading::Library>,
     description: Description,
