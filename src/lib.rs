@@ -60,6 +60,7 @@ mod error;
 mod model;
 mod object;
 mod options;
+mod samples;
 mod shapes;
 mod stack;
 mod tensorflow;

@@ -1,12 +1,14 @@
 //! A model that has been read, and the ways on from there.
 
+pub(crate) mod quantizing;
+
 use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
 use frontend::source::Module;
 use frontend::{Entry, Lowered, Treatment, Variable};
-use hlo::{Literal, Op};
+use hlo::{Listing, Literal, Op};
 use runtime::{Parameter, Pool};
 
 use crate::binding::{self, Binder, Slots};
@@ -202,10 +204,13 @@ impl Model {
             let parameters = self.parameters(arguments)?;
             let stage = match stage {
                 Stage::Stablehlo => {
-                    let lowered = self.lowered(&parameters, &options.library, true)?;
-                    return Ok(
-                        hlo::Outlined(&lowered.function, &lowered.decompositions).to_string()
-                    );
+                    let treatment = Treatment { outlines: true, ..Treatment::default() };
+                    let Lowered { function, decompositions, .. } =
+                        &self.lowered(&parameters, &options.library, treatment)?;
+                    return Ok(Listing { decompositions, ..Listing::of(function) }.to_string());
+                }
+                Stage::Outlined => {
+                    return Ok(self.layers(arguments, options, false)?.outline.to_string());
                 }
                 Stage::Optimized => codegen::Stage::Optimized,
                 Stage::Fused => codegen::Stage::Fused,
@@ -257,10 +262,10 @@ impl Model {
         &self,
         parameters: &[Parameter],
         library: &Library,
-        outlines: bool,
+        treatment: Treatment,
     ) -> Result<Lowered> {
         let types: Vec<_> = parameters.iter().map(|parameter| parameter.ty().clone()).collect();
-        let treatment = Treatment { has_kernel: Some(&|name| library.knows(name)), outlines };
+        let treatment = Treatment { has_kernel: Some(&|name| library.knows(name)), ..treatment };
         self.placed(self.entry.lower(&self.module, &types, treatment))
     }
 
@@ -270,7 +275,7 @@ impl Model {
         library: &Library,
     ) -> Result<(hlo::Function, codegen::Signature, Vec<Variable>)> {
         let Lowered { function, mut donations, variables, .. } =
-            self.lowered(parameters, library, false)?;
+            self.lowered(parameters, library, Treatment::default())?;
         let unassigned = variables.iter().map(|variable| !variable.is_assigned);
         let fixed: Vec<_> = self.weights.iter().map(Option::is_some).chain(unassigned).collect();
         donations.retain(|&(input, _)| !fixed[input]);

@@ -66,6 +66,8 @@ impl Options {
 pub enum Stage {
     /// Valid StableHLO, with static shapes and no calls but composite ops
     Stablehlo,
+    /// With each product, its bias and its activation as a function
+    Outlined,
     /// After simplification and layout choices
     Optimized,
     /// With the ops of each kernel grouped

@@ -32,6 +32,6 @@ pub use function::{Function, Node, Region, Value};
 pub use interpreter::interpret;
 pub use literal::Literal;
 pub use ops::Op;
-pub use printer::{Decomposition, Outlined};
+pub use printer::{Decomposition, Listing};
 pub use tensor::Tensor;
 pub use types::{Axes, Dims, ElementType, Kind, Type};

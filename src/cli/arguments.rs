@@ -67,6 +67,8 @@ pub enum Command {
         #[arg(long, value_name = "STAGE", default_value = "stablehlo")]
         to: Stage,
     },
+    /// Write a float model as 8-bit StableHLO, with its weights inside
+    Quantize(super::quantize::Quantize),
     /// Translate the @Composite functions of a Python file
     Composites {
         /// The Python file, which is not run

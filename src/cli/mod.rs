@@ -6,6 +6,7 @@ mod bench;
 mod check;
 mod compile;
 mod profile;
+mod quantize;
 mod results;
 mod shared;
 
@@ -53,6 +54,7 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
             settings.bind_weights(&mut model)?;
             print(model.lower(&model.argument_types(&files.input)?, to, &options)?.trim_end())?;
         }
+        Command::Quantize(quantize) => quantize.run(settings)?,
         Command::Composites { file, emit } => {
             let text = crate::composites::translate(&file, |file| match emit {
                 Emit::Tfr => file.to_tfr(),

@@ -1,6 +1,10 @@
 //! The small dialects that surround StableHLO in exported models.
 
-use super::{Lowering, Rule, identity, many, one, row, stablehlo, terminator};
+use hlo::ops::CustomCall;
+use hlo::{Result, require};
+
+use super::{Lowering, Rule, identity, many, one, pass_through, row, stablehlo, terminator};
+use crate::lower::{Source, Tensors};
 
 pub const FUNC: &[Lowering] = &[
     row("call", Rule::Call(|call| call.text("callee"))).syntax("$callee ( % )"),
@@ -26,4 +30,15 @@ pub const SDY: &[Lowering] = &[
     many("mesh", |_| Ok(Default::default())).syntax("$sym_name = @skip :none"),
 ];
 
-pub const QUANT: &[Lowering] = &[identity("stats")];
+pub const QUANT: &[Lowering] = &[many("stats", statistics).on_any_values()];
+
+fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let results = pass_through(op)?;
+    let Some(range) = op.get("layerStats").filter(|_| op.keeps_statistics()) else {
+        return Ok(results);
+    };
+    let ([x], ty) = (op.operands()?, &op.dense("layerStats")?.ty);
+    require!(ty.len() == 2, "expected `layerStats` to be a minimum and a maximum, found {ty}");
+    let (target, config) = ("quantfork.stats".into(), super::setting(range)?);
+    op.add_many(CustomCall { target, config, results: vec![x.ty()], has_side_effect: false }, &[x])
+}

@@ -77,6 +77,10 @@ impl<'b> Source<'b> {
         Self::new(self.frame, self.scope, self.op, operands.into()).apply(lowering)
     }
 
+    pub fn keeps_statistics(&self) -> bool {
+        self.frame.context.composites.treatment.keeps_statistics
+    }
+
     pub fn operands<const N: usize>(&self) -> Result<[Tensor<'b>; N]> {
         let wrong = |_| Error::new(format!("expected {N} operands, found {}", self.operands.len()));
         self.operands[..].try_into().map_err(wrong)

@@ -5,11 +5,13 @@
 //! so regions read as they do in the source.
 
 mod attributes;
+mod declared;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use attributes::{Dense, attributes, list, quoted, setting};
+use declared::{Shown, declared_element, printed_name};
 
 use crate::ops::{Binary, Unary};
 use crate::{Function, Node, Op, Region, Type};
@@ -23,24 +25,60 @@ pub struct Decomposition {
     pub body: Region,
 }
 
-/// A function whose custom calls of these symbols are printed as `stablehlo.composite`.
-pub struct Outlined<'f>(pub &'f Function, pub &'f [Decomposition]);
+/// A function, and what its module says besides.
+#[derive(Clone, Copy)]
+pub struct Listing<'f> {
+    pub main: &'f Function,
+    /// Custom calls of these symbols are printed as `stablehlo.composite`.
+    pub decompositions: &'f [Decomposition],
+    /// Custom calls of these symbols are printed as calls of these functions.
+    pub callees: &'f [(&'f str, &'f Function)],
+    /// Of the first parameters.
+    pub names: &'f [String],
+    /// Pairs of a parameter and the result that may take over its buffer.
+    pub donations: &'f [(usize, usize)],
+}
 
-impl Display for Function {
-    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        Outlined(self, &[]).fmt(out)
+impl<'f> Listing<'f> {
+    pub fn of(main: &'f Function) -> Self {
+        Self { main, decompositions: &[], callees: &[], names: &[], donations: &[] }
+    }
+
+    /// What follows the type of each parameter.
+    fn notes(&self) -> Vec<String> {
+        let mut notes = vec![String::new(); self.main.parameters().len()];
+        for &(parameter, result) in self.donations {
+            notes[parameter] = format!(" {{tf.aliasing_output = {result} : i32}}");
+        }
+        for (note, name) in notes.iter_mut().zip(self.names) {
+            *note += &format!(" loc({})", quoted(name.as_bytes()));
+        }
+        notes
     }
 }
 
-impl Display for Outlined<'_> {
+impl Display for Function {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Self(main, decompositions) = *self;
-        let composites = decompositions.iter().map(|d| (&*d.symbol, &*d.name)).collect();
-        let mut printer = Printer { out, composites, indent: 2, values: 0, arguments: 0 };
+        Listing::of(self).fmt(out)
+    }
+}
+
+impl Display for Listing<'_> {
+    fn fmt(&self, out: &mut Formatter) -> fmt::Result {
+        let mut printer = Printer {
+            out,
+            composites: self.decompositions.iter().map(|d| (&*d.symbol, &*d.name)).collect(),
+            callees: self.callees.iter().map(|&(symbol, _)| symbol).collect(),
+            spelling: None,
+            indent: 2,
+            values: 0,
+            arguments: 0,
+        };
         writeln!(printer.out, "module {{")?;
-        printer.function("public @main", main)?;
-        for Decomposition { symbol, body, .. } in decompositions {
-            printer.function(&format!("private @{symbol}"), body)?;
+        printer.function("public @main", self.main, &self.notes())?;
+        let decompositions = self.decompositions.iter().map(|d| (&*d.symbol, &*d.body));
+        for (symbol, body) in decompositions.chain(self.callees.iter().copied()) {
+            printer.function(&format!("private @{symbol}"), body, &[])?;
         }
         writeln!(printer.out, "}}")
     }
@@ -50,7 +88,7 @@ impl Display for Outlined<'_> {
 #[derive(Clone)]
 struct Named {
     name: String,
-    ty: Type,
+    ty: Shown,
 }
 
 fn names(values: &[Named]) -> String {
@@ -61,8 +99,9 @@ fn types(values: &[Named]) -> String {
     list(values.iter().map(|value| &value.ty))
 }
 
-fn declared(values: &[Named]) -> String {
-    list(values.iter().map(|value| format!("{}: {}", value.name, value.ty)))
+fn declared(values: &[Named], notes: &[String]) -> String {
+    let notes = notes.iter().map(String::as_str).chain(std::iter::repeat(""));
+    list(values.iter().zip(notes).map(|(Named { name, ty }, note)| format!("{name}: {ty}{note}")))
 }
 
 fn signature(operands: &[Named], results: &[Named]) -> String {
@@ -76,6 +115,9 @@ struct Printer<'o, 'f> {
     out: &'o mut Formatter<'f>,
     /// The name of the op for each symbol.
     composites: BTreeMap<&'o str, &'o str>,
+    callees: BTreeSet<&'o str>,
+    /// The element type of the values that are being named, if it is declared.
+    spelling: Option<String>,
     indent: usize,
     /// How many names of each kind have been given out.
     values: usize,
@@ -83,11 +125,15 @@ struct Printer<'o, 'f> {
 }
 
 impl Printer<'_, '_> {
-    fn function(&mut self, heading: &str, function: &Function) -> fmt::Result {
+    fn function(&mut self, heading: &str, function: &Function, notes: &[String]) -> fmt::Result {
         (self.values, self.arguments) = (0, 0);
         let parameters = self.arguments(&function.types(function.parameters()));
         let results = list(function.types(function.results()));
-        writeln!(self.out, "  func.func {heading}({}) -> ({results}) {{", declared(&parameters))?;
+        writeln!(
+            self.out,
+            "  func.func {heading}({}) -> ({results}) {{",
+            declared(&parameters, notes)
+        )?;
         self.block(function, &parameters, &[], "return")?;
         writeln!(self.out, "  }}")
     }
@@ -97,8 +143,12 @@ impl Printer<'_, '_> {
         self.arguments += types.len();
         (first..)
             .zip(types)
-            .map(|(n, ty)| Named { name: format!("%arg{n}"), ty: ty.clone() })
+            .map(|(n, ty)| Named { name: format!("%arg{n}"), ty: self.shown(ty) })
             .collect()
+    }
+
+    fn shown(&self, ty: &Type) -> Shown {
+        Shown { ty: ty.clone(), spelling: self.spelling.clone() }
     }
 
     fn start_line(&mut self, outdent: usize) -> fmt::Result {
@@ -121,9 +171,17 @@ impl Printer<'_, '_> {
         let find = |named: &[Option<Named>], values: &[crate::Value]| -> Vec<Named> {
             values.iter().filter_map(|value| named[value.index()].clone()).collect()
         };
-        for node in function.nodes() {
+        let only_declared = declared::only_declared(function);
+        for (node, _) in function.nodes().iter().zip(only_declared).filter(|(_, only)| !only) {
+            let (outer, mut source) = (self.spelling.clone(), node);
+            if let Some(element) = declared_element(&node.op)
+                && let Some(declared) = node.operands.first().and_then(|&x| function.node(x))
+            {
+                (self.spelling, source) = (Some(element.into()), declared);
+            }
             let results = self.start_node(function, node)?;
-            self.node(&node.op, &find(&named, &node.operands), &results)?;
+            self.node(&source.op, &find(&named, &source.operands), &results)?;
+            self.spelling = outer;
             writeln!(self.out)?;
             node.results()
                 .zip(results)
@@ -151,7 +209,7 @@ impl Printer<'_, '_> {
         Ok(node
             .results()
             .enumerate()
-            .map(|(index, value)| Named { name: name(index), ty: function.ty(value).clone() })
+            .map(|(index, value)| Named { name: name(index), ty: self.shown(function.ty(value)) })
             .collect())
     }
 
@@ -159,6 +217,16 @@ impl Printer<'_, '_> {
         let (name, x, full) = (op.name(), names(operands), signature(operands, results));
         let uniform = || operands.iter().all(|operand| operand.ty == results[0].ty);
         let pretty = match op {
+            Op::Constant(op) if self.spelling.is_some() => {
+                let value = format!("{} : {}", Dense(&op.0), op.0.ty());
+                return write!(self.out, "\"stablehlo.constant\"() <{{value = {value}}}> : {full}");
+            }
+            op if let Some(name) = printed_name(op) => {
+                return write!(self.out, "{name} {x} : {full}");
+            }
+            Op::CustomCall(call) if self.callees.contains(&*call.target) => {
+                return write!(self.out, "func.call @{}({x}) : {full}", call.target);
+            }
             Op::Constant(op) => format!("{} : {}", Dense(&op.0), results[0].ty),
             Op::CustomCall(call) if let Some(name) = self.composites.get(&*call.target) => {
                 let (name, settings) = (quoted(name.as_bytes()), setting(&call.config));
@@ -268,7 +336,7 @@ impl Printer<'_, '_> {
             self.indent += 1;
             if !arguments.is_empty() {
                 self.start_line(1)?;
-                writeln!(self.out, "^bb0({}):", declared(&arguments))?;
+                writeln!(self.out, "^bb0({}):", declared(&arguments, &[]))?;
             }
             self.block(region, &arguments, captures, "stablehlo.return")?;
             self.indent -= 1;

@@ -8,6 +8,7 @@ mod formats;
 mod limits;
 mod random;
 mod saved_files;
+mod quantizing;
 mod tensorflow;
 mod upstream;
 
@@ -29,6 +30,8 @@ pub fn trials() -> Vec<Trial> {
         composites::trials,
         formats::trials,
         formats::recorded_trials,
+        quantizing::trials,
+        quantizing::case_trials,
         upstream::trials,
     ]
     .into_iter()

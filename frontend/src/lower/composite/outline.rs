@@ -13,13 +13,15 @@ use super::{Use, attribute_name};
 use crate::dialects;
 use crate::lower::{Scope, Tensors};
 
-/// What to do with composite ops. By default they are inlined.
+/// What to do with composite ops and statistics. By default they leave no trace.
 #[derive(Clone, Copy, Default)]
 pub struct Treatment<'t> {
     /// Whether a kernel of this name, such as `tf.MyOp`, replaces the op as a custom call.
     pub has_kernel: Option<&'t dyn Fn(&str) -> bool>,
     /// Whether the others stay calls of [`crate::Lowered::decompositions`], for printing.
     pub outlines: bool,
+    /// Whether `quantfork.stats` stays, as a custom call of that name whose setting is the range.
+    pub keeps_statistics: bool,
 }
 
 #[derive(Default)]
@@ -55,7 +57,7 @@ impl Use<'_> {
         arguments: Vec<Known<'b>>,
         elements: &[Option<ElementType>],
     ) -> Result<Vec<Known<'b>>> {
-        let (name, Treatment { has_kernel, outlines }) =
+        let (name, Treatment { has_kernel, outlines, .. }) =
             (op_name(name), self.composites().treatment);
         let is_replaced = has_kernel.is_some_and(|has_kernel| has_kernel(&name));
         if !is_replaced && !outlines {

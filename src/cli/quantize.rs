@@ -1,0 +1,166 @@
+//! `hlolift quantize`: its flags, its progress bars and its report.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use clap::{Args, ValueEnum};
+use indicatif::{DecimalBytes, ProgressFinish, ProgressIterator, ProgressStyle};
+use quantizer::{Layer, Quantized, Treatment};
+
+use super::arguments::{Files, Settings};
+use crate::model::quantizing::Errors;
+use crate::samples::Sample;
+use crate::{Error, Model, Result, Type};
+
+#[derive(Args)]
+pub struct Quantize {
+    #[command(flatten)]
+    files: Files,
+    /// Where the quantized StableHLO goes
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// Typical arguments: each file has one call's, or many stacked along the first axis
+    #[arg(long, value_name = "FILE", num_args = 1..)]
+    calibrate: Vec<PathBuf>,
+    /// What becomes 8-bit
+    #[arg(long, default_value = "int8")]
+    mode: Mode,
+    /// Layers to leave in float, by their names or numbers in the report
+    #[arg(long, value_name = "LAYERS", value_delimiter = ',')]
+    keep_float: Vec<String>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Mode {
+    /// Weights and activations, with scales from --calibrate or from quantfork.stats
+    Int8,
+    /// Weights, and each product's input with a scale that is found in each call
+    DynamicRange,
+    /// Weights alone: the arithmetic stays float
+    WeightOnly,
+}
+
+impl Quantize {
+    pub fn run(&self, settings: &Settings) -> Result<()> {
+        let (mut model, options) = (settings.load(&self.files.model)?, settings.options());
+        settings.bind_weights(&mut model)?;
+        let stacks = model.read_samples(&self.calibrate)?;
+        let types = self.argument_types(&model, &stacks)?;
+        let samples = stacks.iter().map(|stack| stack.split(&types));
+        let mut samples: Vec<_> =
+            samples.collect::<hlo::Result<Vec<_>>>()?.into_iter().flatten().collect();
+
+        let layers = model.layers(&types, &options, samples.is_empty())?;
+        let allowed = self.allowed(layers.outline.layers())?;
+        let plan = layers.calibrate(&allowed, with_progress(&samples, "calibrating"))?;
+        let quantized = layers.quantize(&plan)?;
+        if samples.is_empty() && !self.files.input.is_empty() {
+            let arguments = model.read_arguments(&self.files.input)?;
+            samples.push(Sample { arguments, origin: "the input".into() });
+        }
+        let compare = || layers.compare(&quantized, with_progress(&samples, "comparing"));
+        let errors = (!samples.is_empty()).then(compare).transpose()?;
+        let text = layers.text(&quantized);
+        runtime::files::write_atomically(&self.output, |file| file.write_all(text.as_bytes()))?;
+
+        let table = table(layers.outline.layers(), plan.treatments(), &quantized, errors.as_ref());
+        super::print(&table)?;
+        if model.argument_types(&[] as &[PathBuf]).is_err() {
+            let types: Vec<_> = types.iter().map(Type::to_string).collect();
+            super::print(&format!(
+                "open sizes are now fixed: the model takes {}",
+                types.join(", ")
+            ))?;
+        }
+        for (number, &error) in errors.iter().flat_map(|errors| &errors.results).enumerate() {
+            super::print(&format!("out{number}: error {}", percent(Some(error))))?;
+        }
+        let [before, after] =
+            [layers.bytes, quantized.bytes].map(|bytes| DecimalBytes(bytes as u64));
+        let saved = 100.0 * (1.0 - quantized.bytes as f64 / layers.bytes as f64);
+        super::print(&format!("weights: {before} -> {after} ({saved:.0}% saved)"))
+    }
+
+    /// Sizes that the model leaves open come from `--input`, or else from the first samples.
+    fn argument_types(&self, model: &Model, stacks: &[Sample]) -> Result<Vec<Type>> {
+        match (model.argument_types(&self.files.input), stacks.first()) {
+            (Err(_), Some(first)) if self.files.input.is_empty() => Ok(model.sample_types(first)),
+            (types, _) => types,
+        }
+    }
+
+    fn allowed(&self, layers: &[Layer]) -> Result<Vec<Treatment>> {
+        hlo::require!(
+            layers.iter().any(|layer| layer.is_fixed),
+            "{}: there is nothing to quantize, since no float product has fixed weights: if they \
+             are parameters, give them with --weights",
+            self.files.model.display()
+        );
+        let treatment = match self.mode {
+            Mode::Int8 => Treatment::Int8,
+            Mode::DynamicRange => Treatment::DynamicRange,
+            Mode::WeightOnly => Treatment::WeightOnly,
+        };
+        let mut allowed = vec![treatment; layers.len()];
+        for word in &self.keep_float {
+            let numbered = word.parse().ok().filter(|number| (1..=layers.len()).contains(number));
+            let named = || layers.iter().position(|layer| layer.name == *word);
+            let position = numbered.map(|number| number - 1).or_else(named).ok_or_else(|| {
+                Error::new(format!(
+                    "--keep-float: there is no layer {word:?}: expected a number from 1 to {}, or \
+                     a name such as {}",
+                    layers.len(),
+                    layers[0].name
+                ))
+            })?;
+            allowed[position] = Treatment::Float;
+        }
+        Ok(allowed)
+    }
+}
+
+/// The bar is drawn only on a terminal.
+fn with_progress<'s>(
+    samples: &'s [Sample],
+    task: &'static str,
+) -> impl ExactSizeIterator<Item = &'s Sample> {
+    let style = ProgressStyle::with_template("{msg} {wide_bar} {pos}/{len} samples, {eta} left");
+    let bar = samples.iter().progress_with_style(style.expect("the template is valid"));
+    bar.with_message(task).with_finish(ProgressFinish::AndClear)
+}
+
+fn table(
+    layers: &[Layer],
+    treatments: &[Treatment],
+    quantized: &Quantized,
+    errors: Option<&Errors>,
+) -> String {
+    let row = |(number, layer): (usize, &Layer)| {
+        let dims: Vec<_> = layer.weights.dims.iter().map(usize::to_string).collect();
+        let treatment = match treatments[number] {
+            Treatment::Float => "float",
+            Treatment::WeightOnly => "weight-only",
+            Treatment::DynamicRange => "dynamic-range",
+            Treatment::Int8 => "int8",
+        };
+        [
+            layer.name.clone(),
+            if layer.is_fixed { dims.join("x") } else { "not fixed".into() },
+            treatment.into(),
+            percent(quantized.weight_errors[number]),
+            percent(errors.and_then(|errors| errors.layers[number])),
+        ]
+    };
+    let heading = ["layer", "weights", "mode", "weight error", "output error"].map(String::from);
+    let rows: Vec<_> = [heading].into_iter().chain(layers.iter().enumerate().map(row)).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+    let [a, b, c, d, e] = std::array::from_fn(width);
+    let line = |[layer, weights, mode, first, second]: &[String; 5]| {
+        format!("{layer:a$}  {weights:b$}  {mode:c$}  {first:>d$}  {second:>e$}\n")
+    };
+    rows.iter().map(line).collect()
+}
+
+fn percent(fraction: Option<f64>) -> String {
+    fraction.map_or("-".into(), |fraction| format!("{:.2}%", 100.0 * fraction))
+}

@@ -1,0 +1,217 @@
+//! `hlolift quantize`.
+//!
+//! Each file under `cases/quantized/` is quantized in every mode, with seeded weights for all its
+//! parameters but the first. Its first line says what the int8 mode makes of each layer.
+
+use std::fs;
+
+use hlolift::files::{self, Contents};
+use hlolift::{ElementType, Model, Options, Tensor, Type};
+use libtest_mimic::Trial;
+use tempfile::TempDir;
+
+use super::cases::{files, stem};
+use super::command_line::{Outcome, hlolift};
+use super::{repository, trials_of};
+
+trials_of!(
+    the_example_keeps_its_answers,
+    stated_ranges_become_scales,
+    tensors_between_layers_stay_narrow,
+    chosen_layers_stay_float,
+    stacked_samples_all_count,
+    a_bias_that_dwarfs_its_weights_survives,
+    bad_data_names_the_layer_and_writes_nothing,
+);
+
+pub fn case_trials() -> Vec<Trial> {
+    let trial = |(path, mode): (std::path::PathBuf, &'static str)| {
+        Trial::test(format!("models::quantized::{}::{mode}", stem(&path)), move || {
+            stays_close(&fs::read_to_string(&path)?, mode);
+            Ok(())
+        })
+    };
+    let modes = ["int8", "dynamic-range", "weight-only"];
+    let cases = files("quantized").into_iter();
+    cases.flat_map(|path| modes.map(|mode| (path.clone(), mode))).map(trial).collect()
+}
+
+/// Holds `model.mlir`.
+struct Folder(TempDir);
+
+impl Folder {
+    fn new(model: &str) -> Self {
+        let folder = Self(TempDir::new().unwrap());
+        fs::write(folder.0.path().join("model.mlir"), model).unwrap();
+        folder
+    }
+
+    /// With `x.npy` for the first parameter and `weights.npz` for the rest.
+    fn seeded(model: &str) -> Self {
+        let (folder, mut state) = (Self::new(model), 1u32);
+        let mut draw = || {
+            state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+            (state >> 8) as f32 / (1 << 23) as f32 - 1.0
+        };
+        let compiled = Model::from_text(model).unwrap().compile(&Options::default()).unwrap();
+        let tensor = |(number, ty): (usize, &Type)| {
+            let values: Vec<_> = (0..ty.len()).map(|_| draw()).collect();
+            (format!("arg{number}"), Tensor::from_slice(&ty.dims, &values).unwrap())
+        };
+        let tensors: Vec<_> = compiled.arguments().iter().enumerate().map(tensor).collect();
+        files::write(&folder.0.path().join("x.npy"), &tensors[..1]).unwrap();
+        files::write(&folder.0.path().join("weights.npz"), &tensors[1..]).unwrap();
+        folder
+    }
+
+    fn save(&self, file: &str, dims: &[usize], values: &[f32]) {
+        let tensor = Tensor::from_slice(dims, values).unwrap();
+        files::write(&self.0.path().join(file), &[("x".into(), tensor)]).unwrap();
+    }
+
+    fn hlolift(&self, line: &str) -> Outcome {
+        hlolift(self.0.path(), &line.split_whitespace().collect::<Vec<_>>())
+    }
+
+    fn quantize(&self, flags: &str) -> Outcome {
+        self.hlolift(&format!("quantize model.mlir -o out.mlir {flags}"))
+    }
+
+    fn output(&self) -> String {
+        fs::read_to_string(self.0.path().join("out.mlir")).unwrap()
+    }
+
+    fn run(&self, model: &str) -> Vec<Vec<f32>> {
+        self.hlolift(&format!("run {model} --input x.npy --output results.npz")).success();
+        let Ok(Contents::Named(results)) = files::read(&self.0.path().join("results.npz")) else {
+            panic!("there are no results")
+        };
+        results.iter().map(|(_, result)| result.as_slice().unwrap().to_vec()).collect()
+    }
+}
+
+const SEEDED: &str = "--weights weights.npz --calibrate x.npy";
+
+fn modes(report: &str) -> Vec<&str> {
+    let rows = report.lines().filter(|line| line.starts_with("composite_"));
+    rows.map(|row| row.split_whitespace().nth_back(2).unwrap()).collect()
+}
+
+fn stays_close(model: &str, mode: &str) {
+    let folder = Folder::seeded(model);
+    let report = folder.quantize(&format!("{SEEDED} --mode {mode}")).success();
+    let order = ["float", "weight-only", "dynamic-range", "int8"];
+    let best = model.lines().next().unwrap().trim_start_matches("// int8: ").split(' ');
+    let lesser = |best| *order.iter().find(|&&other| other == best || other == mode).unwrap();
+    assert_eq!(modes(&report), best.map(lesser).collect::<Vec<_>>());
+
+    let expected = folder.run("model.mlir --weights weights.npz");
+    let found = folder.run("out.mlir --engine interpreter");
+    assert_eq!(found.len(), expected.len());
+    for (number, (found, expected)) in found.iter().zip(&expected).enumerate() {
+        let lost: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+        let error = 100.0 * (lost / expected.iter().map(|b| b * b).sum::<f32>()).sqrt();
+        assert!(error < 3.0, "out{number} is off by {error}%");
+        let reported = report.split_once(&format!("out{number}: error ")).unwrap().1;
+        let reported: f32 = reported.split_once('%').unwrap().0.parse().unwrap();
+        assert!((reported - error).abs() < 0.05, "{reported}% is reported for {error}%");
+    }
+}
+
+fn the_example_keeps_its_answers() {
+    let (example, folder) = (repository().join("examples/mnist"), TempDir::new().unwrap());
+    let path = folder.path().join("int8.mlir");
+    let line =
+        "quantize model.mlir --library ops_defs.py --weights weights.npz --calibrate digits.npy -o";
+    let words: Vec<_> = line.split(' ').chain(path.to_str()).collect();
+    let report = hlolift(&example, &words).success();
+    assert_eq!(modes(&report), ["int8", "int8"]);
+    assert!(report.contains("(73% saved)"), "{report}");
+    let digits = hlolift(&example, &["run", path.to_str().unwrap(), "--input", "digits.npy"]);
+    assert_eq!(digits.success(), "out0: tensor<4xi64> = [3, 1, 4, 9]\n");
+}
+
+const TWO_LAYERS: &str = r#"func.func @main(%x: tensor<1x2xf32>) -> tensor<1x1xf32> {
+  %0 = "quantfork.stats"(%x) {layerStats = dense<[-1.0, 1.55]> : tensor<2xf32>} : (tensor<1x2xf32>) -> tensor<1x2xf32>
+  %w = stablehlo.constant dense<[[1.27, -2.0], [0.5, 2.54]]> : tensor<2x2xf32>
+  %b = stablehlo.constant dense<[[0.1, -0.2]]> : tensor<1x2xf32>
+  %zeros = stablehlo.constant dense<0.0> : tensor<1x2xf32>
+  %1 = stablehlo.dot %0, %w : (tensor<1x2xf32>, tensor<2x2xf32>) -> tensor<1x2xf32>
+  %2 = stablehlo.add %1, %b : tensor<1x2xf32>
+  %3 = stablehlo.maximum %2, %zeros : tensor<1x2xf32>
+  %4 = "quantfork.stats"(%3) {layerStats = dense<[0.0, 5.1]> : tensor<2xf32>} : (tensor<1x2xf32>) -> tensor<1x2xf32>
+  %v = stablehlo.constant dense<[[1.27], [-1.0]]> : tensor<2x1xf32>
+  %5 = stablehlo.dot %4, %v : (tensor<1x2xf32>, tensor<2x1xf32>) -> tensor<1x1xf32>
+  return %5 : tensor<1x1xf32>
+}"#;
+
+fn stated_ranges_become_scales() {
+    let folder = Folder::new(TWO_LAYERS);
+    let report = folder.quantize("").success();
+    insta::with_settings!({snapshot_path => repository().join("tests/cases/quantized"), prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!("stated_ranges", format!("{report}\n{}", folder.output()));
+    });
+}
+
+fn tensors_between_layers_stay_narrow() {
+    let model = fs::read_to_string(repository().join("tests/cases/quantized/residual_block.mlir"));
+    let folder = Folder::seeded(&model.unwrap());
+    folder.quantize(SEEDED).success();
+    let text = folder.output();
+    assert_eq!(text.matches("uniform_dequantize").count(), 1, "{text}");
+    assert!(!text.contains("multiply") && !text.contains("subtract"), "{text}");
+    let compiled = Model::from_text(&text).unwrap().compile(&Options::default()).unwrap();
+    assert_eq!(compiled.arguments(), [Type::new(ElementType::F32, &[2, 3, 8, 8])]);
+}
+
+fn chosen_layers_stay_float() {
+    let folder = Folder::new(TWO_LAYERS);
+    assert_eq!(modes(&folder.quantize("--keep-float 1").success()), ["float", "int8"]);
+    let by_name = folder.quantize("--keep-float composite_dot_general_fn_2").success();
+    assert_eq!(modes(&by_name), ["int8", "float"]);
+    assert!(folder.output().contains("dense<[[1.27], [-1.0]]> : tensor<2x1xf32>"));
+    folder.quantize("--keep-float 3").refuses_with("no layer \"3\": expected a number from 1 to 2");
+}
+
+fn stacked_samples_all_count() {
+    let folder = Folder::new(TWO_LAYERS);
+    folder.save("rows.npz", &[3, 2], &[0.0, 1.0, 2.0, 3.0, 4.0, 382.0]);
+    folder.save("calls.npy", &[2, 1, 2], &[0.0, 1.0, -128.0, 3.0]);
+    folder.quantize("--calibrate rows.npz calls.npy").success();
+    assert!(folder.output().starts_with("!q0 = !quant.uniform<i8:f32, 2.00000000e0:-64>"));
+    folder.save("wide.npy", &[2, 3], &[0.0; 6]);
+    folder.quantize("--calibrate wide.npy").refuses_with("expected samples of tensor<1x2xf32>");
+}
+
+fn a_bias_that_dwarfs_its_weights_survives() {
+    let folder =
+        Folder::new(&TWO_LAYERS.replace("[[1.27, -2.0], [0.5,", "[[1.0e-12, -2.0], [0.0,"));
+    folder.save("x.npy", &[1, 2], &[1.0, -1.0]);
+    folder.quantize("").success();
+    assert!((folder.run("out.mlir")[0][0] - 0.127).abs() < 1e-3);
+}
+
+fn bad_data_names_the_layer_and_writes_nothing() {
+    let refuses = |from: &str, to: &str, flags: &str, cause: &str| {
+        let folder = Folder::new(&TWO_LAYERS.replace(from, to));
+        folder.save("nan.npy", &[2, 2], &[0.0, 1.0, f32::NAN, 1.0]);
+        folder.save("huge.npy", &[1, 2], &[3e38, 0.0]);
+        fs::write(folder.0.path().join("out.mlir"), "earlier").unwrap();
+        folder.quantize(flags).refuses_with(cause);
+        assert_eq!(folder.output(), "earlier");
+    };
+    let nan = "relu_fn_1: NaN reaches it when calibrating on sample 1 of nan.npy";
+    refuses("", "", "--calibrate nan.npy", nan);
+    refuses("", "", "--calibrate huge.npy", "general_fn_2: an infinity reaches it");
+    refuses("dot %0", "dot %x", "", "relu_fn_1: there is no calibration data for its input");
+    refuses("[0.0, 5.1]", "[5.1, 0.0]", "", "general_fn_2: `quantfork.stats` gives");
+    refuses("[0.0, 5.1]", "[0.0, 0x7FC00000]", "", "the range [0, NaN]");
+    refuses(
+        "[-1.0]]",
+        "[0x7FC00000]]",
+        "",
+        "general_fn_2: there is NaN or infinity in its weights",
+    );
+    let unbound = Folder::seeded(include_str!("../../cases/quantized/dots.mlir"));
+    unbound.quantize("").refuses_with("give them with --weights");
+}
