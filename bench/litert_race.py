@@ -61,7 +61,9 @@ def export(folder: Path) -> None:
     converter.inference_input_type = converter.inference_output_type = tf.int8
     quantized = converter.convert()
     (folder / "int8.tflite").write_bytes(quantized)
-    scale, zero = tf.lite.Interpreter(model_content=quantized).get_input_details()[0]["quantization"]
+    scale, zero = tf.lite.Interpreter(model_content=quantized).get_input_details()[0][
+        "quantization"
+    ]
     steps = np.round(images(1, seed=1) / scale) + zero
     np.save(folder / "int8.npy", np.clip(steps, -128, 127).astype(np.int8))
 

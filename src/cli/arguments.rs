@@ -106,7 +106,7 @@ pub struct Settings {
     /// The function to use [default: main, or the only public one]
     #[arg(long, global = true, value_name = "NAME")]
     pub entry: Option<String>,
-    /// The signature of a SavedModel [default: serving_default, or the only one]
+    /// The signature of a SavedModel or a TFLite model [default: serving_default, or the only one]
     #[arg(long, global = true, value_name = "KEY", conflicts_with = "entry")]
     signature: Option<String>,
     /// The inputs of a TensorFlow graph [default: the placeholders that it needs]

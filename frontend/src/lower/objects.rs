@@ -23,6 +23,7 @@ pub enum Object {
     /// Its components, unless it has no value.
     Optional(Option<Vec<Cell>>),
     Dataset(Dataset),
+    Cut(Cut),
     /// Strings, and anything else whose contents nothing can use.
     Opaque,
 }
@@ -80,6 +81,14 @@ pub struct Dataset {
     pub maps: Vec<(Name, Vec<Cell>)>,
 }
 
+/// The rows of a tensor before a position, or from it on, in TFLite's spelling of a list.
+#[derive(Clone)]
+pub struct Cut {
+    pub whole: Cell,
+    pub position: Cell,
+    pub is_head: bool,
+}
+
 #[derive(Default)]
 pub struct Objects {
     all: RefCell<Vec<Object>>,
@@ -100,6 +109,7 @@ impl Object {
             Self::List(_) => "a list",
             Self::Optional(_) => "an optional",
             Self::Dataset(_) => "a dataset",
+            Self::Cut(_) => "a slice whose size depends on data",
             Self::Opaque => "a string",
         }
     }

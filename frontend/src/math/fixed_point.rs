@@ -2,8 +2,9 @@
 //! Results are rounded once, with ties going up.
 
 use hlo::ElementType::{F64, I32, I64};
-use hlo::Tensor;
+use hlo::{Literal, Tensor, Type};
 
+use super::indexing::take;
 use super::quantization::spread;
 
 /// Any number but 0 that is scaled by this much is beyond 16 bits.
@@ -91,9 +92,31 @@ pub fn weighted_sum<'b>(terms: [(Tensor<'b>, i64, f64); 2], offset: i64) -> Opti
     })
 }
 
+/// The logistic function or tanh, from i16 multiples of `scale` to i32 multiples of 2^-15. TFLite
+/// interpolates in a table of the logistic function, which is further from exact than a step.
+pub fn sigmoid_16(x: Tensor, scale: f64, is_tanh: bool) -> Tensor {
+    const ENTRIES_PER_UNIT: f64 = 24.0;
+    const LAST: i32 = 255;
+    // Positions in the table have 9 bits of fraction. tanh moves through it twice as fast.
+    let (fraction, mut factor, mut shift) = (9 - i32::from(is_tanh), scale * 12288.0, 0);
+    while factor <= 16383.5 && shift < 30 {
+        (factor, shift) = (2.0 * factor, shift + 1);
+    }
+    let position = (x.convert(I32) * factor.min(32767.0) as i32 + (1 << shift >> 1)) >> shift;
+    let entries = (0..=LAST).map(|i| 65536.0 / (1.0 + (-f64::from(i) / ENTRIES_PER_UNIT).exp()));
+    let table = Literal::from_f64s(Type::new(I32, &[256]), entries.map(f64::round));
+    let (table, index) = (x.builder.constant(table), position.abs() >> fraction);
+    let [low, high] = [index, index + 1].map(|index| take(table, 0, index));
+    let between = (low << fraction) + (position.abs() & ((1 << fraction) - 1)) * (high - low);
+    let above_half = index.lt(LAST).select(between, 0xFFFF << fraction) - (0x8000 << fraction);
+    let shift = if is_tanh { fraction } else { fraction + 1 };
+    let odd = position.sign() * ((above_half + (1 << (shift - 1))) >> shift);
+    if is_tanh { odd } else { odd + (1 << 14) }
+}
+
 #[cfg(test)]
 mod tests {
-    use hlo::{Builder, Literal, Type};
+    use hlo::Builder;
 
     use super::*;
 

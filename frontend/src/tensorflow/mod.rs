@@ -21,7 +21,7 @@ use crate::source::Module;
 /// Which part of a file is the model. The default is its only or usual one.
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
-    /// The name of a function, or of a SavedModel's signature.
+    /// The name of a function, or of a SavedModel's or a TFLite model's signature.
     pub entry: Option<String>,
     /// The tensors of a TensorFlow graph that are the inputs, as `node` or `node:1`. By default
     /// they are the placeholders that the results need.

@@ -10,6 +10,7 @@ mod random;
 mod saved_files;
 mod quantizing;
 mod tensorflow;
+mod tflite;
 mod upstream;
 
 use std::path::{Path, PathBuf};
@@ -27,6 +28,8 @@ pub fn trials() -> Vec<Trial> {
         random::trials,
         saved_files::trials,
         tensorflow::trials,
+        tflite::trials,
+        tflite::recorded_trials,
         composites::trials,
         formats::trials,
         formats::recorded_trials,

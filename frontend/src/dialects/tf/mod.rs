@@ -39,7 +39,7 @@ mod products;
 mod random;
 mod reduction;
 mod refused;
-mod slicing;
+pub(super) mod slicing;
 pub mod state;
 mod uniform_quantization;
 mod values;

@@ -25,7 +25,7 @@ pub const OPS: &[Lowering] = &[
 
 /// One element of a vector, taken from the part that it was joined from. It is then a constant
 /// even if its neighbours are data.
-fn component(mut vector: Tensor, mut position: usize) -> Tensor {
+pub fn component(mut vector: Tensor, mut position: usize) -> Tensor {
     while let Some((Concatenate { .. }, parts)) = vector.as_variadic(2 * crate::limits::RANK) {
         for part in parts {
             vector = part;

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
-use hlo::ElementType::I32;
+use hlo::ElementType::{I16, I32};
 use hlo::{Result, Tensor};
 
 use super::values::{Activation, Steps, requantize};
@@ -65,8 +65,8 @@ pub const OPS: &[Lowering] = &[
     one("relu_0_to_1", |op| clamp(op, Activation::Clamp(0.0, 1.0))),
     real!("elu", "Elu"),
     real!("leaky_relu", "LeakyRelu"),
-    real!("logistic", "Sigmoid"),
-    real!("tanh", "Tanh"),
+    one("logistic", |op| sigmoid(op, false)),
+    one("tanh", |op| sigmoid(op, true)),
     real!("prelu", |op, [x, slope]| x.ge(0).select(x, x * slope)),
     real!("hard_swish", |op, [x]| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1)),
     real!("gelu", |op, [x]| gelu(x, op.flag_or("approximate", false)?)),
@@ -102,6 +102,17 @@ fn multiply<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
             Ok(target.rescale(x.centered() * y.centered(), &[x.scale * y.scale], None))
         }
         _ => Ok(op.on_reals("tf.Mul")?[0]),
+    }
+}
+
+fn sigmoid<'b>(op: &Source<'b>, is_tanh: bool) -> Result<Tensor<'b>> {
+    let [x] = op.inputs()?;
+    match (x.steps(), op.target()?) {
+        (Some(x), Some(target)) if x.stored.element() == I16 && x.zero == 0 => {
+            let steps = fixed_point::sigmoid_16(x.stored, x.scale, is_tanh);
+            Ok(target.rescale(steps, &[2f64.powi(-15)], None))
+        }
+        _ => op.finish(if is_tanh { x.real().tanh() } else { x.real().logistic() }),
     }
 }
 

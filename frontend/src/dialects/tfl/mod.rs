@@ -26,6 +26,7 @@ macro_rules! stored {
 
 mod elementwise;
 mod layers;
+mod lists;
 mod movement;
 mod products;
 mod recurrent;

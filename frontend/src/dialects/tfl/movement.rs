@@ -5,7 +5,7 @@ use hlo::ops::{Binary, Padding};
 use hlo::{Error, Literal, Result, Tensor, Type, require};
 
 use super::values::{Activation, Value, present, requantize};
-use super::{Lowering, many, one};
+use super::{Lowering, lists, many, one};
 use crate::dialects::tf::arguments::{axis, of_rank, of_shape};
 use crate::lower::{Source, Tensors};
 use crate::math::{indexing, rearrange};
@@ -30,7 +30,7 @@ pub const OPS: &[Lowering] = &[
     stored!("reverse_v2", "ReverseV2"),
     stored!("scatter_nd", "ScatterNd"),
     stored!("shape", "Shape"),
-    stored!("slice", "Slice"),
+    one("slice", lists::slice),
     stored!("space_to_depth", "SpaceToDepth"),
     stored!("sparse_to_dense", "SparseToDense"),
     stored!("split", "Split"),
@@ -82,9 +82,15 @@ fn reshape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 }
 
 fn concatenate<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let (parts, quantization) = (op.aligned_inputs()?, op.result_quantization()?);
-    let rank = parts.first().ok_or_else(|| Error::new("expected operands"))?.rank();
-    let stored = op.builder.concatenate(&parts, axis(op.integer_or("axis", 0)?, rank)?);
+    let (along, quantization) = (op.integer_or("axis", 0)?, op.result_quantization()?);
+    let stored = match (along == 0).then(|| lists::write(op)).flatten() {
+        Some(list) => list,
+        None => {
+            let parts = op.aligned_inputs()?;
+            let rank = parts.first().ok_or_else(|| Error::new("expected operands"))?.rank();
+            op.builder.concatenate(&parts, axis(along, rank)?)
+        }
+    };
     Ok(requantize(Value { stored, quantization }, quantization, Activation::of(op)?))
 }
 

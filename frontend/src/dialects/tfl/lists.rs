@@ -1,0 +1,61 @@
+//! The converter turns a write to a list into `concatenate(list[:i], item, list[i + 1:])`, which is
+//! how Keras's recurrent layers collect their outputs. The two slices have no static shape, so they
+//! are passed on as handles, and their concatenation becomes an update in place.
+
+use hlo::ops::Binary;
+use hlo::{Result, Tensor};
+
+use crate::dialects::tf::slicing::component;
+use crate::lower::{Object, Source, objects::Cut};
+
+pub fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let operands = op.inputs()?.map(|input| input.stored);
+    match cut(op, operands) {
+        Some(cut) => Ok(op.scope.handle(Object::Cut(cut))),
+        None => Ok(op.lower_as("tf.Slice", &operands)?[0]),
+    }
+}
+
+/// A slice of the first axis alone, up to or from a position that is data.
+fn cut<'b>(op: &Source<'b>, [whole, begin, sizes]: [Tensor<'b>; 3]) -> Option<Cut> {
+    if whole.rank() == 0 || [begin, sizes].iter().any(|list| list.dims()[..] != [whole.rank()]) {
+        return None;
+    }
+    let known = |list, axis| op.const_integer(component(list, axis), "").ok();
+    let (position, is_head) = match (known(begin, 0), known(sizes, 0)) {
+        (Some(0), None) => (component(sizes, 0), true),
+        (None, Some(-1)) => (component(begin, 0), false),
+        _ => return None,
+    };
+    let is_whole = |axis| {
+        known(begin, axis) == Some(0)
+            && known(sizes, axis).is_some_and(|size| size == -1 || size == whole.dim(axis) as i64)
+    };
+    let keep = |x| op.scope.keep(Some(x));
+    (1..whole.rank()).all(is_whole).then(|| Cut {
+        whole: keep(whole),
+        position: keep(position),
+        is_head,
+    })
+}
+
+/// The result of a concatenation along the first axis, if it replaces rows between two cuts.
+pub fn write<'b>(op: &Source<'b>) -> Option<Tensor<'b>> {
+    let [head, rows, tail] = op.operands[..].try_into().ok()?;
+    let side = |handle, is_head| match op.scope.object(handle)? {
+        Object::Cut(cut) if cut.is_head == is_head => {
+            op.scope.read(cut.whole, None).zip(op.scope.read(cut.position, None))
+        }
+        _ => None,
+    };
+    let ((list, start), (same_list, end)) = (side(head, true)?, side(tail, false)?);
+    let (Binary::Add, [base, count]) = end.as_op()? else { return None };
+    let fits = list == same_list
+        && base == start
+        && op.const_size(count, "").ok() == Some(rows.dim(0))
+        && rows.dims().get(1..) == list.dims().get(1..)
+        && op.operand_types().all(|ty| op.result_quantization().ok() == Some(ty.quantization()));
+    let mut starts = vec![start.full_like(0); list.rank()];
+    starts[0] = start;
+    fits.then(|| list.dynamic_update_slice(rows, &starts))
+}

@@ -1,0 +1,206 @@
+//! `.tflite` files. `tests/record_tflite.py` writes those under `data/tflite`, with LiteRT's results.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+
+use frontend::source::Attribute;
+use hlo::Literal;
+use hlolift::files::{self, Contents};
+use hlolift::{Model, Options, Tensor};
+use libtest_mimic::Trial;
+
+use super::command_line::hlolift;
+use super::{repository, trials_of};
+
+trials_of!(
+    signatures_are_chosen_or_listed,
+    open_sizes_default_to_those_of_the_file,
+    unsupported_layers_are_all_named,
+    an_invalid_scale_names_its_layer,
+    constants_stay_in_the_file,
+    truncated_files_are_refused,
+    damaged_files_never_panic,
+);
+
+const RECORDED: &[&str] = &[
+    "appended",
+    "control_flow",
+    "encodings",
+    "float_layers",
+    "int16",
+    "int8",
+    "keras_sequences",
+    "rare_ops",
+    "recurrent",
+    "signatures",
+    "stablehlo",
+    "uint8",
+];
+
+pub fn recorded_trials() -> Vec<Trial> {
+    let trials = RECORDED.iter().flat_map(|name| {
+        ["interpreter", "jit", "narrow_vectors"].map(|engine| {
+            Trial::test(format!("models::tflite::{name}::{engine}"), move || {
+                matches_litert(name, engine);
+                Ok(())
+            })
+        })
+    });
+    trials.collect()
+}
+
+fn data(file: &str) -> PathBuf {
+    repository().join("tests/data/tflite").join(file)
+}
+
+fn contents(name: &str) -> Vec<u8> {
+    fs::read(data(&format!("{name}.tflite"))).unwrap()
+}
+
+/// A second call finds the states and variables that the first has left.
+fn matches_litert(name: &str, engine: &str) {
+    let Ok(Contents::Named(recorded)) = files::read(&data(&format!("{name}.npz"))) else {
+        panic!("{name} has no results");
+    };
+    let recorded: BTreeMap<_, _> = recorded.into_iter().collect();
+    let list = |kind: &str, call: usize| -> Vec<Tensor> {
+        (0..)
+            .map_while(|number| recorded.get(&format!("{kind}_{call}_{number}")).cloned())
+            .collect()
+    };
+    let path = data(&format!("{name}.tflite"));
+    let model =
+        if name == "signatures" { Model::load_entry(path, "add") } else { Model::load(path) };
+    let model = model.unwrap();
+    let mut options = Options::default();
+    options.wide_vectors = engine == "jit";
+    let calls = if engine == "interpreter" {
+        vec![model.interpret(&list("in", 0), &options.library).unwrap()]
+    } else {
+        let mut instance = model.compile(&options).unwrap().instance().unwrap();
+        (0..2).map(|call| instance.call(&list("in", call)).unwrap().to_vec()).collect()
+    };
+    let steps = Literal::from(&recorded["steps"]).f64(0);
+    for (call, results) in calls.iter().enumerate() {
+        let expected = list("out", call);
+        assert_eq!(results.len(), expected.len());
+        for (number, pair) in results.iter().zip(&expected).enumerate() {
+            let [found, expected] = [pair.0, pair.1].map(Literal::from);
+            assert_eq!(found.ty(), expected.ty(), "result {number}");
+            let element = found.ty().element;
+            let allowed = |value: f64| match element.is_float() {
+                true => 1e-5 * value.abs().clamp(1.0, 1e9),
+                false => steps * f64::from(element.is_integer()),
+            };
+            let is_close =
+                found.f64s().zip(expected.f64s()).all(|(a, b)| (a - b).abs() <= allowed(b));
+            assert!(is_close, "result {number} of call {call}: {pair:?}");
+        }
+    }
+}
+
+fn signatures_are_chosen_or_listed() {
+    let lower = |flags: &[&str]| hlolift(&data(""), &[&["lower"], flags].concat());
+    lower(&["signatures.tflite"]).refuses_with("the model has: add, negate");
+    lower(&["int8.tflite", "--signature", "add"]).refuses_with("the model has none");
+    let negate = lower(&["signatures.tflite", "--signature", "negate"]).success();
+    assert!(negate.contains("stablehlo.negate"), "{negate}");
+}
+
+fn open_sizes_default_to_those_of_the_file() {
+    let mut model = Model::load_entry(data("signatures.tflite"), "add").unwrap();
+    model.bind("gain", Tensor::scalar(2f32)).unwrap();
+    assert_eq!(model.compile(&Options::default()).unwrap().arguments()[0].dims[..], [1, 3]);
+    let rows = Tensor::from_slice(&[2, 3], &[1f32; 6]).unwrap();
+    let results = model.interpret(&[rows], &Default::default()).unwrap();
+    assert_eq!(results, [Tensor::from_slice(&[3], &[5.5f32, 6.5, 7.5]).unwrap()]);
+}
+
+fn unsupported_layers_are_all_named() {
+    let message = hlolift(&data(""), &["lower", "refused.tflite"]).refusal();
+    let expected =
+        [("FlexErf", "block/erf"), ("Sharpen", "head/sharpen"), ("tfl.where", "head/found")];
+    assert_eq!(message.lines().count(), expected.len(), "{message}");
+    for (line, (op, layer)) in message.lines().zip(expected) {
+        assert!(line.contains(&format!("op `{op}`")) && line.contains(&format!("layer `{layer}`")));
+    }
+}
+
+fn an_invalid_scale_names_its_layer() {
+    let outcome = hlolift(&data(""), &["lower", "invalid_scale.tflite"]);
+    outcome.refuses_with("the scale -5e-1 is not a positive number");
+    outcome.refuses_with("layer `stem/quantize`");
+}
+
+fn constants_stay_in_the_file() {
+    for name in ["appended", "float_layers", "int8"] {
+        let file = contents(name).into();
+        let (module, mut count) = (frontend::tflite::parse(&file, None).unwrap(), 0);
+        module.functions()[0].body.as_ref().unwrap().walk(&mut |op| {
+            if let Some(Attribute::Dense(dense)) = op.attributes.get("value") {
+                assert!(file.as_ptr_range().contains(&dense.value.data().as_ptr()));
+                count += 1;
+            }
+        });
+        assert!(count > 0);
+    }
+}
+
+fn lower(file: Vec<u8>) -> Option<()> {
+    let module = frontend::tflite::parse(&file.into(), None).ok()?;
+    let entry = frontend::Entry::new(&module, module.entry(None).ok()?).ok()?;
+    let ty = |x: &frontend::Input| Some(hlo::Type::new(x.ty.storage().ok()?, &x.default_dims()?));
+    let types = entry.inputs().iter().map(ty).collect::<Option<Vec<_>>>()?;
+    entry.lower(&module, &types, Default::default()).ok().map(drop)
+}
+
+fn truncated_files_are_refused() {
+    for name in ["appended", "control_flow"] {
+        let file = contents(name);
+        lower(file.clone()).unwrap();
+        // A file may end with a name that nothing needs.
+        for length in
+            (8..file.len() - 64).step_by(7).chain((name == "appended").then(|| file.len() - 1))
+        {
+            let message = Model::from_bytes(file[..length].to_vec()).err().map(|e| e.to_string());
+            assert!(message.is_some_and(|m| m.contains("truncated")), "{name} at {length}");
+        }
+    }
+}
+
+/// `HLOLIFT_MUTATIONS` asks for a longer run.
+fn damaged_files_never_panic() {
+    let count = std::env::var("HLOLIFT_MUTATIONS").map_or(100, |count| count.parse().unwrap());
+    let (mut state, mut lowered, mut refused) = (1u64, 0, 0);
+    let mut random = |bound: usize| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) as usize % bound
+    };
+    for name in RECORDED.iter().filter(|&&name| name != "signatures") {
+        let original = contents(name);
+        for _ in 0..count {
+            // Most of a file is aligned words: indices, sizes and offsets.
+            let (mut file, at) = (original.clone(), 8 + random(original.len() / 4 - 2) * 4);
+            let old = i32::from_le_bytes(file[at..at + 4].try_into().unwrap());
+            let small = random(24) as i32;
+            let words = [
+                0,
+                -1,
+                i32::MAX,
+                old.wrapping_add(1),
+                old.wrapping_sub(1),
+                small,
+                old ^ 1 << random(32),
+            ];
+            let word = words[random(words.len())];
+            file[at..at + 4].copy_from_slice(&word.to_le_bytes());
+            match std::panic::catch_unwind(|| lower(file).is_some()) {
+                Ok(true) => lowered += 1,
+                Ok(false) => refused += 1,
+                Err(_) => panic!("{name} with {word} at {at}"),
+            }
+        }
+    }
+    assert!(lowered > 0 && refused > 0);
+}
