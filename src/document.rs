@@ -89,11 +89,35 @@ impl Document {
     }
 
     /// The module, and the position in it of the function that is selected.
-    pub fn select(&self, selection: &Selection) -> hlo::Result<(Module, usize)> {
-        let module = self.parse(selection)?;
+    pub fn select(&self, selection: &Selection) -> Result<(Module, usize)> {
+        let mut module = self.parse(selection).map_err(|error| self.error(error))?;
         let is_chosen = matches!(self.format, Format::TensorFlow | Format::TfLite);
-        let entry = module.entry(selection.entry.as_deref().filter(|_| !is_chosen))?;
+        let entry = module.entry(selection.entry.as_deref().filter(|_| !is_chosen));
+        let entry = entry.map_err(|error| self.error(error))?;
+        for path in &selection.libraries {
+            module.composites.extend(crate::composites::read(path)?);
+        }
         Ok((module, entry))
+    }
+
+    /// The names that may be chosen as the entry.
+    pub fn signatures(&self) -> hlo::Result<Vec<String>> {
+        match &self.graph {
+            Some(graph) => graph.signatures(&self.contents),
+            None if self.format == Format::TfLite => tflite::signatures(&self.contents),
+            None => Ok(self.parse(&Selection::default())?.public_names()),
+        }
+    }
+
+    pub fn format_name(&self) -> &'static str {
+        match self.format {
+            Format::MlirText => "MLIR text",
+            Format::HloText => "HLO text",
+            Format::Bytecode => "MLIR bytecode",
+            Format::JaxExport => "jax.export",
+            Format::TensorFlow => "TensorFlow",
+            Format::TfLite => "TFLite",
+        }
     }
 
     fn parse(&self, selection: &Selection) -> hlo::Result<Module> {

@@ -27,6 +27,15 @@ pub(crate) struct Place {
     pub span: Range<usize>,
 }
 
+impl Diagnostic {
+    pub fn in_one_line(&self) -> String {
+        match &self.place {
+            Some(place) => format!("{} (line {})", self.message, place.line_number),
+            None => self.message.clone(),
+        }
+    }
+}
+
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
         Self(vec![Diagnostic { message: message.into(), place: None }])

@@ -1,5 +1,6 @@
 //! A model that has been read, and the ways on from there.
 
+pub(crate) mod examining;
 pub(crate) mod quantizing;
 
 use std::collections::BTreeSet;
@@ -61,11 +62,7 @@ impl Model {
 
     fn parse(document: Document, selection: &Selection) -> Result<Self> {
         let (module, entry) = on_large_stack(|| {
-            let (mut module, position) =
-                document.select(selection).map_err(|error| document.error(error))?;
-            for path in &selection.libraries {
-                module.composites.extend(crate::composites::read(path)?);
-            }
+            let (module, position) = document.select(selection)?;
             let entry = Entry::new(&module, position).map_err(|errors| document.errors(errors))?;
             Ok::<_, Error>((module, entry))
         })?;
@@ -212,7 +209,10 @@ impl Model {
                 Stage::Outlined => {
                     return Ok(self.layers(arguments, options, false)?.outline.to_string());
                 }
+                Stage::Simplified => codegen::Stage::Simplified,
+                Stage::Legalized => codegen::Stage::Legalized,
                 Stage::Optimized => codegen::Stage::Optimized,
+                Stage::LaidOut => codegen::Stage::LaidOut,
                 Stage::Fused => codegen::Stage::Fused,
                 Stage::Kernels => codegen::Stage::Kernels,
                 Stage::Clif => codegen::Stage::Clif,

@@ -68,8 +68,14 @@ pub enum Stage {
     Stablehlo,
     /// With each product, its bias and its activation as a function
     Outlined,
-    /// After simplification and layout choices
+    /// After folding constants and algebraic rewrites
+    Simplified,
+    /// With ops that no kernel has, such as those on complex numbers, written as others
+    Legalized,
+    /// Simplified again
     Optimized,
+    /// With products, windows and reductions as the ops that kernels are made from
+    LaidOut,
     /// With the ops of each kernel grouped
     Fused,
     /// The loops of each kernel

@@ -63,6 +63,13 @@ impl Graph {
         module
     }
 
+    pub fn signatures(&self, contents: &Bytes) -> Result<Vec<String>> {
+        match self.kind {
+            Kind::SavedModel(_) => Reader::signatures(contents.clone()),
+            Kind::Binary | Kind::Text => Ok(Vec::new()),
+        }
+    }
+
     pub fn describe(&self, location: Location) -> Option<String> {
         self.places.get()?.get(usize::try_from(location.0).ok()?).cloned()
     }

@@ -2,6 +2,7 @@
 
 mod clif;
 mod element;
+mod inspection;
 mod jit;
 mod kernel;
 mod machine;
@@ -16,7 +17,8 @@ mod summary;
 mod target;
 mod x86;
 
+pub use inspection::{Planned, compile_fused, plan};
 pub use object::{Contents, ObjectFile, compile_object};
 pub use options::{Cpu, Options, Signature, Stage};
-pub use pipeline::{compile, compile_with_summaries, dump};
+pub use pipeline::{Part, after, compile, compile_with_summaries, dump};
 pub use summary::KernelSummary;

@@ -59,9 +59,12 @@ pub struct Signature {
 }
 
 /// A form that a program takes on its way to machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
+    Simplified,
+    Legalized,
     Optimized,
+    LaidOut,
     Fused,
     Kernels,
     Clif,

@@ -23,7 +23,7 @@ const PREPARE: &str = "prepare";
 
 /// One of the two functions of a program.
 pub struct Part {
-    name: &'static str,
+    pub name: &'static str,
     pub function: Function,
     pub inputs: Vec<Input>,
     pub donations: Vec<(usize, usize)>,
@@ -58,15 +58,42 @@ impl Part {
     }
 }
 
-fn optimize(function: &Function, options: &Options) -> Result<Function> {
+/// The passes before fusion, up to and including the one that yields `last`.
+fn run_passes(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    target: &Target,
+    last: Stage,
+) -> Result<Function> {
     let options = passes::Options {
         fold_constants: options.fold_constants,
         fast_math: options.fast_math,
         exact_contractions: options.exact_contractions,
     };
     let simple = passes::simplify(function, &options)?;
-    let legal = passes::legalize(&simple)?;
-    if legal == simple { Ok(legal) } else { passes::legalize(&passes::simplify(&legal, &options)?) }
+    if last == Stage::Simplified {
+        return Ok(simple);
+    }
+    let mut legal = passes::legalize(&simple)?;
+    if last >= Stage::Optimized && legal != simple {
+        legal = passes::legalize(&passes::simplify(&legal, &options)?)?;
+    }
+    if last < Stage::LaidOut {
+        return Ok(legal);
+    }
+    lay_out(&legal, &signature.fixed, target.vectors(), options.exact_contractions)
+}
+
+/// The function at one of the stages before fusion.
+pub fn after(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    stage: Stage,
+) -> Result<Function> {
+    let target = Target::for_object(options)?;
+    on_threads(options, || run_passes(function, signature, options, &target, stage))
 }
 
 /// The work on weights alone, if there is any, and then the rest.
@@ -76,12 +103,7 @@ pub fn fuse(
     options: &Options,
     target: &Target,
 ) -> Result<Vec<Part>> {
-    let laid_out = lay_out(
-        &optimize(function, options)?,
-        &signature.fixed,
-        target.vectors(),
-        options.exact_contractions,
-    )?;
+    let laid_out = run_passes(function, signature, options, target, Stage::LaidOut)?;
     let Split { early, late } = split(&laid_out, &signature.fixed)?;
     let count = function.parameters().len();
     let mut donations = signature.donations.clone();
@@ -199,8 +221,8 @@ pub fn dump(
 ) -> Result<String> {
     let target = Target::for_object(options)?;
     on_threads(options, || {
-        if stage == Stage::Optimized {
-            return Ok(optimize(function, options)?.to_string());
+        if stage < Stage::Fused {
+            return Ok(run_passes(function, signature, options, &target, stage)?.to_string());
         }
         let parts = fuse(function, signature, options, &target)?;
         if stage == Stage::Fused {

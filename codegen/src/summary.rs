@@ -16,7 +16,7 @@ pub struct KernelSummary {
 }
 
 impl KernelSummary {
-    pub(crate) fn new(number: usize, address: usize, Fusion { body, .. }: &Fusion) -> Self {
+    pub fn new(number: usize, address: usize, Fusion { body, .. }: &Fusion) -> Self {
         let mut ops: Vec<String> = Vec::new();
         let is_work =
             |op: &Op| !op.is_view() && !matches!(op, Op::Constant(_) | Op::Materialize(_));

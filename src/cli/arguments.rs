@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::{Cpu, Model, Options, Result, Selection, Stage};
+use super::{examples, made_up};
+use crate::{Cpu, Model, Options, Result, Selection, Stage, Tensor};
 
 #[derive(Parser)]
-#[command(name = "hlolift", version, about)]
+#[command(name = "hlolift", version, about, after_help = examples::ALL)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Command,
@@ -19,20 +20,13 @@ pub struct Arguments {
 #[derive(Subcommand)]
 pub enum Command {
     /// Compile a model and call it once
-    Run {
-        #[command(flatten)]
-        files: Files,
-        /// Write the results, as out0, out1, ..., instead of summarizing them
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
-        /// What runs the model
-        #[arg(long, default_value = "jit")]
-        engine: Engine,
-    },
+    #[command(after_help = examples::RUN)]
+    Run(super::run::Run),
     /// Time compiling, loading and calling a model
+    #[command(after_help = examples::BENCH)]
     Bench {
         #[command(flatten)]
-        files: Files,
+        call: Call,
         /// Write the results of the first call
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -46,6 +40,7 @@ pub enum Command {
         instruments: super::profile::Instruments,
     },
     /// Compile a model ahead of time, for a C, C++ or Rust program to link
+    #[command(after_help = examples::COMPILE)]
     Compile {
         #[command(flatten)]
         files: Files,
@@ -59,7 +54,11 @@ pub enum Command {
         #[arg(long, value_name = "PROGRAM")]
         linker: Option<PathBuf>,
     },
+    /// Describe a model: its inputs, outputs, ops, arithmetic and memory
+    #[command(after_help = examples::INSPECT)]
+    Inspect(super::inspect::Inspect),
     /// Print a model at one stage of compiling
+    #[command(after_help = examples::LOWER)]
     Lower {
         #[command(flatten)]
         files: Files,
@@ -68,8 +67,10 @@ pub enum Command {
         to: Stage,
     },
     /// Write a float model as 8-bit StableHLO, with its weights inside
+    #[command(after_help = examples::QUANTIZE)]
     Quantize(super::quantize::Quantize),
     /// Translate the @Composite functions of a Python file
+    #[command(after_help = examples::COMPOSITES)]
     Composites {
         /// The Python file, which is not run
         file: PathBuf,
@@ -78,6 +79,7 @@ pub enum Command {
         emit: Emit,
     },
     /// Verify every function, and run those without parameters with their check.* ops
+    #[command(after_help = examples::CHECK)]
     Check {
         /// MLIR files, which `// -----` lines may divide into sections
         #[arg(value_name = "FILE", required = true)]
@@ -86,6 +88,9 @@ pub enum Command {
         #[arg(long, default_value = "jit")]
         engine: Engine,
     },
+    /// Print the script that makes a shell complete hlolift's commands and flags
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
@@ -95,6 +100,36 @@ pub struct Files {
     /// Arguments, in a .safetensors, .npz or .npy file [repeatable]
     #[arg(short, long, value_name = "FILE")]
     pub input: Vec<PathBuf>,
+}
+
+/// A model, and where the arguments of a call come from.
+#[derive(Args)]
+pub struct Call {
+    #[command(flatten)]
+    pub files: Files,
+    /// Make up the arguments that no --input gives
+    #[arg(long)]
+    pub random: bool,
+    /// The seed of --random
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "random")]
+    pub seed: u64,
+}
+
+impl Call {
+    pub fn arguments(&self, model: &Model) -> Result<Vec<Tensor>> {
+        let paths = &self.files.input;
+        let given = model.given_arguments(paths)?;
+        if self.random {
+            return made_up::fill(given, &model.argument_types(paths)?, self.seed);
+        }
+        if given.iter().all(Option::is_some) {
+            return Ok(given.into_iter().flatten().collect());
+        }
+        model.read_arguments(paths).map_err(|mut missing| {
+            missing.0[0].message += "; give --input, or --random to make them up";
+            missing
+        })
+    }
 }
 
 #[derive(Args)]
@@ -212,18 +247,19 @@ impl Settings {
     }
 
     pub fn load(&self, path: &Path) -> Result<Model> {
+        Model::load_selected(path, &self.selection())
+    }
+
+    pub fn selection(&self) -> Selection {
         let entry = self.entry.clone().or(self.signature.clone());
         let named =
             |names: &[String]| names.iter().filter(|name| !name.is_empty()).cloned().collect();
-        Model::load_selected(
-            path,
-            &Selection {
-                entry,
-                feeds: named(&self.feed),
-                fetches: named(&self.fetch),
-                libraries: self.library.clone(),
-            },
-        )
+        Selection {
+            entry,
+            feeds: named(&self.feed),
+            fetches: named(&self.fetch),
+            libraries: self.library.clone(),
+        }
     }
 
     pub fn bind_weights(&self, model: &mut Model) -> Result<()> {

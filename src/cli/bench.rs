@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use super::arguments::{Files, Settings};
+use super::arguments::{Call, Settings};
 use super::profile::{Instruments, Profile};
 use super::{results, shared};
 use crate::{Compiled, Instance, Result, Tensor};
@@ -62,10 +62,11 @@ struct Ready {
     profile: Option<Profile>,
 }
 
-fn ready(files: &Files, instruments: &Instruments, settings: &Settings) -> Result<Ready> {
+fn ready(call: &Call, instruments: &Instruments, settings: &Settings) -> Result<Ready> {
+    let files = &call.files;
     if shared::is_library(&files.model) {
         hlo::require!(!instruments.any(), "a compiled library cannot be profiled: give its model");
-        let ((compiled, arguments), loading) = timed(|| shared::load(files, settings))?;
+        let ((compiled, arguments), loading) = timed(|| shared::load(call, settings))?;
         return Ok(Ready {
             compiled,
             arguments,
@@ -77,7 +78,7 @@ fn ready(files: &Files, instruments: &Instruments, settings: &Settings) -> Resul
     let options = crate::Options { profile: instruments.any(), ..settings.options() };
     let (mut model, parsing) = timed(|| settings.load(&files.model))?;
     let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
-    let arguments = model.read_arguments(&files.input)?;
+    let arguments = call.arguments(&model)?;
     let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
     drop(model);
     let profile = options.profile.then(|| Profile::new(&code));
@@ -92,7 +93,7 @@ fn ready(files: &Files, instruments: &Instruments, settings: &Settings) -> Resul
 }
 
 pub fn bench(
-    files: &Files,
+    call: &Call,
     output: Option<&Path>,
     duration: Duration,
     json: bool,
@@ -101,7 +102,7 @@ pub fn bench(
 ) -> Result<()> {
     results::check_destination(output)?;
     let Ready { compiled, arguments, compiling, loading, mut profile } =
-        ready(files, instruments, settings)?;
+        ready(call, instruments, settings)?;
     let (instance, allocating) = timed(|| compiled.instance())?;
 
     let mut caller = Caller::new(&compiled, instance, arguments);

@@ -4,18 +4,26 @@ mod arguments;
 mod assertions;
 mod bench;
 mod check;
+mod comparison;
 mod compile;
+mod examples;
+mod inspect;
+mod made_up;
+mod picture;
 mod profile;
 mod quantize;
+mod report;
 mod results;
+mod run;
 mod shared;
+mod verify;
 
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use annotate_snippets::Renderer;
 use arguments::{Arguments, Command, Emit, Engine, Settings};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 
 use crate::stack::on_large_stack;
 use crate::{Error, Model, Result, Tensor, Type};
@@ -31,21 +39,11 @@ pub fn main() -> ExitCode {
 fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
     let options = settings.options();
     match command {
-        Command::Run { files, output, engine: Engine::Jit } if shared::is_library(&files.model) => {
-            results::check_destination(output.as_deref())?;
-            let (compiled, arguments) = shared::load(&files, settings)?;
-            results::deliver(compiled.instance()?.call(&arguments)?, output.as_deref())?;
+        Command::Run(run) => run.run(settings)?,
+        Command::Bench { call, output, seconds, json, instruments } => {
+            bench::bench(&call, output.as_deref(), seconds, json, &instruments, settings)?;
         }
-        Command::Run { files, output, engine } => {
-            results::check_destination(output.as_deref())?;
-            let mut model = settings.load(&files.model)?;
-            settings.bind_weights(&mut model)?;
-            let arguments = model.read_arguments(&files.input)?;
-            results::deliver(&run(&model, &arguments, engine, &options)?, output.as_deref())?;
-        }
-        Command::Bench { files, output, seconds, json, instruments } => {
-            bench::bench(&files, output.as_deref(), seconds, json, &instruments, settings)?;
-        }
+        Command::Inspect(inspect) => inspect.run(settings)?,
         Command::Compile { files, output, name, linker } => {
             compile::compile(&files, &output, &name, linker.as_deref(), settings)?;
         }
@@ -61,6 +59,11 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
                 Emit::Cc => Ok(file.to_registrations()),
             })?;
             print(text.trim_end())?;
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "hlolift", &mut script);
+            print(String::from_utf8_lossy(&script).trim_end())?;
         }
         Command::Check { files, engine } => return check::check(&files, engine, settings),
     }

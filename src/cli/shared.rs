@@ -7,7 +7,8 @@ use std::path::Path;
 use frontend::Input;
 use runtime::SharedObject;
 
-use super::arguments::{Files, Settings};
+use super::arguments::{Call, Settings};
+use super::made_up;
 use crate::binding::{self, Binder};
 use crate::object::Form;
 use crate::{Compiled, Result, Tensor};
@@ -18,7 +19,8 @@ pub fn is_library(path: &Path) -> bool {
 }
 
 /// The model, and the arguments of a call.
-pub fn load(files: &Files, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)> {
+pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)> {
+    let files = &call.files;
     if let Some(flag) = settings.flag_of_compiling() {
         let path = files.model.display();
         return Err(crate::Error::new(format!(
@@ -34,7 +36,10 @@ pub fn load(files: &Files, settings: &Settings) -> Result<(Compiled, Vec<Tensor>
     for contents in binding::read_all(&files.input)? {
         binder.fill_from(&mut slots, contents, false)?;
     }
-    binder.check_filled(&slots)?;
+    if !call.random {
+        binder.check_filled(&slots)?;
+    }
     let compiled = Compiled::from_object(&object, &settings.options())?;
-    Ok((compiled, slots.into_iter().flatten().collect()))
+    let arguments = made_up::fill(slots, compiled.arguments(), call.seed)?;
+    Ok((compiled, arguments))
 }

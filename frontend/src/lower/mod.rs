@@ -77,6 +77,11 @@ impl Entry {
         Ok(Self { position, inputs, reached })
     }
 
+    /// The inputs of the function at `position`, whether or not it can be lowered.
+    pub fn inputs_of(module: &Module, position: usize) -> Result<Vec<Input>> {
+        inputs(&module.functions()[position])
+    }
+
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
     }

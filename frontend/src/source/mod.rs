@@ -144,6 +144,12 @@ impl Module {
         self.positions.get(name).copied()
     }
 
+    /// The names by which the public functions are chosen.
+    pub fn public_names(&self) -> Vec<String> {
+        let public = self.functions.iter().filter(|f| f.is_public && f.body.is_some());
+        public.map(|f| f.exported_names().last().unwrap_or(&f.name).into()).collect()
+    }
+
     /// The position of the function with the given name, else of a public `main` or
     /// `serving_default`, else of the only public function. A SavedModel's exported names count.
     pub fn entry(&self, name: Option<&str>) -> Result<usize> {

@@ -14,6 +14,15 @@ use super::{Reader, Selection, choices, decode};
 use crate::source::Module;
 
 impl Reader {
+    /// The keys of the signatures in a `saved_model.pb`, in order.
+    pub fn signatures(file: Bytes) -> Result<Vec<String>> {
+        let model: SavedModel = decode(file, "SavedModel")?;
+        let keys = serving_graph(&model)?.signature_def.iter().map(|own| own.key.clone());
+        let mut keys: Vec<_> = keys.filter(|key| !key.starts_with("__")).collect();
+        keys.sort();
+        Ok(keys)
+    }
+
     /// Reads `saved_model.pb`. Feeds and fetches, if there are any, replace the signature.
     pub fn saved_model(
         &mut self,
@@ -22,9 +31,7 @@ impl Reader {
         selection: &Selection,
     ) -> Result<Module> {
         let model: SavedModel = decode(file, "SavedModel")?;
-        let serves = |graph: &&MetaGraph| graph.meta_info_def.tags == ["serve"];
-        let graph = model.meta_graphs.iter().find(serves).or(model.meta_graphs.first());
-        let graph = graph.ok_or_else(|| Error::new("this SavedModel is empty: it has no graph"))?;
+        let graph = serving_graph(&model)?;
         let (feeds, fetches) = if selection.fetches.is_empty() {
             require!(
                 selection.feeds.is_empty(),
@@ -60,6 +67,12 @@ impl Reader {
 }
 
 type Feeds<'g> = Vec<(&'g str, &'g str)>;
+
+fn serving_graph(model: &SavedModel) -> Result<&MetaGraph> {
+    let serves = |graph: &&MetaGraph| graph.meta_info_def.tags == ["serve"];
+    let graph = model.meta_graphs.iter().find(serves).or(model.meta_graphs.first());
+    graph.ok_or_else(|| Error::new("this SavedModel is empty: it has no graph"))
+}
 
 /// The feeds and fetches of a signature, each in the order of their names.
 fn signature<'g>(graph: &'g MetaGraph, key: Option<&str>) -> Result<(Feeds<'g>, Vec<&'g str>)> {

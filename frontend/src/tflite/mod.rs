@@ -74,12 +74,20 @@ pub fn parse(file: &Bytes, signature: Option<&str>) -> Result<Module> {
     Ok(module)
 }
 
+/// The keys of the model's signatures.
+pub fn signatures(file: &[u8]) -> Result<Vec<String>> {
+    keys(&Table::root(file)?.tables(slot::MODEL_SIGNATURES)?)
+}
+
+fn keys(signatures: &[Table]) -> Result<Vec<String>> {
+    signatures.iter().map(|table| table.label(slot::SIGNATURE_KEY)).collect()
+}
+
 fn choose<'f>(signatures: &[Table<'f>], wanted: Option<&str>) -> Result<Option<Table<'f>>> {
     if wanted.is_none() && signatures.len() <= 1 {
         return Ok(signatures.first().copied());
     }
-    let keys = signatures.iter().map(|table| table.label(slot::SIGNATURE_KEY));
-    let keys = keys.collect::<Result<Vec<_>>>()?;
+    let keys = keys(signatures)?;
     let wanted = wanted.unwrap_or(DEFAULT_SIGNATURE);
     require!(!keys.is_empty(), "there is no signature `{wanted}`: the model has none");
     let position = keys.iter().position(|key| key == wanted).ok_or_else(|| {

@@ -4,11 +4,12 @@ mod api;
 mod cases;
 mod command_line;
 mod composites;
+mod examining;
 mod formats;
 mod limits;
+mod quantizing;
 mod random;
 mod saved_files;
-mod quantizing;
 mod tensorflow;
 mod tflite;
 mod upstream;
@@ -24,6 +25,7 @@ pub fn trials() -> Vec<Trial> {
         cases::trials,
         api::trials,
         command_line::trials,
+        examining::trials,
         limits::trials,
         random::trials,
         saved_files::trials,

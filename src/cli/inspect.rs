@@ -1,0 +1,173 @@
+//! The `inspect` command. It says as much of a model as it can, even of one that cannot be compiled.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use codegen::Planned;
+use frontend::Entry;
+use frontend::source::Module;
+use hlo::counting::Counted;
+use hlo::{Function, Op, cost};
+use runtime::Parameter;
+
+use super::arguments::{Files, Settings};
+use super::report::{Compiled, Port, Report, Work};
+use super::{picture, shared};
+use crate::document::Document;
+use crate::model::examining::Specialized;
+use crate::{Error, Model, Result};
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    #[command(flatten)]
+    files: Files,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Draw the fused program, with repeated layers folded
+    #[arg(long, value_name = "FILE.svg")]
+    graph: Option<PathBuf>,
+}
+
+impl Inspect {
+    pub fn run(&self, settings: &Settings) -> Result<()> {
+        let (path, mut selection) = (&self.files.model, settings.selection());
+        hlo::require!(
+            !shared::is_library(path),
+            "a compiled library cannot be inspected: give its model"
+        );
+        if let Some(graph) = &self.graph {
+            let is_svg = graph.extension().is_some_and(|own| own.eq_ignore_ascii_case("svg"));
+            hlo::require!(is_svg, "{}: expected a name that ends in .svg", graph.display());
+        }
+        let document = Arc::new(Document::read(path)?);
+        let signatures = document.signatures().map_err(|error| document.error(error))?;
+        // Where other commands ask for a choice, this one lists them all and describes the first.
+        if selection.entry.is_none() && selection.fetches.is_empty() {
+            let is_default = |name: &&String| ["main", "serving_default"].contains(&&name[..]);
+            selection.entry = signatures.iter().find(is_default).or(signatures.first()).cloned();
+        }
+        let (module, position) = document.select(&selection)?;
+        let mut report = Report {
+            format: document.format_name(),
+            entry: selection.entry.clone(),
+            signatures,
+            source_ops: source_ops(&module, position),
+            ..Report::default()
+        };
+        let inputs = Entry::inputs_of(&module, position).unwrap_or_default();
+        report.inputs =
+            inputs.iter().enumerate().map(|(number, x)| Port::input(number, x)).collect();
+
+        let planned = match Entry::new(&module, position) {
+            Err(errors) => Err(document.errors(errors)),
+            Ok(entry) => {
+                let mut model = Model::new(document, Arc::new(module), entry);
+                settings.bind_weights(&mut model)?;
+                // A file that does not fit is the caller's mistake, and no property of the model.
+                model.given_arguments(&self.files.input)?;
+                self.describe(&model, settings, &mut report)
+            }
+        };
+        match (planned, &self.graph) {
+            (Ok(planned), Some(path)) => {
+                let svg = picture::draw(&planned, &report);
+                runtime::files::write_atomically(path, |file| file.write_all(svg.as_bytes()))?;
+            }
+            (Ok(_), None) => {}
+            (Err(error), Some(_)) => return Err(error),
+            (Err(Error(causes)), None) => {
+                let file = format!("{}: ", path.display());
+                let lines = causes.iter().map(|cause| cause.in_one_line());
+                report.unsupported =
+                    lines.map(|line| line.strip_prefix(&file).unwrap_or(&line).into()).collect();
+            }
+        }
+        super::print(&if self.json { report.to_json().to_string() } else { report.to_text() })
+    }
+
+    fn describe(&self, model: &Model, settings: &Settings, report: &mut Report) -> Result<Planned> {
+        for (port, (_, weight)) in report.inputs.iter_mut().zip(model.inputs()) {
+            port.is_weight = weight.is_some();
+        }
+        let types = model.argument_types(&self.files.input)?;
+        let model = model.specialized(&types, &settings.options())?;
+        let outputs = model.results().into_iter().enumerate();
+        report.outputs = outputs.map(|(number, ty)| Port::output(number, &ty)).collect();
+        let (planned, mut work) = (model.plan()?, Work::default());
+        count(&model.each_call()?, 1, &mut work);
+        let prepared =
+            planned.prepare.iter().flat_map(|part| part.function.types(part.function.results()));
+        report.compiled = Some(Compiled {
+            work,
+            weight_bytes: weight_bytes(&model),
+            prepared_bytes: prepared.map(|ty| ty.bytes()).sum(),
+            scratch_bytes: planned.scratch_bytes,
+            kernels: planned.kernels.len(),
+        });
+        Ok(planned)
+    }
+}
+
+/// How often each op stands in the functions that the entry reaches.
+fn source_ops(module: &Module, entry: usize) -> BTreeMap<String, usize> {
+    let (mut counts, mut pending, mut met) =
+        (BTreeMap::new(), vec![entry], BTreeSet::from([entry]));
+    while let Some(position) = pending.pop() {
+        let Some(body) = &module.functions()[position].body else { continue };
+        body.walk(&mut |op| {
+            let callees = op.attributes.symbols().filter_map(|name| module.position(name));
+            pending.extend(callees.filter(|&callee| met.insert(callee)));
+            if ![".return", ".yield", ".Yield"].iter().any(|end| op.name.ends_with(end)) {
+                *counts.entry(op.name.to_string()).or_default() += 1;
+            }
+        });
+    }
+    counts
+}
+
+/// Adds the ops of a function that runs so many times in a call.
+fn count(function: &Function, runs: u64, work: &mut Work) {
+    for node in function.nodes().iter().filter(|node| !matches!(node.op, Op::Constant(_))) {
+        let arithmetic = match &node.op {
+            Op::While(op) => {
+                let steps = Counted::new(function, op, &node.operands).map(|loop_| loop_.steps);
+                work.has_open_loop |= steps.is_none();
+                let runs = runs.saturating_mul(steps.unwrap_or(1) as u64);
+                [&op.condition, &op.body].into_iter().for_each(|region| count(region, runs, work));
+                0
+            }
+            Op::Case(op) => {
+                let dearest =
+                    op.branches.iter().max_by_key(|branch| cost::total_arithmetic(branch));
+                op.branches.iter().for_each(|branch| {
+                    let is_counted = dearest.is_some_and(|dearest| std::ptr::eq(dearest, branch));
+                    count(branch, runs * u64::from(is_counted), work)
+                });
+                0
+            }
+            _ => cost::arithmetic(function, node).saturating_mul(runs),
+        };
+        let (nodes, total) = work.ops.entry(node.op.name()).or_default();
+        (*nodes, *total) = (*nodes + 1, total.saturating_add(arithmetic));
+    }
+}
+
+/// Of the bound weights, the variables and the constants. Bytes that several share count once.
+fn weight_bytes(model: &Specialized) -> usize {
+    let (mut pending, mut constants) = (vec![&model.function], BTreeSet::new());
+    while let Some(function) = pending.pop() {
+        for node in function.nodes() {
+            pending.extend(node.op.regions().into_iter().map(|region| &**region));
+            if let Op::Constant(constant) = &node.op
+                && constant.0.ty().rank() > 0
+            {
+                constants.insert((constant.0.data().as_ptr(), constant.0.data().len()));
+            }
+        }
+    }
+    let stored = model.parameters.iter().filter(|own| !matches!(own, Parameter::Argument(_)));
+    stored.map(|own| own.ty().bytes()).chain(constants.into_iter().map(|(_, bytes)| bytes)).sum()
+}

@@ -1,0 +1,162 @@
+//! `run --verify`: the generated code against the interpreter, and the hunt for where they part.
+//!
+//! If the results differ, the fused program is interpreted node by node, and each node is also
+//! compiled by itself and given the same operands. So an error is blamed on the kernel that makes
+//! it, and not on those that pass it on. If every kernel agrees, the passes are tried in turn.
+
+use std::collections::HashMap;
+
+use codegen::{KernelSummary, Part, Planned, Stage};
+use hlo::{Builder, Function, Literal, Node, Op};
+use runtime::Input;
+
+use super::comparison::Tolerance;
+use crate::model::examining::Specialized;
+use crate::{Error, Model, Options, Result, Tensor, Type};
+
+const PASSES: [(Stage, &str); 4] = [
+    (Stage::Simplified, "simplified"),
+    (Stage::Legalized, "legalized"),
+    (Stage::Optimized, "optimized"),
+    (Stage::LaidOut, "laid-out"),
+];
+
+pub fn verify(
+    model: &Model,
+    (arguments, results): (&[Tensor], &[Tensor]),
+    tolerance: Tolerance,
+    options: &Options,
+) -> Result<()> {
+    let model = model.specialized(&super::types(arguments), options)?;
+    let (values, planned) = (model.values(arguments), model.plan()?);
+    let mut hunt =
+        Hunt { model: &model, planned: &planned, options, tolerance, loaded: HashMap::new() };
+    let mut expected = hunt.interpret(&model.function, &values)?;
+    expected.truncate(results.len());
+    let pairs = results.iter().zip(&expected).enumerate();
+    let pairs = pairs.map(|(number, (found, expected))| (number, found.into(), expected));
+    tolerance.judge("the interpreter's", pairs).map_err(|mut error| {
+        error.0.extend(hunt.cause(&values, &expected).unwrap_or_else(|found| found).0);
+        error
+    })
+}
+
+struct Hunt<'h> {
+    model: &'h Specialized<'h>,
+    planned: &'h Planned,
+    options: &'h Options,
+    tolerance: Tolerance,
+    loaded: HashMap<(Op, Vec<Type>), runtime::Model>,
+}
+
+impl Hunt<'_> {
+    fn interpret(&self, function: &Function, values: &[Literal]) -> Result<Vec<Literal>> {
+        let library = &self.options.library;
+        hlo::interpret(function, values, &|call, operands| library.evaluate(call, operands))
+            .map_err(|error| self.model.model.error(error))
+    }
+
+    /// The first of some results that differs, and how.
+    fn difference(&self, found: &[Literal], expected: &[Literal]) -> Option<(usize, String)> {
+        let mut pairs = found.iter().zip(expected).enumerate();
+        pairs.find_map(|(number, (a, b))| Some((number, self.tolerance.compare(a, b).err()?)))
+    }
+
+    /// A kernel that differs ends the walk as an error. Any other cause is returned.
+    fn cause(&mut self, values: &[Literal], expected: &[Literal]) -> Result<Error> {
+        let mut prepared = Vec::new();
+        for part in self.planned.prepare.iter().chain([&self.planned.main]) {
+            let Part { function, inputs, .. } = part;
+            let value = |input: &Input| match *input {
+                Input::Parameter(position) => values[position].clone(),
+                Input::Prepared(position) => Literal::clone(&prepared[position]),
+            };
+            prepared = self.walk(function, inputs.iter().map(value).collect())?;
+        }
+        if self.difference(&prepared, expected).is_none() {
+            return Ok(Error::new(
+                "each fusion agrees with the interpreter by itself, and so do the passes. Either \
+                 small differences in rounding add up, or the code between the kernels is wrong",
+            ));
+        }
+        let mut first = "fused";
+        for (stage, name) in PASSES {
+            let results = self.interpret(&self.model.after(stage)?, values)?;
+            if self.difference(&results, expected).is_some() {
+                first = name;
+                break;
+            }
+        }
+        Ok(Error::new(format!(
+            "each fusion agrees with the interpreter, but a pass changes the results: they first \
+             differ in the program that `lower --to {first}` prints"
+        )))
+    }
+
+    fn walk(&mut self, function: &Function, arguments: Vec<Literal>) -> Result<Vec<Literal>> {
+        let mut values: HashMap<_, _> =
+            function.parameters().iter().copied().zip(arguments).collect();
+        let mut uses = function.use_counts();
+        for node in function.nodes() {
+            let operands = node.operands.iter().map(|operand| values[operand].clone()).collect();
+            for operand in &node.operands {
+                uses[operand.index()] -= 1;
+                if uses[operand.index()] == 0 {
+                    values.remove(operand);
+                }
+            }
+            values.extend(node.results().zip(self.step(node, operands)?));
+        }
+        Ok(function.results().iter().map(|result| values[result].clone()).collect())
+    }
+
+    fn step(&mut self, node: &Node, mut operands: Vec<Literal>) -> Result<Vec<Literal>> {
+        match &node.op {
+            Op::While(op) => {
+                let fixed = operands.split_off(op.body.results().len());
+                while self.walk(&op.condition, [&operands[..], &fixed].concat())?[0].bits(0) != 0 {
+                    operands = self.walk(&op.body, [&operands[..], &fixed].concat())?;
+                }
+                Ok(operands)
+            }
+            Op::Case(op) => {
+                let branch = (operands.remove(0).i128(0) as usize).min(op.branches.len() - 1);
+                self.walk(&op.branches[branch], operands)
+            }
+            _ => self.check(node, &operands),
+        }
+    }
+
+    /// The interpreter's results for a node, if its own code agrees.
+    fn check(&mut self, node: &Node, operands: &[Literal]) -> Result<Vec<Literal>> {
+        let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
+        let alone = Builder::try_function(&types, |builder, parameters| {
+            builder.set_location(node.location);
+            Ok(builder.try_add(node.op.clone(), parameters)?.into_vec())
+        })?;
+        let expected = self.interpret(&alone, operands)?;
+        if matches!(node.op, Op::Constant(_) | Op::CustomCall(_)) {
+            return Ok(expected);
+        }
+        let key = (node.op.clone(), types);
+        if !self.loaded.contains_key(&key) {
+            self.loaded.insert(key.clone(), self.model.load_alone(alone, self.options)?);
+        }
+        let arguments: Vec<_> = operands.iter().cloned().map(Tensor::from).collect();
+        let mut instance = self.loaded[&key].instance()?;
+        let found: Vec<_> = instance.call(&arguments)?.iter().map(Literal::from).collect();
+        let Some((result, how)) = self.difference(&found, &expected) else { return Ok(expected) };
+        let (what, location) = match &node.op {
+            Op::Fusion(fusion) => {
+                let number = self.planned.kernels.iter().position(|kernel| *kernel == **fusion);
+                let name = number.map(|number| format!("kernel {number}: ")).unwrap_or_default();
+                let summary = KernelSummary::new(0, 0, fusion);
+                (format!("{name}{}", summary.description), summary.location)
+            }
+            op => (format!("{}, in registers", op.name()), node.location),
+        };
+        let message =
+            format!("the first fusion that differs is {what}\nin its result {result}, {how}");
+        Err(self.model.model.error(hlo::Error::new(message).at(location)))
+    }
+}
