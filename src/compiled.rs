@@ -5,7 +5,7 @@ use std::sync::Arc;
 use runtime::{Parameter, Pool, Program, SharedObject};
 
 use crate::document::Document;
-use crate::{Error, Library, Options, Result, Tensor, Type};
+use crate::{Error, Library, Options, Result, Scratch, Tensor, Type};
 
 /// Generated code whose weights are not prepared yet.
 pub(crate) struct Unloaded {
@@ -59,6 +59,20 @@ impl Compiled {
     /// Pairs of an argument that the model donates and the result that takes its place.
     pub fn donations(&self) -> &[(usize, usize)] {
         &self.donations
+    }
+
+    /// Whether the model assigns variables, and so can be called only through an instance.
+    pub fn is_stateful(&self) -> bool {
+        self.model.is_stateful()
+    }
+
+    /// As [`Instance::call_donating`] on [`Scratch::arguments`], for a caller of many models: they
+    /// share the scratch memory, and hold none between calls.
+    pub fn call_in<'s>(
+        &self,
+        scratch: &'s mut Scratch,
+    ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
+        self.model.call_in(scratch).map_err(|error| placed(&self.document, error))
     }
 
     /// Allocates the memory for one caller at a time.

@@ -75,5 +75,5 @@ pub use model::Model;
 pub use object::{Build, Object};
 pub use options::{Options, Stage};
 pub use runtime::object::Description;
-pub use runtime::{CallResult, Element, Library, Tensor, View, ViewMut, files};
+pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};
 pub use shapes::ShapeCache;

@@ -2,6 +2,7 @@
 
 pub(crate) mod examining;
 pub(crate) mod quantizing;
+mod signature;
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -201,7 +202,9 @@ impl Model {
             let parameters = self.parameters(arguments)?;
             let stage = match stage {
                 Stage::Stablehlo => {
-                    let treatment = Treatment { outlines: true, ..Treatment::default() };
+                    // A program that is printed keeps its signature.
+                    let treatment =
+                        Treatment { outlines: true, repeats_draws: true, ..Treatment::default() };
                     let Lowered { function, decompositions, .. } =
                         &self.lowered(&parameters, &options.library, treatment)?;
                     return Ok(Listing { decompositions, ..Listing::of(function) }.to_string());

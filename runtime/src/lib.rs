@@ -52,7 +52,7 @@ pub use library::{CallResult, Library};
 pub use memory::{Guard, check_memory, map_file, with_guard_pages};
 #[doc(hidden)]
 pub use model::Parameter;
-pub use model::{Instance, Model};
+pub use model::{Instance, Model, Scratch};
 #[doc(hidden)]
 pub use pool::{MAX_THREADS, Pool};
 #[doc(hidden)]

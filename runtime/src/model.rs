@@ -2,11 +2,14 @@
 
 #![allow(unsafe_code)]
 
+mod scratch;
+
 use std::sync::Arc;
 
 use bytes::Bytes;
 use hlo::{Error, Literal, Result, Type, require};
 
+pub use self::scratch::Scratch;
 use crate::abi::ALIGNMENT;
 use crate::memory::{Buffer, check_memory, guard};
 use crate::routine::Routine;

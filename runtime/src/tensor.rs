@@ -104,6 +104,23 @@ impl Tensor {
         elements_mut(ty, bytes)
     }
 
+    /// Lets `fill` write the little-endian bytes. Of an element under 8 bits only those low bits
+    /// count, except that any byte but zero is true.
+    pub fn fill_bytes(&mut self, fill: impl FnOnce(&mut [u8])) -> Result<()> {
+        let (&Type { element, .. }, bytes) = self.make_mut()?;
+        fill(bytes);
+        let unused = 8u32.saturating_sub(element.bits());
+        match element.kind() {
+            _ if unused == 0 => {}
+            Kind::Bool => bytes.iter_mut().for_each(|byte| *byte = (*byte).min(1)),
+            Kind::Signed => {
+                bytes.iter_mut().for_each(|b| *b = ((*b << unused) as i8 >> unused) as u8)
+            }
+            _ => bytes.iter_mut().for_each(|byte| *byte &= u8::MAX >> unused),
+        }
+        Ok(())
+    }
+
     /// Gives a tensor from a file the element type that it stands for. Files hold signed integers
     /// under 8 bits as i8, and other types that they have no name for as ui8. Any other tensor is
     /// returned as it is.

@@ -62,13 +62,11 @@ impl Model {
         keeps_statistics: bool,
     ) -> Result<Layers<'m>> {
         let mut parameters = self.parameters(arguments)?;
-        let treatment = frontend::Treatment { keeps_statistics, ..Default::default() };
+        let treatment =
+            frontend::Treatment { keeps_statistics, repeats_draws: true, ..Default::default() };
         let lowered = self.lowered(&parameters, &options.library, treatment)?;
-        let name = |number: usize| match &self.entry.inputs()[number].name {
-            Some(name) => name.to_string(),
-            None => format!("arg{number}"),
-        };
-        let mut names: Vec<_> = binding::free(&self.weights).map(name).collect();
+        let mut names: Vec<_> =
+            self.declared_arguments().into_iter().map(|(name, _)| name).collect();
         let mut state = Vec::new();
         for variable in lowered.variables {
             if variable.is_assigned {

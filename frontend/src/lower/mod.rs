@@ -82,6 +82,11 @@ impl Entry {
         inputs(&module.functions()[position])
     }
 
+    /// Of the function in its module.
+    pub fn position(&self) -> usize {
+        self.position
+    }
+
     pub fn inputs(&self) -> &[Input] {
         &self.inputs
     }
@@ -100,8 +105,7 @@ impl Entry {
         }
         let composites = Composites::new(treatment);
         let (context, scope) = (Context::new(module, &composites), Scope::outermost());
-        // A program that is printed keeps its signature.
-        scope.shared.draws_anew.set(!treatment.outlines);
+        scope.shared.draws_anew.set(!treatment.repeats_draws);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];
         let (bindings, arguments) = Bindings::new(&scope, module, entry, parameters)?;

@@ -2,7 +2,7 @@
 
 use std::thread;
 
-use hlolift::{Compiled, ElementType, Model, Options, Setting, Tensor, Type};
+use hlolift::{Compiled, ElementType, Model, Options, Scratch, Setting, Tensor, Type};
 
 use super::trials_of;
 
@@ -11,6 +11,7 @@ trials_of!(
     calls_check_their_arguments,
     each_shape_gets_its_own_code,
     donations_skip_the_weights,
+    models_share_a_scratch,
     custom_calls_get_their_configuration,
 );
 
@@ -62,6 +63,29 @@ fn each_shape_gets_its_own_code() {
             vector(&vec![6; length])
         );
     }
+}
+
+fn models_share_a_scratch() {
+    const LONG: usize = 1 << 15;
+    let (short, long, mut scratch) = (tripling(2), tripling(LONG), Scratch::default());
+    let mut call = |compiled: &Compiled, x: Tensor| {
+        scratch.arguments.push(x);
+        compiled.call_in(&mut scratch).map(|results| results.last().unwrap())
+    };
+    let ones = vector(&[1; LONG]);
+    let threes = call(&long, ones.clone()).unwrap();
+    assert!(call(&short, ones.clone()).is_err());
+    assert_eq!(call(&short, vector(&[1, 2])).unwrap(), vector(&[3, 6]));
+    assert_eq!(ones, vector(&[1; LONG]));
+
+    // A result that is given back is updated in place, and one that is dropped is used again.
+    let place = threes.bytes().as_ptr();
+    let nines = call(&long, threes).unwrap();
+    let others = call(&long, ones.clone()).unwrap();
+    assert_eq!((nines.bytes().as_ptr(), &nines), (place, &vector(&[9; LONG])));
+    drop(nines);
+    let again = call(&long, ones.clone()).unwrap();
+    assert_eq!((again.bytes().as_ptr(), again), (place, others));
 }
 
 fn donations_skip_the_weights() {

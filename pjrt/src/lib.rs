@@ -1,0 +1,28 @@
+//! hlolift as a PJRT plugin: one device, the host, on which every call has finished when it returns.
+//!
+//! `api` fills the table of C functions, `ffi` adapts them to Rust, and the other modules hold one
+//! kind of PJRT object each. With the `python` feature the same library is a Python module too.
+
+mod api;
+mod buffer;
+mod client;
+mod error;
+mod event;
+mod executable;
+mod ffi;
+mod host;
+#[cfg(feature = "python")]
+mod python;
+
+use std::cell::Cell;
+
+use hlolift::Scratch;
+
+/// Lends this thread's working memory. A call from within a host callback gets a fresh one.
+fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
+    thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
+    let mut scratch = SCRATCH.take().unwrap_or_default();
+    let outcome = work(&mut scratch);
+    SCRATCH.set(Some(scratch));
+    outcome
+}

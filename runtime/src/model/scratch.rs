@@ -1,0 +1,121 @@
+//! Calls without an instance, for a host that keeps thousands of models and owns their results.
+
+use std::collections::VecDeque;
+use std::vec::Drain;
+
+use hlo::{Result, Type, require};
+
+use super::{Model, Source, check_arguments};
+use crate::Tensor;
+use crate::memory::Buffer;
+
+/// The allocator serves smaller results without going to the system.
+const SMALLEST_REMEMBERED: usize = 64 << 10;
+const MOST_REMEMBERED: usize = 256;
+/// Between calls, at most this much is kept for the arena, and as much for results.
+const KEPT_BYTES: usize = 256 << 20;
+
+/// One thread's working memory, which serves any model.
+#[derive(Default)]
+pub struct Scratch {
+    /// Those of the next call, which takes them out.
+    pub arguments: Vec<Tensor>,
+    arena: Option<Buffer>,
+    buffers: Vec<*mut u8>,
+    results: Vec<Tensor>,
+    /// Large results, oldest first. One that its caller has dropped saves faulting in new pages.
+    recent: VecDeque<Tensor>,
+    recent_bytes: usize,
+}
+
+impl Model {
+    /// Whether the model assigns variables, and so needs an instance.
+    pub fn is_stateful(&self) -> bool {
+        !self.0.variables.is_empty()
+    }
+
+    /// As [`super::Instance::call_donating`], but the model holds no memory between calls.
+    pub fn call_in<'s>(&self, scratch: &'s mut Scratch) -> Result<Drain<'s, Tensor>> {
+        let outcome = scratch.run(self);
+        scratch.arguments.clear();
+        scratch.arena.take_if(|arena| arena.as_ref().len() > KEPT_BYTES);
+        let results = scratch.results.drain(..);
+        outcome.map(|()| results)
+    }
+}
+
+impl Scratch {
+    fn run(&mut self, model: &Model) -> Result<()> {
+        require!(!model.is_stateful(), "a model that assigns variables needs an instance");
+        let loaded = &*model.0;
+        let executable = &loaded.routine.executable;
+        check_arguments(&loaded.arguments, &self.arguments)?;
+        self.buffers.clear();
+        self.buffers.extend(loaded.sources.iter().map(|source| match source {
+            Source::Fixed(weight) => weight.pointer(),
+            &Source::Argument(number) => self.arguments[number].pointer(),
+            Source::Variable => unreachable!("the model has no variables"),
+        }));
+        for (ty, donor) in executable.results.iter().zip(&loaded.donors) {
+            let result = match donor.map(|donor| &loaded.sources[donor]) {
+                Some(&Source::Argument(number)) => self.adopted(number)?,
+                Some(Source::Fixed(weight)) => weight.detached()?,
+                _ => self.writable(ty)?,
+            };
+            if let Some(donor) = *donor {
+                self.buffers[donor] = result.pointer();
+            }
+            self.buffers.push(result.pointer());
+            self.results.push(result);
+        }
+        let constants = executable.constants.iter();
+        self.buffers.extend(constants.map(|constant| constant.data().as_ptr().cast_mut()));
+
+        let needed = executable.arena_bytes;
+        let fitting = self.arena.take().filter(|arena| arena.as_ref().len() >= needed);
+        let arena = self.arena.insert(fitting.map_or_else(|| loaded.routine.arena(), Ok)?);
+        // SAFETY: the table is laid out as `buffer_table` does it, the arena is large enough, the
+        // types were checked, and nobody else can see the results' buffers.
+        unsafe { loaded.routine.run(arena, &self.buffers) }?;
+        self.remember_results();
+        Ok(())
+    }
+
+    /// The argument itself, unless someone else holds it.
+    fn adopted(&mut self, number: usize) -> Result<Tensor> {
+        let argument = self.arguments[number].clone();
+        self.take_recent(|recent| recent.is(&argument));
+        if argument.is_writable_by(2) {
+            return Ok(argument);
+        }
+        let mut copy = self.writable(argument.ty())?;
+        copy.make_mut()?.1.copy_from_slice(argument.bytes());
+        Ok(copy)
+    }
+
+    fn writable(&mut self, ty: &Type) -> Result<Tensor> {
+        let is_large = ty.bytes() >= SMALLEST_REMEMBERED;
+        let is_free = |recent: &Tensor| recent.ty() == ty && recent.is_writable_by(1);
+        let dropped = is_large.then(|| self.take_recent(is_free)).flatten();
+        dropped.map_or_else(|| Tensor::zeros(ty.clone()), Ok)
+    }
+
+    fn take_recent(&mut self, matches: impl FnMut(&Tensor) -> bool) -> Option<Tensor> {
+        let taken = self.recent.remove(self.recent.iter().rposition(matches)?)?;
+        self.recent_bytes -= taken.bytes().len();
+        Some(taken)
+    }
+
+    fn remember_results(&mut self) {
+        let sizes = SMALLEST_REMEMBERED..=KEPT_BYTES;
+        for result in self.results.iter().filter(|result| sizes.contains(&result.bytes().len())) {
+            self.recent_bytes += result.bytes().len();
+            self.recent.push_back(result.clone());
+        }
+        while (self.recent_bytes > KEPT_BYTES || self.recent.len() > MOST_REMEMBERED)
+            && let Some(oldest) = self.recent.pop_front()
+        {
+            self.recent_bytes -= oldest.bytes().len();
+        }
+    }
+}
