@@ -80,3 +80,10 @@ func.func @biases_add_exactly() {
   check.expect_eq_const %sums, dense<[16777219, 2147483647, -2147483648]> : tensor<3xi32>
   return
 }
+
+func.func @a_sink_changes_nothing() {
+  %0 = stablehlo.iota dim = 0 : tensor<2xi32>
+  stablehlo.custom_call @dce_sink(%0) {has_side_effect = true} : (tensor<2xi32>) -> ()
+  check.expect_eq_const %0, dense<[0, 1]> : tensor<2xi32>
+  return
+}

@@ -22,6 +22,8 @@ pub const TARGETS: &[Lowering] = &[
     identity("SPMDShardToFullShape"),
     identity("LayoutConstraint"),
     identity("annotate_device_placement"),
+    // It asks that its operand be computed, which no result can tell.
+    many("dce_sink", |_| Ok(Tensors::new())),
     one("cpu_lgamma_ffi", |op| op.operands().map(|[x]| special::lgamma(x))),
     one("cpu_digamma_ffi", |op| op.operands().map(|[x]| special::digamma(x))),
     one("mhlo.erf", |op| op.operands().map(|[x]| x.erf())),
