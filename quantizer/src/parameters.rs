@@ -145,7 +145,7 @@ mod tests {
     fn zero_is_exact_in_every_range() {
         for (min, max) in [(0.0, 0.0), (2.0, 3.0), (-3.0, -2.0), (-0.1, 7.0), (-3e38, 3e38)] {
             let affine = Affine::covering(Range { min, max });
-            let real = |x| (f64::from(affine.store(x)) - f64::from(affine.zero_point));
+            let real = |x| f64::from(affine.store(x)) - f64::from(affine.zero_point);
             let scale = f64::from(affine.scale);
             assert_eq!(real(0.0), 0.0);
             assert!([min, max].iter().all(|&x| (real(x) * scale - x).abs() <= scale * 0.51));
