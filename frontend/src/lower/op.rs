@@ -74,6 +74,8 @@ impl<'b> Source<'b> {
     /// Lowers the op of another name, with this one's attributes and declared results.
     pub fn lower_as(&self, name: &str, operands: &[Tensor<'b>]) -> Result<Tensors<'b>> {
         let lowering = dialects::find(name).expect("the tables have the op");
+        // A lowering may count on operands that are no stand-ins.
+        self.builder.status()?;
         Self::new(self.frame, self.scope, self.op, operands.into()).apply(lowering)
     }
 

@@ -1,7 +1,7 @@
 //! Means, the places of extremes, running totals, and searches in sorted rows.
 
 use hlo::ElementType::{I64, U64};
-use hlo::ops::{Binary, Direction, Padding, ReduceWindow, WindowAxis, pick};
+use hlo::ops::{Binary, Direction, Padding, ReduceWindow, WindowAxis};
 use hlo::{Builder, Kind, Region, Result, Tensor, Type};
 
 use super::indexing::{gather, index_type};
@@ -9,7 +9,7 @@ use super::{identity, on_floats, widely};
 
 /// Integers are summed in 64 bits, and their mean is rounded towards zero.
 pub fn mean<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
-    let count: usize = pick(&x.dims(), axes).iter().product();
+    let count: usize = axes.iter().map(|&axis| x.dim(axis)).product();
     let exactly = |wide| (x.convert(wide).sum(axes) / count.max(1)).convert(x.element());
     match x.element().kind() {
         Kind::Signed => exactly(I64),

@@ -33,6 +33,8 @@ enum Kind {
 }
 
 type Field = (&'static str, Kind);
+/// Tags, and the fields that their tables have.
+type Member = (&'static [usize], &'static [Field]);
 
 const ACTIVATION: Field = (
     "fused_activation_function",
@@ -62,7 +64,7 @@ const fn longs(name: &'static str) -> Field {
 
 /// The members of the union `BuiltinOptions` that matter, by their tags. Fields are in slot order.
 #[rustfmt::skip]
-const FIRST_UNION: &[(&[usize], &[Field])] = &[
+const FIRST_UNION: &[Member] = &[
     (&[1], &[PADDING, STRIDE_W, STRIDE_H, ACTIVATION, DILATION_W, DILATION_H]),
     (&[2], &[PADDING, STRIDE_W, STRIDE_H, UNUSED, ACTIVATION, DILATION_W, DILATION_H]),
     (&[5], &[PADDING, STRIDE_W, STRIDE_H, int("filter_width"), int("filter_height"), ACTIVATION]),
@@ -121,7 +123,7 @@ const FIRST_UNION: &[(&[usize], &[Field])] = &[
 
 /// As [`FIRST_UNION`], for `BuiltinOptions2`.
 #[rustfmt::skip]
-const SECOND_UNION: &[(&[usize], &[Field])] = &[
+const SECOND_UNION: &[Member] = &[
     (&[1], &[("dimension", Long)]),
     (&[2], &[longs("broadcast_dimensions")]),
     (&[3], &[longs("start_indices"), longs("limit_indices"), longs("strides")]),
@@ -172,7 +174,7 @@ const SECOND_UNION: &[(&[usize], &[Field])] = &[
 ];
 
 /// The slots of an operator that hold each union's tag. Its table is in the next.
-const UNIONS: [(usize, &[(&[usize], &[Field])]); 2] = [(3, FIRST_UNION), (11, SECOND_UNION)];
+const UNIONS: [(usize, &[Member]); 2] = [(3, FIRST_UNION), (11, SECOND_UNION)];
 
 #[derive(Default)]
 pub struct Options {

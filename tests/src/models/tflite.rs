@@ -172,7 +172,7 @@ fn truncated_files_are_refused() {
 /// `HLOLIFT_MUTATIONS` asks for a longer run.
 fn damaged_files_never_panic() {
     let count = std::env::var("HLOLIFT_MUTATIONS").map_or(100, |count| count.parse().unwrap());
-    let (mut state, mut lowered, mut refused) = (1u64, 0, 0);
+    let (mut state, mut lowered, mut refused, mut panics) = (1u64, 0, 0, Vec::new());
     let mut random = |bound: usize| {
         state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
         (state >> 33) as usize % bound
@@ -198,9 +198,10 @@ fn damaged_files_never_panic() {
             match std::panic::catch_unwind(|| lower(file).is_some()) {
                 Ok(true) => lowered += 1,
                 Ok(false) => refused += 1,
-                Err(_) => panic!("{name} with {word} at {at}"),
+                Err(_) => panics.push(format!("{name} with {word} at {at}")),
             }
         }
     }
+    assert!(panics.is_empty(), "{panics:?}");
     assert!(lowered > 0 && refused > 0);
 }
