@@ -76,6 +76,7 @@ impl Emitter<'_> {
             Unary::Ceil => ins.ceil(x),
             Unary::Truncate => ins.trunc(x),
             Unary::RoundToEven => ins.nearest(x),
+            Unary::RoundToHalf => unreachable!("only the wide emitter has it"),
             Unary::PopCount => ins.popcnt(x),
             Unary::LeadingZeros => ins.clz(x),
         }
@@ -206,6 +207,7 @@ impl Emitter<'_> {
         let (x, ty) = (self.get(operand), self.ty(to));
         match cast {
             Cast::Bits => self.bitcast(x, ty),
+            Cast::HalfResize => unreachable!("only the wide emitter has it"),
             Cast::SignedToFloat => {
                 let x = if to == Ty::F64 { self.f.ins().swiden_low(x) } else { x };
                 self.f.ins().fcvt_from_sint(ty, x)
@@ -251,6 +253,7 @@ impl Emitter<'_> {
                 self.f.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
             }
             Cast::Bits => self.bitcast(x, ty),
+            Cast::HalfResize => unreachable!("only the wide emitter has it"),
             Cast::SignedToFloat => self.f.ins().fcvt_from_sint(ty, x),
             Cast::UnsignedToFloat => self.f.ins().fcvt_from_uint(ty, x),
             Cast::FloatToSigned => self.f.ins().fcvt_to_sint_sat(ty, x),

@@ -34,6 +34,8 @@ pub struct KernelBuilder {
     /// The integers that are known as linear forms of loop counters.
     pub(super) counted: FxHashMap<Val, Index>,
     has_fma: bool,
+    /// Whether there are instructions that convert f16.
+    pub has_half: bool,
     /// The operands of all statements that define no value.
     effect_size: usize,
 }
@@ -50,6 +52,7 @@ impl KernelBuilder {
             quotients: FxHashMap::default(),
             counted: FxHashMap::default(),
             has_fma,
+            has_half: false,
             effect_size: 0,
         };
         // Defined first, they stay outside every branch.
@@ -248,6 +251,7 @@ impl KernelBuilder {
             (Cast::SignExtend | Cast::ToIndex, &Inst::Constant(bits)) => self
                 .integer(ty, if from.bytes() == 4 { i64::from(bits as i32) } else { bits as i64 }),
             (Cast::Bits, &Inst::Cast(Cast::Bits, source)) => self.cast(Cast::Bits, source, ty),
+            (Cast::HalfResize, &Inst::Cast(Cast::HalfResize, source)) if ty == Ty::F32 => self.unary(Unary::RoundToHalf, source),
             (Cast::Narrow, &Inst::Cast(Cast::SignExtend | Cast::ZeroExtend, source)) => source,
             (Cast::SignExtend, &Inst::Cast(Cast::Narrow, source)) if from.is_mask() => source,
             (Cast::ToIndex, &Inst::Load(address, mut storage, Span::Uniform))

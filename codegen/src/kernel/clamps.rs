@@ -1,4 +1,4 @@
-//! The bounds of a value that has just been clamped, so that a conversion need not clamp it again.
+//! The bounds of a value that has just been clamped, so that what follows need not clamp it again.
 
 use super::{Binary, Inst, KernelBuilder, Ty, Unary, Val};
 
@@ -34,6 +34,10 @@ impl KernelBuilder {
                 let (low, high) = of(x);
                 (low.floor(), high.ceil())
             }
+            (&Inst::Unary(Unary::Abs, _), _) => (0.0, f64::INFINITY),
+            (&Inst::Unary(Unary::Negate, x), _) => (-of(x).1, -of(x).0),
+            (&Inst::Binary(Binary::Mul, x, y), Ty::F32 | Ty::F64) if x == y => (0.0, f64::INFINITY),
+            (&Inst::Constant(0), Ty::F64) => (0.0, 0.0),
             (&Inst::Binary(Binary::Add, x, y), Ty::F32) if self.as_constant(y) == Some(0) => of(x),
             (&Inst::Binary(op, x, y), ty) if ty == Ty::I32 || is_constant(x) && of(x) != ANY => {
                 let ((a, b), (c, d)) = (of(x), of(y));

@@ -83,6 +83,8 @@ pub enum Unary {
     Ceil,
     Truncate,
     RoundToEven,
+    /// To the nearest f16. Only for the wide emitter.
+    RoundToHalf,
     /// Slow.
     PopCount,
     /// Slow.
@@ -146,6 +148,8 @@ pub enum Cast {
     /// From either float to I32, or to I64, which is slow. Truncates; NaN and values out of range
     /// give an unspecified value.
     FloatToSigned,
+    /// Between F32 and the bits of an f16 in an I32. Only for the wide emitter.
+    HalfResize,
     /// Between F32 and F64.
     FloatResize,
     /// From I32 to I64, or from Mask32 to Mask64.

@@ -166,6 +166,10 @@ impl<'b> Lanes<'b> {
         self & mask.mask_as(self.ty())
     }
 
+    pub fn has_half(self) -> bool {
+        self.builder.get().has_half
+    }
+
     pub fn float_bounds(self) -> (f64, f64) {
         self.builder.get().float_bounds(self.val)
     }

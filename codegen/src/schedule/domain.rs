@@ -38,6 +38,7 @@ impl Schedule<'_> {
         touch: impl FnOnce(&mut Schedule, Vec<Index>),
     ) -> Domain {
         let mut builder = KernelBuilder::new(Role::Kernel, 1, self.e.b.has_fma());
+        builder.has_half = self.e.b.has_half;
         let mut trial = Schedule::new(&mut builder, self.e.function, self.vectors);
         trial.e.trace = Some(Trace::default());
         let loops: Vec<_> =
@@ -147,6 +148,11 @@ impl Domain {
         axes.min_by(|&a, &b| {
             self.cost_along(a, lanes).total_cmp(&(self.cost_along(b, lanes) + 1e-9))
         })
+    }
+
+    pub fn is_mostly_contiguous(&self, axis: usize) -> bool {
+        let count = |is_counted: fn(i64) -> bool| self.strides.iter().filter(|strides| is_counted(strides[axis].abs())).count();
+        count(|stride| stride == 1) >= 3 * count(|stride| stride > 1)
     }
 
     /// The axis along which an access is contiguous, if it takes a cache line for each step of `axis`.

@@ -12,6 +12,8 @@ use crate::kernel::{Index, Val};
 /// A transpose follows this many cache lines at a time. Rows a power of two apart share a set, and
 /// a first-level cache has no more ways.
 const LINES_AT_ONCE: usize = 8;
+/// Where most accesses are not transposed, long runs of those matter more.
+const CONTIGUOUS_RUN: usize = 128;
 /// How many elements it follows them for.
 const CROSSING_BLOCK: usize = 64;
 /// The elements in a task that is part of a long row.
@@ -55,9 +57,10 @@ impl<'s> Schedule<'s> {
             let mut shared = levels.len();
             match (axis, crossing) {
                 (Some(axis), Some(crossing)) => {
+                    let run = if domain.is_mostly_contiguous(axis) { CONTIGUOUS_RUN } else { lanes.max(LINES_AT_ONCE) };
                     levels.extend([
                         Level::new(crossing, CROSSING_BLOCK),
-                        Level::new(axis, lanes.max(LINES_AT_ONCE)),
+                        Level::new(axis, run),
                         Level::new(crossing, 1),
                         Level::new(axis, lanes * count.min(2)),
                     ]);

@@ -26,6 +26,9 @@ use crate::x86;
 
 /// Less work than this, in instructions, takes about as long as waking the other threads.
 const LEAST_PARALLEL_WORK: usize = 24_000;
+/// A larger tensor comes from beyond the second-level cache.
+const DISTANT_BYTES: usize = 128 << 10;
+const CACHE_LINE: usize = 64;
 
 pub struct Scheduled {
     pub kernel: Kernel,
@@ -73,6 +76,7 @@ pub fn schedule(fusion: &Fusion, target: &Target) -> Scheduled {
         let vectors = if is_wide { target.vectors() } else { target.narrow_vectors() };
         let lanes = if is_scalar { 1 } else { vectors.bytes / lane_bytes };
         let mut builder = KernelBuilder::new(Role::Kernel, lanes, target.has_fma);
+        builder.has_half = is_wide;
         let mut schedule = Schedule::new(&mut builder, body, vectors);
         schedule.fusion(fusion.kind);
         let Schedule { tasks, prefers_scalars, .. } = schedule;

@@ -4,23 +4,21 @@
 use hlo::ops::{Binary, Contract};
 use hlo::{Dims, Node};
 
-use super::Schedule;
+use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use super::nest::{self, Extent, Level, starts, whole};
 use crate::element::{Point, storage};
 use crate::kernel::{Index, Span, Storage, Ty, Val};
 use crate::scalar;
 
-/// A right operand up to this size stays in the first-level cache, however it is walked.
-const RESIDENT_BYTES: usize = 16 << 10;
+/// A right operand up to this size stays in the second-level cache, so the result can be written
+/// row by row.
+const RESIDENT_BYTES: usize = 128 << 10;
 /// The part of the left operand that should stay in the second-level cache.
 const BLOCK_BYTES: usize = 192 << 10;
 /// With fewer rows in a block, reading the right operand again for each would be the limit.
 const LEAST_BLOCK_ROWS: usize = 144;
-/// A larger right operand comes from beyond the second-level cache.
-const DISTANT_BYTES: usize = 128 << 10;
 /// A shorter sum ends before the lines of its tile could arrive.
 const LEAST_DEPTH_TO_FETCH: usize = 32;
-const CACHE_LINE: usize = 64;
 
 struct Product<'p> {
     op: &'p Contract,
@@ -108,7 +106,7 @@ impl Schedule<'_> {
         let mut shared = levels.len() + 1;
         match product.rows {
             None => levels.push(Level::new(across, width)),
-            Some(rows) if rhs_bytes * columns <= RESIDENT_BYTES || columns <= width => {
+            Some(rows) if rhs_bytes * columns <= RESIDENT_BYTES && row_count >= 8 * height || columns <= width => {
                 levels.extend([Level::even(rows, height), Level::new(across, width)]);
             }
             Some(rows) => {

@@ -4,7 +4,7 @@
 use hlo::ops::{Binary, Reduce, other_axes};
 use hlo::{ElementType, Function, Node, Op, Value};
 
-use super::Schedule;
+use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use super::domain::Domain;
 use super::map::{kept_point, kept_start};
 use super::nest::{self, Extent, Level, starts};
@@ -183,6 +183,9 @@ impl<'s> Schedule<'s> {
             count,
             neutral.repeat(count.max(1)),
             &mut |s, points, mut totals| {
+                if pass == 1 {
+                    s.fetch_next_row(domain.len(), length, points);
+                }
                 let next = s.together(points, |s, number| {
                     let (point, totals) =
                         (&points[number], &totals[number * inputs.len()..][..inputs.len()]);
@@ -222,6 +225,24 @@ impl<'s> Schedule<'s> {
             self.fold_lanes(&totals, inputs.len(), &mut |s, a, b| s.merge(merger, node, a, b));
         let total = self.e.region(&op.body, &[initial, total].concat());
         self.bind(node, &total);
+    }
+
+    /// Only a row's first pass reads memory and only its last writes, so the one between fetches
+    /// for both. A wrong guess about an operand of `len` elements does no harm.
+    fn fetch_next_row(&mut self, len: usize, row: usize, points: &[Point]) {
+        let body = self.e.function;
+        for (number, &value) in body.parameters().iter().chain(body.results()).enumerate() {
+            let (ty, ahead) = (body.ty(value), if number < body.parameters().len() { row } else { 0 });
+            if ty.len() != len || ty.bytes() < DISTANT_BYTES || row * ty.element.bytes() > DISTANT_BYTES / 8 {
+                continue;
+            }
+            let per_line = (CACHE_LINE / (self.lanes() * ty.element.bytes())).max(1);
+            for point in points.iter().step_by(per_line) {
+                let base = self.e.b.argument(number);
+                let address = self.e.b.address(base, &(point.position.at_lane(0) + ahead as i64), ty.element.bytes());
+                self.e.b.prefetch(address);
+            }
+        }
     }
 
     pub(super) fn identity(&mut self, monoid: Binary, element: ElementType) -> Val {

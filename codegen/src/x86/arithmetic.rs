@@ -49,6 +49,10 @@ impl Emitter<'_> {
             Unary::Floor => rounding(1),
             Unary::Ceil => rounding(2),
             Unary::Truncate => rounding(3),
+            Unary::RoundToHalf => {
+                let halves = self.as_halves(source, width);
+                return self.vector(forms::F16_TO_F32, width, &[destination, halves]);
+            }
             Unary::Sqrt => {
                 return self.vector(self.form(forms::SQRT, value), width, &[destination, source]);
             }

@@ -17,6 +17,7 @@ impl Emitter<'_> {
                 let (word, destination) = (self.anywhere(x), self.fresh(value));
                 return self.splat(value, destination, word);
             }
+            Cast::HalfResize => return self.resize_half(value, x),
             Cast::Narrow => return self.narrow(value, x),
             Cast::SignedToFloat => self.form(forms::I32_TO_FLOAT, value),
             Cast::FloatToSigned => self.form(forms::FLOAT_TO_I32, x),
@@ -42,6 +43,28 @@ impl Emitter<'_> {
             self.width(value),
             &[destination, destination.resized(16)],
         );
+    }
+
+    /// Rounds floats to f16, packed in the temporary register.
+    pub(super) fn as_halves(&mut self, source: Operand, width: usize) -> Operand {
+        let (halves, to_nearest) = (self.temporary(width).resized(width / 2), Operand::Byte(0));
+        self.vector(forms::F32_TO_F16, width, &[halves, source, to_nearest]);
+        halves
+    }
+
+    fn resize_half(&mut self, value: Val, x: Val) {
+        let (width, source, destination) = (self.width(value), self.in_register(x), self.destination(value));
+        if self.kernel.ty(value) == Ty::I32 {
+            let halves = self.as_halves(source, width);
+            return self.vector(forms::HALVES_TO_I32[0], width, &[destination, halves]);
+        }
+        let halves = self.temporary(width).resized(width / 2);
+        if self.is_avx512() {
+            self.vector(forms::I32_TO_HALVES, width, &[halves, source]);
+        } else {
+            self.pack(source, width, 2);
+        }
+        self.vector(forms::F16_TO_F32, width, &[destination, halves]);
     }
 
     fn narrow(&mut self, value: Val, x: Val) {

@@ -118,6 +118,10 @@ pub const FLOAT_TO_I32: ByWidth = [
     two!(Vcvttps2dq b32 sae),
     whole!(VEX_Vcvttpd2dq_xmm_ymmm256 EVEX_Vcvttpd2dq_ymm_k1z_zmmm512b64_sae),
 ];
+pub const F16_TO_F32: Form = vex!(VEX_Vcvtph2ps_xmm_xmmm64 VEX_Vcvtph2ps_ymm_xmmm128)
+    .or(evex!(EVEX_Vcvtph2ps_ymm_k1z_xmmm128 EVEX_Vcvtph2ps_zmm_k1z_ymmm256_sae));
+pub const F32_TO_F16: Form = vex!(VEX_Vcvtps2ph_xmmm64_xmm_imm8 VEX_Vcvtps2ph_xmmm128_ymm_imm8)
+    .or(evex!(EVEX_Vcvtps2ph_xmmm128_k1z_ymm_imm8 EVEX_Vcvtps2ph_ymmm256_k1z_zmm_imm8_sae));
 pub const F32_TO_F64: Form =
     whole!(VEX_Vcvtps2pd_ymm_xmmm128 EVEX_Vcvtps2pd_zmm_k1z_ymmm256b32_sae);
 pub const F64_TO_F32: Form = whole!(VEX_Vcvtpd2ps_xmm_ymmm256 EVEX_Vcvtpd2ps_ymm_k1z_zmmm512b64_er);

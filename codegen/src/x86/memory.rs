@@ -131,7 +131,7 @@ impl Emitter<'_> {
     }
 
     /// Gathers the low `kept` bytes of each 32-bit lane at the start of the temporary register.
-    fn pack(&mut self, source: Operand, width: usize, kept: usize) -> Operand {
+    pub(super) fn pack(&mut self, source: Operand, width: usize, kept: usize) -> Operand {
         let packed = self.temporary(width);
         let gather = |e: &mut Self, source: Operand, width, lane_bytes| {
             let order: Vec<_> = (0..16)

@@ -4,7 +4,7 @@
 use super::Vectors;
 use super::narrow::Widened;
 use super::strides::{Strides, joined, strides, transposed};
-use crate::ops::{Contract, Dot, Padding, inverse_permutation, pick};
+use crate::ops::{Contract, Dot, Padding, inverse_permutation, other_axes, pick};
 use crate::{Axes, Dims, ElementType, Op, Tensor};
 
 /// Products with fewer multiplications are left as they are.
@@ -15,6 +15,10 @@ const ROWS_THAT_REPAY_A_TRANSPOSE: usize = 4;
 const ROWS_THAT_REPAY_A_COPY: usize = 48;
 /// A panel that is spread over more than this misses the first-level cache.
 const COMPACT_BYTES: usize = 16 << 10;
+
+const DEEP_PANEL_BYTES: usize = 320 << 10;
+const LEAST_PARTIAL_DEPTH: usize = 128;
+const MOST_PARTIAL_SUMS: usize = 1 << 20;
 
 /// An operand, and the loop that walks each of its axes.
 #[derive(Clone)]
@@ -164,8 +168,34 @@ impl<'b> Product<'b> {
         }
         let mut summed = self.moving(self.rank..self.sizes.len());
         summed.sort_by_key(|&walker| std::cmp::Reverse(self.factors[0].stride(walker).abs()));
+        if let Some(outer) = self.deep_loop(&summed, vectors) {
+            return self.with_kept(outer).build(fixed, vectors).sum(&[0]);
+        }
         let direction = self.direction(&kept, &mut summed, fixed[1], lanes);
         self.contract(&kept, &summed, direction, fixed[1], vectors).reshape(&dims)
+    }
+
+    /// The outermost of several summed loops, if a panel would outgrow the second-level cache and
+    /// the rest of the sum is long enough to pay for storing partial results.
+    fn deep_loop(&self, summed: &[usize], vectors: Vectors) -> Option<usize> {
+        let (&outer, rest) = summed.split_first()?;
+        let (depth, rest) = (size_of(summed, &self.sizes), size_of(rest, &self.sizes));
+        let partial_sums = size_of(&self.moving(0..self.rank), &self.sizes).saturating_mul(self.sizes[outer]);
+        let suits = depth * 2 * vectors.bytes > DEEP_PANEL_BYTES
+            && rest >= LEAST_PARTIAL_DEPTH
+            && partial_sums <= MOST_PARTIAL_SUMS
+            && self.sizes[outer] > 4
+            && self.element.bits() >= 32
+            && self.factors.iter().all(|factor| factor.has(outer));
+        suits.then_some(outer)
+    }
+
+    /// The product that keeps a summed loop as its first axis.
+    fn with_kept(mut self, walker: usize) -> Self {
+        let order: Axes = [walker].into_iter().chain(other_axes(self.sizes.len(), &[walker])).collect();
+        let renumbered = inverse_permutation(&order);
+        self.factors.iter_mut().for_each(|factor| factor.loops = pick(&renumbered, &factor.loops));
+        Self { sizes: pick(&self.sizes, &order), rank: self.rank + 1, ..self }
     }
 
     fn better_columns(&self, kept: &[usize], lanes: usize) -> Option<usize> {

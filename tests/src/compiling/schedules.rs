@@ -4,12 +4,12 @@ use hlo::ElementType::{self, *};
 use hlo::ops::{Compare, Convolution, Direction, Dot, Padding, Sort, TopK, WindowAxis};
 use hlo::{Builder, Function, Literal, Tensor, Type};
 
-use super::{agrees, agrees_on};
+use super::{agrees, agrees_on, last_is_fixed};
 use crate::compiled::Random;
 use crate::running::module_trials;
 
 module_trials! { "compiling::schedules":
-    products, integer_products, widened_weights, padded_convolutions, long_reductions, transposes, sorts, top_k
+    products, integer_products, widened_weights, padded_convolutions, winograd_floats, winograd_integers, wide_integer_sums, deep_sums, pairs_of_points, spaced_lanes, counted_loops, long_reductions, transposes, sorts, top_k
 }
 
 fn of_two(
@@ -74,6 +74,106 @@ fn padded_convolutions() {
     for (dims, order) in [([2, 7, 5, 19], [0, 1, 2, 3]), ([2, 19, 7, 5], [0, 2, 3, 1])] {
         let types = [Type::new(F32, &dims), Type::new(F32, &[3, 3, 19, 19])];
         agrees(&of_two(types, |x, w| layer(layer(x, w, order), w, order)));
+    }
+}
+
+fn same_size<'b>(x: Tensor<'b>, w: Tensor<'b>, element: ElementType) -> Tensor<'b> {
+    let axis = |&size: &usize| WindowAxis { padding: Padding::edges(size as i64 / 2, size as i64 / 2), ..WindowAxis::new(size, 1) };
+    let op = Convolution {
+        window: w.dims()[..w.rank() - 2].iter().map(axis).collect(),
+        input: (0..x.rank()).collect(),
+        kernel: (0..x.rank()).collect(),
+        output: (0..x.rank()).collect(),
+        feature_groups: 1,
+        batch_groups: 1,
+        element,
+    };
+    x.builder.add(op, &[x, w])
+}
+
+fn has_winograd(function: &Function, exact_contractions: bool) -> bool {
+    let options = codegen::Options { exact_contractions, ..Default::default() };
+    let fused = codegen::dump(function, &last_is_fixed(function), &options, codegen::Stage::Fused);
+    fused.unwrap().contains("mix")
+}
+
+/// The true sums are whole numbers, so rounding gives them back unless an error reaches a half.
+fn winograd_floats() {
+    let shapes: [(&[usize], &[usize]); 3] =
+        [(&[1, 14, 15, 47], &[3, 3, 47, 51]), (&[2, 9, 7, 35], &[5, 5, 35, 41]), (&[1, 151, 99], &[3, 99, 101])];
+    for (image, kernel) in shapes {
+        let function = of_two([Type::new(F32, image), Type::new(F32, kernel)], |x, w| {
+            (same_size(x, w, F32) * 16.0).round_to_even() + 0.5
+        });
+        assert!(has_winograd(&function, false) && !has_winograd(&function, true), "{kernel:?}");
+        agrees(&function);
+    }
+}
+
+/// The extremes are where 16-bit transforms or 32-bit sums would overflow.
+fn winograd_integers() {
+    for (element, features, extreme) in [(I8, 227, -128), (U8, 61, 255)] {
+        let types = [Type::new(element, &[1, 13, 11, features]), Type::new(element, &[3, 3, features, 59])];
+        let function = of_two(types.clone(), |x, w| same_size(x, w, I32));
+        assert!(has_winograd(&function, true));
+        agrees_on(&function, &types.map(|ty| {
+            let mut random = Random(3);
+            let len = ty.len();
+            Literal::from_i128s(ty, (0..len).map(|i| if i < len / 2 { extreme } else { random.bits().into() }))
+        }));
+    }
+}
+
+fn wide_integer_sums() {
+    let types = [Type::new(I16, &[9, 1030]), Type::new(I8, &[1030, 21])];
+    let function = of_two(types.clone(), |a, b| dot(a, b.convert(I16), 0, I64));
+    agrees_on(&function, &types.each_ref().map(with_ties));
+    let types = [Type::new(I16, &[9, 66]), Type::new(I16, &[66, 21])];
+    agrees_on(&of_two(types.clone(), |a, b| dot(a, b, 0, I32)), &types.each_ref().map(with_ties));
+    let types = [Type::new(I32, &[67]), Type::new(I32, &[67])];
+    let high = of_two(types.clone(), |a, b| ((a.convert(I64) * b.convert(I64)) >> 32).convert(I32));
+    agrees_on(&high, &types.each_ref().map(with_ties));
+}
+
+fn deep_sums() {
+    agrees(&of_two([Type::new(F32, &[50, 7, 230]), Type::new(F32, &[50, 230, 9])], |a, b| {
+        let op = Dot {
+            lhs_batch: Default::default(),
+            rhs_batch: Default::default(),
+            lhs_contracting: [0, 2][..].into(),
+            rhs_contracting: [0, 1][..].into(),
+            element: F32,
+        };
+        a.builder.add(op, &[a, b])
+    }));
+}
+
+fn pairs_of_points() {
+    agrees(&of_two([Type::new(F32, &[37, 3]), Type::new(F32, &[41, 3])], |a, b| {
+        let apart = a.broadcast(&[37, 41, 3], &[0, 2]) - b.broadcast(&[37, 41, 3], &[1, 2]);
+        (apart * (apart * apart).sum(&[2]).broadcast(&[37, 41, 3], &[0, 1])).sum(&[1])
+    }));
+}
+
+fn spaced_lanes() {
+    for (element, stride) in [(F32, 2), (I8, 3), (F64, 4), (F16, 3)] {
+        let types = [Type::new(element, &[44 * stride + 1]), Type::new(element, &[45])];
+        agrees(&of_two(types, |x, y| x.slice(&[0], &x.dims(), &[stride]) + y));
+    }
+}
+
+/// The clamps that a counter cannot reach go, and the others must stay.
+fn counted_loops() {
+    for offset in [-2, 0, 3] {
+        agrees(&of_two([Type::new(I32, &[40]), Type::new(I32, &[40])], |x, y| {
+            let finals = x.builder.repeat(40, &[x], &[y], |i, x, y| {
+                let (ahead, behind) = (i + offset, i - 1);
+                let wrapped = behind.lt(0).select(behind + 40, behind);
+                let sum = y[0].dynamic_slice(&[ahead], &[1]) + x[0].dynamic_slice(&[wrapped], &[1]);
+                Ok(vec![x[0].dynamic_update_slice(sum, &[ahead])])
+            });
+            finals.unwrap()[0]
+        }));
     }
 }
 

@@ -28,6 +28,14 @@ pub(super) fn clamp_exponent(x: Lanes<'_>, unit: f64) -> Lanes<'_> {
 }
 
 pub fn exp(x: Lanes<'_>) -> Lanes<'_> {
+    const HEADROOM: i32 = 64;
+    // Far from overflow, one factor reaches down to the subnormals. The bits are the same.
+    if x.float_bounds().1 <= 40.0 {
+        let (bias, down) = (x.format().bias + HEADROOM, power_of_two(-HEADROOM));
+        let (r, biased) = reduce(x.at_least(-f64::from(bias) * LN_2), bias);
+        let terms = rescaled(EXP.terms(r), down, 1.0);
+        return horner(r, &terms).mul_add(r, down) * with_exponent_field(biased.bits());
+    }
     let (r, biased) = reduce(clamp_exponent(x, LN_2), 2 * x.format().bias);
     scale(EXP.at(r).mul_add(r, 1.0), biased)
 }

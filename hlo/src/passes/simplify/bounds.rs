@@ -1,7 +1,7 @@
-//! The range of an integer tensor, from how it is made, and the rules that need no more.
+//! The range of a tensor, from how it is made, and the rules that need no more.
 
-use crate::ops::{Binary, pick};
-use crate::{Op, Tensor};
+use crate::ops::{Binary, Broadcast, Reduce, Unary, other_axes, pick};
+use crate::{ElementType, Op, Tensor};
 
 /// How many ops a search looks at.
 const MOST_OPS: usize = 24;
@@ -32,6 +32,7 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
         Op::Constant(constant) if t.len() <= MOST_SCANNED => {
             constant.0.i128s().fold((all.1, all.0), |(low, high), x| (low.min(x), high.max(x)))
         }
+        Op::Iota(op) => (0, t.dim(op.axis) as i128 - 1),
         Op::Convert(_) => of(0),
         Op::Binary(op) => match (op, of(0), of(1)) {
             (Binary::Add, (a, b), (c, d)) => (a + c, b + d),
@@ -39,6 +40,7 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
             (Binary::Multiply, x, y) => times(x, y),
             (Binary::Maximum, (a, b), (c, d)) => (a.max(c), b.max(d)),
             (Binary::Minimum, (a, b), (c, d)) => (a.min(c), b.min(d)),
+            (Binary::ShiftRightLogical, (0.., b), (c @ 0..64, _)) => (0, b >> c),
             (Binary::And, _, (0.., d)) => (0, d),
             (Binary::ShiftRightArithmetic, (a, b), (c @ 0..64, _)) if t.element().is_signed() => {
                 ((a >> c).min(0), (b >> c).max(0))
@@ -86,19 +88,64 @@ pub fn merge_offsets(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op @ (Binary::Add | Binary::Subtract), [x, a]) = inner.as_op::<Binary, 2>()? else {
         return None;
     };
-    let axes = |x: Tensor<'_>| x.as_op::<crate::ops::Broadcast, 1>().map(|(op, _)| op.axes);
+    let axes = |x: Tensor<'_>| x.as_op::<Broadcast, 1>().map(|(op, _)| op.axes);
     (axes(x).is_none() && axes(a)? == axes(b)?).then(|| x + b.binary(op, a))
+}
+
+/// convert(iota * a + iota) => the same in the narrower type, where vectors have twice the lanes
+pub fn narrow_counting(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    fn narrowed<'b>(x: Tensor<'b>, to: ElementType, depth: usize) -> Option<Tensor<'b>> {
+        match x.op()? {
+            _ if x.splat().is_some() => Some(x.convert(to)),
+            Op::Iota(op) if x.dim(op.axis) <= i32::MAX as usize => Some(x.builder.iota(x.ty().with_element(to), op.axis)),
+            Op::Binary(Binary::ShiftRightLogical) if integer_bounds(x) == (0, 0) => Some(x.full_like(0).convert(to)),
+            Op::Binary(op @ (Binary::Add | Binary::Subtract | Binary::Multiply)) => {
+                let [a, b] = [0, 1].map(|side| narrowed(x.operands()[side], to, depth.checked_sub(1)?));
+                Some(a?.binary(op, b?))
+            }
+            _ => None,
+        }
+    }
+    let is_integer_of = |x: Tensor<'_>, bits| x.element().is_integer() && x.element().bits() == bits;
+    let x = t.operands().first().copied().filter(|&x| is_integer_of(x, 64) && is_integer_of(t, 32))?;
+    x.splat().is_none().then(|| narrowed(x, t.element(), 6))?
+}
+
+/// exp(x - max(x)) => exp(min(x - max(x), 0)), which tells the kernel that it cannot overflow
+pub fn bound_shifted_exponent(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (Unary::Exp, [shifted]) = t.as_op::<Unary, 1>()? else { return None };
+    let (Binary::Subtract, [x, spread]) = shifted.as_op::<Binary, 2>()? else { return None };
+    let (broadcast, [greatest]) = spread.as_op::<Broadcast, 1>()?;
+    let (reduce, [reduced, _]) = greatest.as_op::<Reduce, 2>()?;
+    let applies = reduced == x
+        && matches!(t.element(), ElementType::F32 | ElementType::F64)
+        && reduce.body.as_monoid() == Some(Binary::Maximum)
+        && broadcast.axes == other_axes(x.rank(), &reduce.axes);
+    applies.then(|| shifted.min(0.0).exp())
 }
 
 #[cfg(test)]
 mod tests {
     use super::super::testing::check;
-    use crate::ElementType::{I8, I32};
+    use crate::ElementType::{F32, I8, I32, I64};
 
     #[test]
     fn only_bounds_that_cannot_be_reached_go() {
         check(I8, &[], |x| (x.convert(I32) * 3).clamp(-384, 380), "convert multiply minimum");
         check(I8, &[], |x| (x * 3).max(-127), "multiply maximum");
+    }
+
+    #[test]
+    fn positions_are_counted_in_32_bits() {
+        check(I32, &[2, 3], |x| {
+            let [row, column] = [0, 1].map(|axis| x.builder.iota(x.ty().with_element(I64), axis));
+            x + (row * 3 + column).convert(I32)
+        }, "add");
+    }
+
+    #[test]
+    fn a_softmax_cannot_overflow() {
+        check(F32, &[2, 3], |x| (x - x.reduce_max(&[1]).broadcast(&[2, 3], &[0])).exp(), "reduce broadcast_in_dim subtract broadcast_in_dim minimum exponential");
     }
 
     #[test]

@@ -66,7 +66,7 @@ fn rules(op: &Op) -> &'static [Rule] {
     };
     match op {
         Op::Constant(_) => &[constants::shrink_splat],
-        Op::Unary(_) => &[cancel_unary, part_of_complex, sink_moves],
+        Op::Unary(_) => &[cancel_unary, part_of_complex, bound_shifted_exponent, sink_moves],
         Op::Binary(_) => &[
             constant_to_the_right,
             drop_identity,
@@ -80,7 +80,7 @@ fn rules(op: &Op) -> &'static [Rule] {
             sink_moves,
         ],
         Op::Select(_) => &[decide_select, select_on_negation, sink_moves],
-        Op::Convert(_) => &[merge_converts, multiply_high, sink_moves],
+        Op::Convert(_) => &[merge_converts, multiply_high, narrow_counting, sink_moves],
         Op::Bitcast(_) => &[merge_bitcasts, sink_moves],
         Op::Compare(_) | Op::Fma(_) => &[sink_moves],
         Op::Broadcast(_) => &[
