@@ -150,6 +150,13 @@ fn quotient<'b>(element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
                 x >> shift
             }
         }
+        Some(divisor @ 3..) if element == ElementType::I32 && !x.is_scalar() => {
+            // Granlund and Montgomery's multiplier has 32 bits, so it stands for itself less 2^32.
+            let log = (divisor as u64).next_power_of_two().ilog2();
+            let multiplier = (1 << (31 + log)) / divisor + 1 - (1 << 32);
+            let high = x.binary(kernel::Binary::MulHighSigned, multiplier as i64) + x;
+            high.shift_right_signed(i64::from(log - 1)) - x.shift_right_signed(31)
+        }
         // There is no vector division of integers. That of floats never rounds up to a whole
         // number while the dividend has fewer bits than the significand.
         _ if element.bits() <= 16 && !x.is_scalar() => {

@@ -5,6 +5,7 @@
 mod columns;
 mod domain;
 mod frame;
+mod greatest;
 mod map;
 mod mix;
 mod nest;

@@ -6,6 +6,7 @@ use hlo::{ElementType, Function, Node, Op, Value};
 
 use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use super::domain::Domain;
+use super::greatest;
 use super::map::{kept_point, kept_start};
 use super::nest::{self, Extent, Level, starts};
 use crate::element::{Memory, Point, Source};
@@ -165,11 +166,16 @@ impl<'s> Schedule<'s> {
         let count = match merger {
             None => 0,
             Some(_) => self
-                .unrolling(domain.cost / (rows.reductions.len() + 1))
+                .unrolling(domain.cost)
                 .max(2)
                 .min(length.div_ceil(self.lanes())),
         };
+        let on_bits = matches!(merger, Some(Merger::Monoid(Binary::Maximum)))
+            && self.e.ty(inputs[0]).element == ElementType::F32
+            && length >= 8 * self.lanes();
+        let count = if on_bits { 2 } else { count };
         let neutral = match merger {
+            _ if on_bits => greatest::neutral(self.e.b),
             None => initial.clone(),
             Some(Merger::Monoid(monoid)) => {
                 vec![self.identity(monoid, self.e.ty(inputs[0]).element)]
@@ -177,7 +183,8 @@ impl<'s> Schedule<'s> {
             // Choosing the first element again changes nothing.
             Some(Merger::ByPosition) => self.e.each(inputs, &first),
         };
-        let totals = self.along_row(
+        let width = neutral.len();
+        let mut totals = self.along_row(
             domain,
             row,
             count,
@@ -187,10 +194,12 @@ impl<'s> Schedule<'s> {
                     s.fetch_next_row(domain.len(), length, points);
                 }
                 let next = s.together(points, |s, number| {
-                    let (point, totals) =
-                        (&points[number], &totals[number * inputs.len()..][..inputs.len()]);
+                    let (point, totals) = (&points[number], &totals[number * width..][..width]);
                     let elements = s.e.each(inputs, point);
-                    let mut next = s.e.region(&op.body, &[totals, &elements].concat());
+                    let mut next = match on_bits {
+                        true => greatest::step(s.e.b, totals, elements[0]),
+                        false => s.e.region(&op.body, &[totals, &elements].concat()),
+                    };
                     if merger.is_some() {
                         next.iter_mut().zip(totals).for_each(|(next, &old)| {
                             *next = s.e.b.blend(|lane| lane < point.lanes, *next, old)
@@ -210,7 +219,7 @@ impl<'s> Schedule<'s> {
                         element,
                     );
                 }
-                totals.splice(..points.len() * inputs.len(), next.concat());
+                totals.splice(..points.len() * width, next.concat());
                 totals
             },
         );
@@ -220,6 +229,9 @@ impl<'s> Schedule<'s> {
                 .insert(value, Source::Row { memory, start: first.position.clone(), len: length });
         }
 
+        if on_bits {
+            totals = vec![greatest::finish(self.e.b, &totals)];
+        }
         let Some(merger) = merger else { return self.bind(node, &totals) };
         let total =
             self.fold_lanes(&totals, inputs.len(), &mut |s, a, b| s.merge(merger, node, a, b));

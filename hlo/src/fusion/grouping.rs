@@ -247,21 +247,27 @@ impl Grouper<'_> {
         (is_aligned && is_visited && group.ops < MOST_OPS && !keeps_product_out).then_some(first)
     }
 
-    /// Whether a node is the tail of a product, whose kernel can store it at no cost.
+    /// Whether a node is the tail of a product, whose kernel can store it at no cost. What waits for
+    /// a reduction of the product is not.
     fn follows_product(&self, number: usize) -> bool {
-        let mut frontier: SmallVec<[Value; 8]> =
-            self.node(number).operands.iter().copied().collect();
-        for _ in 0..16 {
-            let Some(value) = frontier.pop() else { break };
+        let mut seen: SmallVec<[Value; 8]> = self.node(number).operands.iter().copied().collect();
+        let (mut follows, mut reduced) = (false, SmallVec::<[Value; 2]>::new());
+        for next in 0..24 {
+            let Some(&value) = seen.get(next) else { break };
             match self.function.node(value).filter(|_| self.accesses[value.index()].is_empty()) {
-                Some(Node { op: Op::Contract(_) | Op::Mix(_), .. }) => return true,
+                Some(Node { op: Op::Contract(_) | Op::Mix(_), .. }) => follows = true,
+                Some(Node { op: Op::Broadcast(_), operands, .. }) => {
+                    let source = self.function.node(operands[0]).filter(|node| matches!(node.op, Op::Reduce(_)));
+                    reduced.extend(source.map(|node| node.operands[0]));
+                }
                 Some(node) if node.op.is_elementwise() || matches!(node.op, Op::Reshape(_)) => {
-                    frontier.extend_from_slice(&node.operands)
+                    let new: SmallVec<[_; 3]> = node.operands.iter().filter(|x| !seen.contains(x)).collect();
+                    seen.extend(new.into_iter().copied());
                 }
                 _ => {}
             }
         }
-        false
+        follows && !reduced.iter().any(|value| seen.contains(value))
     }
 
     fn is_row_reduction(&self, number: usize) -> bool {

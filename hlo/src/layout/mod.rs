@@ -4,6 +4,7 @@
 //! [`crate::ops::Materialize`]. So what moves invariant work out of loops and to load time needs to
 //! know nothing about packing, and the interpreter can check the result.
 
+mod chunks;
 mod convolution;
 mod coordinates;
 mod invariants;
@@ -53,6 +54,8 @@ pub fn lay_out(
     vectors: Vectors,
     exact: bool,
 ) -> Result<Function> {
+    let chunked = chunks::in_chunks(function)?;
+    let function = chunked.as_ref().unwrap_or(function);
     let is_fixed = invariants::fixed_values(function, fixed);
     let transposes = sole_transposes(function);
     Builder::try_function(&function.types(function.parameters()), |builder, parameters| {

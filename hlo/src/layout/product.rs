@@ -156,7 +156,7 @@ impl<'b> Product<'b> {
         let kept = self.moving(0..self.rank);
 
         // Lanes along a short or scattered last axis would be wasted, where a transpose is cheap.
-        if let Some(better) = self.better_columns(&kept, lanes) {
+        if let Some(better) = self.better_columns(&kept, lanes).or_else(|| self.lighter_columns(&kept, fixed, lanes)) {
             let order: Axes =
                 (0..self.rank).filter(|&axis| axis != better).chain([better]).collect();
             let result = self.permuted(&order).build(fixed, vectors);
@@ -207,6 +207,20 @@ impl<'b> Product<'b> {
             || (self.factors.iter().all(|f| f.has(last)) && !is_dense(last));
         let suits = |&walker: &usize| is_dense(walker) && 2 * self.sizes[walker] >= lanes;
         others.iter().copied().rfind(suits).filter(|_| is_poor && depth >= 8)
+    }
+
+    /// An axis of the other operand, if transposing the result is far less work than transposing
+    /// the operand that has its last axis.
+    fn lighter_columns(&self, kept: &[usize], fixed: [bool; 2], lanes: usize) -> Option<usize> {
+        let &last = kept.last()?;
+        let side = usize::from(self.factors[1].has(last));
+        let (heavy, light) = (&self.factors[side], &self.factors[1 - side]);
+        let gains = !fixed[side]
+            && !light.has(last)
+            && heavy.stride(last) != 1
+            && self.own_size(1 - side) >= ROWS_THAT_REPAY_A_TRANSPOSE
+            && heavy.tensor.len() > light.tensor.len() + size_of(kept, &self.sizes);
+        kept.iter().copied().rfind(|&walker| gains && !heavy.has(walker) && light.stride(walker) == 1 && self.sizes[walker] >= 2 * lanes)
     }
 
     /// Also stores a small operand anew, or reorders the summed loops, if the direction needs it.
@@ -320,7 +334,7 @@ impl<'b> Product<'b> {
             let lanes = vectors.bytes / self.element.bytes().max(4);
             // An operand that is read once comes from memory faster as several streams.
             let width = match rows {
-                1 | 2 => lanes,
+                1..=3 => lanes,
                 _ => lanes * vectors.tile(rows, rhs.tensor.dim(axis).div_ceil(lanes)).1,
             };
             if paired && is_fixed {

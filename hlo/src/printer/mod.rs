@@ -241,6 +241,7 @@ impl Printer<'_, '_> {
             Op::Bitcast(to) if to.0.is_complex() != operands[0].ty.element.is_complex() => {
                 return self.generic(op, operands, results);
             }
+            Op::Binary(Binary::MultiplyHigh) => return self.generic(op, operands, results),
             Op::Binary(Binary::Complex) => format!("{x} : {full}"),
             Op::Unary(_) | Op::Binary(_) | Op::Fma(_) if uniform() => {
                 format!("{x} : {}", results[0].ty)
@@ -310,6 +311,7 @@ impl Printer<'_, '_> {
             Op::Window(_)
             | Op::Contract(_)
             | Op::Mix(_)
+            | Op::Binary(Binary::MultiplyHigh)
             | Op::Scan(_)
             | Op::Materialize(_)
             | Op::Fusion(_) => "hlolift",

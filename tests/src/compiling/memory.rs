@@ -85,7 +85,7 @@ fn layers_share_memory_and_code() {
             compile(&function, &signature).main.executable.arena_bytes,
         )
     };
-    assert_eq!(stack(30), (1, 2 * ty.bytes()));
+    assert_eq!(stack(30), (1, 2 * (ty.bytes() + runtime::abi::ALIGNMENT)));
 }
 
 fn weights_stay_narrow() {

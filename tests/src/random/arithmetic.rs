@@ -77,6 +77,8 @@ fn binary(g: &Generator) -> Option<()> {
     } else {
         Binary::ALL
     });
+    // StableHLO has no such op.
+    let op = if op == MultiplyHigh { Multiply } else { op };
     let x = g.any_where(|element| op.accepts(element));
     let (x, y) = if g.source.percent(80) { (x, partner(g, x)) } else { (partner(g, x), x) };
     let is_approximate = matches!(op, Atan2 | Power) && x.element().real().is_float()

@@ -336,7 +336,7 @@ mod tests {
     ) -> Tensor<'b> {
         let (steps, first) = (x.dim(0), x.slice_axis(0, 0..1));
         let finals = x.builder.repeat(steps, &[step(first, x)], &[x], |i, sums, fixed| {
-            let i = if backwards { (steps as i64 - 1) - i } else { i };
+            let i = if backwards { i.full_like(steps as i64 - 1) - i } else { i };
             let row = fixed[0].dynamic_slice(&[i, i.full_like(0)], &[1, fixed[0].dim(1)]);
             Ok(vec![sums[0] * 3 + step(row, fixed[0])])
         });

@@ -17,7 +17,7 @@ mod images;
 mod indexing;
 mod loops;
 mod movement;
-mod quantized;
+mod products;
 mod regions;
 mod sinking;
 #[cfg(test)]
@@ -58,10 +58,13 @@ pub fn simplify(function: &Function, options: &Options) -> Result<Function> {
 
 type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 
+/// These change the rounding of large products, or what comes of infinities in them.
+const RESTRUCTURING: &[Rule] = &[products::factor_out_scales, products::divide_after_attention, images::skip_dilation];
+
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {
     use {
-        arithmetic::*, bounds::*, broadcasts::*, images::*, indexing::*, movement::*, quantized::*,
+        arithmetic::*, bounds::*, broadcasts::*, images::*, indexing::*, movement::*, products::*,
         sinking::*,
     };
     match op {
@@ -132,7 +135,7 @@ pub(crate) fn rewrite<'b>(results: &[Tensor<'b>], options: Options) -> Option<Te
         if results.len() == 1 { rules(&node.op) } else { &[] }
     };
     let fast_rules = if options.fast_math { arithmetic::FAST_MATH } else { &[] };
-    let restructuring = if options.exact_contractions { &[] } else { quantized::RESTRUCTURING };
+    let restructuring = if options.exact_contractions { &[] } else { RESTRUCTURING };
     let folded = if options.fold_constants { constants::fold(first) } else { None };
     folded.or_else(|| {
         let simpler =

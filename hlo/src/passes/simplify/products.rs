@@ -1,14 +1,11 @@
-//! Products of small integers, however a framework spells them, become integer products of the
-//! form that kernels multiply in pairs.
+//! Rules for dots and convolutions. Scales leave their sums, and products of small integers,
+//! however a framework spells them, take the form that kernels multiply in pairs.
 
-use super::Rule;
 use super::bounds::integer_bounds;
 use crate::ElementType::{F32, I16, I32, I64};
 use crate::layout::strides::strides;
-use crate::ops::{Binary, Padding, other_axes, pick};
+use crate::ops::{Binary, Broadcast, Padding, Reduce, Unary, other_axes, pick};
 use crate::{Axes, Op, Tensor};
-
-pub const RESTRUCTURING: &[Rule] = &[factor_out_scales];
 
 /// Smaller products gain nothing, and keep their rounding.
 const LEAST_MULTIPLICATIONS: usize = 1 << 12;
@@ -91,8 +88,7 @@ impl<'b> Product<'b> {
             .transpose(&order)
             .slice(&vec![0; order.len()], &limits, &vec![1; order.len()])
             .reshape(&limits[..varying.len()]);
-        // Inside the sum, an infinite scale would meet a zero or terms of both signs.
-        Some((small * (small - small + 1.0)).broadcast(&result.dims(), &places))
+        Some(small.broadcast(&result.dims(), &places))
     }
 }
 
@@ -142,7 +138,7 @@ fn as_scaled(t: Tensor<'_>, steps: usize) -> Option<Scaled<'_>> {
 
 /// dot(a * s, b * t) => convert(dot(a, b)) * s * t for integers a and b whose sums fit i32, and
 /// dot(x, b * t) => dot(x, b) * t, provided that no scale varies within a sum
-fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
+pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let product =
         Product::new(t).filter(|p| t.element() == F32 && p.operands[0].element() == F32)?;
     let [lhs, rhs] = [0, 1].map(|side| {
@@ -165,7 +161,31 @@ fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
         }
         _ => return None,
     };
-    Some(scales.into_iter().flatten().fold(sums, |sums, scale| sums * scale))
+    // Inside the sum, an infinite scale would meet a zero or terms of both signs.
+    let poisoned = |scale| Tensor::binary(scale, Binary::Multiply, scale - scale + 1.0);
+    let scaled = scales.into_iter().flatten().map(poisoned).fold(sums, |sums, scale| sums * scale);
+    // A sum that starts from zero is never a negative zero.
+    Some(if scaled == sums { sums } else { scaled + 0.0 })
+}
+
+/// dot(exp(x) / s, v) => dot(exp(x), v) / s, where s is the sum that ends a softmax
+pub fn divide_after_attention(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let product = Product::new(t).filter(|p| t.element() == F32 && p.operands[0].element() == F32)?;
+    (0..2).find_map(|side| {
+        let (Binary::Divide, [weights, spread]) = product.operands[side].as_op::<Binary, 2>()? else { return None };
+        let (_, [sum]) = spread.as_op::<Broadcast, 1>()?;
+        let (_, [summed, _]) = sum.as_op::<Reduce, 2>().filter(|(op, _)| op.body.as_monoid() == Some(Binary::Add))?;
+        // Only below a maximum of zero is there no risk of overflow.
+        let (Unary::Exp, [exponent]) = weights.as_op::<Unary, 1>()? else { return None };
+        let is_bounded = matches!(exponent.as_op::<Binary, 2>(), Some((Binary::Minimum, [_, bound])) if bound.splat().is_some_and(|x| x.f64(0) == 0.0));
+        if summed != weights || !is_bounded || weights.len() < 2 * t.len() || !matches!(product.op, Op::Dot(_)) {
+            return None;
+        }
+        let mut operands = product.operands;
+        operands[side] = weights;
+        let divisor = product.lifted(side, spread, t)?;
+        Some(product.of(operands, F32) / divisor)
+    })
 }
 
 /// dot(a, b) => dot(convert(a), convert(b)) in i16, for wider integers that fit it
@@ -261,7 +281,7 @@ mod tests {
             I8,
             &[16, 16],
             |x| x.convert(F32).matmul(scaled(x, 1)),
-            "dot_general convert broadcast_in_dim multiply",
+            "broadcast_in_dim dot_general convert multiply broadcast_in_dim add",
         );
     }
 
