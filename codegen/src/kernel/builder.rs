@@ -251,7 +251,9 @@ impl KernelBuilder {
             (Cast::SignExtend | Cast::ToIndex, &Inst::Constant(bits)) => self
                 .integer(ty, if from.bytes() == 4 { i64::from(bits as i32) } else { bits as i64 }),
             (Cast::Bits, &Inst::Cast(Cast::Bits, source)) => self.cast(Cast::Bits, source, ty),
-            (Cast::HalfResize, &Inst::Cast(Cast::HalfResize, source)) if ty == Ty::F32 => self.unary(Unary::RoundToHalf, source),
+            (Cast::HalfResize, &Inst::Cast(Cast::HalfResize, source)) if ty == Ty::F32 => {
+                self.unary(Unary::RoundToHalf, source)
+            }
             (Cast::Narrow, &Inst::Cast(Cast::SignExtend | Cast::ZeroExtend, source)) => source,
             (Cast::SignExtend, &Inst::Cast(Cast::Narrow, source)) if from.is_mask() => source,
             (Cast::ToIndex, &Inst::Load(address, mut storage, Span::Uniform))

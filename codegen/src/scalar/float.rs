@@ -111,7 +111,8 @@ pub fn fma<'b>(element: ElementType, x: Lanes<'b>, y: Lanes<'b>, z: Lanes<'b>) -
 
 pub fn compare<'b>(op: Compare, element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
     // The processor would make a signalling NaN quiet, and so move it in the total order.
-    let read_as = if op.total_order && element == ElementType::F16 { ElementType::BF16 } else { element };
+    let read_as =
+        if op.total_order && element == ElementType::F16 { ElementType::BF16 } else { element };
     let (x, y) = (decode(read_as, x), decode(read_as, y));
     if op.total_order {
         // Flipping a negative number's magnitude makes the bits a signed key.

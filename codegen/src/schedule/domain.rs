@@ -151,7 +151,9 @@ impl Domain {
     }
 
     pub fn is_mostly_contiguous(&self, axis: usize) -> bool {
-        let count = |is_counted: fn(i64) -> bool| self.strides.iter().filter(|strides| is_counted(strides[axis].abs())).count();
+        let count = |is_counted: fn(i64) -> bool| {
+            self.strides.iter().filter(|strides| is_counted(strides[axis].abs())).count()
+        };
         count(|stride| stride == 1) >= 3 * count(|stride| stride > 1)
     }
 

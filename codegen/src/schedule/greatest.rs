@@ -27,7 +27,8 @@ pub fn finish(b: &mut KernelBuilder, totals: &[Val]) -> Val {
         copies.reduce(|x, y| b.binary(OPS[first], x, y)).expect("there is a set")
     });
     let (zero, least) = (b.integer(Ty::I32, 0), least(b));
-    let (are_negative, has_nan) = (b.compare(Condition::Lt, positive, zero), b.compare(Condition::LtUnsigned, least, nan));
+    let (are_negative, has_nan) =
+        (b.compare(Condition::Lt, positive, zero), b.compare(Condition::LtUnsigned, least, nan));
     let greatest = b.select(are_negative, negative, positive);
     let greatest = b.select(has_nan, nan, greatest);
     b.cast(Cast::Bits, greatest, Ty::F32)

@@ -57,7 +57,11 @@ impl<'s> Schedule<'s> {
             let mut shared = levels.len();
             match (axis, crossing) {
                 (Some(axis), Some(crossing)) => {
-                    let run = if domain.is_mostly_contiguous(axis) { CONTIGUOUS_RUN } else { lanes.max(LINES_AT_ONCE) };
+                    let run = if domain.is_mostly_contiguous(axis) {
+                        CONTIGUOUS_RUN
+                    } else {
+                        lanes.max(LINES_AT_ONCE)
+                    };
                     levels.extend([
                         Level::new(crossing, CROSSING_BLOCK),
                         Level::new(axis, run),

@@ -4,8 +4,8 @@
 use hlo::ops::{Binary, Contract};
 use hlo::{Dims, Node};
 
-use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use super::nest::{self, Extent, Level, starts, whole};
+use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use crate::element::{Point, storage};
 use crate::kernel::{Index, Span, Storage, Ty, Val};
 use crate::scalar;
@@ -106,7 +106,10 @@ impl Schedule<'_> {
         let mut shared = levels.len() + 1;
         match product.rows {
             None => levels.push(Level::new(across, width)),
-            Some(rows) if rhs_bytes * columns <= RESIDENT_BYTES && row_count >= 8 * height || columns <= width => {
+            Some(rows)
+                if rhs_bytes * columns <= RESIDENT_BYTES && row_count >= 8 * height
+                    || columns <= width =>
+            {
                 levels.extend([Level::even(rows, height), Level::new(across, width)]);
             }
             Some(rows) => {

@@ -4,11 +4,11 @@
 use hlo::ops::{Binary, Reduce, other_axes};
 use hlo::{ElementType, Function, Node, Op, Value};
 
-use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use super::domain::Domain;
 use super::greatest;
 use super::map::{kept_point, kept_start};
 use super::nest::{self, Extent, Level, starts};
+use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use crate::element::{Memory, Point, Source};
 use crate::kernel::Val;
 use crate::scalar;
@@ -165,10 +165,7 @@ impl<'s> Schedule<'s> {
         let merger = self.merger(node);
         let count = match merger {
             None => 0,
-            Some(_) => self
-                .unrolling(domain.cost)
-                .max(2)
-                .min(length.div_ceil(self.lanes())),
+            Some(_) => self.unrolling(domain.cost).max(2).min(length.div_ceil(self.lanes())),
         };
         let on_bits = matches!(merger, Some(Merger::Monoid(Binary::Maximum)))
             && self.e.ty(inputs[0]).element == ElementType::F32
@@ -244,14 +241,22 @@ impl<'s> Schedule<'s> {
     fn fetch_next_row(&mut self, len: usize, row: usize, points: &[Point]) {
         let body = self.e.function;
         for (number, &value) in body.parameters().iter().chain(body.results()).enumerate() {
-            let (ty, ahead) = (body.ty(value), if number < body.parameters().len() { row } else { 0 });
-            if ty.len() != len || ty.bytes() < DISTANT_BYTES || row * ty.element.bytes() > DISTANT_BYTES / 8 {
+            let (ty, ahead) =
+                (body.ty(value), if number < body.parameters().len() { row } else { 0 });
+            if ty.len() != len
+                || ty.bytes() < DISTANT_BYTES
+                || row * ty.element.bytes() > DISTANT_BYTES / 8
+            {
                 continue;
             }
             let per_line = (CACHE_LINE / (self.lanes() * ty.element.bytes())).max(1);
             for point in points.iter().step_by(per_line) {
                 let base = self.e.b.argument(number);
-                let address = self.e.b.address(base, &(point.position.at_lane(0) + ahead as i64), ty.element.bytes());
+                let address = self.e.b.address(
+                    base,
+                    &(point.position.at_lane(0) + ahead as i64),
+                    ty.element.bytes(),
+                );
                 self.e.b.prefetch(address);
             }
         }

@@ -53,7 +53,8 @@ impl Emitter<'_> {
     }
 
     fn resize_half(&mut self, value: Val, x: Val) {
-        let (width, source, destination) = (self.width(value), self.in_register(x), self.destination(value));
+        let (width, source, destination) =
+            (self.width(value), self.in_register(x), self.destination(value));
         if self.kernel.ty(value) == Ty::I32 {
             let halves = self.as_halves(source, width);
             return self.vector(forms::HALVES_TO_I32[0], width, &[destination, halves]);

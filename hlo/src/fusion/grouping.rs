@@ -257,11 +257,15 @@ impl Grouper<'_> {
             match self.function.node(value).filter(|_| self.accesses[value.index()].is_empty()) {
                 Some(Node { op: Op::Contract(_) | Op::Mix(_), .. }) => follows = true,
                 Some(Node { op: Op::Broadcast(_), operands, .. }) => {
-                    let source = self.function.node(operands[0]).filter(|node| matches!(node.op, Op::Reduce(_)));
+                    let source = self
+                        .function
+                        .node(operands[0])
+                        .filter(|node| matches!(node.op, Op::Reduce(_)));
                     reduced.extend(source.map(|node| node.operands[0]));
                 }
                 Some(node) if node.op.is_elementwise() || matches!(node.op, Op::Reshape(_)) => {
-                    let new: SmallVec<[_; 3]> = node.operands.iter().filter(|x| !seen.contains(x)).collect();
+                    let new: SmallVec<[_; 3]> =
+                        node.operands.iter().filter(|x| !seen.contains(x)).collect();
                     seen.extend(new.into_iter().copied());
                 }
                 _ => {}

@@ -23,27 +23,51 @@ struct Chain {
 
 /// The axis of an operand that goes with `axis` of the result, if any does. `None` if the node
 /// cannot be cut there.
-fn operand_axis(function: &Function, node: &Node, axis: usize, position: usize) -> Option<Option<usize>> {
+fn operand_axis(
+    function: &Function,
+    node: &Node,
+    axis: usize,
+    position: usize,
+) -> Option<Option<usize>> {
     let (operand, result) = (function.ty(node.operands[position]), function.ty(node.result()));
     Some(match &node.op {
         op if op.is_elementwise() => Some(axis),
-        Op::Broadcast(op) => op.axes.iter().position(|&to| to == axis).filter(|&from| operand.dims[from] > 1),
-        Op::Transpose(op) => Some(op.permutation[axis]),
-        Op::Reduce(op) if node.operands.len() == 2 => (position == 0).then(|| other_axes(operand.rank(), &op.axes)[axis]),
-        Op::Reshape(_) => {
-            let (from, _) = reshape_groups(&operand.dims, &result.dims).into_iter().find(|(_, to)| to.contains(&axis))?;
-            let size = from.clone().map(|other| operand.dims[other]).product::<usize>();
-            Some(from.into_iter().find(|&other| operand.dims[other] == size && size == result.dims[axis])?)
+        Op::Broadcast(op) => {
+            op.axes.iter().position(|&to| to == axis).filter(|&from| operand.dims[from] > 1)
         }
-        Op::Dot(dot) => free_axes(function, node, dot).find(|free| free.0 == axis).map(|(_, side, own)| (side == position).then_some(own))?,
+        Op::Transpose(op) => Some(op.permutation[axis]),
+        Op::Reduce(op) if node.operands.len() == 2 => {
+            (position == 0).then(|| other_axes(operand.rank(), &op.axes)[axis])
+        }
+        Op::Reshape(_) => {
+            let (from, _) = reshape_groups(&operand.dims, &result.dims)
+                .into_iter()
+                .find(|(_, to)| to.contains(&axis))?;
+            let size = from.clone().map(|other| operand.dims[other]).product::<usize>();
+            Some(
+                from.into_iter()
+                    .find(|&other| operand.dims[other] == size && size == result.dims[axis])?,
+            )
+        }
+        Op::Dot(dot) => free_axes(function, node, dot)
+            .find(|free| free.0 == axis)
+            .map(|(_, side, own)| (side == position).then_some(own))?,
         _ => return None,
     })
 }
 
 /// Each free axis of a dot: that of the result, the operand that has it, and its axis there.
-fn free_axes(function: &Function, node: &Node, dot: &Dot) -> impl Iterator<Item = (usize, usize, usize)> + use<> {
+fn free_axes(
+    function: &Function,
+    node: &Node,
+    dot: &Dot,
+) -> impl Iterator<Item = (usize, usize, usize)> + use<> {
     let [lhs, rhs] = [0, 1].map(|side| function.ty(node.operands[side]).rank());
-    let free = dot.lhs_free(lhs).into_iter().map(|axis| (0, axis)).chain(dot.rhs_free(rhs).into_iter().map(|axis| (1, axis)));
+    let free = dot
+        .lhs_free(lhs)
+        .into_iter()
+        .map(|axis| (0, axis))
+        .chain(dot.rhs_free(rhs).into_iter().map(|axis| (1, axis)));
     (dot.lhs_batch.len()..).zip(free).map(|(result, (side, axis))| (result, side, axis))
 }
 
@@ -51,23 +75,41 @@ impl Chain {
     fn new(function: &Function, uses: &[u32], follows_huge: &[bool], root: usize) -> Option<Self> {
         // The division that ends a softmax may have moved behind the product.
         let last = &function.nodes()[root];
-        let product = if last.op == Op::Binary(Binary::Divide) { function.node_index(last.operands[0])? } else { root };
+        let product = if last.op == Op::Binary(Binary::Divide) {
+            function.node_index(last.operands[0])?
+        } else {
+            root
+        };
         let node = &function.nodes()[product];
         let Op::Dot(dot) = &node.op else { return None };
-        let (result, bytes) = (function.ty(node.result()), |side: usize| function.ty(node.operands[side]).bytes());
+        let (result, bytes) =
+            (function.ty(node.result()), |side: usize| function.ty(node.operands[side]).bytes());
         let side = (0..2).find(|&side| bytes(side) > HUGE_BYTES.max(4 * result.bytes()))?;
-        let (axis, ..) = free_axes(function, node, dot).filter(|free| free.1 == side).max_by_key(|free| result.dims[free.0])?;
+        let (axis, ..) = free_axes(function, node, dot)
+            .filter(|free| free.1 == side)
+            .max_by_key(|free| result.dims[free.0])?;
         let chunks = bytes(side).div_ceil(CHUNK_BYTES).min(result.dims[axis] / LEAST_ROWS);
-        let mut chain = Self { members: BTreeMap::new(), inputs: Vec::new(), rows: result.dims[axis].div_ceil(chunks.max(1)) };
+        let mut chain = Self {
+            members: BTreeMap::new(),
+            inputs: Vec::new(),
+            rows: result.dims[axis].div_ceil(chunks.max(1)),
+        };
 
         // For each node that the members read: the axis that they all cut, and how many they are.
         let mut pending = BTreeMap::from([(root, (Some(axis), uses[last.result().index()]))]);
         while let Some((number, (axis, readers))) = pending.pop_last() {
             let node = &function.nodes()[number];
-            let axes = axis.and_then(|axis| (0..node.operands.len()).map(|i| operand_axis(function, node, axis, i)).collect::<Option<Vec<_>>>());
-            let joins = readers == uses[node.result().index()] && (number == root || number == product || follows_huge[node.result().index()]);
+            let axes = axis.and_then(|axis| {
+                (0..node.operands.len())
+                    .map(|i| operand_axis(function, node, axis, i))
+                    .collect::<Option<Vec<_>>>()
+            });
+            let joins = readers == uses[node.result().index()]
+                && (number == root || number == product || follows_huge[node.result().index()]);
             let (Some(axis), Some(axes), true) = (axis, axes, joins) else {
-                if node.results().any(|value| function.ty(value).bytes() > HUGE_BYTES) || chain.members.len() > MOST_NODES {
+                if node.results().any(|value| function.ty(value).bytes() > HUGE_BYTES)
+                    || chain.members.len() > MOST_NODES
+                {
                     return None;
                 }
                 continue;
@@ -81,10 +123,16 @@ impl Chain {
             }
         }
         let operands = chain.members.keys().flat_map(|&number| &function.nodes()[number].operands);
-        chain.inputs = operands.copied().filter(|&x| function.node_index(x).is_none_or(|n| !chain.members.contains_key(&n))).collect();
+        chain.inputs = operands
+            .copied()
+            .filter(|&x| function.node_index(x).is_none_or(|n| !chain.members.contains_key(&n)))
+            .collect();
         chain.inputs.sort_by_key(|value| value.index());
         chain.inputs.dedup();
-        let products = chain.members.keys().filter(|&&number| matches!(function.nodes()[number].op, Op::Dot(_)));
+        let products = chain
+            .members
+            .keys()
+            .filter(|&&number| matches!(function.nodes()[number].op, Op::Dot(_)));
         (chunks > 1 && products.count() > 1).then_some(chain)
     }
 
@@ -92,30 +140,46 @@ impl Chain {
     fn build<'b>(&self, function: &Function, inputs: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
         let (&root, &root_axis) = self.members.last_key_value().expect("the root is a member");
         let (builder, ty) = (inputs[0].builder, function.ty(function.nodes()[root].result()));
-        builder.repeat(ty.dims[root_axis].div_ceil(self.rows), &[builder.zeros(ty)], inputs, |step, whole, inputs| {
-            let starts = |rank: usize, axis: usize| -> Vec<_> {
-                (0..rank).map(|other| if other == axis { step * self.rows as i64 } else { step.full_like(0) }).collect()
-            };
-            let mut chunks: BTreeMap<Value, Tensor> = BTreeMap::new();
-            for (&number, &axis) in &self.members {
-                let node = &function.nodes()[number];
-                let operand = |(position, value): (usize, &Value)| {
-                    let Some(input) = self.inputs.iter().position(|other| other == value) else { return chunks[value] };
-                    let Some(Some(axis)) = operand_axis(function, node, axis, position) else { return inputs[input] };
-                    let mut sizes = inputs[input].dims();
-                    sizes[axis] = self.rows;
-                    inputs[input].dynamic_slice(&starts(sizes.len(), axis), &sizes)
+        builder.repeat(
+            ty.dims[root_axis].div_ceil(self.rows),
+            &[builder.zeros(ty)],
+            inputs,
+            |step, whole, inputs| {
+                let starts = |rank: usize, axis: usize| -> Vec<_> {
+                    (0..rank)
+                        .map(|other| {
+                            if other == axis { step * self.rows as i64 } else { step.full_like(0) }
+                        })
+                        .collect()
                 };
-                let operands: Vec<_> = node.operands.iter().enumerate().map(operand).collect();
-                let mut op = node.op.clone();
-                if let Op::Broadcast(crate::ops::Broadcast { dims, .. }) | Op::Reshape(crate::ops::Reshape { dims }) = &mut op {
-                    dims[axis] = self.rows;
+                let mut chunks: BTreeMap<Value, Tensor> = BTreeMap::new();
+                for (&number, &axis) in &self.members {
+                    let node = &function.nodes()[number];
+                    let operand = |(position, value): (usize, &Value)| {
+                        let Some(input) = self.inputs.iter().position(|other| other == value)
+                        else {
+                            return chunks[value];
+                        };
+                        let Some(Some(axis)) = operand_axis(function, node, axis, position) else {
+                            return inputs[input];
+                        };
+                        let mut sizes = inputs[input].dims();
+                        sizes[axis] = self.rows;
+                        inputs[input].dynamic_slice(&starts(sizes.len(), axis), &sizes)
+                    };
+                    let operands: Vec<_> = node.operands.iter().enumerate().map(operand).collect();
+                    let mut op = node.op.clone();
+                    if let Op::Broadcast(crate::ops::Broadcast { dims, .. })
+                    | Op::Reshape(crate::ops::Reshape { dims }) = &mut op
+                    {
+                        dims[axis] = self.rows;
+                    }
+                    chunks.insert(node.result(), step.builder.add(op, &operands));
                 }
-                chunks.insert(node.result(), step.builder.add(op, &operands));
-            }
-            let chunk = chunks[&function.nodes()[root].result()];
-            Ok(vec![whole[0].dynamic_update_slice(chunk, &starts(ty.rank(), root_axis))])
-        })
+                let chunk = chunks[&function.nodes()[root].result()];
+                Ok(vec![whole[0].dynamic_update_slice(chunk, &starts(ty.rank(), root_axis))])
+            },
+        )
     }
 }
 
@@ -126,25 +190,38 @@ pub fn in_chunks(function: &Function) -> Result<Option<Function>> {
     }
     let mut follows_huge = vec![false; function.value_count()];
     for node in function.nodes() {
-        let inherits = !matches!(node.op, Op::Dot(_)) && node.operands.iter().any(|x| follows_huge[x.index()]);
-        node.results().for_each(|x| follows_huge[x.index()] = inherits || function.ty(x).bytes() > HUGE_BYTES);
+        let inherits =
+            !matches!(node.op, Op::Dot(_)) && node.operands.iter().any(|x| follows_huge[x.index()]);
+        node.results().for_each(|x| {
+            follows_huge[x.index()] = inherits || function.ty(x).bytes() > HUGE_BYTES
+        });
     }
     let uses = function.use_counts();
-    let chain = |root: usize| Some((function.nodes()[root].results().next()?, Chain::new(function, &uses, &follows_huge, root)?));
+    let chain = |root: usize| {
+        Some((
+            function.nodes()[root].results().next()?,
+            Chain::new(function, &uses, &follows_huge, root)?,
+        ))
+    };
     let chains: BTreeMap<_, _> = (0..function.nodes().len()).filter_map(chain).collect();
     if chains.is_empty() {
         return Ok(None);
     }
-    let rebuilt = Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
-        let mut known: BTreeMap<_, _> = function.parameters().iter().copied().zip(parameters.iter().copied()).collect();
-        builder.inline_with(function, parameters, |node, operands| {
-            let results = match node.results().next().and_then(|result| chains.get(&result)) {
-                Some(chain) => chain.build(function, &chain.inputs.iter().map(|input| known[input]).collect::<Vec<_>>())?,
-                None => builder.try_add(node.op.clone(), operands)?.into_vec(),
-            };
-            known.extend(node.results().zip(results.iter().copied()));
-            Ok(results)
-        })
-    });
+    let rebuilt =
+        Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
+            let mut known: BTreeMap<_, _> =
+                function.parameters().iter().copied().zip(parameters.iter().copied()).collect();
+            builder.inline_with(function, parameters, |node, operands| {
+                let results = match node.results().next().and_then(|result| chains.get(&result)) {
+                    Some(chain) => chain.build(
+                        function,
+                        &chain.inputs.iter().map(|input| known[input]).collect::<Vec<_>>(),
+                    )?,
+                    None => builder.try_add(node.op.clone(), operands)?.into_vec(),
+                };
+                known.extend(node.results().zip(results.iter().copied()));
+                Ok(results)
+            })
+        });
     rebuilt.map(Some)
 }

@@ -156,7 +156,9 @@ impl<'b> Product<'b> {
         let kept = self.moving(0..self.rank);
 
         // Lanes along a short or scattered last axis would be wasted, where a transpose is cheap.
-        if let Some(better) = self.better_columns(&kept, lanes).or_else(|| self.lighter_columns(&kept, fixed, lanes)) {
+        if let Some(better) =
+            self.better_columns(&kept, lanes).or_else(|| self.lighter_columns(&kept, fixed, lanes))
+        {
             let order: Axes =
                 (0..self.rank).filter(|&axis| axis != better).chain([better]).collect();
             let result = self.permuted(&order).build(fixed, vectors);
@@ -180,7 +182,8 @@ impl<'b> Product<'b> {
     fn deep_loop(&self, summed: &[usize], vectors: Vectors) -> Option<usize> {
         let (&outer, rest) = summed.split_first()?;
         let (depth, rest) = (size_of(summed, &self.sizes), size_of(rest, &self.sizes));
-        let partial_sums = size_of(&self.moving(0..self.rank), &self.sizes).saturating_mul(self.sizes[outer]);
+        let partial_sums =
+            size_of(&self.moving(0..self.rank), &self.sizes).saturating_mul(self.sizes[outer]);
         let suits = depth * 2 * vectors.bytes > DEEP_PANEL_BYTES
             && rest >= LEAST_PARTIAL_DEPTH
             && partial_sums <= MOST_PARTIAL_SUMS
@@ -192,7 +195,8 @@ impl<'b> Product<'b> {
 
     /// The product that keeps a summed loop as its first axis.
     fn with_kept(mut self, walker: usize) -> Self {
-        let order: Axes = [walker].into_iter().chain(other_axes(self.sizes.len(), &[walker])).collect();
+        let order: Axes =
+            [walker].into_iter().chain(other_axes(self.sizes.len(), &[walker])).collect();
         let renumbered = inverse_permutation(&order);
         self.factors.iter_mut().for_each(|factor| factor.loops = pick(&renumbered, &factor.loops));
         Self { sizes: pick(&self.sizes, &order), rank: self.rank + 1, ..self }
@@ -220,7 +224,12 @@ impl<'b> Product<'b> {
             && heavy.stride(last) != 1
             && self.own_size(1 - side) >= ROWS_THAT_REPAY_A_TRANSPOSE
             && heavy.tensor.len() > light.tensor.len() + size_of(kept, &self.sizes);
-        kept.iter().copied().rfind(|&walker| gains && !heavy.has(walker) && light.stride(walker) == 1 && self.sizes[walker] >= 2 * lanes)
+        kept.iter().copied().rfind(|&walker| {
+            gains
+                && !heavy.has(walker)
+                && light.stride(walker) == 1
+                && self.sizes[walker] >= 2 * lanes
+        })
     }
 
     /// Also stores a small operand anew, or reorders the summed loops, if the direction needs it.

@@ -100,7 +100,10 @@ impl Infer for Binary {
         let [x, _] = check::arity(operands)?;
         check::same_type(operands, "C1")?;
         self.row().1.check(x)?;
-        require!(*self != Self::MultiplyHigh || x.element == ElementType::I32, "expected i32, found {x}");
+        require!(
+            *self != Self::MultiplyHigh || x.element == ElementType::I32,
+            "expected i32, found {x}"
+        );
         let element = match (self, x.element) {
             (Self::Complex, ElementType::F32) => ElementType::C64,
             (Self::Complex, _) => ElementType::C128,

@@ -79,7 +79,10 @@ fn padded_convolutions() {
 }
 
 fn same_size<'b>(x: Tensor<'b>, w: Tensor<'b>, element: ElementType) -> Tensor<'b> {
-    let axis = |&size: &usize| WindowAxis { padding: Padding::edges(size as i64 / 2, size as i64 / 2), ..WindowAxis::new(size, 1) };
+    let axis = |&size: &usize| WindowAxis {
+        padding: Padding::edges(size as i64 / 2, size as i64 / 2),
+        ..WindowAxis::new(size, 1)
+    };
     let op = Convolution {
         window: w.dims()[..w.rank() - 2].iter().map(axis).collect(),
         input: (0..x.rank()).collect(),
@@ -94,11 +97,19 @@ fn same_size<'b>(x: Tensor<'b>, w: Tensor<'b>, element: ElementType) -> Tensor<'
 
 fn transposed_convolutions() {
     for (sizes, low, high) in [([3, 4], 2, 1), ([5, 3], -1, 3)] {
-        agrees(&of_two([Type::new(F32, &[2, 9, 7, 17]), Type::new(F32, &[sizes[0], sizes[1], 17, 29])], |x, w| {
-            let axis = |i: usize| WindowAxis { padding: Padding { low, high, interior: i + 1 }, ..WindowAxis::new(sizes[i], 1) };
-            let Some(hlo::Op::Convolution(op)) = same_size(x, w, F32).op() else { unreachable!() };
-            x.builder.add(Convolution { window: vec![axis(0), axis(1)], ..*op }, &[x, w])
-        }));
+        agrees(&of_two(
+            [Type::new(F32, &[2, 9, 7, 17]), Type::new(F32, &[sizes[0], sizes[1], 17, 29])],
+            |x, w| {
+                let axis = |i: usize| WindowAxis {
+                    padding: Padding { low, high, interior: i + 1 },
+                    ..WindowAxis::new(sizes[i], 1)
+                };
+                let Some(hlo::Op::Convolution(op)) = same_size(x, w, F32).op() else {
+                    unreachable!()
+                };
+                x.builder.add(Convolution { window: vec![axis(0), axis(1)], ..*op }, &[x, w])
+            },
+        ));
     }
 }
 
@@ -107,7 +118,9 @@ fn long_attention() {
     let attend = |queries: usize| {
         of_two([Type::new(F32, &[2, queries, 3]), Type::new(F32, &[2, 2100, 3])], |q, k| {
             let scores = q.matmul(k.transpose(&[0, 2, 1]));
-            (scores - scores.reduce_max(&[2]).broadcast(&scores.dims(), &[0, 1])).max(-5.0).matmul(k)
+            (scores - scores.reduce_max(&[2]).broadcast(&scores.dims(), &[0, 1]))
+                .max(-5.0)
+                .matmul(k)
         })
     };
     let (function, inputs) = (attend(1103), small_integers(&attend(1103)));
@@ -118,24 +131,49 @@ fn long_attention() {
     let arguments: Vec<_> = inputs.iter().cloned().map(Into::into).collect();
     let found = Literal::from(&instance.call(&arguments).unwrap()[0]);
     let some_rows = |x: &Literal| {
-        let positions = (0..2).flat_map(|head| (0..1103).step_by(58).flat_map(move |row| (0..3).map(move |i| (head * 1103 + row) * 3 + i)));
-        Literal::from_elements(Type::new(F32, &[2, 20, 3]), positions.map(|position| x.bits(position)))
+        let positions = (0..2).flat_map(|head| {
+            (0..1103)
+                .step_by(58)
+                .flat_map(move |row| (0..3).map(move |i| (head * 1103 + row) * 3 + i))
+        });
+        Literal::from_elements(
+            Type::new(F32, &[2, 20, 3]),
+            positions.map(|position| x.bits(position)),
+        )
     };
-    assert_eq!(some_rows(&found), interpret(&attend(20), &[some_rows(&inputs[0]), inputs[1].clone()])[0]);
+    assert_eq!(
+        some_rows(&found),
+        interpret(&attend(20), &[some_rows(&inputs[0]), inputs[1].clone()])[0]
+    );
 }
 
 fn constant_divisors() {
     let ty = Type::new(I32, &[64]);
-    let edges = [i32::MIN, i32::MIN + 1, -7, -6, -1, 0, 6, 7, i32::MAX - 1, i32::MAX].map(i128::from);
-    let input = Literal::from_i128s(ty.clone(), edges.into_iter().chain(with_ties(&ty).i128s()).take(64));
+    let edges =
+        [i32::MIN, i32::MIN + 1, -7, -6, -1, 0, 6, 7, i32::MAX - 1, i32::MAX].map(i128::from);
+    let input =
+        Literal::from_i128s(ty.clone(), edges.into_iter().chain(with_ties(&ty).i128s()).take(64));
     let divisors = [3, 7, 641, 1_000_000_007, (1 << 30) + 1, i32::MAX];
-    agrees_on(&Builder::function(&[ty], |_, x| divisors.map(|d| x[0] / d).into()).unwrap(), &[input]);
+    agrees_on(
+        &Builder::function(&[ty], |_, x| divisors.map(|d| x[0] / d).into()).unwrap(),
+        &[input],
+    );
 }
 
 fn row_maxima() {
     let ty = Type::new(F32, &[7, 261]);
-    let rows = [(-1.5, -0.0), (-0.0, 0.0), (-2.0, -1.0), (3.0, f64::NAN), (3.0, -f64::NAN), (f64::NEG_INFINITY, f64::NEG_INFINITY), (-7.0, f64::INFINITY)];
-    let elements = rows.into_iter().enumerate().flat_map(|(row, (usual, odd))| (0..261).map(move |i| if i == 43 * row { odd } else { usual }));
+    let rows = [
+        (-1.5, -0.0),
+        (-0.0, 0.0),
+        (-2.0, -1.0),
+        (3.0, f64::NAN),
+        (3.0, -f64::NAN),
+        (f64::NEG_INFINITY, f64::NEG_INFINITY),
+        (-7.0, f64::INFINITY),
+    ];
+    let elements = rows.into_iter().enumerate().flat_map(|(row, (usual, odd))| {
+        (0..261).map(move |i| if i == 43 * row { odd } else { usual })
+    });
     let function = Builder::function(std::slice::from_ref(&ty), |_, x| {
         let greatest = x[0].reduce_max(&[1]);
         vec![greatest.is_nan().select(42.0, greatest)]
@@ -151,8 +189,11 @@ fn has_winograd(function: &Function, exact_contractions: bool) -> bool {
 
 /// The true sums are whole numbers, so rounding gives them back unless an error reaches a half.
 fn winograd_floats() {
-    let shapes: [(&[usize], &[usize]); 3] =
-        [(&[1, 14, 15, 47], &[3, 3, 47, 51]), (&[1, 9, 11, 63], &[5, 5, 63, 67]), (&[1, 151, 99], &[3, 99, 101])];
+    let shapes: [(&[usize], &[usize]); 3] = [
+        (&[1, 14, 15, 47], &[3, 3, 47, 51]),
+        (&[1, 9, 11, 63], &[5, 5, 63, 67]),
+        (&[1, 151, 99], &[3, 99, 101]),
+    ];
     for (image, kernel) in shapes {
         let function = of_two([Type::new(F32, image), Type::new(F32, kernel)], |x, w| {
             (same_size(x, w, F32) * 16.0).round_to_even() + 0.5
@@ -165,14 +206,21 @@ fn winograd_floats() {
 /// The extremes are where 16-bit transforms or 32-bit sums would overflow.
 fn winograd_integers() {
     for (element, features, extreme) in [(I8, 227, -128), (U8, 131, 255)] {
-        let types = [Type::new(element, &[1, 13, 11, features]), Type::new(element, &[3, 3, features, 59])];
+        let types =
+            [Type::new(element, &[1, 13, 11, features]), Type::new(element, &[3, 3, features, 59])];
         let function = of_two(types.clone(), |x, w| same_size(x, w, I32));
         assert!(has_winograd(&function, true));
-        agrees_on(&function, &types.map(|ty| {
-            let mut random = Random(3);
-            let len = ty.len();
-            Literal::from_i128s(ty, (0..len).map(|i| if i < len / 2 { extreme } else { random.bits().into() }))
-        }));
+        agrees_on(
+            &function,
+            &types.map(|ty| {
+                let mut random = Random(3);
+                let len = ty.len();
+                Literal::from_i128s(
+                    ty,
+                    (0..len).map(|i| if i < len / 2 { extreme } else { random.bits().into() }),
+                )
+            }),
+        );
     }
 }
 

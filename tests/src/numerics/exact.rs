@@ -158,7 +158,11 @@ fn check(
 
 fn ops(element: ElementType) {
     let unary = Unary::ALL.iter().filter(|op| op.accepts(element)).map(|&op| (Op::Unary(op), 1));
-    let binary = Binary::ALL.iter().filter(|&&op| op.accepts(element) && op != Binary::Complex && (op != Binary::MultiplyHigh || element == ElementType::I32));
+    let binary = Binary::ALL.iter().filter(|&&op| {
+        op.accepts(element)
+            && op != Binary::Complex
+            && (op != Binary::MultiplyHigh || element == ElementType::I32)
+    });
     let directions =
         [Direction::Eq, Direction::Ne, Direction::Lt, Direction::Le, Direction::Gt, Direction::Ge];
     let compares = directions.into_iter().flat_map(|direction| {

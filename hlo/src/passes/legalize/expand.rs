@@ -1,7 +1,9 @@
 //! Expands the ops that code generation lacks, and widens narrow sums.
 
 use super::{Stage, bitcast, loops};
-use crate::ops::{WindowAxis, Binary, CustomCall, IndexAxes, ReduceWindow, Scatter, SelectAndScatter, Setting};
+use crate::ops::{
+    Binary, CustomCall, IndexAxes, ReduceWindow, Scatter, SelectAndScatter, Setting, WindowAxis,
+};
 use crate::{Builder, ElementType, Function, Op, Region, Result, Tensor, Type};
 
 pub struct Expand;
@@ -185,12 +187,21 @@ fn select_and_scatter<'b>(op: &SelectAndScatter, operands: &[Tensor<'b>]) -> Res
     let tiles = |(window, dim): (&WindowAxis, usize)| {
         *window == WindowAxis::new(window.size, window.size) && dim.is_multiple_of(window.size)
     };
-    if let Some(combine) = op.scatter.as_binary().filter(|_| op.window.iter().zip(x.dims()).all(tiles)) {
-        let split: Vec<_> = op.window.iter().zip(source.dims()).flat_map(|(window, count)| [count, window.size]).collect();
+    if let Some(combine) =
+        op.scatter.as_binary().filter(|_| op.window.iter().zip(x.dims()).all(tiles))
+    {
+        let split: Vec<_> = op
+            .window
+            .iter()
+            .zip(source.dims())
+            .flat_map(|(window, count)| [count, window.size])
+            .collect();
         let outer: Vec<_> = (0..x.rank()).map(|axis| 2 * axis).collect();
         let spread = |y: Tensor<'b>| y.broadcast(&split, &outer);
         let is_chosen = spread(selected).eq(positions.reshape(&split));
-        return Ok(is_chosen.select(spread(initial.binary(combine, source)), initial).reshape(&x.dims()));
+        return Ok(is_chosen
+            .select(spread(initial.binary(combine, source)), initial)
+            .reshape(&x.dims()));
     }
 
     let first = || [0][..].into();

@@ -97,17 +97,24 @@ pub fn narrow_counting(t: Tensor<'_>) -> Option<Tensor<'_>> {
     fn narrowed<'b>(x: Tensor<'b>, to: ElementType, depth: usize) -> Option<Tensor<'b>> {
         match x.op()? {
             _ if x.splat().is_some() => Some(x.convert(to)),
-            Op::Iota(op) if x.dim(op.axis) <= i32::MAX as usize => Some(x.builder.iota(x.ty().with_element(to), op.axis)),
-            Op::Binary(Binary::ShiftRightLogical) if integer_bounds(x) == (0, 0) => Some(x.full_like(0).convert(to)),
+            Op::Iota(op) if x.dim(op.axis) <= i32::MAX as usize => {
+                Some(x.builder.iota(x.ty().with_element(to), op.axis))
+            }
+            Op::Binary(Binary::ShiftRightLogical) if integer_bounds(x) == (0, 0) => {
+                Some(x.full_like(0).convert(to))
+            }
             Op::Binary(op @ (Binary::Add | Binary::Subtract | Binary::Multiply)) => {
-                let [a, b] = [0, 1].map(|side| narrowed(x.operands()[side], to, depth.checked_sub(1)?));
+                let [a, b] =
+                    [0, 1].map(|side| narrowed(x.operands()[side], to, depth.checked_sub(1)?));
                 Some(a?.binary(op, b?))
             }
             _ => None,
         }
     }
-    let is_integer_of = |x: Tensor<'_>, bits| x.element().is_integer() && x.element().bits() == bits;
-    let x = t.operands().first().copied().filter(|&x| is_integer_of(x, 64) && is_integer_of(t, 32))?;
+    let is_integer_of =
+        |x: Tensor<'_>, bits| x.element().is_integer() && x.element().bits() == bits;
+    let x =
+        t.operands().first().copied().filter(|&x| is_integer_of(x, 64) && is_integer_of(t, 32))?;
     x.splat().is_none().then(|| narrowed(x, t.element(), 6))?
 }
 
@@ -137,15 +144,26 @@ mod tests {
 
     #[test]
     fn positions_are_counted_in_32_bits() {
-        check(I32, &[2, 3], |x| {
-            let [row, column] = [0, 1].map(|axis| x.builder.iota(x.ty().with_element(I64), axis));
-            x + (row * 3 + column).convert(I32)
-        }, "add");
+        check(
+            I32,
+            &[2, 3],
+            |x| {
+                let [row, column] =
+                    [0, 1].map(|axis| x.builder.iota(x.ty().with_element(I64), axis));
+                x + (row * 3 + column).convert(I32)
+            },
+            "add",
+        );
     }
 
     #[test]
     fn a_softmax_cannot_overflow() {
-        check(F32, &[2, 3], |x| (x - x.reduce_max(&[1]).broadcast(&[2, 3], &[0])).exp(), "reduce broadcast_in_dim subtract broadcast_in_dim minimum exponential");
+        check(
+            F32,
+            &[2, 3],
+            |x| (x - x.reduce_max(&[1]).broadcast(&[2, 3], &[0])).exp(),
+            "reduce broadcast_in_dim subtract broadcast_in_dim minimum exponential",
+        );
     }
 
     #[test]

@@ -2,7 +2,9 @@
 //! convolution's result is transposed, the transpose sinks, and the next convolution absorbs it.
 
 use crate::Tensor;
-use crate::ops::{Convolution, Padding, ReduceWindow, Transpose, WindowAxis, inverse_permutation, pick};
+use crate::ops::{
+    Convolution, Padding, ReduceWindow, Transpose, WindowAxis, inverse_permutation, pick,
+};
 
 /// convolution(x, w) => transpose(convolution(x, w)) with features last
 pub(super) fn features_last(t: Tensor<'_>) -> Option<Tensor<'_>> {
@@ -34,10 +36,14 @@ pub(super) fn skip_dilation(t: Tensor<'_>) -> Option<Tensor<'_>> {
     const MOST_PHASES: usize = 16;
     let (op, [input, kernel]) = t.as_op::<Convolution, 2>()?;
     let phases = |axis: &WindowAxis| axis.padding.interior + 1;
-    let suits = |axis: &WindowAxis| phases(axis) > 1 && axis.size >= phases(axis) && axis.stride == 1 && axis.dilation == 1;
+    let suits = |axis: &WindowAxis| {
+        phases(axis) > 1 && axis.size >= phases(axis) && axis.stride == 1 && axis.dilation == 1
+    };
     let spatial = op.window.iter().position(suits)?;
     let work = t.len().saturating_mul(kernel.len() / kernel.dim(op.kernel[t.rank() - 1]));
-    if work < LEAST_MULTIPLICATIONS || op.window.iter().map(phases).fold(1, usize::saturating_mul) > MOST_PHASES {
+    if work < LEAST_MULTIPLICATIONS
+        || op.window.iter().map(phases).fold(1, usize::saturating_mul) > MOST_PHASES
+    {
         return None;
     }
     let (window, axis) = (op.window[spatial], op.output[spatial + 1]);
@@ -47,10 +53,14 @@ pub(super) fn skip_dilation(t: Tensor<'_>) -> Option<Tensor<'_>> {
         let (mut starts, mut strides) = (vec![0; t.rank()], vec![1; t.rank()]);
         (starts[op.kernel[spatial]], strides[op.kernel[spatial]]) = (first as usize, step);
         let taps = kernel.slice(&starts, &kernel.dims(), &strides);
-        let (size, low) = (taps.dim(op.kernel[spatial]), (window.padding.low - phase as i64 - first) / step as i64);
+        let (size, low) = (
+            taps.dim(op.kernel[spatial]),
+            (window.padding.low - phase as i64 - first) / step as i64,
+        );
         let high = (count + size - 1) as i64 - input.dim(op.input[spatial + 1]) as i64 - low;
         let mut op = op.clone();
-        op.window[spatial] = WindowAxis { padding: Padding::edges(low, high), ..WindowAxis::new(size, 1) };
+        op.window[spatial] =
+            WindowAxis { padding: Padding::edges(low, high), ..WindowAxis::new(size, 1) };
         t.builder.add(op, &[input, taps])
     };
     let mut dims = t.dims();

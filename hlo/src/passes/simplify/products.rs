@@ -170,7 +170,8 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
 
 /// dot(exp(x) / s, v) => dot(exp(x), v) / s, where s is the sum that ends a softmax
 pub fn divide_after_attention(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let product = Product::new(t).filter(|p| t.element() == F32 && p.operands[0].element() == F32)?;
+    let product =
+        Product::new(t).filter(|p| t.element() == F32 && p.operands[0].element() == F32)?;
     (0..2).find_map(|side| {
         let (Binary::Divide, [weights, spread]) = product.operands[side].as_op::<Binary, 2>()? else { return None };
         let (_, [sum]) = spread.as_op::<Broadcast, 1>()?;
@@ -281,7 +282,7 @@ mod tests {
             I8,
             &[16, 16],
             |x| x.convert(F32).matmul(scaled(x, 1)),
-            "broadcast_in_dim dot_general convert multiply broadcast_in_dim add",
+            "broadcast_in_dim dot_general convert broadcast_in_dim multiply add",
         );
     }
 
