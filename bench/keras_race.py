@@ -8,19 +8,16 @@ SavedModel and gets the same threads, and the sides take turns, so that drift af
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
+
+from racing import hlolift_ms, make_parser, median_ms
 
 MODELS = ["ResNet50", "MobileNetV2"]
 IMAGE = (224, 224, 3)
@@ -47,16 +44,6 @@ def export(folder: Path) -> None:
         model.export(folder / name, verbose=False)
 
 
-def median_ms(call: Callable[[], object], seconds: float) -> float:
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        call()
-        times.append((time.perf_counter() - start) * 1e3)
-    return statistics.median(times)
-
-
 def tensorflow_call(
     loaded: tf.Module, batch: np.ndarray, jit_compile: bool
 ) -> Callable[[], np.ndarray]:
@@ -72,14 +59,11 @@ def race(model: Path, options: argparse.Namespace, scratch: Path) -> bool:
     compiled()
 
     np.save(scratch / "input.npy", batch)
-    command = [options.hlolift, "bench", str(model), "--json"]
-    command += ["--input", str(scratch / "input.npy"), "--output", str(scratch / "output.npy")]
-    command += ["--threads", str(options.threads), "--seconds", str(options.seconds)]
     rounds = []
     for _ in range(options.rounds):
-        figures = json.loads(subprocess.check_output(command))
+        ours = hlolift_ms(model, scratch / "input.npy", scratch / "output.npy", options)
         theirs = [median_ms(call, options.seconds) for call in (plain, compiled)]
-        rounds.append([figures["compile_ms"] + figures["load_ms"], figures["median_ms"], *theirs])
+        rounds.append([*ours, *theirs])
     start, ours, without_jit, with_jit = np.median(rounds, axis=0)
 
     found = np.load(scratch / "output.npy")
@@ -95,16 +79,8 @@ def race(model: Path, options: argparse.Namespace, scratch: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("step", choices=["export", "race"])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--hlolift", default="target/release/hlolift")
+    parser = make_parser(__doc__)
     parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--seconds", type=float, default=2.0, help="for one side in one round")
-    parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     if options.step == "export":
         export(options.folder)

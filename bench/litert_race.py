@@ -9,17 +9,14 @@ take turns, so that drift affects both.
 """
 
 import argparse
-import json
-import os
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+
+from racing import hlolift_ms, make_parser, median_ms
 
 MODELS = ["float", "int8"]
 IMAGE = (224, 224, 3)
@@ -68,16 +65,6 @@ def export(folder: Path) -> None:
     np.save(folder / "int8.npy", np.clip(steps, -128, 127).astype(np.int8))
 
 
-def median_ms(call: Callable[[], object], seconds: float) -> float:
-    times: list[float] = []
-    end = time.perf_counter() + seconds
-    while len(times) < 3 or time.perf_counter() < end:
-        start = time.perf_counter()
-        call()
-        times.append((time.perf_counter() - start) * 1e3)
-    return statistics.median(times)
-
-
 def litert(
     model: Path, image: np.ndarray, threads: int, kernels: str
 ) -> tuple[Callable[[], object], np.ndarray]:
@@ -100,17 +87,14 @@ def race(name: str, options: argparse.Namespace, scratch: Path) -> bool:
     image = np.load(input_file)
     _, reference = litert(model, image, 1, "BUILTIN_REF")
 
-    command = [options.hlolift, "bench", str(model), "--json"]
-    command += ["--input", str(input_file), "--output", str(scratch / "output.npy")]
-    command += ["--threads", str(options.threads), "--seconds", str(options.seconds)]
     rounds = []
     for _ in range(options.rounds):
-        figures = json.loads(subprocess.check_output(command))
+        ours = hlolift_ms(model, input_file, scratch / "output.npy", options)
         call, expected = litert(model, image, options.threads, "AUTO")
         theirs = median_ms(call, options.seconds)
         # Its threads spin for a while, and must not run beside ours.
         del call
-        rounds.append([figures["compile_ms"] + figures["load_ms"], figures["median_ms"], theirs])
+        rounds.append([*ours, theirs])
     start, ours, theirs = np.median(rounds, axis=0)
 
     found = np.load(scratch / "output.npy")
@@ -129,15 +113,7 @@ def race(name: str, options: argparse.Namespace, scratch: Path) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("step", choices=["export", "race"])
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--hlolift", default="target/release/hlolift")
-    parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
-    parser.add_argument("--seconds", type=float, default=2.0, help="for one side in one round")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser = make_parser(__doc__)
     options = parser.parse_args()
     if options.step == "export":
         export(options.folder)

@@ -39,11 +39,8 @@ pub struct Compiled {
 
 impl Compiled {
     pub(crate) fn from_object(object: &SharedObject, options: &Options) -> Result<Self> {
-        let arguments = object.description().arguments.iter().enumerate();
-        let donations =
-            arguments.filter_map(|(number, argument)| Some((number, argument.donated_to?)));
         let model = object.load(&options.library, options.threads)?;
-        Ok(Self { model, document: None, donations: donations.collect() })
+        Ok(Self { model, document: None, donations: object.description().donations().collect() })
     }
 
     /// The types that each call's arguments must have.

@@ -291,7 +291,7 @@ impl Instance {
                 Some(&Source::Argument(n)) if given_up && adopt(&arguments[n], result, spare) => {}
                 Some(&Source::Argument(n)) => copy(&arguments[n], result, spare)?,
                 Some(Source::Fixed(weight)) => copy(weight, result, spare)?,
-                Some(Source::Variable) => drop(result.make_mut()?),
+                Some(Source::Variable) => _ = result.make_mut()?,
                 None => make_writable(result, spare)?,
             }
             if let Some(donor) = *donor {

@@ -7,7 +7,7 @@ use std::mem::transmute;
 use std::slice;
 use std::sync::Arc;
 
-use hlo::{Error, Result, Type};
+use hlo::{Error, Result, Type, require};
 
 use crate::abi::{ALIGNMENT, Context, Kernel};
 use crate::library::{Library, Resolved};
@@ -69,16 +69,14 @@ impl Routine {
         let status = match &self.executable.entry {
             // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
             EntryPoint::Procedure(entry) => unsafe { entry(&context) },
-            // SAFETY: as above.
             EntryPoint::Object { call, cpu } => {
-                match unsafe { self.call_object(*call, &context) } {
-                    status if status == Status::UnsupportedCpu as i32 => {
-                        return Err(Error::new(format!(
-                            "this processor cannot run code for {cpu}"
-                        )));
-                    }
-                    status => status,
-                }
+                // SAFETY: as above.
+                let status = unsafe { self.call_object(*call, &context) };
+                require!(
+                    status != Status::UnsupportedCpu as i32,
+                    "this processor cannot run code for {cpu}"
+                );
+                status
             }
         };
         match status {

@@ -122,6 +122,12 @@ impl Description {
         serde_json::to_string(self).expect("every key is a string")
     }
 
+    /// Pairs of an argument and the result that it is donated to.
+    pub fn donations(&self) -> impl Iterator<Item = (usize, usize)> {
+        let arguments = self.arguments.iter().enumerate();
+        arguments.filter_map(|(number, argument)| Some((number, argument.donated_to?)))
+    }
+
     pub(super) fn sites(&self) -> Result<Vec<LibraryCall>> {
         let site = |site: &CallSite| {
             let call = CustomCall {

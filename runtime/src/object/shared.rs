@@ -57,10 +57,7 @@ impl SharedObject {
         let Description { arguments, results, variables, .. } = &self.description;
         let mut parameters: Vec<_> =
             arguments.iter().map(|argument| Parameter::Argument(argument.ty.0.clone())).collect();
-        let donations = arguments.iter().enumerate();
-        let mut donations: Vec<_> = donations
-            .filter_map(|(number, argument)| Some((number, argument.donated_to?)))
-            .collect();
+        let mut donations: Vec<_> = self.description.donations().collect();
         let mut results = plain(results);
         for variable in variables {
             let ty = variable.ty.0.clone();
