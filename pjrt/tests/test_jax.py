@@ -26,6 +26,7 @@ def python(program: str, **variables: str) -> subprocess.CompletedProcess[str]:
 
 def test_it_is_the_default_only_when_chosen() -> None:
     assert [device.platform for device in jnp.ones(2).devices()] == ["hlolift"]
+    assert jax.config.jax_platforms == "hlolift"
     unchosen = python("print(jax.default_backend(), *jax.devices('hlolift'))", JAX_PLATFORMS="")
     assert (unchosen.stdout, unchosen.stderr) == ("cpu hlolift:0\n", "")
 

@@ -48,13 +48,8 @@ def initialize() -> None:
     xla_bridge._nonexperimental_plugins.add(PLATFORM)
     # The CPU's priority is 0, so it stays the default.
     xla_bridge.register_plugin(
-        PLATFORM, priority=-100, library_path=_native.__file__, options=_options
+        PLATFORM, priority=-100, library_path=_native.__file__, factory=_make_client
     )
-    # JAX itself puts some arrays on the CPU's device, such as the arguments of callbacks.
-    chosen = (jax.config.jax_platforms or "").split(",")
-    if PLATFORM in chosen and "cpu" not in chosen:
-        jax.config.update("jax_platforms", ",".join([*chosen, "cpu"]))
-
     mlir._platforms_with_donation.append(PLATFORM)
     rules = mlir._platform_specific_lowerings
     for primitive in [*LAPACK_PRIMITIVES, checkify.check_p]:
@@ -62,6 +57,14 @@ def initialize() -> None:
     for primitive in CALLBACK_IMPLEMENTATIONS:
         rule = partial(_lower_callback, primitive)
         mlir.register_lowering(primitive, rule, platform=PLATFORM, cacheable=False)
+
+
+def _make_client() -> object:
+    client = xla_bridge.make_pjrt_c_api_client(PLATFORM, _options())
+    # JAX itself puts some arrays on the CPU's device, such as the arguments of callbacks.
+    if (chosen := jax.config.jax_platforms) and "cpu" not in chosen.split(","):
+        xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu")
+    return client
 
 
 def _options() -> dict[str, int]:
