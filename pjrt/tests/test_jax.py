@@ -79,6 +79,20 @@ def test_arrays_cross_in_any_type_and_layout(dtype: type) -> None:
         )
 
 
+def test_a_singular_tridiagonal_system_is_perturbed() -> None:
+    def solve(diagonal: list[float], perturb_singular: bool) -> Array:
+        bands = jnp.array([[0.0, 1.0], diagonal, [3.0, 0.0]])
+        b = jnp.array([[1.0], [4.0]])
+        return lax.linalg.tridiagonal_solve(*bands, b, perturb_singular=perturb_singular)[:, 0]
+
+    assert solve([1, 4], True).tolist() == [-8, 3]
+    assert jnp.isnan(solve([1, 3], False)).all()
+    # The solution is large, along the null space.
+    x, y = solve([1, 3], True).tolist()
+    assert 1e6 < abs(y) < 1e8
+    assert x / y == pytest.approx(-3)
+
+
 def test_arrays_are_shared_rather_than_copied() -> None:
     x = jnp.arange(1024.0)
     assert np.asarray(x).ctypes.data == x.unsafe_buffer_pointer()

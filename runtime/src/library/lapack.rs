@@ -23,6 +23,7 @@ const WANTED: &[(&str, bool)] = &[("V", true), ("N", false)];
 pub(super) fn find(target: &str) -> Option<BuiltIn> {
     let routine = match target {
         "Qr" => "geqrf",
+        "tridiagonal_solve_perturbed_ffi" => return Some(by_scalar!(perturbed_gtsv)),
         "ProductOfElementaryHouseholderReflectors" => "orgqr",
         _ => target
             .strip_prefix("lapack_")?
@@ -145,13 +146,33 @@ fn gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let band = || batch.like(&[n]);
     let results = [band(), band(), band(), batch.like(&[n, batch.dim(3, 1)]), batch.info()];
     batch.routine(&results[..4], &results, move |item| {
-        let bands = [0, 1, 2].map(|operand| item.vector::<T>(operand));
-        let rows = (0..n).map(|i| bands.each_ref().map(|band| band[i])).collect();
-        match elimination::solve_tridiagonal(rows, item.matrix(3)) {
+        match elimination::solve_tridiagonal(band_rows::<T>(item), item.matrix(3), None) {
             Ok(x) => item.set_matrix(3, &x),
             Err(position) => item.fail(position),
         }
     })
+}
+
+/// As `gtsv`, with only the solution as its result, which is finite for a singular matrix too.
+fn perturbed_gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+    let batch = Batch::new(site, 1)?;
+    let n = batch.core[0];
+    let band = || batch.like(&[n]);
+    let operands = [band(), band(), band(), batch.like(&[n, batch.dim(3, 1)])];
+    let (epsilon, largest) = match operands[0].element.real() {
+        ElementType::F64 => (f64::EPSILON, f64::MAX),
+        _ => (f32::EPSILON.into(), f32::MAX.into()),
+    };
+    let perturbation = Some(elimination::Perturbation { epsilon, largest });
+    batch.routine(&operands, &operands[3..], move |item| {
+        let x = elimination::solve_tridiagonal(band_rows::<T>(item), item.matrix(3), perturbation);
+        item.set_matrix(0, &x.expect("no pivot is refused"));
+    })
+}
+
+fn band_rows<T: Scalar>(item: &Item) -> Vec<[T; 3]> {
+    let bands = [0, 1, 2].map(|operand| item.vector::<T>(operand));
+    (0..bands[0].len()).map(|i| bands.each_ref().map(|band| band[i])).collect()
 }
 
 fn geqrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {

@@ -87,3 +87,13 @@ func.func @a_sink_changes_nothing() {
   check.expect_eq_const %0, dense<[0, 1]> : tensor<2xi32>
   return
 }
+
+// The second pivot is zero, and becomes epsilon times the largest element.
+func.func @a_singular_system_is_perturbed() {
+  %zeros = stablehlo.constant dense<0.0> : tensor<2xf32>
+  %diagonal = stablehlo.constant dense<[2.0, 0.0]> : tensor<2xf32>
+  %b = stablehlo.constant dense<1.0> : tensor<2x1xf32>
+  %x = stablehlo.custom_call @tridiagonal_solve_perturbed_ffi(%zeros, %diagonal, %zeros, %b) : (tensor<2xf32>, tensor<2xf32>, tensor<2xf32>, tensor<2x1xf32>) -> tensor<2x1xf32>
+  check.expect_eq_const %x, dense<[[0.5], [4194304.0]]> : tensor<2x1xf32>
+  return
+}
