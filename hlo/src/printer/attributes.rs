@@ -103,7 +103,7 @@ pub(super) fn attributes(op: &Op, operand_ranks: &[usize]) -> Vec<(&'static str,
             ("strides", array(&op.strides)),
         ],
         Op::Contract(op) => vec![("lhs_loops", array(&op.lhs)), ("rhs_loops", array(&op.rhs))],
-        Op::Mix(op) => vec![("tile", array(&op.tile()))],
+        Op::Mix(op) => vec![("tile", array(op.tile()))],
         Op::Scan(op) => vec![("dimension", integer(op.axis)), ("reverse", op.reverse.to_string())],
         Op::Fusion(op) => {
             vec![("kind", quoted(format!("{:?}", op.kind).to_lowercase().as_bytes()))]

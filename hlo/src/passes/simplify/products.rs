@@ -162,7 +162,7 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
         _ => return None,
     };
     // Inside the sum, an infinite scale would meet a zero or terms of both signs.
-    let poisoned = |scale| Tensor::binary(scale, Binary::Multiply, scale - scale + 1.0);
+    let poisoned = |scale| Tensor::binary(scale, Binary::Multiply, scale * 0.0 + 1.0);
     let scaled = scales.into_iter().flatten().map(poisoned).fold(sums, |sums, scale| sums * scale);
     // A sum that starts from zero is never a negative zero.
     Some(if scaled == sums { sums } else { scaled + 0.0 })
