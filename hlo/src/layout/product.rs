@@ -17,6 +17,7 @@ const ROWS_THAT_REPAY_A_COPY: usize = 48;
 const COMPACT_BYTES: usize = 16 << 10;
 
 const DEEP_PANEL_BYTES: usize = 320 << 10;
+const PANEL_GAP_BYTES: usize = 448;
 const LEAST_PARTIAL_DEPTH: usize = 128;
 const MOST_PARTIAL_SUMS: usize = 1 << 20;
 
@@ -349,7 +350,8 @@ impl<'b> Product<'b> {
             if paired && is_fixed {
                 rhs.tensor = narrowest(rhs.tensor);
             }
-            let pack = |tensor| in_panels(tensor, axis, width, if paired { 2 } else { 1 });
+            let pack =
+                |tensor| in_panels(tensor, axis, width, if paired { 2 } else { 1 }, rows <= 3);
             let tensor = widened.map_or(rhs.tensor, |widened| widened.rebuild(&pack));
             rhs.tensor = match tensor {
                 _ if widens => tensor,
@@ -411,7 +413,13 @@ fn converted_at_source(tensor: Tensor, element: ElementType) -> Tensor {
 
 /// The same tensor, as a view of a copy in which each run of `width` columns is contiguous through
 /// all later axes. `interleaved` neighbours on the last axis stay together.
-fn in_panels(tensor: Tensor, axis: usize, width: usize, interleaved: usize) -> Tensor {
+fn in_panels(
+    tensor: Tensor,
+    axis: usize,
+    width: usize,
+    interleaved: usize,
+    is_streamed: bool,
+) -> Tensor {
     let dims = tensor.dims();
     let panels = dims[axis].div_ceil(width);
     let (outer, depth): (usize, usize) =
@@ -420,9 +428,14 @@ fn in_panels(tensor: Tensor, axis: usize, width: usize, interleaved: usize) -> T
     padding[axis].high = (panels * width - dims[axis]) as i64;
     let padded = tensor.pad(0, &padding);
     let swap = [0, 1, 3, 2, 4];
-    let packed = padded
-        .reshape(&[outer, panels, width, depth / interleaved, interleaved])
-        .transpose(&swap)
-        .materialize();
+    let steps = depth / interleaved;
+    let packed = padded.reshape(&[outer, panels, width, steps, interleaved]).transpose(&swap);
+    // Panels that are read side by side must not all start in one set of the cache.
+    let step_bytes = width * interleaved * tensor.element().bytes();
+    let mut gap = [Padding::default(); 5];
+    if is_streamed && (steps * step_bytes).is_multiple_of(1024) {
+        gap[2].high = PANEL_GAP_BYTES.div_ceil(step_bytes) as i64;
+    }
+    let packed = packed.pad(0, &gap).materialize().slice_axis(2, 0..steps);
     packed.transpose(&swap).reshape(&padded.dims()).slice_axis(axis, 0..dims[axis])
 }

@@ -6,8 +6,8 @@ use crate::{Dims, Result, Tensor};
 
 /// The length of a piece of a contiguous reduction.
 const ROW_PIECE: usize = 4096;
-/// A reduction across rows reads one stream for each, and prefetchers follow only so many.
-const STREAMS: usize = 16;
+/// A reduction across rows reads one stream for each, and a cache set holds only so many.
+const STREAMS: usize = 8;
 /// Rows up to this long are read as a single stream.
 const SHORT_ROW_BYTES: usize = 512;
 
@@ -44,7 +44,7 @@ fn first_stage(input: Tensor, monoid: Binary) -> Option<Tensor> {
         1 if outer < 8 => (ROW_PIECE, 8 * ROW_PIECE),
         1 => (ROW_PIECE, 32 * ROW_PIECE),
         _ if inner * input.element().bytes() <= SHORT_ROW_BYTES => (256, 2048),
-        _ => (STREAMS, 8 * STREAMS),
+        _ => (STREAMS, 16 * STREAMS),
     };
     if length < least_length {
         return None;
