@@ -95,10 +95,9 @@ fn weights_stay_narrow() {
             Builder::function(&types, |_, x| vec![x[0].matmul(x[1].convert(F32) * 0.3)]).unwrap();
         let prepare =
             compile(&function, &last_is_fixed(&function)).prepare.expect("the weights are packed");
-        assert_eq!(
-            prepare.executable.results.iter().map(Type::bytes).sum::<usize>(),
-            types[1].bytes()
-        );
+        // Streamed panels have gaps between them.
+        let packed: usize = prepare.executable.results.iter().map(Type::bytes).sum();
+        assert!((types[1].bytes()..types[1].bytes() * 9 / 8).contains(&packed), "{packed}");
     }
 }
 
