@@ -6,7 +6,7 @@ use cranelift::module::{FuncId, ModuleReloc};
 use hlo::Result;
 
 use crate::kernel::{Kernel, Role};
-use crate::target::{Target, internal};
+use crate::target::{Target, Wide, internal};
 use crate::{clif, x86};
 
 pub struct Compiled {
@@ -20,12 +20,12 @@ pub struct Compiled {
 /// `id` is the function's position in its module.
 pub fn compile(
     kernel: &Kernel,
-    is_wide: bool,
+    wide: Option<Wide>,
     id: usize,
     target: &Target,
     disassembles: bool,
 ) -> Result<Compiled> {
-    if let Some(wide) = target.wide.filter(|_| is_wide) {
+    if let Some(wide) = wide {
         let code = x86::emit(kernel, wide);
         let assembly = if disassembles { code.disassembly() } else { String::new() };
         return Ok(Compiled {

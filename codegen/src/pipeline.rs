@@ -13,6 +13,7 @@ use crate::kernel::Kernel;
 use crate::machine::{self, Compiled};
 use crate::program::{Kernels, Plan, Procedures};
 use crate::schedule::{Scheduled, schedule};
+use crate::target::Wide;
 use crate::target::{Target, internal};
 use crate::{KernelSummary, Options, Signature, Stage, clif};
 
@@ -82,7 +83,7 @@ fn run_passes(
     if last < Stage::LaidOut {
         return Ok(legal);
     }
-    lay_out(&legal, &signature.fixed, target.vectors(), options.exact_contractions)
+    lay_out(&legal, &signature.fixed, target.vectors(target.wide), options.exact_contractions)
 }
 
 /// The function at one of the stages before fusion.
@@ -142,18 +143,16 @@ impl<'f> Functions<'f> {
         Self { plans, procedures: procedures.all, kernels, fusions: fusions.fusions, entries }
     }
 
-    /// Every function in the order of the module, and whether it is for the wide emitter.
-    fn all(&self) -> Vec<(&Kernel, bool)> {
-        let kernels = self.kernels.iter().map(|scheduled| (&scheduled.kernel, scheduled.is_wide));
-        kernels.chain(self.procedures.iter().map(|procedure| (procedure, false))).collect()
+    /// Every function in the order of the module, and its instruction set if it is for the wide emitter.
+    fn all(&self) -> Vec<(&Kernel, Option<Wide>)> {
+        let kernels = self.kernels.iter().map(|scheduled| (&scheduled.kernel, scheduled.wide));
+        kernels.chain(self.procedures.iter().map(|procedure| (procedure, None))).collect()
     }
 
     pub fn compile(&self, target: &Target, disassembles: bool) -> Result<Vec<Compiled>> {
         let all = self.all().into_par_iter().with_max_len(1).enumerate();
-        all.map(|(id, (kernel, is_wide))| {
-            machine::compile(kernel, is_wide, id, target, disassembles)
-        })
-        .collect()
+        all.map(|(id, (kernel, wide))| machine::compile(kernel, wide, id, target, disassembles))
+            .collect()
     }
 }
 
@@ -236,10 +235,10 @@ pub fn dump(
         let compiled =
             if stage == Stage::Asm { functions.compile(&target, true)? } else { Vec::new() };
         let mut text = String::new();
-        for (id, (kernel, is_wide)) in functions.all().into_iter().enumerate() {
+        for (id, (kernel, wide)) in functions.all().into_iter().enumerate() {
             let body = match stage {
                 Stage::Asm => compiled[id].assembly.clone(),
-                Stage::Clif if is_wide => "  ; made by the wide emitter\n".into(),
+                Stage::Clif if wide.is_some() => "  ; made by the wide emitter\n".into(),
                 Stage::Clif => clif::translate(kernel, id, &target).to_string(),
                 _ => kernel.to_string(),
             };

@@ -83,17 +83,14 @@ impl Target {
         Ok(Self { optimizing, literal, processor, wide, has_fma, is_x86 })
     }
 
-    /// The registers that Cranelift offers.
-    pub fn narrow_vectors(&self) -> Vectors {
-        Vectors { bytes: 16, registers: if self.is_x86 { 16 } else { 32 } }
-    }
-
-    pub fn vectors(&self) -> Vectors {
-        match self.wide {
-            None => self.narrow_vectors(),
-            Some(Wide::Avx2) => Vectors { bytes: 32, registers: 16 },
-            Some(Wide::Avx512 { .. }) => Vectors { bytes: 64, registers: 32 },
-        }
+    /// The registers of a wide instruction set, or else those that Cranelift offers.
+    pub fn vectors(&self, wide: Option<Wide>) -> Vectors {
+        let (bytes, registers) = match wide {
+            None => (16, if self.is_x86 { 16 } else { 32 }),
+            Some(Wide::Avx2) => (32, 16),
+            Some(Wide::Avx512 { .. }) => (64, 32),
+        };
+        Vectors { bytes, registers, multiplies_bytes: wide == Some(Wide::Avx512 { vnni: true }) }
     }
 }
 

@@ -13,7 +13,7 @@ pub fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> T
     })
 }
 
-/// Each emitter, and a processor without FMA.
+/// Each emitter with each instruction set that this machine has, and a processor without FMA.
 pub fn targets() -> Vec<(&'static str, Options)> {
     let mut targets = vec![
         ("native", Options::default()),
@@ -21,6 +21,10 @@ pub fn targets() -> Vec<(&'static str, Options)> {
     ];
     if cfg!(target_arch = "x86_64") {
         targets.push(("x86-64-v2", Options { cpu: Cpu::V2, ..Options::default() }));
+    }
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vl") {
+        targets.push(("x86-64-v3", Options { cpu: Cpu::V3, ..Options::default() }));
     }
     targets
 }

@@ -37,6 +37,7 @@ impl Emitter<'_> {
                 let products = self.dot_pairs(x, y);
                 self.f.ins().iadd(sum, products)
             }
+            Inst::DotBytes(..) => unreachable!("only the wide emitter has it"),
             Inst::Cast(cast, x) => self.cast(cast, x, ty),
             Inst::Permute(x, ref order) => {
                 let x = self.get(x);
@@ -110,6 +111,7 @@ impl Emitter<'_> {
             Binary::Div => ins.fdiv(x, y),
             Binary::DivSigned => ins.sdiv(x, y),
             Binary::DivUnsigned => ins.udiv(x, y),
+            Binary::MulEven => unreachable!("only the wide emitter has it"),
             Binary::MulHighSigned if !is_vector => ins.smulhi(x, y),
             Binary::MulHighSigned => {
                 let [x_low, y_low] = [x, y].map(|lanes| self.f.ins().swiden_low(lanes));

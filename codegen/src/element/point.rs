@@ -40,6 +40,12 @@ impl Point {
         Self::fixed(&[], 0)
     }
 
+    pub fn moved(&self, axis: usize, distance: i64) -> Self {
+        let mut indices = self.indices.clone();
+        indices[axis].constant += distance;
+        Self::new(&self.dims, indices, self.lanes)
+    }
+
     pub fn lane(&self, lane: usize) -> Self {
         Self::new(&self.dims, self.indices.iter().map(|index| index.at_lane(lane)).collect(), 1)
     }

@@ -34,8 +34,8 @@ pub struct KernelBuilder {
     /// The integers that are known as linear forms of loop counters.
     pub(super) counted: FxHashMap<Val, Index>,
     has_fma: bool,
-    /// Whether there are instructions that convert f16.
-    pub has_half: bool,
+    /// Whether the kernel is for the wide emitter, which has some ops of its own.
+    pub is_wide: bool,
     /// The operands of all statements that define no value.
     effect_size: usize,
 }
@@ -52,7 +52,7 @@ impl KernelBuilder {
             quotients: FxHashMap::default(),
             counted: FxHashMap::default(),
             has_fma,
-            has_half: false,
+            is_wide: false,
             effect_size: 0,
         };
         // Defined first, they stay outside every branch.
@@ -186,6 +186,7 @@ impl KernelBuilder {
             Binary::MaxSigned if ty == Ty::I64 => (Condition::Lt, y, x),
             Binary::MinUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, x, y),
             Binary::MaxUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, y, x),
+            Binary::MulHighSigned if self.is_wide => return self.high_halves(x, y),
             _ => {
                 let value = self.pure(Inst::Binary(op, x, y), ty);
                 self.note_binary(value, op, x, y);
@@ -194,6 +195,15 @@ impl KernelBuilder {
         };
         let takes_x = self.compare(condition, less, greater);
         self.select(takes_x, x, y)
+    }
+
+    /// x86 multiplies only the even lanes, so the odd ones take a turn there.
+    fn high_halves(&mut self, x: Val, y: Val) -> Val {
+        let [odd_x, odd_y] = [x, y].map(|factor| self.permute(factor, |lane| lane | 1));
+        let (even, odd) =
+            (self.binary(Binary::MulEven, x, y), self.binary(Binary::MulEven, odd_x, odd_y));
+        let even = self.permute(even, |lane| lane | 1);
+        self.blend(|lane| lane % 2 == 0, even, odd)
     }
 
     pub fn not(&mut self, x: Val) -> Val {
@@ -238,6 +248,10 @@ impl KernelBuilder {
 
     pub fn dot_pairs(&mut self, x: Val, y: Val, sum: Val) -> Val {
         self.pure(Inst::DotPairs(x, y, sum), Ty::I32)
+    }
+
+    pub fn dot_bytes(&mut self, x: Val, y: Val, sum: Val) -> Val {
+        self.pure(Inst::DotBytes(x, y, sum), Ty::I32)
     }
 
     pub fn cast(&mut self, cast: Cast, x: Val, ty: Ty) -> Val {

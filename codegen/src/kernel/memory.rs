@@ -50,7 +50,16 @@ impl KernelBuilder {
         self.load_pointer(table, position)
     }
 
-    pub fn store(&mut self, address: Address, storage: Storage, count: usize, value: Val) {
+    pub fn store(&mut self, address: Address, storage: Storage, count: usize, mut value: Val) {
+        // The store drops the high bits anyway.
+        if let Inst::Binary(Binary::And, whole, mask) = *self.inst(value)
+            && self.ty(value) == Ty::I32
+            && self
+                .as_constant(mask)
+                .is_some_and(|mask| mask.trailing_ones() as usize >= 8 * storage.bytes)
+        {
+            value = whole;
+        }
         self.push(Statement::Store { address, storage, count, value });
     }
 
@@ -71,8 +80,8 @@ impl KernelBuilder {
     }
 }
 
-/// Splits up to 31 bytes into powers of two, largest first, as `(start, size)`.
+/// Splits up to 63 bytes into powers of two, largest first, as `(start, size)`.
 pub fn pieces(bytes: usize) -> impl Iterator<Item = (usize, usize)> {
-    let sizes = [16, 8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
+    let sizes = [32, 16, 8, 4, 2, 1].into_iter().filter(move |size| bytes & size != 0);
     sizes.map(move |size| (bytes & !(2 * size - 1), size))
 }

@@ -104,6 +104,8 @@ pub enum Binary {
     DivUnsigned,
     /// The high half of the product of two I32.
     MulHighSigned,
+    /// The signed products of the even I32 lanes, each in two lanes. Only for the wide emitter.
+    MulEven,
     /// Bitwise ops take floats and masks too.
     And,
     /// `a & !b`
@@ -215,6 +217,9 @@ pub enum Inst {
     Fma(Val, Val, Val),
     /// `c` plus the two products of the signed 16-bit halves of `a` and `b`.
     DotPairs(Val, Val, Val),
+    /// `c` plus the four products of the unsigned bytes of `a` and the signed bytes of `b`. Only
+    /// where the target has it.
+    DotBytes(Val, Val, Val),
     Cast(Cast, Val),
     /// Lane `i` takes the operand's lane `order[i]`.
     Permute(Val, Box<[u8]>),
@@ -235,7 +240,10 @@ impl Inst {
             | Self::Bound => smallvec![],
             Self::Unary(_, x) | Self::Cast(_, x) | Self::Permute(x, _) => smallvec![x],
             Self::Binary(_, x, y) | Self::Compare(_, x, y) => smallvec![x, y],
-            Self::Select(x, y, z) | Self::Fma(x, y, z) | Self::DotPairs(x, y, z) => {
+            Self::Select(x, y, z)
+            | Self::Fma(x, y, z)
+            | Self::DotPairs(x, y, z)
+            | Self::DotBytes(x, y, z) => {
                 smallvec![x, y, z]
             }
             Self::Load(address, ..) => address.operands().collect(),

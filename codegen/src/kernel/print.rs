@@ -42,6 +42,7 @@ impl Kernel {
             Inst::Select(..) => "Select".into(),
             Inst::Fma(..) => "Fma".into(),
             Inst::DotPairs(..) => "DotPairs".into(),
+            Inst::DotBytes(..) => "DotBytes".into(),
             Inst::Permute(_, order) => format!("Permute{order:?}"),
             Inst::Load(address, storage, span) => {
                 return format!("Load{} {span:?} {}", storage.bytes * 8, self.place(address));

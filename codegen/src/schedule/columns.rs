@@ -32,6 +32,9 @@ impl Schedule<'_> {
             |axis: usize| if depth * domain.cost <= MOST_UNROLLED { domain.dims[axis] } else { 1 };
         let levels: Vec<_> = reduced.iter().map(|&axis| Level::new(axis, step(axis))).collect();
         self.prefers_scalars = kept.is_empty();
+        if self.starts_again_for(self.run_length(&domain)) {
+            return;
+        }
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes());
 
         let count = (self.unrolling(domain.cost) / inputs.len()).max(1);

@@ -38,7 +38,7 @@ impl Schedule<'_> {
         touch: impl FnOnce(&mut Schedule, Vec<Index>),
     ) -> Domain {
         let mut builder = KernelBuilder::new(Role::Kernel, 1, self.e.b.has_fma());
-        builder.has_half = self.e.b.has_half;
+        builder.is_wide = self.e.b.is_wide;
         let mut trial = Schedule::new(&mut builder, self.e.function, self.vectors);
         trial.e.trace = Some(Trace::default());
         let loops: Vec<_> =

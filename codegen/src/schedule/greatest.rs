@@ -17,15 +17,15 @@ pub fn neutral(b: &mut KernelBuilder) -> Vec<Val> {
 
 pub fn step(b: &mut KernelBuilder, totals: &[Val], element: Val) -> Vec<Val> {
     let bits = b.cast(Cast::Bits, element, Ty::I32);
-    OPS.iter().zip(totals).map(|(&op, &total)| b.binary(op, total, bits)).collect()
+    merge(b, totals, &[bits; OPS.len()])
 }
 
-/// The maximum in each lane, from any number of sets of totals.
+pub fn merge(b: &mut KernelBuilder, totals: &[Val], others: &[Val]) -> Vec<Val> {
+    (0..OPS.len()).map(|i| b.binary(OPS[i], totals[i], others[i])).collect()
+}
+
 pub fn finish(b: &mut KernelBuilder, totals: &[Val]) -> Val {
-    let [positive, negative, nan] = [0, 1, 2].map(|first| {
-        let copies = totals[first..].iter().step_by(OPS.len()).copied();
-        copies.reduce(|x, y| b.binary(OPS[first], x, y)).expect("there is a set")
-    });
+    let [positive, negative, nan] = [0, 1, 2].map(|i| totals[i]);
     let (zero, least) = (b.integer(Ty::I32, 0), least(b));
     let (are_negative, has_nan) =
         (b.compare(Condition::Lt, positive, zero), b.compare(Condition::LtUnsigned, least, nan));

@@ -28,16 +28,32 @@ impl<'s> Schedule<'s> {
         let domain = self.explore(dims, &[], |trial, indices| {
             trial.store_results(&[Point::new(dims, indices, 1)], &[], &[])
         });
+        if self.starts_again_for(self.run_length(&domain)) {
+            return;
+        }
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost + 2) / self.lanes());
         self.visit(&domain, self.unrolling(domain.cost), &mut |s, tile, axis| {
             s.store_results(&nest::points(&domain.dims, tile, axis, s.lanes()), &[], &[]);
         });
     }
 
+    /// How many elements a vector can take before it must move to another row.
+    pub(super) fn run_length(&self, domain: &Domain) -> usize {
+        match domain.vector_axis(self.lanes()) {
+            Some(axis)
+                if domain.crossing_axis(axis).is_some() && !domain.is_mostly_contiguous(axis) =>
+            {
+                LINES_AT_ONCE
+            }
+            axis => axis.map_or(1, |axis| domain.dims[axis]),
+        }
+    }
+
     /// How many vectors to compute at once. Cranelift's time to compile rules out much.
     pub(super) fn unrolling(&self, cost: usize) -> usize {
         match (cost, self.vectors.bytes > 16) {
             (..=24, true) => 4,
+            (..=200, true) if self.vectors.registers > 16 => 4,
             (..=200, true) | (..=12, false) => 2,
             _ => 1,
         }

@@ -10,6 +10,7 @@ mod map;
 mod mix;
 mod nest;
 mod network;
+mod overlap;
 mod product;
 mod rows;
 mod scatter;
@@ -22,7 +23,7 @@ use hlo::{Function, Node, Op, Value};
 
 use crate::element::{Elements, Memory, Point, Source};
 use crate::kernel::{Kernel, KernelBuilder, Role, Statement, Ty, Val};
-use crate::target::Target;
+use crate::target::{Target, Wide};
 use crate::x86;
 
 /// Less work than this, in instructions, takes about as long as waking the other threads.
@@ -33,8 +34,8 @@ const CACHE_LINE: usize = 64;
 
 pub struct Scheduled {
     pub kernel: Kernel,
-    /// Whether the kernel is for the wide emitter.
-    pub is_wide: bool,
+    /// The instruction set, if the kernel is for the wide emitter.
+    pub wide: Option<Wide>,
     /// `None` if it is not worth sharing between threads.
     pub tasks: Option<usize>,
 }
@@ -48,6 +49,8 @@ struct Schedule<'s> {
     tasks: Option<usize>,
     /// Set by a schedule that found no use for vectors.
     prefers_scalars: bool,
+    /// Set by a schedule that stopped because AVX2 suits it better than AVX-512.
+    prefers_half: bool,
 }
 
 /// The sizes of the buffers that a fusion's kernel needs for itself.
@@ -72,24 +75,26 @@ pub fn schedule(fusion: &Fusion, target: &Target) -> Scheduled {
         } else {
             4
         };
-    let (mut is_wide, mut is_scalar) = (target.wide.is_some(), false);
+    let (mut wide, mut is_scalar) = (target.wide, false);
     loop {
-        let vectors = if is_wide { target.vectors() } else { target.narrow_vectors() };
+        let vectors = target.vectors(wide);
         let lanes = if is_scalar { 1 } else { vectors.bytes / lane_bytes };
         let mut builder = KernelBuilder::new(Role::Kernel, lanes, target.has_fma);
-        builder.has_half = is_wide;
+        builder.is_wide = wide.is_some();
         let mut schedule = Schedule::new(&mut builder, body, vectors);
         schedule.fusion(fusion.kind);
-        let Schedule { tasks, prefers_scalars, .. } = schedule;
+        let Schedule { tasks, prefers_scalars, prefers_half, .. } = schedule;
         let kernel = builder.finish();
         if prefers_scalars && !is_scalar {
-            (is_wide, is_scalar) = (false, true);
+            (wide, is_scalar) = (None, true);
+        } else if prefers_half {
+            wide = Some(Wide::Avx2);
         } else if lanes * widest_lane(&kernel) > vectors.bytes {
             lane_bytes = 8;
-        } else if is_wide && !x86::supports(&kernel) {
-            is_wide = false;
+        } else if wide.is_some() && !x86::supports(&kernel) {
+            wide = None;
         } else {
-            return Scheduled { kernel, is_wide, tasks: tasks.filter(|&tasks| tasks > 0) };
+            return Scheduled { kernel, wide, tasks: tasks.filter(|&tasks| tasks > 0) };
         }
     }
 }
@@ -107,8 +112,13 @@ fn widest_lane(kernel: &Kernel) -> usize {
 
 impl<'s> Schedule<'s> {
     fn new(builder: &'s mut KernelBuilder, body: &'s Function, vectors: Vectors) -> Self {
-        let mut schedule =
-            Self { e: Elements::new(builder, body), vectors, tasks: None, prefers_scalars: false };
+        let mut schedule = Self {
+            e: Elements::new(builder, body),
+            vectors,
+            tasks: None,
+            prefers_scalars: false,
+            prefers_half: false,
+        };
         // Pointers are read where they are first needed, since there may be thousands.
         for (position, &parameter) in body.parameters().iter().enumerate() {
             schedule.e.sources.insert(parameter, Source::Argument(position));
@@ -151,6 +161,13 @@ impl<'s> Schedule<'s> {
 
     fn lanes(&self) -> usize {
         self.e.b.lanes()
+    }
+
+    /// Whether to stop and start again with AVX2, for vectors that would run along only `len`
+    /// elements. Empty lanes cost time on processors that take AVX-512 in two halves.
+    fn starts_again_for(&mut self, len: usize) -> bool {
+        self.prefers_half |= self.vectors.bytes > 32 && 2 * len <= self.lanes();
+        self.prefers_half
     }
 
     /// The buffer of a result or, past those, of a temporary.
@@ -206,7 +223,8 @@ impl<'s> Schedule<'s> {
 
     /// Gives the kernel tasks if it has enough to do.
     fn share_if_worthwhile(&mut self, instructions: usize) {
-        if instructions >= LEAST_PARALLEL_WORK {
+        // An AVX-512 instruction often takes as long as two others.
+        if instructions >= LEAST_PARALLEL_WORK / self.vectors.bytes.div_ceil(32) {
             self.tasks.get_or_insert(0);
         }
     }

@@ -8,6 +8,7 @@ use super::domain::Domain;
 use super::greatest;
 use super::map::{kept_point, kept_start};
 use super::nest::{self, Extent, Level, starts};
+use super::overlap::Pending;
 use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
 use crate::element::{Memory, Point, Source};
 use crate::kernel::Val;
@@ -20,11 +21,17 @@ const MOST_KEPT_BYTES: usize = 256 << 10;
 type Step<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Point], Vec<Val>) -> Vec<Val> + 'v;
 type Merge<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Val], &[Val]) -> Vec<Val> + 'v;
 
-struct Rows<'r> {
-    domain: Domain,
+pub struct Rows<'r> {
+    pub domain: Domain,
+    pub length: usize,
     /// Each value that is kept, with the pass that computes it.
-    kept: Vec<(Value, usize, Memory)>,
-    reductions: &'r [&'r Node],
+    pub kept: Vec<(Value, usize, Memory)>,
+    pub reductions: &'r [&'r Node],
+    /// The positions of the results with an element for each row, and of the others.
+    per_row: Vec<usize>,
+    pub per_element: Vec<usize>,
+    /// The pass that writes the latter: the last reduction's if they do not need it, or one more.
+    pub writing: usize,
 }
 
 fn reduction(node: &Node) -> &Reduce {
@@ -61,11 +68,18 @@ impl<'s> Schedule<'s> {
         let (outer, length) = (domain.axes(false), domain.len() / row_count);
         self.prefers_scalars =
             reductions.iter().all(|node| self.merger(node).is_none()) && per_element.is_empty();
+        // Merging the lanes is most of the work on a short row.
+        if self.starts_again_for(length / 2) {
+            return;
+        }
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes());
 
+        let last = reductions[reductions.len() - 1];
+        let waits = needs(body, &hlo::ops::pick(body.results(), &per_element), last);
+        let writing = reductions.len() - usize::from(!waits && self.has_lanes(last));
         let mut room = MOST_KEPT_BYTES;
         let mut kept = Vec::new();
-        for (value, pass) in shared_values(body, reductions, domain.len()) {
+        for (value, pass) in shared_values(body, reductions, writing, domain.len()) {
             let bytes = length.saturating_mul(body.ty(value).element.bytes());
             if let Some(rest) = room.checked_sub(bytes) {
                 room = rest;
@@ -76,30 +90,45 @@ impl<'s> Schedule<'s> {
                 ));
             }
         }
-        let rows = Rows { domain, kept, reductions };
-        let levels: Vec<_> = outer.iter().map(|&axis| Level::new(axis, 1)).collect();
+        let rows = Rows { domain, length, kept, reductions, per_row, per_element, writing };
         for tile in rows.domain.kept_boxes() {
-            self.outer_nest(&tile, &levels, levels.len(), &mut |s, row| {
-                rows.kept.iter().for_each(|(value, ..)| drop(s.e.sources.remove(value)));
-                (0..reductions.len()).for_each(|pass| s.reduce_row(&rows, pass, row));
-                s.store_some(&per_row, &[kept_start(&rows.domain.dims, &outer, row)]);
-                if !per_element.is_empty() {
-                    s.along_row(
-                        &rows.domain,
-                        row,
-                        s.unrolling(rows.domain.cost / (reductions.len() + 1)),
-                        Vec::new(),
-                        &mut |s, points, none| {
-                            s.store_some(&per_element, points);
-                            none
-                        },
-                    );
+            let mut levels: Vec<_> = outer.iter().map(|&axis| Level::new(axis, 1)).collect();
+            if let (Some(level), Some(&axis)) = (levels.last_mut(), outer.last()) {
+                *level = Level::new(axis, self.rows_in_block(&rows, tile[axis].len));
+            }
+            self.outer_nest(&tile, &levels, levels.len(), &mut |s, block| match outer.last() {
+                Some(&axis) if block[axis].len > 1 => s.overlapped_rows(&rows, block, axis),
+                _ => {
+                    s.reduce_passes(&rows, block, None);
+                    s.write_row(&rows, block);
                 }
             });
         }
     }
 
-    fn store_some(&mut self, positions: &[usize], points: &[Point]) {
+    /// Makes every pass over a row but the one that writes it.
+    pub(super) fn reduce_passes(&mut self, rows: &Rows, row: &[Extent], pending: Option<&Pending>) {
+        rows.kept.iter().for_each(|(value, ..)| drop(self.e.sources.remove(value)));
+        let count = rows.reductions.len();
+        for pass in 0..count {
+            self.reduce_row(rows, pass, row, pending.filter(|_| pass + 1 == count));
+        }
+        let point = kept_start(&rows.domain.dims, &rows.domain.axes(false), row);
+        self.store_some(&rows.per_row, &[point]);
+    }
+
+    pub(super) fn write_row(&mut self, rows: &Rows, row: &[Extent]) {
+        if rows.per_element.is_empty() || rows.writing < rows.reductions.len() {
+            return;
+        }
+        let count = self.unrolling(rows.domain.cost / (rows.reductions.len() + 1));
+        self.along_row(&rows.domain, row, count, Vec::new(), &mut |s, points, none| {
+            s.store_some(&rows.per_element, points);
+            none
+        });
+    }
+
+    pub(super) fn store_some(&mut self, positions: &[usize], points: &[Point]) {
         let values = hlo::ops::pick(self.e.function.results(), positions);
         for (point, elements) in
             points.iter().zip(self.together(points, |s, number| s.e.each(&values, &points[number])))
@@ -136,6 +165,11 @@ impl<'s> Schedule<'s> {
         carried
     }
 
+    /// Whether a reduction takes a row by vectors.
+    pub(super) fn has_lanes(&self, node: &Node) -> bool {
+        self.merger(node).is_some()
+    }
+
     /// How partial results may be merged out of order, if they may.
     fn merger(&self, node: &Node) -> Option<Merger> {
         let op = reduction(node);
@@ -154,13 +188,12 @@ impl<'s> Schedule<'s> {
             .then_some(Merger::ByPosition)
     }
 
-    fn reduce_row(&mut self, rows: &Rows, pass: usize, row: &[Extent]) {
-        let (node, domain) = (rows.reductions[pass], &rows.domain);
+    fn reduce_row(&mut self, rows: &Rows, pass: usize, row: &[Extent], pending: Option<&Pending>) {
+        let (node, domain, length) = (rows.reductions[pass], &rows.domain, rows.length);
         let (op, inputs) = (reduction(node), inputs(node));
         let first = Point::new(&domain.dims, starts(row), 1);
         let kept = || rows.kept.iter().filter(|kept| kept.1 == pass);
         let initial = self.e.each(&node.operands[inputs.len()..], &Point::scalar());
-        let length = domain.len() / self.e.ty(node.result()).len();
 
         let merger = self.merger(node);
         let count = match merger {
@@ -181,7 +214,7 @@ impl<'s> Schedule<'s> {
             Some(Merger::ByPosition) => self.e.each(inputs, &first),
         };
         let width = neutral.len();
-        let mut totals = self.along_row(
+        let totals = self.along_row(
             domain,
             row,
             count,
@@ -189,6 +222,9 @@ impl<'s> Schedule<'s> {
             &mut |s, points, mut totals| {
                 if pass == 1 {
                     s.fetch_next_row(domain.len(), length, points);
+                }
+                if let Some(pending) = pending {
+                    s.write_pending(rows, pending, points);
                 }
                 let next = s.together(points, |s, number| {
                     let (point, totals) = (&points[number], &totals[number * width..][..width]);
@@ -216,6 +252,9 @@ impl<'s> Schedule<'s> {
                         element,
                     );
                 }
+                if pass == rows.writing {
+                    s.store_some(&rows.per_element, points);
+                }
                 totals.splice(..points.len() * width, next.concat());
                 totals
             },
@@ -226,12 +265,14 @@ impl<'s> Schedule<'s> {
                 .insert(value, Source::Row { memory, start: first.position.clone(), len: length });
         }
 
-        if on_bits {
-            totals = vec![greatest::finish(self.e.b, &totals)];
-        }
         let Some(merger) = merger else { return self.bind(node, &totals) };
-        let total =
-            self.fold_lanes(&totals, inputs.len(), &mut |s, a, b| s.merge(merger, node, a, b));
+        let total = if on_bits {
+            let total =
+                self.fold_lanes(&totals, width, &mut |s, a, b| greatest::merge(s.e.b, a, b));
+            vec![greatest::finish(self.e.b, &total)]
+        } else {
+            self.fold_lanes(&totals, width, &mut |s, a, b| s.merge(merger, node, a, b))
+        };
         let total = self.e.region(&op.body, &[initial, total].concat());
         self.bind(node, &total);
     }
@@ -317,13 +358,31 @@ enum Merger {
     ByPosition,
 }
 
+/// Whether any of `values` depends on a result of `node`.
+fn needs(body: &Function, values: &[Value], node: &Node) -> bool {
+    let mut follows = vec![false; body.value_count()];
+    for later in body.nodes() {
+        let is_after =
+            later.result() == node.result() || later.operands.iter().any(|x| follows[x.index()]);
+        later.results().for_each(|result| follows[result.index()] = is_after);
+    }
+    values.iter().any(|value| follows[value.index()])
+}
+
+/// Whether each element of the result comes from the operands' elements at the same position.
+pub fn is_step(node: &Node) -> bool {
+    node.op.is_elementwise() || matches!(node.op, Op::Reshape(_) | Op::Bitcast(_))
+}
+
 /// The values of `len` elements that several passes read and that take real work, each with the
 /// first of those passes. Later ones come first.
-fn shared_values(body: &Function, reductions: &[&Node], len: usize) -> Vec<(Value, usize)> {
+fn shared_values(
+    body: &Function,
+    reductions: &[&Node],
+    writing: usize,
+    len: usize,
+) -> Vec<(Value, usize)> {
     const CHEAP: usize = 2;
-    let is_step = |node: &Node| {
-        node.op.is_elementwise() || matches!(node.op, Op::Reshape(_) | Op::Bitcast(_))
-    };
     let mut costs = vec![0usize; body.value_count()];
     for node in body.nodes() {
         let own = match node.op {
@@ -346,9 +405,7 @@ fn shared_values(body: &Function, reductions: &[&Node], len: usize) -> Vec<(Valu
         let old = passes[value.index()];
         passes[value.index()] = (old.0.min(first), old.1.max(last));
     };
-    body.results()
-        .iter()
-        .for_each(|&result| read(&mut passes, result, (reductions.len(), reductions.len())));
+    body.results().iter().for_each(|&result| read(&mut passes, result, (writing, writing)));
     for (pass, node) in reductions.iter().enumerate() {
         inputs(node).iter().for_each(|&input| read(&mut passes, input, (pass, pass)));
     }

@@ -133,6 +133,10 @@ impl Schedule<'_> {
         let (input, ty) = (node.operands[0], self.e.ty(node.operands[0]));
         let length = ty.dims[ty.rank() - 1];
         let dims = [ty.len() / length, length];
+        // Insertions take one element at a time.
+        if self.starts_again_for(1) {
+            return;
+        }
         self.share_if_worthwhile(ty.len() + 16 * dims[0] * op.k * op.k);
         let greater =
             Compare { direction: Direction::Gt, total_order: ty.element.is_float() }.into();

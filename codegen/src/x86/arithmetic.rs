@@ -18,6 +18,7 @@ impl Emitter<'_> {
             Inst::Select(mask, x, y) => self.select(value, mask, x, y),
             Inst::Fma(x, y, z) => self.fma(value, x, y, z),
             Inst::DotPairs(x, y, sum) => self.dot_pairs(value, x, y, sum),
+            Inst::DotBytes(x, y, sum) => self.dot_bytes(value, x, y, sum),
             Inst::Cast(cast, x) => self.cast(value, cast, x),
             Inst::Permute(x, ref order) => self.permute(value, x, order),
             Inst::Load(address, storage, span) => self.load(value, address, storage, span),
@@ -73,7 +74,8 @@ impl Emitter<'_> {
             Binary::ShiftRightUnsigned => {
                 return self.shift(value, forms::SHIFT_RIGHT_UNSIGNED, x, y);
             }
-            Binary::MulHighSigned => return self.multiply_high(value, x, y),
+            Binary::MulEven => (forms::MUL_SIGNED_HALVES, true),
+            Binary::MulHighSigned => unreachable!("the builder spells it out"),
             Binary::AndNot => return self.three_operands(value, forms::NOT_AND, y, x),
             Binary::Add => (pick(forms::FLOAT_ADD, forms::ADD), true),
             Binary::Sub => (pick(forms::FLOAT_SUB, forms::SUB), false),
@@ -135,20 +137,6 @@ impl Emitter<'_> {
         self.vector(forms::ADD[1], width, &[result, result, cross]);
     }
 
-    /// The instruction multiplies only the even lanes, so the odd ones take a turn there.
-    fn multiply_high(&mut self, value: Val, x: Val, y: Val) {
-        self.anywhere(y);
-        let (x, y, odd) = (self.in_register(x), self.anywhere(y), self.fresh(value));
-        let (width, to_even) = (self.width(value), Operand::Byte(0b11_11_01_01));
-        let even = self.temporary(width);
-        self.vector(forms::PERMUTE_WITHIN, width, &[odd, x, to_even]);
-        self.vector(forms::PERMUTE_WITHIN, width, &[even, y, to_even]);
-        self.vector(forms::MUL_SIGNED_HALVES, width, &[odd, odd, even]);
-        self.vector(forms::MUL_SIGNED_HALVES, width, &[even, x, y]);
-        self.vector(forms::SHUFFLE_TWO, width, &[odd, even, odd, Operand::Byte(0b11_01_11_01)]);
-        self.vector(forms::PERMUTE_WITHIN, width, &[odd, odd, Operand::Byte(0b11_01_10_00)]);
-    }
-
     /// Complements negative lanes around an unsigned shift.
     fn shift_in_signs(&mut self, value: Val, x: Val, amount: Val) {
         let ((x, amount), result, width) =
@@ -176,7 +164,11 @@ impl Emitter<'_> {
         });
         let integer = if is_unsigned { forms::UNSIGNED_COMPARE } else { forms::SIGNED_COMPARE };
         let form = self.form(if is_float { forms::FLOAT_COMPARE } else { integer }, value);
-        let ((x, y), destination) = (self.pair(x, y), self.destination(value));
+        let (x, y) = self.pair(x, y);
+        if let Some(register) = self.mask_register(value) {
+            return self.vector(form, width, &[Operand::Register(register), x, y, predicate]);
+        }
+        let destination = self.destination(value);
         if self.is_avx512() {
             self.vector(form, width, &[K1, x, y, predicate]);
             self.vector(self.form(forms::MASK_TO_LANES, value), width, &[destination, K1]);
@@ -219,12 +211,22 @@ impl Emitter<'_> {
 
     /// Sets `k1` to a constant.
     pub(super) fn set_mask(&mut self, bits: u64) {
-        let bits = self.pooled(&[bits], 4, 4);
-        self.asm.emit(Code::VEX_Kmovd_kr_km32, &[K1, bits]);
+        if self.asm.k1 != Some(bits) {
+            let constant = self.pooled(&[bits], 8, 8);
+            self.asm.emit(Code::VEX_Kmovq_kr_km64, &[K1, constant]);
+            self.asm.k1 = Some(bits);
+        }
     }
 
     fn select(&mut self, value: Val, mask: Val, on_true: Val, on_false: Val) {
         let (width, pieces_per_lane) = (self.width(value), self.kernel.ty(value).bytes() / 4);
+        if let Some(register) = self.mask_home(mask) {
+            let ((on_false, on_true), destination) =
+                (self.pair(on_false, on_true), self.destination(value));
+            let (form, masking) =
+                (self.form(forms::MASKED_BLEND, value), Masking::KeepBy(register));
+            return self.vector_masked(form, width, &[destination, on_false, on_true], masking);
+        }
         let fixed = match self.kernel.inst(mask) {
             Inst::LaneConstants(lanes) => Some(
                 (0..width / 4)
@@ -270,6 +272,12 @@ impl Emitter<'_> {
         let ((second, third), destination) =
             (self.pair(second, third), self.starting_as(value, overwritten));
         self.vector(self.form(forms, value), self.width(value), &[destination, second, third]);
+    }
+
+    fn dot_bytes(&mut self, value: Val, x: Val, y: Val, sum: Val) {
+        self.anywhere(sum);
+        let ((x, y), destination) = (self.pair(x, y), self.starting_as(value, sum));
+        self.vector(forms::ACCUMULATE_BYTES, self.width(value), &[destination, x, y]);
     }
 
     fn dot_pairs(&mut self, value: Val, x: Val, y: Val, sum: Val) {

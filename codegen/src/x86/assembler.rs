@@ -82,6 +82,8 @@ pub enum Masking {
     None,
     Keep,
     Zero,
+    /// Keeps those that another register leaves out.
+    KeepBy(Register),
 }
 
 struct PoolUse {
@@ -91,6 +93,8 @@ struct PoolUse {
 }
 
 pub struct Assembler {
+    /// The constant in `k1`, if it is known to hold one.
+    pub k1: Option<u64>,
     encoder: Encoder,
     length: usize,
     pool: Vec<u8>,
@@ -103,6 +107,7 @@ pub struct Assembler {
 impl Assembler {
     pub fn new() -> Self {
         Self {
+            k1: None,
             encoder: Encoder::new(64),
             length: 0,
             pool: Vec::new(),
@@ -112,7 +117,9 @@ impl Assembler {
         }
     }
 
-    pub fn here(&self) -> usize {
+    /// A position that a jump may lead to.
+    pub fn here(&mut self) -> usize {
+        self.k1 = None;
         self.length
     }
 
@@ -133,8 +140,15 @@ impl Assembler {
         let mut instruction = Instruction::default();
         instruction.set_code(code);
         if masking != Masking::None {
-            instruction.set_op_mask(Register::K1);
+            instruction.set_op_mask(if let Masking::KeepBy(mask) = masking {
+                mask
+            } else {
+                Register::K1
+            });
             instruction.set_zeroing_masking(masking == Masking::Zero);
+        }
+        if operands.first() == Some(&Operand::Register(Register::K1)) {
+            self.k1 = None;
         }
         let mut pool_offset = None;
         for (position, &operand) in (0..).zip(operands) {

@@ -59,12 +59,7 @@ impl Emitter<'_> {
             let halves = self.as_halves(source, width);
             return self.vector(forms::HALVES_TO_I32[0], width, &[destination, halves]);
         }
-        let halves = self.temporary(width).resized(width / 2);
-        if self.is_avx512() {
-            self.vector(forms::I32_TO_HALVES, width, &[halves, source]);
-        } else {
-            self.pack(source, width, 2);
-        }
+        let halves = self.pack(source, width, 2).resized(width / 2);
         self.vector(forms::F16_TO_F32, width, &[destination, halves]);
     }
 

@@ -85,11 +85,46 @@ impl Form {
 
 /// The forms for 32-bit and for 64-bit lanes.
 pub type ByWidth = [Form; 2];
+/// The codes of an instruction of one size, in AVX2 and in AVX-512.
+pub type Either = [Code; 2];
 
 pub const LOAD: Form = two!(Vmovups);
 pub const STORE: Form = vex!(VEX_Vmovups_xmmm128_xmm VEX_Vmovups_ymmm256_ymm)
     .or(evex!(EVEX_Vmovups_ymmm256_k1z_ymm EVEX_Vmovups_zmmm512_k1z_zmm));
 pub const MASKED_LOAD: Form = vex!(VEX_Vmaskmovps_xmm_xmm_m128 VEX_Vmaskmovps_ymm_ymm_m256);
+/// With a mask of bytes, for 16, 32 and 64 of them.
+pub const LOAD_BYTES: [Code; 3] = [
+    Code::EVEX_Vmovdqu8_xmm_k1z_xmmm128,
+    Code::EVEX_Vmovdqu8_ymm_k1z_ymmm256,
+    Code::EVEX_Vmovdqu8_zmm_k1z_zmmm512,
+];
+pub const STORE_BYTES: [Code; 3] = [
+    Code::EVEX_Vmovdqu8_xmmm128_k1z_xmm,
+    Code::EVEX_Vmovdqu8_ymmm256_k1z_ymm,
+    Code::EVEX_Vmovdqu8_zmmm512_k1z_zmm,
+];
+/// For 4, 8, 16 and 32 bytes.
+pub const LOAD_PIECE: [Either; 4] = [
+    [Code::VEX_Vmovd_xmm_rm32, Code::EVEX_Vmovd_xmm_rm32],
+    [Code::VEX_Vmovq_xmm_xmmm64, Code::EVEX_Vmovq_xmm_xmmm64],
+    [Code::VEX_Vmovups_xmm_xmmm128, Code::EVEX_Vmovups_xmm_k1z_xmmm128],
+    [Code::INVALID, Code::EVEX_Vmovups_ymm_k1z_ymmm256],
+];
+/// For 1 to 32 bytes. The first three take a lane.
+pub const STORE_PIECE: [Either; 6] = [
+    [Code::VEX_Vpextrb_r32m8_xmm_imm8, Code::EVEX_Vpextrb_r32m8_xmm_imm8],
+    [Code::VEX_Vpextrw_r32m16_xmm_imm8, Code::EVEX_Vpextrw_r32m16_xmm_imm8],
+    [Code::VEX_Vextractps_rm32_xmm_imm8, Code::EVEX_Vextractps_rm32_xmm_imm8],
+    [Code::VEX_Vmovq_xmmm64_xmm, Code::EVEX_Vmovq_xmmm64_xmm],
+    [Code::VEX_Vmovups_xmmm128_xmm, Code::EVEX_Vmovups_xmmm128_k1z_xmm],
+    [Code::INVALID, Code::EVEX_Vmovups_ymmm256_k1z_ymm],
+];
+pub const STORE_FIRST_LANE: Either = [Code::VEX_Vmovd_rm32_xmm, Code::EVEX_Vmovd_rm32_xmm];
+/// Of 32 and of 64 bytes.
+pub const UPPER_HALF: [Either; 2] = [
+    [Code::VEX_Vextractf128_xmmm128_ymm_imm8, Code::EVEX_Vextractf32x4_xmmm128_k1z_ymm_imm8],
+    [Code::INVALID, Code::EVEX_Vextractf32x8_ymmm256_k1z_zmm_imm8],
+];
 pub const BROADCAST: ByWidth = [
     vex!(VEX_Vbroadcastss_xmm_m32 VEX_Vbroadcastss_ymm_m32)
         .or(evex!(EVEX_Vbroadcastss_ymm_k1z_xmmm32 EVEX_Vbroadcastss_zmm_k1z_xmmm32)),
@@ -155,6 +190,7 @@ pub const MUL_LOW_HALVES: Form = three!(Vpmuludq b64);
 pub const MUL_SIGNED_HALVES: Form = three!(Vpmuldq b64);
 pub const MUL_ADD_PAIRS: Form = three!(Vpmaddwd);
 pub const ACCUMULATE_PAIRS: Form = three!(Vpdpwssd b32);
+pub const ACCUMULATE_BYTES: Form = three!(Vpdpbusd b32);
 pub const MIN_SIGNED: Form = three!(Vpminsd b32);
 pub const MAX_SIGNED: Form = three!(Vpmaxsd b32);
 pub const MIN_UNSIGNED: Form = three!(Vpminud b32);
@@ -200,17 +236,13 @@ pub const SIGN_BITS: Form = vex!(VEX_Vmovmskps_r32_xmm VEX_Vmovmskps_r32_ymm)
 
 pub const BLEND: Form = vex!(VEX_Vblendvps_xmm_xmm_xmmm128_xmm VEX_Vblendvps_ymm_ymm_ymmm256_ymm)
     .or(evex!(EVEX_Vblendmps_ymm_k1z_ymm_ymmm256b32 EVEX_Vblendmps_zmm_k1z_zmm_zmmm512b32));
+pub const MASKED_BLEND: ByWidth = [BLEND, whole!(INVALID EVEX_Vblendmpd_zmm_k1z_zmm_zmmm512b64)];
 pub const FIXED_BLEND: Form =
     vex!(VEX_Vblendps_xmm_xmm_xmmm128_imm8 VEX_Vblendps_ymm_ymm_ymmm256_imm8);
 /// The same order of four 32-bit pieces in each 16 bytes.
 pub const PERMUTE_WITHIN: Form =
     vex!(VEX_Vpermilps_xmm_xmmm128_imm8 VEX_Vpermilps_ymm_ymmm256_imm8)
         .or(evex!(EVEX_Vpermilps_ymm_k1z_ymmm256b32_imm8 EVEX_Vpermilps_zmm_k1z_zmmm512b32_imm8));
-/// In each 16 bytes, two pieces of the first source and then two of the second.
-pub const SHUFFLE_TWO: Form =
-    vex!(VEX_Vshufps_xmm_xmm_xmmm128_imm8 VEX_Vshufps_ymm_ymm_ymmm256_imm8).or(
-        evex!(EVEX_Vshufps_ymm_k1z_ymm_ymmm256b32_imm8 EVEX_Vshufps_zmm_k1z_zmm_zmmm512b32_imm8),
-    );
 pub const PERMUTE: Form = vex!(INVALID VEX_Vpermps_ymm_ymm_ymmm256)
     .or(evex!(EVEX_Vpermps_ymm_k1z_ymm_ymmm256b32 EVEX_Vpermps_zmm_k1z_zmm_zmmm512b32));
 pub const SHUFFLE_BYTES: Form = three!(Vpshufb);
@@ -219,6 +251,10 @@ impl Emitter<'_> {
     /// Emits the code of `form` for vectors of `width` bytes.
     pub(super) fn vector(&mut self, form: Form, width: usize, operands: &[Operand]) {
         self.vector_masked(form, width, operands, Masking::None);
+    }
+
+    pub(super) fn either(&mut self, codes: Either, operands: &[Operand]) {
+        self.asm.emit(codes[usize::from(self.is_avx512())], operands);
     }
 
     pub(super) fn vector_masked(

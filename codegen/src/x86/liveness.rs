@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::kernel::{Block, For, Kernel, Statement, Val};
+use crate::kernel::{Block, For, Inst, Kernel, Statement, Val};
 
 #[derive(Default)]
 pub struct LoopFacts {
@@ -22,6 +22,8 @@ pub struct Liveness {
     uses: Vec<SmallVec<[u32; 4]>>,
     deaths: Vec<u32>,
     depths: Vec<u8>,
+    /// How often each value is the mask of a select.
+    selections: Vec<u32>,
     /// By the loop's counter.
     loops: FxHashMap<Val, LoopFacts>,
     open: Vec<LoopFacts>,
@@ -35,6 +37,7 @@ impl Liveness {
             uses: vec![SmallVec::new(); count],
             deaths: vec![0; count],
             depths: vec![0; count],
+            selections: vec![0; count],
             loops: FxHashMap::default(),
             open: Vec::new(),
             position: 0,
@@ -46,6 +49,10 @@ impl Liveness {
     /// The last statement that needs `value`.
     pub fn death(&self, value: Val) -> u32 {
         self.deaths[value.index()]
+    }
+
+    pub fn only_selects(&self, value: Val) -> bool {
+        self.uses[value.index()].len() == self.selections[value.index()] as usize
     }
 
     pub fn next_use(&self, value: Val, position: u32) -> u32 {
@@ -69,6 +76,9 @@ impl Liveness {
             }
             if let Statement::Define(value) = statement {
                 self.note_definition(*value);
+                if let Inst::Select(mask, ..) = kernel.inst(*value) {
+                    self.selections[mask.index()] += 1;
+                }
             }
         }
     }

@@ -69,7 +69,8 @@ impl Emitter<'_> {
         let again = self.test_counter(statement, Code::Jl_rel32_64);
         self.asm.aim(again, top);
         if let Some(skip) = skip {
-            self.asm.aim(skip, self.asm.here());
+            let end = self.asm.here();
+            self.asm.aim(skip, end);
         }
         for carried in &statement.carried {
             match self.registers.home(carried.current) {
@@ -107,7 +108,9 @@ impl Emitter<'_> {
             let mut wanted: Vec<_> = facts
                 .outside_uses
                 .iter()
-                .filter(|&(&value, _)| in_class(value) && !is_immediate(value))
+                .filter(|&(&value, _)| {
+                    in_class(value) && !is_immediate(value) && self.mask_home(value).is_none()
+                })
                 .collect();
             wanted.sort_by_key(|&(&value, &uses)| (Reverse(uses), value));
             if wanted.len() > room {

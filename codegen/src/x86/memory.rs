@@ -47,85 +47,75 @@ impl Emitter<'_> {
             },
         };
         if count == self.kernel.lanes {
-            self.vector(form, width, &[destination, memory]);
-        } else if self.is_avx512() && is_narrow {
-            self.set_mask((1 << bytes) - 1);
-            self.asm.emit_masked(
-                Code::EVEX_Vmovdqu8_ymm_k1z_ymmm256,
-                &[destination.resized(32), memory],
-                Masking::Zero,
-            );
-            self.vector(
-                form,
-                width,
-                &[destination, destination.resized(bytes / count * self.kernel.lanes)],
-            );
-        } else if self.is_avx512() {
-            self.set_mask((1 << (bytes / 4)) - 1);
-            self.vector_masked(form, width, &[destination, memory], Masking::Zero);
-        } else if bytes > 16 {
+            return self.vector(form, width, &[destination, memory]);
+        }
+        if self.is_avx512() && !(bytes >= 4 && bytes.is_power_of_two()) {
+            let (code, register) = self.masked_bytes(forms::LOAD_BYTES, destination, bytes);
+            self.asm.emit_masked(code, &[register, memory], Masking::Zero);
+        } else if bytes > 16 && !self.is_avx512() {
             let lanes: Vec<_> =
                 (0..8).map(|piece| if 4 * piece < bytes { u64::MAX } else { 0 }).collect();
             let (mask, lanes) = (self.temporary(width), self.pooled(&lanes, 4, width));
             self.copy(mask, lanes, width);
             self.vector(forms::MASKED_LOAD, width, &[destination, mask, memory]);
         } else {
-            self.load_pieces(destination.resized(16), memory, bytes);
-            if is_narrow {
-                self.vector(form, width, &[destination, destination.resized(16)]);
-            }
+            self.load_pieces(destination, memory, bytes);
+        }
+        if is_narrow {
+            let source = destination.resized(bytes / count * self.kernel.lanes);
+            self.vector(form, width, &[destination, source]);
         }
     }
 
-    /// Loads up to 16 bytes and clears the rest of the register.
-    fn load_pieces(&mut self, register: Operand, memory: Operand, bytes: usize) {
+    /// Masks all but the first `bytes`, and picks the code for the least register that holds those.
+    fn masked_bytes(
+        &mut self,
+        codes: [Code; 3],
+        register: Operand,
+        bytes: usize,
+    ) -> (Code, Operand) {
+        self.set_mask((1 << bytes) - 1);
+        (codes[bytes.div_ceil(16).next_power_of_two().ilog2() as usize], register.resized(bytes))
+    }
+
+    /// Loads up to half a register and clears the rest. AVX-512 brings only single pieces here.
+    fn load_pieces(&mut self, destination: Operand, memory: Operand, bytes: usize) {
+        let register = destination.resized(16);
         if bytes < 4 {
             self.vector(forms::XOR, 16, &[register; 3]);
         }
         for (start, size) in pieces(bytes) {
             let (piece, lane) = (memory.advanced(start), Operand::Byte((start / size) as u8));
-            match (size, start) {
-                (16, _) => self.vector(forms::LOAD, 16, &[register, piece]),
-                (8, _) => self.asm.emit(Code::VEX_Vmovq_xmm_xmmm64, &[register, piece]),
-                (4, 0) => self.asm.emit(Code::VEX_Vmovd_xmm_rm32, &[register, piece]),
-                (4, _) => self
-                    .asm
-                    .emit(Code::VEX_Vpinsrd_xmm_xmm_rm32_imm8, &[register, register, piece, lane]),
-                (2, _) => self.asm.emit(
-                    Code::VEX_Vpinsrw_xmm_xmm_r32m16_imm8,
-                    &[register, register, piece, lane],
-                ),
-                _ => self
-                    .asm
-                    .emit(Code::VEX_Vpinsrb_xmm_xmm_r32m8_imm8, &[register, register, piece, lane]),
-            }
+            let code = match (size, start) {
+                (4.., 0) => {
+                    let codes = forms::LOAD_PIECE[size.ilog2() as usize - 2];
+                    self.either(codes, &[destination.resized(size), piece]);
+                    continue;
+                }
+                (4, _) => Code::VEX_Vpinsrd_xmm_xmm_rm32_imm8,
+                (2, _) => Code::VEX_Vpinsrw_xmm_xmm_r32m16_imm8,
+                _ => Code::VEX_Vpinsrb_xmm_xmm_r32m8_imm8,
+            };
+            self.asm.emit(code, &[register, register, piece, lane]);
         }
     }
 
     pub(super) fn store(&mut self, address: Address, storage: Storage, count: usize, value: Val) {
-        let (memory, source, width) =
+        let (memory, mut source, width) =
             (self.memory(address), self.in_register(value), self.width(value));
-        let (bytes, is_whole) = (count * storage.bytes, count == self.kernel.lanes);
+        let bytes = count * storage.bytes;
         if bytes == width {
-            self.vector(forms::STORE, width, &[memory, source]);
-        } else if self.is_avx512() {
-            let (form, units) = match storage.bytes {
-                1 => (forms::I32_TO_BYTES, count),
-                2 => (forms::I32_TO_HALVES, count),
-                _ => (forms::STORE, bytes / 4),
-            };
-            if !is_whole {
-                self.set_mask((1 << units) - 1);
-            }
-            self.vector_masked(
-                form,
-                width,
-                &[memory, source],
-                if is_whole { Masking::None } else { Masking::Keep },
-            );
+            return self.vector(forms::STORE, width, &[memory, source]);
+        }
+        if storage.bytes < 4 {
+            source = self.pack(source, width, storage.bytes);
+        }
+        // A later load cannot take its data from a masked store, and waits even if it only lies
+        // under the mask's gaps. AVX2's masked stores are slow anyway on AMD processors.
+        if self.is_avx512() && bytes.count_ones() > 2 {
+            let (code, register) = self.masked_bytes(forms::STORE_BYTES, source, bytes);
+            self.asm.emit_masked(code, &[memory, register], Masking::Keep);
         } else {
-            let source =
-                if storage.bytes < 4 { self.pack(source, width, storage.bytes) } else { source };
             self.store_pieces(memory, source, bytes);
         }
     }
@@ -133,6 +123,11 @@ impl Emitter<'_> {
     /// Gathers the low `kept` bytes of each 32-bit lane at the start of the temporary register.
     pub(super) fn pack(&mut self, source: Operand, width: usize, kept: usize) -> Operand {
         let packed = self.temporary(width);
+        if self.is_avx512() {
+            let form = if kept == 1 { forms::I32_TO_BYTES } else { forms::I32_TO_HALVES };
+            self.vector(form, width, &[packed.resized(width / 4 * kept), source]);
+            return packed;
+        }
         let gather = |e: &mut Self, source: Operand, width, lane_bytes| {
             let order: Vec<_> = (0..16)
                 .map(|byte| {
@@ -157,25 +152,20 @@ impl Emitter<'_> {
         packed
     }
 
-    /// Masked stores are slow on AMD processors, so a part of a vector is stored in pieces.
     fn store_pieces(&mut self, memory: Operand, source: Operand, bytes: usize) {
-        let mut half = source.resized(16);
+        let mut part = source;
         for (start, size) in pieces(bytes) {
-            if start == 16 {
-                half = self.temporary(16);
-                self.asm.emit(
-                    Code::VEX_Vextractf128_xmmm128_ymm_imm8,
-                    &[half, source, Operand::Byte(1)],
-                );
+            if start == 16 || start == 32 {
+                part = self.temporary(start);
+                let codes = forms::UPPER_HALF[start / 32];
+                self.either(codes, &[part, source.resized(2 * start), Operand::Byte(1)]);
             }
             let (piece, lane) = (memory.advanced(start), Operand::Byte((start % 16 / size) as u8));
+            let (codes, register) = (forms::STORE_PIECE[size.ilog2() as usize], part.resized(size));
             match (size, start % 16) {
-                (16, _) => self.vector(forms::STORE, 16, &[piece, half]),
-                (8, _) => self.asm.emit(Code::VEX_Vmovq_xmmm64_xmm, &[piece, half]),
-                (4, 0) => self.asm.emit(Code::VEX_Vmovd_rm32_xmm, &[piece, half]),
-                (4, _) => self.asm.emit(Code::VEX_Vpextrd_rm32_xmm_imm8, &[piece, half, lane]),
-                (2, _) => self.asm.emit(Code::VEX_Vpextrw_r32m16_xmm_imm8, &[piece, half, lane]),
-                _ => self.asm.emit(Code::VEX_Vpextrb_r32m8_xmm_imm8, &[piece, half, lane]),
+                (4, 0) => self.either(forms::STORE_FIRST_LANE, &[piece, register]),
+                (8.., _) => self.either(codes, &[piece, register]),
+                _ => self.either(codes, &[piece, register, lane]),
             }
         }
     }

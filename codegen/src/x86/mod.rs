@@ -1,7 +1,8 @@
 //! The wide emitter: kernels as AVX2 or AVX-512 code, in one pass.
 //!
-//! Both instruction sets keep masks in vector registers, so they differ only in the instructions
-//! chosen. The code follows the System V convention, calls nothing and needs no relocation.
+//! Both instruction sets keep masks in vector registers, save that AVX-512 leaves a comparison that
+//! only selects in a mask register. The code follows the System V convention, calls nothing and
+//! needs no relocation.
 
 mod arithmetic;
 mod assembler;

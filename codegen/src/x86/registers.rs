@@ -30,6 +30,8 @@ pub struct Registers {
     pub slots: Vec<Option<i32>>,
     /// The register that a value would best be computed in.
     pub hints: Vec<Option<u8>>,
+    /// The last value in each of AVX-512's mask registers from `k2` on. They are never spilled.
+    masks: [Option<Val>; 6],
     /// A bit for each register that the current statement needs.
     locked: u64,
     frame_bytes: usize,
@@ -45,6 +47,7 @@ impl Registers {
             is_stored: vec![false; count],
             slots: vec![None; count],
             hints: vec![None; count],
+            masks: [None; _],
             locked: 0,
             frame_bytes: kernel.scratch_bytes,
             wide,
@@ -164,10 +167,32 @@ impl Emitter<'_> {
         register
     }
 
-    /// Puts the first value in a register, and leaves the second where it is.
+    /// Puts the first value in a register, and leaves the second where it is unless that pays.
     pub(super) fn pair(&mut self, first: Val, second: Val) -> (Operand, Operand) {
         self.anywhere(second);
-        (self.in_register(first), self.anywhere(second))
+        let first = self.in_register(first);
+        (
+            first,
+            if self.is_worth_loading(second) {
+                self.in_register(second)
+            } else {
+                self.anywhere(second)
+            },
+        )
+    }
+
+    /// Whether a value is needed again soon, and a register is free for it.
+    fn is_worth_loading(&self, value: Val) -> bool {
+        const SOON: u32 = 40;
+        let registers = &self.registers;
+        registers.home(value).is_none()
+            && !self.dies_here(value)
+            && self.liveness.next_use(value, self.position + 1) < self.position + SOON
+            && registers
+                .class(self.kernel.ty(value))
+                .filter(|&reg| registers.occupants[reg].is_none())
+                .count()
+                > 2
     }
 
     pub(super) fn copy(&mut self, to: Operand, from: Operand, size: usize) {
@@ -253,6 +278,20 @@ impl Emitter<'_> {
             self.copy(register, source, self.size(value));
             register
         })
+    }
+
+    /// Gives a mask register to a comparison that only selects, if one is free.
+    pub(super) fn mask_register(&mut self, value: Val) -> Option<Register> {
+        let is_free = |mask: &Option<Val>| mask.is_none_or(|mask| self.dies_here(mask));
+        let free = self.registers.masks.iter().position(is_free);
+        self.registers.masks
+            [free.filter(|_| self.is_avx512() && self.liveness.only_selects(value))?] = Some(value);
+        self.mask_home(value)
+    }
+
+    pub(super) fn mask_home(&self, value: Val) -> Option<Register> {
+        let number = self.registers.masks.iter().position(|&mask| mask == Some(value))?;
+        Some(Register::K2 + number as u32)
     }
 
     pub(super) fn end_statement(&mut self) {

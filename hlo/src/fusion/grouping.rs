@@ -335,7 +335,7 @@ impl Grouper<'_> {
                 let work =
                     op.loop_sizes(ty(0), ty(1)).map_or(usize::MAX, |sizes| sizes.iter().product());
                 scalar_or(
-                    is_small && work <= MOST_SCALAR_WORK && !op.paired,
+                    is_small && work <= MOST_SCALAR_WORK && op.terms == 1,
                     FusionKind::Contraction,
                 )
             }

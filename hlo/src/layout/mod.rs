@@ -4,6 +4,7 @@
 //! [`crate::ops::Materialize`]. So what moves invariant work out of loops and to load time needs to
 //! know nothing about packing, and the interpreter can check the result.
 
+mod bytes;
 mod chunks;
 mod convolution;
 mod coordinates;
@@ -27,6 +28,8 @@ use product::Product;
 pub struct Vectors {
     pub bytes: usize,
     pub registers: usize,
+    /// Whether one instruction adds four products of bytes to each lane.
+    pub multiplies_bytes: bool,
 }
 
 impl Vectors {

@@ -1,9 +1,9 @@
 //! Dots and convolutions as one kind of loop nest: which loop fills the vectors, and whether an
 //! operand is packed for it.
 
-use super::Vectors;
 use super::narrow::Widened;
 use super::strides::{Strides, joined, strides, transposed};
+use super::{Vectors, bytes};
 use crate::ops::{Contract, Dot, Padding, inverse_permutation, other_axes, pick};
 use crate::{Axes, Dims, ElementType, Op, Tensor};
 
@@ -13,6 +13,7 @@ const LEAST_WORTH_PACKING: usize = 512;
 /// than it saves.
 const ROWS_THAT_REPAY_A_TRANSPOSE: usize = 4;
 const ROWS_THAT_REPAY_A_COPY: usize = 48;
+const ROWS_THAT_REPAY_A_SUM: usize = 32;
 /// A panel that is spread over more than this misses the first-level cache.
 const COMPACT_BYTES: usize = 16 << 10;
 
@@ -175,7 +176,15 @@ impl<'b> Product<'b> {
             return self.with_kept(outer).build(fixed, vectors).sum(&[0]);
         }
         let direction = self.direction(&kept, &mut summed, fixed[1], lanes);
-        self.contract(&kept, &summed, direction, fixed[1], vectors).reshape(&dims)
+        let (terms, corrections) = match direction == Direction::Panels {
+            true if let Some(offsets) = self.byte_offsets(&summed, fixed[1], vectors) => {
+                (4, self.move_into_bytes(offsets))
+            }
+            true if self.takes_pairs(&summed) => (2, Vec::new()),
+            _ => (1, Vec::new()),
+        };
+        let sums = self.contract(&kept, &summed, direction, terms, fixed[1], vectors);
+        corrections.into_iter().fold(sums.reshape(&dims), |sums, term| sums + term)
     }
 
     /// The outermost of several summed loops, if a panel would outgrow the second-level cache and
@@ -298,6 +307,19 @@ impl<'b> Product<'b> {
             && is_even
     }
 
+    /// The operands' offsets, if the sum can take four products of bytes at a time and gains by it.
+    fn byte_offsets(&self, summed: &[usize], is_fixed: bool, vectors: Vectors) -> Option<[i32; 2]> {
+        let suits = vectors.multiplies_bytes
+            && self.takes_pairs(summed)
+            && self.sizes[*summed.last()?].is_multiple_of(4);
+        let offsets =
+            bytes::offsets(self.factors.each_ref().map(|f| f.tensor)).filter(|_| suits)?;
+        // An offset costs a pass over the other operand.
+        let repays =
+            |side: usize| offsets[side] == 0 || self.own_size(side) >= ROWS_THAT_REPAY_A_SUM;
+        ((is_fixed || repays(0)) && repays(1)).then_some(offsets)
+    }
+
     /// Joins neighbouring loops that the kernel can walk as one.
     fn groups(&self, kept: &[usize], summed: &[usize], direction: Direction) -> (Vec<Axes>, usize) {
         let [lhs, rhs] = &self.factors;
@@ -323,10 +345,11 @@ impl<'b> Product<'b> {
         kept: &[usize],
         summed: &[usize],
         direction: Direction,
+        terms: usize,
         is_fixed: bool,
         vectors: Vectors,
     ) -> Tensor<'b> {
-        let paired = direction == Direction::Panels && self.takes_pairs(summed);
+        let paired = terms == 2;
         let (groups, rank) = self.groups(kept, summed, direction);
         let [mut lhs, mut rhs] =
             self.factors.each_ref().map(|factor| factor.grouped(&groups, &self.sizes));
@@ -337,7 +360,7 @@ impl<'b> Product<'b> {
         if computed.is_float() || paired {
             lhs.tensor = converted_at_source(lhs.tensor, computed);
         }
-        let widened = Widened::find(rhs.tensor).filter(|_| is_fixed && !paired);
+        let widened = Widened::find(rhs.tensor).filter(|_| is_fixed && terms == 1);
         let widens = widened.is_some() && rows < ROWS_THAT_REPAY_A_COPY;
         if direction == Direction::Panels {
             let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
@@ -350,8 +373,7 @@ impl<'b> Product<'b> {
             if paired && is_fixed {
                 rhs.tensor = narrowest(rhs.tensor);
             }
-            let pack =
-                |tensor| in_panels(tensor, axis, width, if paired { 2 } else { 1 }, rows <= 3);
+            let pack = |tensor| in_panels(tensor, axis, width, terms, rows <= 3);
             let tensor = widened.map_or(rhs.tensor, |widened| widened.rebuild(&pack));
             rhs.tensor = match tensor {
                 _ if widens => tensor,
@@ -372,7 +394,7 @@ impl<'b> Product<'b> {
             rank,
             element: self.element,
             across,
-            paired,
+            terms,
             widens,
         };
         lhs.tensor.builder.add(op, &[lhs.tensor, rhs.tensor])
@@ -391,23 +413,32 @@ fn narrowest(tensor: Tensor) -> Tensor {
         .map_or(tensor, |element| converted_at_source(tensor, element))
 }
 
-/// Converts the tensor that a chain of views and pads looks at, rather than the view.
 fn converted_at_source(tensor: Tensor, element: ElementType) -> Tensor {
     if tensor.element() == element {
-        return tensor;
+        tensor
+    } else {
+        mapped_at_source(tensor, &|x| x.convert(element))
     }
+}
+
+/// Maps the elements of the tensor that a chain of views and pads looks at, rather than the view.
+pub fn mapped_at_source<'b>(
+    tensor: Tensor<'b>,
+    map: &dyn Fn(Tensor<'b>) -> Tensor<'b>,
+) -> Tensor<'b> {
     let (builder, mut operands) = (tensor.builder, tensor.operands());
     match tensor.op() {
-        Some(op @ Op::Pad(_)) => builder
-            .add(op, &[converted_at_source(operands[0], element), operands[1].convert(element)]),
+        Some(op @ Op::Pad(_)) => {
+            builder.add(op, &[mapped_at_source(operands[0], map), map(operands[1])])
+        }
         Some(op @ Op::Materialize(_)) if !matches!(operands[0].op(), Some(Op::Pad(_))) => {
-            builder.add(op, &[operands[0].convert(element)])
+            builder.add(op, &[map(operands[0])])
         }
         Some(op) if op.is_view() || matches!(op, Op::Materialize(_)) => {
-            operands[0] = converted_at_source(operands[0], element);
+            operands[0] = mapped_at_source(operands[0], map);
             builder.add(op, &operands)
         }
-        _ => tensor.convert(element),
+        _ => map(tensor),
     }
 }
 
@@ -424,12 +455,19 @@ fn in_panels(
     let panels = dims[axis].div_ceil(width);
     let (outer, depth): (usize, usize) =
         (dims[..axis].iter().product(), dims[axis + 1..].iter().product());
-    let mut padding = vec![Padding::default(); dims.len()];
-    padding[axis].high = (panels * width - dims[axis]) as i64;
-    let padded = tensor.pad(0, &padding);
-    let swap = [0, 1, 3, 2, 4];
-    let steps = depth / interleaved;
-    let packed = padded.reshape(&[outer, panels, width, steps, interleaved]).transpose(&swap);
+    let (swap, steps) = ([0, 1, 3, 2, 4], depth / interleaved);
+    let pack = |columns: std::ops::Range<usize>| {
+        let count = columns.len().div_ceil(width);
+        let mut padding = vec![Padding::default(); dims.len()];
+        padding[axis].high = (count * width - columns.len()) as i64;
+        let padded = tensor.slice_axis(axis, columns).pad(0, &padding);
+        padded.reshape(&[outer, count, width, steps, interleaved]).transpose(&swap)
+    };
+    // Only the last panel then tests where the columns end.
+    let packed = match dims[axis] / width * width {
+        whole if whole == 0 || whole == dims[axis] => pack(0..dims[axis]),
+        whole => tensor.builder.concatenate(&[pack(0..whole), pack(whole..dims[axis])], 1),
+    };
     // Panels that are read side by side must not all start in one set of the cache.
     let step_bytes = width * interleaved * tensor.element().bytes();
     let mut gap = [Padding::default(); 5];
@@ -437,5 +475,7 @@ fn in_panels(
         gap[2].high = PANEL_GAP_BYTES.div_ceil(step_bytes) as i64;
     }
     let packed = packed.pad(0, &gap).materialize().slice_axis(2, 0..steps);
-    packed.transpose(&swap).reshape(&padded.dims()).slice_axis(axis, 0..dims[axis])
+    let mut padded = dims.clone();
+    padded[axis] = panels * width;
+    packed.transpose(&swap).reshape(&padded).slice_axis(axis, 0..dims[axis])
 }

@@ -5,10 +5,10 @@
 //! For floats this changes the rounding, and spreads a NaN or an infinity over its tile. For 8-bit
 //! integers it is exact.
 
-use super::Vectors;
 use super::narrow::Widened;
 use super::product::Product;
 use super::window::windows;
+use super::{Vectors, bytes};
 use crate::ElementType::{F32, I16, I32};
 use crate::ops::{Convolution, Dot, Mix, Pad, Padding, WindowAxis, pick};
 use crate::{ElementType, Literal, Tensor, Type};
@@ -153,6 +153,8 @@ pub fn convolve<'b>(
     let is_float = input.element() == F32 && op.element == F32;
     let suits = match is_float {
         true => !exact && Widened::find(kernel).is_none(),
+        // The transforms widen bytes, which halves VNNI's rate.
+        false if vectors.multiplies_bytes && bytes::offsets([input, kernel]).is_some() => false,
         false => input.element().is_integer() && op.element == I32,
     };
     let is_dense = |axis: &WindowAxis| {

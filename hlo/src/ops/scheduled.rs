@@ -46,8 +46,9 @@ pub struct Contract {
     pub element: ElementType,
     /// The loop that vectors run along: the last of the result's, or the last summed one.
     pub across: usize,
-    /// Whether the operands are laid out to be multiplied two 16-bit integers at a time.
-    pub paired: bool,
+    /// How many terms the operands are laid out to add at a time: two of 16-bit integers, four of
+    /// unsigned by signed bytes, or else one.
+    pub terms: usize,
     /// Whether the kernel computes the right operand as it goes, from something narrower.
     pub widens: bool,
 }

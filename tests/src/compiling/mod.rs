@@ -37,7 +37,7 @@ fn small_integers(function: &Function) -> Vec<Literal> {
 /// Requires the interpreter's bits from every emitter and thread count, with and without weights.
 fn agrees_on(function: &Function, inputs: &[Literal]) {
     let expected = interpret(function, inputs);
-    for ((name, options), threads) in targets().into_iter().zip([5, 2, 1]) {
+    for ((name, options), threads) in targets().into_iter().zip([5, 2, 1, 3]) {
         for signature in [Signature::default(), last_is_fixed(function)] {
             let program = codegen::compile(function, &signature, &options).unwrap();
             let results: Vec<_> = with_guard_pages(Guard::End, || {

@@ -10,7 +10,7 @@ use crate::compiled::{Random, interpret, load};
 use crate::running::module_trials;
 
 module_trials! { "compiling::schedules":
-    products, integer_products, widened_weights, padded_convolutions, transposed_convolutions, long_attention, constant_divisors, row_maxima, winograd_floats, winograd_integers, wide_integer_sums, deep_sums, pairs_of_points, spaced_lanes, counted_loops, long_reductions, transposes, sorts, top_k
+    products, integer_products, byte_products, depthwise_convolutions, widened_weights, padded_convolutions, transposed_convolutions, long_attention, constant_divisors, row_maxima, overlapped_rows, winograd_floats, winograd_integers, wide_integer_sums, deep_sums, pairs_of_points, spaced_lanes, counted_loops, long_reductions, transposes, sorts, top_k
 }
 
 fn of_two(
@@ -50,12 +50,50 @@ fn integer_products() {
     }
 }
 
+fn byte_products() {
+    for (elements, zeros, [m, k, n]) in [
+        ([I8, I8], [0, 0], [33, 132, 70]),
+        ([U8, I8], [0, 0], [1, 260, 131]),
+        ([U8, U8], [131, 7], [35, 67, 33]),
+        ([I8, U8], [-128, 0], [5, 44, 37]),
+    ] {
+        let types = [Type::new(elements[0], &[m, k]), Type::new(elements[1], &[k, n])];
+        // Only Cranelift divides integers.
+        for divides in [false, true] {
+            agrees(&of_two(types.clone(), |a, b| {
+                let sums = dot(a.convert(I16) - zeros[0], b.convert(I16) - zeros[1], 0, I32);
+                if divides { sums / (sums.builder.iota(sums.ty(), 1) + 1) } else { sums }
+            }));
+        }
+    }
+    for (element, zeros) in [(I8, [-5, 0]), (U8, [128, 100])] {
+        let types = [Type::new(element, &[2, 7, 5, 12]), Type::new(element, &[3, 3, 12, 35])];
+        agrees(&of_two(types, |x, w| {
+            let [x, w] = [(x, zeros[0]), (w, zeros[1])].map(|(x, zero)| x.convert(I16) - zero);
+            same_size(x, w, I32)
+        }));
+    }
+}
+
 fn widened_weights() {
     for m in [1, 49] {
         agrees(&of_two([Type::new(F32, &[m, 170]), Type::new(I8, &[170, 131])], |x, w| {
             let scales = x.builder.iota(Type::new(F32, &[131]), 0) % 3.0;
             dot(x, (w.convert(F32) - 2.0) * scales, 0, F32)
         }));
+    }
+}
+
+fn depthwise_convolutions() {
+    for (element, sum) in [(F32, F32), (I8, I32), (U8, I32)] {
+        for (width, taps) in [(14, 3), (11, 3), (8, 7)] {
+            let types =
+                [Type::new(element, &[1, 7, width, 37]), Type::new(element, &[3, taps, 1, 37])];
+            agrees(&of_two(types, |x, w| {
+                let biases = x.builder.iota(Type::new(sum, &[37]), 0);
+                (same_size(x, w, sum) + biases + 3).max(-900)
+            }));
+        }
     }
 }
 
@@ -88,7 +126,7 @@ fn same_size<'b>(x: Tensor<'b>, w: Tensor<'b>, element: ElementType) -> Tensor<'
         input: (0..x.rank()).collect(),
         kernel: (0..x.rank()).collect(),
         output: (0..x.rank()).collect(),
-        feature_groups: 1,
+        feature_groups: x.dim(x.rank() - 1) / w.dim(w.rank() - 2),
         batch_groups: 1,
         element,
     };
@@ -181,8 +219,32 @@ fn row_maxima() {
     agrees_on(&function.unwrap(), &[Literal::from_f64s(ty, elements)]);
 }
 
+/// A softmax's passes, with a function in place of `exp` whose sums are exact.
+fn overlapped_rows() {
+    let shapes = [&[2, 130][..], &[3, 131], &[203, 517], &[5, 67, 259]];
+    for (dims, is_reversed) in
+        shapes.map(|dims| (dims, false)).into_iter().chain([(shapes[1], true)])
+    {
+        let function = Builder::function(&[Type::new(F32, dims)], |_, x| {
+            let (last, rows): (_, Vec<_>) = (dims.len() - 1, (0..dims.len() - 1).collect());
+            let x = x[0] * (x[0].builder.iota(x[0].ty(), last - 1) % 5.0);
+            let weights = (x - x.reduce_max(&[last]).broadcast(dims, &rows)).abs().floor() + 1.0;
+            let sums = weights.sum(&[last]);
+            let other = if is_reversed { weights.reverse(&[last]) } else { x };
+            vec![weights / sums.broadcast(dims, &rows) - other, sums, weights]
+        });
+        let function = function.unwrap();
+        let (parameters, results) = (function.parameters(), function.results());
+        for chosen in [&results[..2], &results[1..]] {
+            agrees(&function.extract(parameters, chosen, false).unwrap());
+        }
+    }
+}
+
 fn has_winograd(function: &Function, exact_contractions: bool) -> bool {
-    let options = codegen::Options { exact_contractions, ..Default::default() };
+    // With VNNI, bytes are multiplied directly.
+    let cpu = codegen::Cpu::Portable;
+    let options = codegen::Options { cpu, exact_contractions, ..Default::default() };
     let fused = codegen::dump(function, &last_is_fixed(function), &options, codegen::Stage::Fused);
     fused.unwrap().contains("mix")
 }

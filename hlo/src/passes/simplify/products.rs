@@ -215,7 +215,7 @@ pub fn split_wide_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
         .then(|| (sum(a >> 8) << 8) + sum(a & 0xff))
 }
 
-/// Adds a zero term to an integer sum of an odd length, so that its terms can go in pairs.
+/// Adds zero terms to an integer sum so that they go in pairs, or in fours if it is long.
 pub fn even_depth(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let product =
         Product::new(t).filter(|p| t.element() == I32 && I16.includes(p.operands[0].element()))?;
@@ -231,13 +231,14 @@ pub fn even_depth(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (len, others) =
         (product.operands[0].dim(axes[0]), product.operands.map(|x| x.len() / product.depth));
     // A copy of an operand that is read only once would cost more than the pairs save.
-    let applies = len % 2 == 1
+    let missing = len.next_multiple_of(if len > 32 { 4 } else { 2 }) - len;
+    let applies = missing > 0
         && len > 1
         && (matches!(product.op, Op::Convolution(_)) || others[0].min(others[1]) >= 8);
     applies.then(|| {
         let padded = [0, 1].map(|side| {
             let mut padding = vec![Padding::default(); product.operands[side].rank()];
-            padding[axes[side]].high = 1;
+            padding[axes[side]].high = missing as i64;
             product.operands[side].pad(0, &padding)
         });
         product.of(padded, I32)

@@ -1,13 +1,16 @@
 //! Products. A tile of results stays in registers through the whole sum, and the fused tail is
 //! applied to it there, so no partial sum is ever stored.
 
-use hlo::ops::{Binary, Contract};
-use hlo::{Dims, Node};
+mod prefetch;
+mod sum;
 
-use super::nest::{self, Extent, Level, starts, whole};
-use super::{CACHE_LINE, DISTANT_BYTES, Schedule};
-use crate::element::{Point, storage};
-use crate::kernel::{Index, Span, Storage, Ty, Val};
+use hlo::ops::{Binary, Contract, reshape_groups};
+use hlo::{Dims, Node, Op};
+
+use super::nest::{self, Level, whole};
+use super::{DISTANT_BYTES, Schedule};
+use crate::element::Point;
+use crate::kernel::{Index, Val};
 use crate::scalar;
 
 /// A right operand up to this size stays in the second-level cache, so the result can be written
@@ -44,19 +47,22 @@ impl Schedule<'_> {
         self.share_if_worthwhile(work.saturating_add(2 * traffic) / self.lanes());
         let own = (0..op.rank).filter(|walker| !op.rhs.contains(walker));
         let rows = own.max_by_key(|&walker| sizes[walker]);
+        if op.terms < 4 && self.starts_again_for(sizes.get(op.across).copied().unwrap_or(1)) {
+            return;
+        }
         let mut product = Product { op, node, sizes, rows, step: 1, next_panel: None };
         if op.across >= op.rank && product.sizes.len() > op.rank {
             self.along_depth(&product);
         } else {
             let last = product.sizes.len().saturating_sub(1);
-            if op.paired
-                && [(0, last, 1), (1, last, 1), (1, op.across, 2)].iter().all(
+            if op.terms > 1
+                && [(0, last, 1), (1, last, 1), (1, op.across, op.terms as i64)].iter().all(
                     |&(side, walker, distance)| {
                         self.distance(&product, side, walker, 1) == Some(distance)
                     },
                 )
             {
-                product.step = 2;
+                product.step = op.terms;
             }
             self.along_columns(product);
         }
@@ -96,7 +102,10 @@ impl Schedule<'_> {
         let Some(&columns) = kept.last() else { return self.map() };
         let (across, depth) = (op.rank - 1, summed.iter().product::<usize>());
         let row_count = product.rows.map_or(1, |walker| kept[walker]);
-        let (height, vectors) = self.vectors.tile(row_count, columns.div_ceil(lanes));
+        let (height, vectors) = match self.sliding_run(&product) {
+            Some(run) => self.sliding_tile(run, columns.div_ceil(lanes)),
+            None => self.vectors.tile(row_count, columns.div_ceil(lanes)),
+        };
         let width = vectors * lanes;
         let [lhs_bytes, rhs_bytes] =
             [0, 1].map(|side| depth * self.e.ty(product.node.operands[side]).element.bytes());
@@ -140,6 +149,7 @@ impl Schedule<'_> {
             && product.rows.is_some()
             && depth >= LEAST_DEPTH_TO_FETCH
             && self.e.ty(product.node.result()).bytes() > DISTANT_BYTES;
+        let (total, addends) = sum::integer_addends(self.e.function, product.node.result());
         self.outer_nest(&tile, &levels, shared, &mut |s, tile| {
             let vectors = nest::vectors(tile, Some(across), lanes);
             let points: Vec<_> = vectors
@@ -149,148 +159,37 @@ impl Schedule<'_> {
             if fetches_tail {
                 s.fetch_tail(&points);
             }
-            let sums = s.sum_tile(&product, tile, &vectors);
+            let initial =
+                points.iter().map(|point| s.initial_sum(&addends, op.element, point)).collect();
+            let sums = s.sum_tile(&product, tile, &vectors, initial);
             for (points, sums) in points.chunks(2).zip(sums.chunks(2)) {
-                s.store_results(points, &[product.node.result()], sums);
+                s.store_results(points, &[total], sums);
             }
         });
     }
 
-    fn summed_levels(&self, product: &Product, step: usize) -> Vec<Level> {
-        let count = product.sizes.len() - product.op.rank;
-        (0..count).map(|axis| Level::new(axis, if axis + 1 == count { step } else { 1 })).collect()
-    }
-
-    fn sum_tile(
-        &mut self,
-        product: &Product,
-        tile: &[Extent],
-        vectors: &[(Vec<Index>, usize)],
-    ) -> Vec<Val> {
-        let Product { op, node, step, .. } = *product;
-        let unrolling = if self.vectors.bytes > 16 { 4 } else { 1 };
-        // A few accumulators would wait for each other, so they take turns with copies of themselves.
-        let copies = (8 / vectors.len())
-            .clamp(1, unrolling)
-            .min(product.sizes[op.rank..].iter().product::<usize>().div_ceil(8));
-        let zeros = vec![scalar::constant(self.e.b, op.element, 0); copies * vectors.len()];
-        let levels = self.summed_levels(product, unrolling * step);
-        let sums = self.nest(
-            &whole(&product.sizes[op.rank..]),
-            &levels,
-            zeros,
-            &mut |s, part, mut sums| {
-                s.fetch_next_panel(product, tile, part);
-                for (turn, (summed, _)) in
-                    nest::vectors(part, None, 1).into_iter().step_by(step).enumerate()
-                {
-                    for ((kept, lanes), sum) in
-                        vectors.iter().zip(&mut sums[turn % copies * vectors.len()..])
-                    {
-                        let loops = [&kept[..], &summed].concat();
-                        *sum = if step == 2 {
-                            s.add_pair(product, &loops, *lanes, *sum)
-                        } else {
-                            let factors = s.e.factors(op, node, &loops, *lanes);
-                            s.e.multiply_add(op.element, factors, *sum)
-                        };
-                    }
-                }
-                sums
-            },
-        );
-        let total = |first: usize| {
-            let copies = sums[first..].iter().step_by(vectors.len()).copied();
-            copies
-                .reduce(|a, b| scalar::apply(self.e.b, &Binary::Add.into(), op.element, &[a, b]))
-                .expect("there is a copy")
-        };
-        (0..vectors.len()).map(total).collect()
-    }
-
-    fn add_pair(&mut self, product: &Product, loops: &[Index], lanes: usize, sum: Val) -> Val {
-        let [lhs, rhs] = [0, 1].map(|side| {
-            let element = self.e.ty(product.node.operands[side]).element;
-            let (base, position) =
-                self.locate(product, side, loops, lanes).expect("a paired operand is a view");
-            let address = self.e.b.address(base, &position, element.bytes());
-            let pair = Storage { bytes: 4, signed: true };
-            let (storage, span) = match (side, element.bytes()) {
-                (0, _) => (pair, Span::Uniform),
-                (_, 1) => (storage(element), Span::Pairs(lanes)),
-                _ => (pair, Span::First(lanes)),
-            };
-            self.e.b.load(Ty::I32, address, storage, span)
-        });
-        self.e.b.dot_pairs(lhs, rhs, sum)
-    }
-
-    /// Fetches the lines that a tile's tail will write, and those of operands of the same size,
-    /// while the sum runs. A wrong guess about such an operand does no harm.
-    fn fetch_tail(&mut self, points: &[Point]) {
-        let body = self.e.function;
-        let len = self.e.ty(self.computed_results()[0]).len();
-        for (number, &value) in body.parameters().iter().chain(body.results()).enumerate() {
-            let is_framed = number == body.parameters().len() && self.frame().is_some();
-            let is_factor =
-                |node: &Node| node.operands.contains(&value) && !node.op.is_elementwise();
-            let is_read = number < body.parameters().len();
-            if !is_framed
-                && (body.ty(value).len() != len || is_read && body.nodes().iter().any(is_factor))
-            {
-                continue;
+    /// If the left operand differs from column to column, as in a depthwise convolution: how many
+    /// rows lie evenly spaced in it.
+    fn sliding_run(&self, product: &Product) -> Option<usize> {
+        let (op, lhs) = (product.op, product.node.operands[0]);
+        let axis = op.lhs.iter().position(|&walker| Some(walker) == product.rows)?;
+        let dims = &self.e.ty(lhs).dims;
+        let run = match self.e.function.node(lhs) {
+            Some(Node { op: Op::Reshape(_), operands, .. }) => {
+                let source = &self.e.ty(operands[0]).dims;
+                let (from, _) =
+                    reshape_groups(source, dims).into_iter().find(|(_, to)| to.contains(&axis))?;
+                source[from].iter().copied().rfind(|&dim| dim > 1)?
             }
-            let (base, bytes) = (self.e.b.argument(number), body.ty(value).element.bytes());
-            let mut last: Option<Index> = None;
-            for point in points {
-                let position = if is_framed {
-                    self.position_inside(point)
-                } else {
-                    Some(point.position.clone())
-                };
-                let is_new = |position: &Index| {
-                    let distance =
-                        last.as_ref().and_then(|last| (position.clone() - last).as_constant());
-                    distance.is_none_or(|distance| {
-                        distance.unsigned_abs() as usize * bytes >= CACHE_LINE
-                    })
-                };
-                let Some(position) = position.map(|position| position.at_lane(0)).filter(is_new)
-                else {
-                    continue;
-                };
-                let address = self.e.b.address(base, &position, bytes);
-                self.e.b.prefetch(address);
-                last = Some(position);
-            }
-        }
+            _ => dims[axis],
+        };
+        (op.lhs.contains(&(op.rank - 1)) && self.vectors.bytes > 16).then_some(run)
     }
 
-    /// The tiles of one panel take turns to fetch the lines of the next.
-    fn fetch_next_panel(&mut self, product: &Product, tile: &[Extent], part: &[Extent]) {
-        let (Some(distance), Some(rows), Some(last)) =
-            (product.next_panel, product.rows, part.last())
-        else {
-            return;
-        };
-        let Some((base, position)) =
-            self.locate(product, 1, &[starts(tile), starts(part)].concat(), 1)
-        else {
-            return;
-        };
-        let bytes = self.e.ty(product.node.operands[1]).element.bytes();
-        let lines = (last.len * tile[tile.len() - 1].len * bytes).div_ceil(CACHE_LINE);
-        let turns = lines.min(product.sizes[rows] / tile[rows].len).max(1);
-        let number =
-            self.e.b.divide(&tile[rows].start, tile[rows].len as i64, 1).expect("rows are uniform");
-        let rounds = self.e.b.divide(&number, turns as i64, 1).expect("rows are uniform");
-        let turn = number.plus(&rounds, -(turns as i64));
-        for line in (0..lines).step_by(turns) {
-            let position = (position.clone() + distance)
-                .plus(&(turn.clone() + line as i64), (CACHE_LINE / bytes) as i64);
-            let address = self.e.b.address(base, &position, bytes);
-            self.e.b.prefetch(address);
-        }
+    /// Rows of one run read the same elements at different taps, so a tile should not cross its end.
+    fn sliding_tile(&self, run: usize, vectors: usize) -> (usize, usize) {
+        let height = (4..=8).rfind(|&height| run.is_multiple_of(height)).unwrap_or(6);
+        (height, vectors.min(self.vectors.registers / 2 / height))
     }
 
     /// Sums along the lanes, for operands that are both contiguous in the summed loop.
