@@ -4,7 +4,7 @@
 use super::bounds::integer_bounds;
 use crate::ElementType::{F32, I16, I32, I64};
 use crate::layout::strides::strides;
-use crate::ops::{Binary, Broadcast, Padding, Reduce, Unary, other_axes, pick};
+use crate::ops::{Binary, Broadcast, Padding, Reduce, Reshape, Unary, other_axes, pick};
 use crate::{Axes, Op, Tensor};
 
 /// Smaller products gain nothing, and keep their rounding.
@@ -168,23 +168,31 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
     Some(if scaled == sums { sums } else { scaled + 0.0 })
 }
 
+/// The exponentials and the repeated sums of a softmax.
+fn as_softmax(t: Tensor<'_>) -> Option<[Tensor<'_>; 2]> {
+    let (Binary::Divide, [weights, spread]) = t.as_op::<Binary, 2>()? else { return None };
+    let (_, [sum]) = spread.as_op::<Broadcast, 1>()?;
+    let (reduce, [summed, _]) = sum.as_op::<Reduce, 2>()?;
+    // Only below a maximum of zero is there no risk of overflow.
+    let (Unary::Exp, [exponent]) = weights.as_op::<Unary, 1>()? else { return None };
+    let (Binary::Minimum, [_, bound]) = exponent.as_op::<Binary, 2>()? else { return None };
+    let is_sum = summed == weights && reduce.body.as_monoid() == Some(Binary::Add);
+    (is_sum && bound.splat()?.f64(0) == 0.0).then_some([weights, spread])
+}
+
 /// dot(exp(x) / s, v) => dot(exp(x), v) / s, where s is the sum that ends a softmax
 pub fn divide_after_attention(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let product =
-        Product::new(t).filter(|p| t.element() == F32 && p.operands[0].element() == F32)?;
-    (0..2).find_map(|side| {
-        let (Binary::Divide, [weights, spread]) = product.operands[side].as_op::<Binary, 2>()? else { return None };
-        let (_, [sum]) = spread.as_op::<Broadcast, 1>()?;
-        let (_, [summed, _]) = sum.as_op::<Reduce, 2>().filter(|(op, _)| op.body.as_monoid() == Some(Binary::Add))?;
-        // Only below a maximum of zero is there no risk of overflow.
-        let (Unary::Exp, [exponent]) = weights.as_op::<Unary, 1>()? else { return None };
-        let is_bounded = matches!(exponent.as_op::<Binary, 2>(), Some((Binary::Minimum, [_, bound])) if bound.splat().is_some_and(|x| x.f64(0) == 0.0));
-        if summed != weights || !is_bounded || weights.len() < 2 * t.len() || !matches!(product.op, Op::Dot(_)) {
-            return None;
-        }
+    let product = Product::new(t).filter(|p| matches!(p.op, Op::Dot(_)))?;
+    if t.element() != F32 || product.operands[0].element() != F32 {
+        return None;
+    }
+    (0..2).filter(|&side| product.operands[side].len() >= 2 * t.len()).find_map(|side| {
         let mut operands = product.operands;
+        // PyTorch joins the batch and the heads just for the product.
+        let softmax = operands[side].as_op::<Reshape, 1>().map_or(operands[side], |(_, [x])| x);
+        let [weights, spread] = as_softmax(softmax)?.map(|x| x.reshape(&operands[side].dims()));
+        let divisor = product.lifted(side, Some(spread).filter(|&x| is_repeated(x))?, t)?;
         operands[side] = weights;
-        let divisor = product.lifted(side, spread, t)?;
         Some(product.of(operands, F32) / divisor)
     })
 }
@@ -295,6 +303,29 @@ mod tests {
             |x| x.convert(F32).matmul(scaled(x, 0)),
             "convert broadcast_in_dim multiply dot_general",
         );
+    }
+
+    #[test]
+    fn a_softmax_is_divided_after_its_product_if_a_reshape_keeps_its_rows() {
+        for (dims, last) in [([6, 8, 32], "divide"), ([6, 4, 64], "dot_general")] {
+            let types = [Type::new(F32, &[2, 3, 8, 32]), Type::new(F32, &[6, dims[2], 4])];
+            let function = Builder::function(&types, |_, x| {
+                let weights = x[0].min(0.0).exp();
+                let softmax = weights / weights.sum(&[3]).unreduce(&weights.dims(), &[3]);
+                vec![softmax.reshape(&dims).matmul(x[1])]
+            });
+            let function = function.unwrap();
+            let simple = crate::passes::simplify(&function, &Options::default()).unwrap();
+            assert_eq!(simple.nodes().last().unwrap().op.name(), last, "{simple}");
+            let inputs = types.map(|ty| {
+                let values = (0..ty.len()).map(|position| (position as f64 * 0.7).sin() * 3.0);
+                crate::Literal::from_f64s(ty, values)
+            });
+            let [before, after] = [&function, &simple].map(|function| {
+                crate::interpret(function, &inputs, &crate::interpreter::no_custom_calls).unwrap()
+            });
+            assert!(before[0].f64s().zip(after[0].f64s()).all(|(a, b)| (a - b).abs() < 1e-5));
+        }
     }
 
     #[test]
