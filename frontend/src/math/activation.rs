@@ -1,9 +1,8 @@
-//! Activation functions, and normalization across features.
+//! Activation functions.
 
 use hlo::Tensor;
-use hlo::ops::{Binary, Padding, WindowAxis};
 
-use super::{on_floats, widened, window};
+use super::on_floats;
 
 /// From Klambauer et al., "Self-Normalizing Neural Networks".
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
@@ -42,39 +41,4 @@ pub fn log_softmax(x: Tensor, axis: usize) -> Tensor {
         let shifted = less_maximum(x, axis);
         shifted - shifted.exp().sum(&[axis]).log().unreduce(&x.dims(), &[axis])
     })
-}
-
-/// Divides by `(bias + alpha * sum)^beta`, where the sum is of the squares within `radius` along
-/// the last axis.
-pub struct LocalResponse {
-    pub radius: usize,
-    pub bias: f64,
-    pub alpha: f64,
-    pub beta: f64,
-}
-
-impl LocalResponse {
-    fn nearby_sums<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
-        let mut window = vec![WindowAxis::new(1, 1); x.rank().saturating_sub(1)];
-        let padding = Padding::edges(self.radius as i64, self.radius as i64);
-        window.push(WindowAxis { padding, ..WindowAxis::new(2 * self.radius + 1, 1) });
-        window::pool(x, Binary::Add, &window)
-    }
-
-    fn base<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
-        self.bias + self.alpha * self.nearby_sums(x * x)
-    }
-
-    pub fn normalize<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
-        on_floats(x, |x| x * self.base(x).pow(-self.beta))
-    }
-
-    /// By the operand `x`, given the result `y` and its gradient.
-    pub fn gradient<'b>(&self, x: Tensor<'b>, y: Tensor<'b>, gradient: Tensor<'b>) -> Tensor<'b> {
-        let (y, gradient) = (widened(y), widened(gradient));
-        on_floats(x, |x| {
-            let through_sums = x * self.nearby_sums(gradient * y / self.base(x));
-            gradient * self.base(x).pow(-self.beta) - 2.0 * self.alpha * self.beta * through_sums
-        })
-    }
 }

@@ -16,7 +16,7 @@ pub mod indexing;
 pub mod inverse;
 pub mod linalg;
 pub mod loops;
-pub mod nn;
+pub mod normalization;
 pub mod quantization;
 pub mod random;
 pub mod rearrange;

@@ -6,7 +6,7 @@ use hlo::{ElementType, Result, Tensor, Type, require};
 use crate::dialects::{Lowering, many, one};
 use crate::lower::Quantized::Real;
 use crate::lower::{Source, Tensors};
-use crate::math::nn::BatchNorm;
+use crate::math::normalization::BatchNorm;
 use crate::math::random::{self, Algorithm};
 
 pub const OPS: &[Lowering] = &[

@@ -1,23 +1,10 @@
 //! The attributes of ops that slide a window.
 
 use hlo::ops::{Padding, WindowAxis};
-use hlo::{Dims, Result, require};
+use hlo::{Result, require};
 
 use crate::lower::Source;
 use crate::source::{Attribute, Integers};
-
-/// One positive number for each of `rank` axes. An absent or empty list means ones.
-pub fn factors(op: &Source, name: &str, rank: usize) -> Result<Dims> {
-    let factors = op.sizes_or_empty(name)?;
-    if factors.is_empty() {
-        return Ok(Dims::from_elem(1, rank));
-    }
-    require!(
-        factors.len() == rank && !factors.contains(&0),
-        "expected `{name}` to have {rank} positive entries, found {factors:?}"
-    );
-    Ok(factors)
-}
 
 /// The rows of the `padding` attribute.
 pub fn padding(op: &Source) -> Result<Vec<Integers>> {
@@ -36,8 +23,8 @@ pub fn axes(
         padding.is_empty() || padding.len() == rank && padding.iter().all(|row| row.len() == 2),
         "expected padding of shape [{rank}, 2]"
     );
-    let strides = factors(op, "window_strides", rank)?;
-    let (input, window) = (factors(op, dilations[0], rank)?, factors(op, dilations[1], rank)?);
+    let strides = op.factors("window_strides", rank)?;
+    let (input, window) = (op.factors(dilations[0], rank)?, op.factors(dilations[1], rank)?);
     let axis = |i: usize| {
         let (low, high) = padding.get(i).map_or((0, 0), |row| (row[0], row[1]));
         let padding = Padding { low, high, interior: input[i] - 1 };

@@ -23,6 +23,12 @@ pub fn of_shape<'b>(x: Tensor<'b>, dims: &[usize], what: &str) -> Result<Tensor<
     Ok(x)
 }
 
+/// A scalar for each axis of `x`.
+pub fn components<'b>(starts: Tensor<'b>, x: Tensor) -> Result<Vec<Tensor<'b>>> {
+    let starts = of_shape(starts, &[x.rank()], "the starts")?;
+    Ok((0..x.rank()).map(|axis| starts.index_axis(0, axis)).collect())
+}
+
 /// The last axis, which a scalar lacks.
 pub fn last_axis(x: Tensor) -> Result<usize> {
     require!(x.rank() > 0, "expected at least one axis, found {}", x.ty());

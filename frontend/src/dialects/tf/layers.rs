@@ -6,9 +6,8 @@ use hlo::{Axes, Result, Tensor, Type};
 use super::arguments::{common_shape, last_axis, of_rank, of_shape};
 use super::{Lowering, many};
 use crate::lower::{Source, Tensors};
-use crate::math::activation::{self, LocalResponse};
-use crate::math::nn::BatchNorm;
-use crate::math::{indexing, widely, widened};
+use crate::math::normalization::{BatchNorm, LocalResponse};
+use crate::math::{activation, indexing, widely, widened};
 
 pub const OPS: &[Lowering] = &[
     formula!("BiasAdd", |op, [x, bias]| add_bias(op, x, bias)?),

@@ -6,7 +6,7 @@ use hlo::ops::{
 };
 use hlo::{Builder, Dims, ElementType, Result, Tensor, Type, require};
 
-use super::arguments::{last_axis, of_shape};
+use super::arguments::{components, last_axis, of_shape};
 use super::dimension_numbers::{ConvolutionAxes, DotAxes, GatherAxes, decode};
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
@@ -53,12 +53,6 @@ pub const OPS: &[Lowering] = &[
         x.slice_axis(op.const_axis(axis, x.rank())?, 0..op.const_size(size, "the size")?)
     }),
 ];
-
-/// A scalar for each axis of `x`.
-fn components<'b>(starts: Tensor<'b>, x: Tensor) -> Result<Vec<Tensor<'b>>> {
-    let starts = of_shape(starts, &[x.rank()], "the starts")?;
-    Ok((0..x.rank()).map(|axis| starts.index_axis(0, axis)).collect())
-}
 
 fn on_one_device<'b>(op: &Source<'b>, x: Tensor<'b>, groups: Tensor) -> Result<Tensor<'b>> {
     let devices = op.const_integers(groups, "the groups")?;

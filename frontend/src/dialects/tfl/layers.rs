@@ -9,7 +9,8 @@ use super::values::{Activation, Value, requantize};
 use super::{Lowering, many, one};
 use crate::dialects::tf::arguments::{last_axis, of_rank, of_shape};
 use crate::lower::{Source, Tensors};
-use crate::math::activation::{self, LocalResponse};
+use crate::math::activation;
+use crate::math::normalization::LocalResponse;
 use crate::math::{image, indexing, window};
 
 /// The least length by which `l2_normalization` divides.

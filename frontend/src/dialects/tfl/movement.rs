@@ -6,7 +6,7 @@ use hlo::{Error, Literal, Result, Tensor, Type, require};
 
 use super::values::{Activation, Value, present, requantize};
 use super::{Lowering, lists, many, one};
-use crate::dialects::tf::arguments::{axis, of_rank, of_shape};
+use crate::dialects::tf::arguments::{axis, components, of_rank};
 use crate::lower::{Source, Tensors};
 use crate::math::{indexing, rearrange};
 use crate::source::Quantization;
@@ -127,9 +127,7 @@ fn strided_slice<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 
 fn update_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, update, start] = op.inputs()?.map(|input| input.stored);
-    let start = of_shape(start, &[x.rank()], "the start")?;
-    let starts: Vec<_> = (0..x.rank()).map(|axis| start.index_axis(0, axis)).collect();
-    Ok(x.dynamic_update_slice(update, &starts))
+    Ok(x.dynamic_update_slice(update, &components(start, x)?))
 }
 
 /// A quantized table with a float result stays narrow: only what is picked is dequantized.

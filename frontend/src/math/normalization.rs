@@ -1,7 +1,10 @@
-//! Layers of neural networks.
+//! Normalization layers and their gradients. They widen narrow floats, which could not even count
+//! the elements.
 
 use hlo::Tensor;
-use hlo::ops::other_axes;
+use hlo::ops::{Binary, Padding, WindowAxis, other_axes};
+
+use super::{on_floats, widened, window};
 
 /// Normalization of each feature over all the other axes.
 pub struct BatchNorm {
@@ -22,14 +25,8 @@ impl BatchNorm {
         self.sum(x) / (x.len() / x.dim(self.feature).max(1))
     }
 
-    /// Narrow floats could not even count the elements.
-    fn widened<'b, const N: usize>(tensors: [Tensor<'b>; N]) -> [Tensor<'b>; N] {
-        tensors.map(super::widened)
-    }
-
     pub fn normalize<'b>(&self, x: Tensor<'b>, vectors: [Tensor<'b>; 4]) -> Tensor<'b> {
-        let ([wide], [scale, offset, mean, variance]) =
-            (Self::widened([x]), Self::widened(vectors));
+        let (wide, [scale, offset, mean, variance]) = (widened(x), vectors.map(widened));
         let factor = scale / (variance + self.epsilon).sqrt();
         ((wide - self.spread(mean, x)) * self.spread(factor, x) + self.spread(offset, x))
             .convert(x.element())
@@ -42,7 +39,7 @@ impl BatchNorm {
         scale: Tensor<'b>,
         offset: Tensor<'b>,
     ) -> [Tensor<'b>; 3] {
-        let [wide] = Self::widened([x]);
+        let wide = widened(x);
         let mean = self.mean(wide);
         let centered = wide - self.spread(mean, x);
         let variance = self.mean(centered * centered);
@@ -58,7 +55,7 @@ impl BatchNorm {
         gradient: Tensor<'b>,
     ) -> [Tensor<'b>; 3] {
         let ([wide, gradient], [scale, mean, variance]) =
-            (Self::widened([x, gradient]), Self::widened(vectors));
+            ([x, gradient].map(widened), vectors.map(widened));
         let deviation = (variance + self.epsilon).sqrt();
         let normalized = (wide - self.spread(mean, x)) / self.spread(deviation, x);
         let along = normalized * self.spread(self.mean(gradient * normalized), x);
@@ -79,9 +76,43 @@ impl BatchNorm {
         gradient: Tensor<'b>,
     ) -> [Tensor<'b>; 3] {
         let [_, by_scale, by_offset] = self.gradients(x, vectors, gradient);
-        let ([gradient], [scale, _, variance]) =
-            (Self::widened([gradient]), Self::widened(vectors));
+        let (gradient, [scale, _, variance]) = (widened(gradient), vectors.map(widened));
         let by_x = gradient * self.spread(scale / (variance + self.epsilon).sqrt(), x);
         [by_x.convert(x.element()), by_scale, by_offset]
+    }
+}
+
+/// Divides by `(bias + alpha * sum)^beta`, where the sum is of the squares within `radius` along
+/// the last axis.
+pub struct LocalResponse {
+    pub radius: usize,
+    pub bias: f64,
+    pub alpha: f64,
+    pub beta: f64,
+}
+
+impl LocalResponse {
+    fn nearby_sums<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        let mut window = vec![WindowAxis::new(1, 1); x.rank().saturating_sub(1)];
+        let padding = Padding::edges(self.radius as i64, self.radius as i64);
+        window.push(WindowAxis { padding, ..WindowAxis::new(2 * self.radius + 1, 1) });
+        window::pool(x, Binary::Add, &window)
+    }
+
+    fn base<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        self.bias + self.alpha * self.nearby_sums(x * x)
+    }
+
+    pub fn normalize<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        on_floats(x, |x| x * self.base(x).pow(-self.beta))
+    }
+
+    /// By the operand `x`, given the result `y` and its gradient.
+    pub fn gradient<'b>(&self, x: Tensor<'b>, y: Tensor<'b>, gradient: Tensor<'b>) -> Tensor<'b> {
+        let (y, gradient) = (widened(y), widened(gradient));
+        on_floats(x, |x| {
+            let through_sums = x * self.nearby_sums(gradient * y / self.base(x));
+            gradient * self.base(x).pow(-self.beta) - 2.0 * self.alpha * self.beta * through_sums
+        })
     }
 }
