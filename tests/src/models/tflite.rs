@@ -18,6 +18,7 @@ trials_of!(
     open_sizes_default_to_those_of_the_file,
     unsupported_layers_are_all_named,
     an_invalid_scale_names_its_layer,
+    prelu_takes_slopes_of_either_width,
     constants_stay_in_the_file,
     truncated_files_are_refused,
     damaged_files_never_panic,
@@ -131,6 +132,30 @@ fn an_invalid_scale_names_its_layer() {
     let outcome = hlolift(&data(""), &["lower", "invalid_scale.tflite"]);
     outcome.refuses_with("the scale -5e-1 is not a positive number");
     outcome.refuses_with("layer `stem/quantize`");
+}
+
+/// LiteRT gives these results only for the 8-bit slopes. It reads the others byte by byte.
+fn prelu_takes_slopes_of_either_width() {
+    let x = Tensor::from_slice(&[4], &[-32768i16, -1000, -400, 77]).unwrap();
+    for (storage, scale, slopes) in [
+        ("i8", 2f64.powi(-7), Tensor::from_slice(&[4], &[64i8, -32, 96, 5])),
+        ("i16", 2f64.powi(-15), Tensor::from_slice(&[4], &[16384i16, -8192, 24576, 5])),
+    ] {
+        let wide = "tensor<4x!quant.uniform<i16:f32, 0.125>>";
+        let types = [wide, &format!("tensor<4x!quant.uniform<{storage}:f32, {scale}>>")];
+        let text = format!(
+            "func.func @main(%x: {wide}, %slopes: {}) -> {wide} {{
+               %y = \"tfl.prelu\"(%x, %slopes) : ({}) -> {wide}
+               return %y : {wide}
+             }}",
+            types[1],
+            types.join(", ")
+        );
+        let compiled = Model::from_text(&text).unwrap().compile(&Options::default()).unwrap();
+        let mut instance = compiled.instance().unwrap();
+        let results = instance.call(&[x.clone(), slopes.unwrap()]).unwrap();
+        assert_eq!(results[0].as_slice::<i16>().unwrap(), [-16384, 250, -300, 77]);
+    }
 }
 
 fn constants_stay_in_the_file() {
