@@ -1,8 +1,10 @@
 //! A model's file: which format it has, and where in it a location lies.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use bytes::Bytes;
+use encoding_rs::UTF_8;
 use frontend::source::Module;
 use frontend::{bytecode, jax, text, tflite};
 use hlo::Location;
@@ -17,8 +19,20 @@ const TRAILING_BYTES: usize = 200;
 /// A file up to this size is copied, so that it can be edited while its model is in use.
 const COPIED_BYTES: usize = 4 << 20;
 
-/// How ELF and Mach-O files, and archives of them, start.
-const NATIVE_CODE: [&[u8]; 3] = [b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n"];
+/// Files that people take for models: how they start, and what to do instead.
+const MISTAKEN: &[(&[&[u8]], &str)] = &[
+    (
+        &[b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n"],
+        "this is native code, not a model; of the files that `compile` makes, `run` and `bench` \
+         take those that end in .so or .dylib",
+    ),
+    (
+        &[b"PK\x03\x04", b"\x89HDF"],
+        "unrecognized format: this is a zip or HDF5 archive, as .keras, .h5, .pt and .npz files \
+         are; export a Keras model with `model.export(folder)` and a PyTorch module through \
+         torchax, and give tensors with --weights or --input",
+    ),
+];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Format {
@@ -206,27 +220,27 @@ impl Document {
     }
 }
 
-/// Takes text in the encodings that editors and shells save, and says what anything else is.
+fn mistaken(start: &[u8]) -> Option<&'static str> {
+    let row = MISTAKEN.iter().find(|(magics, _)| magics.iter().any(|own| start.starts_with(own)));
+    row.map(|&(_, advice)| advice)
+}
+
+/// Text as UTF-8, without its byte order mark. Anything else is refused with what it is.
 pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        Ok(String::from_utf16_lossy(&units).into())
-    };
-    match &contents[..] {
-        [] => Err("the file is empty".into()),
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        bytes if NATIVE_CODE.iter().any(|magic| bytes.starts_with(magic)) => {
-            Err("this is native code, not a model; of the files that `compile` makes, `run` and \
-             `bench` take those that end in .so or .dylib"
-                .into())
-        }
-        bytes if bytes[..bytes.len().min(1024)].contains(&0) => Err(
+    let problem = match &contents[..contents.len().min(1024)] {
+        [] => "the file is empty",
+        start if let Some(advice) = mistaken(start) => advice,
+        start if UTF_8.decode(start).0.contains('\0') => {
             "unrecognized format: this binary data is not a model, or is truncated; expected MLIR \
-                 text or bytecode, HLO text, a .tflite file, or a file of jax.export"
-                .into(),
-        ),
-        bytes if str::from_utf8(bytes).is_ok() => Ok(contents),
-        bytes => Ok(String::from_utf8_lossy(bytes).into_owned().into()),
-    }
+             text or bytecode, HLO text, a SavedModel, a GraphDef, a .tflite file, or a file of \
+             jax.export"
+        }
+        _ => {
+            return Ok(match UTF_8.decode(&contents).0 {
+                Cow::Borrowed(text) => contents.slice_ref(text.as_bytes()),
+                Cow::Owned(text) => text.into(),
+            });
+        }
+    };
+    Err(problem.into())
 }

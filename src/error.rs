@@ -9,6 +9,8 @@ use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a model or its inputs were refused. It displays each cause with its place in the model.
+///
+/// Tensors and their files give a [`TensorError`](crate::TensorError), which `?` turns into this.
 #[derive(Clone)]
 pub struct Error(pub(crate) Vec<Diagnostic>);
 

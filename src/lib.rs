@@ -65,15 +65,13 @@ mod shapes;
 mod stack;
 mod tensorflow;
 
-pub use codegen::Cpu;
 pub use compiled::{Compiled, Instance};
 pub use error::{Error, Result};
-pub use frontend::tensorflow::Selection;
 pub use hlo::ops::Setting;
-pub use hlo::{ElementType, Type};
+pub use hlo::{ElementType, Error as TensorError, Type};
 pub use model::Model;
 pub use object::{Build, Object};
-pub use options::{Options, Stage};
+pub use options::{Cpu, Options, Selection, Stage};
 pub use runtime::object::Description;
 pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};
 pub use shapes::ShapeCache;

@@ -1,6 +1,24 @@
-//! What a caller chooses about compiling.
+//! What a caller chooses about loading and compiling. The other crates have types of their own for
+//! these, which are free to change.
 
-use crate::{Cpu, Library};
+use std::path::PathBuf;
+
+use crate::Library;
+
+/// Which part of a file is the model. The default is its only or usual one.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The name of a function, or of a SavedModel's or a TFLite model's signature.
+    pub entry: Option<String>,
+    /// The tensors of a TensorFlow graph that are the inputs, as `node` or `node:1`. By default
+    /// they are the placeholders that the results need.
+    pub feeds: Vec<String>,
+    /// The tensors of a TensorFlow graph that are the results.
+    pub fetches: Vec<String>,
+    /// Files that define composite ops: `tfr.func` text, or Python if the name ends in `.py`.
+    pub libraries: Vec<PathBuf>,
+}
 
 /// How to compile a model. Start from the default and set what differs.
 #[derive(Clone)]
@@ -19,8 +37,8 @@ pub struct Options {
     pub fast_math: bool,
     /// Keeps dots and convolutions from being restructured in ways that change their rounding.
     pub exact_contractions: bool,
-    /// Whether ops on constants may be evaluated while compiling. On by default.
-    pub fold_constants: bool,
+    /// Whether ops on constants may be evaluated while compiling.
+    pub(crate) fold_constants: bool,
     /// The functions that custom calls name.
     pub library: Library,
     /// Whether the time of each kernel is recorded.
@@ -45,11 +63,18 @@ impl Default for Options {
 
 impl Options {
     pub(crate) fn for_codegen(&self, pool: &runtime::Pool) -> codegen::Options {
-        let Self { cpu, wide_vectors, fast_math, exact_contractions, fold_constants, .. } = *self;
+        let Self { wide_vectors, fast_math, exact_contractions, fold_constants, .. } = *self;
         let threads = pool.threads();
         codegen::Options {
             target: self.target.clone(),
-            cpu,
+            cpu: match self.cpu {
+                Cpu::Native => codegen::Cpu::Native,
+                Cpu::Portable => codegen::Cpu::Portable,
+                Cpu::V2 => codegen::Cpu::V2,
+                Cpu::V3 => codegen::Cpu::V3,
+                Cpu::V4 => codegen::Cpu::V4,
+                Cpu::V4Vnni => codegen::Cpu::V4Vnni,
+            },
             wide_vectors,
             fast_math,
             exact_contractions,
@@ -58,6 +83,28 @@ impl Options {
             threads,
         }
     }
+}
+
+/// The processor to compile for. All code for AArch64 runs on any AArch64.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Cpu {
+    /// The one that is compiling
+    Native,
+    /// Any recent one: x86-64-v3, or AArch64
+    Portable,
+    /// With SSE4.2
+    #[value(name = "x86-64-v2")]
+    V2,
+    /// With AVX2 and FMA
+    #[value(name = "x86-64-v3")]
+    V3,
+    /// With AVX-512
+    #[value(name = "x86-64-v4")]
+    V4,
+    /// With AVX-512 and its integer products
+    #[value(name = "x86-64-v4-vnni")]
+    V4Vnni,
 }
 
 /// A form that a model takes on its way to machine code.

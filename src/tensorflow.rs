@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use bytes::Bytes;
 use frontend::source::Module;
-use frontend::tensorflow::Reader;
+use frontend::tensorflow::{self, Reader};
 use hlo::{Error, Location, Result};
 
 use crate::Selection;
@@ -44,6 +44,8 @@ impl Graph {
     }
 
     pub fn parse(&self, contents: &Bytes, selection: &Selection) -> Result<Module> {
+        let Selection { entry, feeds, fetches, .. } = selection.clone();
+        let selection = &tensorflow::Selection { entry, feeds, fetches, ..Default::default() };
         let mut reader = Reader::default();
         let module = match &self.kind {
             Kind::Binary => reader.graph_def(contents.clone(), selection),

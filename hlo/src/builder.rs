@@ -50,8 +50,7 @@ impl Builder {
         parameters: &[Type],
         body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Vec<Tensor<'b>>,
     ) -> Result<Function> {
-        let builder = Self::new();
-        builder.finish(&body(&builder, &builder.parameters(parameters)))
+        Self::try_function(parameters, |builder, parameters| Ok(body(builder, parameters)))
     }
 
     /// As [`Self::function`], for a body that can fail.
@@ -60,9 +59,7 @@ impl Builder {
         body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
     ) -> Result<Function> {
         let builder = Self::new();
-        let parameters: Vec<_> =
-            parameters.iter().map(|ty| builder.parameter(ty.clone())).collect();
-        builder.finish(&body(&builder, &parameters)?)
+        builder.finish(&body(&builder, &builder.parameters(parameters))?)
     }
 
     /// Sets the location of the nodes and errors that follow.

@@ -14,13 +14,17 @@ impl Default for Location {
     }
 }
 
+/// Why something was refused. It displays as one message.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Error {
+    #[doc(hidden)]
     pub message: String,
+    #[doc(hidden)]
     pub location: Location,
 }
 
+#[doc(hidden)]
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), location: Location::UNKNOWN }
@@ -35,6 +39,7 @@ impl Error {
     }
 }
 
+/// A value, or why it was refused.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Returns an [`Error`] with the formatted message unless the condition holds.

@@ -27,6 +27,7 @@ pub struct FloatFormat {
     pub signed: bool,
 }
 
+#[doc(hidden)]
 impl ElementType {
     /// The encoding of a float type. Other types, complex ones among them, have none.
     pub const fn float_format(self) -> Option<FloatFormat> {

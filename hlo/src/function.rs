@@ -80,6 +80,18 @@ impl Function {
         &self.nodes
     }
 
+    /// The nodes, and then those of their regions at any depth.
+    pub fn nested_nodes(&self) -> impl Iterator<Item = &Node> {
+        let mut pending = vec![self];
+        let functions = std::iter::from_fn(move || {
+            let function = pending.pop()?;
+            let regions = function.nodes.iter().flat_map(|node| node.op.regions());
+            pending.extend(regions.map(|region| &**region));
+            Some(function)
+        });
+        functions.flat_map(Self::nodes)
+    }
+
     pub fn results(&self) -> &[Value] {
         &self.results
     }

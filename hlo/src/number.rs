@@ -8,6 +8,7 @@ use num_complex::Complex64;
 use crate::ops::Binary;
 use crate::{ElementType, Kind};
 
+#[doc(hidden)]
 impl ElementType {
     /// The least and the greatest value of an integer or boolean type.
     pub const fn integer_range(self) -> (i128, i128) {

@@ -22,14 +22,18 @@ pub enum Kind {
 
 macro_rules! element_types {
     ($($variant:ident $name:literal $kind:ident $bits:literal,)*) => {
+        /// The type of a tensor's elements.
+        ///
         /// In memory, a type under 8 bits takes a byte: signed integers are sign-extended, and the
         /// others zero-extended.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
         pub enum ElementType {
-            $($variant,)*
+            $(#[doc = concat!("`", $name, "`")] $variant,)*
         }
 
         impl ElementType {
+            /// Every type.
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
             /// The spelling in MLIR.
@@ -39,12 +43,14 @@ macro_rules! element_types {
                 }
             }
 
+            #[doc(hidden)]
             pub const fn kind(self) -> Kind {
                 match self {
                     $(Self::$variant => Kind::$kind,)*
                 }
             }
 
+            /// The bits of one value. A boolean has one.
             pub const fn bits(self) -> u32 {
                 match self {
                     $(Self::$variant => $bits,)*
@@ -88,22 +94,27 @@ element_types! {
 }
 
 impl ElementType {
+    /// The memory that one element takes.
     pub const fn bytes(self) -> usize {
         self.bits().div_ceil(8) as usize
     }
 
+    /// Whether it is a signed or an unsigned integer. A boolean is neither.
     pub const fn is_integer(self) -> bool {
         matches!(self.kind(), Kind::Signed | Kind::Unsigned)
     }
 
+    /// Whether it is a signed integer.
     pub const fn is_signed(self) -> bool {
         matches!(self.kind(), Kind::Signed)
     }
 
+    /// Whether it is a real floating-point number.
     pub const fn is_float(self) -> bool {
         matches!(self.kind(), Kind::Float)
     }
 
+    /// Whether it is a pair of floats.
     pub const fn is_complex(self) -> bool {
         matches!(self.kind(), Kind::Complex)
     }
@@ -117,6 +128,7 @@ impl ElementType {
         }
     }
 
+    #[doc(hidden)]
     pub fn of(kind: Kind, bits: u32) -> Option<Self> {
         Self::ALL.iter().rev().copied().find(|ty| ty.kind() == kind && ty.bits() == bits)
     }
@@ -131,10 +143,45 @@ impl fmt::Display for ElementType {
 /// A tensor type. Elements lie in row-major order.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Type {
+    /// The type of each element.
     pub element: ElementType,
+    /// The size of each axis, outermost first. It dereferences to a slice.
     pub dims: Dims,
 }
 
+impl Type {
+    /// A type with these sizes, outermost first.
+    pub fn new(element: ElementType, dims: &[usize]) -> Self {
+        Self { element, dims: dims.into() }
+    }
+
+    /// A type of rank 0.
+    pub fn scalar(element: ElementType) -> Self {
+        Self::new(element, &[])
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.dims.len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.dims.iter().product()
+    }
+
+    /// Whether it has no elements.
+    pub fn is_empty(&self) -> bool {
+        self.dims.contains(&0)
+    }
+
+    /// The memory that the elements take.
+    pub fn bytes(&self) -> usize {
+        self.len() * self.element.bytes()
+    }
+}
+
+#[doc(hidden)]
 impl Type {
     /// The most axes that a model's tensors may have. Frontends enforce it.
     pub const MAX_SOURCE_RANK: usize = 32;
@@ -157,31 +204,6 @@ impl Type {
         Ok(())
     }
 
-    pub fn new(element: ElementType, dims: &[usize]) -> Self {
-        Self { element, dims: dims.into() }
-    }
-
-    pub fn scalar(element: ElementType) -> Self {
-        Self::new(element, &[])
-    }
-
-    pub fn rank(&self) -> usize {
-        self.dims.len()
-    }
-
-    /// The number of elements.
-    pub fn len(&self) -> usize {
-        self.dims.iter().product()
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.dims.contains(&0)
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.len() * self.element.bytes()
-    }
-
     /// For each axis, the distance in elements between neighbours along it.
     pub fn strides(&self) -> Dims {
         let mut strides: Dims = smallvec::smallvec![1; self.rank()];
@@ -197,6 +219,12 @@ impl Type {
 
     pub fn with_element(&self, element: ElementType) -> Self {
         Self { element, dims: self.dims.clone() }
+    }
+
+    /// The index along each axis of the element at a row-major position.
+    pub fn index_of(&self, position: usize) -> Dims {
+        let strides = self.strides();
+        strides.iter().zip(&self.dims).map(|(stride, size)| position / stride % size).collect()
     }
 }
 

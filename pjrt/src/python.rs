@@ -105,7 +105,9 @@ impl Model {
         options.fast_math = settings.fast_math;
         options.exact_contractions = settings.exact_contractions;
         let load = || {
-            let selection = Selection { entry, feeds, fetches, libraries };
+            let mut selection = Selection::default();
+            (selection.entry, selection.libraries) = (entry, libraries);
+            (selection.feeds, selection.fetches) = (feeds, fetches);
             let mut model = hlolift::Model::load_selected(path, &selection)?;
             weight_files.iter().try_for_each(|file| model.bind_file(file).map(drop))?;
             Ok::<_, hlolift::Error>(model)

@@ -58,9 +58,9 @@ pub fn quantize(request: &Request) -> Result<Quantized> {
 pub fn constant_bytes(function: &Function) -> usize {
     let bytes = |node: &Node| match &node.op {
         Op::Constant(constant) => constant.0.ty().bytes(),
-        op => op.regions().into_iter().map(|region| constant_bytes(region)).sum(),
+        _ => 0,
     };
-    function.nodes().iter().map(bytes).sum()
+    function.nested_nodes().map(bytes).sum()
 }
 
 struct Rewriter<'r> {

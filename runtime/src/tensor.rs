@@ -200,6 +200,7 @@ impl From<Literal> for Tensor {
     }
 }
 
+#[doc(hidden)]
 impl From<&Tensor> for Literal {
     fn from(tensor: &Tensor) -> Self {
         Self::new(tensor.ty().clone(), tensor.shared_bytes()).expect("a tensor has its type's size")

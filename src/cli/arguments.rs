@@ -1,7 +1,6 @@
 //! The commands and their flags.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
@@ -24,36 +23,10 @@ pub enum Command {
     Run(super::run::Run),
     /// Time compiling, loading and calling a model
     #[command(after_help = examples::BENCH)]
-    Bench {
-        #[command(flatten)]
-        call: Call,
-        /// Write the results of the first call
-        #[arg(short, long, value_name = "FILE")]
-        output: Option<PathBuf>,
-        /// How long to keep calling
-        #[arg(long, value_name = "S", default_value = "1", value_parser = duration)]
-        seconds: Duration,
-        /// Print the figures as JSON
-        #[arg(long)]
-        json: bool,
-        #[command(flatten)]
-        instruments: super::profile::Instruments,
-    },
+    Bench(super::bench::Bench),
     /// Compile a model ahead of time, for a C, C++ or Rust program to link
     #[command(after_help = examples::COMPILE)]
-    Compile {
-        #[command(flatten)]
-        files: Files,
-        /// The .o, .a, .so or .dylib to write. A C header is written beside it
-        #[arg(short, long, value_name = "FILE")]
-        output: PathBuf,
-        /// What every symbol starts with
-        #[arg(long, value_name = "SYMBOL", default_value = "model")]
-        name: String,
-        /// The C compiler that links a shared library [default: cc, or ARCH-linux-gnu-gcc]
-        #[arg(long, value_name = "PROGRAM")]
-        linker: Option<PathBuf>,
-    },
+    Compile(super::compile::Compile),
     /// Describe a model: its inputs, outputs, ops, arithmetic and memory
     #[command(after_help = examples::INSPECT)]
     Inspect(super::inspect::Inspect),
@@ -120,7 +93,11 @@ impl Call {
         let paths = &self.files.input;
         let given = model.given_arguments(paths)?;
         if self.random {
-            return made_up::fill(given, &model.argument_types(paths)?, self.seed);
+            let (types, assumes_sizes) = model.trial_types(paths)?;
+            if assumes_sizes {
+                super::tell("note: open sizes are taken as 1; --input gives others");
+            }
+            return made_up::fill(given, &types, self.seed);
         }
         if given.iter().all(Option::is_some) {
             return Ok(given.into_iter().flatten().collect());
@@ -167,7 +144,7 @@ pub struct Settings {
     pub target: Option<String>,
     /// The instructions to use [default: native, or portable with --target]
     #[arg(long, global = true)]
-    cpu: Option<Processor>,
+    cpu: Option<Cpu>,
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]
     no_wide_vectors: bool,
@@ -187,40 +164,16 @@ pub enum Engine {
     Interpreter,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-enum Processor {
-    /// This machine's
-    Native,
-    /// x86-64-v3, or any AArch64
-    Portable,
-    #[value(name = "x86-64-v2")]
-    V2,
-    #[value(name = "x86-64-v3")]
-    V3,
-    #[value(name = "x86-64-v4")]
-    V4,
-    #[value(name = "x86-64-v4-vnni")]
-    V4Vnni,
-}
-
-fn duration(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
-    Ok(Duration::try_from_secs_f64(text.parse()?)?)
-}
-
 impl Settings {
     pub fn options(&self) -> Options {
         Options {
             threads: self.threads,
             target: self.target.clone(),
-            cpu: match self.cpu {
-                None if self.target.is_some() => Cpu::Portable,
-                None | Some(Processor::Native) => Cpu::Native,
-                Some(Processor::Portable) => Cpu::Portable,
-                Some(Processor::V2) => Cpu::V2,
-                Some(Processor::V3) => Cpu::V3,
-                Some(Processor::V4) => Cpu::V4,
-                Some(Processor::V4Vnni) => Cpu::V4Vnni,
-            },
+            cpu: self.cpu.unwrap_or(if self.target.is_some() {
+                Cpu::Portable
+            } else {
+                Cpu::Native
+            }),
             wide_vectors: !self.no_wide_vectors,
             fast_math: self.fast_math,
             exact_contractions: self.exact_contractions,
@@ -246,8 +199,10 @@ impl Settings {
         flags.into_iter().find(|&(_, is_given)| is_given).map(|(flag, _)| flag)
     }
 
+    /// The model with its weights.
     pub fn load(&self, path: &Path) -> Result<Model> {
-        Model::load_selected(path, &self.selection())
+        let mut model = Model::load_selected(path, &self.selection())?;
+        self.bind_weights(&mut model).map(|()| model)
     }
 
     pub fn selection(&self) -> Selection {

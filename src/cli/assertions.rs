@@ -76,8 +76,7 @@ fn compare(
     };
     let mut differences = actual.elements().zip(expected.elements()).enumerate().filter(differs);
     let Some((position, (a, b))) = differences.next() else { return Ok(()) };
-    let index: Vec<_> =
-        ty.strides().iter().zip(&ty.dims).map(|(stride, size)| position / stride % size).collect();
+    let index = ty.index_of(position);
     let (a, b, count) = (number(ty.element, a), number(ty.element, b), 1 + differences.count());
     Err(format!(
         "expected {b} {how} at {index:?}, found {a}; {count} of {} elements differ",

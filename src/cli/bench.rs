@@ -1,16 +1,37 @@
 //! The `bench` command.
 
-use std::path::Path;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use super::arguments::{Call, Settings};
 use super::profile::{Instruments, Profile};
 use super::{results, shared};
-use crate::{Compiled, Instance, Result, Tensor};
+use crate::{Compiled, Instance, Model, Result, Tensor};
 
 /// Calls quicker than this are timed in batches, so that reading the clock does not count.
 const SHORTEST_SAMPLE: Duration = Duration::from_micros(20);
 const FEWEST_SAMPLES: usize = 3;
+
+#[derive(clap::Args)]
+pub struct Bench {
+    #[command(flatten)]
+    call: Call,
+    /// Write the results of the first call
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// How long to keep calling
+    #[arg(long, value_name = "S", default_value = "1", value_parser = duration)]
+    seconds: Duration,
+    /// Print the figures as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    instruments: Instruments,
+}
+
+fn duration(text: &str) -> Result<Duration, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(Duration::try_from_secs_f64(text.parse()?)?)
+}
 
 /// Calls a model over and over, feeding each donated argument the result that took its place.
 struct Caller<'c> {
@@ -76,7 +97,7 @@ fn ready(call: &Call, instruments: &Instruments, settings: &Settings) -> Result<
         });
     }
     let options = crate::Options { profile: instruments.any(), ..settings.options() };
-    let (mut model, parsing) = timed(|| settings.load(&files.model))?;
+    let (mut model, parsing) = timed(|| Model::load_selected(&files.model, &settings.selection()))?;
     let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
     let arguments = call.arguments(&model)?;
     let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
@@ -92,56 +113,54 @@ fn ready(call: &Call, instruments: &Instruments, settings: &Settings) -> Result<
     })
 }
 
-pub fn bench(
-    call: &Call,
-    output: Option<&Path>,
-    duration: Duration,
-    json: bool,
-    instruments: &Instruments,
-    settings: &Settings,
-) -> Result<()> {
-    results::check_destination(output)?;
-    let Ready { compiled, arguments, compiling, loading, mut profile } =
-        ready(call, instruments, settings)?;
-    let (instance, allocating) = timed(|| compiled.instance())?;
+impl Bench {
+    pub fn run(&self, settings: &Settings) -> Result<()> {
+        let Self { call, seconds, json, instruments, .. } = self;
+        let output = self.output.as_deref();
+        results::check_destination(output)?;
+        let Ready { compiled, arguments, compiling, loading, mut profile } =
+            ready(call, instruments, settings)?;
+        let (instance, allocating) = timed(|| compiled.instance())?;
 
-    let mut caller = Caller::new(&compiled, instance, arguments);
-    let first_results = caller.call()?;
-    if output.is_some() {
-        results::deliver(first_results, output)?;
-    }
-    let mut batch = 1;
-    while caller.time(batch)? < SHORTEST_SAMPLE {
-        batch *= 2;
-    }
-    let (start, mut samples) = (Instant::now(), Vec::new());
-    while samples.len() < FEWEST_SAMPLES || start.elapsed() < duration {
-        let time = match &mut profile {
-            Some(profile) => profile.sample(batch, || caller.time(batch))?,
-            None => caller.time(batch)?,
-        };
-        samples.push(milliseconds(time) / f64::from(batch));
-    }
-    samples.sort_by(f64::total_cmp);
-
-    let (compile, load) = (milliseconds(compiling), milliseconds(loading + allocating));
-    let (median, min, runs) =
-        (samples[samples.len() / 2], samples[0], samples.len() * batch as usize);
-    if let (Some(profile), Some(path)) = (&profile, &instruments.trace) {
-        profile.write_trace(path)?;
-    }
-    let profile = profile.filter(|_| instruments.profile);
-    super::print(&match json {
-        true => {
-            let mut figures = serde_json::json!({"compile_ms": compile, "load_ms": load, "median_ms": median, "min_ms": min, "runs": runs});
-            if let Some(profile) = profile {
-                figures["kernels"] = profile.to_json();
-            }
-            figures.to_string()
+        let mut caller = Caller::new(&compiled, instance, arguments);
+        let first_results = caller.call()?;
+        if output.is_some() {
+            results::deliver(first_results, output)?;
         }
-        false => format!(
-            "compile {compile:12.3} ms\nload    {load:12.3} ms\nmedian  {median:15.6} ms\nmin     {min:15.6} ms\nruns    {runs:8}{}",
-            profile.map(|profile| profile.table()).unwrap_or_default()
-        ),
-    })
+        let mut batch = 1;
+        while caller.time(batch)? < SHORTEST_SAMPLE {
+            batch *= 2;
+        }
+        let (start, mut samples) = (Instant::now(), Vec::new());
+        while samples.len() < FEWEST_SAMPLES || start.elapsed() < *seconds {
+            let time = match &mut profile {
+                Some(profile) => profile.sample(batch, || caller.time(batch))?,
+                None => caller.time(batch)?,
+            };
+            samples.push(milliseconds(time) / f64::from(batch));
+        }
+        samples.sort_by(f64::total_cmp);
+
+        let (compile, load) = (milliseconds(compiling), milliseconds(loading + allocating));
+        let (median, min, runs) =
+            (samples[samples.len() / 2], samples[0], samples.len() * batch as usize);
+        if let (Some(profile), Some(path)) = (&profile, &instruments.trace) {
+            profile.write_trace(path)?;
+        }
+        let profile = profile.filter(|_| instruments.profile);
+        super::print(&match json {
+            true => {
+                let mut figures = serde_json::json!({"compile_ms": compile, "load_ms": load,
+                    "median_ms": median, "min_ms": min, "runs": runs});
+                if let Some(profile) = profile {
+                    figures["kernels"] = profile.to_json();
+                }
+                figures.to_string()
+            }
+            false => format!(
+                "compile {compile:12.3} ms\nload    {load:12.3} ms\nmedian  {median:15.6} ms\nmin     {min:15.6} ms\nruns    {runs:8}{}",
+                profile.map(|profile| profile.table()).unwrap_or_default()
+            ),
+        })
+    }
 }

@@ -81,14 +81,12 @@ impl Tolerance {
             }
         }
         let Some((position, _)) = worst else { return Ok(largest) };
-        let strides = ty.strides();
-        let index = strides.iter().zip(&ty.dims).map(|(stride, size)| position / stride % size);
         let [found, expected] = [found, expected].map(|x| number(x.ty().element, x.bits(position)));
         Err(format!(
             "{count} of {} elements differ by more than {atol:.1e} + {rtol:.1e} * |expected|; \
              the most at {:?}: expected {expected}, found {found}",
             ty.len(),
-            Vec::from_iter(index)
+            ty.index_of(position)
         ))
     }
 

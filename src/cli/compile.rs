@@ -1,7 +1,7 @@
 //! The `compile` command.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
 
 use runtime::object::Description;
 
@@ -9,20 +9,30 @@ use super::arguments::{Files, Settings};
 use crate::object::Form;
 use crate::{Library, Result};
 
-pub fn compile(
-    files: &Files,
-    output: &Path,
-    name: &str,
-    linker: Option<&Path>,
-    settings: &Settings,
-) -> Result<()> {
-    Form::of(output)?;
-    let options = settings.options();
-    let mut model = settings.load(&files.model)?;
-    settings.bind_weights(&mut model)?;
-    let object = model.compile_object(name, &model.argument_types(&files.input)?, &options)?;
-    object.write(output, linker)?;
-    advise(object.description(), &options.library, settings.target.as_deref())
+#[derive(clap::Args)]
+pub struct Compile {
+    #[command(flatten)]
+    files: Files,
+    /// The .o, .a, .so or .dylib to write. A C header is written beside it
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// What every symbol starts with
+    #[arg(long, value_name = "SYMBOL", default_value = "model")]
+    name: String,
+    /// The C compiler that links a shared library [default: cc, or ARCH-linux-gnu-gcc]
+    #[arg(long, value_name = "PROGRAM")]
+    linker: Option<PathBuf>,
+}
+
+impl Compile {
+    pub fn run(&self, settings: &Settings) -> Result<()> {
+        Form::of(&self.output)?;
+        let (model, options) = (settings.load(&self.files.model)?, settings.options());
+        let types = model.argument_types(&self.files.input)?;
+        let object = model.compile_object(&self.name, &types, &options)?;
+        object.write(&self.output, self.linker.as_deref())?;
+        advise(object.description(), &options.library, settings.target.as_deref())
+    }
 }
 
 /// Says what the object needs from the program that links it.

@@ -9,10 +9,8 @@ mod compile;
 mod examples;
 mod inspect;
 mod made_up;
-mod picture;
 mod profile;
 mod quantize;
-mod report;
 mod results;
 mod run;
 mod shared;
@@ -37,19 +35,13 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
-    let options = settings.options();
     match command {
         Command::Run(run) => run.run(settings)?,
-        Command::Bench { call, output, seconds, json, instruments } => {
-            bench::bench(&call, output.as_deref(), seconds, json, &instruments, settings)?;
-        }
+        Command::Bench(bench) => bench.run(settings)?,
         Command::Inspect(inspect) => inspect.run(settings)?,
-        Command::Compile { files, output, name, linker } => {
-            compile::compile(&files, &output, &name, linker.as_deref(), settings)?;
-        }
+        Command::Compile(compile) => compile.run(settings)?,
         Command::Lower { files, to } => {
-            let mut model = settings.load(&files.model)?;
-            settings.bind_weights(&mut model)?;
+            let (model, options) = (settings.load(&files.model)?, settings.options());
             print(model.lower(&model.argument_types(&files.input)?, to, &options)?.trim_end())?;
         }
         Command::Quantize(quantize) => quantize.run(settings)?,
@@ -90,8 +82,11 @@ fn types(tensors: &[Tensor]) -> Vec<Type> {
 
 fn report(error: &Error) {
     let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    let text = error.render(&if has_colour { Renderer::styled() } else { Renderer::plain() });
-    // If this fails too, the exit status is all that is left.
+    tell(&error.render(&if has_colour { Renderer::styled() } else { Renderer::plain() }));
+}
+
+/// Writes a line to standard error. If that fails, there is nowhere left to say so.
+fn tell(text: &str) {
     let _ = writeln!(io::stderr(), "{text}");
 }
 

@@ -42,8 +42,7 @@ enum Mode {
 
 impl Quantize {
     pub fn run(&self, settings: &Settings) -> Result<()> {
-        let (mut model, options) = (settings.load(&self.files.model)?, settings.options());
-        settings.bind_weights(&mut model)?;
+        let (model, options) = (settings.load(&self.files.model)?, settings.options());
         let stacks = model.read_samples(&self.calibrate)?;
         let types = self.argument_types(&model, &stacks)?;
         let samples = stacks.iter().map(|stack| stack.split(&types));

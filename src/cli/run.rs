@@ -44,8 +44,7 @@ impl Run {
             let (compiled, arguments) = shared::load(&self.call, settings)?;
             compiled.instance()?.call(&arguments)?.to_vec()
         } else {
-            let mut model = settings.load(path)?;
-            settings.bind_weights(&mut model)?;
+            let model = settings.load(path)?;
             let arguments = self.call.arguments(&model)?;
             let (model, arguments) = source.insert((model, arguments));
             super::run(model, arguments, self.engine, &options)?

@@ -7,7 +7,8 @@ use frontend::Input;
 use hlo::{Function, Literal};
 use runtime::{Parameter, Pool};
 
-use super::{Model, stored};
+use super::Model;
+use super::compiling::stored;
 use crate::binding::{self, Slots};
 use crate::{Error, Options, Result, Tensor, Type};
 

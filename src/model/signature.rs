@@ -19,6 +19,7 @@ impl Model {
 
     /// The positions of the function's parameters that are tokens, and of its results that are.
     /// Calls neither pass nor return those.
+    #[doc(hidden)]
     pub fn tokens(&self) -> [Vec<usize>; 2] {
         let function = &self.module.functions()[self.entry.position()];
         let parameters = function.parameters.iter().map(|parameter| &parameter.ty);

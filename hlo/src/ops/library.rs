@@ -8,13 +8,19 @@ use crate::{Dims, ElementType, Error, Literal, Result, Type, require};
 /// A value in a custom call's configuration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Setting {
+    /// `true` or `false`
     Bool(bool),
+    /// An integer of any width.
     Integer(i64),
     /// The bits of an f64.
     Float(u64),
+    /// A string, which need not be UTF-8.
     Bytes(Vec<u8>),
+    /// Dense elements. `Tensor::from` takes a clone of them.
     Tensor(Literal),
+    /// An array.
     List(Vec<Setting>),
+    /// Values by their names.
     Dictionary(BTreeMap<String, Setting>),
 }
 

@@ -39,6 +39,7 @@ pub enum Contents {
 
 /// A kind of tensor file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[doc(hidden)]
 pub enum Format {
     /// `.safetensors`
     Safetensors,

@@ -51,6 +51,7 @@ impl Library {
 
     /// As [`Self::register`], for a function that checks types or makes plans beforehand: `plan`
     /// runs once for each call in a model, when the model is loaded.
+    #[doc(hidden)]
     pub fn register_planned<F>(
         &mut self,
         target: impl Into<String>,

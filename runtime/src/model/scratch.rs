@@ -1,7 +1,8 @@
 //! Calls without an instance, for a host that keeps thousands of models and owns their results.
 
+#![allow(unsafe_code)]
+
 use std::collections::VecDeque;
-use std::vec::Drain;
 
 use hlo::{Result, Type, require};
 
@@ -35,7 +36,10 @@ impl Model {
     }
 
     /// As [`super::Instance::call_donating`], but the model holds no memory between calls.
-    pub fn call_in<'s>(&self, scratch: &'s mut Scratch) -> Result<Drain<'s, Tensor>> {
+    pub fn call_in<'s>(
+        &self,
+        scratch: &'s mut Scratch,
+    ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
         let outcome = scratch.run(self);
         scratch.arguments.clear();
         scratch.arena.take_if(|arena| arena.as_ref().len() > KEPT_BYTES);

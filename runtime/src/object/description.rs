@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::LibraryCall;
 
 /// What an object takes, gives and needs.
+///
+/// It is for reading: a release may add fields to it and to its parts.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Description {
     /// Of the C interface and of this description.

@@ -58,10 +58,9 @@ fn model(body: &str, attributes: &str) -> hlolift::Result<Model> {
     let path = |name: &str| folder.path().join(Path::new(name));
     fs::write(path("ops.py"), library.replace('\n', "\r\n")).unwrap();
     fs::write(path("model.mlir"), text).unwrap();
-    Model::load_selected(
-        path("model.mlir"),
-        &Selection { libraries: vec![path("ops.py")], ..Selection::default() },
-    )
+    let mut selection = Selection::default();
+    selection.libraries.push(path("ops.py"));
+    Model::load_selected(path("model.mlir"), &selection)
 }
 
 fn at_ten(model: &Model, options: &Options) -> hlolift::Result<f32> {

@@ -14,6 +14,7 @@ trials_of!(
     inspect_counts_work_and_memory,
     inspect_describes_what_cannot_be_compiled,
     inspect_lists_signatures,
+    a_trial_takes_open_sizes_as_one,
     the_picture_folds_layers_and_escapes_names,
     expect_judges_each_result,
     expect_knows_nan_and_large_integers,
@@ -70,6 +71,9 @@ func.func @main(%w: tensor<32x32xf32>, %x: tensor<?x32xf32>) -> tensor<?x32xf32>
   return %0#1 : tensor<?x32xf32>
 }";
 
+const UNRANKED: &str =
+    "func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> { return %x : tensor<*xf32> }";
+
 fn with_loop() -> Folder {
     let folder = Folder::new(LOOP);
     let matrix = |rows: usize| {
@@ -101,7 +105,7 @@ fn inspect_counts_work_and_memory() {
 }
 
 fn inspect_describes_what_cannot_be_compiled() {
-    let open = with_loop().json("inspect m.mlir --json");
+    let open = Folder::new(UNRANKED).json("inspect m.mlir --json");
     assert!(open["unsupported"][0].as_str().unwrap().contains("--input"), "{open}");
     let folder = Folder::new(&LOOP.replace("tanh", "tanhh").replace(".add", ".plus"));
     let report = folder.json("inspect m.mlir --json");
@@ -255,7 +259,19 @@ fn made_up_inputs_follow_the_seed() {
     folder.save("i.npz", &[("i", vector(&[70i64, 80]))]);
     assert_eq!(results("run m.mlir --random -i i.npz"), [first[0].clone(), vector(&[70i64, 80])]);
     folder.run("run m.mlir").refuses_with("--random");
-    with_loop().run("run m.mlir --random").refuses_with("its size is open");
+    Folder::new(UNRANKED).run("run m.mlir --random").refuses_with("its size is open");
+}
+
+fn a_trial_takes_open_sizes_as_one() {
+    let folder = with_loop();
+    assert!(folder.run("run m.mlir --random").success().starts_with("out0: tensor<1x32xf32>"));
+    assert!(folder.run("inspect m.mlir").success().contains("Open sizes  taken as 1"));
+    for (flags, rows) in [("--json", 1), ("--json -i x.npy", 4)] {
+        let report = folder.json(&format!("inspect m.mlir --weights w.npz {flags}"));
+        assert_eq!(report["outputs"][0]["shape"], json!([rows, 32]));
+        assert_eq!(report["assumes_sizes"], rows == 1);
+    }
+    folder.run("compile m.mlir -o m.o").refuses_with("its size is open");
 }
 
 fn help_has_examples_and_completions_have_flags() {

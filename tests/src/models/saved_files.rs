@@ -18,6 +18,7 @@ trials_of!(
     names_and_paths_need_not_be_ascii,
     arguments_come_in_any_order_and_compression,
     an_lfs_pointer_is_named_whatever_it_stands_for,
+    a_checkpoint_is_told_how_to_become_a_model,
     a_closed_pipe_is_no_error,
     a_full_disk_is_reported,
 );
@@ -135,6 +136,15 @@ fn an_lfs_pointer_is_named_whatever_it_stands_for() {
         let flags = fs::read_to_string(data("graphs/regression/flags")).unwrap();
         let flags = flags.split_whitespace().filter(|&word| word != "model");
         refused(&["lower", "saved"].into_iter().chain(flags).collect::<Vec<_>>());
+    }
+}
+
+fn a_checkpoint_is_told_how_to_become_a_model() {
+    let folder = folder();
+    fs::copy(data("tensors/stored.npz"), folder.path().join("a.keras")).unwrap();
+    fs::write(folder.path().join("a.h5"), b"\x89HDF\r\n\x1a\n\0\0\0\0").unwrap();
+    for file in ["a.keras", "a.h5"] {
+        hlolift(folder.path(), &["run", file]).refuses_with("`model.export(folder)`");
     }
 }
 

@@ -163,7 +163,8 @@ mod written {
     fn any_tensor_can_be_fed() {
         let graph =
             [PLACEHOLDER, &node("text", "AsString", &["x"]), &node("y", "Neg", &["text"])].concat();
-        let selection = Selection { feeds: vec!["text:0".into()], ..Selection::default() };
+        let mut selection = Selection::default();
+        selection.feeds.push("text:0".into());
         assert_eq!(run_graph(&graph, &selection, &[Tensor::scalar(7i64)]), Tensor::scalar(-7i64));
     }
 
@@ -254,9 +255,10 @@ mod written {
         for name in ["frames", "switch_merge"] {
             let original = fs::read(data(name).join("model.pb")).unwrap();
             let flags = fs::read_to_string(data(name).join("flags")).unwrap();
-            let fetches =
-                flags.split_whitespace().last().unwrap().split(',').map(Into::into).collect();
-            let selection = Selection { fetches, ..Selection::default() };
+            let mut selection = Selection::default();
+            selection
+                .fetches
+                .extend(flags.split_whitespace().last().unwrap().split(',').map(Into::into));
             let types: Vec<_> =
                 tensors(&data(name).join("inputs.npz")).iter().map(|x| x.ty().clone()).collect();
             let (mut lowered, mut refused) = (0, 0);

@@ -19,6 +19,8 @@ pub struct Report {
     pub entry: Option<String>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// Whether open sizes are taken as 1.
+    pub assumes_sizes: bool,
     pub source_ops: BTreeMap<String, usize>,
     /// Absent if something stands in the way.
     pub compiled: Option<Compiled>,
@@ -134,6 +136,9 @@ impl Report {
         lines.extend(
             (!signatures.is_empty()).then(|| format!("Signatures  {}", signatures.join(", "))),
         );
+        if self.assumes_sizes {
+            lines.push("Open sizes  taken as 1; --input gives others".into());
+        }
         if let Some(compiled) = &self.compiled {
             let [weights, prepared, scratch] =
                 [compiled.weight_bytes, compiled.prepared_bytes, compiled.scratch_bytes]
@@ -185,7 +190,7 @@ impl Report {
         let ports = |ports: &[Port]| ports.iter().map(Port::to_json).collect::<Value>();
         let mut report = json!({"format": self.format, "signatures": self.signatures,
             "entry": self.entry, "inputs": ports(&self.inputs), "source_ops": self.source_ops,
-            "unsupported": self.unsupported});
+            "assumes_sizes": self.assumes_sizes, "unsupported": self.unsupported});
         if let Some(compiled) = &self.compiled {
             let op = |(name, count, arithmetic)| json!({"name": name, "count": count, "arithmetic": arithmetic});
             report["outputs"] = ports(&self.outputs);

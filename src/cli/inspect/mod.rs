@@ -1,5 +1,8 @@
 //! The `inspect` command. It says as much of a model as it can, even of one that cannot be compiled.
 
+mod picture;
+mod report;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 use std::path::PathBuf;
@@ -12,9 +15,9 @@ use hlo::counting::Counted;
 use hlo::{Function, Op, cost};
 use runtime::Parameter;
 
+use self::report::{Compiled, Port, Report, Work};
 use super::arguments::{Files, Settings};
-use super::report::{Compiled, Port, Report, Work};
-use super::{picture, shared};
+use super::shared;
 use crate::document::Document;
 use crate::model::examining::Specialized;
 use crate::{Error, Model, Result};
@@ -92,7 +95,8 @@ impl Inspect {
         for (port, (_, weight)) in report.inputs.iter_mut().zip(model.inputs()) {
             port.is_weight = weight.is_some();
         }
-        let types = model.argument_types(&self.files.input)?;
+        let (types, assumes_sizes) = model.trial_types(&self.files.input)?;
+        report.assumes_sizes = assumes_sizes;
         let model = model.specialized(&types, &settings.options())?;
         let outputs = model.results().into_iter().enumerate();
         report.outputs = outputs.map(|(number, ty)| Port::output(number, &ty)).collect();
@@ -157,15 +161,12 @@ fn count(function: &Function, runs: u64, work: &mut Work) {
 
 /// Of the bound weights, the variables and the constants. Bytes that several share count once.
 fn weight_bytes(model: &Specialized) -> usize {
-    let (mut pending, mut constants) = (vec![&model.function], BTreeSet::new());
-    while let Some(function) = pending.pop() {
-        for node in function.nodes() {
-            pending.extend(node.op.regions().into_iter().map(|region| &**region));
-            if let Op::Constant(constant) = &node.op
-                && constant.0.ty().rank() > 0
-            {
-                constants.insert((constant.0.data().as_ptr(), constant.0.data().len()));
-            }
+    let mut constants = BTreeSet::new();
+    for node in model.function.nested_nodes() {
+        if let Op::Constant(constant) = &node.op
+            && constant.0.ty().rank() > 0
+        {
+            constants.insert((constant.0.data().as_ptr(), constant.0.data().len()));
         }
     }
     let stored = model.parameters.iter().filter(|own| !matches!(own, Parameter::Argument(_)));

@@ -1,0 +1,138 @@
+//! The state of one caller, and which buffer each result of a call gets.
+
+#![allow(unsafe_code)]
+
+use hlo::Result;
+
+use super::{Loaded, Model, Source, check_arguments};
+use crate::Tensor;
+use crate::memory::Buffer;
+
+impl Model {
+    /// Allocates what one caller needs.
+    pub fn instance(&self) -> Result<Instance> {
+        let Loaded { routine, sources, variables, .. } = &*self.0;
+        let mut buffers = routine.buffer_table();
+        for (buffer, source) in buffers.iter_mut().zip(sources) {
+            if let Source::Fixed(tensor) = source {
+                *buffer = tensor.pointer();
+            }
+        }
+        let results = self.results().iter().cloned().map(Tensor::zeros);
+        let variables = variables.iter().map(|(_, first)| Ok(first.clone()));
+        Ok(Instance {
+            model: self.clone(),
+            arena: routine.arena()?,
+            buffers,
+            results: results.chain(variables).collect::<Result<_>>()?,
+            spares: vec![None; routine.executable.results.len()],
+            given_up: Vec::with_capacity(self.arguments().len()),
+        })
+    }
+}
+
+/// One caller's scratch memory, variables and results. In a steady state its calls allocate nothing.
+pub struct Instance {
+    model: Model,
+    arena: Buffer,
+    buffers: Vec<*mut u8>,
+    /// And then the variables.
+    results: Vec<Tensor>,
+    /// For each result, an earlier one that the caller still held. A loop that feeds results back
+    /// alternates between the two.
+    spares: Vec<Option<Tensor>>,
+    /// Room for the arguments of [`Self::call_donating`]. Empty between calls.
+    given_up: Vec<Tensor>,
+}
+
+// SAFETY: `buffers` is only followed during a call, when it points into tensors that are `Sync`.
+unsafe impl Send for Instance {}
+// SAFETY: no method that takes `&self` follows `buffers`.
+unsafe impl Sync for Instance {}
+
+impl Instance {
+    /// The results of the last call.
+    fn results(&self) -> &[Tensor] {
+        &self.results[..self.model.results().len()]
+    }
+
+    /// The names and present values of the variables, which each call updates in place.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {
+        let names = self.model.0.variables.iter().map(|(name, _)| &name[..]);
+        names.zip(&self.results[self.model.results().len()..])
+    }
+
+    /// Runs the model. Clone a result to keep it: its buffer is reused only after the last clone
+    /// is dropped.
+    pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {
+        self.run(arguments, false)?;
+        Ok(self.results())
+    }
+
+    /// As [`Self::call`], but an argument that the model marks as donated is updated in place if
+    /// the caller has kept no clone of it.
+    pub fn call_donating(
+        &mut self,
+        arguments: impl IntoIterator<Item = Tensor>,
+    ) -> Result<&[Tensor]> {
+        let mut given_up = std::mem::take(&mut self.given_up);
+        given_up.extend(arguments);
+        let outcome = self.run(&given_up, true);
+        given_up.clear();
+        self.given_up = given_up;
+        outcome.map(|()| self.results())
+    }
+
+    fn run(&mut self, arguments: &[Tensor], given_up: bool) -> Result<()> {
+        let model = &*self.model.0;
+        check_arguments(&model.arguments, arguments)?;
+        for &(slot, argument) in &model.argument_slots {
+            self.buffers[slot] = arguments[argument].pointer();
+        }
+        let slots = self.results.iter_mut().zip(&mut self.spares).zip(&model.donors);
+        for (number, ((result, spare), donor)) in slots.enumerate() {
+            match donor.map(|donor| &model.sources[donor]) {
+                Some(&Source::Argument(n)) if given_up && adopt(&arguments[n], result, spare) => {}
+                Some(&Source::Argument(n)) => copy(&arguments[n], result, spare)?,
+                Some(Source::Fixed(weight)) => copy(weight, result, spare)?,
+                Some(Source::Variable) => _ = result.make_mut()?,
+                None => make_writable(result, spare)?,
+            }
+            if let Some(donor) = *donor {
+                self.buffers[donor] = result.pointer();
+            }
+            self.buffers[model.sources.len() + number] = result.pointer();
+        }
+        // SAFETY: the types were checked, and nobody else can see the results' buffers.
+        unsafe { model.routine.run(&mut self.arena, &self.buffers) }
+    }
+}
+
+/// Makes `result` a tensor that nobody else holds.
+fn make_writable(result: &mut Tensor, spare: &mut Option<Tensor>) -> Result<()> {
+    if !result.is_writable_by(1) {
+        let free = match spare.take().filter(|spare| spare.is_writable_by(1)) {
+            Some(free) => free,
+            None => Tensor::zeros(result.ty().clone())?,
+        };
+        *spare = Some(std::mem::replace(result, free));
+    }
+    Ok(())
+}
+
+/// Makes `argument` the result, unless someone besides this call and this instance holds it.
+fn adopt(argument: &Tensor, result: &mut Tensor, spare: &mut Option<Tensor>) -> bool {
+    let is_spare = spare.as_ref().is_some_and(|spare| spare.is(argument));
+    let alone = argument.is_writable_by(1 + usize::from(result.is(argument) || is_spare));
+    if alone {
+        *spare = None;
+        *result = argument.clone();
+    }
+    alone
+}
+
+fn copy(source: &Tensor, result: &mut Tensor, spare: &mut Option<Tensor>) -> Result<()> {
+    make_writable(result, spare)?;
+    result.make_mut()?.1.copy_from_slice(source.bytes());
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! A program with its weights bound.
+
+mod instance;
+mod prepare;
+mod scratch;
+
+use std::sync::Arc;
+
+use hlo::{Error, Result, Type, require};
+
+pub use self::instance::Instance;
+pub use self::scratch::Scratch;
+use crate::memory::check_memory;
+use crate::routine::Routine;
+use crate::{Input, Library, Pool, Program, Tensor};
+
+/// How one of a model's parameters gets its value.
+#[derive(Clone, Debug)]
+pub enum Parameter {
+    Weight(Tensor),
+    /// Each call passes it. The arguments keep their order.
+    Argument(Type),
+    /// A name and a first value. Each instance keeps the value from one call to the next. To the
+    /// code, the variables are parameters that are donated to its last results.
+    Variable(String, Tensor),
+}
+
+impl Parameter {
+    pub fn ty(&self) -> &Type {
+        match self {
+            Self::Weight(value) | Self::Variable(_, value) => value.ty(),
+            Self::Argument(ty) => ty,
+        }
+    }
+}
+
+/// Compiled code and its weights. Clones share them, and the last one frees them.
+#[derive(Clone)]
+pub struct Model(Arc<Loaded>);
+
+struct Loaded {
+    routine: Routine,
+    arguments: Vec<Type>,
+    variables: Vec<(String, Tensor)>,
+    /// For each of the executable's parameters.
+    sources: Vec<Source>,
+    /// The pairs of an executable's parameter and the argument that it is.
+    argument_slots: Vec<(usize, usize)>,
+    /// For each result, the parameter that is donated to it.
+    donors: Vec<Option<usize>>,
+}
+
+enum Source {
+    Fixed(Tensor),
+    Argument(usize),
+    Variable,
+}
+
+impl Model {
+    /// Resolves the library calls and prepares the weights. Only what the main function reads is
+    /// kept.
+    #[doc(hidden)]
+    pub fn load(
+        program: Program,
+        parameters: Vec<Parameter>,
+        library: &Library,
+        pool: Arc<Pool>,
+    ) -> Result<Self> {
+        let routine = Routine::new(program.main.executable, library, Arc::clone(&pool))?;
+        let prepared_types = program.prepare.iter().flat_map(|stage| &stage.executable.results);
+        let needed = prepared_types.map(Type::bytes);
+        check_memory(needed.fold(routine.working_bytes(), usize::saturating_add), "the model")?;
+        let prepared = match program.prepare {
+            Some(stage) => stage.prepare(&parameters, library, pool)?,
+            None => Vec::new(),
+        };
+
+        let (mut arguments, mut variables) = (Vec::new(), Vec::new());
+        let mut argument_numbers = Vec::with_capacity(parameters.len());
+        for parameter in &parameters {
+            argument_numbers.push(arguments.len());
+            match parameter {
+                Parameter::Argument(ty) => arguments.push(ty.clone()),
+                Parameter::Variable(name, first) => variables.push((name.clone(), first.clone())),
+                Parameter::Weight(_) => {}
+            }
+        }
+        let (mut sources, mut argument_slots) = (Vec::new(), Vec::new());
+        for (slot, ty) in routine.executable.parameters.iter().enumerate() {
+            sources.push(match program.main.inputs[slot] {
+                Input::Prepared(number) => {
+                    assert_eq!(prepared[number].ty(), ty);
+                    Source::Fixed(prepared[number].clone())
+                }
+                Input::Parameter(number) => match checked(&parameters, number, ty)? {
+                    Parameter::Weight(weight) => Source::Fixed(weight.clone()),
+                    Parameter::Variable(..) => Source::Variable,
+                    Parameter::Argument(_) => {
+                        argument_slots.push((slot, argument_numbers[number]));
+                        Source::Argument(argument_numbers[number])
+                    }
+                },
+            });
+        }
+        let mut donors = vec![None; routine.executable.results.len()];
+        for &(parameter, result) in &routine.executable.donations {
+            donors[result] = Some(parameter);
+        }
+        let first_variable = donors.len() - variables.len();
+        let variable_types = variables.iter().map(|(_, first)| first.ty());
+        assert!(variable_types.eq(&routine.executable.results[first_variable..]));
+        Ok(Self(Arc::new(Loaded {
+            routine,
+            arguments,
+            variables,
+            sources,
+            argument_slots,
+            donors,
+        })))
+    }
+
+    /// The types of a call's arguments.
+    pub fn arguments(&self) -> &[Type] {
+        &self.0.arguments
+    }
+
+    /// The types of a call's results.
+    pub fn results(&self) -> &[Type] {
+        let all = &self.0.routine.executable.results;
+        &all[..all.len() - self.0.variables.len()]
+    }
+}
+
+/// The numbered parameter, if it has the type that the code was compiled for.
+fn checked<'a>(parameters: &'a [Parameter], number: usize, ty: &Type) -> Result<&'a Parameter> {
+    let missing = || Error::new(format!("parameter {number} is missing: expected {ty}"));
+    let parameter = parameters.get(number).ok_or_else(missing)?;
+    let found = parameter.ty();
+    require!(
+        found == ty,
+        "parameter {number} has the wrong type or shape: expected {ty}, found {found}"
+    );
+    Ok(parameter)
+}
+
+fn check_arguments(expected: &[Type], arguments: &[Tensor]) -> Result<()> {
+    require!(
+        arguments.len() == expected.len(),
+        "expected {} arguments, found {}",
+        expected.len(),
+        arguments.len()
+    );
+    for (number, (expected, argument)) in expected.iter().zip(arguments).enumerate() {
+        let found = argument.ty();
+        let fault = if found.element == expected.element { "shape" } else { "element type" };
+        require!(
+            found.element == expected.element && found.dims.iter().eq(&expected.dims),
+            "argument {number} has the wrong {fault}: expected {expected}, found {found}"
+        );
+    }
+    Ok(())
+}

@@ -1,0 +1,149 @@
+//! A model that has been read, and the weights that are bound to it.
+
+mod compiling;
+pub(crate) mod examining;
+pub(crate) mod quantizing;
+mod signature;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use frontend::source::Module;
+use frontend::{Entry, Input};
+use hlo::Dims;
+
+use crate::binding::{self, Binder, Slots};
+use crate::document::Document;
+use crate::stack::on_large_stack;
+use crate::{Error, Result, Selection, Tensor, Type};
+
+/// One function of a model file, and the weights bound to it so far.
+///
+/// The function's inputs are its parameters, with tuples flattened. Those that are not bound as
+/// weights are the *arguments*, which each call passes in their order.
+#[derive(Clone)]
+pub struct Model {
+    document: Arc<Document>,
+    module: Arc<Module>,
+    entry: Entry,
+    weights: Slots,
+}
+
+impl Model {
+    /// Reads a file's public `main`, or else its only public function. A file of more than 4 MiB
+    /// is mapped, and must not be rewritten in place while the model is in use.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        Self::load_selected(path, &Selection::default())
+    }
+
+    /// Reads a file's function, or a SavedModel's signature, of this name.
+    pub fn load_entry(path: impl AsRef<Path>, name: &str) -> Result<Self> {
+        Self::load_selected(path, &Selection { entry: Some(name.into()), ..Selection::default() })
+    }
+
+    /// Reads a part of a file, such as that of a GraphDef between some feeds and fetches.
+    pub fn load_selected(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
+        Self::parse(Document::read(path.as_ref())?, selection)
+    }
+
+    /// As [`Self::load`], for MLIR or HLO text.
+    pub fn from_text(text: &str) -> Result<Self> {
+        Self::parse(Document::from_bytes("<text>", text.to_owned().into())?, &Selection::default())
+    }
+
+    /// As [`Self::load`], for the contents of a file. Constants are used where they are in it.
+    pub fn from_bytes(contents: impl AsRef<[u8]> + Send + 'static) -> Result<Self> {
+        Self::parse(
+            Document::from_bytes("<bytes>", bytes::Bytes::from_owner(contents))?,
+            &Selection::default(),
+        )
+    }
+
+    fn parse(document: Document, selection: &Selection) -> Result<Self> {
+        let (module, entry) = on_large_stack(|| {
+            let (module, position) = document.select(selection)?;
+            let entry = Entry::new(&module, position).map_err(|errors| document.errors(errors))?;
+            Ok::<_, Error>((module, entry))
+        })?;
+        Ok(Self::new(Arc::new(document), Arc::new(module), entry))
+    }
+
+    pub(crate) fn new(document: Arc<Document>, module: Arc<Module>, entry: Entry) -> Self {
+        Self { document, module, weights: vec![None; entry.inputs().len()], entry }
+    }
+
+    fn placed<T>(&self, result: hlo::Result<T>) -> Result<T> {
+        result.map_err(|error| self.document.error(error))
+    }
+
+    /// Makes the input of this name, or the Nth for `argN`, a weight. Work that depends only on
+    /// weights is done once, when the model is compiled.
+    pub fn bind(&mut self, name: &str, weight: Tensor) -> Result<&mut Self> {
+        let binder = Binder::new(self.entry.inputs());
+        let number = self.placed(binder.number(name))?;
+        self.weights[number] = Some(self.placed(binder.fit(number, weight))?);
+        Ok(self)
+    }
+
+    /// Binds the tensors of a safetensors, npz or npy file as weights. The file is mapped, and must
+    /// not be rewritten in place while the model is in use.
+    pub fn bind_file(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
+        self.weights = self.filled(&[path], true)?;
+        Ok(self)
+    }
+
+    fn filled(&self, paths: &[impl AsRef<Path>], are_weights: bool) -> Result<Slots> {
+        let (binder, mut slots) = (Binder::new(self.entry.inputs()), self.weights.clone());
+        for contents in binding::read_all(paths)? {
+            self.placed(binder.fill_from(&mut slots, contents, are_weights))?;
+        }
+        Ok(slots)
+    }
+
+    /// Reads the arguments of a call from safetensors, npz or npy files.
+    pub fn read_arguments(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Tensor>> {
+        let mut slots = self.filled(paths, false)?;
+        self.placed(Binder::new(self.entry.inputs()).check_filled(&slots))?;
+        Ok(binding::free(&self.weights).filter_map(|number| slots[number].take()).collect())
+    }
+
+    /// The types of the arguments: as declared, or from the tensors of files where sizes are open.
+    pub(crate) fn argument_types(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Type>> {
+        self.types_with(paths, Input::default_dims)
+    }
+
+    /// As [`Self::argument_types`], to try a model out: a size that stays open is 1. Also says
+    /// whether there is such a size.
+    pub(crate) fn trial_types(&self, paths: &[impl AsRef<Path>]) -> Result<(Vec<Type>, bool)> {
+        let least = |input: &Input| {
+            Some(input.ty.dims.as_ref()?.iter().map(|dim| dim.known().unwrap_or(1)).collect())
+        };
+        let types =
+            self.types_with(paths, |input| input.default_dims().or_else(|| least(input)))?;
+        Ok((types, self.argument_types(paths).is_err()))
+    }
+
+    fn types_with(
+        &self,
+        paths: &[impl AsRef<Path>],
+        dims_of: impl Fn(&Input) -> Option<Dims>,
+    ) -> Result<Vec<Type>> {
+        let (slots, inputs) = (self.filled(paths, false)?, self.entry.inputs());
+        let ty = |number: usize| match &slots[number] {
+            Some(tensor) => Ok(tensor.ty().clone()),
+            None if let Some(dims) = dims_of(&inputs[number]) => {
+                let element = inputs[number].ty.storage();
+                Ok(Type {
+                    element: element.map_err(|error| error.at(inputs[number].location))?,
+                    dims,
+                })
+            }
+            None => {
+                let mut error = Binder::new(inputs).missing("a shape", &[number]);
+                error.message += "; its size is open, so give an example with --input";
+                Err(error)
+            }
+        };
+        self.placed(binding::free(&self.weights).map(ty).collect())
+    }
+}
