@@ -5,7 +5,7 @@ use crate::{Function, Op, Value};
 
 /// Past this a count could wrap around in i32.
 const LIMIT: i128 = 1 << 30;
-/// How many ops an index is followed through.
+/// How many ops an index or a test is followed through.
 const MOST_OPS: usize = 8;
 
 /// An integer that is `start + step * i` in iteration `i`.
@@ -29,6 +29,32 @@ fn constant(function: &Function, value: Value) -> Option<i64> {
     Some(literal.i128(0)).filter(|x| x.abs() < LIMIT).map(|x| x as i64)
 }
 
+/// For how many steps a test in a loop's condition holds, if that is at least one.
+fn steps_while(
+    condition: &Function,
+    test: Value,
+    counters: &[Option<Progression>],
+    budget: usize,
+) -> Option<usize> {
+    let (test, budget) = (condition.node(test)?, budget.checked_sub(1)?);
+    // TensorFlow's loops test `maximum_iterations` too.
+    if test.op == Op::Binary(Binary::And) {
+        let [a, b] = [0, 1].map(|i| steps_while(condition, test.operands[i], counters, budget));
+        return Some(a?.min(b?));
+    }
+    let Op::Compare(Compare { direction, .. }) = test.op else { return None };
+    let Progression { start, step } =
+        (*counters.get(condition.parameter_index(test.operands[0])?)?)?;
+    let bound = constant(condition, test.operands[1])?;
+    let distance = match (direction, step.signum()) {
+        (Direction::Lt, 1) | (Direction::Gt, -1) => (bound - start) * step.signum(),
+        (Direction::Le, 1) | (Direction::Ge, -1) => (bound - start) * step.signum() + 1,
+        _ => return None,
+    };
+    let distance = usize::try_from(distance).ok().filter(|&x| x > 0)?;
+    Some(distance.div_ceil(step.unsigned_abs() as usize))
+}
+
 impl Counted {
     /// `operands` are those of the loop in `function`.
     pub fn new(function: &Function, op: &While, operands: &[Value]) -> Option<Self> {
@@ -40,20 +66,7 @@ impl Counted {
             Some(Progression { start: constant(function, operands[position])?, step })
         };
         let mut counters: Vec<_> = (0..op.body.results().len()).map(progression).collect();
-        let test = op.condition.node(op.condition.results()[0])?;
-        let Op::Compare(Compare { direction, .. }) = test.op else { return None };
-        let Progression { start, step } =
-            (*counters.get(op.condition.parameter_index(test.operands[0])?)?)?;
-        let bound = constant(&op.condition, test.operands[1])?;
-        let distance = match (direction, step.signum()) {
-            (Direction::Lt, 1) | (Direction::Gt, -1) => (bound - start) * step.signum(),
-            (Direction::Le, 1) | (Direction::Ge, -1) => (bound - start) * step.signum() + 1,
-            _ => return None,
-        };
-        let steps = usize::try_from(distance)
-            .ok()
-            .filter(|&x| x > 0)?
-            .div_ceil(step.unsigned_abs() as usize);
+        let steps = steps_while(&op.condition, op.condition.results()[0], &counters, MOST_OPS)?;
         for counter in &mut counters {
             *counter = counter.filter(|counter| counter.stays_small(steps));
         }
@@ -107,5 +120,32 @@ impl Counted {
 impl Progression {
     fn stays_small(self, steps: usize) -> bool {
         i128::from(self.start).abs() + i128::from(self.step).abs() * (steps as i128) < LIMIT
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ElementType::I32;
+    use crate::{Builder, Tensor, Type};
+
+    /// Of a loop in which the first value goes up by 1 from 0, the second by 2, and the third doubles.
+    fn steps(test: for<'b> fn(&[Tensor<'b>]) -> Tensor<'b>) -> Option<usize> {
+        let types = vec![Type::scalar(I32); 3];
+        let condition = Builder::function(&types, |_, x| vec![test(x)]).unwrap().into();
+        let body = Builder::function(&types, |_, x| vec![x[0] + 1, x[1] + 2, x[2] * 2]);
+        let starts = Builder::function(&[], |builder, _| {
+            [0, 0, 1].map(|start| builder.integer(I32, start)).into()
+        });
+        let (op, starts) = (While { condition, body: body.unwrap().into() }, starts.unwrap());
+        Counted::new(&starts, &op, starts.results()).map(|counted| counted.steps)
+    }
+
+    #[test]
+    fn the_first_of_two_tests_to_fail_ends_a_loop() {
+        assert_eq!(steps(|x| x[0].lt(40) & x[1].lt(9)), Some(5));
+        assert_eq!(steps(|x| x[0].lt(3) & x[1].lt(9)), Some(3));
+        assert_eq!(steps(|x| x[0].lt(40) & x[2].lt(9)), None);
+        assert_eq!(steps(|x| x[0].lt(40) | x[1].lt(9)), None);
     }
 }
