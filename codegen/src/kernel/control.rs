@@ -133,20 +133,6 @@ impl KernelBuilder {
         self.close_loop(open, &next)
     }
 
-    /// Replaces `values` by those of `body` if any lane of `mask` is set, which should be rare.
-    /// The body computes every lane, so it must leave the others as they were.
-    pub fn when_any(
-        &mut self,
-        mask: Val,
-        values: &[Val],
-        body: impl FnOnce(&mut Self, &[Val]) -> Vec<Val>,
-    ) -> Vec<Val> {
-        let any = self.cast(Cast::AnyLane, mask, Ty::Index);
-        let open = self.open_if(any, values, true);
-        let next = body(self, &open.current);
-        self.close_loop(open, &next)
-    }
-
     /// Starts a while loop: its head follows, then [`Self::continue_if`], then its body.
     pub fn open_while(&mut self, initial: &[Val]) -> OpenWhile {
         self.open(false);
