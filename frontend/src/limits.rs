@@ -2,19 +2,24 @@
 
 use hlo::{ElementType, Error, Result, Type, require};
 
+/// A fuzzer could not tell a model just below a limit from a hang, so it gets lower ones.
+const SCALE: usize = if cfg!(fuzzing) { 256 } else { 1 };
+
 /// How deep regions, attributes and types may nest. Regions count through calls.
 pub const NESTING: usize = 256;
 pub const RANK: usize = Type::MAX_SOURCE_RANK;
 /// The ops of an entry function once every call is inlined.
-pub const INLINED_OPS: usize = 5_000_000;
+pub const INLINED_OPS: usize = 5_000_000 / SCALE;
+/// The ops that lowering visits and builds. One op of a model may stand for very many.
+pub const LOWERING_STEPS: usize = 4 * INLINED_OPS;
 /// The parts of a type or attribute alias once the aliases in it are written out.
-pub const ALIAS_PARTS: usize = 1 << 20;
+pub const ALIAS_PARTS: usize = (1 << 20) / SCALE;
 /// The results of the nodes of one TensorFlow graph or function.
 pub const GRAPH_TENSORS: usize = 4 * INLINED_OPS;
 /// The size of a tensor that a file abbreviates and that must be written out.
-pub const EXPANDED_BYTES: usize = 1 << 31;
+pub const EXPANDED_BYTES: usize = (1 << 31) / SCALE;
 /// How often loops are lowered anew because their lists turned out to change.
-pub const LOOP_RETRIES: usize = 4096;
+pub const LOOP_RETRIES: usize = 4096 / SCALE;
 
 pub(crate) fn check_expansion(ty: &Type) -> Result<()> {
     require!(ty.bytes() <= EXPANDED_BYTES, "{ty} exceeds the limit of 2 GiB on abbreviated data");

@@ -8,7 +8,7 @@ use hlo::{Error, Result, require};
 use smallvec::SmallVec;
 
 use super::composite::{self, Composites};
-use super::{Scope, Source, Tensors};
+use super::{Scope, Source, Tensors, survey};
 use crate::dialects::{self, Rule};
 use crate::limits;
 use crate::source::{Function, Module, Op, Region, TensorType, Type, Value};
@@ -143,6 +143,10 @@ impl<'m> Frame<'m> {
             };
             match frame.step(scope, op, rest.len() == 0).map_err(|error| blame(error, op))? {
                 Step::Next => {}
+                // The survey misses a callee that is named by a string or within a composite.
+                Step::Enter(call) if calls.len() == self.context.module.functions().len() => {
+                    return Err(survey::recursion(call.frame.function).at(op.location));
+                }
                 Step::Enter(call) => calls.push(call),
                 Step::Leave(results) => {
                     let Some(Call { site, .. }) = calls.pop() else {
@@ -159,6 +163,7 @@ impl<'m> Frame<'m> {
 
     fn step<'b>(&self, scope: &'b Scope, op: &'m Op, is_last: bool) -> Result<Step<'m, 'b>> {
         scope.builder.set_location(op.location);
+        scope.count_steps(1)?;
         let operands = || self.tensors(scope, &op.operands);
         let Some(lowering) = dialects::find(&op.name) else {
             let results = composite::lower(self, scope, op, operands());
@@ -189,6 +194,7 @@ impl<'m> Frame<'m> {
                 frame.bind(scope, body.parameters.iter().copied(), &operands(), "parameter")?;
                 Ok(Step::Enter(Call { site: op, frame, rest: body.ops.iter() }))
             }
+            Rule::Refused(_) => Err(survey::refusal(op).expect("the op is refused")),
             _ => {
                 let results =
                     Source::new(self, scope, op, self.tensors(scope, &op.operands)).lower(lowering);

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use hlo::ops::Iota;
-use hlo::{Builder, Literal, Op, Region, Result, Tensor, Value};
+use hlo::{Builder, Literal, Op, Region, Result, Tensor, Value, require};
 use rustc_hash::FxHashMap;
 
 use super::Tensors;
@@ -25,6 +25,8 @@ pub struct Scope<'p> {
     pub(super) captured: RefCell<Vec<Value>>,
     /// For each node so far, whether it is arithmetic on small constants.
     is_shape_arithmetic: RefCell<Vec<bool>>,
+    /// How many of the nodes are among the shared steps.
+    counted_nodes: std::cell::Cell<usize>,
     pub(super) contents: RefCell<Contents>,
     pub(super) shared: Rc<Shared>,
 }
@@ -36,6 +38,7 @@ pub(super) struct Shared {
     pub objects: Objects,
     /// Whether random ops keep their places in variables, or draw the same in every call.
     pub draws_anew: std::cell::Cell<bool>,
+    steps: std::cell::Cell<usize>,
 }
 
 /// What the regions of one op capture between them, since they all take the same operands.
@@ -63,9 +66,23 @@ impl<'p> Scope<'p> {
             outside,
             captured: RefCell::default(),
             is_shape_arithmetic: RefCell::default(),
+            counted_nodes: Default::default(),
             contents: RefCell::default(),
             shared: outside.map_or_else(Rc::default, |(parent, _)| Rc::clone(&parent.shared)),
         }
+    }
+
+    pub fn steps(&self) -> usize {
+        self.shared.steps.get()
+    }
+
+    /// Counts `ops` source ops, and the nodes built since the last count, against their limit.
+    pub fn count_steps(&self, ops: usize) -> Result<()> {
+        let (nodes, limit) = (self.builder.view().nodes().len(), crate::limits::LOWERING_STEPS);
+        let built = nodes.saturating_sub(self.counted_nodes.replace(nodes));
+        self.shared.steps.set(self.steps() + ops + built);
+        require!(self.steps() <= limit, "lowering the model exceeds the limit of {limit} steps");
+        Ok(())
     }
 
     /// Builds a region for each list of parameter types, and returns them with what they capture.

@@ -7,9 +7,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::composite;
 use crate::dialects::{self, Rule};
 use crate::limits;
-use crate::source::{Module, Op};
+use crate::source::{Function, Module, Op};
 
 const LISTED_NODES: usize = 100;
+/// Looking for the name that was meant is slow.
+const LISTED_OPS: usize = 1000;
 
 /// A function on the path from the entry.
 struct Visit<'m> {
@@ -45,9 +47,7 @@ pub fn survey(module: &Module, entry: usize) -> Result<Vec<usize>, Vec<Error>> {
             }
             Some(Some(size)) => visit.inlined_ops = visit.inlined_ops.saturating_add(*size),
             Some(None) => {
-                let name = &module.functions()[callee].name;
-                let message = format!("recursion is not supported: @{name} ends up calling itself");
-                survey.errors.push(Error::new(message).at(call.location));
+                survey.errors.push(recursion(&module.functions()[callee]).at(call.location));
             }
         }
         visit.calls.pop();
@@ -76,11 +76,12 @@ impl<'m> Survey<'m> {
             // Each node of a graph is listed, but each op of other programs only once.
             let is_new = self.op_names.insert(&op.name);
             let is_node = op.name.starts_with("tf.") || op.name.starts_with("tfl.");
-            if (is_new || is_node && self.errors.len() < LISTED_NODES)
-                && let Some(message) = refusal(op)
+            let most = if is_new { LISTED_OPS } else { LISTED_NODES * usize::from(is_node) };
+            if self.errors.len() < most
                 && composite::definition(module, &op.name).is_none()
+                && let Some(error) = refusal(op)
             {
-                self.errors.push(Error::new(message).at(op.location));
+                self.errors.push(error.at(op.location));
             }
             let callees = op.attributes.symbols().filter_map(|name| module.position(name));
             visit.calls.extend(callees.map(|callee| (op, callee)));
@@ -90,17 +91,21 @@ impl<'m> Survey<'m> {
     }
 }
 
-fn refusal(op: &Op) -> Option<String> {
+pub fn recursion(function: &Function) -> Error {
+    Error::new(format!("recursion is not supported: @{} ends up calling itself", function.name))
+}
+
+pub fn refusal(op: &Op) -> Option<Error> {
     let name = &op.name;
-    match dialects::find(name).map(|lowering| &lowering.rule) {
+    Some(Error::new(match dialects::find(name).map(|lowering| &lowering.rule) {
         Some(Rule::Refused(reason)) => {
             let name = op.attributes.text("custom_code").unwrap_or(name).escape_debug();
-            Some(format!("unsupported op `{name}`: {reason}"))
+            format!("unsupported op `{name}`: {reason}")
         }
-        Some(_) => None,
-        None => Some(match dialects::nearest(name) {
+        Some(_) => return None,
+        None => match dialects::nearest(name) {
             Some(nearest) => format!("unsupported op `{name}`; did you mean `{nearest}`?"),
             None => format!("unsupported op `{name}`"),
-        }),
-    }
+        },
+    }))
 }

@@ -65,7 +65,7 @@ impl<'b> Stream<'b> {
     }
 
     pub fn bits(self, ty: &Type) -> Tensor<'b> {
-        match self.state.builder.status() {
+        match self.state.builder.status().and_then(|()| ty.check_limits()) {
             Ok(()) => random::generate(self.algorithm, self.state, ty).1,
             Err(error) => self.state.builder.fail(error),
         }

@@ -256,6 +256,7 @@ impl Quantization {
             self.storage
         );
         require!(self.expressed.is_float(), "expected a float type, found {}", self.expressed);
+        require!(!self.zero_points.is_empty(), "expected at least one scale");
         for &scale in &self.scales {
             let rounded = self.expressed.decode_f64(self.expressed.encode_f64(scale));
             require!(

@@ -60,16 +60,26 @@ pub fn densify(sparsity: Table, ty: &Type, values: &[u8]) -> Result<Bytes> {
     if ty.dims.contains(&0) {
         return Ok(Bytes::new());
     }
+    let levels = (0..order.len()).map(|number| {
+        let level = sparsity.item(LEVELS, number, "sparse level")?;
+        let is_compressed = level.number(IS_COMPRESSED, 1)? != 0;
+        is_compressed.then(|| Ok((list(level, SEGMENTS)?, list(level, INDICES)?))).transpose()
+    });
+    let levels = levels.collect::<Result<Vec<_>>>()?;
+    // Each offset leads to a segment or to a value.
+    let segment_counts = levels.iter().flatten().map(|(segments, _)| segments.len());
+    let most = segment_counts.fold(values.len(), usize::max);
     let (width, mut offsets) = (ty.element.bytes(), vec![0]);
-    for (number, &axis) in order.iter().enumerate() {
-        let (level, (size, stride)) =
-            (sparsity.item(LEVELS, number, "sparse level")?, extents[axis]);
-        if level.number(IS_COMPRESSED, 1)? == 0 {
+    for (level, &axis) in levels.into_iter().zip(&order) {
+        let (size, stride) = extents[axis];
+        let Some((segments, indices)) = level else {
+            if offsets.len() * size > most {
+                return Err(malformed());
+            }
             let below = |&offset: &usize| (0..size).map(move |index| offset + index * stride);
             offsets = offsets.iter().flat_map(below).collect();
             continue;
-        }
-        let (segments, indices) = (list(level, SEGMENTS)?, list(level, INDICES)?);
+        };
         let mut next = Vec::new();
         for (&offset, &[start, end]) in offsets.iter().zip(segments.array_windows()) {
             let own = indices.get(start..end).filter(|own| own.len() <= size);

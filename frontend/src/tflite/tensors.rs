@@ -133,6 +133,8 @@ impl Tensor<'_> {
         let quantization =
             Quantization { storage, min, max, expressed: F32, axis, scales: checked, zero_points };
         quantization.verify()?;
+        // Multipliers are taken apart by their bits, where the sign of -0 would count.
+        let scales = scales.into_iter().map(f64::abs).collect();
         Ok(Some(Quantization { scales, ..quantization }))
     }
 

@@ -13,7 +13,6 @@ use super::{repository, trials_of};
 
 trials_of!(
     every_truncation_is_refused,
-    no_damaged_byte_panics,
     newer_artifacts_say_what_to_do,
     constants_stay_in_the_file,
     elided_hlo_constants_are_refused,
@@ -76,23 +75,6 @@ fn every_truncation_is_refused() {
     }
     let export = fs::read(data("halves/model.jaxexport")).unwrap();
     assert!(refusal(export[..export.len() / 2].to_vec()).contains("truncated"));
-}
-
-fn no_damaged_byte_panics() {
-    for name in [
-        "network/1.9.0.mlirbc",
-        "resource/plain.mlirbc",
-        "trees/model.jaxexport",
-        "library/lowered.hlo",
-    ] {
-        let (original, mut refused) = (fs::read(data(name)).unwrap(), 0);
-        for position in (0..original.len()).step_by(5) {
-            let mut damaged = original.clone();
-            damaged[position] ^= 1 << (position % 8);
-            refused += usize::from(Model::from_bytes(damaged).is_err());
-        }
-        assert!(refused > original.len() / 50, "{name}: only {refused} were refused");
-    }
 }
 
 fn newer_artifacts_say_what_to_do() {

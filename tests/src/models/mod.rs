@@ -4,6 +4,7 @@ mod api;
 mod cases;
 mod command_line;
 mod composites;
+mod damage;
 mod examining;
 mod formats;
 mod limits;
@@ -27,6 +28,7 @@ pub fn trials() -> Vec<Trial> {
         command_line::trials,
         examining::trials,
         limits::trials,
+        damage::trials,
         random::trials,
         saved_files::trials,
         tensorflow::trials,

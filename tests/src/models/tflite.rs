@@ -21,7 +21,8 @@ trials_of!(
     prelu_takes_slopes_of_either_width,
     constants_stay_in_the_file,
     truncated_files_are_refused,
-    damaged_files_never_panic,
+    a_sparse_shape_must_fit_its_segments,
+    a_scale_of_minus_zero_is_zero,
 );
 
 const RECORDED: &[&str] = &[
@@ -172,12 +173,12 @@ fn constants_stay_in_the_file() {
     }
 }
 
-fn lower(file: Vec<u8>) -> Option<()> {
+fn lower(file: Vec<u8>) -> Option<hlo::Function> {
     let module = frontend::tflite::parse(&file.into(), None).ok()?;
     let entry = frontend::Entry::new(&module, module.entry(None).ok()?).ok()?;
     let ty = |x: &frontend::Input| Some(hlo::Type::new(x.ty.storage().ok()?, &x.default_dims()?));
     let types = entry.inputs().iter().map(ty).collect::<Option<Vec<_>>>()?;
-    entry.lower(&module, &types, Default::default()).ok().map(drop)
+    entry.lower(&module, &types, Default::default()).ok().map(|lowered| lowered.function)
 }
 
 fn truncated_files_are_refused() {
@@ -194,39 +195,30 @@ fn truncated_files_are_refused() {
     }
 }
 
-/// `HLOLIFT_MUTATIONS` asks for a longer run.
-fn damaged_files_never_panic() {
-    let count = std::env::var("HLOLIFT_MUTATIONS").map_or(100, |count| count.parse().unwrap());
-    let (mut state, mut lowered, mut refused, mut panics) = (1u64, 0, 0, Vec::new());
-    let mut random = |bound: usize| {
-        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (state >> 33) as usize % bound
-    };
-    for name in RECORDED.iter().filter(|&&name| name != "signatures") {
-        let original = contents(name);
-        for _ in 0..count {
-            // Most of a file is aligned words: indices, sizes and offsets.
-            let (mut file, at) = (original.clone(), 8 + random(original.len() / 4 - 2) * 4);
-            let old = i32::from_le_bytes(file[at..at + 4].try_into().unwrap());
-            let small = random(24) as i32;
-            let words = [
-                0,
-                -1,
-                i32::MAX,
-                old.wrapping_add(1),
-                old.wrapping_sub(1),
-                small,
-                old ^ 1 << random(32),
-            ];
-            let word = words[random(words.len())];
-            file[at..at + 4].copy_from_slice(&word.to_le_bytes());
-            match std::panic::catch_unwind(|| lower(file).is_some()) {
-                Ok(true) => lowered += 1,
-                Ok(false) => refused += 1,
-                Err(_) => panics.push(format!("{name} with {word} at {at}")),
-            }
-        }
+fn a_sparse_shape_must_fit_its_segments() {
+    let shape = |rows: u32| [2, rows, 6].map(u32::to_le_bytes).concat();
+    let mut file = contents("encodings");
+    while let Some(start) = file.windows(12).position(|bytes| bytes == shape(6)) {
+        file[start..start + 12].copy_from_slice(&shape(1 << 26));
     }
-    assert!(panics.is_empty(), "{panics:?}");
-    assert!(lowered > 0 && refused > 0);
+    let message = Model::from_bytes(file).err().unwrap().to_string();
+    assert!(message.contains("its sparse layout does not fit its shape and data"), "{message}");
+}
+
+fn a_scale_of_minus_zero_is_zero() {
+    let file = contents("int8");
+    let module = frontend::tflite::parse(&file.clone().into(), None).unwrap();
+    let quantizations = module.functions()[0].types.iter().filter_map(|ty| ty.quantization());
+    let channels = quantizations.filter(|own| own.axis.is_some());
+    let bytes = |scale: &f64| (*scale as f32).to_le_bytes();
+    let place = |scales: Vec<u8>| file.windows(scales.len()).position(|own| own == scales).unwrap();
+    let places: Vec<_> =
+        channels.map(|own| place(own.scales.iter().flat_map(bytes).collect())).collect();
+    let with_scale = |scale: f64| {
+        let mut file = file.clone();
+        places.iter().for_each(|&at| file[at..at + 4].copy_from_slice(&bytes(&scale)));
+        hlo::Listing::of(&lower(file).unwrap()).to_string()
+    };
+    assert_ne!(with_scale(0.0), with_scale(0.5));
+    assert_eq!(with_scale(-0.0), with_scale(0.0));
 }

@@ -163,7 +163,8 @@ fn with_common_batch<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Result<[Tensor<'b>; 2]
         a.ty(),
         b.ty()
     );
-    Ok([a, b].map(|x| x.broadcast_to(&[&batch[..], &x.dims()[x.rank() - 2..]].concat())))
+    let both = [a, b].map(|x| x.broadcast_to(&[&batch[..], &x.dims()[x.rank() - 2..]].concat()));
+    a.builder.status().map(|()| both)
 }
 
 fn solve<'b>(op: &Source<'b>, a: Tensor<'b>, b: Tensor<'b>) -> Result<Tensor<'b>> {

@@ -122,23 +122,21 @@ fn convolution(op: &Source) -> Result<Layer> {
         "expected two amounts of padding for each spatial axis"
     );
     let axis = |i: usize| {
-        let [low, high] =
-            amounts.as_chunks().0.get(i).unwrap_or(&[0, 0]).map(|amount| amount as i64);
-        let padding = Padding { low, high, interior: gaps[i] - 1 };
-        let mut axis = WindowAxis {
-            size: weights.dim(kernel[i]),
-            stride: strides[i],
-            dilation: dilations[i],
-            padding,
-        };
+        let (size, length) = (weights.dim(kernel[i]), x.dim(input[i + 1]));
+        require!(size < 1 << 31, "expected a filter of a size under 2^31, found {size}");
+        crate::limits::check_shape(&[length, gaps[i]])?;
+        let padding = Padding { interior: gaps[i] - 1, ..Padding::default() };
+        let mut axis = WindowAxis { size, stride: strides[i], dilation: dilations[i], padding };
         if is_same {
-            window::pad_same(&mut axis, x.dim(input[i + 1]));
+            window::pad_same(&mut axis, length);
+        } else if let Some(&[low, high]) = amounts.as_chunks().0.get(i) {
+            (axis.padding.low, axis.padding.high) = (low as i64, high as i64);
         }
-        axis
+        Ok(axis)
     };
     let (batch, features) = ([input[0], output[0]], [kernel[last], output[last]]);
     let convolution = Convolution {
-        window: (0..count).map(axis).collect(),
+        window: (0..count).map(axis).collect::<Result<_>>()?,
         input,
         kernel,
         output,

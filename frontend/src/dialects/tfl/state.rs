@@ -50,6 +50,7 @@ fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn initialize<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let (context, scratch) = (op.frame.context, Scope::outermost());
     context.call(&scratch, context.function(op.text("session_init_function")?)?, Tensors::new())?;
+    op.scope.count_steps(scratch.steps())?;
     for (name, value) in scratch.variable_values() {
         let value = value.as_constant().or_else(|| scratch.builder.evaluate(value));
         require!(value.is_some(), "the initial value of the variable `{name}` is not constant");

@@ -101,6 +101,7 @@ impl Use<'_> {
                 return Err(Error::new(format!("the op `{name}` is not supported in a composite")));
             }
         };
+        scope.count_steps(operands.len())?;
         let types: Vec<_> = operands.iter().map(|x| Type::from(&x.ty())).chain(results).collect();
         let (count, location) = (operands.len() as Value, self.site.location);
         let (results, regions) = (count..types.len() as Value, Vec::new());

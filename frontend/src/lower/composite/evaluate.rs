@@ -7,7 +7,7 @@ use hlo::{Error, Result, require};
 use super::value::{Item, Known, scalar_element};
 use super::{Use, attribute_name, quantized};
 use crate::limits;
-use crate::lower::Scope;
+use crate::lower::{Scope, survey};
 use crate::source::{Attribute, Element, Op, Region, Type};
 use crate::tfr::{Role, Signature};
 
@@ -156,11 +156,9 @@ impl Use<'_> {
         let definition = definition
             .ok_or_else(|| Error::new("it is neither a supported op nor a defined composite"))?;
         let mut callers = std::iter::successors(Some(self), |caller| caller.caller);
-        require!(
-            !callers.any(|caller| std::ptr::eq(caller.definition, definition)),
-            "recursion is not supported: @{} ends up calling itself",
-            definition.name
-        );
+        if callers.any(|caller| std::ptr::eq(caller.definition, definition)) {
+            return Err(survey::recursion(definition));
+        }
         Ok(Use { definition, caller: Some(self), ..*self })
     }
 }
@@ -171,6 +169,16 @@ fn at_index<T>(items: &[T], index: i64) -> Result<&T> {
     item.ok_or_else(|| {
         Error::new(format!("the index {index} is out of the range of {} elements", items.len()))
     })
+}
+
+/// A loop could nest a list without end, or double it at each step.
+fn count_parts(scope: &Scope, value: &Attribute, depth: usize) -> Result<()> {
+    if depth > limits::NESTING {
+        return Err(limits::too_deep());
+    }
+    let items = value.list().unwrap_or_default();
+    scope.count_steps(if let Attribute::Integers(values) = value { values.len() } else { 1 })?;
+    items.iter().try_for_each(|item| count_parts(scope, item, depth + 1))
 }
 
 /// An op with one result, of the type `ty`.
@@ -199,7 +207,9 @@ fn compute<'b>(scope: &'b Scope, op: &Op, operands: &[Known<'b>], ty: &Type) -> 
             let element =
                 |x: &Known| if let Known::Attribute(_, element) = x { *element } else { None };
             let common = operands.iter().map(element).reduce(|a, b| a.filter(|_| a == b)).flatten();
-            return Ok(Known::Attribute(Attribute::List(items), common));
+            let list = Attribute::List(items);
+            count_parts(scope, &list, 0)?;
+            return Ok(Known::Attribute(list, common));
         }
         ("tfr.constant" | "arith.constant", []) => {
             op.attributes.required("value", "a value", Some)?.clone()

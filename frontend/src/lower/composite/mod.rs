@@ -16,7 +16,7 @@ use hlo::{Error, Result, require};
 pub use outline::{Outlines, Treatment};
 use value::{Item, Known};
 
-use super::{Frame, Scope, Tensors};
+use super::{Frame, Scope, Tensors, survey};
 use crate::source::{Attribute, Attributes, Element, Function, Module, Op, Parameter, Type};
 use crate::tfr::Role;
 
@@ -53,12 +53,8 @@ pub fn lower<'b>(
     operands: Tensors<'b>,
 ) -> Result<Tensors<'b>> {
     let definition = definition(frame.context.module, &op.name);
-    let this = Use {
-        frame,
-        site: op,
-        definition: definition.expect("the survey refuses unknown ops"),
-        caller: None,
-    };
+    let unknown = || survey::refusal(op).expect("the tables lack the op");
+    let this = Use { frame, site: op, definition: definition.ok_or_else(unknown)?, caller: None };
     let tensor_type = |value| {
         let ty = frame.function.ty(value);
         ty.as_tensor().ok_or_else(|| Error::new(format!("expected a tensor, found {ty}")))

@@ -44,7 +44,9 @@ fn unchanged<'b>(source: &Source<'b>, body: Body<'b>, depth: usize) -> Vec<bool>
         Body::Region(region) => Some(region),
         Body::Function(function) => function.body.as_ref(),
     };
-    let Some(region) = region.filter(|_| depth < limits::NESTING) else { return Vec::new() };
+    // Past a limit, lowering the body fails.
+    let is_allowed = depth < limits::NESTING && source.scope.count_steps(1).is_ok();
+    let Some(region) = region.filter(|_| is_allowed) else { return Vec::new() };
     let mut positions: FxHashMap<_, _> = region.parameters.iter().copied().zip(0..).collect();
     for op in &region.ops {
         let passes = match op.name.strip_prefix("tf.") {

@@ -1,0 +1,5 @@
+// stablehlo
+func.func @main() {
+  "func.call"() {callee = "main"} : () -> ()
+  return
+}
