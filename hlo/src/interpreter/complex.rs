@@ -222,10 +222,40 @@ fn tanh(z: Complex) -> Complex {
     let (sine, cosine) = libm::sincos(z.im);
     if z.re.is_infinite() && !z.im.is_finite() {
         return Complex::new(z.re.signum(), 0.0);
-    } else if z.re.abs() > 22.0 {
+    } else if z.re.abs() > 22.0 && z.im.is_finite() {
         return Complex::new(z.re.signum(), 4.0 * sine * cosine * libm::exp(-2.0 * z.re.abs()));
     }
     let sinh = libm::sinh(z.re);
     let scale = 1.0 / (sinh * sinh + cosine * cosine);
     Complex::new(scaled(scale, sinh * libm::cosh(z.re)), scaled(scale, sine * cosine))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// From C17's G.6.2.6 and G.6.3.1. XLA gives NaN in both parts for several of these.
+    #[test]
+    fn infinities_give_the_values_of_annex_g() {
+        let (infinity, nan) = (f64::INFINITY, f64::NAN);
+        for (op, (re, im), expected) in [
+            (Unary::Tan, (infinity, 0.0), (nan, 0.0)),
+            (Unary::Tan, (infinity, 1.0), (nan, nan)),
+            (Unary::Tan, (infinity, 1e3), (nan, nan)),
+            (Unary::Tan, (infinity, -infinity), (0.0, -1.0)),
+            (Unary::Tanh, (0.0, infinity), (0.0, nan)),
+            (Unary::Tanh, (-30.0, nan), (nan, nan)),
+            (Unary::Expm1, (infinity, 0.0), (infinity, 0.0)),
+            (Unary::Expm1, (infinity, infinity), (infinity, nan)),
+            (Unary::Expm1, (-infinity, infinity), (-1.0, 0.0)),
+            (Unary::Expm1, (1.0, infinity), (nan, nan)),
+        ] {
+            let found = unary(op, Complex::new(re, im));
+            let same = |a: f64, b: f64| a == b || a.is_nan() && b.is_nan();
+            assert!(
+                same(found.re, expected.0) && same(found.im, expected.1),
+                "{op:?} of ({re}, {im}) is {found}"
+            );
+        }
+    }
 }

@@ -242,8 +242,9 @@ impl<'b> Parts<'b> {
             Self { re: (sinh * cosh).copy_sign(x), im: sine * cosine }.map(|x| scaled(scale, x));
         // Here tanh(x) rounds to 1.
         let decay = (x.abs() * -2.0).exp();
-        let im = (x.is_finite() | self.im.is_finite()).select(4.0 * sine * cosine * decay, 0.0);
-        choose(x.abs().gt(22.0), Self { re: x.sign(), im }, general)
+        let im = self.im.is_finite().select(4.0 * sine * cosine * decay, 0.0);
+        let is_flat = x.abs().gt(22.0) & (self.im.is_finite() | !x.is_finite());
+        choose(is_flat, Self { re: x.sign(), im }, general)
     }
 }
 
