@@ -13,6 +13,17 @@ pub fn trial(name: impl Into<String>, test: impl FnOnce() + Send + 'static) -> T
     })
 }
 
+/// Defines `trials`, with one for each of these functions, named after it and its module.
+macro_rules! trials_of {
+    ($($test:ident),* $(,)?) => {
+        pub fn trials() -> Vec<libtest_mimic::Trial> {
+            let module = module_path!().split_once("::").unwrap().1;
+            vec![$(crate::compiled::trial(format!("{module}::{}", stringify!($test)), $test)),*]
+        }
+    };
+}
+pub(crate) use trials_of;
+
 /// Each emitter with each instruction set that this machine has, and a processor without FMA.
 pub fn targets() -> Vec<(&'static str, Options)> {
     let mut targets = vec![

@@ -2,6 +2,7 @@
 
 mod compiled;
 mod compiling;
+mod folder;
 mod models;
 mod numerics;
 mod objects;

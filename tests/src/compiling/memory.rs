@@ -7,12 +7,16 @@ use hlo::{Builder, Function, Tensor, Type};
 use runtime::Program;
 
 use super::{agrees, last_is_fixed};
-use crate::running::module_trials;
+use crate::compiled::trials_of;
 
-module_trials! { "compiling::memory":
-    loop_updates_in_place, donated_update_in_place, swapped_results, layers_share_memory_and_code, weights_stay_narrow,
+trials_of!(
+    loop_updates_in_place,
+    donated_update_in_place,
+    swapped_results,
+    layers_share_memory_and_code,
+    weights_stay_narrow,
     a_frame_is_one_task
-}
+);
 
 fn compile(function: &Function, signature: &Signature) -> Program {
     codegen::compile(function, signature, &Options::default()).unwrap()

@@ -6,12 +6,32 @@ use hlo::{Builder, Function, Literal, Tensor, Type};
 use runtime::Parameter;
 
 use super::{agrees, agrees_on, last_is_fixed, small_integers};
-use crate::compiled::{Random, interpret, load};
-use crate::running::module_trials;
+use crate::compiled::{Random, interpret, load, trials_of};
 
-module_trials! { "compiling::schedules":
-    products, integer_products, byte_products, depthwise_convolutions, widened_weights, padded_convolutions, transposed_convolutions, long_attention, constant_divisors, row_maxima, overlapped_rows, winograd_floats, winograd_integers, wide_integer_sums, deep_sums, pairs_of_points, spaced_lanes, counted_loops, long_reductions, transposes, sorts, top_k
-}
+trials_of!(
+    products,
+    integer_products,
+    byte_products,
+    depthwise_convolutions,
+    widened_weights,
+    padded_convolutions,
+    transposed_convolutions,
+    long_attention,
+    constant_divisors,
+    row_maxima,
+    overlapped_rows,
+    winograd_floats,
+    winograd_integers,
+    wide_integer_sums,
+    deep_sums,
+    pairs_of_points,
+    spaced_lanes,
+    counted_loops,
+    long_reductions,
+    transposes,
+    sorts,
+    top_k
+);
 
 fn of_two(
     types: [Type; 2],

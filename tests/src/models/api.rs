@@ -32,6 +32,13 @@ fn tripling(length: usize) -> Compiled {
     model.compile_for(&[Type::new(ElementType::I32, &[length])], &Options::default()).unwrap()
 }
 
+/// What the manual promises.
+const _: () = {
+    const fn crosses_threads<T: Send + Sync>() {}
+    crosses_threads::<(Model, Compiled, hlolift::Object, hlolift::ShapeCache, Tensor)>();
+    crosses_threads::<(hlolift::Error, hlolift::TensorError)>();
+};
+
 fn threads_share_a_compiled_model() {
     let compiled = &tripling(2);
     thread::scope(|scope| {

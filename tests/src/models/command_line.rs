@@ -1,14 +1,12 @@
 //! The commands, run as a user runs them.
 
-use std::fs;
 use std::path::Path;
 use std::process::{Command, Output};
 
 use hlolift::Tensor;
-use hlolift::files::{self, Contents};
-use tempfile::TempDir;
 
 use super::{repository, trials_of};
+use crate::folder::Folder;
 
 /// With this variable set, the test binary is the `hlolift` command.
 pub const AS_COMMAND: &str = "HLOLIFT_TEST_AS_COMMAND";
@@ -65,28 +63,11 @@ func.func @main(%left: tensor<2xi32> {tf.aliasing_output = 0 : i32}, %arg1: tens
 "#;
 
 /// A folder with a `model.mlir`, and a `ten.npy` and `one.npy` that fit [`DIFFERENCE`].
-struct Folder(TempDir);
-
-impl Folder {
-    fn new(model: impl AsRef<[u8]>) -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        fs::write(folder.0.path().join("model.mlir"), model).unwrap();
-        folder.save("ten.npy", &[("", &[10, 20])]);
-        folder.save("one.npy", &[("", &[1, 2])]);
-        folder
-    }
-
-    fn save(&self, file: &str, vectors: &[(&str, &[i32])]) {
-        files::write(&self.0.path().join(file), &named(vectors)).unwrap();
-    }
-
-    fn holds(&self, file: &str, vectors: &[(&str, &[i32])]) -> bool {
-        files::read(&self.0.path().join(file)).unwrap() == Contents::Named(named(vectors))
-    }
-
-    fn hlolift(&self, line: &str) -> Outcome {
-        hlolift(self.0.path(), &line.split(' ').collect::<Vec<_>>())
-    }
+fn with_model(text: impl AsRef<[u8]>) -> Folder {
+    let folder = Folder::holding("model.mlir", text);
+    folder.save("ten.npy", &named(&[("", &[10, 20])]));
+    folder.save("one.npy", &named(&[("", &[1, 2])]));
+    folder
 }
 
 fn named(vectors: &[(&str, &[i32])]) -> Vec<(String, Tensor)> {
@@ -106,11 +87,11 @@ fn the_example_runs() {
 }
 
 fn tensors_bind_by_name_number_or_order() {
-    let folder = Folder::new(DIFFERENCE);
-    folder.save("names.safetensors", &[("params['right']", &[1, 2]), ("left", &[10, 20])]);
-    folder.save("numbers.npz", &[("arg1", &[1, 2]), ("arg0", &[10, 20])]);
-    folder.save("positions.npz", &[("arr_1", &[1, 2]), ("arr_0", &[10, 20])]);
-    folder.save("checkpoint.npz", &[("left", &[10, 20]), ("step", &[7])]);
+    let folder = with_model(DIFFERENCE);
+    folder.save("names.safetensors", &named(&[("params['right']", &[1, 2]), ("left", &[10, 20])]));
+    folder.save("numbers.npz", &named(&[("arg1", &[1, 2]), ("arg0", &[10, 20])]));
+    folder.save("positions.npz", &named(&[("arr_1", &[1, 2]), ("arr_0", &[10, 20])]));
+    folder.save("checkpoint.npz", &named(&[("left", &[10, 20]), ("step", &[7])]));
     for flags in [
         "--input names.safetensors",
         "--input numbers.npz",
@@ -124,11 +105,11 @@ fn tensors_bind_by_name_number_or_order() {
 }
 
 fn wrong_inputs_leave_the_output_alone() {
-    let folder = Folder::new(DIFFERENCE);
-    folder.save("out.npz", &[("old", &[5])]);
-    folder.save("long.npy", &[("", &[1, 2, 3])]);
-    folder.save("typo.npz", &[("lfet", &[1, 2])]);
-    folder.save("twice.npz", &[("left", &[1, 2]), ("arg0", &[1, 2])]);
+    let folder = with_model(DIFFERENCE);
+    folder.save("out.npz", &named(&[("old", &[5])]));
+    folder.save("long.npy", &named(&[("", &[1, 2, 3])]));
+    folder.save("typo.npz", &named(&[("lfet", &[1, 2])]));
+    folder.save("twice.npz", &named(&[("left", &[1, 2]), ("arg0", &[1, 2])]));
     for (inputs, cause) in [
         ("ten.npy", "missing an input for arg1 (`params['right']`): tensor<2xi32>"),
         (
@@ -141,7 +122,7 @@ fn wrong_inputs_leave_the_output_alone() {
         ("absent.npy", "absent.npy: cannot read"),
     ] {
         folder.hlolift(&format!("run model.mlir --output out.npz -i {inputs}")).refuses_with(cause);
-        assert!(folder.holds("out.npz", &[("old", &[5])]));
+        assert_eq!(folder.tensors("out.npz"), named(&[("old", &[5])]));
     }
 }
 
@@ -151,16 +132,16 @@ fn text_loads_however_it_was_saved() {
     let latin1 = [b"// caf\xe9\n", DIFFERENCE.as_bytes()].concat();
     let spaced = DIFFERENCE.replace("<2x", " < 2 x ").replace(", ", "\n,");
     for model in [windows.into_bytes(), utf16, latin1, spaced.into_bytes()] {
-        let printed = Folder::new(model).hlolift("run model.mlir -i ten.npy -i one.npy").success();
+        let printed = with_model(model).hlolift("run model.mlir -i ten.npy -i one.npy").success();
         assert_eq!(printed, NINE_AND_EIGHTEEN);
     }
 }
 
 fn the_entry_is_chosen_or_listed() {
     let only = DIFFERENCE.replace("@main", "@subtract");
-    let printed = Folder::new(&only).hlolift("run model.mlir -i ten.npy -i one.npy").success();
+    let printed = with_model(&only).hlolift("run model.mlir -i ten.npy -i one.npy").success();
     assert_eq!(printed, NINE_AND_EIGHTEEN);
-    let folder = Folder::new(only + "func.func @idle() { return }");
+    let folder = with_model(only + "func.func @idle() { return }");
     folder.hlolift("run model.mlir").refuses_with("choose an entry among: subtract, idle");
     folder.hlolift("run model.mlir --entry add").refuses_with("there is no function `add`");
     let printed = folder.hlolift("run model.mlir --entry subtract -i ten.npy -i one.npy").success();
@@ -168,7 +149,7 @@ fn the_entry_is_chosen_or_listed() {
 }
 
 fn inputs_settle_open_sizes() {
-    let folder = Folder::new(DIFFERENCE.replace("<2x", "<?x"));
+    let folder = with_model(DIFFERENCE.replace("<2x", "<?x"));
     folder.hlolift("lower model.mlir").refuses_with("missing a shape for arg0");
     assert!(
         folder
@@ -176,18 +157,18 @@ fn inputs_settle_open_sizes() {
             .success()
             .contains("tensor<2xi32>")
     );
-    folder.save("long.npy", &[("", &[1, 2, 3])]);
+    folder.save("long.npy", &named(&[("", &[1, 2, 3])]));
     folder.hlolift("run model.mlir -i ten.npy -i long.npy").refuses_with("stablehlo.subtract");
 }
 
 fn bench_reports_and_writes_the_first_call() {
-    let folder = Folder::new(DIFFERENCE);
+    let folder = with_model(DIFFERENCE);
     let line = "bench model.mlir -i ten.npy -i one.npy --seconds 0 --json --output out.safetensors";
     let figures: serde_json::Value = serde_json::from_str(&folder.hlolift(line).success()).unwrap();
     for name in ["compile_ms", "load_ms", "median_ms", "min_ms", "runs"] {
         assert!(figures[name].as_f64().unwrap() > 0.0, "{name}");
     }
-    assert!(folder.holds("out.safetensors", &[("out0", &[9, 18])]));
+    assert_eq!(folder.tensors("out.safetensors"), named(&[("out0", &[9, 18])]));
 }
 
 fn check_counts_failures() {
@@ -216,7 +197,7 @@ fn check_counts_failures() {
             "stablehlo.custom_call @check.expect_close(%a, %c) {{has_side_effect = true}}{call}"
         ),
     ];
-    let outcome = Folder::new(sections.map(section).concat()).hlolift("check model.mlir");
+    let outcome = with_model(sections.map(section).concat()).hlolift("check model.mlir");
     outcome.refuses_with("expected 2.0005 within 1e-4 at [1], found 2.0");
     assert_eq!(outcome.0.stdout, b"2 passed, 5 failed\n");
 }

@@ -1,14 +1,11 @@
 //! The commands for seeing inside a model and for hunting a wrong number.
 
-use std::fs;
-
 use hlolift::Tensor;
-use hlolift::files::{self, Contents};
 use serde_json::{Value, json};
-use tempfile::TempDir;
 
-use super::command_line::{Outcome, hlolift};
+use super::command_line::hlolift;
 use super::{repository, trials_of};
+use crate::folder::Folder;
 
 trials_of!(
     inspect_counts_work_and_memory,
@@ -25,26 +22,13 @@ trials_of!(
     help_has_examples_and_completions_have_flags,
 );
 
-struct Folder(TempDir);
+fn with_model(text: &str) -> Folder {
+    Folder::holding("m.mlir", text)
+}
 
 impl Folder {
-    fn new(model: &str) -> Self {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("m.mlir"), model).unwrap();
-        Self(folder)
-    }
-
-    fn save(&self, file: &str, tensors: &[(&str, Tensor)]) {
-        let named: Vec<_> = tensors.iter().map(|(name, x)| (name.to_string(), x.clone())).collect();
-        files::write(&self.0.path().join(file), &named).unwrap();
-    }
-
-    fn run(&self, line: &str) -> Outcome {
-        hlolift(self.0.path(), &Vec::from_iter(line.split(' ')))
-    }
-
     fn json(&self, line: &str) -> Value {
-        serde_json::from_str(&self.run(line).success()).unwrap()
+        serde_json::from_str(&self.hlolift(line).success()).unwrap()
     }
 }
 
@@ -75,7 +59,7 @@ const UNRANKED: &str =
     "func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> { return %x : tensor<*xf32> }";
 
 fn with_loop() -> Folder {
-    let folder = Folder::new(LOOP);
+    let folder = with_model(LOOP);
     let matrix = |rows: usize| {
         let values: Vec<_> = (0..rows * 32).map(|i| (i as f32).sin() / 4.0).collect();
         Tensor::from_slice(&[rows, 32], &values).unwrap()
@@ -97,23 +81,23 @@ fn inspect_counts_work_and_memory() {
     assert_eq!(report["inputs"][0]["is_weight"], true);
     assert_eq!(report["inputs"][1]["shape"], json!([null, 32]));
     assert_eq!(report["outputs"][0]["shape"], json!([4, 32]));
-    let text = folder.run("inspect m.mlir --weights w.npz -i x.npy").success();
+    let text = folder.hlolift("inspect m.mlir --weights w.npz -i x.npy").success();
     for line in ["Arithmetic  41.6 k operations in a call", "  arg1 x  tensor<?x32xf32>"] {
         assert!(text.lines().any(|own| own == line), "{text}");
     }
-    folder.run("inspect m.mlir -i x.npy").refuses_with("wrong shape");
+    folder.hlolift("inspect m.mlir -i x.npy").refuses_with("wrong shape");
 }
 
 fn inspect_describes_what_cannot_be_compiled() {
-    let open = Folder::new(UNRANKED).json("inspect m.mlir --json");
+    let open = with_model(UNRANKED).json("inspect m.mlir --json");
     assert!(open["unsupported"][0].as_str().unwrap().contains("--input"), "{open}");
-    let folder = Folder::new(&LOOP.replace("tanh", "tanhh").replace(".add", ".plus"));
+    let folder = with_model(&LOOP.replace("tanh", "tanhh").replace(".add", ".plus"));
     let report = folder.json("inspect m.mlir --json");
     assert_eq!(report["inputs"][1]["name"], "x");
     assert_eq!(report["unsupported"].as_array().unwrap().len(), 2);
-    assert!(folder.run("inspect m.mlir").success().contains("`stablehlo.tanh`? (line 12)"));
-    folder.run("inspect m.mlir --graph m.svg").refuses_with("unsupported op");
-    assert!(!folder.0.path().join("m.svg").exists());
+    assert!(folder.hlolift("inspect m.mlir").success().contains("`stablehlo.tanh`? (line 12)"));
+    folder.hlolift("inspect m.mlir --graph m.svg").refuses_with("unsupported op");
+    assert!(!folder.join("m.svg").exists());
 }
 
 fn inspect_lists_signatures() {
@@ -138,16 +122,16 @@ fn the_picture_folds_layers_and_escapes_names() {
             layer + 1
         );
     }
-    let folder = Folder::new(&format!("{model} return %h7 : {ty} }}"));
-    folder.run("inspect m.mlir --graph m.png").refuses_with(".svg");
-    folder.run("inspect m.mlir --graph m.svg").success();
-    let svg = fs::read_to_string(folder.0.path().join("m.svg")).unwrap();
+    let folder = with_model(&format!("{model} return %h7 : {ty} }}"));
+    folder.hlolift("inspect m.mlir --graph m.png").refuses_with(".svg");
+    folder.hlolift("inspect m.mlir --graph m.svg").success();
+    let svg = folder.text("m.svg");
     assert!(svg.contains(">7 times<") && svg.contains("arg0 &lt;a&amp;b&gt;"), "{svg}");
     assert_eq!(svg.matches("tanh").count(), 1, "{svg}");
 
     let folder = with_loop();
-    folder.run("inspect m.mlir --weights w.npz -i x.npy --graph m.svg").success();
-    assert!(fs::read_to_string(folder.0.path().join("m.svg")).unwrap().contains(">loop"));
+    folder.hlolift("inspect m.mlir --weights w.npz -i x.npy --graph m.svg").success();
+    assert!(folder.text("m.svg").contains(">loop"));
 }
 
 const IDENTITY: &str = "
@@ -156,11 +140,11 @@ func.func @main(%x: tensor<3xf32>, %i: tensor<2xi64>) -> (tensor<3xf32>, tensor<
 }";
 
 fn expect_judges_each_result() {
-    let (folder, integers) = (Folder::new(IDENTITY), vector(&[1i64, 2]));
+    let (folder, integers) = (with_model(IDENTITY), vector(&[1i64, 2]));
     folder.save("in.npz", &[("x", vector(&[1f32, 2.0, 0.0])), ("i", integers.clone())]);
     let expect = |tensors: &[(&str, Tensor)], flags: &str| {
         folder.save("e.npz", tensors);
-        folder.run(&format!("run m.mlir -i in.npz --expect e.npz{flags}"))
+        folder.hlolift(&format!("run m.mlir -i in.npz --expect e.npz{flags}"))
     };
     let near = [("out0", vector(&[1f64, 2.0001, 1e-5])), ("out1", integers.clone())];
     assert_eq!(
@@ -179,11 +163,11 @@ fn expect_judges_each_result() {
 }
 
 fn expect_knows_nan_and_large_integers() {
-    let (folder, special) = (Folder::new(IDENTITY), [f32::NAN, f32::INFINITY, 1.0]);
+    let (folder, special) = (with_model(IDENTITY), [f32::NAN, f32::INFINITY, 1.0]);
     folder.save("in.npz", &[("x", vector(&special)), ("i", vector(&[1i64 << 60, 0]))]);
     let expect = |name, tensor| {
         folder.save("e.npz", &[(name, tensor)]);
-        folder.run("run m.mlir -i in.npz --expect e.npz")
+        folder.hlolift("run m.mlir -i in.npz --expect e.npz")
     };
     expect("out0", vector(&special)).success();
     for wrong in [
@@ -200,8 +184,8 @@ fn expect_knows_nan_and_large_integers() {
 /// With no tolerance, the rounding of a kernel stands in for a fault in it.
 fn verify_names_the_fusion() {
     let (folder, line) = (with_loop(), "run m.mlir --weights w.npz -i x.npy --verify");
-    assert!(folder.run(line).success().starts_with("out0 matches the interpreter's within"));
-    let message = folder.run(&format!("{line} --rtol 0")).refusal();
+    assert!(folder.hlolift(line).success().starts_with("out0 matches the interpreter's within"));
+    let message = folder.hlolift(&format!("{line} --rtol 0")).refusal();
     for part in
         ["out0 differs", "the first fusion that differs is kernel", "contract(", "m.mlir:11"]
     {
@@ -210,7 +194,7 @@ fn verify_names_the_fusion() {
 }
 
 fn verify_names_the_pass() {
-    let folder = Folder::new(
+    let folder = with_model(
         "func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {
            %zero = stablehlo.constant dense<0.0> : tensor<2xf32>
            %0 = stablehlo.multiply %x, %zero : tensor<2xf32>
@@ -218,12 +202,14 @@ fn verify_names_the_pass() {
          }",
     );
     folder.save("x.npy", &[("", vector(&[f32::NAN, 1.0]))]);
-    folder.run("run m.mlir -i x.npy --verify").success();
-    folder.run("run m.mlir -i x.npy --verify --fast-math").refuses_with("`lower --to simplified`");
+    folder.hlolift("run m.mlir -i x.npy --verify").success();
+    folder
+        .hlolift("run m.mlir -i x.npy --verify --fast-math")
+        .refuses_with("`lower --to simplified`");
 }
 
 fn lower_prints_every_pass() {
-    let folder = Folder::new(
+    let folder = with_model(
         "func.func @main(%z: tensor<16x16xcomplex<f32>>, %x: tensor<16x16xf32>) -> tensor<16x16xf32> {
            %0 = stablehlo.transpose %x, dims = [1, 0] : (tensor<16x16xf32>) -> tensor<16x16xf32>
            %1 = stablehlo.transpose %0, dims = [1, 0] : (tensor<16x16xf32>) -> tensor<16x16xf32>
@@ -233,7 +219,7 @@ fn lower_prints_every_pass() {
          }",
     );
     let has = |stage: &str| {
-        let text = folder.run(&format!("lower m.mlir --to {stage}")).success();
+        let text = folder.hlolift(&format!("lower m.mlir --to {stage}")).success();
         ["transpose", "sqrt", "dot_general"].map(|op| text.contains(op))
     };
     assert_eq!(has("stablehlo"), [true, false, true]);
@@ -243,13 +229,10 @@ fn lower_prints_every_pass() {
 }
 
 fn made_up_inputs_follow_the_seed() {
-    let folder = Folder::new(IDENTITY);
+    let folder = with_model(IDENTITY);
     let results = |line: &str| {
-        folder.run(&format!("{line} -o out.npz")).success();
-        let Ok(Contents::Named(tensors)) = files::read(&folder.0.path().join("out.npz")) else {
-            panic!("the results have names");
-        };
-        tensors.into_iter().map(|(_, tensor)| tensor).collect::<Vec<_>>()
+        folder.hlolift(&format!("{line} -o out.npz")).success();
+        folder.tensors("out.npz").into_iter().map(|(_, tensor)| tensor).collect::<Vec<_>>()
     };
     let first = results("run m.mlir --random");
     let floats = first[0].as_slice::<f32>().unwrap();
@@ -258,29 +241,31 @@ fn made_up_inputs_follow_the_seed() {
     assert_ne!(first[0], results("run m.mlir --random --seed 1")[0]);
     folder.save("i.npz", &[("i", vector(&[70i64, 80]))]);
     assert_eq!(results("run m.mlir --random -i i.npz"), [first[0].clone(), vector(&[70i64, 80])]);
-    folder.run("run m.mlir").refuses_with("--random");
-    Folder::new(UNRANKED).run("run m.mlir --random").refuses_with("its size is open");
+    folder.hlolift("run m.mlir").refuses_with("--random");
+    with_model(UNRANKED).hlolift("run m.mlir --random").refuses_with("its size is open");
 }
 
 fn a_trial_takes_open_sizes_as_one() {
     let folder = with_loop();
-    assert!(folder.run("run m.mlir --random").success().starts_with("out0: tensor<1x32xf32>"));
-    assert!(folder.run("inspect m.mlir").success().contains("Open sizes  taken as 1"));
+    assert!(folder.hlolift("run m.mlir --random").success().starts_with("out0: tensor<1x32xf32>"));
+    assert!(folder.hlolift("inspect m.mlir").success().contains("Open sizes  taken as 1"));
     for (flags, rows) in [("--json", 1), ("--json -i x.npy", 4)] {
         let report = folder.json(&format!("inspect m.mlir --weights w.npz {flags}"));
         assert_eq!(report["outputs"][0]["shape"], json!([rows, 32]));
         assert_eq!(report["assumes_sizes"], rows == 1);
     }
-    folder.run("compile m.mlir -o m.o").refuses_with("its size is open");
+    folder.hlolift("compile m.mlir -o m.o").refuses_with("its size is open");
 }
 
 fn help_has_examples_and_completions_have_flags() {
-    let folder = Folder::new("");
+    let folder = with_model("");
     for command in ["run", "bench", "compile", "lower", "inspect", "quantize", "check"] {
-        let help = folder.run(&format!("{command} --help")).success();
+        let help = folder.hlolift(&format!("{command} --help")).success();
         assert!(help.contains(&format!("Examples:\n  hlolift {command} ")), "{help}");
     }
     for shell in ["bash", "zsh", "fish"] {
-        assert!(folder.run(&format!("completions {shell}")).success().contains("no-wide-vectors"));
+        assert!(
+            folder.hlolift(&format!("completions {shell}")).success().contains("no-wide-vectors")
+        );
     }
 }

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 
 use libtest_mimic::Trial;
 
+use crate::compiled::trials_of;
 pub use command_line::{AS_COMMAND, Outcome, hlolift};
 
 pub fn trials() -> Vec<Trial> {
@@ -49,17 +50,3 @@ pub fn trials() -> Vec<Trial> {
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
 }
-
-/// A trial for each of these functions, named after it and its module.
-macro_rules! trials_of {
-    ($($test:ident),* $(,)?) => {
-        pub fn trials() -> Vec<libtest_mimic::Trial> {
-            let module = module_path!().split_once("::").unwrap().1;
-            vec![$(libtest_mimic::Trial::test(format!("{module}::{}", stringify!($test)), || {
-                $test();
-                Ok(())
-            })),*]
-        }
-    };
-}
-use trials_of;

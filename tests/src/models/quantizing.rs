@@ -5,14 +5,13 @@
 
 use std::fs;
 
-use hlolift::files::{self, Contents};
 use hlolift::{ElementType, Model, Options, Tensor, Type};
 use libtest_mimic::Trial;
-use tempfile::TempDir;
 
 use super::cases::{files, stem};
 use super::command_line::{Outcome, hlolift};
 use super::{repository, trials_of};
+use crate::folder::Folder;
 
 trials_of!(
     the_example_keeps_its_answers,
@@ -36,19 +35,14 @@ pub fn case_trials() -> Vec<Trial> {
     cases.flat_map(|path| modes.map(|mode| (path.clone(), mode))).map(trial).collect()
 }
 
-/// Holds `model.mlir`.
-struct Folder(TempDir);
+fn with_model(text: &str) -> Folder {
+    Folder::holding("model.mlir", text)
+}
 
 impl Folder {
-    fn new(model: &str) -> Self {
-        let folder = Self(TempDir::new().unwrap());
-        fs::write(folder.0.path().join("model.mlir"), model).unwrap();
-        folder
-    }
-
     /// With `x.npy` for the first parameter and `weights.npz` for the rest.
     fn seeded(model: &str) -> Self {
-        let (folder, mut state) = (Self::new(model), 1u32);
+        let (folder, mut state) = (with_model(model), 1u32);
         let mut draw = || {
             state = state.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
             (state >> 8) as f32 / (1 << 23) as f32 - 1.0
@@ -59,18 +53,14 @@ impl Folder {
             (format!("arg{number}"), Tensor::from_slice(&ty.dims, &values).unwrap())
         };
         let tensors: Vec<_> = compiled.arguments().iter().enumerate().map(tensor).collect();
-        files::write(&folder.0.path().join("x.npy"), &tensors[..1]).unwrap();
-        files::write(&folder.0.path().join("weights.npz"), &tensors[1..]).unwrap();
+        folder.save("x.npy", &tensors[..1]);
+        folder.save("weights.npz", &tensors[1..]);
         folder
     }
 
-    fn save(&self, file: &str, dims: &[usize], values: &[f32]) {
+    fn save_floats(&self, file: &str, dims: &[usize], values: &[f32]) {
         let tensor = Tensor::from_slice(dims, values).unwrap();
-        files::write(&self.0.path().join(file), &[("x".into(), tensor)]).unwrap();
-    }
-
-    fn hlolift(&self, line: &str) -> Outcome {
-        hlolift(self.0.path(), &line.split_whitespace().collect::<Vec<_>>())
+        self.save(file, &[("x", tensor)]);
     }
 
     fn quantize(&self, flags: &str) -> Outcome {
@@ -78,15 +68,15 @@ impl Folder {
     }
 
     fn output(&self) -> String {
-        fs::read_to_string(self.0.path().join("out.mlir")).unwrap()
+        self.text("out.mlir")
     }
 
-    fn run(&self, model: &str) -> Vec<Vec<f32>> {
+    fn results(&self, model: &str) -> Vec<Vec<f32>> {
         self.hlolift(&format!("run {model} --input x.npy --output results.npz")).success();
-        let Ok(Contents::Named(results)) = files::read(&self.0.path().join("results.npz")) else {
-            panic!("there are no results")
-        };
-        results.iter().map(|(_, result)| result.as_slice().unwrap().to_vec()).collect()
+        self.tensors("results.npz")
+            .iter()
+            .map(|(_, result)| result.as_slice().unwrap().to_vec())
+            .collect()
     }
 }
 
@@ -105,8 +95,8 @@ fn stays_close(model: &str, mode: &str) {
     let lesser = |best| *order.iter().find(|&&other| other == best || other == mode).unwrap();
     assert_eq!(modes(&report), best.map(lesser).collect::<Vec<_>>());
 
-    let expected = folder.run("model.mlir --weights weights.npz");
-    let found = folder.run("out.mlir --engine interpreter");
+    let expected = folder.results("model.mlir --weights weights.npz");
+    let found = folder.results("out.mlir --engine interpreter");
     assert_eq!(found.len(), expected.len());
     for (number, (found, expected)) in found.iter().zip(&expected).enumerate() {
         let lost: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
@@ -119,7 +109,7 @@ fn stays_close(model: &str, mode: &str) {
 }
 
 fn the_example_keeps_its_answers() {
-    let (example, folder) = (repository().join("examples/mnist"), TempDir::new().unwrap());
+    let (example, folder) = (repository().join("examples/mnist"), Folder::empty());
     let path = folder.path().join("int8.mlir");
     let line =
         "quantize model.mlir --library ops_defs.py --weights weights.npz --calibrate digits.npy -o";
@@ -146,7 +136,7 @@ const TWO_LAYERS: &str = r#"func.func @main(%x: tensor<1x2xf32>) -> tensor<1x1xf
 }"#;
 
 fn stated_ranges_become_scales() {
-    let folder = Folder::new(TWO_LAYERS);
+    let folder = with_model(TWO_LAYERS);
     let report = folder.quantize("").success();
     insta::with_settings!({snapshot_path => repository().join("tests/cases/quantized"), prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!("stated_ranges", format!("{report}\n{}", folder.output()));
@@ -165,7 +155,7 @@ fn tensors_between_layers_stay_narrow() {
 }
 
 fn chosen_layers_stay_float() {
-    let folder = Folder::new(TWO_LAYERS);
+    let folder = with_model(TWO_LAYERS);
     assert_eq!(modes(&folder.quantize("--keep-float 1").success()), ["float", "int8"]);
     let by_name = folder.quantize("--keep-float composite_dot_general_fn_2").success();
     assert_eq!(modes(&by_name), ["int8", "float"]);
@@ -174,29 +164,28 @@ fn chosen_layers_stay_float() {
 }
 
 fn stacked_samples_all_count() {
-    let folder = Folder::new(TWO_LAYERS);
-    folder.save("rows.npz", &[3, 2], &[0.0, 1.0, 2.0, 3.0, 4.0, 382.0]);
-    folder.save("calls.npy", &[2, 1, 2], &[0.0, 1.0, -128.0, 3.0]);
+    let folder = with_model(TWO_LAYERS);
+    folder.save_floats("rows.npz", &[3, 2], &[0.0, 1.0, 2.0, 3.0, 4.0, 382.0]);
+    folder.save_floats("calls.npy", &[2, 1, 2], &[0.0, 1.0, -128.0, 3.0]);
     folder.quantize("--calibrate rows.npz calls.npy").success();
     assert!(folder.output().starts_with("!q0 = !quant.uniform<i8:f32, 2.00000000e0:-64>"));
-    folder.save("wide.npy", &[2, 3], &[0.0; 6]);
+    folder.save_floats("wide.npy", &[2, 3], &[0.0; 6]);
     folder.quantize("--calibrate wide.npy").refuses_with("expected samples of tensor<1x2xf32>");
 }
 
 fn a_bias_that_dwarfs_its_weights_survives() {
-    let folder =
-        Folder::new(&TWO_LAYERS.replace("[[1.27, -2.0], [0.5,", "[[1.0e-12, -2.0], [0.0,"));
-    folder.save("x.npy", &[1, 2], &[1.0, -1.0]);
+    let folder = with_model(&TWO_LAYERS.replace("[[1.27, -2.0], [0.5,", "[[1.0e-12, -2.0], [0.0,"));
+    folder.save_floats("x.npy", &[1, 2], &[1.0, -1.0]);
     folder.quantize("").success();
-    assert!((folder.run("out.mlir")[0][0] - 0.127).abs() < 1e-3);
+    assert!((folder.results("out.mlir")[0][0] - 0.127).abs() < 1e-3);
 }
 
 fn bad_data_names_the_layer_and_writes_nothing() {
     let refuses = |from: &str, to: &str, flags: &str, cause: &str| {
-        let folder = Folder::new(&TWO_LAYERS.replace(from, to));
-        folder.save("nan.npy", &[2, 2], &[0.0, 1.0, f32::NAN, 1.0]);
-        folder.save("huge.npy", &[1, 2], &[3e38, 0.0]);
-        fs::write(folder.0.path().join("out.mlir"), "earlier").unwrap();
+        let folder = with_model(&TWO_LAYERS.replace(from, to));
+        folder.save_floats("nan.npy", &[2, 2], &[0.0, 1.0, f32::NAN, 1.0]);
+        folder.save_floats("huge.npy", &[1, 2], &[3e38, 0.0]);
+        fs::write(folder.join("out.mlir"), "earlier").unwrap();
         folder.quantize(flags).refuses_with(cause);
         assert_eq!(folder.output(), "earlier");
     };

@@ -7,10 +7,9 @@ use hlolift::{Cpu, Options, Tensor};
 use object::{Architecture, BinaryFormat, Object, ObjectSymbol};
 
 use super::{Folder, mixed, types};
-use crate::running::module_trials;
+use crate::compiled::trials_of;
 
-module_trials!(
-    "objects::files":
+trials_of!(
     the_bytes_are_reproducible,
     every_target_exports_the_interface_alone,
     a_weight_that_only_prepare_reads_is_left_out,

@@ -44,7 +44,7 @@ pub fn trials() -> Vec<Trial> {
         })
         .with_ignored_flag(lacks_runtime),
         needing(&[], "rust::the_example", || {
-            let (folder, example) = (Folder::with(&[]), repository().join("examples/rust"));
+            let (folder, example) = (Folder::empty(), repository().join("examples/rust"));
             assert_eq!(rust(&folder, &example, "src/main.rs", &[]), CIRCLE);
         }),
         needing(&[], "rust::variables_and_donation", || rust_case("counter", &[])),
@@ -68,7 +68,7 @@ fn build(folder: &Folder, compiler: &str, objects: &str) {
 }
 
 fn c_example() -> Folder {
-    let (folder, examples) = (Folder::with(&[]), repository().join("examples"));
+    let (folder, examples) = (Folder::empty(), repository().join("examples"));
     for file in ["c/main.c", "circle/model.mlir", "circle/weights.npz"] {
         std::fs::copy(examples.join(file), folder.join(file.split_once('/').unwrap().1)).unwrap();
     }

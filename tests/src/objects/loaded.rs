@@ -9,10 +9,9 @@ use hlolift::{Library, Model, Options, Tensor};
 use runtime::SharedObject;
 
 use super::{Folder, case, mixed, types};
-use crate::running::module_trials;
+use crate::compiled::trials_of;
 
-module_trials!(
-    "objects::loaded":
+trials_of!(
     results_equal_those_of_the_jit,
     each_instance_has_its_variables,
     custom_calls_come_from_the_loader,
@@ -21,7 +20,7 @@ module_trials!(
 );
 
 fn load(model: &Model, arguments: &[Tensor], library: &Library) -> hlo::Result<runtime::Model> {
-    let folder = Folder::with(&[]);
+    let folder = Folder::empty();
     let object = model.compile_object("f", &types(arguments), &Options::default()).unwrap();
     object.write(folder.join("f.so"), None).unwrap();
     // SAFETY: the compiler has just made it.
@@ -74,7 +73,7 @@ fn custom_calls_come_from_the_loader() {
 }
 
 fn run_and_bench_take_a_library() {
-    let folder = Folder::with(&[]);
+    let folder = Folder::empty();
     let text = "func.func @main(%w: tensor<i32>, %x: tensor<i32>) -> tensor<i32> {
                   %y = stablehlo.subtract %x, %w : tensor<i32>
                   return %y : tensor<i32>

@@ -8,16 +8,16 @@ mod loaded;
 mod machines;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use hlolift::{Model, Tensor, Type};
 use libtest_mimic::Trial;
 pub use linked::{AS_BUILD_SCRIPT, build_script};
-use tempfile::TempDir;
 
 use crate::compiled::{Random, trial};
-use crate::models::{Outcome, hlolift, repository};
+use crate::folder::Folder;
+use crate::models::repository;
 
 pub fn trials() -> Vec<Trial> {
     let modules = [files::trials, linked::trials, loaded::trials, machines::trials];
@@ -36,35 +36,16 @@ fn case(file: &str) -> PathBuf {
     repository().join("tests/cases/objects").join(file)
 }
 
-/// A folder to work in.
-struct Folder(TempDir);
-
 impl Folder {
     /// It starts with these cases, each as `model.mlir`, `main.c` or `main.rs`.
     fn with(files: &[&str]) -> Self {
-        let folder = Self(TempDir::new().unwrap());
+        let folder = Self::empty();
         for file in files {
             let extension = file.rsplit('.').next().unwrap();
             let stem = if extension == "mlir" { "model" } else { "main" };
             fs::copy(case(file), folder.join(&format!("{stem}.{extension}"))).unwrap();
         }
         folder
-    }
-
-    fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    fn join(&self, file: &str) -> PathBuf {
-        self.path().join(file)
-    }
-
-    fn read(&self, file: &str) -> Vec<u8> {
-        fs::read(self.join(file)).unwrap()
-    }
-
-    fn hlolift(&self, line: &str) -> Outcome {
-        hlolift(self.path(), &line.split(' ').collect::<Vec<_>>())
     }
 
     fn command(&self, line: &str) -> Command {

@@ -6,10 +6,9 @@ use hlo::ops::{Gather, IndexAxes, Scatter};
 use hlo::{Builder, Function, Literal, Type};
 use runtime::{Guard, Tensor, with_guard_pages};
 
-use super::module_trials;
-use crate::compiled::{compile, interpret, targets};
+use crate::compiled::{compile, interpret, targets, trials_of};
 
-module_trials! { "runtime::bounds": gather, scatter, dynamic_slices, vector_tails }
+trials_of!(gather, scatter, dynamic_slices, vector_tails);
 
 const INDEX_TYPES: [ElementType; 6] = [I8, U8, I32, U32, I64, U64];
 

@@ -5,10 +5,9 @@ use linalg::spectral::Vectors;
 use linalg::{Matrix, Scalar, elimination, householder, schur, spectral};
 use num_complex::Complex64;
 
-use super::module_trials;
-use crate::compiled::Random;
+use crate::compiled::{Random, trials_of};
 
-module_trials! { "runtime::decompositions": real, complex, a_large_graded_matrix_has_singular_vectors, non_finite_input_ends }
+trials_of!(real, complex, a_large_graded_matrix_has_singular_vectors, non_finite_input_ends);
 
 fn real() {
     all::<f64>();

@@ -7,14 +7,23 @@ use num_complex::Complex64;
 use runtime::Tensor;
 use runtime::files::{Contents, read, write};
 
-use super::{assert_refused, data, module_trials};
+use super::{assert_refused, data};
+use crate::compiled::trials_of;
 
-module_trials! { "runtime::files":
-    npy_in_any_order_and_endianness, npz_stored_and_compressed, safetensors_with_metadata,
-    every_type_round_trips, every_truncation_is_refused, wrong_files_are_named,
-    a_failed_write_keeps_the_old_file, a_mapped_file_can_be_replaced, narrow_values_are_checked,
-    writing_to_a_shared_tensor_copies_it, misaligned_bytes_read_as_elements, absurd_sizes_are_refused,
-}
+trials_of!(
+    npy_in_any_order_and_endianness,
+    npz_stored_and_compressed,
+    safetensors_with_metadata,
+    every_type_round_trips,
+    every_truncation_is_refused,
+    wrong_files_are_named,
+    a_failed_write_keeps_the_old_file,
+    a_mapped_file_can_be_replaced,
+    narrow_values_are_checked,
+    writing_to_a_shared_tensor_copies_it,
+    misaligned_bytes_read_as_elements,
+    absurd_sizes_are_refused,
+);
 
 fn counting() -> Tensor {
     Tensor::from_slice(&[2, 3, 4], &(0..24u8).map(f32::from).collect::<Vec<_>>()).unwrap()

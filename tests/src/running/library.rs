@@ -9,14 +9,18 @@ use hlo::{Builder, Literal, Location, Type};
 use runtime::files::{Contents, read};
 use runtime::{Library, Model, Pool, Tensor};
 
-use super::{assert_refused, data, module_trials};
-use crate::compiled::arguments;
+use super::{assert_refused, data};
+use crate::compiled::{arguments, trials_of};
 
-module_trials! { "runtime::library":
-    a_users_function_gets_its_config, failures_and_panics_become_errors,
-    an_unknown_target_is_refused_at_load, results_match_lapack_and_numpy, types_and_options_are_checked,
-    a_bad_matrix_fails_alone, narrow_floats_are_factored,
-}
+trials_of!(
+    a_users_function_gets_its_config,
+    failures_and_panics_become_errors,
+    an_unknown_target_is_refused_at_load,
+    results_match_lapack_and_numpy,
+    types_and_options_are_checked,
+    a_bad_matrix_fails_alone,
+    narrow_floats_are_factored,
+);
 
 const PLACE: Location = Location(42);
 

@@ -9,17 +9,6 @@ mod pool;
 
 use std::path::PathBuf;
 
-/// One trial for each function, named after its path.
-macro_rules! module_trials {
-    ($module:literal: $($test:ident),* $(,)?) => {
-        pub fn trials() -> Vec<libtest_mimic::Trial> {
-            vec![$(crate::compiled::trial(concat!($module, "::", stringify!($test)), $test)),*]
-        }
-    };
-}
-
-pub(crate) use module_trials;
-
 pub fn trials() -> Vec<libtest_mimic::Trial> {
     let modules = [
         bounds::trials,

@@ -13,15 +13,21 @@ use hlo::{Builder, Function, Literal, Type};
 use runtime::files::{self, Contents};
 use runtime::{Library, Model, Parameter, Pool, Tensor};
 
-use super::{assert_refused, module_trials};
-use crate::compiled::{Random, arguments, compile, load};
+use super::assert_refused;
+use crate::compiled::{Random, arguments, compile, load, trials_of};
 
-module_trials! { "runtime::model":
-    arguments_are_checked, kept_results_are_not_overwritten, a_steady_call_allocates_nothing,
-    a_donated_argument_is_updated_in_place, a_shared_donated_argument_is_copied,
-    threads_share_one_model, ten_thousand_calls_agree_and_allocate_nothing, code_is_freed_with_the_last_instance,
-    mapped_weights_survive_being_prepared, a_plan_beyond_memory_is_refused,
-}
+trials_of!(
+    arguments_are_checked,
+    kept_results_are_not_overwritten,
+    a_steady_call_allocates_nothing,
+    a_donated_argument_is_updated_in_place,
+    a_shared_donated_argument_is_copied,
+    threads_share_one_model,
+    ten_thousand_calls_agree_and_allocate_nothing,
+    code_is_freed_with_the_last_instance,
+    mapped_weights_survive_being_prepared,
+    a_plan_beyond_memory_is_refused,
+);
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 

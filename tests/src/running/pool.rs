@@ -11,12 +11,15 @@ use std::time::Duration;
 use runtime::Pool;
 use runtime::abi::KERNEL_STACK_BYTES;
 
-use super::{assert_refused, module_trials};
+use super::assert_refused;
+use crate::compiled::trials_of;
 
-module_trials! { "runtime::pool":
-    each_task_runs_once, callers_share_a_pool, sleeping_workers_wake_with_room_for_a_kernel,
+trials_of!(
+    each_task_runs_once,
+    callers_share_a_pool,
+    sleeping_workers_wake_with_room_for_a_kernel,
     thread_counts_are_checked,
-}
+);
 
 fn parallel_for(pool: &Pool, tasks: usize, task: &(dyn Fn(usize) + Sync)) {
     unsafe extern "C" fn kernel(arguments: *const *mut u8, begin: usize, end: usize) {
