@@ -45,7 +45,7 @@ impl Graph {
 
     pub fn parse(&self, contents: &Bytes, selection: &Selection) -> Result<Module> {
         let Selection { entry, feeds, fetches, .. } = selection.clone();
-        let selection = &tensorflow::Selection { entry, feeds, fetches, ..Default::default() };
+        let selection = &tensorflow::Selection { entry, feeds, fetches };
         let mut reader = Reader::default();
         let module = match &self.kind {
             Kind::Binary => reader.graph_def(contents.clone(), selection),

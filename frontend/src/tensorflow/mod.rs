@@ -28,8 +28,6 @@ pub struct Selection {
     pub feeds: Vec<String>,
     /// The tensors of a TensorFlow graph that are the results.
     pub fetches: Vec<String>,
-    /// Files that define composite ops: `tfr.func` text, or Python if the name ends in `.py`.
-    pub libraries: Vec<std::path::PathBuf>,
 }
 
 /// Reads one file. The module's one public function is the selected part.

@@ -1,6 +1,6 @@
 //! The reader of MLIR text, in pretty and generic syntax.
 //!
-//! It makes one pass by recursive descent, whose depth [`Parser::nested`] limits. It knows the
+//! It makes one pass by recursive descent, whose depth `Parser::nested` limits. It knows the
 //! builtin and `func` dialects itself, and takes every other op's pretty syntax from that op's
 //! row in [`crate::dialects`].
 

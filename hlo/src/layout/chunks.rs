@@ -104,7 +104,9 @@ impl Chain {
                     .map(|i| operand_axis(function, node, axis, i))
                     .collect::<Option<Vec<_>>>()
             });
-            let joins = readers == uses[node.result().index()]
+            // Layers share their broadcast constants and masks, which cost nothing to repeat.
+            let joins = (readers == uses[node.result().index()]
+                || matches!(node.op, Op::Broadcast(_)))
                 && (number == root || number == product || follows_huge[node.result().index()]);
             let (Some(axis), Some(axes), true) = (axis, axes, joins) else {
                 if node.results().any(|value| function.ty(value).bytes() > HUGE_BYTES)

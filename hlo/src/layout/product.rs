@@ -262,7 +262,8 @@ impl<'b> Product<'b> {
         let is_large = self.sizes.iter().product::<usize>() >= LEAST_WORTH_PACKING;
         if let Some(position) = dense_sum
             && !is_dense
-            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE && !(is_fixed && self.sizes[last] >= 8 * lanes)
+            && (rows < ROWS_THAT_REPAY_A_TRANSPOSE
+                && !(is_fixed && self.sizes[last] >= 8 * lanes.min(8))
                 || lhs.has(last)
                 || 2 * self.sizes[last] <= lanes)
         {

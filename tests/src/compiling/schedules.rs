@@ -175,10 +175,13 @@ fn transposed_convolutions() {
 fn long_attention() {
     let attend = |queries: usize| {
         of_two([Type::new(F32, &[2, queries, 3]), Type::new(F32, &[2, 2100, 3])], |q, k| {
-            let scores = q.matmul(k.transpose(&[0, 2, 1]));
-            (scores - scores.reduce_max(&[2]).broadcast(&scores.dims(), &[0, 1]))
-                .max(-5.0)
-                .matmul(k)
+            // The layers share the huge broadcast of their bound.
+            (0..2).fold(q, |q, _| {
+                let scores = q.clamp(-4, 4).matmul(k.transpose(&[0, 2, 1]));
+                (scores - scores.reduce_max(&[2]).broadcast(&scores.dims(), &[0, 1]))
+                    .max(-5.0)
+                    .matmul(k)
+            })
         })
     };
     let (function, inputs) = (attend(1103), small_integers(&attend(1103)));
