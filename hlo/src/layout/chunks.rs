@@ -118,6 +118,10 @@ impl Chain {
             };
             chain.members.insert(number, axis);
             for (&operand, axis) in node.operands.iter().zip(axes) {
+                // The chain starts at a product of small operands, even if another chain made them.
+                let is_start =
+                    matches!(node.op, Op::Dot(_)) && function.ty(operand).bytes() <= HUGE_BYTES;
+                let axis = axis.filter(|_| !is_start);
                 if let Some(producer) = function.node_index(operand) {
                     let entry = pending.entry(producer).or_insert((axis, 0));
                     *entry = (entry.0.filter(|_| entry.0 == axis), entry.1 + 1);
