@@ -74,6 +74,8 @@ impl Options {
                 Cpu::V3 => codegen::Cpu::V3,
                 Cpu::V4 => codegen::Cpu::V4,
                 Cpu::V4Vnni => codegen::Cpu::V4Vnni,
+                Cpu::V4Bf16 => codegen::Cpu::V4Bf16,
+                Cpu::V4Amx => codegen::Cpu::V4Amx,
             },
             wide_vectors,
             fast_math,
@@ -105,6 +107,12 @@ pub enum Cpu {
     /// With AVX-512 and its integer products
     #[value(name = "x86-64-v4-vnni")]
     V4Vnni,
+    /// With AVX-512 and its integer and bf16 products
+    #[value(name = "x86-64-v4-bf16")]
+    V4Bf16,
+    /// With all of those and AMX, on Linux
+    #[value(name = "x86-64-v4-amx")]
+    V4Amx,
 }
 
 /// A form that a model takes on its way to machine code.

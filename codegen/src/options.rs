@@ -16,6 +16,10 @@ pub enum Cpu {
     V4,
     /// x86-64 with AVX-512 and its 8-bit products.
     V4Vnni,
+    /// With bf16 products too.
+    V4Bf16,
+    /// With AMX too, on Linux.
+    V4Amx,
 }
 
 #[derive(Clone, Debug)]

@@ -3,9 +3,11 @@
 
 use cranelift::codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift::codegen::settings::{self, Configurable, Flags};
-use hlo::layout::Vectors;
+use hlo::layout::{Multiplier, Vectors};
 use hlo::{Error, Result, require};
-use target_lexicon::{Aarch64Architecture, Architecture, BinaryFormat, PointerWidth, Triple};
+use target_lexicon::{
+    Aarch64Architecture, Architecture, BinaryFormat, OperatingSystem, PointerWidth, Triple,
+};
 
 use crate::processor::Processor;
 use crate::{Cpu, Options};
@@ -14,7 +16,7 @@ use crate::{Cpu, Options};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Wide {
     Avx2,
-    Avx512 { vnni: bool },
+    Avx512(Multiplier),
 }
 
 pub struct Target {
@@ -37,7 +39,10 @@ impl Target {
             (triple.architecture, triple.binary_format) == (host.architecture, host.binary_format),
             "code for {triple} cannot run on this machine: compile it to an object"
         );
-        require!(processor <= Processor::host()?, "this processor cannot run code for {processor}");
+        require!(
+            Processor::host(processor)? == processor,
+            "this processor cannot run code for {processor}"
+        );
         Self::new(host, processor, options.wide_vectors, false)
     }
 
@@ -50,7 +55,8 @@ impl Target {
     /// For preparing an object's weights in this process. Its arithmetic is as near the object's as
     /// any recent machine can come, so the weights do not depend on which one that is.
     pub fn for_preparing(&self, options: &Options) -> Result<Self> {
-        let processor = match (Processor::host()?, self.processor) {
+        let processor = match (Processor::host(self.processor.max(Processor::V3))?, self.processor)
+        {
             (Processor::Arm, _) => Processor::Arm,
             (host, own) if own == host && options.cpu == Cpu::Native => host,
             (host, Processor::V2) => host.min(Processor::V2),
@@ -76,8 +82,10 @@ impl Target {
             _ if !wide_vectors || literal.default_call_conv() != CallConv::SystemV => None,
             Processor::Arm | Processor::V2 => None,
             Processor::V3 => Some(Wide::Avx2),
-            Processor::V4 => Some(Wide::Avx512 { vnni: false }),
-            Processor::V4Vnni => Some(Wide::Avx512 { vnni: true }),
+            Processor::V4 => Some(Wide::Avx512(Multiplier::Pairs)),
+            Processor::V4Vnni => Some(Wide::Avx512(Multiplier::Bytes)),
+            Processor::V4Bf16 => Some(Wide::Avx512(Multiplier::Bfloats)),
+            Processor::V4Amx => Some(Wide::Avx512(Multiplier::Matrices)),
         };
         let (has_fma, is_x86) = (processor != Processor::V2, processor != Processor::Arm);
         Ok(Self { optimizing, literal, processor, wide, has_fma, is_x86 })
@@ -85,28 +93,32 @@ impl Target {
 
     /// The registers of a wide instruction set, or else those that Cranelift offers.
     pub fn vectors(&self, wide: Option<Wide>) -> Vectors {
-        let (bytes, registers) = match wide {
-            None => (16, if self.is_x86 { 16 } else { 32 }),
-            Some(Wide::Avx2) => (32, 16),
-            Some(Wide::Avx512 { .. }) => (64, 32),
+        let (bytes, registers, multiplier) = match wide {
+            None => (16, if self.is_x86 { 16 } else { 32 }, Multiplier::Pairs),
+            Some(Wide::Avx2) => (32, 16, Multiplier::Pairs),
+            Some(Wide::Avx512(multiplier)) => (64, 32, multiplier),
         };
-        Vectors { bytes, registers, multiplies_bytes: wide == Some(Wide::Avx512 { vnni: true }) }
+        Vectors { bytes, registers, multiplier }
     }
 }
 
 fn chosen(options: &Options) -> Result<(Triple, Processor)> {
     let triple = options.target.as_deref().map_or(Ok(Triple::host()), parse)?;
     let is_x86 = triple.architecture == Architecture::X86_64;
+    let is_linux = triple.operating_system == OperatingSystem::Linux;
+    let most = if is_linux { Processor::V4Amx } else { Processor::V4Bf16 };
     let processor = match options.cpu {
         Cpu::Native | Cpu::Portable if !is_x86 => Processor::Arm,
-        Cpu::Native => Processor::host()?,
+        Cpu::Native => Processor::host(most)?,
         Cpu::V2 => Processor::V2,
         Cpu::V3 | Cpu::Portable => Processor::V3,
         Cpu::V4 => Processor::V4,
         Cpu::V4Vnni => Processor::V4Vnni,
+        Cpu::V4Bf16 => Processor::V4Bf16,
+        Cpu::V4Amx => Processor::V4Amx,
     };
     require!(
-        is_x86 == (processor != Processor::Arm),
+        is_x86 == (processor != Processor::Arm) && processor <= most,
         "the target {triple} has no processor {processor}: choose another cpu"
     );
     Ok((triple, processor))

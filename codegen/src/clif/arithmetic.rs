@@ -37,7 +37,9 @@ impl Emitter<'_> {
                 let products = self.dot_pairs(x, y);
                 self.f.ins().iadd(sum, products)
             }
-            Inst::DotBytes(..) => unreachable!("only the wide emitter has it"),
+            Inst::DotBytes(..) | Inst::DotBfloats(..) => {
+                unreachable!("only the wide emitter has it")
+            }
             Inst::Cast(cast, x) => self.cast(cast, x, ty),
             Inst::Permute(x, ref order) => {
                 let x = self.get(x);

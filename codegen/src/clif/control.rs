@@ -25,6 +25,7 @@ impl Emitter<'_> {
                 }
                 // Cranelift has no such instruction.
                 Statement::Prefetch(_) => {}
+                Statement::Matrix(_) => unreachable!("only the wide emitter has it"),
                 Statement::For(statement) => self.for_loop(statement),
                 Statement::While(statement) => self.while_loop(statement),
                 Statement::Switch(statement) => self.switch(statement),

@@ -254,6 +254,10 @@ impl KernelBuilder {
         self.pure(Inst::DotBytes(x, y, sum), Ty::I32)
     }
 
+    pub fn dot_bfloats(&mut self, x: Val, y: Val, sum: Val) -> Val {
+        self.pure(Inst::DotBfloats(x, y, sum), Ty::F32)
+    }
+
     pub fn cast(&mut self, cast: Cast, x: Val, ty: Ty) -> Val {
         let from = self.ty(x);
         match (cast, self.inst(x)) {

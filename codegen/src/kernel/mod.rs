@@ -9,12 +9,14 @@ mod clamps;
 mod control;
 mod counters;
 mod index;
+mod matrix;
 mod memory;
 mod print;
 mod prune;
 
 pub use builder::KernelBuilder;
 pub use index::Index;
+pub use matrix::{MatrixOp, MatrixRows};
 pub use memory::pieces;
 use smallvec::{SmallVec, smallvec};
 
@@ -220,6 +222,9 @@ pub enum Inst {
     /// `c` plus the four products of the unsigned bytes of `a` and the signed bytes of `b`. Only
     /// where the target has it.
     DotBytes(Val, Val, Val),
+    /// `c` plus the two products of the bf16 halves of `a` and `b`, with subnormals taken as zero.
+    /// Only where the target has it.
+    DotBfloats(Val, Val, Val),
     Cast(Cast, Val),
     /// Lane `i` takes the operand's lane `order[i]`.
     Permute(Val, Box<[u8]>),
@@ -243,7 +248,8 @@ impl Inst {
             Self::Select(x, y, z)
             | Self::Fma(x, y, z)
             | Self::DotPairs(x, y, z)
-            | Self::DotBytes(x, y, z) => {
+            | Self::DotBytes(x, y, z)
+            | Self::DotBfloats(x, y, z) => {
                 smallvec![x, y, z]
             }
             Self::Load(address, ..) => address.operands().collect(),
@@ -264,6 +270,8 @@ pub enum Statement {
         value: Val,
     },
     Prefetch(Address),
+    /// Only where the target has it.
+    Matrix(MatrixOp),
     For(Box<For>),
     While(Box<While>),
     Switch(Box<Switch>),
@@ -330,6 +338,7 @@ impl Statement {
             Self::Define(value) => kernel.inst(*value).operands(),
             Self::Store { address, value, .. } => address.operands().chain([*value]).collect(),
             Self::Prefetch(address) => address.operands().collect(),
+            Self::Matrix(op) => op.operands(),
             Self::For(s) => s.carried.iter().flat_map(ends).chain([s.start, s.end]).collect(),
             Self::While(s) => s.carried.iter().flat_map(ends).chain([s.condition]).collect(),
             Self::Switch(s) => s

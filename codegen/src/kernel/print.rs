@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Address, Block, Carried, Inst, Kernel, Statement, Ty, Val};
+use super::{Address, Block, Carried, Inst, Kernel, MatrixOp, MatrixRows, Statement, Ty, Val};
 
 impl Display for Kernel {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
@@ -43,6 +43,7 @@ impl Kernel {
             Inst::Fma(..) => "Fma".into(),
             Inst::DotPairs(..) => "DotPairs".into(),
             Inst::DotBytes(..) => "DotBytes".into(),
+            Inst::DotBfloats(..) => "DotBfloats".into(),
             Inst::Permute(_, order) => format!("Permute{order:?}"),
             Inst::Load(address, storage, span) => {
                 return format!("Load{} {span:?} {}", storage.bytes * 8, self.place(address));
@@ -50,6 +51,17 @@ impl Kernel {
             other => return format!("{other:?}"),
         };
         format!("{op} {}", self.names(inst.operands()))
+    }
+
+    fn matrix_op(&self, op: &MatrixOp) -> String {
+        let rows = |rows: &MatrixRows| {
+            format!("{} by {}", self.place(&rows.first), self.name(rows.stride))
+        };
+        match op {
+            MatrixOp::Load { to, from, .. } => format!("Load {to} {}", rows(from)),
+            MatrixOp::Store { from, to } => format!("Store {} {from}", rows(to)),
+            other => format!("{other:?}"),
+        }
     }
 
     fn carried(&self, carried: &[Carried]) -> (String, String) {
@@ -82,6 +94,7 @@ impl Kernel {
                 Statement::Prefetch(address) => {
                     writeln!(f, "{pad}Prefetch {}", self.place(address))?
                 }
+                Statement::Matrix(op) => writeln!(f, "{pad}Matrix{}", self.matrix_op(op))?,
                 Statement::Call(callee, arguments) => {
                     writeln!(
                         f,

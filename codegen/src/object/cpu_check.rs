@@ -9,11 +9,8 @@ use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use runtime::object::interface::Status;
 
 use super::builder::{Body, Functions};
-use crate::processor::Word;
+use crate::processor::{AMX_REQUEST, Processor, Word};
 use crate::target::internal;
-
-/// The first leaf of each range of leaves gives the number of the last.
-const LEAF_RANGE: u32 = 0x8000_0000;
 
 pub struct CpuCheck {
     /// Returns whether the code can run, and if so sets `flag`.
@@ -44,8 +41,11 @@ pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
     for feature in processor.features() {
         *masks.entry(feature.word).or_default() |= 1 << feature.bit;
     }
-    let cpuid = assemble(functions, ".cpuid", 2, cpuid())?;
+    let cpuid = assemble(functions, ".cpuid", 3, cpuid())?;
     let xgetbv = assemble(functions, ".xgetbv", 0, xgetbv())?;
+    let request = (processor == Processor::V4Amx)
+        .then(|| assemble(functions, ".request_amx", 0, request_amx()))
+        .transpose()?;
 
     let name = format!("{}.cpu_is_checked", functions.prefix);
     let flag =
@@ -56,13 +56,13 @@ pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
 
     let function = functions.define(".can_run", Linkage::Local, |b, []| {
         let registers = b.on_stack(16);
-        let read = |b: &mut Body, Word { leaf, register }| {
-            let leaf = b.word(leaf as usize);
-            b.call(cpuid, &[leaf, registers]);
+        let read = |b: &mut Body, Word { leaf, subleaf, register }| {
+            let [leaf, subleaf] = [leaf, subleaf].map(|number| b.word(number as usize));
+            b.call(cpuid, &[leaf, registers, subleaf]);
             b.f.ins().load(types::I32, MemFlagsData::trusted(), registers, 4 * register as i32)
         };
         for (word, mask) in masks {
-            let last = read(b, Word { leaf: word.leaf & LEAF_RANGE, register: 0 });
+            let last = read(b, word.last_leaf());
             let leaf = b.f.ins().iconst(types::I32, i64::from(word.leaf));
             let has_leaf = b.f.ins().icmp(IntCC::UnsignedLessThanOrEqual, leaf, last);
             b.require(has_leaf, |b| b.status(0));
@@ -72,6 +72,11 @@ pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
         if processor.saved_registers() != 0 {
             let saved = b.call(xgetbv, &[]);
             require_bits(b, saved, processor.saved_registers());
+        }
+        if let Some(request) = request {
+            let (error, none) = (b.call(request, &[]), b.status(0));
+            let is_granted = b.f.ins().icmp(IntCC::Equal, error, none);
+            b.require(is_granted, |b| b.status(0));
         }
         let (yes, flag) = (b.status(1), b.data(flag));
         b.f.ins().istore8(MemFlagsData::trusted(), yes, flag, 0);
@@ -103,12 +108,12 @@ fn assemble(
     functions.define_bytes(id, &encoder.take_buffer(), &[])
 }
 
-/// Takes a leaf, and where to store the four registers.
+/// Takes a leaf, where to store the four registers, and a subleaf.
 fn cpuid() -> Assembly {
     let mut code = vec![
         Instruction::with1(Code::Push_r64, Register::RBX)?,
         Instruction::with2(Code::Mov_r32_rm32, Register::EAX, Register::EDI)?,
-        Instruction::with2(Code::Xor_r32_rm32, Register::ECX, Register::ECX)?,
+        Instruction::with2(Code::Mov_r32_rm32, Register::ECX, Register::EDX)?,
         Instruction::with(Code::Cpuid),
     ];
     let registers = [Register::EAX, Register::EBX, Register::ECX, Register::EDX];
@@ -121,6 +126,15 @@ fn cpuid() -> Assembly {
         Instruction::with(Code::Retnq),
     ]);
     Ok(code)
+}
+
+/// Returns zero if Linux grants it.
+fn request_amx() -> Assembly {
+    let arguments = [Register::EAX, Register::EDI, Register::ESI].into_iter().zip(AMX_REQUEST);
+    arguments
+        .map(|(register, value)| Instruction::with2(Code::Mov_r32_imm32, register, value))
+        .chain([Code::Syscall, Code::Retnq].map(|code| Ok(Instruction::with(code))))
+        .collect()
 }
 
 /// Returns the low half of XCR0.

@@ -1,5 +1,6 @@
 //! Arithmetic on vectors.
 
+use hlo::layout::Multiplier;
 use iced_x86::Code;
 
 use super::Emitter;
@@ -18,7 +19,10 @@ impl Emitter<'_> {
             Inst::Select(mask, x, y) => self.select(value, mask, x, y),
             Inst::Fma(x, y, z) => self.fma(value, x, y, z),
             Inst::DotPairs(x, y, sum) => self.dot_pairs(value, x, y, sum),
-            Inst::DotBytes(x, y, sum) => self.dot_bytes(value, x, y, sum),
+            Inst::DotBytes(x, y, sum) => self.accumulate(value, forms::ACCUMULATE_BYTES, x, y, sum),
+            Inst::DotBfloats(x, y, sum) => {
+                self.accumulate(value, forms::ACCUMULATE_BFLOATS, x, y, sum)
+            }
             Inst::Cast(cast, x) => self.cast(value, cast, x),
             Inst::Permute(x, ref order) => self.permute(value, x, order),
             Inst::Load(address, storage, span) => self.load(value, address, storage, span),
@@ -274,17 +278,17 @@ impl Emitter<'_> {
         self.vector(self.form(forms, value), self.width(value), &[destination, second, third]);
     }
 
-    fn dot_bytes(&mut self, value: Val, x: Val, y: Val, sum: Val) {
+    fn accumulate(&mut self, value: Val, form: Form, x: Val, y: Val, sum: Val) {
         self.anywhere(sum);
         let ((x, y), destination) = (self.pair(x, y), self.starting_as(value, sum));
-        self.vector(forms::ACCUMULATE_BYTES, self.width(value), &[destination, x, y]);
+        self.vector(form, self.width(value), &[destination, x, y]);
     }
 
     fn dot_pairs(&mut self, value: Val, x: Val, y: Val, sum: Val) {
         let (width, (x, y)) = (self.width(value), self.register_first(x, y));
         self.anywhere(sum);
         let ((x, y), destination) = (self.pair(x, y), self.starting_as(value, sum));
-        if self.wide == (Wide::Avx512 { vnni: true }) {
+        if matches!(self.wide, Wide::Avx512(multiplier) if multiplier >= Multiplier::Bytes) {
             return self.vector(forms::ACCUMULATE_PAIRS, width, &[destination, x, y]);
         }
         let products = self.temporary(width);

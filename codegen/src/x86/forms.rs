@@ -191,6 +191,8 @@ pub const MUL_SIGNED_HALVES: Form = three!(Vpmuldq b64);
 pub const MUL_ADD_PAIRS: Form = three!(Vpmaddwd);
 pub const ACCUMULATE_PAIRS: Form = three!(Vpdpwssd b32);
 pub const ACCUMULATE_BYTES: Form = three!(Vpdpbusd b32);
+pub const ACCUMULATE_BFLOATS: Form =
+    evex!(EVEX_Vdpbf16ps_ymm_k1z_ymm_ymmm256b32 EVEX_Vdpbf16ps_zmm_k1z_zmm_zmmm512b32);
 pub const MIN_SIGNED: Form = three!(Vpminsd b32);
 pub const MAX_SIGNED: Form = three!(Vpmaxsd b32);
 pub const MIN_UNSIGNED: Form = three!(Vpminud b32);

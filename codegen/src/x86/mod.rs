@@ -10,6 +10,7 @@ mod cast;
 mod forms;
 mod liveness;
 mod loops;
+mod matrices;
 mod memory;
 mod registers;
 mod words;
@@ -65,7 +66,10 @@ pub fn supports(kernel: &Kernel) -> bool {
                 Inst::Cast(Cast::FloatToSigned, _) => kernel.ty(value) == Ty::I32,
                 _ => true,
             },
-            Statement::Store { .. } | Statement::Prefetch(_) | Statement::For(_) => true,
+            Statement::Store { .. }
+            | Statement::Prefetch(_)
+            | Statement::Matrix(_)
+            | Statement::For(_) => true,
             Statement::While(_) | Statement::Switch(_) | Statement::Call(..) => false,
         }
     });
@@ -146,6 +150,7 @@ impl Emitter<'_> {
                     let memory = self.memory(address);
                     self.asm.emit(Code::Prefetcht1_m8, &[memory]);
                 }
+                Statement::Matrix(op) => self.matrix_op(op),
                 Statement::For(ref statement) => self.for_loop(statement),
                 Statement::While(_) | Statement::Switch(_) | Statement::Call(..) => {
                     unreachable!("see `supports`")

@@ -52,7 +52,7 @@ mod tests {
     use super::*;
     use crate::ElementType::I16;
     use crate::interpreter::no_custom_calls;
-    use crate::layout::{Vectors, lay_out};
+    use crate::layout::{Multiplier, Vectors, lay_out};
     use crate::ops::Dot;
     use crate::{Builder, Literal, Op, Type, interpret};
 
@@ -66,7 +66,7 @@ mod tests {
             vec![builder.add(op, &[x[0].convert(I16) + 3, x[1].convert(I16) - 77])]
         })
         .unwrap();
-        let vectors = Vectors { bytes: 64, registers: 32, multiplies_bytes: true };
+        let vectors = Vectors { bytes: 64, registers: 32, multiplier: Multiplier::Bytes };
         let laid_out = lay_out(&function, &[false, true], vectors, false).unwrap();
         assert!(
             laid_out.nodes().iter().any(|n| matches!(&n.op, Op::Contract(op) if op.terms == 4))

@@ -4,6 +4,7 @@
 //! [`crate::ops::Materialize`]. So what moves invariant work out of loops and to load time needs to
 //! know nothing about packing, and the interpreter can check the result.
 
+mod bfloats;
 mod bytes;
 mod chunks;
 mod convolution;
@@ -28,9 +29,26 @@ use product::Product;
 pub struct Vectors {
     pub bytes: usize,
     pub registers: usize,
-    /// Whether one instruction adds four products of bytes to each lane.
-    pub multiplies_bytes: bool,
+    pub multiplier: Multiplier,
 }
+
+/// The instructions that add several products at once. Each has all those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Multiplier {
+    /// Two products of 16-bit integers to each lane.
+    Pairs,
+    /// Four of bytes.
+    Bytes,
+    /// Two of bf16.
+    Bfloats,
+    /// Whole matrices of bytes or bf16.
+    Matrices,
+}
+
+/// The width of the panels that matrix registers read.
+pub const MATRIX_COLUMNS: usize = 32;
+/// With fewer rows, vectors are as fast as matrix registers.
+pub const MATRIX_ROWS: usize = 6;
 
 impl Vectors {
     /// The rows and vectors of accumulators for a product with so many of each. A tile also needs

@@ -3,7 +3,7 @@
 
 use super::narrow::Widened;
 use super::strides::{Strides, joined, strides, transposed};
-use super::{Vectors, bytes};
+use super::{MATRIX_COLUMNS, MATRIX_ROWS, Multiplier, Vectors, bfloats, bytes};
 use crate::ops::{Contract, Dot, Padding, inverse_permutation, other_axes, pick};
 use crate::{Axes, Dims, ElementType, Op, Tensor};
 
@@ -175,12 +175,16 @@ impl<'b> Product<'b> {
         if let Some(outer) = self.deep_loop(&summed, vectors) {
             return self.with_kept(outer).build(fixed, vectors).sum(&[0]);
         }
-        let direction = self.direction(&kept, &mut summed, fixed[1], lanes);
+        let takes_bfloats = self.takes_bfloats(&kept, &summed, vectors);
+        let direction = match takes_bfloats {
+            true => Direction::Panels,
+            false => self.direction(&kept, &mut summed, fixed[1], lanes),
+        };
         let (terms, corrections) = match direction == Direction::Panels {
             true if let Some(offsets) = self.byte_offsets(&summed, fixed[1], vectors) => {
                 (4, self.move_into_bytes(offsets))
             }
-            true if self.takes_pairs(&summed) => (2, Vec::new()),
+            true if takes_bfloats || self.takes_pairs(&summed) => (2, Vec::new()),
             _ => (1, Vec::new()),
         };
         let sums = self.contract(&kept, &summed, direction, terms, fixed[1], vectors);
@@ -299,18 +303,32 @@ impl<'b> Product<'b> {
             factor.tensor.element().is_integer()
                 && ElementType::I16.includes(factor.tensor.element())
         };
-        let is_even = summed
-            .last()
-            .is_some_and(|&last| self.sizes[last].is_multiple_of(2) && lhs.stride(last) == 1);
         matches!(self.element, ElementType::I32 | ElementType::U32)
             && is_short(lhs)
             && is_short(rhs)
-            && is_even
+            && self.has_pairs(summed)
+    }
+
+    /// Whether the terms of the left operand lie in pairs.
+    fn has_pairs(&self, summed: &[usize]) -> bool {
+        let is_even = |last: usize| self.sizes[last].is_multiple_of(2);
+        summed.last().is_some_and(|&last| is_even(last) && self.factors[0].stride(last) == 1)
+    }
+
+    /// Whether the sum can take two products of bf16 at a time, and repays the test of its operands.
+    fn takes_bfloats(&self, kept: &[usize], summed: &[usize], vectors: Vectors) -> bool {
+        vectors.multiplier >= Multiplier::Bfloats
+            && self.element == ElementType::F32
+            && self.factors.iter().all(|factor| factor.tensor.element() == ElementType::BF16)
+            && self.has_pairs(summed)
+            && kept.last().is_some_and(|&last| !self.factors[0].has(last))
+            && self.own_size(0) >= MATRIX_ROWS
+            && self.own_size(1) >= MATRIX_COLUMNS
     }
 
     /// The operands' offsets, if the sum can take four products of bytes at a time and gains by it.
     fn byte_offsets(&self, summed: &[usize], is_fixed: bool, vectors: Vectors) -> Option<[i32; 2]> {
-        let suits = vectors.multiplies_bytes
+        let suits = vectors.multiplier >= Multiplier::Bytes
             && self.takes_pairs(summed)
             && self.sizes[*summed.last()?].is_multiple_of(4);
         let offsets =
@@ -350,14 +368,19 @@ impl<'b> Product<'b> {
         is_fixed: bool,
         vectors: Vectors,
     ) -> Tensor<'b> {
-        let paired = terms == 2;
+        let is_bfloat = terms == 2 && self.element.is_float();
+        let paired = terms == 2 && !is_bfloat;
         let (groups, rank) = self.groups(kept, summed, direction);
         let [mut lhs, mut rhs] =
             self.factors.each_ref().map(|factor| factor.grouped(&groups, &self.sizes));
         let rows = self.own_size(0);
 
         // An element of the left operand meets many columns, so it is widened once, beforehand.
-        let computed = if paired { ElementType::I16 } else { self.element };
+        let computed = match terms {
+            2 if is_bfloat => ElementType::BF16,
+            2 => ElementType::I16,
+            _ => self.element,
+        };
         if computed.is_float() || paired {
             lhs.tensor = converted_at_source(lhs.tensor, computed);
         }
@@ -369,6 +392,11 @@ impl<'b> Product<'b> {
             // An operand that is read once comes from memory faster as several streams.
             let width = match rows {
                 1..=3 => lanes,
+                MATRIX_ROWS..
+                    if vectors.multiplier == Multiplier::Matrices && (is_bfloat || terms == 4) =>
+                {
+                    MATRIX_COLUMNS
+                }
                 _ => lanes * vectors.tile(rows, rhs.tensor.dim(axis).div_ceil(lanes)).1,
             };
             if paired && is_fixed {
@@ -398,7 +426,11 @@ impl<'b> Product<'b> {
             terms,
             widens,
         };
-        lhs.tensor.builder.add(op, &[lhs.tensor, rhs.tensor])
+        let mut operands = vec![lhs.tensor, rhs.tensor];
+        if is_bfloat {
+            operands.push(bfloats::stays_normal(self.factors.each_ref().map(|f| f.tensor)));
+        }
+        lhs.tensor.builder.add(op, &operands)
     }
 }
 

@@ -154,7 +154,12 @@ pub fn convolve<'b>(
     let suits = match is_float {
         true => !exact && Widened::find(kernel).is_none(),
         // The transforms widen bytes, which halves VNNI's rate.
-        false if vectors.multiplies_bytes && bytes::offsets([input, kernel]).is_some() => false,
+        false
+            if vectors.multiplier >= super::Multiplier::Bytes
+                && bytes::offsets([input, kernel]).is_some() =>
+        {
+            false
+        }
         false => input.element().is_integer() && op.element == I32,
     };
     let is_dense = |axis: &WindowAxis| {

@@ -46,8 +46,9 @@ pub struct Contract {
     pub element: ElementType,
     /// The loop that vectors run along: the last of the result's, or the last summed one.
     pub across: usize,
-    /// How many terms the operands are laid out to add at a time: two of 16-bit integers, four of
-    /// unsigned by signed bytes, or else one.
+    /// How many terms the operands are laid out to add at a time: two of 16-bit integers or bf16,
+    /// four of unsigned by signed bytes, or else one. Pairs of bf16 come with a third operand, a
+    /// boolean that promises that nothing in the sum is subnormal.
     pub terms: usize,
     /// Whether the kernel computes the right operand as it goes, from something narrower.
     pub widens: bool,
@@ -77,7 +78,10 @@ impl Contract {
 
 impl Infer for Contract {
     fn infer(&self, operands: &[&Type]) -> Result<Types> {
-        let [lhs, rhs] = check::arity(operands)?;
+        let [lhs, rhs] = check::arity(match operands {
+            [factors @ .., _] if self.terms == 2 && self.element.is_float() => factors,
+            _ => operands,
+        })?;
         Ok([Type::new(self.element, &self.loop_sizes(lhs, rhs)?[..self.rank])].into())
     }
 }

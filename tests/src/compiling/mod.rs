@@ -37,7 +37,14 @@ fn small_integers(function: &Function) -> Vec<Literal> {
 /// Requires the interpreter's bits from every emitter and thread count, with and without weights.
 fn agrees_on(function: &Function, inputs: &[Literal]) {
     let expected = interpret(function, inputs);
-    for ((name, options), threads) in targets().into_iter().zip([5, 2, 1, 3]) {
+    let mut targets = targets();
+    // Where there is AMX, the native code leaves these instructions few products.
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512bf16") {
+        let options = codegen::Options { cpu: codegen::Cpu::V4Bf16, ..Default::default() };
+        targets.push(("x86-64-v4-bf16", options));
+    }
+    for ((name, options), threads) in targets.into_iter().zip([5, 2, 1, 3, 2]) {
         for signature in [Signature::default(), last_is_fixed(function)] {
             let program = codegen::compile(function, &signature, &options).unwrap();
             let results: Vec<_> = with_guard_pages(Guard::End, || {

@@ -12,6 +12,9 @@ trials_of!(
     products,
     integer_products,
     byte_products,
+    matrix_products,
+    matrix_convolutions,
+    subnormal_bfloats,
     depthwise_convolutions,
     widened_weights,
     padded_convolutions,
@@ -92,6 +95,52 @@ fn byte_products() {
             let [x, w] = [(x, zeros[0]), (w, zeros[1])].map(|(x, zero)| x.convert(I16) - zero);
             same_size(x, w, I32)
         }));
+    }
+}
+
+/// Rows, terms and columns that are left over after whole matrices, and tails that change the lanes.
+fn matrix_products() {
+    for (element, sum) in [(I8, I32), (BF16, F32)] {
+        for [m, k, n] in [[6, 128, 33], [37, 268, 70], [64, 200, 48], [17, 64, 32]] {
+            let types = [Type::new(element, &[m, k]), Type::new(element, &[k, n])];
+            agrees(&of_two(types, |a, b| match (m, dot(a, b, 0, sum)) {
+                (6, sums) => sums.convert(F64) + 0.5,
+                (17, sums) => sums.convert(I32) / (a.builder.iota(Type::new(I32, &[m, n]), 1) + 1),
+                (_, sums) => sums + sums.builder.iota(sums.ty(), 1),
+            }));
+        }
+    }
+}
+
+/// The rows of a matrix must not cross the end of an image's row, and 17 pixels allow no matrix.
+fn matrix_convolutions() {
+    for (element, sum) in [(U8, I32), (BF16, F32)] {
+        for width in [7, 17, 20] {
+            let types =
+                [Type::new(element, &[1, 3, width, 12]), Type::new(element, &[3, 3, 12, 35])];
+            agrees(&of_two(types, |x, w| same_size(x, w, sum)));
+        }
+    }
+}
+
+/// Each result has two terms that count, so it is the same in any order.
+fn subnormal_bfloats() {
+    let types = [Type::new(BF16, &[16, 64]), Type::new(BF16, &[64, 32])];
+    let function = of_two(types.clone(), |a, b| dot(a, b, 0, F32));
+    // A subnormal on either side, a subnormal product, and a difference at either side of the limit.
+    for exponents in [[-126, 100], [100, -126], [-70, -65], [-56, -57], [-56, -56]] {
+        let mantissas = if exponents.contains(&-126) {
+            [[0.5, 0.25], [0.5, 0.25]]
+        } else {
+            [[129.0, 130.0], [129.0, -128.0]].map(|pair| pair.map(|x| x / 128.0))
+        };
+        let inputs = [0, 1].map(|side| {
+            let term = |position: usize| [position % 64, position / 32][side];
+            let value = |position| mantissas[side].get(term(position)).copied().unwrap_or(0.0);
+            let values = (0..types[side].len()).map(|p| value(p) * 2f64.powi(exponents[side]));
+            Literal::from_f64s(types[side].clone(), values)
+        });
+        agrees_on(&function, &inputs);
     }
 }
 

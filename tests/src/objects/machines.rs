@@ -90,6 +90,7 @@ fn lesser_processors() {
         (Cpu::V2, Some("Nehalem"), &["core2duo"][..]),
         (Cpu::V3, Some("Haswell"), &["Nehalem", "IvyBridge", "Haswell,-fma", "Haswell,-xsave"]),
         (Cpu::V4Vnni, None, &["Haswell"]),
+        (Cpu::V4Amx, None, &["Haswell"]),
     ] {
         let mut options = Options::default();
         options.cpu = cpu;

@@ -1,16 +1,19 @@
 //! Products. A tile of results stays in registers through the whole sum, and the fused tail is
 //! applied to it there, so no partial sum is ever stored.
 
+mod matrices;
 mod prefetch;
 mod sum;
 
+use hlo::layout::{MATRIX_COLUMNS, Multiplier};
 use hlo::ops::{Binary, Contract, reshape_groups};
-use hlo::{Dims, Node, Op};
+use hlo::{Dims, Node, Op, Value};
+use matrices::Matrices;
 
-use super::nest::{self, Level, whole};
+use super::nest::{self, Extent, Level, whole};
 use super::{DISTANT_BYTES, Schedule};
 use crate::element::Point;
-use crate::kernel::{Index, Val};
+use crate::kernel::{Cast, Index, MatrixOp, Ty, Val};
 use crate::scalar;
 
 /// A right operand up to this size stays in the second-level cache, so the result can be written
@@ -22,7 +25,10 @@ const BLOCK_BYTES: usize = 192 << 10;
 const LEAST_BLOCK_ROWS: usize = 144;
 /// A shorter sum ends before the lines of its tile could arrive.
 const LEAST_DEPTH_TO_FETCH: usize = 32;
+/// The rows that one turn of a loop takes, when only the tail is left to do.
+const ROWS_OF_A_TAIL: usize = 2;
 
+#[derive(Clone)]
 struct Product<'p> {
     op: &'p Contract,
     node: &'p Node,
@@ -34,6 +40,9 @@ struct Product<'p> {
     /// The distance in elements from one panel of the right operand to the next, if it is worth
     /// fetching ahead.
     next_panel: Option<i64>,
+    /// The operand that allows the instructions for pairs of bf16, if they are to be used.
+    stays_normal: Option<Value>,
+    matrices: Option<Matrices>,
 }
 
 impl Schedule<'_> {
@@ -50,7 +59,16 @@ impl Schedule<'_> {
         if op.terms < 4 && self.starts_again_for(sizes.get(op.across).copied().unwrap_or(1)) {
             return;
         }
-        let mut product = Product { op, node, sizes, rows, step: 1, next_panel: None };
+        let mut product = Product {
+            op,
+            node,
+            sizes,
+            rows,
+            step: 1,
+            next_panel: None,
+            stays_normal: None,
+            matrices: None,
+        };
         if op.across >= op.rank && product.sizes.len() > op.rank {
             self.along_depth(&product);
         } else {
@@ -63,6 +81,9 @@ impl Schedule<'_> {
                 )
             {
                 product.step = op.terms;
+                let has_bfloats = self.vectors.multiplier >= Multiplier::Bfloats;
+                product.stays_normal = node.operands.get(2).copied().filter(|_| has_bfloats);
+                product.matrices = self.configure_matrices(&product);
             }
             self.along_columns(product);
         }
@@ -102,10 +123,12 @@ impl Schedule<'_> {
         let Some(&columns) = kept.last() else { return self.map() };
         let (across, depth) = (op.rank - 1, summed.iter().product::<usize>());
         let row_count = product.rows.map_or(1, |walker| kept[walker]);
-        let (height, vectors) = match self.sliding_run(&product) {
-            Some(run) => self.sliding_tile(run, columns.div_ceil(lanes)),
-            None => self.vectors.tile(row_count, columns.div_ceil(lanes)),
+        let (height, vectors) = match (product.matrices, self.sliding_run(&product)) {
+            (Some(matrices), _) => (2 * matrices.height, MATRIX_COLUMNS / lanes),
+            (_, Some(run)) => self.sliding_tile(run, columns.div_ceil(lanes)),
+            _ => self.vectors.tile(row_count, columns.div_ceil(lanes)),
         };
+        let tiles = if product.matrices.is_some() { Level::new } else { Level::even };
         let width = vectors * lanes;
         let [lhs_bytes, rhs_bytes] =
             [0, 1].map(|side| depth * self.e.ty(product.node.operands[side]).element.bytes());
@@ -119,7 +142,7 @@ impl Schedule<'_> {
                 if rhs_bytes * columns <= RESIDENT_BYTES && row_count >= 8 * height
                     || columns <= width =>
             {
-                levels.extend([Level::even(rows, height), Level::new(across, width)]);
+                levels.extend([tiles(rows, height), Level::new(across, width)]);
             }
             Some(rows) => {
                 let tasks =
@@ -133,12 +156,12 @@ impl Schedule<'_> {
                 levels.extend([
                     Level::new(rows, row_count.div_ceil(blocks).next_multiple_of(height)),
                     Level::new(across, width),
-                    Level::even(rows, height),
+                    tiles(rows, height),
                 ]);
                 shared += 1;
             }
         }
-        let (tile, dims) = (whole(kept), Dims::from(kept));
+        let tile = whole(kept);
         if product.rows.is_some() && self.e.ty(product.node.operands[1]).bytes() > DISTANT_BYTES {
             product.next_panel = self
                 .distance(&product, 1, across, width)
@@ -149,41 +172,81 @@ impl Schedule<'_> {
             && product.rows.is_some()
             && depth >= LEAST_DEPTH_TO_FETCH
             && self.e.ty(product.node.result()).bytes() > DISTANT_BYTES;
-        let (total, addends) = sum::integer_addends(self.e.function, product.node.result());
         self.outer_nest(&tile, &levels, shared, &mut |s, tile| {
-            let vectors = nest::vectors(tile, Some(across), lanes);
-            let points: Vec<_> = vectors
-                .iter()
-                .map(|(indices, lanes)| Point::new(&dims, indices.clone(), *lanes))
-                .collect();
             if fetches_tail {
-                s.fetch_tail(&points);
+                s.fetch_tail(&nest::points(&product.sizes[..op.rank], tile, Some(across), lanes));
             }
-            let initial =
-                points.iter().map(|point| s.initial_sum(&addends, op.element, point)).collect();
-            let sums = s.sum_tile(&product, tile, &vectors, initial);
+            let Some(stays_normal) = product.stays_normal else { return s.tile(&product, tile) };
+            let holds = s.e.at(stays_normal, &Point::scalar());
+            let careful = Product { stays_normal: None, matrices: None, ..product.clone() };
+            for (mask, product) in [(holds, &product), (s.e.b.not(holds), &careful)] {
+                let flag = s.e.b.cast(Cast::AnyLane, mask, Ty::Index);
+                let open = s.e.b.open_if(flag, &[], false);
+                s.tile(product, tile);
+                s.e.b.close_loop(open, &[]);
+            }
+        });
+        if product.matrices.is_some() {
+            self.e.b.matrix_op(MatrixOp::Release);
+        }
+    }
+
+    /// Computes and stores a tile, in as many parts as the vector registers need.
+    fn tile(&mut self, product: &Product, tile: &[Extent]) {
+        let (op, lanes) = (product.op, self.lanes());
+        let (across, mut summed) = (op.rank - 1, whole(&product.sizes[op.rank..]));
+        let mut parts = None;
+        if let Some(rows) = product.rows.filter(|_| product.step > 1) {
+            let (height, _) = self.vectors.tile(tile[rows].len, tile[across].len.div_ceil(lanes));
+            parts = Some(Level::even(rows, height));
+            if let (Some(matrices), Some(last)) = (&product.matrices, summed.last_mut()) {
+                self.multiply_matrices(product, matrices, tile);
+                *last = Extent { start: matrices.covered.into(), len: last.len - matrices.covered };
+                if last.len == 0 {
+                    parts = Some(Level::new(rows, ROWS_OF_A_TAIL));
+                }
+            }
+        }
+        let (total, addends) = sum::integer_addends(self.e.function, product.node.result());
+        self.nest(tile, parts.as_slice(), Vec::new(), &mut |s, part, carried| {
+            let vectors = nest::vectors(part, Some(across), lanes);
+            let points = nest::points(&product.sizes[..op.rank], part, Some(across), lanes);
+            let start = |((indices, _), point): (&(Vec<Index>, usize), &Point)| {
+                let sums = product.matrices.map(|m| s.matrix_sums(product, &m, tile, indices));
+                s.initial_sum(sums, &addends, op.element, point)
+            };
+            let mut sums: Vec<_> = vectors.iter().zip(&points).map(start).collect();
+            if summed.iter().all(|extent| extent.len > 0) {
+                sums = s.sum_tile(product, part, &summed, &vectors, sums);
+            }
             for (points, sums) in points.chunks(2).zip(sums.chunks(2)) {
                 s.store_results(points, &[total], sums);
             }
+            carried
         });
+    }
+
+    /// The size of the innermost of the left operand's axes that were joined into the rows.
+    fn innermost_run(&self, product: &Product) -> Option<usize> {
+        let (op, lhs) = (product.op, product.node.operands[0]);
+        let axis = op.lhs.iter().position(|&walker| Some(walker) == product.rows)?;
+        let dims = &self.e.ty(lhs).dims;
+        match self.e.function.node(lhs) {
+            Some(Node { op: Op::Reshape(_), operands, .. }) => {
+                let source = &self.e.ty(operands[0]).dims;
+                let (from, _) =
+                    reshape_groups(source, dims).into_iter().find(|(_, to)| to.contains(&axis))?;
+                source[from].iter().copied().rfind(|&dim| dim > 1)
+            }
+            _ => Some(dims[axis]),
+        }
     }
 
     /// If the left operand differs from column to column, as in a depthwise convolution: how many
     /// rows lie evenly spaced in it.
     fn sliding_run(&self, product: &Product) -> Option<usize> {
-        let (op, lhs) = (product.op, product.node.operands[0]);
-        let axis = op.lhs.iter().position(|&walker| Some(walker) == product.rows)?;
-        let dims = &self.e.ty(lhs).dims;
-        let run = match self.e.function.node(lhs) {
-            Some(Node { op: Op::Reshape(_), operands, .. }) => {
-                let source = &self.e.ty(operands[0]).dims;
-                let (from, _) =
-                    reshape_groups(source, dims).into_iter().find(|(_, to)| to.contains(&axis))?;
-                source[from].iter().copied().rfind(|&dim| dim > 1)?
-            }
-            _ => dims[axis],
-        };
-        (op.lhs.contains(&(op.rank - 1)) && self.vectors.bytes > 16).then_some(run)
+        let slides = product.op.lhs.contains(&(product.op.rank - 1)) && self.vectors.bytes > 16;
+        self.innermost_run(product).filter(|_| slides)
     }
 
     /// Rows of one run read the same elements at different taps, so a tile should not cross its end.

@@ -1,15 +1,16 @@
 //! The loops that sum one tile of a product, and the instructions that add its terms.
 
+use hlo::layout::Multiplier;
 use hlo::ops::Binary;
 use hlo::{ElementType, Function, Op, Value};
 
 use super::Product;
 use crate::element::{Point, storage};
-use crate::kernel::Binary::{And, Mul, Or, ShiftRightUnsigned};
-use crate::kernel::{Index, Span, Storage, Ty, Val};
+use crate::kernel::Binary::{And, Mul, Or, ShiftLeft, ShiftRightUnsigned};
+use crate::kernel::{Cast, Index, Span, Storage, Ty, Val};
 use crate::scalar;
 use crate::schedule::Schedule;
-use crate::schedule::nest::{self, Extent, Level, whole};
+use crate::schedule::nest::{self, Extent, Level};
 
 /// A row of a window with up to so many taps is unrolled whole.
 const MOST_TAPS: usize = 5;
@@ -37,11 +38,12 @@ pub fn integer_addends(body: &Function, sum: Value) -> (Value, Vec<Value>) {
 impl Schedule<'_> {
     pub(super) fn initial_sum(
         &mut self,
+        so_far: Option<Val>,
         addends: &[Value],
         element: ElementType,
         point: &Point,
     ) -> Val {
-        let addends = self.e.each(addends, point).into_iter();
+        let addends = self.e.each(addends, point).into_iter().chain(so_far);
         let add = |a, b| scalar::apply(self.e.b, &Binary::Add.into(), element, &[a, b]);
         addends.reduce(add).unwrap_or_else(|| scalar::constant(self.e.b, element, 0))
     }
@@ -55,6 +57,7 @@ impl Schedule<'_> {
         &mut self,
         product: &Product,
         tile: &[Extent],
+        summed: &[Extent],
         vectors: &[(Vec<Index>, usize)],
         mut initial: Vec<Val>,
     ) -> Vec<Val> {
@@ -70,34 +73,29 @@ impl Schedule<'_> {
         // A few accumulators would wait for each other, so they take turns with copies of themselves.
         let copies = (8 / vectors.len())
             .clamp(1, unrolling)
-            .min(product.sizes[op.rank..].iter().product::<usize>().div_ceil(8));
+            .min(summed.iter().map(|extent| extent.len).product::<usize>().div_ceil(8));
         initial.resize(copies * vectors.len(), scalar::constant(self.e.b, op.element, 0));
         let levels = self.summed_levels(product, unrolling * step);
-        let sums = self.nest(
-            &whole(&product.sizes[op.rank..]),
-            &levels,
-            initial,
-            &mut |s, part, mut sums| {
+        let sums = self.nest(summed, &levels, initial, &mut |s, part, mut sums| {
+            if product.matrices.is_none() {
                 s.fetch_next_panel(product, tile, part);
-                let turns: Vec<_> =
-                    nest::vectors(part, None, 1).into_iter().step_by(step).collect();
-                let mut order: Vec<_> = (0..turns.len())
-                    .flat_map(|turn| (0..vectors.len()).map(move |i| (turn, i)))
-                    .collect();
-                if slides {
-                    // Only a window's worth of loads is then alive.
-                    let across = tile[op.rank - 1].len.div_ceil(s.lanes());
-                    order.sort_by_key(|&(_, i)| (i % across, i));
-                }
-                for (turn, i) in order {
-                    let ((kept, lanes), sum) =
-                        (&vectors[i], &mut sums[turn % copies * vectors.len() + i]);
-                    *sum =
-                        s.add_terms(product, &[&kept[..], &turns[turn].0].concat(), *lanes, *sum);
-                }
-                sums
-            },
-        );
+            }
+            let turns: Vec<_> = nest::vectors(part, None, 1).into_iter().step_by(step).collect();
+            let mut order: Vec<_> = (0..turns.len())
+                .flat_map(|turn| (0..vectors.len()).map(move |i| (turn, i)))
+                .collect();
+            if slides {
+                // Only a window's worth of loads is then alive.
+                let across = tile[op.rank - 1].len.div_ceil(s.lanes());
+                order.sort_by_key(|&(_, i)| (i % across, i));
+            }
+            for (turn, i) in order {
+                let ((kept, lanes), sum) =
+                    (&vectors[i], &mut sums[turn % copies * vectors.len() + i]);
+                *sum = s.add_terms(product, &[&kept[..], &turns[turn].0].concat(), *lanes, *sum);
+            }
+            sums
+        });
         let total = |first: usize| {
             let copies = sums[first..].iter().step_by(vectors.len()).copied();
             copies
@@ -140,10 +138,24 @@ impl Schedule<'_> {
             self.e.b.load(Ty::I32, address, storage, span)
         });
         match product.step {
+            2 if product.stays_normal.is_some() => self.e.b.dot_bfloats(lhs, rhs, sum),
+            2 if op.element.is_float() => self.widened_bfloats(lhs, rhs, sum),
             2 => self.e.b.dot_pairs(lhs, rhs, sum),
-            _ if self.vectors.multiplies_bytes => self.e.b.dot_bytes(lhs, rhs, sum),
+            _ if self.vectors.multiplier >= Multiplier::Bytes => self.e.b.dot_bytes(lhs, rhs, sum),
             _ => self.bytes_in_pairs(lhs, rhs, sum),
         }
+    }
+
+    /// Unlike the instruction for pairs of bf16, this keeps subnormals.
+    fn widened_bfloats(&mut self, lhs: Val, rhs: Val, sum: Val) -> Val {
+        let b = &mut *self.e.b;
+        [(ShiftLeft, 16), (And, 0xffff_0000)].into_iter().fold(sum, |sum, (op, constant)| {
+            let [x, y] = [lhs, rhs].map(|pair| {
+                let half = b.with_constant(op, pair, constant);
+                b.cast(Cast::Bits, half, Ty::F32)
+            });
+            b.mul_add(x, y, sum)
+        })
     }
 
     /// For a product that was laid out for VNNI, and whose tail then needs Cranelift.

@@ -3,10 +3,15 @@
 //! One table says what Cranelift may use, what this machine is, and what an object checks before
 //! it runs.
 
+mod host;
+
 use std::fmt;
-use std::sync::LazyLock;
 
 use hlo::{Error, Result};
+
+/// The Linux system call, and its arguments, without which AMX faults: `arch_prctl` for permission
+/// to use the matrix registers.
+pub const AMX_REQUEST: [u32; 3] = [158, 0x1023, 18];
 
 /// Each level of x86-64 has all the features of those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -17,13 +22,23 @@ pub enum Processor {
     V3,
     V4,
     V4Vnni,
+    V4Bf16,
+    V4Amx,
 }
 
 /// A leaf of `cpuid`, and a position among eax, ebx, ecx and edx.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Word {
     pub leaf: u32,
+    pub subleaf: u32,
     pub register: usize,
+}
+
+impl Word {
+    /// The word that gives the last leaf of this one's range.
+    pub fn last_leaf(self) -> Self {
+        Self { leaf: self.leaf & 0x8000_0000, subleaf: 0, register: 0 }
+    }
 }
 
 pub struct Feature {
@@ -33,22 +48,17 @@ pub struct Feature {
     pub bit: u32,
 }
 
-const BASIC: Word = Word { leaf: 1, register: 2 };
-const STRUCTURED: Word = Word { leaf: 7, register: 1 };
-const STRUCTURED_2: Word = Word { leaf: 7, register: 2 };
-const EXTENDED: Word = Word { leaf: 0x8000_0001, register: 2 };
+const BASIC: Word = Word { leaf: 1, subleaf: 0, register: 2 };
+const STRUCTURED: Word = Word { leaf: 7, subleaf: 0, register: 1 };
+const STRUCTURED_2: Word = Word { leaf: 7, subleaf: 0, register: 2 };
+const STRUCTURED_3: Word = Word { leaf: 7, subleaf: 0, register: 3 };
+const STRUCTURED_4: Word = Word { leaf: 7, subleaf: 1, register: 0 };
+const EXTENDED: Word = Word { leaf: 0x8000_0001, subleaf: 0, register: 2 };
 
 macro_rules! features {
     ($($level:ident $name:tt $word:ident $bit:literal $flag:expr,)*) => {
         const FEATURES: &[Feature] =
             &[$(Feature { level: Processor::$level, cranelift_flag: $flag, word: $word, bit: $bit },)*];
-
-        /// The first level that this machine falls short of.
-        #[cfg(target_arch = "x86_64")]
-        fn first_missing() -> Option<Processor> {
-            let present = [$(std::arch::is_x86_feature_detected!($name)),*];
-            FEATURES.iter().zip(present).find(|(_, is_present)| !is_present).map(|(f, _)| f.level)
-        }
     };
 }
 
@@ -72,13 +82,16 @@ features! {
     V4 "avx512bw" STRUCTURED 30 None,
     V4 "avx512vl" STRUCTURED 31 Some("has_avx512vl"),
     V4Vnni "avx512vnni" STRUCTURED_2 11 Some("has_avx512vnni"),
+    V4Bf16 "avx512bf16" STRUCTURED_4 5 None,
+    V4Amx "amx-bf16" STRUCTURED_3 22 None,
+    V4Amx "amx-tile" STRUCTURED_3 24 None,
+    V4Amx "amx-int8" STRUCTURED_3 25 None,
 }
 
 impl Processor {
-    /// The best that this machine runs.
-    pub fn host() -> Result<Self> {
-        static HOST: LazyLock<Option<Processor>> = LazyLock::new(detect);
-        HOST.ok_or_else(|| {
+    /// The best that this machine runs, up to `most`.
+    pub fn host(most: Self) -> Result<Self> {
+        host::best(most).ok_or_else(|| {
             Error::new("this processor is neither AArch64 nor x86-64-v2 (SSE4.2) or later")
         })
     }
@@ -92,21 +105,10 @@ impl Processor {
         match self {
             Self::Arm | Self::V2 => 0,
             Self::V3 => 0b0000_0110,
-            Self::V4 | Self::V4Vnni => 0b1110_0110,
+            Self::V4 | Self::V4Vnni | Self::V4Bf16 => 0b1110_0110,
+            Self::V4Amx => 0b11 << 17 | 0b1110_0110,
         }
     }
-}
-
-#[cfg(target_arch = "x86_64")]
-fn detect() -> Option<Processor> {
-    let missing = first_missing();
-    let levels = FEATURES.iter().map(|feature| feature.level);
-    levels.take_while(|&level| Some(level) != missing).last()
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-fn detect() -> Option<Processor> {
-    cfg!(target_arch = "aarch64").then_some(Processor::Arm)
 }
 
 impl fmt::Display for Processor {
@@ -117,6 +119,8 @@ impl fmt::Display for Processor {
             Self::V3 => "x86-64-v3",
             Self::V4 => "x86-64-v4",
             Self::V4Vnni => "x86-64-v4-vnni",
+            Self::V4Bf16 => "x86-64-v4-bf16",
+            Self::V4Amx => "x86-64-v4-amx",
         })
     }
 }
