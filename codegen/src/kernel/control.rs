@@ -1,5 +1,7 @@
 //! Loops, branches and calls, and the order of statements within a block.
 
+use std::collections::VecDeque;
+
 use rustc_hash::FxHashSet;
 
 use super::builder::Scope;
@@ -182,36 +184,29 @@ impl KernelBuilder {
 
     /// Merges the runs of statements that start at `marks`, taking one from each in turn. Long
     /// chains of dependent ops fill the processor's scheduler unless independent ones lie between.
+    /// No run may touch memory that another writes.
     pub fn interleave(&mut self, marks: &[usize]) {
         let depth = self.scopes.len() - 1;
         let block = &mut self.scopes[depth].block;
+        if block[marks[0]..].iter().any(|statement| !statement.blocks().is_empty()) {
+            return;
+        }
         let defined = |statement: &Statement| {
             if let Statement::Define(v) = statement { Some(*v) } else { None }
         };
-        let Some(values) = block[marks[0]..].iter().map(defined).collect::<Option<Vec<_>>>() else {
-            return;
-        };
-        let ends = marks[1..].iter().copied().chain([block.len()]);
-        let mut runs: Vec<_> = marks
-            .iter()
-            .zip(ends)
-            .map(|(start, end)| &values[start - marks[0]..end - marks[0]])
-            .collect();
-        let mut pending: FxHashSet<_> = values.iter().copied().collect();
-        block.truncate(marks[0]);
-        while !pending.is_empty() {
-            for run in &mut runs {
-                if let [value, rest @ ..] = run
-                    && !self
-                        .kernel
-                        .inst(*value)
-                        .operands()
-                        .iter()
-                        .any(|operand| pending.contains(operand))
-                {
-                    pending.remove(value);
-                    block.push(Statement::Define(*value));
-                    *run = rest;
+        let mut pending: FxHashSet<_> = block[marks[0]..].iter().filter_map(defined).collect();
+        let mut runs: Vec<_> =
+            marks.iter().rev().map(|&mark| VecDeque::from(block.split_off(mark))).collect();
+        while runs.iter().any(|run| !run.is_empty()) {
+            for run in runs.iter_mut().rev() {
+                let is_ready = |statement: &mut Statement| {
+                    !statement.operands(&self.kernel).iter().any(|x| pending.contains(x))
+                };
+                if let Some(statement) = run.pop_front_if(is_ready) {
+                    if let Some(value) = defined(&statement) {
+                        pending.remove(&value);
+                    }
+                    block.push(statement);
                 }
             }
         }

@@ -16,6 +16,7 @@ use crate::scalar;
 
 /// Beyond this the kept values would leave the cache, and are computed again instead.
 const MOST_KEPT_BYTES: usize = 256 << 10;
+const MOST_MINGLED_ROWS: usize = 4;
 
 /// Does the work of some points of a row, and maps the values that the loops carry.
 type Step<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Point], Vec<Val>) -> Vec<Val> + 'v;
@@ -69,7 +70,7 @@ impl<'s> Schedule<'s> {
         self.prefers_scalars =
             reductions.iter().all(|node| self.merger(node).is_none()) && per_element.is_empty();
         // Merging the lanes is most of the work on a short row.
-        if self.starts_again_for(length / 2) {
+        if self.starts_again_for(length) {
             return;
         }
         self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes());
@@ -77,7 +78,11 @@ impl<'s> Schedule<'s> {
         let last = reductions[reductions.len() - 1];
         let waits = needs(body, &hlo::ops::pick(body.results(), &per_element), last);
         let writing = reductions.len() - usize::from(!waits && self.has_lanes(last));
-        let mut room = MOST_KEPT_BYTES;
+        // A short row has no loops, so its values stay in registers.
+        let is_short = length <= 2 * self.lanes()
+            && domain.axes(true).len() == 1
+            && reductions.iter().all(|node| self.has_lanes(node));
+        let mut room = if is_short { 0 } else { MOST_KEPT_BYTES };
         let mut kept = Vec::new();
         for (value, pass) in shared_values(body, reductions, writing, domain.len()) {
             let bytes = length.saturating_mul(body.ty(value).element.bytes());
@@ -94,9 +99,14 @@ impl<'s> Schedule<'s> {
         for tile in rows.domain.kept_boxes() {
             let mut levels: Vec<_> = outer.iter().map(|&axis| Level::new(axis, 1)).collect();
             if let (Some(level), Some(&axis)) = (levels.last_mut(), outer.last()) {
-                *level = Level::new(axis, self.rows_in_block(&rows, tile[axis].len));
+                let count = match is_short {
+                    true => self.unrolling(rows.domain.cost).min(MOST_MINGLED_ROWS),
+                    false => self.rows_in_block(&rows, tile[axis].len),
+                };
+                *level = Level::new(axis, count);
             }
             self.outer_nest(&tile, &levels, levels.len(), &mut |s, block| match outer.last() {
+                Some(&axis) if is_short => s.short_rows(&rows, block, axis),
                 Some(&axis) if block[axis].len > 1 => s.overlapped_rows(&rows, block, axis),
                 _ => {
                     s.reduce_passes(&rows, block, None);
@@ -104,6 +114,19 @@ impl<'s> Schedule<'s> {
                 }
             });
         }
+    }
+
+    /// A short row is one long chain of dependent instructions, so several are mingled.
+    fn short_rows(&mut self, rows: &Rows, block: &[Extent], axis: usize) {
+        let mut marks = Vec::new();
+        for offset in 0..block[axis].len {
+            let mut row = block.to_vec();
+            row[axis] = Extent { start: block[axis].start.clone() + offset as i64, len: 1 };
+            marks.push(self.e.b.mark());
+            self.reduce_passes(rows, &row, None);
+            self.write_row(rows, &row);
+        }
+        self.e.b.interleave(&marks);
     }
 
     /// Makes every pass over a row but the one that writes it.
