@@ -1,14 +1,19 @@
-//! A huge tensor that one product makes and another consumes, such as the scores of attention over
-//! a long sequence, is made a few rows at a time. It then stays in the cache and takes little memory.
+//! A huge tensor that one product makes and another consumes, such as the scores of attention, is
+//! made a few batches or rows at a time. It then stays in the cache and takes little memory.
+//!
+//! A loop cuts one axis. Its body is laid out in turn, which may cut the next.
 
 use std::collections::BTreeMap;
 
 use crate::ops::{Binary, Dot, other_axes, reshape_groups};
 use crate::{Builder, Function, Node, Op, Result, Tensor, Value};
 
-/// Below this, measurements showed no gain.
-const HUGE_BYTES: usize = 16 << 20;
-const CHUNK_BYTES: usize = 4 << 20;
+/// Smaller chunks lose more to copying their inputs than they gain from the cache.
+const CHUNK_BYTES: usize = 2 << 20;
+const HUGE_BYTES: usize = CHUNK_BYTES * 3 / 2;
+/// Each chunk of rows reads all of the other operand, so it grows with that, up to this size.
+const MOST_CHUNK_BYTES: usize = 4 << 20;
+const LEAST_ROW_CHUNKS: usize = 4;
 /// With fewer rows, reading the products' other operands for each chunk would be the limit.
 const LEAST_ROWS: usize = 48;
 const MOST_NODES: usize = 64;
@@ -49,6 +54,9 @@ fn operand_axis(
                     .find(|&other| operand.dims[other] == size && size == result.dims[axis])?,
             )
         }
+        Op::Dot(dot) if axis < dot.lhs_batch.len() => {
+            Some([&dot.lhs_batch, &dot.rhs_batch][position][axis])
+        }
         Op::Dot(dot) => free_axes(function, node, dot)
             .find(|free| free.0 == axis)
             .map(|(_, side, own)| (side == position).then_some(own))?,
@@ -71,29 +79,68 @@ fn free_axes(
     (dot.lhs_batch.len()..).zip(free).map(|(result, (side, axis))| (result, side, axis))
 }
 
+/// The size of the tensor that a dot consumes, the axis of its result to cut, and into what pieces.
+fn cut(function: &Function, node: &Node) -> Option<(usize, usize, usize)> {
+    let Op::Dot(dot) = &node.op else { return None };
+    let (result, operand) =
+        (function.ty(node.result()), |side: usize| function.ty(node.operands[side]));
+    let side = (0..2).find(|&side| operand(side).bytes() >= HUGE_BYTES.max(4 * result.bytes()))?;
+    let bytes = operand(side).bytes();
+    let (axis, chunks) = match (0..dot.lhs_batch.len()).find(|&axis| result.dims[axis] > 1) {
+        // The overlap of uneven chunks would repeat whole batches.
+        Some(axis) => (
+            axis,
+            (bytes.div_ceil(CHUNK_BYTES).min(result.dims[axis])..)
+                .find(|&chunks| result.dims[axis].is_multiple_of(chunks))?,
+        ),
+        None => {
+            let (axis, ..) = free_axes(function, node, dot)
+                .filter(|free| free.1 == side)
+                .max_by_key(|free| result.dims[free.0])?;
+            let size = (2 * operand(1 - side).bytes()).clamp(CHUNK_BYTES, MOST_CHUNK_BYTES);
+            let chunks = Some(bytes.div_ceil(size)).filter(|&chunks| chunks > LEAST_ROW_CHUNKS)?;
+            (axis, chunks.min(result.dims[axis] / LEAST_ROWS))
+        }
+    };
+    (chunks > 1).then(|| (operand(side).len(), axis, result.dims[axis].div_ceil(chunks)))
+}
+
+/// For each value, whether it has `len` elements or comes from such a value by no product.
+fn followers(function: &Function, len: usize) -> Vec<bool> {
+    let mut follows = vec![false; function.value_count()];
+    for node in function.nodes() {
+        let inherits =
+            !matches!(node.op, Op::Dot(_)) && node.operands.iter().any(|x| follows[x.index()]);
+        node.results().for_each(|x| follows[x.index()] = inherits || function.ty(x).len() >= len);
+    }
+    follows
+}
+
 impl Chain {
-    fn new(function: &Function, uses: &[u32], follows_huge: &[bool], root: usize) -> Option<Self> {
-        // The division that ends a softmax may have moved behind the product.
-        let last = &function.nodes()[root];
-        let product = if last.op == Op::Binary(Binary::Divide) {
-            function.node_index(last.operands[0])?
-        } else {
-            root
-        };
-        let node = &function.nodes()[product];
-        let Op::Dot(dot) = &node.op else { return None };
-        let (result, bytes) =
-            (function.ty(node.result()), |side: usize| function.ty(node.operands[side]).bytes());
-        let side = (0..2).find(|&side| bytes(side) > HUGE_BYTES.max(4 * result.bytes()))?;
-        let (axis, ..) = free_axes(function, node, dot)
-            .filter(|free| free.1 == side)
-            .max_by_key(|free| result.dims[free.0])?;
-        let chunks = bytes(side).div_ceil(CHUNK_BYTES).min(result.dims[axis] / LEAST_ROWS);
-        let mut chain = Self {
-            members: BTreeMap::new(),
-            inputs: Vec::new(),
-            rows: result.dims[axis].div_ceil(chunks.max(1)),
-        };
+    /// `known` keeps the [`followers`] for each size.
+    fn new(
+        function: &Function,
+        uses: &[u32],
+        known: &mut BTreeMap<usize, Vec<bool>>,
+        root: usize,
+    ) -> Option<Self> {
+        // The division that ends a softmax may have moved behind the product, and the heads are
+        // often transposed after that.
+        let (last, mut path) = (&function.nodes()[root], vec![root]);
+        let mut node = last;
+        while matches!(node.op, Op::Binary(Binary::Divide) | Op::Transpose(_)) && path.len() < 4 {
+            path.push(function.node_index(node.operands[0])?);
+            node = &function.nodes()[path[path.len() - 1]];
+        }
+        let (len, mut axis, rows) = cut(function, node)?;
+        for &number in path.iter().rev() {
+            if let Op::Transpose(op) = &function.nodes()[number].op {
+                axis = op.permutation.iter().position(|&from| from == axis)?;
+            }
+        }
+        let follows_huge = known.entry(len).or_insert_with(|| followers(function, len));
+        let is_huge = |value: Value| function.ty(value).len() >= len;
+        let mut chain = Self { members: BTreeMap::new(), inputs: Vec::new(), rows };
 
         // For each node that the members read: the axis that they all cut, and how many they are.
         let mut pending = BTreeMap::from([(root, (Some(axis), uses[last.result().index()]))]);
@@ -107,11 +154,9 @@ impl Chain {
             // Layers share their broadcast constants and masks, which cost nothing to repeat.
             let joins = (readers == uses[node.result().index()]
                 || matches!(node.op, Op::Broadcast(_)))
-                && (number == root || number == product || follows_huge[node.result().index()]);
+                && (path.contains(&number) || follows_huge[node.result().index()]);
             let (Some(axis), Some(axes), true) = (axis, axes, joins) else {
-                if node.results().any(|value| function.ty(value).bytes() > HUGE_BYTES)
-                    || chain.members.len() > MOST_NODES
-                {
+                if node.results().any(is_huge) || chain.members.len() > MOST_NODES {
                     return None;
                 }
                 continue;
@@ -119,8 +164,7 @@ impl Chain {
             chain.members.insert(number, axis);
             for (&operand, axis) in node.operands.iter().zip(axes) {
                 // The chain starts at a product of small operands, even if another chain made them.
-                let is_start =
-                    matches!(node.op, Op::Dot(_)) && function.ty(operand).bytes() <= HUGE_BYTES;
+                let is_start = matches!(node.op, Op::Dot(_)) && !is_huge(operand);
                 let axis = axis.filter(|_| !is_start);
                 if let Some(producer) = function.node_index(operand) {
                     let entry = pending.entry(producer).or_insert((axis, 0));
@@ -139,7 +183,7 @@ impl Chain {
             .members
             .keys()
             .filter(|&&number| matches!(function.nodes()[number].op, Op::Dot(_)));
-        (chunks > 1 && products.count() > 1).then_some(chain)
+        (products.count() > 1).then_some(chain)
     }
 
     /// The last chunk may overlap the one before, and then writes the same values again.
@@ -191,22 +235,14 @@ impl Chain {
 
 /// The function with loops in place of such chains, or `None` if it has none.
 pub fn in_chunks(function: &Function) -> Result<Option<Function>> {
-    if function.value_types().all(|ty| ty.bytes() <= HUGE_BYTES) {
+    if function.value_types().all(|ty| ty.bytes() < HUGE_BYTES) {
         return Ok(None);
     }
-    let mut follows_huge = vec![false; function.value_count()];
-    for node in function.nodes() {
-        let inherits =
-            !matches!(node.op, Op::Dot(_)) && node.operands.iter().any(|x| follows_huge[x.index()]);
-        node.results().for_each(|x| {
-            follows_huge[x.index()] = inherits || function.ty(x).bytes() > HUGE_BYTES
-        });
-    }
-    let uses = function.use_counts();
+    let (uses, mut known) = (function.use_counts(), BTreeMap::new());
     let chain = |root: usize| {
         Some((
             function.nodes()[root].results().next()?,
-            Chain::new(function, &uses, &follows_huge, root)?,
+            Chain::new(function, &uses, &mut known, root)?,
         ))
     };
     let chains: BTreeMap<_, _> = (0..function.nodes().len()).filter_map(chain).collect();

@@ -20,6 +20,8 @@ trials_of!(
     padded_convolutions,
     transposed_convolutions,
     long_attention,
+    many_heads,
+    short_rows,
     constant_divisors,
     row_maxima,
     overlapped_rows,
@@ -255,6 +257,30 @@ fn long_attention() {
         some_rows(&found),
         interpret(&attend(20), &[some_rows(&inputs[0]), inputs[1].clone()])[0]
     );
+}
+
+/// The chunks are whole heads, and take in the division and the transpose after the product.
+fn many_heads() {
+    let types = [Type::new(F32, &[3, 2, 380, 2]), Type::new(F32, &[3, 2, 370, 2])];
+    let function = of_two(types, |q, k| {
+        let weights = q.matmul(k.transpose(&[0, 1, 3, 2])).max(1.0);
+        let sums = weights.reduce_sum(&[3]).broadcast(&q.dims(), &[0, 1, 2]);
+        (weights.matmul(k) / sums).transpose(&[2, 0, 1, 3])
+    });
+    let program = codegen::compile(&function, &Default::default(), &Default::default()).unwrap();
+    assert!(program.main.executable.arena_bytes < 3 << 20);
+    agrees(&function);
+}
+
+/// Rows of up to two vectors are mingled in fours, and 23 leaves some over.
+fn short_rows() {
+    for length in [2, 5, 8, 10, 17, 32] {
+        let types = [Type::new(F32, &[23, length]), Type::new(F32, &[23, length])];
+        agrees(&of_two(types, |x, y| {
+            let shifted = (x - x.reduce_max(&[1]).broadcast(&x.dims(), &[0])).abs() * y;
+            shifted - shifted.reduce_sum(&[1]).broadcast(&x.dims(), &[0])
+        }));
+    }
 }
 
 fn constant_divisors() {
