@@ -31,6 +31,17 @@ impl Product {
     }
 }
 
+/// The product that sums one axis of each operand, and has no batch.
+pub fn along(lhs: usize, rhs: usize, element: ElementType) -> Dot {
+    Dot {
+        lhs_batch: Axes::new(),
+        rhs_batch: Axes::new(),
+        lhs_contracting: [lhs][..].into(),
+        rhs_contracting: [rhs][..].into(),
+        element,
+    }
+}
+
 /// Multiplies matrices, each perhaps transposed, whose batch axes broadcast as in NumPy. An axis
 /// that only one operand has stays a free axis of the product, so nothing is copied along it.
 pub fn batch_matmul<'b>(

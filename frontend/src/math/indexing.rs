@@ -122,6 +122,7 @@ pub fn scatter_rows<'b>(
     updates: Tensor<'b>,
     combine: Option<Binary>,
 ) -> Result<Tensor<'b>> {
+    require!(x.rank() > 0, "expected a tensor with rows, found {}", x.ty());
     scatter_nd(x, rows.insert_axis(rows.rank()), updates, combine)
 }
 

@@ -50,13 +50,7 @@ fn identity(op: Binary, like: Tensor) -> Tensor {
 
 /// Applies a formula for f32 and f64 to any float. Narrow floats are rounded only at the end.
 fn on_floats<'b>(x: Tensor<'b>, formula: impl FnOnce(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
-    match x.element() {
-        element if element.is_narrow_float() => {
-            formula(x.convert(ElementType::F32)).convert(element)
-        }
-        element if element.is_float() => formula(x),
-        _ => expected("float", x),
-    }
+    if x.element().is_float() { widely(x, formula) } else { expected("float", x) }
 }
 
 /// As [`on_floats`], with a formula over the parts of a complex number, which are always f64.

@@ -82,15 +82,20 @@ fn scaled<'b>(large: Tensor<'b>, small: Tensor<'b>) -> Tensor<'b> {
     small.eq(0.0).select(large.sign(), large) * small
 }
 
+/// The angle that turns `sinh(x)`. A zero stays one, even where `y` gives no direction.
+fn angle_for_sinh<'b>(x: Tensor<'b>, y: Tensor<'b>) -> Tensor<'b> {
+    (x.eq(0.0) & !y.is_finite()).select(0.0, y)
+}
+
 pub fn sinh(z: Tensor) -> Tensor {
     on_floats_and_complex(z, real_sinh, |x, y| {
-        [real_sinh(x) * y.cos(), scaled(real_cosh(x), y.sin())]
+        [real_sinh(x) * angle_for_sinh(x, y).cos(), scaled(real_cosh(x), y.sin())]
     })
 }
 
 pub fn cosh(z: Tensor) -> Tensor {
     on_floats_and_complex(z, real_cosh, |x, y| {
-        [real_cosh(x) * y.cos(), scaled(real_sinh(x), y.sin())]
+        [real_cosh(x) * y.cos(), scaled(real_sinh(x), angle_for_sinh(x, y).sin())]
     })
 }
 

@@ -97,3 +97,13 @@ func.func @a_singular_system_is_perturbed() {
   check.expect_eq_const %x, dense<[[0.5], [4194304.0]]> : tensor<2x1xf32>
   return
 }
+
+// As in Annex G of the C standard.
+func.func @zeros_survive_an_infinite_angle() {
+  %z = stablehlo.constant dense<(0.0, 0x7F800000)> : tensor<complex<f32>>
+  %sinh = chlo.sinh %z : tensor<complex<f32>> -> tensor<complex<f32>>
+  %cosh = chlo.cosh %z : tensor<complex<f32>> -> tensor<complex<f32>>
+  check.expect_eq_const %sinh, dense<(0.0, 0x7FC00000)> : tensor<complex<f32>>
+  check.expect_eq_const %cosh, dense<(0x7FC00000, 0.0)> : tensor<complex<f32>>
+  return
+}

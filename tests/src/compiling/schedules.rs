@@ -264,7 +264,7 @@ fn many_heads() {
     let types = [Type::new(F32, &[3, 2, 380, 2]), Type::new(F32, &[3, 2, 370, 2])];
     let function = of_two(types, |q, k| {
         let weights = q.matmul(k.transpose(&[0, 1, 3, 2])).max(1.0);
-        let sums = weights.reduce_sum(&[3]).broadcast(&q.dims(), &[0, 1, 2]);
+        let sums = weights.sum(&[3]).broadcast(&q.dims(), &[0, 1, 2]);
         (weights.matmul(k) / sums).transpose(&[2, 0, 1, 3])
     });
     let program = codegen::compile(&function, &Default::default(), &Default::default()).unwrap();
@@ -278,7 +278,7 @@ fn short_rows() {
         let types = [Type::new(F32, &[23, length]), Type::new(F32, &[23, length])];
         agrees(&of_two(types, |x, y| {
             let shifted = (x - x.reduce_max(&[1]).broadcast(&x.dims(), &[0])).abs() * y;
-            shifted - shifted.reduce_sum(&[1]).broadcast(&x.dims(), &[0])
+            shifted - shifted.sum(&[1]).broadcast(&x.dims(), &[0])
         }));
     }
 }

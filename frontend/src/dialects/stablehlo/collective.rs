@@ -34,7 +34,7 @@ fn device_number<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     op.operands().map(|[]| op.builder.integer(ElementType::U32, 0))
 }
 
-fn one_device(devices: &[i64]) -> Result<()> {
+pub fn one_device(devices: &[i64]) -> Result<()> {
     require!(
         devices.iter().all(|&device| device == 0),
         "collectives over several devices are not supported, and this one names {devices:?}"

@@ -126,13 +126,7 @@ fn dot<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         lhs.ty(),
         rhs.ty()
     );
-    let dot = Dot {
-        lhs_batch: Axes::new(),
-        rhs_batch: Axes::new(),
-        lhs_contracting: [lhs.rank() - 1][..].into(),
-        rhs_contracting: [0][..].into(),
-        element: op.result_element()?,
-    };
+    let dot = contraction::along(lhs.rank() - 1, 0, op.result_element()?);
     multiply(op, Product::Dot(dot), [lhs, rhs])
 }
 

@@ -1,10 +1,11 @@
 //! Custom calls. Some targets are formulas in disguise; the rest stay calls into a library.
 
-use hlo::ops::{CustomCall, Padding, ReduceWindow, Setting, Sort, WindowAxis};
+use hlo::ops::{CustomCall, ReduceWindow, Setting, Sort};
 use hlo::{Error, Result, Tensor, require};
 
 use super::library::bit_generator;
 use super::reduction::{compared_types, scalars};
+use super::window;
 use crate::dialects::{Lowering, chlo, identity, many, one};
 use crate::lower::{Source, Tensors};
 use crate::math::image::{Resize, Sampling};
@@ -257,29 +258,12 @@ fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 /// Operands: inputs, initial values, and the five attributes of a window as tensors.
 fn dynamic_reduce_window<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    let [operands @ .., sizes, strides, base_dilations, dilations, padding] = &op.operands[..]
+    let [ref operands @ .., sizes, strides, base_dilations, dilations, padding] = op.operands[..]
     else {
         return Err(Error::new("expected inputs, initial values and five operands for the window"));
     };
-    let factors =
-        [sizes, strides, base_dilations, dilations].map(|&x| op.const_sizes(x, "the window"));
-    let factors = factors.into_iter().collect::<Result<Vec<_>>>()?;
-    let (padding, rank) = (op.const_integers(*padding, "the padding")?, factors[0].len());
-    require!(
-        padding.len() == 2 * rank
-            && factors.iter().all(|list| list.len() == rank && !list.contains(&0)),
-        "expected a window with positive numbers and two amounts of padding for each axis"
-    );
-    let axis = |i: usize| WindowAxis {
-        size: factors[0][i],
-        stride: factors[1][i],
-        dilation: factors[3][i],
-        padding: Padding {
-            low: padding[2 * i],
-            high: padding[2 * i + 1],
-            interior: factors[2][i] - 1,
-        },
-    };
+    let window =
+        window::from_operands(op, [sizes, strides, padding], Some([base_dilations, dilations]))?;
     let body = op.function_region(called_computation(op)?, &scalars(operands))?;
-    op.add_many(ReduceWindow { window: (0..rank).map(axis).collect(), body }, operands)
+    op.add_many(ReduceWindow { window, body }, operands)
 }

@@ -14,9 +14,11 @@ mod movement;
 mod reduction;
 mod window;
 
+pub use collective::one_device;
 pub use contraction::dot_axes;
 pub use custom_call::{TARGETS as CUSTOM_CALLS, setting};
 pub use elementwise::{comparison, constant, dense_tensor};
+pub use window::from_operands as window_from_operands;
 
 use super::{Lowering, chlo, identity, many, one};
 use crate::lower::Quantized;

@@ -1,7 +1,7 @@
-//! The attributes of ops that slide a window.
+//! The windows that ops slide, from attributes or from constant operands.
 
 use hlo::ops::{Padding, WindowAxis};
-use hlo::{Result, require};
+use hlo::{Dims, Result, Tensor, require};
 
 use crate::lower::Source;
 use crate::source::{Attribute, Integers};
@@ -28,6 +28,31 @@ pub fn axes(
     let axis = |i: usize| {
         let (low, high) = padding.get(i).map_or((0, 0), |row| (row[0], row[1]));
         let padding = Padding { low, high, interior: input[i] - 1 };
+        WindowAxis { size: sizes[i], stride: strides[i], dilation: window[i], padding }
+    };
+    Ok((0..rank).map(axis).collect())
+}
+
+/// `dilations` are those of the input and of the window. An empty list of factors means ones.
+pub fn from_operands(
+    op: &Source,
+    [sizes, strides, padding]: [Tensor; 3],
+    dilations: Option<[Tensor; 2]>,
+) -> Result<Vec<WindowAxis>> {
+    let rank = sizes.len();
+    let sizes = op.const_factors(sizes, "the window's sizes", rank)?;
+    let factors = |list: Option<Tensor>, what| match list.filter(|list| !list.is_empty()) {
+        Some(list) => op.const_factors(list, what, rank),
+        None => Ok(Dims::from_elem(1, rank)),
+    };
+    let strides = factors(Some(strides), "the strides")?;
+    let input = factors(dilations.map(|[input, _]| input), "the base dilations")?;
+    let window = factors(dilations.map(|[_, window]| window), "the window's dilations")?;
+    let amounts = op.const_integers(padding, "the padding")?;
+    require!(amounts.len() == 2 * rank, "expected two amounts of padding for each of {rank} axes");
+    let axis = |i: usize| {
+        let padding =
+            Padding { low: amounts[2 * i], high: amounts[2 * i + 1], interior: input[i] - 1 };
         WindowAxis { size: sizes[i], stride: strides[i], dilation: window[i], padding }
     };
     Ok((0..rank).map(axis).collect())

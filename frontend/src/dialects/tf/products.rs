@@ -1,6 +1,5 @@
 //! Products of matrices and vectors.
 
-use hlo::ops::Dot;
 use hlo::{ElementType, Error, Result, Tensor, require};
 
 use super::arguments::{common_shape, last_axis, of_rank, of_shape};
@@ -26,13 +25,8 @@ fn matrices<'b>(
     b: Tensor<'b>,
     element: ElementType,
 ) -> Result<Tensor<'b>> {
-    let dot = Dot {
-        lhs_batch: Default::default(),
-        rhs_batch: Default::default(),
-        lhs_contracting: [usize::from(!op.flag_or("transpose_a", false)?)][..].into(),
-        rhs_contracting: [usize::from(op.flag_or("transpose_b", false)?)][..].into(),
-        element,
-    };
+    let (flips_a, flips_b) = (op.flag_or("transpose_a", false)?, op.flag_or("transpose_b", false)?);
+    let dot = contraction::along((!flips_a).into(), flips_b.into(), element);
     Product::Dot(dot).apply(of_rank(a, 2, "a")?, of_rank(b, 2, "b")?, element)
 }
 

@@ -1,7 +1,7 @@
 //! Integers that stand for `scale * (stored - zero_point)`, with both as operands. Ties round up.
 
 use hlo::ElementType::{F32, F64, I8, I32, I64};
-use hlo::ops::{Convolution, Dot, Padding, WindowAxis, other_axes};
+use hlo::ops::{Convolution, Padding, WindowAxis, other_axes};
 use hlo::{ElementType, Result, Tensor, require};
 
 use super::arguments::of_rank;
@@ -9,7 +9,7 @@ use super::dimension_numbers::{UniformConvolutionAxes, decode};
 use super::fake_quantization::{channel_axis, per_channel};
 use super::{Lowering, one};
 use crate::lower::Source;
-use crate::math::contraction::Product;
+use crate::math::contraction::{self, Product};
 use crate::math::{quantization, window};
 use crate::source::Quantization;
 
@@ -95,13 +95,7 @@ fn factors<'b>(op: &Source<'b>) -> Result<[Tensor<'b>; 2]> {
 
 fn dot(op: &Source) -> Result<Layer> {
     factors(op)?.into_iter().try_for_each(|x| of_rank(x, 2, "a factor").map(drop))?;
-    let dot = Dot {
-        lhs_batch: Default::default(),
-        rhs_batch: Default::default(),
-        lhs_contracting: [1][..].into(),
-        rhs_contracting: [0][..].into(),
-        element: I32,
-    };
+    let dot = contraction::along(1, 0, I32);
     Ok(Layer { product: Product::Dot(dot), batch: [0, 0], features: [1, 1] })
 }
 

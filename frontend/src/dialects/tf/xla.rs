@@ -9,6 +9,7 @@ use hlo::{Builder, Dims, ElementType, Result, Tensor, Type, require};
 use super::arguments::{components, last_axis, of_shape};
 use super::dimension_numbers::{ConvolutionAxes, DotAxes, GatherAxes, decode};
 use super::{Lowering, many, one};
+use crate::dialects::stablehlo::one_device;
 use crate::lower::{Source, Tensors};
 use crate::math::contraction::Product;
 use crate::math::{bits, rearrange};
@@ -55,12 +56,7 @@ pub const OPS: &[Lowering] = &[
 ];
 
 fn on_one_device<'b>(op: &Source<'b>, x: Tensor<'b>, groups: Tensor) -> Result<Tensor<'b>> {
-    let devices = op.const_integers(groups, "the groups")?;
-    require!(
-        devices.iter().all(|&device| device == 0),
-        "collectives over several devices are not supported, and this one names {devices:?}"
-    );
-    Ok(x)
+    one_device(&op.const_integers(groups, "the groups")?).map(|()| x)
 }
 
 /// Gives the operand of lower rank axes of size 1.

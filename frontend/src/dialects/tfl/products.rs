@@ -2,7 +2,7 @@
 //! quantized, the sums are exact integers. Otherwise they are floats.
 
 use hlo::ElementType::{self, I8, I16, I32, I64, U8};
-use hlo::ops::{Convolution, Dot, Padding, WindowAxis};
+use hlo::ops::{Convolution, Padding, WindowAxis};
 use hlo::{Axes, Result, Tensor, require};
 
 use super::values::{Steps, Value, present};
@@ -120,13 +120,7 @@ fn fully_connected<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         );
         x.stored = x.stored.reshape(&[x.stored.len() / depth, depth]);
     }
-    let dot = Dot {
-        lhs_batch: Axes::new(),
-        rhs_batch: Axes::new(),
-        lhs_contracting: [x.stored.rank().saturating_sub(1)][..].into(),
-        rhs_contracting: [1][..].into(),
-        element: x.stored.element(),
-    };
+    let dot = contraction::along(x.stored.rank().saturating_sub(1), 1, x.stored.element());
     layer(op, Product::Dot(dot), [x, weights], 0, inputs[2])
 }
 

@@ -3,14 +3,13 @@
 //! Each step is computed in floats, and a quantized state is rounded once it is complete. What does
 //! not depend on the state is one product for all the steps.
 
-use hlo::ops::Dot;
-use hlo::{Axes, Error, Result, Tensor, require};
+use hlo::{Error, Result, Tensor, require};
 
 use super::values::{Activation, Value, present, quantize};
 use super::{Lowering, many, one};
 use crate::dialects::tf::arguments::{of_rank, of_shape};
 use crate::lower::{Object, Source, Tensors};
-use crate::math::statistics;
+use crate::math::{contraction, statistics};
 
 /// What layer normalization adds to a variance.
 const EPSILON: f64 = 1e-8;
@@ -114,13 +113,7 @@ impl<'o, 'b> Operands<'o, 'b> {
 
 /// Multiplies the last axis by a matrix with a row for each result.
 fn project<'b>(x: Tensor<'b>, weights: Tensor<'b>) -> Tensor<'b> {
-    let dot = Dot {
-        lhs_batch: Axes::new(),
-        rhs_batch: Axes::new(),
-        lhs_contracting: [x.rank().saturating_sub(1)][..].into(),
-        rhs_contracting: [1][..].into(),
-        element: x.element(),
-    };
+    let dot = contraction::along(x.rank().saturating_sub(1), 1, x.element());
     x.builder.add(dot, &[x, weights])
 }
 

@@ -6,10 +6,10 @@ use hlo::ElementType::{I32, I64};
 use hlo::ops::Padding;
 use hlo::{ElementType, Error, Literal, Result, Tensor, Type, require};
 
-use super::variables::scatter_rows;
 use super::{Lowering, expected, on_handles, only};
 use crate::limits;
 use crate::lower::{Cell, Items, Length, List, Object, Scope, Source, Tensors};
+use crate::math::indexing::scatter_rows;
 use crate::source::{Attribute, Element, Integers, sizes};
 
 pub const UNKNOWN_ITEMS: &str =
@@ -421,7 +421,7 @@ fn scatter<'b>(
     let buffer = if is_whole(op, &list, indices) {
         items
     } else {
-        scatter_rows(op, buffer, indices, items, None)?
+        scatter_rows(buffer, indices, items, None)?
     };
     Ok(list.holding(op.scope.keep(Some(buffer))))
 }

@@ -140,8 +140,6 @@ impl<'b> Source<'b> {
 
     /// An integer operand that must be constant.
     fn count(&self, x: Tensor<'b>, what: &str) -> Result<i64> {
-        let x = self.scope.value(x)?;
-        hlo::require!(x.len() == 1, "expected {what} to be one number, found {}", x.ty());
-        Ok(self.const_integers(x, what)?[0])
+        self.const_integer(self.scope.value(x)?, what)
     }
 }

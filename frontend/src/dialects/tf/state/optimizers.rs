@@ -75,7 +75,7 @@ optimizers! {
     },
     "AdaMax" => |op, [x, m, v, power1, rate, beta1, beta2, epsilon, g]| {
         let (m, v) = (average(m, g, beta1), (v * beta2).max(g.abs()));
-        [x - rate / complement(power1) * (m / (v + epsilon)), m, v]
+        [x - rate / (1 - power1) * (m / (v + epsilon)), m, v]
     },
     "AddSign" => |op, [x, m, rate, alpha, decay, beta, g]| {
         let m = average(m, g, beta);
@@ -101,17 +101,13 @@ fn accumulated<'b>(op: &Source, squares: Tensor<'b>, g: Tensor<'b>) -> Result<Te
     Ok(if op.flag_or("update_slots", true)? { squares + g * g } else { squares })
 }
 
-fn complement(x: Tensor) -> Tensor {
-    x.full_like(1) - x
-}
-
 /// A moving average that keeps the share `decay` of its old value.
 fn average<'b>(old: Tensor<'b>, new: Tensor<'b>, decay: Tensor<'b>) -> Tensor<'b> {
-    old + (new - old) * complement(decay)
+    old + (new - old) * (1 - decay)
 }
 
 fn unbiased<'b>(rate: Tensor<'b>, power1: Tensor<'b>, power2: Tensor<'b>) -> Tensor<'b> {
-    rate * complement(power2).sqrt() / complement(power1)
+    rate * (1 - power2).sqrt() / (1 - power1)
 }
 
 /// Moves towards zero by at most `amount`.

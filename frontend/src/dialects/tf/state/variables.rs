@@ -1,11 +1,12 @@
 //! Variables: resources, and the references of TensorFlow 1, whose updates yield the variable.
 
 use hlo::ElementType::{Bool, I32};
-use hlo::ops::{Binary, IndexAxes, Scatter};
-use hlo::{Builder, Region, Result, Tensor, Type, require};
+use hlo::ops::Binary;
+use hlo::{Result, Tensor, require};
 
 use super::{Lowering, expected, on_handles, only};
 use crate::lower::{Object, Source, Tensors, objects::Variable};
+use crate::math::indexing::scatter_rows;
 
 pub const OPS: &[Lowering] = &[
     on_handles("VarHandleOp", |op| declare(op, false)),
@@ -129,35 +130,5 @@ fn update_as<'b>(op: &Source<'b>, name: &str) -> Result<Tensors<'b>> {
 
 fn scatter<'b>(op: &Source<'b>, combine: Option<Binary>) -> Result<Tensors<'b>> {
     let [old, indices, rows] = exactly(op)?;
-    update(op, &[scatter_rows(op, old, indices, rows, combine)?])
-}
-
-/// Replaces the rows of `x` at `indices`, or combines them with `rows`, which may be one scalar.
-pub fn scatter_rows<'b>(
-    op: &Source<'b>,
-    x: Tensor<'b>,
-    indices: Tensor<'b>,
-    rows: Tensor<'b>,
-    combine: Option<Binary>,
-) -> Result<Tensor<'b>> {
-    require!(x.rank() > 0, "expected a tensor with rows, found {}", x.ty());
-    let dims = [&indices.dims()[..], &x.dims()[1..]].concat();
-    require!(
-        rows.rank() == 0 || rows.dims()[..] == dims,
-        "expected updates of the shape {dims:?}, found {}",
-        rows.ty()
-    );
-    let scalars = [Type::scalar(x.element()), Type::scalar(x.element())];
-    let body = match combine {
-        Some(combine) => Region::binary(combine, x.element())?,
-        None => Builder::function(&scalars, |_, pair| vec![pair[1]])?.into(),
-    };
-    let axes = IndexAxes {
-        window: (indices.rank()..dims.len()).collect(),
-        collapsed: [0][..].into(),
-        start_map: [0][..].into(),
-        index_vector: indices.rank(),
-        ..IndexAxes::default()
-    };
-    op.add(Scatter { axes, body }, &[x, indices, rows.broadcast_to(&dims)])
+    update(op, &[scatter_rows(old, indices, rows, combine)?])
 }
