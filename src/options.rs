@@ -88,7 +88,7 @@ impl Options {
 }
 
 /// The processor to compile for. All code for AArch64 runs on any AArch64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cpu {
     /// The one that is compiling
@@ -96,27 +96,21 @@ pub enum Cpu {
     /// Any recent one: x86-64-v3, or AArch64
     Portable,
     /// With SSE4.2
-    #[value(name = "x86-64-v2")]
     V2,
     /// With AVX2 and FMA
-    #[value(name = "x86-64-v3")]
     V3,
     /// With AVX-512
-    #[value(name = "x86-64-v4")]
     V4,
     /// With AVX-512 and its integer products
-    #[value(name = "x86-64-v4-vnni")]
     V4Vnni,
     /// With AVX-512 and its integer and bf16 products
-    #[value(name = "x86-64-v4-bf16")]
     V4Bf16,
     /// With all of those and AMX, on Linux
-    #[value(name = "x86-64-v4-amx")]
     V4Amx,
 }
 
 /// A form that a model takes on its way to machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Stage {
     /// Valid StableHLO, with static shapes and no calls but composite ops

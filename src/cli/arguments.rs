@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use super::choices::{CPUS, STAGES, one_of};
 use super::{examples, made_up};
 use crate::{Cpu, Model, Options, Result, Selection, Stage, Tensor};
 
@@ -36,7 +37,7 @@ pub enum Command {
         #[command(flatten)]
         files: Files,
         /// The stage
-        #[arg(long, value_name = "STAGE", default_value = "stablehlo")]
+        #[arg(long, value_name = "STAGE", default_value = "stablehlo", value_parser = one_of(STAGES))]
         to: Stage,
     },
     /// Write a float model as 8-bit StableHLO, with its weights inside
@@ -143,7 +144,7 @@ pub struct Settings {
     #[arg(long, global = true, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// The instructions to use [default: native, or portable with --target]
-    #[arg(long, global = true)]
+    #[arg(long, global = true, value_parser = one_of(CPUS))]
     cpu: Option<Cpu>,
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]

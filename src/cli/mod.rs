@@ -4,6 +4,7 @@ mod arguments;
 mod assertions;
 mod bench;
 mod check;
+mod choices;
 mod comparison;
 mod compile;
 mod examples;
