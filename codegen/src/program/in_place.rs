@@ -1,11 +1,13 @@
 //! Which operand's memory a result could have.
 
-use hlo::fusion::updated_operands;
+use hlo::fusion::{as_frame, is_tiny, is_unrolled, updated_operands};
 use hlo::ops::{Fusion, FusionKind};
-use hlo::{Function, Node, Op, Value};
+use hlo::{Function, Node, Op, Type, Value};
+use rustc_hash::FxHashMap;
 
 use super::arena::Slot;
 use super::block::{Draft, aliases};
+use crate::schedule::is_step;
 
 /// The parameter that a value is an updated version of.
 pub fn origin(function: &Function, mut value: Value) -> Option<usize> {
@@ -28,34 +30,59 @@ pub fn origin(function: &Function, mut value: Value) -> Option<usize> {
     function.parameter_index(value)
 }
 
-/// Whether a kernel reads each element in `input` only to compute the one that takes its place.
-pub fn may_overwrite(draft: &Draft, node: &Node, input: Slot, output: Slot) -> bool {
-    let Ok(Fusion { kind: FusionKind::Loop | FusionKind::Contraction, body }) =
-        <&Fusion>::try_from(&node.op)
-    else {
-        return false;
-    };
-    let function = draft.block.function;
-    let Some(written) = node
-        .results()
-        .find(|&result| draft.slot(result) == output)
-        .map(|result| function.ty(result))
-    else {
-        return false;
-    };
-    let mut is_derived: Vec<_> =
-        node.operands.iter().map(|&operand| draft.slot(operand) == input).collect();
-    if node
-        .operands
-        .iter()
-        .zip(&is_derived)
-        .any(|(&operand, &is_read)| is_read && function.ty(operand).len() != written.len())
-    {
-        return false;
+/// For each operand of a kernel, whether an element is read only for the results at its position,
+/// or for the reductions of its row, which come first.
+fn read_in_step(fusion: &Fusion) -> Vec<bool> {
+    let Fusion { kind, body } = fusion;
+    let has_rows = matches!(kind, FusionKind::Rows(_));
+    let suits = (has_rows || matches!(kind, FusionKind::Loop | FusionKind::Contraction))
+        && body.node(body.results()[0]).and_then(as_frame).is_none();
+    let mut in_step = vec![suits; body.value_count()];
+    for node in body.nodes().iter().rev() {
+        let keeps_step = match node.op {
+            Op::Reduce(_) => has_rows && !is_unrolled(body, node),
+            _ => is_step(node) && in_step[node.result().index()],
+        };
+        node.operands.iter().for_each(|operand| in_step[operand.index()] &= keeps_step);
     }
-    body.nodes().iter().all(|inner| {
-        let reads = inner.operands.iter().any(|operand| is_derived[operand.index()]);
-        is_derived.extend(inner.results().map(|_| reads));
-        !reads || inner.op.is_elementwise() || matches!(inner.op, Op::Reshape(_) | Op::Bitcast(_))
+    body.parameters().iter().map(|parameter| in_step[parameter.index()]).collect()
+}
+
+/// Tensors that agree in this have their elements at the same offsets.
+fn footprint(ty: &Type) -> (usize, usize) {
+    (ty.len(), ty.bytes())
+}
+
+/// Whether a kernel may write the result in `output` over what it reads in `input`.
+pub fn may_overwrite(draft: &Draft, node: &Node, input: Slot, output: Slot) -> bool {
+    let function = draft.block.function;
+    let written = node.results().find(|&result| draft.slot(result) == output);
+    let (Ok(fusion), Some(written)) = (<&Fusion>::try_from(&node.op), written) else {
+        return false;
+    };
+    node.operands.iter().zip(read_in_step(fusion)).all(|(&operand, in_step)| {
+        draft.slot(operand) != input
+            || in_step && footprint(function.ty(operand)) == footprint(function.ty(written))
     })
+}
+
+/// For each result of a kernel, a dead intermediate value that it can be written over. The stores
+/// then go to lines that the loads have just brought into the cache.
+pub fn overwritten_operands(draft: &Draft, node: &Node, fusion: &Fusion) -> Vec<Option<Value>> {
+    let function = draft.block.function;
+    let (spare, in_step) = (draft.spare_operands(node), read_in_step(fusion));
+    let mut free = FxHashMap::<_, Vec<_>>::default();
+    for (position, &operand) in node.operands.iter().enumerate() {
+        let ty = function.ty(operand);
+        // The block's parameters and results are left to meet their destinations without a copy.
+        let is_intermediate = draft.births.contains_key(&draft.slot(operand)) && !is_tiny(ty);
+        if spare[position] && in_step[position] && is_intermediate {
+            free.entry(footprint(ty)).or_default().push(operand);
+        }
+    }
+    let take = |result: Value| {
+        let is_returned = draft.deaths[result.index()] == function.nodes().len();
+        free.get_mut(&footprint(function.ty(result))).filter(|_| !is_returned)?.pop()
+    };
+    node.results().map(take).collect()
 }

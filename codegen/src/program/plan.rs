@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Kernels;
 use super::arena::{Place, Slot, Slots};
 use super::block::{Action, Binding, Block, Draft, aliases};
-use super::in_place::{may_overwrite, origin};
+use super::in_place::{may_overwrite, origin, overwritten_operands};
 use crate::schedule::temporaries;
 
 /// Giving back the pages of a smaller input is not worth a system call.
@@ -202,6 +202,7 @@ impl Planner<'_> {
         } else {
             (draft.spare_operands(node), body.use_counts())
         };
+        let overwritten = overwritten_operands(draft, node, fusion);
         for (position, result) in node.results().enumerate() {
             arguments.push(
                 match updated.get(position).and_then(|&value| body.parameter_index(value)) {
@@ -211,7 +212,10 @@ impl Planner<'_> {
                         node.operands[operand],
                         spare[operand] && uses[operand] == 1,
                     ),
-                    None => self.fresh(draft, result),
+                    None => match overwritten[position] {
+                        Some(operand) => self.inherit(draft, result, operand, true),
+                        None => self.fresh(draft, result),
+                    },
                 },
             );
         }

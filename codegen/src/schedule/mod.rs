@@ -21,6 +21,7 @@ use hlo::layout::Vectors;
 use hlo::ops::{Fusion, FusionKind};
 use hlo::{Function, Node, Op, Value};
 
+pub use self::rows::is_step;
 use crate::element::{Elements, Memory, Point, Source};
 use crate::kernel::{Kernel, KernelBuilder, Role, Statement, Ty, Val};
 use crate::target::{Target, Wide};

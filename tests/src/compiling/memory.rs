@@ -14,6 +14,7 @@ trials_of!(
     donated_update_in_place,
     swapped_results,
     layers_share_memory_and_code,
+    rows_take_their_operands_place,
     weights_stay_narrow,
     a_frame_is_one_task
 );
@@ -90,6 +91,21 @@ fn layers_share_memory_and_code() {
         )
     };
     assert_eq!(stack(30), (1, 2 * (ty.bytes() + runtime::abi::ALIGNMENT)));
+}
+
+fn rows_take_their_operands_place() {
+    for length in [5, 37, 300] {
+        let types = [Type::new(F32, &[601, 16]), Type::new(F32, &[16, length])];
+        let function = Builder::function(&types, |_, x| {
+            let scores = x[0].matmul(x[1]);
+            let greatest = scores.reduce_max(&[1]).broadcast(&scores.dims(), &[0]);
+            vec![x[0].transpose(&[1, 0]).matmul((scores - greatest).abs())]
+        });
+        let function = function.unwrap();
+        agrees(&function);
+        let arena = compile(&function, &Signature::default()).main.executable.arena_bytes;
+        assert!(length < 300 || arena < 2 * 601 * length * F32.bytes(), "{arena}");
+    }
 }
 
 fn weights_stay_narrow() {
