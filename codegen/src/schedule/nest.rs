@@ -141,41 +141,49 @@ impl<'s> Schedule<'s> {
             body(s, tile);
             carried
         };
-        if self.tasks.is_none() {
-            self.nest(tile, levels, Vec::new(), body);
-        } else {
-            self.share(tile, levels, shared, &mut Vec::new(), body);
-        }
-    }
-
-    /// Gives each combination of the runs of the shared levels a range of tasks.
-    fn share(
-        &mut self,
-        tile: &[Extent],
-        levels: &[Level],
-        shared: usize,
-        runs: &mut Vec<Run>,
-        body: &mut Body<'_, 's>,
-    ) {
-        let counts: Vec<_> = runs.iter().map(|run| run.count).collect();
-        let count: usize = counts.iter().product();
-        if let Some(level) = levels[..shared].get(runs.len()).filter(|_| count < ENOUGH_TASKS) {
-            let earlier = levels.iter().zip(&*runs).rfind(|(outer, _)| outer.axis == level.axis);
-            for run in level.runs(earlier.map_or(tile[level.axis].len, |(_, run)| run.len)) {
-                runs.push(run);
-                self.share(tile, levels, shared, runs, body);
-                runs.pop();
-            }
-            return;
-        }
-        let first = self.tasks.unwrap_or(0);
+        let Some(first) = self.tasks else {
+            return drop(self.nest(tile, levels, Vec::new(), body));
+        };
+        let mut shares = Shares { tile, levels, shared, runs: Vec::new() };
+        let count = shares.tasks();
         self.tasks = Some(first + count);
-        let [begin, end] = [1, 2].map(|position| {
+        let bounds = [1, 2].map(|position| {
             let bound = self.e.b.parameter(position);
             let bound = self.e.b.with_constant(Binary::Add, bound, -(first as i64));
             self.e.b.clamp_value(bound, 0, count as i64)
         });
-        let open = self.e.b.open_loop(&begin, &end, &[]);
+        self.share(&mut shares, bounds, body);
+    }
+
+    /// Runs the tasks between `bounds`, in a loop for each combination of runs. A remainder's tasks
+    /// are numbered right after their neighbours, so that one thread gets the data of both.
+    fn share(&mut self, shares: &mut Shares, bounds: [Index; 2], body: &mut Body<'_, 's>) {
+        let (pieces, next) = (shares.pieces(), shares.next_runs());
+        let (all, mut before) = ((shares.tasks() / pieces) as i64, 0);
+        for &run in &next {
+            shares.runs.push(run);
+            let own = (shares.tasks() / pieces) as i64;
+            let bounds = bounds.clone().map(|bound| {
+                if own == all {
+                    return bound;
+                }
+                let whole = match pieces {
+                    1 => Index::zero(),
+                    _ => self.e.b.divide(&bound, all, 1).expect("a bound is uniform"),
+                };
+                let rest = self.e.b.clamp(&(bound.plus(&whole, -all) + -before), 0, own);
+                self.e.b.clamp(&rest.plus(&whole, own), 0, own * pieces as i64)
+            });
+            self.share(shares, bounds, body);
+            shares.runs.pop();
+            before += own;
+        }
+        if !next.is_empty() {
+            return;
+        }
+        let Shares { tile, levels, runs, .. } = shares;
+        let counts: Vec<_> = runs.iter().map(|run| run.count).collect();
+        let open = self.e.b.open_loop(&bounds[0], &bounds[1], &[]);
         let numbers =
             self.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
         let tile = levels
@@ -185,5 +193,42 @@ impl<'s> Schedule<'s> {
             .fold(tile.to_vec(), |tile, ((level, &run), number)| level.piece(&tile, run, number));
         self.nest(&tile, &levels[runs.len()..], Vec::new(), body);
         self.e.b.close_loop(open, &[]);
+    }
+}
+
+/// The part of a nest that lies in one run of each of its first levels.
+struct Shares<'n> {
+    tile: &'n [Extent],
+    levels: &'n [Level],
+    /// How many levels may be cut into tasks.
+    shared: usize,
+    runs: Vec<Run>,
+}
+
+impl Shares<'_> {
+    fn pieces(&self) -> usize {
+        self.runs.iter().map(|run| run.count).product()
+    }
+
+    /// The runs of the next level, unless each piece is one task.
+    fn next_runs(&self) -> Vec<Run> {
+        let next = self.levels[..self.shared].get(self.runs.len());
+        let Some(level) = next.filter(|_| self.pieces() < ENOUGH_TASKS) else { return Vec::new() };
+        let earlier =
+            self.levels.iter().zip(&self.runs).rfind(|(outer, _)| outer.axis == level.axis);
+        level.runs(earlier.map_or(self.tile[level.axis].len, |(_, run)| run.len)).collect()
+    }
+
+    fn tasks(&mut self) -> usize {
+        let in_run = |shares: &mut Self, run| {
+            shares.runs.push(run);
+            let tasks = shares.tasks();
+            shares.runs.pop();
+            tasks
+        };
+        match &self.next_runs()[..] {
+            [] => self.pieces(),
+            runs => runs.iter().map(|&run| in_run(self, run)).sum(),
+        }
     }
 }

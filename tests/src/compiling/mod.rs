@@ -2,17 +2,28 @@
 //! than random programs have.
 
 mod memory;
+mod products;
 mod schedules;
 
 use codegen::Signature;
-use hlo::{Function, Literal, Type};
+use hlo::{Builder, Function, Literal, Type};
 use libtest_mimic::Trial;
 use runtime::{Guard, Parameter, Tensor, with_guard_pages};
 
 use crate::compiled::{Random, interpret, load, targets};
 
 pub fn trials() -> Vec<Trial> {
-    [memory::trials, schedules::trials].into_iter().flat_map(|trials| trials()).collect()
+    [memory::trials, products::trials, schedules::trials]
+        .into_iter()
+        .flat_map(|trials| trials())
+        .collect()
+}
+
+fn of_two(
+    types: [Type; 2],
+    formula: impl for<'b> FnOnce(hlo::Tensor<'b>, hlo::Tensor<'b>) -> hlo::Tensor<'b>,
+) -> Function {
+    Builder::function(&types, |_, x| vec![formula(x[0], x[1])]).unwrap()
 }
 
 /// The last parameter is a weight.
@@ -32,6 +43,16 @@ fn small_integers(function: &Function) -> Vec<Literal> {
         Literal::from_i128s(ty, values)
     };
     function.types(function.parameters()).into_iter().map(draw).collect()
+}
+
+/// Half are any bits at all, and the others tie.
+fn with_ties(ty: &Type) -> Literal {
+    let mut random = Random(2);
+    let mask = u64::MAX >> (64 - ty.element.bits());
+    let elements: Vec<_> = (0..ty.len())
+        .map(|position| u128::from(random.bits() & mask & if position % 2 == 0 { mask } else { 7 }))
+        .collect();
+    Literal::from_elements(ty.clone(), elements)
 }
 
 /// Requires the interpreter's bits from every emitter and thread count, with and without weights.

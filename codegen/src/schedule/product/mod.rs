@@ -158,6 +158,10 @@ impl Schedule<'_> {
                     Level::new(across, width),
                     tiles(rows, height),
                 ]);
+                // Each thread then reads only its own panels, and shares the smaller operand.
+                if lhs_bytes * row_count <= (rhs_bytes * columns).min(2 * BLOCK_BYTES) {
+                    levels.swap(shared - 1, shared);
+                }
                 shared += 1;
             }
         }
