@@ -4,6 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use runtime::abi::ALIGNMENT;
 
+/// Threads seldom divide a smaller tensor.
+const DIVIDED_BYTES: usize = 64 << 10;
+/// How much an arena may grow so that threads keep their parts of it.
+const SPARE_BYTES: usize = 8 << 20;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Slot(usize);
 
@@ -77,9 +82,21 @@ impl Slots {
         }
     }
 
-    /// Sweeps through time, giving each slot the smallest gap that fits. Returns the arena's size,
-    /// which saturates.
+    /// Returns the arena's size, which saturates.
+    ///
+    /// Threads divide tensors of one size at the same offsets. A large slot that follows only its
+    /// equals therefore spares them from taking each other's cache lines, at some cost in memory.
     pub fn allocate(&mut self) -> usize {
+        let tight = self.sweep(usize::MAX);
+        match self.sweep(DIVIDED_BYTES) {
+            roomy if roomy <= tight.saturating_add(SPARE_BYTES) => roomy,
+            _ => self.sweep(usize::MAX),
+        }
+    }
+
+    /// Goes through time, giving each slot the smallest gap that fits. The memory of one with more
+    /// than `large` bytes is kept for others of its size.
+    fn sweep(&mut self, large: usize) -> usize {
         let in_arena =
             |record: &Record| matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes > 0;
         let slots = self.records.iter().enumerate().filter(|(_, record)| in_arena(record));
@@ -87,14 +104,21 @@ impl Slots {
             .flat_map(|(slot, record)| [(record.life.0, false, slot), (record.life.1, true, slot)])
             .collect();
         events.sort_unstable();
-        let mut gaps = Gaps::default();
+        let (mut gaps, mut kept) = (Gaps::default(), BTreeMap::<usize, Vec<usize>>::new());
         for (_, is_end, slot) in events {
             let record = &mut self.records[slot];
             // With an odd number of lines, equal slots side by side start in different cache sets.
             let bytes = record.bytes.next_multiple_of(ALIGNMENT) | ALIGNMENT;
             match record.home {
-                Home::Own(Place::Arena(offset)) if is_end => gaps.give(offset, bytes),
-                _ => record.home = Home::Own(Place::Arena(gaps.take(bytes))),
+                Home::Own(Place::Arena(offset)) if is_end => match bytes > large {
+                    true => kept.entry(bytes).or_default().push(offset),
+                    false => gaps.give(offset, bytes),
+                },
+                _ => {
+                    let equal = kept.get_mut(&bytes).and_then(Vec::pop);
+                    record.home =
+                        Home::Own(Place::Arena(equal.unwrap_or_else(|| gaps.take(bytes))));
+                }
             }
         }
         gaps.end

@@ -21,6 +21,10 @@ const TRANSFORM_COST: usize = 20;
 const FETCH_COST: usize = 3;
 /// Transformed weights are larger. Past this size they may grow only by the smaller tiles' 16/9.
 const MOST_GROWN_BYTES: usize = 4 << 20;
+/// Transformed weights up to this size stay in or near the second-level cache.
+const RESIDENT_BYTES: usize = 600 << 10;
+const LEAST_GROUP: usize = 48;
+const MOST_GROUPS: usize = 16;
 
 /// The finite points for tiles of 1, 4 and 6 elements. The last point is infinity.
 fn points(size: usize, is_float: bool) -> &'static [f64] {
@@ -100,6 +104,14 @@ impl Shape {
 
     fn weights(&self, [a, b]: [usize; 2]) -> usize {
         a * b * self.features[0] * self.features[1]
+    }
+
+    /// Into how many groups the product cuts the tiles. Threads then divide it by tiles, as they do
+    /// the transforms, and not by points. That repays reading small weights for each group.
+    fn groups(&self, tiles: usize, weight_bytes: usize) -> usize {
+        let least = LEAST_GROUP.max(self.features[0].max(self.features[1]));
+        let most = if weight_bytes <= RESIDENT_BYTES { MOST_GROUPS.min(tiles / least) } else { 1 };
+        (1..=most).rfind(|&groups| tiles.is_multiple_of(groups)).unwrap_or(1)
     }
 
     fn direct_cost(&self) -> usize {
@@ -224,7 +236,9 @@ pub fn convolve<'b>(
         .transpose(&[4, 5, 0, 1, 2, 3]);
     let (points, tiles) = (tile[0] * tile[1], shape.batch * counts[0] * counts[1]);
     let [from, to] = shape.features;
-    let lhs = mix(patches, |t| &t.image, None).convert(stored).reshape(&[points, tiles, from]);
+    let groups = shape.groups(tiles, shape.weights(tile) * stored.bytes());
+    let lhs = mix(patches, |t| &t.image, None).convert(stored);
+    let lhs = lhs.reshape(&[points, groups, tiles / groups, from]);
     let taps =
         kernel.transpose(&op.kernel).reshape(&[shape.taps[0], shape.taps[1], 1, 1, from, to]);
     let rhs = mix(taps, |t| &t.kernel, None).convert(stored).reshape(&[points, from, to]);
@@ -233,11 +247,13 @@ pub fn convolve<'b>(
     let dot = Dot {
         lhs_batch: one(0),
         rhs_batch: one(0),
-        lhs_contracting: one(2),
+        lhs_contracting: one(3),
         rhs_contracting: one(1),
         element: summed,
     };
-    let products = Product::from_dot(&dot, lhs, rhs).build([false, is_fixed], vectors);
+    let groups_first = [1, 0, 2, 3];
+    let products = Product::from_dot(&dot, lhs, rhs).permuted(&groups_first);
+    let products = products.build([false, is_fixed], vectors).transpose(&groups_first);
     let products = products.reshape(&[tile[0], tile[1], shape.batch, counts[0], counts[1], to]);
     let image = mix(products, |t| &t.result, Some(shape.image));
     Some(divide_exactly(image, transforms[0].excess * transforms[1].excess))

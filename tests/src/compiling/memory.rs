@@ -15,6 +15,7 @@ trials_of!(
     swapped_results,
     layers_share_memory_and_code,
     rows_take_their_operands_place,
+    sizes_stay_apart_while_that_is_cheap,
     weights_stay_narrow,
     a_frame_is_one_task
 );
@@ -106,6 +107,22 @@ fn rows_take_their_operands_place() {
         let arena = compile(&function, &Signature::default()).main.executable.arena_bytes;
         assert!(length < 300 || arena < 2 * 601 * length * F32.bytes(), "{arena}");
     }
+}
+
+fn sizes_stay_apart_while_that_is_cheap() {
+    let arena = |rows: usize| {
+        let widths = [64, 200, 208, 216, 224, 64];
+        let mut types = vec![Type::new(F32, &[rows, widths[0]])];
+        types.extend(widths.windows(2).map(|pair| Type::new(F32, pair)));
+        let function = Builder::function(&types, |_, x| {
+            vec![x[1..].iter().fold(x[0], |x, &weights| x.matmul(weights).abs())]
+        });
+        let fixed = (0..types.len()).map(|position| position > 0).collect();
+        let signature = Signature { fixed, donations: Vec::new() };
+        compile(&function.unwrap(), &signature).main.executable.arena_bytes / rows / F32.bytes()
+    };
+    assert_eq!(arena(1000), 200 + 208 + 216 + 224);
+    assert!(arena(100_000) <= 200 + 208 + 216);
 }
 
 fn weights_stay_narrow() {

@@ -265,10 +265,11 @@ fn has_winograd(function: &Function, exact_contractions: bool) -> bool {
 
 /// The true sums are whole numbers, so rounding gives them back unless an error reaches a half.
 fn winograd_floats() {
-    let shapes: [(&[usize], &[usize]); 3] = [
+    let shapes: [(&[usize], &[usize]); 4] = [
         (&[1, 14, 15, 47], &[3, 3, 47, 51]),
         (&[1, 9, 11, 63], &[5, 5, 63, 67]),
         (&[1, 151, 99], &[3, 99, 101]),
+        (&[6, 20, 19, 33], &[3, 3, 33, 35]),
     ];
     for (image, kernel) in shapes {
         let function = of_two([Type::new(F32, image), Type::new(F32, kernel)], |x, w| {

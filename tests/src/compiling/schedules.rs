@@ -165,7 +165,7 @@ fn top_k() {
     }
 }
 
-/// Threads divide the places, and each must take its own updates once and in order.
+/// The order of the updates shows, and some are out of range.
 fn wide_scatters() {
     for (places, window) in [(5, 130), (3, 600), (7, 1100)] {
         let shapes = [(F32, [places, window]), (I32, [400, 1]), (F32, [400, window])];
