@@ -3,108 +3,197 @@
 use std::sync::Arc;
 
 use num_complex::Complex;
+use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_traits::Zero;
 use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
 
+use crate::Threads;
+
 /// How many lines along an outer axis are gathered at once, to use whole cache lines.
 const LINES: usize = 16;
+/// About so many elements repay a thread's task.
+const TASK: usize = 1 << 13;
 
 /// f32 or f64.
 pub trait Real: FftNum {
-    /// Not generic, so that no other crate instantiates rustfft.
-    fn plan(length: usize, direction: FftDirection) -> Arc<dyn Fft<Self>>;
+    /// Behind pointers, so that no other crate instantiates the planners.
+    fn planners() -> &'static Planners<Self>;
+}
+
+pub struct Planners<T> {
+    complex: fn(usize, FftDirection) -> Arc<dyn Fft<T>>,
+    from_real: fn(usize) -> Arc<dyn RealToComplex<T>>,
+    to_real: fn(usize) -> Arc<dyn ComplexToReal<T>>,
+}
+
+impl<T: FftNum> Planners<T> {
+    const ALL: Self = Self {
+        complex: |length, direction| FftPlanner::new().plan_fft(length, direction),
+        from_real: |length| RealFftPlanner::new().plan_fft_forward(length),
+        to_real: |length| RealFftPlanner::new().plan_fft_inverse(length),
+    };
 }
 
 impl Real for f32 {
     #[inline(never)]
-    fn plan(length: usize, direction: FftDirection) -> Arc<dyn Fft<Self>> {
-        FftPlanner::new().plan_fft(length, direction)
+    fn planners() -> &'static Planners<Self> {
+        &Planners::ALL
     }
 }
 
 impl Real for f64 {
     #[inline(never)]
-    fn plan(length: usize, direction: FftDirection) -> Arc<dyn Fft<Self>> {
-        FftPlanner::new().plan_fft(length, direction)
+    fn planners() -> &'static Planners<Self> {
+        &Planners::ALL
     }
 }
 
 /// A transform of any number of arrays of one shape. An inverse one divides by their size.
-pub struct Transform<T> {
+///
+/// `Last` transforms the last axis. There must be such an axis, and no length may be zero.
+pub struct Transform<T, Last: ?Sized> {
     outer: Vec<Arc<dyn Fft<T>>>,
-    last: Arc<dyn Fft<T>>,
+    last: Arc<Last>,
     scale: T,
 }
 
-impl<T: Real> Transform<T> {
-    /// There must be at least one length, and none may be zero.
-    pub fn new(lengths: &[usize], inverse: bool) -> Self {
+fn zeros<T: Zero + Clone>(len: usize) -> Vec<T> {
+    vec![T::zero(); len]
+}
+
+/// The same lines of both arrays, in pieces for threads.
+fn pieces<'a, A, B>(
+    (input, input_line): (&'a [A], usize),
+    (output, output_line): (&'a mut [B], usize),
+) -> impl Iterator<Item = (&'a [A], &'a mut [B])> {
+    let lines = TASK.div_ceil(input_line.max(output_line));
+    input.chunks(lines * input_line).zip(output.chunks_mut(lines * output_line))
+}
+
+impl<T: Real> Transform<T, dyn Fft<T>> {
+    pub fn complex(lengths: &[usize], inverse: bool) -> Self {
         let direction = if inverse { FftDirection::Inverse } else { FftDirection::Forward };
-        let mut outer: Vec<_> = lengths.iter().map(|&length| T::plan(length, direction)).collect();
-        let scale = if inverse { 1.0 / lengths.iter().product::<usize>() as f64 } else { 1.0 };
-        let last = outer.pop().expect("a transform has an axis");
-        Self { outer, last, scale: T::from_f64(scale).expect("a float") }
+        Self::new(lengths, direction, |length| (T::planners().complex)(length, direction))
     }
 
-    pub fn complex(&self, input: &[Complex<T>], output: &mut [Complex<T>]) {
-        output.iter_mut().zip(input).for_each(|(output, input)| *output = input.scale(self.scale));
-        self.last.process(output);
-        self.along_outer_axes(output, self.last.len());
+    pub fn apply(&self, input: &[Complex<T>], output: &mut [Complex<T>], threads: &dyn Threads) {
+        let length = self.last.len();
+        threads.each(pieces((input, length), (output, length)), &|(input, output)| {
+            output.iter_mut().zip(input).for_each(|(output, z)| *output = z.scale(self.scale));
+            self.last.process(output);
+        });
+        along_outer_axes(&self.outer, output, length, threads);
     }
+}
 
+impl<T: Real> Transform<T, dyn RealToComplex<T>> {
     /// Keeps the frequencies of the last axis that symmetry does not imply.
-    pub fn real_to_complex(&self, input: &[T], output: &mut [Complex<T>]) {
-        let (length, kept) = (self.last.len(), self.last.len() / 2 + 1);
-        let (mut line, mut scratch) = self.line_buffers();
-        for (input, output) in input.chunks(length).zip(output.chunks_mut(kept)) {
-            line.iter_mut().zip(input).for_each(|(z, &x)| *z = x.into());
-            self.last.process_with_scratch(&mut line, &mut scratch);
-            output.copy_from_slice(&line[..kept]);
-        }
-        self.along_outer_axes(output, kept);
+    pub fn from_real(lengths: &[usize]) -> Self {
+        Self::new(lengths, FftDirection::Forward, T::planners().from_real)
     }
 
-    /// The inverse of [`Self::real_to_complex`].
-    pub fn complex_to_real(&self, input: &[Complex<T>], output: &mut [T]) {
-        let (length, kept) = (self.last.len(), self.last.len() / 2 + 1);
-        let (mut line, mut scratch) = self.line_buffers();
-        let mut input = input.to_vec();
-        self.along_outer_axes(&mut input, kept);
-        for (input, output) in input.chunks(kept).zip(output.chunks_mut(length)) {
-            line[..kept].copy_from_slice(input);
-            (kept..length).for_each(|k| line[k] = input[length - k].conj());
-            // A real signal's constant and alternating components have no imaginary part.
-            line[0].im = T::zero();
-            if length % 2 == 0 {
-                line[length / 2].im = T::zero();
+    pub fn apply(&self, input: &[T], output: &mut [Complex<T>], threads: &dyn Threads) {
+        let (length, kept) = (self.last.len(), self.last.complex_len());
+        threads.each(pieces((input, length), (output, kept)), &|(input, output)| {
+            let (mut line, mut scratch) = (zeros(length), self.last.make_scratch_vec());
+            for (input, output) in input.chunks(length).zip(output.chunks_mut(kept)) {
+                line.copy_from_slice(input);
+                let outcome = self.last.process_with_scratch(&mut line, output, &mut scratch);
+                outcome.expect("the lengths are the plan's");
             }
-            self.last.process_with_scratch(&mut line, &mut scratch);
-            output.iter_mut().zip(&line).for_each(|(x, z)| *x = z.re * self.scale);
+        });
+        along_outer_axes(&self.outer, output, kept, threads);
+    }
+}
+
+impl<T: Real> Transform<T, dyn ComplexToReal<T>> {
+    /// The inverse of [`Transform::from_real`].
+    pub fn to_real(lengths: &[usize]) -> Self {
+        Self::new(lengths, FftDirection::Inverse, T::planners().to_real)
+    }
+
+    pub fn apply(&self, input: &[Complex<T>], output: &mut [T], threads: &dyn Threads) {
+        let (length, kept) = (self.last.len(), self.last.complex_len());
+        let mut input = std::borrow::Cow::from(input);
+        if !self.outer.is_empty() {
+            along_outer_axes(&self.outer, input.to_mut(), kept, threads);
+        }
+        threads.each(pieces((&input, kept), (output, length)), &|(input, output)| {
+            let (mut line, mut scratch) = (zeros(kept), self.last.make_scratch_vec());
+            for (input, output) in input.chunks(kept).zip(output.chunks_mut(length)) {
+                line.copy_from_slice(input);
+                // A real signal's constant and alternating components have no imaginary part.
+                line[0].im = T::zero();
+                if length % 2 == 0 {
+                    line[length / 2].im = T::zero();
+                }
+                let outcome = self.last.process_with_scratch(&mut line, output, &mut scratch);
+                outcome.expect("the lengths are the plan's");
+                output.iter_mut().for_each(|x| *x = *x * self.scale);
+            }
+        });
+    }
+}
+
+impl<T: Real, Last: ?Sized> Transform<T, Last> {
+    fn new(lengths: &[usize], direction: FftDirection, last: impl Fn(usize) -> Arc<Last>) -> Self {
+        let (&length, outer) = lengths.split_last().expect("a transform has an axis");
+        let size = if direction == FftDirection::Inverse { lengths.iter().product() } else { 1 };
+        Self {
+            outer: outer.iter().map(|&length| (T::planners().complex)(length, direction)).collect(),
+            last: last(length),
+            scale: T::from_f64(1.0 / size as f64).expect("a float"),
         }
     }
+}
 
-    fn line_buffers(&self) -> (Vec<Complex<T>>, Vec<Complex<T>>) {
-        let zeros = |len| vec![Complex::zero(); len];
-        (zeros(self.last.len()), zeros(self.last.get_inplace_scratch_len()))
+fn along_outer_axes<T: Real>(
+    axes: &[Arc<dyn Fft<T>>],
+    data: &mut [Complex<T>],
+    mut stride: usize,
+    threads: &dyn Threads,
+) {
+    for fft in axes.iter().rev() {
+        let (length, slab) = (fft.len(), fft.len() * stride);
+        // A task has the same columns of each row, in one slab or in several small ones.
+        let width = TASK.div_ceil(length).next_multiple_of(LINES).min(stride);
+        let tasks = data.chunks_mut(TASK.next_multiple_of(slab)).flat_map(|slabs| {
+            let mut rows: Vec<_> =
+                slabs.chunks_mut(stride).map(|row| row.chunks_mut(width)).collect();
+            std::iter::from_fn(move || rows.iter_mut().map(Iterator::next).collect())
+        });
+        threads.each(tasks, &|mut rows: Vec<&mut [Complex<T>]>| {
+            let mut lines = zeros(LINES.min(stride) * length);
+            let mut scratch = zeros(fft.get_inplace_scratch_len());
+            rows.chunks_mut(length)
+                .for_each(|rows| down_columns(&**fft, rows, &mut lines, &mut scratch));
+        });
+        stride = slab;
     }
+}
 
-    fn along_outer_axes(&self, data: &mut [Complex<T>], mut stride: usize) {
-        for fft in self.outer.iter().rev() {
-            let length = fft.len();
-            let mut lines = Vec::with_capacity(LINES.min(stride) * length);
-            let mut scratch = vec![Complex::zero(); fft.get_inplace_scratch_len()];
-            for slab in data.chunks_mut(length * stride) {
-                for first in (0..stride).step_by(LINES) {
-                    let columns = first..stride.min(first + LINES);
-                    lines.clear();
-                    columns.clone().for_each(|j| lines.extend(slab[j..].iter().step_by(stride)));
-                    fft.process_with_scratch(&mut lines, &mut scratch);
-                    for (j, line) in columns.zip(lines.chunks(length)) {
-                        slab[j..].iter_mut().step_by(stride).zip(line).for_each(|(x, &z)| *x = z);
+fn down_columns<T: Real>(
+    fft: &dyn Fft<T>,
+    rows: &mut [&mut [Complex<T>]],
+    lines: &mut [Complex<T>],
+    scratch: &mut [Complex<T>],
+) {
+    /// So many rows are copied at a time: more would evict each other if their stride is a power of 2.
+    const ROWS: usize = 8;
+    let (length, width) = (rows.len(), rows[0].len());
+    for first in (0..width).step_by(LINES) {
+        let lines = &mut lines[..LINES.min(width - first) * length];
+        let mut copy = |lines: &mut [Complex<T>], gathers: bool| {
+            for (rows, start) in rows.chunks_mut(ROWS).zip((0..).step_by(ROWS)) {
+                for (line, j) in lines.chunks_exact_mut(length).zip(first..) {
+                    for (z, row) in line[start..].iter_mut().zip(rows.iter_mut()) {
+                        if gathers { *z = row[j] } else { row[j] = *z }
                     }
                 }
             }
-            stride *= length;
-        }
+        };
+        copy(lines, true);
+        fft.process_with_scratch(lines, scratch);
+        copy(lines, false);
     }
 }

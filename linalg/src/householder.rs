@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use crate::elimination::solve_triangular;
 use crate::matrix::{dot, norm, subtract_multiple};
-use crate::{Matrix, Scalar};
+use crate::{Matrix, OneThread, Scalar};
 
 /// How many reflectors are applied at once, as matrix products.
 const PANEL: usize = 32;
@@ -151,7 +151,8 @@ pub fn multiply_by_q<T: Scalar>(
         }
         let inverse = if adjoint { inverse.adjoint() } else { inverse };
         let mut rest = c.block(start..m, 0..width);
-        let weights = solve_triangular(inverse, adjoint, false, v_adjoint.product(&rest));
+        let weights =
+            solve_triangular(inverse, adjoint, false, v_adjoint.product(&rest), &OneThread);
         rest.add_product(-1.0, &v, &weights);
         c.set_block(start, 0, &rest);
     }

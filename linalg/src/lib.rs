@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod block;
 pub mod elimination;
 pub mod fourier;
 pub mod householder;
@@ -15,5 +16,8 @@ mod matrix;
 pub mod schur;
 #[cfg(feature = "faer")]
 pub mod spectral;
+mod threads;
+pub mod tridiagonal;
 
 pub use matrix::{Matrix, Scalar};
+pub use threads::{OneThread, Threads};

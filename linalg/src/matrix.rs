@@ -11,6 +11,8 @@ pub trait Scalar:
     + Mul<f64, Output = Self>
     + Div<f64, Output = Self>
     + SubAssign
+    + Send
+    + Sync
     + 'static
 {
     const IS_COMPLEX: bool;
@@ -73,11 +75,18 @@ pub struct Matrix<T> {
 
 impl<T: Scalar> Matrix<T> {
     pub fn from_fn(rows: usize, columns: usize, element: impl Fn(usize, usize) -> T) -> Self {
-        let mut elements = Vec::with_capacity(rows * columns);
-        for j in 0..columns {
-            elements.extend((0..rows).map(|i| element(i, j)));
+        let mut matrix = Self::filled(rows, columns, T::zero());
+        fill_in_tiles(&mut matrix.elements, rows, element);
+        matrix
+    }
+
+    /// Writes the elements row by row, or else column by column.
+    pub fn write<S>(&self, to: &mut [S], by_rows: bool, convert: impl Fn(T) -> S) {
+        if by_rows {
+            fill_in_tiles(to, self.columns, |j, i| convert(self[(i, j)]));
+        } else {
+            to.iter_mut().zip(&self.elements).for_each(|(to, &x)| *to = convert(x));
         }
-        Self { rows, columns, elements }
     }
 
     pub fn filled(rows: usize, columns: usize, value: T) -> Self {
@@ -142,15 +151,12 @@ impl<T: Scalar> Matrix<T> {
     }
 
     pub(crate) fn block(&self, rows: Range<usize>, columns: Range<usize>) -> Self {
-        let mut elements = Vec::with_capacity(rows.len() * columns.len());
-        columns.clone().for_each(|j| elements.extend_from_slice(&self.column(j)[rows.clone()]));
-        Self { rows: rows.len(), columns: columns.len(), elements }
+        self.whole().part(rows, columns).to_matrix()
     }
 
     pub(crate) fn set_block(&mut self, row: usize, column: usize, block: &Self) {
-        for j in 0..block.columns {
-            self.column_mut(column + j)[row..][..block.rows].copy_from_slice(block.column(j));
-        }
+        let (rows, columns) = (row..row + block.rows, column..column + block.columns);
+        self.whole_mut().part(rows, columns).copy_from(block.whole());
     }
 
     pub fn product(&self, other: &Self) -> Self {
@@ -161,14 +167,7 @@ impl<T: Scalar> Matrix<T> {
 
     /// Adds `factor * a * b`.
     pub(crate) fn add_product(&mut self, factor: f64, a: &Self, b: &Self) {
-        #[cfg(feature = "faer")]
-        (T::FAER.add_product)(self, factor, a, b);
-        #[cfg(not(feature = "faer"))]
-        for j in 0..self.columns {
-            for k in 0..a.columns {
-                subtract_multiple(self.column_mut(j), b[(k, j)] * -factor, a.column(k));
-            }
-        }
+        self.whole_mut().add_product(factor, a.whole(), b.whole());
     }
 
     /// The matrix over a power of two that brings its largest element near 1, and that power. None
@@ -190,6 +189,20 @@ impl<T> Index<(usize, usize)> for Matrix<T> {
 impl<T> IndexMut<(usize, usize)> for Matrix<T> {
     fn index_mut(&mut self, (i, j): (usize, usize)) -> &mut T {
         &mut self.elements[j * self.rows + i]
+    }
+}
+
+/// Fills lines of `len` from a function of the place in a line and the line's number. Going by tiles
+/// keeps a source that lies the other way in the cache.
+fn fill_in_tiles<T>(lines: &mut [T], len: usize, element: impl Fn(usize, usize) -> T) {
+    const LINES: usize = 16;
+    const RUN: usize = 8;
+    for (number, band) in lines.chunks_mut(LINES * len.max(1)).enumerate() {
+        for start in (0..len).step_by(RUN) {
+            for (line, j) in band.chunks_exact_mut(len).zip(number * LINES..) {
+                (start..len.min(start + RUN)).for_each(|i| line[i] = element(i, j));
+            }
+        }
     }
 }
 

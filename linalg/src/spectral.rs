@@ -10,6 +10,7 @@ use faer::traits::ComplexField;
 use faer::{Accum, MatMut, MatRef, Par, Spec};
 use num_complex::Complex64;
 
+use crate::block::{Block, BlockMut};
 use crate::{Matrix, Scalar};
 
 /// Which singular vectors to compute: all, as many as there are values, or none.
@@ -49,7 +50,7 @@ pub fn singular_values<T: Scalar>(a: &Matrix<T>, vectors: Vectors) -> Option<Svd
 
 /// faer's routines for one type, behind pointers so that no other crate instantiates them.
 pub struct Routines<T> {
-    pub(crate) add_product: fn(&mut Matrix<T>, f64, &Matrix<T>, &Matrix<T>),
+    pub(crate) add_product: fn(BlockMut<T>, f64, Block<T>, Block<T>),
     hermitian_eigen: fn(&Matrix<T>) -> Option<HermitianEigen<T>>,
     svd: fn(&Matrix<T>, Vectors) -> Option<Svd<T>>,
 }
@@ -63,25 +64,19 @@ impl<T: Scalar + ComplexField> Routines<T> {
     }
 }
 
-fn view<T: Scalar>(a: &Matrix<T>) -> MatRef<'_, T> {
-    MatRef::from_column_major_slice(&a.elements, a.rows(), a.columns())
+fn view<T>(a: Block<'_, T>) -> MatRef<'_, T> {
+    MatRef::from_column_major_slice_with_stride(a.elements, a.rows, a.columns, a.stride)
 }
 
-fn view_mut<T: Scalar>(a: &mut Matrix<T>) -> MatMut<'_, T> {
-    let (rows, columns) = (a.rows(), a.columns());
-    MatMut::from_column_major_slice_mut(&mut a.elements, rows, columns)
+fn view_mut<T>(a: BlockMut<'_, T>) -> MatMut<'_, T> {
+    MatMut::from_column_major_slice_with_stride_mut(a.elements, a.rows, a.columns, a.stride)
 }
 
 fn real_parts<T: Scalar + ComplexField>(values: &Diag<T>) -> Vec<f64> {
     values.column_vector().iter().map(|value| value.re()).collect()
 }
 
-fn add_product<T: Scalar + ComplexField>(
-    sum: &mut Matrix<T>,
-    factor: f64,
-    a: &Matrix<T>,
-    b: &Matrix<T>,
-) {
+fn add_product<T: Scalar + ComplexField>(sum: BlockMut<T>, factor: f64, a: Block<T>, b: Block<T>) {
     faer::linalg::matmul::matmul(
         view_mut(sum),
         Accum::Add,
@@ -102,9 +97,9 @@ fn run_hermitian_eigen<T: Scalar + ComplexField>(a: &Matrix<T>) -> Option<Hermit
         Default::default(),
     );
     evd::self_adjoint_evd(
-        view(a),
+        view(a.whole()),
         values.as_mut(),
-        Some(view_mut(&mut vectors)),
+        Some(view_mut(vectors.whole_mut())),
         Par::Seq,
         MemStack::new(&mut MemBuffer::new(scratch)),
         Default::default(),
@@ -128,10 +123,10 @@ fn run_svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors) -> Option<
     params.config.recursion_threshold = usize::MAX;
     let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, params);
     svd::svd(
-        view(a),
+        view(a.whole()),
         values.as_mut(),
-        (vectors != Vectors::None).then(|| view_mut(&mut u)),
-        (vectors != Vectors::None).then(|| view_mut(&mut v)),
+        (vectors != Vectors::None).then(|| view_mut(u.whole_mut())),
+        (vectors != Vectors::None).then(|| view_mut(v.whole_mut())),
         Par::Seq,
         MemStack::new(&mut MemBuffer::new(scratch)),
         params,

@@ -146,7 +146,8 @@ unsafe extern "C" fn library_call(
     let Routine { executable, calls, pool } = host.routine;
     let failure = pool.noted(Activity::Library(call), || {
         // SAFETY: compiled code passes buffers of the types that it declared for this call.
-        unsafe { calls[call].call_on_buffers(&executable.library_calls[call], arguments) }.err()
+        unsafe { calls[call].call_on_buffers(&executable.library_calls[call], arguments, pool) }
+            .err()
     });
     let status = failure.is_some().into();
     host.failure.set(failure);

@@ -8,9 +8,10 @@ use hlo::{Result, Type};
 use smallvec::SmallVec;
 
 use super::Resolved;
-use crate::LibraryCall;
+use super::threads::Pooled;
 use crate::memory::Buffer;
 use crate::view::{View, ViewMut, is_aligned};
+use crate::{LibraryCall, Pool};
 
 impl Resolved {
     /// # Safety
@@ -20,6 +21,7 @@ impl Resolved {
         &self,
         site: &LibraryCall,
         arguments: *const *mut u8,
+        pool: &Pool,
     ) -> Result<()> {
         let bytes = |position: usize, ty: &Type| match ty.bytes() {
             0 => std::ptr::slice_from_raw_parts_mut(std::ptr::dangling_mut::<u128>().cast(), 0),
@@ -46,6 +48,6 @@ impl Resolved {
             bytes.fill(0);
             results.push(ViewMut { ty, bytes });
         }
-        self.call(&operands, &mut results)
+        self.call(&operands, &mut results, &Pooled(pool))
     }
 }

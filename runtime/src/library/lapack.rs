@@ -9,10 +9,11 @@ use hlo::ops::{Transposition, TriangularSolve};
 use hlo::{Result, Type, require};
 use linalg::schur::{self, Schur};
 use linalg::spectral::{self, Vectors};
-use linalg::{Matrix, Scalar, elimination, householder};
+use linalg::{Matrix, Scalar, elimination, householder, tridiagonal};
 use num_complex::Complex64;
 
-use super::batched::{Batch, Item, by_scalar};
+use super::batched::{Batch, by_scalar};
+use super::item::Item;
 use super::options::size;
 use super::{BuiltIn, Function, stablehlo};
 use crate::LibraryCall;
@@ -79,7 +80,7 @@ impl Batch<'_> {
 
 impl Item<'_, '_, '_> {
     fn vector<T: Scalar>(&self, operand: usize) -> Vec<T> {
-        self.matrix(operand).transpose().column(0).to_vec()
+        self.turned(operand, true).column(0).to_vec()
     }
 
     fn set_vector<T: Scalar>(&mut self, result: usize, vector: &[T]) {
@@ -104,12 +105,8 @@ impl Item<'_, '_, '_> {
 
 fn potrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let ((batch, _, a), lower) = (squares(site)?, site.choice("uplo", TRIANGLES)?);
-    batch.routine(&a, &[a[0].clone(), batch.info()], move |item| {
-        match stablehlo::factor::<T>(item.matrix(0), lower) {
-            Ok(factor) => item.set_matrix(0, &factor),
-            Err(order) => item.fail(order),
-        }
-    })
+    batch
+        .routine(&a, &[a[0].clone(), batch.info()], move |item| stablehlo::factor::<T>(item, lower))
 }
 
 fn getrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {
@@ -117,7 +114,7 @@ fn getrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let results = [batch.like(&[m, n]), batch.of(I32, &[m.min(n)]), batch.info()];
     batch.routine(&results[..1], &results, |item| {
         let mut a = item.matrix::<T>(0);
-        let swaps = elimination::lu(&mut a);
+        let swaps = elimination::lu(&mut a, item.threads);
         let zero_pivot = (0..swaps.len()).find(|&k| a[(k, k)].is_zero());
         item.set_matrix(0, &a);
         item.set_positions(1, &swaps);
@@ -146,7 +143,7 @@ fn gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let band = || batch.like(&[n]);
     let results = [band(), band(), band(), batch.like(&[n, batch.dim(3, 1)]), batch.info()];
     batch.routine(&results[..4], &results, move |item| {
-        match elimination::solve_tridiagonal(band_rows::<T>(item), item.matrix(3), None) {
+        match tridiagonal::solve(band_rows::<T>(item), item.matrix(3), None) {
             Ok(x) => item.set_matrix(3, &x),
             Err(position) => item.fail(position),
         }
@@ -163,9 +160,9 @@ fn perturbed_gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
         ElementType::F64 => (f64::EPSILON, f64::MAX),
         _ => (f32::EPSILON.into(), f32::MAX.into()),
     };
-    let perturbation = Some(elimination::Perturbation { epsilon, largest });
+    let perturbation = Some(tridiagonal::Perturbation { epsilon, largest });
     batch.routine(&operands, &operands[3..], move |item| {
-        let x = elimination::solve_tridiagonal(band_rows::<T>(item), item.matrix(3), perturbation);
+        let x = tridiagonal::solve(band_rows::<T>(item), item.matrix(3), perturbation);
         item.set_matrix(0, &x.expect("no pivot is refused"));
     })
 }
@@ -291,7 +288,7 @@ fn gesdd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
         item.set_vector(1, &svd.values);
         if vectors != Vectors::None {
             item.set_matrix(2, &svd.u);
-            item.set(3, |i, j| svd.v[(j, i)].conj());
+            item.set_turned(3, &svd.v.map(T::conj), true);
         }
     })
 }

@@ -5,10 +5,12 @@
 
 mod batched;
 mod buffers;
+mod item;
 #[cfg(feature = "lapack")]
 mod lapack;
 mod options;
 mod stablehlo;
+mod threads;
 
 use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -16,13 +18,14 @@ use std::sync::Arc;
 
 use hlo::ops::{CustomCall, Setting};
 use hlo::{Error, Literal, Location, Result};
+use linalg::{OneThread, Threads};
 
 use crate::{LibraryCall, Tensor, View, ViewMut};
 
 /// What a user's function returns.
 pub type CallResult<T = ()> = Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
-type Function = Box<dyn Fn(&[View], &mut [ViewMut]) -> CallResult + Send + Sync>;
+type Function = Box<dyn Fn(&[View], &mut [ViewMut], &dyn Threads) -> CallResult + Send + Sync>;
 type BuiltIn = fn(&LibraryCall) -> Result<Function>;
 type Planner = Arc<dyn Fn(&LibraryCall) -> CallResult<Function> + Send + Sync>;
 
@@ -60,7 +63,12 @@ impl Library {
     where
         F: Fn(&[View], &mut [ViewMut]) -> CallResult + Send + Sync + 'static,
     {
-        let planner = move |site: &LibraryCall| Ok(Box::new(plan(site)?) as Function);
+        let planner = move |site: &LibraryCall| {
+            let function = plan(site)?;
+            Ok(Box::new(move |operands: &[View], results: &mut [ViewMut], _: &dyn Threads| {
+                function(operands, results)
+            }) as Function)
+        };
         self.registered.insert(target.into(), Arc::new(planner));
         self
     }
@@ -91,6 +99,7 @@ impl Library {
         resolved.call(
             &operands.iter().map(Tensor::view).collect::<Result<Vec<_>>>()?,
             &mut views.collect::<Result<Vec<_>>>()?,
+            &OneThread,
         )?;
         Ok(results.iter().map(Literal::from).collect())
     }
@@ -122,8 +131,13 @@ pub(crate) struct Resolved {
 }
 
 impl Resolved {
-    pub fn call(&self, operands: &[View], results: &mut [ViewMut]) -> Result<()> {
-        shielded(&self.target, self.location, || (self.function)(operands, results))
+    pub fn call(
+        &self,
+        operands: &[View],
+        results: &mut [ViewMut],
+        threads: &dyn Threads,
+    ) -> Result<()> {
+        shielded(&self.target, self.location, || (self.function)(operands, results, threads))
     }
 }
 

@@ -3,10 +3,11 @@
 use hlo::ops::{Fft, FftKind, Infer, Setting, Transposition, TriangularSolve};
 use hlo::{ElementType, Result};
 use linalg::fourier::{Real, Transform};
-use linalg::{Matrix, Scalar, elimination};
+use linalg::{Scalar, Threads, elimination};
 use num_complex::Complex;
 
 use super::batched::{Batch, by_scalar, check_types};
+use super::item::Item;
 use super::options::size;
 use super::{BuiltIn, Function};
 use crate::{Element, LibraryCall, check_memory};
@@ -33,7 +34,7 @@ fn fft(site: &LibraryCall) -> Result<Function> {
     check_types("results", &results, &site.call.results)?;
     let (operand, result) = (&site.operands[0], &results[0]);
     if result.is_empty() {
-        return Ok(Box::new(|_, _| Ok(())));
+        return Ok(Box::new(|_, _, _| Ok(())));
     }
     if matches!(op.kind, Forward | Inverse) {
         op.lengths = operand.dims[operand.rank() - op.lengths.len()..].into();
@@ -48,20 +49,27 @@ fn plan<T: Real + Element>(op: &Fft) -> Function
 where
     Complex<T>: Element,
 {
-    let kind = op.kind;
-    let transform =
-        Transform::<T>::new(&op.lengths, matches!(kind, FftKind::Inverse | FftKind::RealInverse));
-    Box::new(move |operands, results| {
-        let (input, output) = (operands[0], &mut results[0]);
-        match kind {
-            FftKind::RealForward => {
-                transform.real_to_complex(input.as_slice()?, output.as_mut_slice()?)
-            }
-            FftKind::RealInverse => {
-                transform.complex_to_real(input.as_slice()?, output.as_mut_slice()?)
-            }
-            _ => transform.complex(input.as_slice()?, output.as_mut_slice()?),
+    match op.kind {
+        FftKind::RealForward => {
+            let transform = Transform::<T, _>::from_real(&op.lengths);
+            on_slices(move |input, output, threads| transform.apply(input, output, threads))
         }
+        FftKind::RealInverse => {
+            let transform = Transform::<T, _>::to_real(&op.lengths);
+            on_slices(move |input, output, threads| transform.apply(input, output, threads))
+        }
+        kind => {
+            let transform = Transform::<T, _>::complex(&op.lengths, kind == FftKind::Inverse);
+            on_slices(move |input, output, threads| transform.apply(input, output, threads))
+        }
+    }
+}
+
+fn on_slices<A: Element, B: Element>(
+    function: impl Fn(&[A], &mut [B], &dyn Threads) + Send + Sync + 'static,
+) -> Function {
+    Box::new(move |operands, results, threads| {
+        function(operands[0].as_slice()?, results[0].as_mut_slice()?, threads);
         Ok(())
     })
 }
@@ -70,17 +78,13 @@ where
 fn cholesky<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let (batch, lower) = (Batch::new(site, 2)?, site.flag("lower")?);
     let square = [batch.like(&[batch.core[0]; 2])];
-    batch.routine(&square, &square, move |item| match factor::<T>(item.matrix(0), lower) {
-        Ok(factor) => item.set_matrix(0, &factor),
-        Err(order) => item.fail(order),
-    })
+    batch.routine(&square, &square, move |item| factor::<T>(item, lower))
 }
 
-pub(super) fn factor<T: Scalar>(a: Matrix<T>, lower: bool) -> Result<Matrix<T>, usize> {
-    if lower {
-        elimination::cholesky(a)
-    } else {
-        Ok(elimination::cholesky(a.transpose())?.transpose())
+pub(super) fn factor<T: Scalar>(item: &mut Item, lower: bool) {
+    match elimination::cholesky(item.turned::<T>(0, !lower), item.threads) {
+        Ok(factor) => item.set_turned(0, &factor, !lower),
+        Err(order) => item.fail(order),
     }
 }
 
@@ -105,12 +109,11 @@ pub(super) fn solve<T: Scalar>(site: &LibraryCall, op: TriangularSolve) -> Resul
     let b = batch.like(&if op.left_side { [n, batch.dim(1, 1)] } else { [batch.dim(1, 2), n] });
     batch.routine(&[batch.like(&[n, n]), b.clone()], &[b], move |item| {
         // `x a = b` is `aᵀ xᵀ = bᵀ`.
-        let turn = |matrix: Matrix<T>, turns: bool| if turns { matrix.transpose() } else { matrix };
         let transposes = (op.transposition != Transposition::None) == op.left_side;
-        let a = turn(item.matrix(0), transposes);
+        let (a, b) = (item.turned::<T>(0, transposes), item.turned(1, !op.left_side));
         let a = if op.transposition == Transposition::Adjoint { a.map(T::conj) } else { a };
-        let b = turn(item.matrix(1), !op.left_side);
-        let x = elimination::solve_triangular(a, op.lower != transposes, op.unit_diagonal, b);
-        item.set_matrix(0, &turn(x, !op.left_side));
+        let lower = op.lower != transposes;
+        let x = elimination::solve_triangular(a, lower, op.unit_diagonal, b, item.threads);
+        item.set_turned(0, &x, !op.left_side);
     })
 }

@@ -22,13 +22,15 @@ thread_local!(pub(super) static LAST_ERROR: RefCell<CString> = RefCell::default(
 pub struct Host {
     /// First, so that C can take a pointer to the whole for one to this.
     services: Services,
-    _pool: Arc<Pool>,
     _calls: Arc<Calls>,
 }
 
 /// A target that nobody has registered fails only when it is called, so that a C program can
 /// answer for its own targets and pass on the others.
-struct Calls(Vec<(LibraryCall, Result<Resolved>)>);
+struct Calls {
+    sites: Vec<(LibraryCall, Result<Resolved>)>,
+    pool: Arc<Pool>,
+}
 
 // SAFETY: `services` points only to the pool and the calls, which are `Send` and `Sync`.
 unsafe impl Send for Host {}
@@ -44,16 +46,16 @@ impl Host {
             resolved => Ok((site, resolved)),
         };
         let sites = Description::parse(description.to_bytes())?.sites()?;
-        let calls = Arc::new(Calls(sites.into_iter().map(resolve).collect::<Result<_>>()?));
-        let pool = Pool::shared(threads)?;
+        let sites = sites.into_iter().map(resolve).collect::<Result<_>>()?;
+        let calls = Arc::new(Calls { sites, pool: Pool::shared(threads)? });
         let services = Services {
             parallel_for: Some(parallel_for),
-            pool: Arc::as_ptr(&pool).cast(),
+            pool: Arc::as_ptr(&calls.pool).cast(),
             library_call: Some(library_call),
             library: Arc::as_ptr(&calls).cast(),
             weights: std::ptr::null(),
         };
-        Ok(Self { services, _pool: pool, _calls: calls })
+        Ok(Self { services, _calls: calls })
     }
 
     /// What `NAME_call` takes. It is valid until `self` is moved or dropped.
@@ -87,10 +89,10 @@ unsafe extern "C" fn library_call(
     buffers: *const *mut u8,
 ) -> i32 {
     // SAFETY: the object passes the host's calls.
-    let Calls(calls) = unsafe { &*calls.cast() };
-    let outcome = match calls.get(number) {
+    let Calls { sites, pool } = unsafe { &*calls.cast() };
+    let outcome = match sites.get(number) {
         // SAFETY: the object passes buffers of the types that it describes.
-        Some((site, Ok(resolved))) => unsafe { resolved.call_on_buffers(site, buffers) },
+        Some((site, Ok(resolved))) => unsafe { resolved.call_on_buffers(site, buffers, pool) },
         Some((_, Err(unknown))) => Err(unknown.clone()),
         None => Err(Error::new("the host was made from the description of another model")),
     };

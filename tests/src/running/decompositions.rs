@@ -2,12 +2,18 @@
 //! and for singular, defective and badly scaled matrices.
 
 use linalg::spectral::Vectors;
-use linalg::{Matrix, Scalar, elimination, householder, schur, spectral};
+use linalg::{Matrix, OneThread, Scalar, elimination, householder, schur, spectral};
 use num_complex::Complex64;
 
 use crate::compiled::{Random, trials_of};
 
-trials_of!(real, complex, a_large_graded_matrix_has_singular_vectors, non_finite_input_ends);
+trials_of!(
+    real,
+    complex,
+    eliminations_in_several_panels,
+    a_large_graded_matrix_has_singular_vectors,
+    non_finite_input_ends
+);
 
 fn real() {
     all::<f64>();
@@ -37,6 +43,7 @@ fn all<T: Scalar>() {
             if m == n {
                 square(&case, &a);
             }
+            eliminations(&case, &a);
         }
     }
 }
@@ -92,10 +99,10 @@ fn scale_columns<T: Scalar>(a: &Matrix<T>, factor: impl Fn(usize) -> T) -> Matri
     Matrix::from_fn(a.rows(), a.columns(), |i, j| a[(i, j)] * factor(j))
 }
 
-fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
+fn eliminations<T: Scalar>(case: &str, a: &Matrix<T>) {
     let (m, n, scale) = (a.rows(), a.columns(), size(a));
     let (mut packed, mut order) = (a.clone(), (0..m).collect::<Vec<_>>());
-    elimination::lu(&mut packed)
+    elimination::lu(&mut packed, &OneThread)
         .into_iter()
         .enumerate()
         .for_each(|(i, other)| order.swap(i, other));
@@ -109,6 +116,26 @@ fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
         scale,
     );
 
+    let hermitian =
+        Matrix::from_fn(m, m, |i, j| if j < n { a[(i, j)] } else { T::zero() }).hermitian(true);
+    let shift = 2.0 * m as f64 * scale + 1e-300;
+    let definite =
+        Matrix::from_fn(m, m, |i, j| hermitian[(i, j)] + (shift * f64::from(i == j)).into());
+    let l = elimination::cholesky(definite.clone(), &OneThread).expect(case);
+    assert_close(case, &l.product(&l.adjoint()), &definite, shift);
+    let x = elimination::solve_triangular(definite.clone(), false, false, a.clone(), &OneThread);
+    assert_close(case, &upper(&definite).product(&x), a, scale);
+}
+
+fn eliminations_in_several_panels() {
+    for (m, n) in [(301, 301), (150, 333), (290, 170)] {
+        eliminations("real", &matrices::<f64>(m, n).pop().unwrap().1);
+        eliminations("complex", &matrices::<Complex64>(m, n).pop().unwrap().1);
+    }
+}
+
+fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
+    let (m, n, scale) = (a.rows(), a.columns(), size(a));
     let mut packed = a.clone();
     let taus = householder::qr(&mut packed);
     let q = householder::multiply_by_q(&packed, &taus, false, Matrix::identity(m, m));
@@ -152,14 +179,6 @@ fn square<T: Scalar>(case: &str, a: &Matrix<T>) {
         scale,
     );
 
-    let shift = 2.0 * n as f64 * scale + 1e-300;
-    let definite =
-        Matrix::from_fn(n, n, |i, j| hermitian[(i, j)] + (shift * f64::from(i == j)).into());
-    let l = elimination::cholesky(definite.clone()).expect(case);
-    assert_close(case, &l.product(&l.adjoint()), &definite, shift);
-    let x = elimination::solve_triangular(definite.clone(), false, false, a.clone());
-    assert_close(case, &upper(&definite).product(&x), a, scale);
-
     let schur::Schur { t, z } = schur::Schur::new(a).expect(case);
     assert_orthonormal(case, &z);
     assert_close(case, &z.product(&t).product(&z.adjoint()), a, scale);
@@ -195,8 +214,8 @@ fn non_finite_input_ends() {
         assert!(spectral::singular_values(&a, Vectors::Full).is_none());
         assert!(spectral::hermitian_eigen(&a).is_none());
         assert!(schur::Schur::new(&a).is_none() && schur::eigen(&a, true, true).is_none());
-        assert_eq!(elimination::cholesky(a.clone()), Err(6));
-        assert_eq!(elimination::lu(&mut a.clone()).len(), 40);
+        assert_eq!(elimination::cholesky(a.clone(), &OneThread), Err(6));
+        assert_eq!(elimination::lu(&mut a.clone(), &OneThread).len(), 40);
         assert!(householder::qr(&mut a.clone())[2].is_nan());
     }
 }

@@ -6,6 +6,7 @@ mod files;
 mod library;
 mod model;
 mod pool;
+mod shared_calls;
 
 use std::path::PathBuf;
 
@@ -17,6 +18,7 @@ pub fn trials() -> Vec<libtest_mimic::Trial> {
         library::trials,
         model::trials,
         pool::trials,
+        shared_calls::trials,
     ];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }
