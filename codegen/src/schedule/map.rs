@@ -1,7 +1,7 @@
 //! Kernels that compute each element on its own: loop fusions, updates and concatenations.
 
-use hlo::Node;
 use hlo::ops::{Concatenate, pick};
+use hlo::{Node, Value};
 
 use super::Schedule;
 use super::domain::Domain;
@@ -18,6 +18,8 @@ const CONTIGUOUS_RUN: usize = 128;
 const CROSSING_BLOCK: usize = 64;
 /// The elements in a task that is part of a long row.
 const ROW_PART: usize = 2048;
+/// Interleaving takes a shuffle for each piece in each vector.
+const MOST_INTERLEAVED: usize = 4;
 
 /// Does the work of a tile whose lanes run along the given axis.
 type Visitor<'v, 's> = dyn FnMut(&mut Schedule<'s>, &[Extent], Option<usize>) + 'v;
@@ -118,6 +120,10 @@ impl<'s> Schedule<'s> {
     pub(super) fn concatenate(&mut self, op: &Concatenate, root: &Node) {
         let whole = self.e.ty(root.result());
         self.share_if_worthwhile(whole.len() * 4 / self.lanes());
+        let is_unit = |&piece: &Value| self.e.ty(piece).dims[op.axis..].iter().all(|&dim| dim == 1);
+        if root.operands.len() <= MOST_INTERLEAVED && root.operands.iter().all(is_unit) {
+            return self.interleave(&root.operands);
+        }
         let mut start = 0;
         for &piece in &root.operands {
             let origin = start * whole.strides()[op.axis];
@@ -126,6 +132,48 @@ impl<'s> Schedule<'s> {
             });
             start += self.e.ty(piece).dims[op.axis];
         }
+    }
+
+    /// Stores each position's elements of all the pieces side by side, as those of a complex number.
+    fn interleave(&mut self, pieces: &[Value]) {
+        let (ty, count) = (self.e.ty(pieces[0]), pieces.len());
+        let write = |s: &mut Schedule, points: &[Point]| {
+            let base = s.output(0).base;
+            let values = s.together(points, |s, number| s.e.each(pieces, &points[number]));
+            for (Point { position, lanes, .. }, values) in points.iter().zip(values) {
+                let first = position * count as i64;
+                for (number, &value) in values.iter().enumerate() {
+                    if position.lane != 1 {
+                        s.e.store(
+                            base,
+                            ty.element,
+                            &(first.clone() + number as i64),
+                            *lanes,
+                            value,
+                        );
+                        continue;
+                    }
+                    let place = |lane: usize| number * lanes + lane.min(lanes - 1);
+                    let mixed = (0..count).fold(None, |mixed, piece| {
+                        let spread = s.e.b.permute(values[piece], |lane| place(lane) / count);
+                        let is_own = |lane: usize| place(lane) % count == piece;
+                        Some(mixed.map_or(spread, |others| s.e.b.blend(is_own, spread, others)))
+                    });
+                    let start = Index { lane: 1, ..first.clone() } + (number * lanes) as i64;
+                    s.e.store(base, ty.element, &start, *lanes, mixed.expect("there is a piece"));
+                }
+            }
+        };
+        let domain = self.explore(&ty.dims, &[], |trial, indices| {
+            let point = Point::new(&ty.dims, indices, 1);
+            let base = trial.output(0).base;
+            for value in trial.e.each(pieces, &point) {
+                trial.e.store(base, ty.element, &point.position, 1, value);
+            }
+        });
+        self.visit(&domain, self.unrolling(count * domain.cost), &mut |s, tile, axis| {
+            write(s, &nest::points(&domain.dims, tile, axis, s.lanes()));
+        });
     }
 
     /// Writes a part of the result that has the shape `dims` and starts at position `origin`.

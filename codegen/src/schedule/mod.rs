@@ -17,7 +17,7 @@ mod scatter;
 mod sort;
 
 use hlo::fusion::is_unrolled;
-use hlo::layout::Vectors;
+use hlo::layout::{CACHE_LINE, Vectors};
 use hlo::ops::{Fusion, FusionKind};
 use hlo::{Function, Node, Op, Value};
 
@@ -31,7 +31,6 @@ use crate::x86;
 const LEAST_PARALLEL_WORK: usize = 24_000;
 /// A larger tensor comes from beyond the second-level cache.
 const DISTANT_BYTES: usize = 128 << 10;
-const CACHE_LINE: usize = 64;
 
 pub struct Scheduled {
     pub kernel: Kernel,

@@ -14,6 +14,7 @@ trials_of!(
     overlapped_rows,
     pairs_of_points,
     spaced_lanes,
+    interleaved_pieces,
     counted_loops,
     long_reductions,
     transposes,
@@ -100,6 +101,25 @@ fn spaced_lanes() {
     for (element, stride) in [(F32, 2), (I8, 3), (F64, 4), (F16, 3)] {
         let types = [Type::new(element, &[44 * stride + 1]), Type::new(element, &[45])];
         agrees(&of_two(types, |x, y| x.slice(&[0], &x.dims(), &[stride]) + y));
+    }
+}
+
+fn interleaved_pieces() {
+    for (element, count, [rows, columns]) in [
+        (F32, 2, [150, 331]),
+        (F32, 3, [5, 3]),
+        (I8, 4, [3, 45]),
+        (F64, 3, [19, 21]),
+        (F16, 2, [1, 1]),
+    ] {
+        let types = [[rows, columns, 1], [columns, rows, 1]].map(|dims| Type::new(element, &dims));
+        let function = Builder::function(&types, |b, x| {
+            let turned = x[1].transpose(&[1, 0, 2]);
+            let pieces = [x[0] + 1, turned, x[0].full_like(3), x[0].reverse(&[1])];
+            let signs = pieces.map(|piece| piece.lt(2));
+            [pieces, signs].map(|pieces| b.concatenate(&pieces[..count], 2)).into()
+        });
+        agrees(&function.unwrap());
     }
 }
 
