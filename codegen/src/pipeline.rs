@@ -78,7 +78,7 @@ fn run_passes(
     }
     let mut legal = passes::legalize(&simple)?;
     if last >= Stage::Optimized && legal != simple {
-        legal = passes::legalize(&passes::simplify(&legal, &options)?)?;
+        legal = passes::keep_legal(&passes::simplify(&legal, &options)?)?;
     }
     if last < Stage::LaidOut {
         return Ok(legal);

@@ -58,9 +58,18 @@ mod tests {
 
     #[test]
     fn offsets_leave_the_sums_as_they_were() {
-        let types = [Type::new(I8, &[32, 8]), Type::new(U8, &[8, 32])];
+        check_in_fours([32, 8], 1);
+    }
+
+    #[test]
+    fn a_transposed_left_operand_is_stored_in_fours() {
+        check_in_fours([8, 32], 0);
+    }
+
+    fn check_in_fours(lhs_dims: [usize; 2], summed: usize) {
+        let types = [Type::new(I8, &lhs_dims), Type::new(U8, &[8, 128])];
         let function = Builder::function(&types, |builder, x| {
-            let (lhs_contracting, rhs_contracting) = ([1][..].into(), [0][..].into());
+            let (lhs_contracting, rhs_contracting) = ([summed][..].into(), [0][..].into());
             let (lhs_batch, rhs_batch) = Default::default();
             let op = Dot { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting, element: I32 };
             vec![builder.add(op, &[x[0].convert(I16) + 3, x[1].convert(I16) - 77])]
@@ -73,7 +82,8 @@ mod tests {
         );
         let inputs = types.map(|ty| {
             let (least, greatest) = ty.element.integer_range();
-            Literal::from_i128s(ty, least..=greatest)
+            let values = (least..=greatest).cycle().take(ty.len());
+            Literal::from_i128s(ty, values)
         });
         let [expected, found] =
             [&function, &laid_out].map(|f| interpret(f, &inputs, &no_custom_calls).unwrap());

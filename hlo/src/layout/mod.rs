@@ -45,6 +45,7 @@ pub enum Multiplier {
     Matrices,
 }
 
+pub const CACHE_LINE: usize = 64;
 /// The width of the panels that matrix registers read.
 pub const MATRIX_COLUMNS: usize = 32;
 /// With fewer rows, vectors are as fast as matrix registers.
@@ -105,6 +106,7 @@ pub fn lay_out(
                 Op::Transpose(op) => {
                     return Ok(vec![strides::transposed(operands[0], &op.permutation)]);
                 }
+                Op::Reshape(op) => return Ok(vec![strides::reshaped(operands[0], &op.dims)]),
                 Op::While(op) => return lay_out_loop(op, operands, vectors, exact),
                 op => {
                     let mut op = op.clone();

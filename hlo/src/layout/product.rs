@@ -3,7 +3,7 @@
 
 use super::narrow::Widened;
 use super::strides::{Strides, joined, strides, transposed};
-use super::{MATRIX_COLUMNS, MATRIX_ROWS, Multiplier, Vectors, bfloats, bytes};
+use super::{CACHE_LINE, MATRIX_COLUMNS, MATRIX_ROWS, Multiplier, Vectors, bfloats, bytes};
 use crate::ops::{Contract, Dot, Padding, inverse_permutation, other_axes, pick};
 use crate::{Axes, Dims, ElementType, Op, Tensor};
 
@@ -13,6 +13,8 @@ const LEAST_WORTH_PACKING: usize = 512;
 /// than it saves.
 const ROWS_THAT_REPAY_A_TRANSPOSE: usize = 4;
 const ROWS_THAT_REPAY_A_COPY: usize = 48;
+const COLUMNS_THAT_REPAY_A_COPY: usize = 128;
+const FAR_STEP_BYTES: usize = 1024;
 const ROWS_THAT_REPAY_A_SUM: usize = 32;
 /// A panel that is spread over more than this misses the first-level cache.
 const COMPACT_BYTES: usize = 16 << 10;
@@ -74,6 +76,13 @@ impl<'b> Factor<'b> {
         let loops: Axes = rest.chain(last).copied().collect();
         let order: Axes = loops.iter().filter_map(|&walker| self.axis(walker)).collect();
         Self { tensor: self.tensor.transpose(&order).materialize(), loops }
+    }
+
+    /// Whether it is larger than the memory that it views, as windows that overlap are.
+    fn repeats_elements(&self) -> bool {
+        let reach = |(stride, dim): (i64, usize)| stride.unsigned_abs() as usize * (dim - 1);
+        self.strides().into_iter().zip(self.tensor.dims()).map(reach).sum::<usize>() + 1
+            < self.tensor.len()
     }
 
     fn can_join(&self, outer: usize, inner: usize, sizes: &[usize]) -> bool {
@@ -174,6 +183,9 @@ impl<'b> Product<'b> {
         summed.sort_by_key(|&walker| std::cmp::Reverse(self.factors[0].stride(walker).abs()));
         if let Some(outer) = self.deep_loop(&summed, vectors) {
             return self.with_kept(outer).build(fixed, vectors).sum(&[0]);
+        }
+        if let Some(paired) = self.with_paired_terms(&kept, &summed, vectors) {
+            self = paired;
         }
         let takes_bfloats = self.takes_bfloats(&kept, &summed, vectors);
         let direction = match takes_bfloats {
@@ -296,6 +308,24 @@ impl<'b> Product<'b> {
         }
     }
 
+    /// The product with its left operand stored anew, if only that lets it take several terms at once.
+    fn with_paired_terms(
+        &self,
+        kept: &[usize],
+        summed: &[usize],
+        vectors: Vectors,
+    ) -> Option<Self> {
+        let ([lhs, rhs], last) = (&self.factors, summed.last_chunk::<1>()?);
+        let repays = lhs.tensor.element().bytes() <= 2
+            && lhs.stride(last[0]) != 1
+            && !lhs.repeats_elements()
+            && self.own_size(1) >= COLUMNS_THAT_REPAY_A_COPY;
+        let factors = repays.then(|| [lhs.stored_with_innermost(last), rhs.clone()])?;
+        Some(Self { factors, sizes: self.sizes.clone(), ..*self }).filter(|paired| {
+            paired.takes_pairs(summed) || paired.takes_bfloats(kept, summed, vectors)
+        })
+    }
+
     /// Whether the sum can take two products of 16-bit integers at a time.
     fn takes_pairs(&self, summed: &[usize]) -> bool {
         let [lhs, rhs] = &self.factors;
@@ -359,6 +389,22 @@ impl<'b> Product<'b> {
         (groups, rank)
     }
 
+    /// Whether the left operand lies transposed, with the terms of a tile so far apart that they
+    /// crowd into a few sets of the cache, and is read often enough to repay a copy.
+    fn repays_packing_rows(&self, kept: &[usize], summed: &[usize]) -> bool {
+        let [lhs, rhs] = &self.factors;
+        let (bytes, mut rows) =
+            (lhs.tensor.element().bytes(), kept.iter().filter(|&&own| !rhs.has(own)));
+        let (Some(&row), Some(&term)) = (rows.next_back(), summed.last()) else { return false };
+        let step_bytes = lhs.stride(term).unsigned_abs() as usize * bytes;
+        lhs.stride(row) == 1
+            && kept.iter().rfind(|&&walker| lhs.has(walker)) == Some(&row)
+            && (rows.next().is_none() || (self.sizes[row] * bytes).is_multiple_of(CACHE_LINE))
+            && step_bytes >= FAR_STEP_BYTES
+            && step_bytes * size_of(summed, &self.sizes) > 16 * COMPACT_BYTES
+            && self.own_size(1) >= COLUMNS_THAT_REPAY_A_COPY
+    }
+
     fn contract(
         &self,
         kept: &[usize],
@@ -383,6 +429,11 @@ impl<'b> Product<'b> {
         };
         if computed.is_float() || paired {
             lhs.tensor = converted_at_source(lhs.tensor, computed);
+        }
+        if terms == 1 && direction != Direction::Depth && self.repays_packing_rows(kept, summed) {
+            let axis = lhs.loops.iter().rposition(|&walker| walker < rank).expect("it has rows");
+            let width = CACHE_LINE / lhs.tensor.element().bytes();
+            lhs.tensor = in_panels(lhs.tensor, axis, width, 1, false);
         }
         let widened = Widened::find(rhs.tensor).filter(|_| is_fixed && terms == 1);
         let widens = widened.is_some() && rows < ROWS_THAT_REPAY_A_COPY;

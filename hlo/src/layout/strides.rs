@@ -2,6 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
+use super::CACHE_LINE;
 use crate::ops::{Transpose, pick, reshape_groups};
 use crate::{Function, Op, Tensor, Value};
 
@@ -9,6 +10,8 @@ pub type Strides = SmallVec<[i64; 6]>;
 
 /// Longer chains of views are not worth following.
 const MOST_VIEWS: usize = 16;
+/// A smaller tensor stays in the first-level cache in whatever order it is read.
+const LEAST_SCATTERED_BYTES: usize = 64 << 10;
 
 /// For each axis, the distance in elements between neighbours, or `None` if it varies.
 pub fn strides(tensor: Tensor) -> Option<Strides> {
@@ -75,4 +78,21 @@ pub fn transposed<'b>(tensor: Tensor<'b>, permutation: &[usize]) -> Tensor<'b> {
         Some((first, [source])) => source.transpose(&pick(&first.permutation, permutation)),
         None => tensor.transpose(permutation),
     }
+}
+
+/// Reshapes. A large transpose is stored first if the reshape buries its source's last axis: the
+/// users could not then follow that axis, and would fetch a cache line for each element.
+pub fn reshaped<'b>(tensor: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
+    let view = tensor.reshape(dims);
+    let is_scattered = tensor.as_op::<Transpose, 1>().is_some()
+        && tensor.ty().bytes() >= LEAST_SCATTERED_BYTES
+        && strides(view).is_none()
+        && last_step_bytes(tensor) >= CACHE_LINE;
+    if is_scattered { tensor.materialize().reshape(dims) } else { view }
+}
+
+fn last_step_bytes(tensor: Tensor) -> usize {
+    let last = (0..tensor.rank()).rfind(|&axis| tensor.dim(axis) > 1);
+    let stride = last.zip(strides(tensor)).map_or(0, |(axis, strides)| strides[axis]);
+    stride.unsigned_abs() as usize * tensor.element().bytes()
 }

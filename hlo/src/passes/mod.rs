@@ -3,6 +3,6 @@
 mod legalize;
 mod simplify;
 
-pub use legalize::legalize;
+pub use legalize::{keep_legal, legalize};
 pub use simplify::{Options, simplify};
 pub(crate) use simplify::{integer_bounds, rewrite};

@@ -10,6 +10,7 @@ use crate::compiled::{Random, interpret, load, trials_of};
 
 trials_of!(
     products,
+    transposed_left_operands,
     integer_products,
     byte_products,
     matrix_products,
@@ -47,6 +48,16 @@ fn products() {
             dot(a, b, 0, F32).clamp(-9, 9)
         }));
         agrees(&of_two([lhs, Type::new(F32, &[n, k])], |a, b| dot(a, b, 1, F32) + 1.0));
+    }
+}
+
+/// Large enough to be packed, with rows left over after whole panels.
+fn transposed_left_operands() {
+    for (element, sum, [m, k, n]) in
+        [(F32, F32, [259, 261, 131]), (I8, I32, [37, 132, 141]), (BF16, F32, [19, 70, 129])]
+    {
+        let types = [Type::new(element, &[k, m]), Type::new(element, &[k, n])];
+        agrees(&of_two(types, |a, b| dot(a.transpose(&[1, 0]), b, 0, sum)));
     }
 }
 

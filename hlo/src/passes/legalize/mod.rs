@@ -25,9 +25,18 @@ use crate::{Builder, Function, Op, Region, Result, Tensor, Type};
 
 pub fn legalize(function: &Function) -> Result<Function> {
     // Each stage may make what the later ones remove.
-    let stages: [&dyn Stage; 3] = [&empty::Empty, &expand::Expand, &complex::Complex];
+    in_stages(function, &[&empty::Empty, &expand::Expand, &complex::Complex])
+}
+
+/// For a legal function after it was simplified. That makes no complex arithmetic, and to split the
+/// complex values at the boundary again would only copy them.
+pub fn keep_legal(function: &Function) -> Result<Function> {
+    in_stages(function, &[&empty::Empty, &expand::Expand])
+}
+
+fn in_stages(function: &Function, stages: &[&dyn Stage]) -> Result<Function> {
     let mut legal = None;
-    for stage in stages {
+    for &stage in stages {
         let (current, mut walk) = (legal.as_ref().unwrap_or(function), Walk::new(stage));
         if walk.finds_work(current) {
             legal = Some(walk.entry(current)?);

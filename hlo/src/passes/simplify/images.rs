@@ -2,9 +2,7 @@
 //! convolution's result is transposed, the transpose sinks, and the next convolution absorbs it.
 
 use crate::Tensor;
-use crate::ops::{
-    Convolution, Padding, ReduceWindow, Transpose, WindowAxis, inverse_permutation, pick,
-};
+use crate::ops::{Convolution, Padding, Transpose, WindowAxis, inverse_permutation, pick};
 
 /// convolution(x, w) => transpose(convolution(x, w)) with features last
 pub(super) fn features_last(t: Tensor<'_>) -> Option<Tensor<'_>> {
@@ -19,14 +17,6 @@ pub(super) fn convolution_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [input, kernel]) = t.as_op::<Convolution, 2>()?;
     let (Transpose { permutation }, [x]) = input.as_op::<Transpose, 1>()?;
     Some(t.builder.add(Convolution { input: pick(&permutation, &op.input), ..op }, &[x, kernel]))
-}
-
-/// reduce_window(transpose(x)) => transpose(reduce_window(x))
-pub(super) fn window_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let (op, [input, initial]) = t.as_op::<ReduceWindow, 2>()?;
-    let (Transpose { permutation }, [x]) = input.as_op::<Transpose, 1>()?;
-    let window = pick(&op.window, &inverse_permutation(&permutation)).into_vec();
-    Some(t.builder.add(ReduceWindow { window, ..op }, &[x, initial]).transpose(&permutation))
 }
 
 /// A convolution of an input with zeros between its elements, as a transposed one is => one for
@@ -74,7 +64,7 @@ mod tests {
     use super::super::testing::check;
     use super::*;
     use crate::ElementType::I32;
-    use crate::ops::Binary;
+    use crate::ops::{Binary, ReduceWindow};
     use crate::{Region, Type};
 
     #[test]

@@ -38,7 +38,8 @@ pub fn rewrite<'b>(op: &While, operands: &[Tensor<'b>]) -> Result<Option<Vec<Ten
     Batching::new(op, counted).map(|batching| batching.apply(operands)).transpose()
 }
 
-/// Only element-wise work gains, by fusing from one step into the next.
+/// Only element-wise work gains by fusing from one step into the next, but any work gains by fusing
+/// with what is around a single step.
 fn is_worth_unrolling(body: &Function, steps: usize) -> bool {
     let fuses = |node: &Node| {
         node.op.is_elementwise()
@@ -47,7 +48,7 @@ fn is_worth_unrolling(body: &Function, steps: usize) -> bool {
     };
     steps <= MOST_UNROLLED_STEPS
         && steps * body.nodes().len() <= MOST_UNROLLED_OPS
-        && body.nodes().iter().all(fuses)
+        && (steps <= 1 || body.nodes().iter().all(fuses))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -362,6 +363,16 @@ mod tests {
             &[2],
             |x| x.builder.repeat(3, &[x], &[], |_, x, _| Ok(vec![x[0].exp()])).unwrap()[0],
             "exponential exponential exponential",
+        );
+    }
+
+    #[test]
+    fn a_single_step_is_inlined_whatever_it_does() {
+        check(
+            I32,
+            &[3, 3],
+            |x| x.builder.repeat(1, &[x], &[], |_, x, _| Ok(vec![x[0].matmul(x[0])])).unwrap()[0],
+            "dot_general",
         );
     }
 

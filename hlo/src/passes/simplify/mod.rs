@@ -22,6 +22,7 @@ mod regions;
 mod sinking;
 #[cfg(test)]
 mod testing;
+mod transposes;
 
 pub use bounds::integer_bounds;
 
@@ -66,7 +67,7 @@ const RESTRUCTURING: &[Rule] =
 fn rules(op: &Op) -> &'static [Rule] {
     use {
         arithmetic::*, bounds::*, broadcasts::*, images::*, indexing::*, movement::*, products::*,
-        sinking::*,
+        sinking::*, transposes::*,
     };
     match op {
         Op::Constant(_) => &[constants::shrink_splat],
@@ -93,7 +94,7 @@ fn rules(op: &Op) -> &'static [Rule] {
             broadcast_of_transpose,
             broadcast_of_reshape,
         ],
-        Op::Reshape(_) => &[merge_reshapes, reshape_of_broadcast],
+        Op::Reshape(_) => &[merge_reshapes, reshape_of_broadcast, reshape_of_transpose],
         Op::Transpose(_) => &[merge_transposes, transpose_of_broadcast, transpose_of_unit_axes],
         Op::Slice(_) => &[
             merge_slices,
@@ -102,20 +103,23 @@ fn rules(op: &Op) -> &'static [Rule] {
             slice_of_reshape,
             slice_of_pad,
             slice_of_concatenate,
+            slice_of_transpose,
         ],
-        Op::Reverse(_) => &[move_of_uniform, merge_reverses],
-        Op::Pad(_) => &[crop_to_slice, merge_pads, pad_of_its_own_value],
-        Op::Concatenate(_) => &[concatenate_of_one_value, concatenate_of_adjacent_slices],
+        Op::Reverse(_) => &[move_of_uniform, merge_reverses, reverse_of_transpose],
+        Op::Pad(_) => &[crop_to_slice, merge_pads, pad_of_its_own_value, pad_of_transpose],
+        Op::Concatenate(_) => {
+            &[concatenate_of_one_value, concatenate_of_adjacent_slices, concatenate_of_transposes]
+        }
         Op::DynamicSlice(_) => &[move_of_uniform, constant_dynamic_slice],
         Op::DynamicUpdateSlice(_) => &[whole_update],
-        Op::Gather(_) => &[move_of_uniform, single_gather],
+        Op::Gather(_) => &[move_of_uniform, single_gather, gather_of_transpose],
         Op::Scatter(_) => &[single_scatter],
         Op::Convolution(_) => {
             &[features_last, convolution_of_transpose, narrow_operands, split_wide_sum, even_depth]
         }
         Op::Dot(_) => &[narrow_operands, split_wide_sum, even_depth],
         Op::ReduceWindow(_) => &[window_of_transpose],
-        Op::Reduce(_) => &[reduce_of_unit_axes],
+        Op::Reduce(_) => &[reduce_of_unit_axes, reduce_of_transpose],
         _ => &[],
     }
 }
