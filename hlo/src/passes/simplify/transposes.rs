@@ -3,8 +3,8 @@
 
 use super::broadcasts::squeezed;
 use crate::ops::{
-    Concatenate, Gather, IndexAxes, Pad, Reduce, ReduceWindow, Reverse, Slice, Transpose,
-    inverse_permutation, other_axes, pick, reshape_groups,
+    Binary, Concatenate, Dot, Gather, IndexAxes, Pad, Reduce, ReduceWindow, Reverse, Slice,
+    Transpose, inverse_permutation, other_axes, pick, reshape_groups,
 };
 use crate::{Axes, Tensor};
 
@@ -104,9 +104,19 @@ pub(super) fn gather_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
     Some(t.builder.add(Gather { axes, sizes }, &[x, indices]).transpose(&places))
 }
 
+/// A dot writes its result in the order of a transpose that follows it, even behind the division
+/// that ends a softmax.
+fn absorbs_transposes(t: Tensor<'_>) -> bool {
+    match t.as_op::<Binary, 2>() {
+        Some((Binary::Divide, [dividend, _])) => dividend.as_op::<Dot, 2>().is_some(),
+        _ => t.as_op::<Dot, 2>().is_some(),
+    }
+}
+
 /// reshape(transpose(x)) => transpose(reshape(x)), if it joins only axes that are neighbours in x
 pub(super) fn reshape_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let (permutation, x) = as_transposed(t.operands()[0])?;
+    let (permutation, x) =
+        as_transposed(t.operands()[0]).filter(|&(_, x)| !absorbs_transposes(x))?;
     let moving = |t: Tensor| (0..t.rank()).filter(|&axis| t.dim(axis) != 1).collect::<Axes>();
     let sources = ranks(&pick(&permutation, &moving(t.operands()[0])));
     let (from, to) = (squeezed(&x.dims()), squeezed(&t.dims()));
@@ -180,6 +190,16 @@ mod tests {
             |x| x.builder.add(op, &[x, x.builder.iota(Type::new(I32, &[4, 6, 2]), 1)]),
             "iota gather",
         );
+    }
+
+    #[test]
+    fn a_dot_keeps_the_transpose_that_merges_its_heads() {
+        fn merged(heads: Tensor<'_>) -> Tensor<'_> {
+            heads.transpose(&[2, 0, 1]).reshape(&[4, 8])
+        }
+        check(I32, &[2, 4, 4], |x| merged(x.matmul(x)), "dot_general transpose reshape");
+        check(I32, &[2, 4, 4], |x| merged(x.matmul(x) / x), "dot_general divide transpose reshape");
+        check(I32, &[2, 4, 4], |x| merged(-x), "negate reshape transpose");
     }
 
     #[test]
