@@ -82,7 +82,8 @@ macro_rules! destroy {
     };
 }
 
-/// A function without a definition answers that it is unimplemented.
+/// A function without a definition answers that it is unimplemented. XLA aborts on that answer from
+/// some, so those have one even where there is nothing to say.
 macro_rules! table {
     ($($name:ident $(= $function:expr)?,)*) => { [$(table!(@ $name $($function)?)),*] };
     (@ $name:ident $function:expr) => { $function };
@@ -148,7 +149,7 @@ const FUNCTIONS: [Function; 138] = table! {
     Executable_NumReplicas = answer!(1usize),
     Executable_NumPartitions = answer!(1usize),
     Executable_NumOutputs = query!(Executable::result_count),
-    Executable_SizeOfGeneratedCodeInBytes,
+    Executable_SizeOfGeneratedCodeInBytes = answer!(0i64),
     Executable_GetCostAnalysis,
     Executable_OutputMemoryKinds,
     Executable_OptimizedProgram,
@@ -216,7 +217,7 @@ const FUNCTIONS: [Function; 138] = table! {
     Client_DmaMap,
     Client_DmaUnmap,
     Client_CreateUninitializedBuffer,
-    Client_UpdateGlobalProcessInfo,
+    Client_UpdateGlobalProcessInfo = nothing,
     TopologyDescription_Deserialize,
     Client_CreateAliasBuffer,
     Client_FulfillAliasBuffer,

@@ -1,133 +1,40 @@
-"""Registers the PJRT plugin with JAX, which calls `initialize` when it first needs a back end.
+"""Offers the back end to JAX, which calls `initialize` in every program that uses JAX at all.
 
-JAX picks lowerings and features by a platform's name, and has no public way to declare them for a
-new one. So this is the one module that reaches into `jax._src`.
+So nothing here may fail or change JAX, whatever its version. If the back end cannot start, JAX
+keeps the reason, and gives it to whoever asks for hlolift.
 """
 
-import os
-import uuid
-import weakref
-from collections.abc import Sequence
-from functools import partial
-from typing import Any
+import re
 
 import jax
-import numpy as np
-from jax._src import callback, checkify, core, debugging, xla_bridge
-from jax._src.interpreters import mlir
-from jax._src.lax import linalg
-
-from . import _native
+from jax.extend.backend import register_backend_factory
 
 PLATFORM = "hlolift"
 
-# These have no lowering for other platforms, or a slow one. The runtime has their LAPACK calls.
-LAPACK_PRIMITIVES = [
-    linalg.eig_p,
-    linalg.eigh_p,
-    linalg.geqp3_p,
-    linalg.hessenberg_p,
-    linalg.lu_p,
-    linalg.ormqr_p,
-    linalg.schur_p,
-    linalg.svd_p,
-    linalg.tridiagonal_p,
-    linalg.tridiagonal_solve_p,
-]
-
-CALLBACK_IMPLEMENTATIONS = {
-    callback.io_callback_p: callback.io_callback_impl,
-    callback.pure_callback_p: callback.pure_callback_impl,
-    debugging.debug_callback_p: debugging.debug_callback_impl,
-    debugging.debug_print_p: debugging.debug_print_impl,
-}
+OLDEST_JAX = (0, 12, 1)
+FIRST_UNTESTED_JAX = (0, 13)
 
 
 def initialize() -> None:
-    # Otherwise every program would be warned of a platform that it has not asked for.
-    xla_bridge._nonexperimental_plugins.add(PLATFORM)
     # The CPU's priority is 0, so it stays the default.
-    xla_bridge.register_plugin(
-        PLATFORM, priority=-100, library_path=_native.__file__, factory=_make_client
-    )
-    mlir._platforms_with_donation.append(PLATFORM)
-    rules = mlir._platform_specific_lowerings
-    for primitive in [*LAPACK_PRIMITIVES, checkify.check_p]:
-        rules[PLATFORM][primitive] = rules["cpu"][primitive]
-    for primitive in CALLBACK_IMPLEMENTATIONS:
-        rule = partial(_lower_callback, primitive)
-        mlir.register_lowering(primitive, rule, platform=PLATFORM, cacheable=False)
+    register_backend_factory(PLATFORM, _make_client, priority=-100, fail_quietly=True)
 
 
 def _make_client() -> object:
-    client = xla_bridge.make_pjrt_c_api_client(PLATFORM, _options())
-    # JAX itself puts some arrays on the CPU's device, such as the arguments of callbacks.
-    if (chosen := jax.config.jax_platforms) and "cpu" not in chosen.split(","):
-        xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu")
-    return client
-
-
-def _options() -> dict[str, int]:
-    options = {}
-    for name in ["threads", "fast_math", "exact_contractions"]:
-        variable = f"HLOLIFT_{name.upper()}"
-        if value := os.environ.get(variable):
-            if not value.isdecimal():
-                raise ValueError(f"expected {variable} to be a number, found {value!r}")
-            options[name] = int(value)
-    return options
-
-
-class Callback:
-    """A primitive's Python implementation, on the bytes of its operands and results."""
-
-    def __init__(
-        self, function: partial[Any], operands: Sequence[Any], results: Sequence[Any]
-    ) -> None:
-        self.function, self.operands, self.results = function, operands, results
-
-    def __call__(self, operands: Sequence[bytearray]) -> list[bytes]:
-        pairs = zip(operands, self.operands, strict=True)
-        arrays = [np.frombuffer(data, aval.dtype).reshape(aval.shape) for data, aval in pairs]
-        results = [np.asarray(result) for result in self.function(*arrays)]
-        results = [r.astype(jax.dtypes.canonicalize_dtype(r.dtype), copy=False) for r in results]
-        expected, found = (
-            [f"{each.dtype}{list(each.shape)}" for each in side] for side in (self.results, results)
-        )
-        if expected != found:
-            raise TypeError(f"expected the callback to return {expected}, found {found}")
-        return [result.tobytes() for result in results]
-
-
-# A lowering keeps its callbacks alive until it is compiled, and the executable from then on.
-_callbacks: weakref.WeakValueDictionary[bytes, Callback] = weakref.WeakValueDictionary()
-
-
-def find_callback(key: bytes) -> Callback:
-    return _callbacks[key]
-
-
-def _lower_callback(
-    primitive: core.Primitive,
-    context: mlir.LoweringRuleContext,
-    *operands: Any,  # noqa: ANN401
-    **parameters: object,
-) -> Sequence[Any]:
-    implementation = partial(CALLBACK_IMPLEMENTATIONS[primitive], **parameters)
-    function = Callback(implementation, context.avals_in, context.avals_out)
-    # A program that was saved by another process must not find one of this process's callbacks.
-    key = uuid.uuid4().hex
-    _callbacks[key.encode()] = function
-    context.module_context.add_keepalive(function)
-    # Side effects keep the order of the program, so the tokens of ordered ones just pass by.
-    context.set_tokens_out(context.tokens_in)
-    call = mlir.custom_call(
-        "hlolift.callback",
-        result_types=[
-            mlir.aval_to_ir_type(context.module_context, aval) for aval in context.avals_out
-        ],
-        operands=operands,
-        backend_config=key,
-        has_side_effect=primitive is not callback.pure_callback_p,
+    version = tuple(map(int, re.findall(r"\d+", jax.__version__)[:3]))
+    oldest, untested = (".".join(map(str, each)) for each in (OLDEST_JAX, FIRST_UNTESTED_JAX))
+    advice = (
+        f"hlolift is made for jax>={oldest},<{untested}, but this is JAX {jax.__version__}; "
+        "`pip install 'hlolift[jax]'` installs one that fits"
     )
-    return list(call.results)
+    if version < OLDEST_JAX:
+        raise RuntimeError(advice)
+    # A newer XLA may abort on what the plugin lacks, so only a program that asks takes that risk.
+    if version >= FIRST_UNTESTED_JAX and PLATFORM not in (jax.config.jax_platforms or ""):
+        raise RuntimeError(f"{advice}, and JAX_PLATFORMS={PLATFORM} tries this one")
+    try:
+        from . import _jax_backend
+
+        return _jax_backend.make_client()
+    except (AttributeError, ImportError, KeyError, TypeError) as error:
+        raise RuntimeError(f"{advice} ({type(error).__name__}: {error})") from error
