@@ -81,29 +81,47 @@ impl<'i> Binder<'i> {
         }
     }
 
-    /// Binds the tensors of a file. A checkpoint may hold more than the model uses, so with
-    /// `are_weights` a name that is no input's is passed over, as long as some name is one.
-    pub fn fill_from(
-        &self,
-        slots: &mut Slots,
-        contents: Contents,
-        are_weights: bool,
-    ) -> Result<()> {
+    /// Binds the tensors of weights files. A checkpoint may hold more than the model uses, even
+    /// whole files, so a name that is no input's is passed over as long as some weight is bound.
+    pub fn fill_weights(&self, slots: &mut Slots, mut files: Vec<Contents>) -> Result<()> {
+        let mut passed_over = None;
+        for contents in &mut files {
+            if let Contents::Named(tensors) = contents
+                && !self.are_positional(tensors)
+            {
+                let mut unused = tensors.extract_if(.., |(name, _)| !self.is_meant(name));
+                passed_over = passed_over.or(unused.next().map(|(name, _)| name));
+                unused.for_each(drop);
+            }
+        }
+        files.into_iter().try_for_each(|contents| self.fill_from(slots, contents))?;
+        match passed_over {
+            Some(name) if slots.iter().all(Option::is_none) => self.number(&name).map(drop),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether a name is an input's, or an `argN` that is too great.
+    pub fn is_meant(&self, name: &str) -> bool {
+        self.find(name).or(numbered(name, "arg")).is_some()
+    }
+
+    /// Whether the names are what `numpy.savez` calls its positional arguments.
+    fn are_positional(&self, tensors: &[(String, Tensor)]) -> bool {
+        tensors
+            .iter()
+            .all(|(name, _)| self.find(name).is_none() && numbered(name, "arr_").is_some())
+    }
+
+    /// Binds the tensors of a file.
+    pub fn fill_from(&self, slots: &mut Slots, contents: Contents) -> Result<()> {
         let unnamed = match contents {
             Contents::Unnamed(tensor) => vec![tensor],
-            // What `numpy.savez` calls its positional arguments.
-            Contents::Named(mut tensors)
-                if tensors.iter().all(|(name, _)| {
-                    self.find(name).is_none() && numbered(name, "arr_").is_some()
-                }) =>
-            {
+            Contents::Named(mut tensors) if self.are_positional(&tensors) => {
                 tensors.sort_by_key(|(name, _)| numbered(name, "arr_"));
                 tensors.into_iter().map(|(_, tensor)| tensor).collect()
             }
-            Contents::Named(mut tensors) => {
-                if are_weights && tensors.iter().any(|(name, _)| self.find(name).is_some()) {
-                    tensors.retain(|(name, _)| self.find(name).or(numbered(name, "arg")).is_some());
-                }
+            Contents::Named(tensors) => {
                 return tensors
                     .into_iter()
                     .try_for_each(|(name, tensor)| self.fill(slots, self.number(&name)?, tensor));
@@ -151,8 +169,16 @@ impl<'i> Binder<'i> {
 
 /// Reads files, and puts those whose tensors have no names last.
 pub fn read_all(paths: &[impl AsRef<Path>]) -> Result<Vec<Contents>> {
-    let mut files =
-        paths.iter().map(|path| files::read(path.as_ref())).collect::<Result<Vec<_>>>()?;
+    read_all_for(paths, &|_| true)
+}
+
+/// As [`read_all`], less the shards of an index that have no wanted tensor.
+pub fn read_all_for(
+    paths: &[impl AsRef<Path>],
+    is_wanted: &dyn Fn(&str) -> bool,
+) -> Result<Vec<Contents>> {
+    let files = paths.iter().map(|path| files::read_for(path.as_ref(), is_wanted));
+    let mut files = files.collect::<Result<Vec<_>>>()?;
     files.sort_by_key(|contents| matches!(contents, Contents::Unnamed(_)));
     Ok(files)
 }

@@ -16,9 +16,6 @@ use crate::{Error, Result, Selection};
 /// How much of a line is kept after the place of an error. A line may hold megabytes of weights.
 const TRAILING_BYTES: usize = 200;
 
-/// A file up to this size is copied, so that it can be edited while its model is in use.
-const COPIED_BYTES: usize = 4 << 20;
-
 /// Files that people take for models: how they start, and what to do instead.
 const MISTAKEN: &[(&[&[u8]], &str)] = &[
     (
@@ -72,8 +69,7 @@ impl Document {
 
     pub fn read(path: &Path) -> Result<Self> {
         let (name, file) = (path.display().to_string(), tensorflow::model_file(path));
-        let contents = match runtime::map_file(&file) {
-            Ok(contents) if contents.len() <= COPIED_BYTES => Bytes::copy_from_slice(&contents),
+        let contents = match runtime::read_file(&file) {
             Ok(contents) => contents,
             Err(_) if file.is_dir() => {
                 let problem = "this directory is not a SavedModel: it has no saved_model.pb";
@@ -92,8 +88,8 @@ impl Document {
     /// A file that is text, whatever it looks like.
     pub fn read_text(path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let contents = runtime::map_file(path).map_err(|error| format!("cannot read: {error}"));
-        let contents = contents.and_then(|contents| as_utf8(Bytes::copy_from_slice(&contents)));
+        let contents = runtime::read_file(path).map_err(|error| format!("cannot read: {error}"));
+        let contents = contents.and_then(as_utf8);
         let contents = contents.map_err(|problem| Error::new(format!("{name}: {problem}")))?;
         Ok(Self { name, format: Format::MlirText, contents, graph: None })
     }

@@ -62,6 +62,7 @@ mod object;
 mod options;
 mod samples;
 mod shapes;
+mod sources;
 mod stack;
 mod tensorflow;
 

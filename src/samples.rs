@@ -29,7 +29,7 @@ pub fn read(paths: &[PathBuf], inputs: &[Input], weights: &Slots) -> Result<Vec<
         origins.push(path.display().to_string());
         let named =
             |error: Error| Error { message: format!("{}: {error}", path.display()), ..error };
-        binder.fill_from(&mut slots, contents, false).map_err(named)?;
+        binder.fill_from(&mut slots, contents).map_err(named)?;
         let missing: Vec<_> = binding::free(&slots).collect();
         if missing.is_empty() {
             let mut slots = std::mem::replace(&mut slots, weights.clone());
@@ -41,6 +41,20 @@ pub fn read(paths: &[PathBuf], inputs: &[Input], weights: &Slots) -> Result<Vec<
         }
     }
     Ok(stacks)
+}
+
+/// Whether there are samples, and each argument has one value throughout them all.
+pub fn are_blank(samples: &[Sample]) -> bool {
+    let is_blank = |number: usize| {
+        let mut tensors = samples.iter().map(|sample| Literal::from(&sample.arguments[number]));
+        let mut first = None;
+        tensors.all(|tensor| {
+            let mut values = tensor.elements().map(|bits| tensor.ty().element.decode_complex(bits));
+            values.all(|value| value == *first.get_or_insert(value))
+        })
+    };
+    let count = samples.first().map_or(0, |sample| sample.arguments.len());
+    count > 0 && (0..count).all(is_blank)
 }
 
 impl Sample {

@@ -2,8 +2,11 @@
 
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
+use runtime::process::fork::{self, Lock};
+
+use crate::model::FixedArguments;
 use crate::{Compiled, Model, Options, Result, Type};
 
 /// Filled by the first thread that asks for its types, while any others wait.
@@ -13,6 +16,7 @@ type Slot = Arc<OnceLock<Result<Compiled>>>;
 ///
 /// It is `Send` and `Sync`. Compiling for new types does not hold up callers with other types.
 /// Each entry has its own code and its own prepared weights, so the capacity bounds the memory.
+/// A model without open sizes is dropped once it is compiled, and its unprepared weights with it.
 ///
 /// ```
 /// use hlolift::{Model, Options, ShapeCache, Tensor};
@@ -33,19 +37,31 @@ type Slot = Arc<OnceLock<Result<Compiled>>>;
 /// # Ok::<(), hlolift::Error>(())
 /// ```
 pub struct ShapeCache {
-    model: Model,
     options: Options,
     capacity: NonZeroUsize,
-    state: Mutex<State>,
+    state: Lock<State>,
 }
 
-#[derive(Default)]
 struct State {
+    source: Source,
     /// The least recently used first.
-    entries: VecDeque<(Vec<Type>, Slot)>,
+    entries: VecDeque<(Vec<Type>, Compiled)>,
     /// Those being compiled, which may yet be refused and so displace nothing.
-    pending: VecDeque<(Vec<Type>, Slot)>,
+    pending: Vec<(Vec<Type>, Slot)>,
+    /// Of the process whose threads are compiling those.
+    generation: usize,
     compilations: usize,
+}
+
+enum Source {
+    Model(Arc<Model>),
+    /// The only entry that there can be has been made.
+    Spent(FixedArguments),
+}
+
+enum Found {
+    Answer(Result<Compiled>),
+    Pending(Arc<Model>, Slot),
 }
 
 impl ShapeCache {
@@ -59,24 +75,35 @@ impl ShapeCache {
 
     /// An empty cache that keeps this many sets of types.
     pub fn with_capacity(model: Model, options: Options, capacity: NonZeroUsize) -> Self {
-        Self { model, options, capacity, state: Mutex::default() }
+        let state = State {
+            source: Source::Model(model.into()),
+            entries: VecDeque::new(),
+            pending: Vec::new(),
+            generation: fork::generation(),
+            compilations: 0,
+        };
+        Self { options, capacity, state: Lock::new(state) }
     }
 
     /// The model compiled for arguments of these types. It stays usable after it leaves the cache.
     /// Types that are refused take no entry's place.
     pub fn get(&self, arguments: &[Type]) -> Result<Compiled> {
-        let slot = self.slot(arguments);
+        let (model, slot) = match self.state.with(|state| state.find(arguments)) {
+            Found::Answer(answer) => return answer,
+            Found::Pending(model, slot) => (model, slot),
+        };
         let compile = || {
-            let compiled = self.model.compile_for(arguments, &self.options);
-            let mut state = self.state();
-            state.pending.retain(|(types, _)| types != arguments);
-            if compiled.is_ok() {
+            let compiled = model.compile_for(arguments, &self.options);
+            // It is dropped outside the lock, since that may run a user's code.
+            let _displaced = self.state.with(|state| {
+                state.pending.retain(|(types, _)| types != arguments);
+                state.entries.push_back((arguments.to_vec(), compiled.clone().ok()?));
                 state.compilations += 1;
-                if state.entries.len() == self.capacity.get() {
-                    state.entries.pop_front();
+                if let Some(arguments) = model.fixed_arguments() {
+                    state.source = Source::Spent(arguments);
                 }
-                state.entries.push_back((arguments.to_vec(), Arc::clone(&slot)));
-            }
+                (state.entries.len() > self.capacity.get()).then(|| state.entries.pop_front())
+            });
             compiled
         };
         slot.get_or_init(compile).clone()
@@ -84,21 +111,29 @@ impl ShapeCache {
 
     /// How often the model has been compiled. If this keeps growing, the capacity is too small.
     pub fn compilations(&self) -> usize {
-        self.state().compilations
+        self.state.with(|state| state.compilations)
     }
+}
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn slot(&self, arguments: &[Type]) -> Slot {
-        let State { entries, pending, .. } = &mut *self.state();
-        let is_ready = entries.iter().any(|(types, _)| types == arguments);
-        let entries = if is_ready { entries } else { pending };
-        let known = entries.iter().position(|(types, _)| types == arguments);
-        let entry = known.and_then(|position| entries.remove(position));
-        let (types, slot) = entry.unwrap_or_else(|| (arguments.to_vec(), Slot::default()));
-        entries.push_back((types, Arc::clone(&slot)));
-        slot
+impl State {
+    fn find(&mut self, arguments: &[Type]) -> Found {
+        let ready = self.entries.iter().position(|(types, _)| types == arguments);
+        if let Some((types, compiled)) = ready.and_then(|position| self.entries.remove(position)) {
+            self.entries.push_back((types, compiled.clone()));
+            return Found::Answer(Ok(compiled));
+        }
+        let model = match &self.source {
+            Source::Model(model) => Arc::clone(model),
+            Source::Spent(fixed) => return Found::Answer(Err(fixed.refusal(arguments))),
+        };
+        if std::mem::replace(&mut self.generation, fork::generation()) != self.generation {
+            self.pending.clear();
+        }
+        if let Some((_, slot)) = self.pending.iter().find(|(types, _)| types == arguments) {
+            return Found::Pending(model, Arc::clone(slot));
+        }
+        let slot = Slot::default();
+        self.pending.push((arguments.to_vec(), Arc::clone(&slot)));
+        Found::Pending(model, slot)
     }
 }

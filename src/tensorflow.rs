@@ -31,6 +31,11 @@ pub fn model_file(path: &Path) -> PathBuf {
     Some(path.join(SAVED_MODEL)).filter(|file| file.is_file()).unwrap_or(path.into())
 }
 
+/// The folder of a SavedModel that is named by its file, or else `path`.
+pub fn whole_model(path: &Path) -> PathBuf {
+    if path.ends_with(SAVED_MODEL) { path.with_file_name(".") } else { path.into() }
+}
+
 impl Graph {
     pub fn detect(file: &Path, contents: &Bytes) -> Option<Self> {
         let kind = match file.extension()?.to_str()? {
@@ -55,7 +60,7 @@ impl Graph {
             }
             Kind::SavedModel(folder) => {
                 let file = |name: &str| {
-                    runtime::map_file(&folder.join(name))
+                    runtime::read_file(&folder.join(name))
                         .map_err(|error| Error::new(format!("cannot read {name}: {error}")))
                 };
                 reader.saved_model(contents.clone(), &file, selection)

@@ -4,9 +4,10 @@ use hlo::ops::Fusion;
 use hlo::{Function, Result};
 use runtime::{Input, Program};
 
-use crate::pipeline::{Part, fuse, jit, on_threads};
+use crate::pipeline::{Part, fuse, jit};
 use crate::program::{Kernels, Plan};
 use crate::target::Target;
+use crate::threads::on_threads;
 use crate::{Options, Signature};
 
 /// A program once it is fused and its memory is planned.

@@ -32,7 +32,9 @@ impl Code {
         let mut builder = JITBuilder::with_isa(target.literal.clone(), default_libcall_names());
         // One reservation keeps every function within reach of a relative call.
         builder.memory_provider(Box::new(
-            ArenaMemoryProvider::new_with_size(2 * size + PAGES_OF_SLACK).map_err(internal)?,
+            ArenaMemoryProvider::new_with_size(2 * size + PAGES_OF_SLACK).map_err(|error| {
+                hlo::Error::new(format!("cannot allocate memory for the code: {error}"))
+            })?,
         ));
         let mut code = Self {
             module: Mutex::new(Some(JITModule::new(builder))),

@@ -15,6 +15,7 @@ mod scalar;
 mod schedule;
 mod summary;
 mod target;
+mod threads;
 mod x86;
 
 pub use inspection::{Planned, compile_fused, plan};

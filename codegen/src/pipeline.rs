@@ -15,10 +15,8 @@ use crate::program::{Kernels, Plan, Procedures};
 use crate::schedule::{Scheduled, schedule};
 use crate::target::Wide;
 use crate::target::{Target, internal};
+use crate::threads::on_threads;
 use crate::{KernelSummary, Options, Signature, Stage, clif};
-
-/// Enough for the deepest nesting of regions, in a debug build.
-const STACK_BYTES: usize = 64 << 20;
 
 const PREPARE: &str = "prepare";
 
@@ -154,15 +152,6 @@ impl<'f> Functions<'f> {
         all.map(|(id, (kernel, wide))| machine::compile(kernel, wide, id, target, disassembles))
             .collect()
     }
-}
-
-pub fn on_threads<T: Send>(
-    options: &Options,
-    work: impl FnOnce() -> Result<T> + Send,
-) -> Result<T> {
-    let threads =
-        rayon::ThreadPoolBuilder::new().num_threads(options.threads.max(1)).stack_size(STACK_BYTES);
-    threads.build().map_err(internal)?.install(work)
 }
 
 /// Makes each part callable in this process.

@@ -13,6 +13,8 @@ mod ffi;
 mod host;
 #[cfg(feature = "python")]
 mod python;
+#[cfg(feature = "python")]
+mod turns;
 
 use std::cell::Cell;
 

@@ -4,7 +4,6 @@
 #![allow(unsafe_code)]
 
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
 
 use bytes::Bytes;
 use hlolift::{Instance, Library, Options, Selection, Setting, ShapeCache, Tensor, Type};
@@ -15,6 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 
 use crate::host::{self, ELEMENTS};
+use crate::turns::Turns;
 
 pyo3::create_exception!(hlolift, Error, PyValueError, "A model or its arguments were refused.");
 
@@ -77,7 +77,7 @@ struct Model {
     #[pyo3(get)]
     arguments: Vec<(String, Option<&'static str>)>,
     /// Of a model that assigns variables. Its first call settles its shapes.
-    instance: Mutex<Option<Instance>>,
+    instance: Turns<Option<Instance>>,
 }
 
 /// The keyword arguments of `hlolift.load`.
@@ -109,17 +109,17 @@ impl Model {
             (selection.entry, selection.libraries) = (entry, libraries);
             (selection.feeds, selection.fetches) = (feeds, fetches);
             let mut model = hlolift::Model::load_selected(path, &selection)?;
-            weight_files.iter().try_for_each(|file| model.bind_file(file).map(drop))?;
+            model.bind_files(&weight_files)?;
             Ok::<_, hlolift::Error>(model)
         };
         let mut model = python.detach(load).map_err(refusal)?;
         for (name, array) in weights {
-            let copy = array.into_tensor()?.detached().map_err(refusal)?;
+            let copy = array.into_tensor()?.set_aside().map_err(refusal)?;
             model.bind(&name, copy).map_err(refusal)?;
         }
         let named = |(name, element): (_, Option<_>)| (name, element.map(|e| host::describe(e).1));
         let arguments = model.declared_arguments().into_iter().map(named).collect();
-        Ok(Self { cache: ShapeCache::new(model, options), arguments, instance: None.into() })
+        Ok(Self { cache: ShapeCache::new(model, options), arguments, instance: Turns::default() })
     }
 
     fn call(&self, python: Python, arguments: Vec<Array>) -> PyResult<Vec<Output>> {
@@ -141,22 +141,23 @@ impl Model {
                 Ok(compiled.call_in(scratch)?.collect())
             });
         }
-        let mut instance = self.instance.lock().unwrap_or_else(PoisonError::into_inner);
-        let instance = match &mut *instance {
-            Some(instance) => instance,
-            empty => empty.insert(compiled.instance()?),
-        };
-        Ok(instance.call(arguments)?.to_vec())
+        self.instance.take(|instance| {
+            let instance = match instance {
+                Some(instance) => instance,
+                empty => empty.insert(compiled.instance()?),
+            };
+            Ok(instance.call(arguments)?.to_vec())
+        })
     }
 }
 
-/// Makes the custom calls that `hlolift._jax` emits for host callbacks call into Python. The
+/// Makes the custom calls that `hlolift._jax_backend` emits for host callbacks call into Python. The
 /// executable keeps each of its callbacks alive.
 pub fn register_callbacks(library: &mut Library) {
     library.register_planned("hlolift.callback", |site| {
         let Setting::Bytes(key) = &site.call.config else { return Err("expected a key".into()) };
         let callback = Python::attach(|python| {
-            let module = python.import("hlolift._jax")?;
+            let module = python.import("hlolift._jax_backend")?;
             module.call_method1("find_callback", (&key[..],)).map(Bound::unbind)
         })?;
         Ok(move |operands: &[View], results: &mut [ViewMut]| {

@@ -17,7 +17,7 @@ mod products;
 mod rewrite;
 
 pub use outline::{Layer, Outline};
-pub use parameters::Range;
+pub use parameters::{Range, relative_error};
 pub use plan::{Observation, Plan};
 pub use rewrite::{Evaluate, Quantized, Request, constant_bytes, quantize};
 

@@ -53,7 +53,7 @@ pub struct Weights {
     pub stored: Literal,
     pub scales: Vec<f32>,
     /// The RMS of the rounding errors, relative to that of the weights.
-    pub error: f64,
+    pub error: Option<f64>,
 }
 
 impl Weights {
@@ -78,8 +78,13 @@ impl Weights {
             }
         }
         let stored = Literal::new(ty.with_element(ElementType::I8), stored).ok()?;
-        Some(Self { stored, scales, error: if lost == 0.0 { 0.0 } else { (lost / whole).sqrt() } })
+        Some(Self { stored, scales, error: relative_error(lost, whole) })
     }
+}
+
+/// From the sums of the squared differences and of the squared true values. 0/0 measures nothing.
+pub fn relative_error(lost: f64, whole: f64) -> Option<f64> {
+    (lost != 0.0 || whole != 0.0).then(|| (lost / whole).sqrt())
 }
 
 /// The elements, if they are all finite as f32.
@@ -159,6 +164,6 @@ mod tests {
         let weights = Weights::new(&real, 1, &[0.0, 0.0, 0.5]).unwrap();
         assert_eq!(weights.scales, [1.0, 1.0, 0.5]);
         assert_eq!(weights.stored.i128s().collect::<Vec<_>>(), [127, 0, 2, -63, 0, -4]);
-        assert_eq!(weights.error, 0.0);
+        assert_eq!(weights.error, Some(0.0));
     }
 }

@@ -149,6 +149,19 @@ impl<'o> Plan<'o> {
         self.ranges.entry(value).and_modify(|known| *known = known.union(range)).or_insert(range);
     }
 
+    /// Refuses a range of one value, from which no scale follows. `origin` is where it came from.
+    pub fn check_ranges(&self, origin: &str) -> Result<()> {
+        for Observation { value, layer } in &self.observations {
+            if let Some(Range { min, .. }) = self.ranges.get(value).filter(|r| r.min == r.max) {
+                return Err(self.outline.layers[*layer].error(format!(
+                    "what leads to it is {min} throughout {origin}, so no scale follows: calibrate \
+                     on typical inputs, or leave it out with --keep-float"
+                )));
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn affine(&self, value: Value) -> Affine {
         Affine::covering(self.ranges[&self.range_sources[&value]])
     }

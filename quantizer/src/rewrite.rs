@@ -238,7 +238,7 @@ impl Rewriter<'_> {
         if !weights.scales.iter().all(|scale| (scale * input_scale).is_finite()) {
             return Err(layer.error("its scales overflow f32: leave it out with --keep-float"));
         }
-        self.weight_errors[number] = Some(weights.error);
+        self.weight_errors[number] = weights.error;
         if treatment != Treatment::DynamicRange {
             self.scale_bytes += size_of_val(&weights.scales[..]);
         }

@@ -37,6 +37,8 @@ mod memory;
 mod model;
 pub mod object;
 mod pool;
+#[doc(hidden)]
+pub mod process;
 mod program;
 mod routine;
 mod tensor;
@@ -45,11 +47,13 @@ pub mod timeline;
 mod view;
 
 pub use self::object::SharedObject;
+#[doc(hidden)]
+pub use files::source::read_file;
 pub use hlo::ops::Setting;
 pub use hlo::{ElementType, Error, Result, Type};
 pub use library::{CallResult, Library};
 #[doc(hidden)]
-pub use memory::{Guard, check_memory, map_file, with_guard_pages};
+pub use memory::{Guard, address_space_left, cgroup_limit, check_memory, with_guard_pages};
 #[doc(hidden)]
 pub use model::Parameter;
 pub use model::{Instance, Model, Scratch};

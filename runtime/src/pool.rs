@@ -7,20 +7,24 @@
 //! The caller waits for tasks, never for threads: a worker that is asleep or has no core just loses
 //! its share. A share's description is read only by a thread that holds unfinished tasks of it, and
 //! written only when no task is unfinished, so jobs need no generation numbers.
+//!
+//! A forked child has none of the threads, and may find a job half done. It gets a new [`Crew`].
 
 #![allow(unsafe_code)]
 
 use std::cell::UnsafeCell;
 use std::ops::Range;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicUsize};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, JoinHandle, Thread};
 use std::time::{Duration, Instant};
 
 use hlo::{Result, require};
 
 use crate::abi::{KERNEL_STACK_BYTES, Kernel};
+use crate::process::fork::{self, Lock};
+use crate::process::{in_default_float_mode, threads};
 use crate::timeline::{Activity, Record, Timeline, noted};
 
 pub const MAX_THREADS: usize = 1024;
@@ -37,6 +41,15 @@ const UNITS: usize = 16;
 
 /// A set of threads that start when they are first needed, and end when it is dropped.
 pub struct Pool {
+    threads: usize,
+    timeline: Option<Arc<Timeline>>,
+    /// From a box. Only dropping the pool frees it, and only in the process that made it.
+    crew: AtomicPtr<Crew>,
+}
+
+/// What a pool has in one process.
+struct Crew {
+    generation: usize,
     board: Arc<Board>,
     /// Whether a caller has a job on the board.
     busy: Line<AtomicBool>,
@@ -53,7 +66,7 @@ struct Board {
     seats: Box<[Seat]>,
     unfinished: Line<AtomicUsize>,
     closed: AtomicBool,
-    timeline: Option<Timeline>,
+    timeline: Option<Arc<Timeline>>,
 }
 
 #[derive(Default)]
@@ -89,45 +102,61 @@ impl Pool {
     /// The process's pool of that many threads, the caller included. By default there is one for
     /// each core that the affinity mask and the container's quota allow.
     pub fn shared(threads: Option<usize>) -> Result<Arc<Self>> {
-        static POOLS: Mutex<Vec<Weak<Pool>>> = Mutex::new(Vec::new());
+        static POOLS: Lock<Vec<Weak<Pool>>> = Lock::new(Vec::new());
         let available = || thread::available_parallelism().map_or(1, |n| n.get().min(MAX_THREADS));
         let threads = threads.unwrap_or_else(available);
         require!(
             (1..=MAX_THREADS).contains(&threads),
             "expected between 1 and {MAX_THREADS} threads, found {threads}"
         );
-        let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-        pools.retain(|pool| pool.strong_count() > 0);
-        let existing = pools.iter().filter_map(Weak::upgrade).find(|p| p.threads() == threads);
-        Ok(existing.unwrap_or_else(|| {
-            let pool = Self::new(threads, None);
-            pools.push(Arc::downgrade(&pool));
-            pool
+        Ok(POOLS.with(|pools| {
+            pools.retain(|pool| pool.strong_count() > 0);
+            let existing = pools.iter().filter_map(Weak::upgrade).find(|p| p.threads == threads);
+            existing.unwrap_or_else(|| {
+                let pool = Self::new(threads, None);
+                pools.push(Arc::downgrade(&pool));
+                pool
+            })
         }))
     }
 
-    fn new(threads: usize, timeline: Option<Timeline>) -> Arc<Self> {
-        let seats = (0..threads).map(|_| Seat::default()).collect();
-        let board = Board { seats, unfinished: Line::default(), closed: false.into(), timeline };
-        Arc::new(Self { board: board.into(), busy: Line::default(), workers: OnceLock::new() })
+    fn new(threads: usize, timeline: Option<Arc<Timeline>>) -> Arc<Self> {
+        let crew = Box::into_raw(Crew::new(threads, timeline.clone())).into();
+        Arc::new(Self { threads, timeline, crew })
+    }
+
+    fn crew(&self) -> &Crew {
+        loop {
+            let pointer = self.crew.load(Acquire);
+            // SAFETY: no crew that has been stored is freed while the pool lives.
+            let crew = unsafe { &*pointer };
+            if crew.generation == fork::generation() {
+                return crew;
+            }
+            let new = Box::into_raw(Crew::new(self.threads, self.timeline.clone()));
+            if self.crew.compare_exchange(pointer, new, Release, Relaxed).is_err() {
+                // SAFETY: another thread was first, so nobody has seen this one.
+                drop(unsafe { Box::from_raw(new) });
+            }
+        }
     }
 
     /// A separate pool of the same size, which notes all that it runs.
     pub fn recording(&self) -> Arc<Self> {
-        Self::new(self.threads(), Some(Timeline::default()))
+        Self::new(self.threads(), Some(Arc::default()))
     }
 
     /// What a recording pool has noted since it was last asked.
     pub fn take_record(&self) -> Record {
-        self.board.timeline.as_ref().map(Timeline::take).unwrap_or_default()
+        self.timeline.as_deref().map(Timeline::take).unwrap_or_default()
     }
 
     pub(crate) fn noted<T>(&self, activity: Activity, work: impl FnOnce() -> T) -> T {
-        noted(self.board.timeline.as_ref(), activity, None, work)
+        noted(self.timeline.as_deref(), activity, None, work)
     }
 
     pub fn threads(&self) -> usize {
-        self.board.seats.len()
+        self.threads
     }
 
     /// Runs each of `0..tasks` exactly once and waits for them.
@@ -138,10 +167,13 @@ impl Pool {
         let mut begin = 0;
         while begin < tasks {
             let alone = tasks - begin == 1 || self.threads() == 1;
-            if !alone && !self.busy.0.swap(true, Acquire) {
-                self.workers.get_or_init(|| self.start_workers());
-                self.board.run(kernel, arguments, begin..tasks);
-                return self.busy.0.store(false, Release);
+            if !alone
+                && let crew = self.crew()
+                && !crew.busy.0.swap(true, Acquire)
+            {
+                crew.workers.get_or_init(|| crew.start_workers());
+                crew.board.run(kernel, arguments, begin..tasks);
+                return crew.busy.0.store(false, Release);
             }
             // While another caller has the workers, get on with a piece and then ask again.
             let piece = if alone { tasks } else { tasks.div_ceil(4 * self.threads()) };
@@ -151,19 +183,43 @@ impl Pool {
             begin = end;
         }
     }
-
-    /// A thread that the system refuses is one that never comes for its share.
-    fn start_workers(&self) -> Vec<JoinHandle<()>> {
-        let start = |seat: usize| {
-            let board = Arc::clone(&self.board);
-            let builder = thread::Builder::new().name(format!("hlolift-{seat}"));
-            builder.stack_size(2 * KERNEL_STACK_BYTES).spawn(move || board.serve(seat)).ok()
-        };
-        (1..self.threads()).map_while(start).collect()
-    }
 }
 
 impl Drop for Pool {
+    fn drop(&mut self) {
+        let crew = *self.crew.get_mut();
+        // SAFETY: the pointer is from a box, and nobody is using the pool.
+        unsafe {
+            if (*crew).generation == fork::generation() {
+                drop(Box::from_raw(crew));
+            }
+        }
+    }
+}
+
+impl Crew {
+    fn new(threads: usize, timeline: Option<Arc<Timeline>>) -> Box<Self> {
+        let seats = (0..threads).map(|_| Seat::default()).collect();
+        let board = Board { seats, unfinished: Line::default(), closed: false.into(), timeline };
+        let (busy, workers) = Default::default();
+        Box::new(Self { generation: fork::generation(), board: board.into(), busy, workers })
+    }
+
+    /// A thread that the system refuses is one that never comes for its share.
+    fn start_workers(&self) -> Vec<JoinHandle<()>> {
+        const STACK_BYTES: usize = 2 * KERNEL_STACK_BYTES;
+        let start = |seat: usize| {
+            let board = Arc::clone(&self.board);
+            let builder = thread::Builder::new().name(format!("hlolift-{seat}"));
+            let serve = move || in_default_float_mode(|| board.serve(seat));
+            builder.stack_size(STACK_BYTES).spawn(serve).ok()
+        };
+        let count = threads::affordable(self.board.seats.len() - 1, STACK_BYTES);
+        (1..=count).map_while(start).collect()
+    }
+}
+
+impl Drop for Crew {
     fn drop(&mut self) {
         self.board.closed.store(true, SeqCst);
         let workers = self.workers.take().unwrap_or_default();
@@ -173,7 +229,7 @@ impl Drop for Pool {
 }
 
 impl Board {
-    /// The caller must hold [`Pool::busy`].
+    /// The caller must hold [`Crew::busy`].
     fn run(&self, kernel: Kernel, arguments: *const *mut u8, tasks: Range<usize>) {
         let shares = self.seats.len().min(tasks.len());
         let (size, larger) = (tasks.len() / shares, tasks.len() % shares);
@@ -222,7 +278,7 @@ impl Board {
         let mut finished = 0;
         for (distance, seat) in after.iter().chain(before).enumerate() {
             while let Some(tasks) =
-                seat.share.0.run_chunk(distance == 0, self.timeline.as_ref(), index)
+                seat.share.0.run_chunk(distance == 0, self.timeline.as_deref(), index)
             {
                 finished += tasks;
             }

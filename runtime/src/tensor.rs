@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 use bytes::Bytes;
 use hlo::{ElementType, Error, Kind, Literal, Result, Type, require};
 
-use crate::memory::{Buffer, check_memory};
+use crate::memory::{Buffer, check_memory, is_mapped, set_aside};
 use crate::view::{Element, View, elements_mut, is_aligned};
 
 /// A dense array in row-major order. Clones share the elements, and writing copies them first if
@@ -75,6 +75,22 @@ impl Tensor {
         Ok(Self::owning(self.ty().clone(), Buffer::copy_of(self.bytes())?))
     }
 
+    /// A copy for a model to keep as a weight. A large one leaves memory once it has been packed.
+    #[doc(hidden)]
+    pub fn set_aside(&self) -> Result<Self> {
+        match set_aside(self.bytes()) {
+            Some(bytes) => Ok(Literal::new(self.ty().clone(), bytes)?.into()),
+            None => self.detached(),
+        }
+    }
+
+    /// A small part of a file is copied, so that it does not keep the whole file alive.
+    pub(crate) fn to_keep(&self) -> Result<Self> {
+        const MOST_COPIED: usize = 64 << 10;
+        let is_copied = self.bytes().len() <= MOST_COPIED && is_mapped(self.bytes());
+        if is_copied { self.detached() } else { Ok(self.clone()) }
+    }
+
     /// The element type and the shape.
     pub fn ty(&self) -> &Type {
         &self.0.ty
@@ -98,7 +114,7 @@ impl Tensor {
         self.view()?.as_slice()
     }
 
-    /// The elements, if they are of type `T`. They are copied first if a clone or a file holds them.
+    /// The elements, if they are of type `T`. They are copied first if they are shared or read-only.
     pub fn as_mut_slice<T: Element>(&mut self) -> Result<&mut [T]> {
         let (ty, bytes) = self.make_mut()?;
         elements_mut(ty, bytes)

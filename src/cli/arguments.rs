@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use super::choices::{CPUS, STAGES, one_of};
 use super::{examples, made_up};
+use crate::sources::Sources;
 use crate::{Cpu, Model, Options, Result, Selection, Stage, Tensor};
 
 #[derive(Parser)]
@@ -219,6 +220,13 @@ impl Settings {
     }
 
     pub fn bind_weights(&self, model: &mut Model) -> Result<()> {
-        self.weights.iter().try_for_each(|path| model.bind_file(path).map(drop))
+        model.bind_files(&self.weights).map(drop)
+    }
+
+    /// The files that any command reads.
+    pub fn sources(&self, files: &Files) -> Sources {
+        let mut sources = Sources::of_model(&files.model, &self.selection());
+        sources.add(self.weights.iter().chain(&files.input));
+        sources
     }
 }

@@ -118,6 +118,7 @@ impl Bench {
         let Self { call, seconds, json, instruments, .. } = self;
         let output = self.output.as_deref();
         results::check_destination(output)?;
+        settings.sources(&call.files).check(self.output.iter().chain(&instruments.trace))?;
         let Ready { compiled, arguments, compiling, loading, mut profile } =
             ready(call, instruments, settings)?;
         let (instance, allocating) = timed(|| compiled.instance())?;

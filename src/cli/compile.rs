@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use runtime::object::Description;
 
 use super::arguments::{Files, Settings};
-use crate::object::Form;
+use crate::object::check_destination;
 use crate::{Library, Result};
 
 #[derive(clap::Args)]
@@ -26,7 +26,9 @@ pub struct Compile {
 
 impl Compile {
     pub fn run(&self, settings: &Settings) -> Result<()> {
-        Form::of(&self.output)?;
+        let mut sources = settings.sources(&self.files);
+        sources.add(&self.linker);
+        check_destination(&self.output, &sources)?;
         let (model, options) = (settings.load(&self.files.model)?, settings.options());
         let types = model.argument_types(&self.files.input)?;
         let object = model.compile_object(&self.name, &types, &options)?;

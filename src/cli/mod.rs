@@ -10,6 +10,7 @@ mod compile;
 mod examples;
 mod inspect;
 mod made_up;
+mod process;
 mod profile;
 mod quantize;
 mod results;
@@ -24,15 +25,21 @@ use annotate_snippets::Renderer;
 use arguments::{Arguments, Command, Emit, Engine, Settings};
 use clap::{CommandFactory, Parser};
 
-use crate::stack::on_large_stack;
+pub use self::process::Allocator;
+use crate::stack::on_large_stack_for_long;
 use crate::{Error, Model, Result, Tensor, Type};
 
 pub fn main() -> ExitCode {
     let Arguments { command, settings } = Arguments::parse();
-    on_large_stack(|| execute(command, &settings)).unwrap_or_else(|error| {
-        report(&error);
-        ExitCode::FAILURE
-    })
+    process::set_up();
+    let outcome = on_large_stack_for_long(|| execute(command, &settings));
+    // A file that has changed is the cause of whatever else went wrong.
+    outcome.or_else(|error| Ok(runtime::files::check_unchanged()?).and(Err(error))).unwrap_or_else(
+        |error: Error| {
+            report(&error);
+            ExitCode::FAILURE
+        },
+    )
 }
 
 fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
@@ -93,6 +100,7 @@ fn tell(text: &str) {
 
 /// Writes a line to standard output. A reader that has seen enough, as `head` does, is no error.
 fn print(text: &str) -> Result<()> {
+    runtime::files::check_unchanged()?;
     match writeln!(io::stdout(), "{text}") {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Error::new(format!("cannot write to standard output: {error}")))

@@ -9,7 +9,7 @@ use quantizer::{Layer, Quantized, Treatment};
 
 use super::arguments::{Files, Settings};
 use crate::model::quantizing::Errors;
-use crate::samples::Sample;
+use crate::samples::{Sample, are_blank};
 use crate::{Error, Model, Result, Type};
 
 #[derive(Args)]
@@ -42,12 +42,21 @@ enum Mode {
 
 impl Quantize {
     pub fn run(&self, settings: &Settings) -> Result<()> {
+        let mut sources = settings.sources(&self.files);
+        sources.add(&self.calibrate);
+        sources.check([&self.output])?;
         let (model, options) = (settings.load(&self.files.model)?, settings.options());
         let stacks = model.read_samples(&self.calibrate)?;
         let types = self.argument_types(&model, &stacks)?;
         let samples = stacks.iter().map(|stack| stack.split(&types));
         let mut samples: Vec<_> =
             samples.collect::<hlo::Result<Vec<_>>>()?.into_iter().flatten().collect();
+        hlo::require!(
+            !are_blank(&samples),
+            "{}: the calibration data is blank: each argument has one value throughout, which \
+             tells nothing of ranges or errors; give typical inputs",
+            stacks.iter().map(|stack| &*stack.origin).collect::<Vec<_>>().join(", ")
+        );
 
         let layers = model.layers(&types, &options, samples.is_empty())?;
         let allowed = self.allowed(layers.outline.layers())?;
@@ -58,7 +67,8 @@ impl Quantize {
             samples.push(Sample { arguments, origin: "the input".into() });
         }
         let compare = || layers.compare(&quantized, with_progress(&samples, "comparing"));
-        let errors = (!samples.is_empty()).then(compare).transpose()?;
+        // A blank input is there only for its shapes.
+        let errors = (!samples.is_empty() && !are_blank(&samples)).then(compare).transpose()?;
         let text = layers.text(&quantized);
         runtime::files::write_atomically(&self.output, |file| file.write_all(text.as_bytes()))?;
 
@@ -72,7 +82,10 @@ impl Quantize {
             ))?;
         }
         for (number, &error) in errors.iter().flat_map(|errors| &errors.results).enumerate() {
-            super::print(&format!("out{number}: error {}", percent(Some(error))))?;
+            super::print(&match error {
+                Some(_) => format!("out{number}: error {}", percent(error)),
+                None => format!("out{number}: not measured, since it has no value but zero"),
+            })?;
         }
         let [before, after] =
             [layers.bytes, quantized.bytes].map(|bytes| DecimalBytes(bytes as u64));

@@ -34,6 +34,9 @@ impl Run {
     pub fn run(&self, settings: &Settings) -> Result<()> {
         let (path, options) = (&self.call.files.model, settings.options());
         results::check_destination(self.output.as_deref())?;
+        let mut sources = settings.sources(&self.call.files);
+        sources.add(&self.expect);
+        sources.check(&self.output)?;
         let expectation = self.expect.as_deref().map(Expectation::read).transpose()?;
         let mut source = None;
         let results = if shared::is_library(path) {

@@ -34,7 +34,7 @@ pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)>
     let positions: Vec<_> = described.iter().map(|argument| argument.position).collect();
     let (binder, mut slots) = (Binder::at(&inputs, positions), vec![None; inputs.len()]);
     for contents in binding::read_all(&files.input)? {
-        binder.fill_from(&mut slots, contents, false)?;
+        binder.fill_from(&mut slots, contents)?;
     }
     if !call.random {
         binder.check_filled(&slots)?;

@@ -10,7 +10,7 @@ use runtime::{Parameter, Pool};
 
 use super::Model;
 use crate::compiled::Unloaded;
-use crate::stack::on_large_stack;
+use crate::stack::{on_large_stack, on_large_stack_for_long};
 use crate::{Compiled, Error, Library, Object, Options, Result, Stage, Tensor, Type, binding};
 
 impl Model {
@@ -76,7 +76,7 @@ impl Model {
             };
             let options = options.for_codegen(&pool);
             let file = codegen::compile_object(&function, &signature, &contents, &options);
-            self.placed(file).map(Object)
+            Ok(Object { file: self.placed(file)?, sources: self.sources.clone() })
         })
     }
 
@@ -115,8 +115,9 @@ impl Model {
     /// code with the compiler's optimizations: it is there to check them.
     pub fn interpret(&self, arguments: &[Tensor], library: &Library) -> Result<Vec<Tensor>> {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().clone()).collect();
-        on_large_stack(|| {
-            let (function, _, variables) = self.specialize(&self.parameters(&types)?, library)?;
+        on_large_stack_for_long(|| {
+            let (function, _, variables) =
+                on_large_stack(|| self.specialize(&self.parameters(&types)?, library))?;
             self.check_custom_calls(&function, library)?;
             let mut arguments = arguments.iter();
             let inputs = self

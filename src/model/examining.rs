@@ -29,7 +29,7 @@ impl Model {
 
     /// For each argument, the tensor that these files have for it.
     pub(crate) fn given_arguments(&self, paths: &[PathBuf]) -> Result<Slots> {
-        let mut slots = self.filled(paths, false)?;
+        let mut slots = self.filled(paths)?;
         Ok(binding::free(&self.weights).map(|number| slots[number].take()).collect())
     }
 

@@ -12,8 +12,10 @@ use frontend::source::Module;
 use frontend::{Entry, Input};
 use hlo::Dims;
 
+pub(crate) use self::signature::FixedArguments;
 use crate::binding::{self, Binder, Slots};
 use crate::document::Document;
+use crate::sources::Sources;
 use crate::stack::on_large_stack;
 use crate::{Error, Result, Selection, Tensor, Type};
 
@@ -21,17 +23,19 @@ use crate::{Error, Result, Selection, Tensor, Type};
 ///
 /// The function's inputs are its parameters, with tuples flattened. Those that are not bound as
 /// weights are the *arguments*, which each call passes in their order.
+///
+/// A model owns what it has read: nothing done to its files afterwards reaches it.
 #[derive(Clone)]
 pub struct Model {
     document: Arc<Document>,
     module: Arc<Module>,
     entry: Entry,
     weights: Slots,
+    sources: Sources,
 }
 
 impl Model {
-    /// Reads a file's public `main`, or else its only public function. A file of more than 4 MiB
-    /// is mapped, and must not be rewritten in place while the model is in use.
+    /// Reads a file's public `main`, or else its only public function.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Self::load_selected(path, &Selection::default())
     }
@@ -43,7 +47,8 @@ impl Model {
 
     /// Reads a part of a file, such as that of a GraphDef between some feeds and fetches.
     pub fn load_selected(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
-        Self::parse(Document::read(path.as_ref())?, selection)
+        let model = Self::parse(Document::read(path.as_ref())?, selection)?;
+        Ok(Self { sources: Sources::of_model(path.as_ref(), selection), ..model })
     }
 
     /// As [`Self::load`], for MLIR or HLO text.
@@ -69,7 +74,8 @@ impl Model {
     }
 
     pub(crate) fn new(document: Arc<Document>, module: Arc<Module>, entry: Entry) -> Self {
-        Self { document, module, weights: vec![None; entry.inputs().len()], entry }
+        let weights = vec![None; entry.inputs().len()];
+        Self { document, module, weights, entry, sources: Sources::default() }
     }
 
     fn placed<T>(&self, result: hlo::Result<T>) -> Result<T> {
@@ -85,24 +91,33 @@ impl Model {
         Ok(self)
     }
 
-    /// Binds the tensors of a safetensors, npz or npy file as weights. The file is mapped, and must
-    /// not be rewritten in place while the model is in use.
+    /// Binds the tensors of a safetensors, npz or npy file as weights, or those of the shards that
+    /// an `index.json` lists.
     pub fn bind_file(&mut self, path: impl AsRef<Path>) -> Result<&mut Self> {
-        self.weights = self.filled(&[path], true)?;
+        self.bind_files(&[path])
+    }
+
+    /// As [`Self::bind_file`] for the shards of a checkpoint, some of which the model may not use.
+    pub fn bind_files(&mut self, paths: &[impl AsRef<Path>]) -> Result<&mut Self> {
+        let (binder, mut slots) = (Binder::new(self.entry.inputs()), self.weights.clone());
+        let files = binding::read_all_for(paths, &|name| binder.is_meant(name))?;
+        self.placed(binder.fill_weights(&mut slots, files))?;
+        self.weights = slots;
+        self.sources.add(paths);
         Ok(self)
     }
 
-    fn filled(&self, paths: &[impl AsRef<Path>], are_weights: bool) -> Result<Slots> {
+    fn filled(&self, paths: &[impl AsRef<Path>]) -> Result<Slots> {
         let (binder, mut slots) = (Binder::new(self.entry.inputs()), self.weights.clone());
         for contents in binding::read_all(paths)? {
-            self.placed(binder.fill_from(&mut slots, contents, are_weights))?;
+            self.placed(binder.fill_from(&mut slots, contents))?;
         }
         Ok(slots)
     }
 
     /// Reads the arguments of a call from safetensors, npz or npy files.
     pub fn read_arguments(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Tensor>> {
-        let mut slots = self.filled(paths, false)?;
+        let mut slots = self.filled(paths)?;
         self.placed(Binder::new(self.entry.inputs()).check_filled(&slots))?;
         Ok(binding::free(&self.weights).filter_map(|number| slots[number].take()).collect())
     }
@@ -128,7 +143,7 @@ impl Model {
         paths: &[impl AsRef<Path>],
         dims_of: impl Fn(&Input) -> Option<Dims>,
     ) -> Result<Vec<Type>> {
-        let (slots, inputs) = (self.filled(paths, false)?, self.entry.inputs());
+        let (slots, inputs) = (self.filled(paths)?, self.entry.inputs());
         let ty = |number: usize| match &slots[number] {
             Some(tensor) => Ok(tensor.ty().clone()),
             None if let Some(dims) = dims_of(&inputs[number]) => {

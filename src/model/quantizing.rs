@@ -28,9 +28,10 @@ pub(crate) struct Layers<'m> {
     pub bytes: usize,
 }
 
-/// RMS differences from float, relative to the RMS of the float values.
+/// RMS differences from float, relative to the RMS of the float values. There is none where both
+/// are zero.
 pub(crate) struct Errors {
-    pub results: Vec<f64>,
+    pub results: Vec<Option<f64>>,
     pub layers: Vec<Option<f64>>,
 }
 
@@ -112,6 +113,7 @@ impl Layers<'_> {
         let (values, layers): (Vec<_>, Vec<_>) =
             plan.observations().iter().map(|seen| (seen.value, seen.layer)).unzip();
         if samples.len() == 0 || values.is_empty() {
+            plan.check_ranges("the range of `quantfork.stats`")?;
             return Ok(plan);
         }
         let observer = extremes(&self.outline.observing(&values)?)?;
@@ -130,6 +132,7 @@ impl Layers<'_> {
                 plan.record(value, range);
             }
         }
+        plan.check_ranges("all the calibration data")?;
         Ok(plan)
     }
 
@@ -184,11 +187,11 @@ impl Layers<'_> {
             let squares = comparer.call(&[rounded.call(&arguments)?, expected].concat())?;
             sums.iter_mut().zip(squares).for_each(|(sum, more)| *sum += Literal::from(more).f64(0));
         }
-        let relative = |sums: &[f64]| if sums[0] == 0.0 { 0.0 } else { (sums[0] / sums[1]).sqrt() };
+        let relative = |sums: &[f64]| quantizer::relative_error(sums[0], sums[1]);
         let mut results: Vec<_> = sums.chunks(2).map(relative).collect();
         let mut layers = vec![None; self.outline.layers().len()];
         let outputs = results.split_off(types.len() - probed.len());
-        probed.iter().zip(outputs).for_each(|(&layer, error)| layers[layer] = Some(error));
+        probed.iter().zip(outputs).for_each(|(&layer, error)| layers[layer] = error);
         Ok(Errors { results, layers })
     }
 

@@ -1,11 +1,45 @@
 //! What a model declares about its calls, for hosts that must follow it.
 
+use std::sync::Arc;
+
+use frontend::Input;
 use frontend::source::Type;
 
 use super::Model;
-use crate::{ElementType, binding};
+use crate::document::Document;
+use crate::{ElementType, Error, binding};
+
+/// The arguments of a model that takes just one set of types, without its ops and weights.
+pub(crate) struct FixedArguments {
+    document: Arc<Document>,
+    /// Each with the N of its `argN`.
+    inputs: Vec<(usize, Input)>,
+}
+
+impl FixedArguments {
+    /// Why the model does not take these types.
+    pub fn refusal(&self, arguments: &[crate::Type]) -> Error {
+        let (expected, found) = (self.inputs.len(), arguments.len());
+        let mut pairs = self.inputs.iter().zip(arguments).filter(|_| expected == found);
+        match pairs.find_map(|((number, input), ty)| input.check(*number, ty).err()) {
+            Some(error) => self.document.error(error),
+            None => Error::new(format!("expected {expected} arguments, found {found}")),
+        }
+    }
+}
 
 impl Model {
+    /// Nothing if the model leaves a size or an element type open.
+    pub(crate) fn fixed_arguments(&self) -> Option<FixedArguments> {
+        let fixed = |number: usize| {
+            let input = &self.entry.inputs()[number];
+            let is_fixed = input.ty.static_dims().is_some() && input.ty.storage().is_ok();
+            is_fixed.then(|| (number, input.clone()))
+        };
+        let inputs = binding::free(&self.weights).map(fixed).collect::<Option<_>>()?;
+        Some(FixedArguments { document: Arc::clone(&self.document), inputs })
+    }
+
     /// The name of each argument, which is `argN` if it has no other, and its element type if the
     /// model states one.
     pub fn declared_arguments(&self) -> Vec<(String, Option<ElementType>)> {

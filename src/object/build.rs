@@ -3,9 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use runtime::files::write_atomically;
+use runtime::files::{with_shards, write_atomically};
 
-use super::wrapper;
+use super::{header_beside, wrapper};
+use crate::sources::Sources;
 use crate::{Cpu, Error, Model, Options, Result, Selection};
 
 /// Links a model into the crate whose `build.rs` runs this, and writes a safe wrapper for it.
@@ -61,21 +62,25 @@ impl Build {
         let (name, folder) = (&self.name, PathBuf::from(variable("OUT_DIR")?));
         let target = Some(variable("TARGET")?.to_string_lossy().into());
         let sources = [&self.weights, &self.inputs, &self.selection.libraries];
-        for path in sources.into_iter().flatten().chain([&self.model]) {
+        let files = sources.into_iter().flatten().flat_map(|path| with_shards(path));
+        for path in files.chain([crate::tensorflow::whole_model(&self.model)]) {
             println!("cargo::rerun-if-changed={}", path.display());
         }
+        // The bare name could be that of a library of the system, such as `m`.
+        let archive = folder.join(format!("libhlolift_model_{name}.a"));
+        let wrapper = folder.join(format!("{name}.rs"));
+        let mut sources = Sources::of_model(&self.model, &self.selection);
+        sources.add(self.weights.iter().chain(&self.inputs));
+        sources.check([&archive, &header_beside(&archive), &wrapper])?;
 
         let mut model = Model::load_selected(&self.model, &self.selection)?;
-        self.weights.iter().try_for_each(|path| model.bind_file(path).map(drop))?;
+        model.bind_files(&self.weights)?;
         let options = Options { target, ..self.options.clone() };
         let object = model.compile_object(name, &model.argument_types(&self.inputs)?, &options)?;
-        // The bare name could be that of a library of the system, such as `m`.
-        object.write(folder.join(format!("libhlolift_model_{name}.a")), None)?;
+        object.write(archive, None)?;
         let uses_runtime = self.uses_runtime || !object.description().library_calls.is_empty();
         let source = wrapper::text(object.description(), uses_runtime);
-        write_atomically(&folder.join(format!("{name}.rs")), |file| {
-            file.write_all(source.as_bytes())
-        })?;
+        write_atomically(&wrapper, |file| file.write_all(source.as_bytes()))?;
         println!("cargo::rustc-link-search=native={}", folder.display());
         println!("cargo::rustc-link-lib=static=hlolift_model_{name}");
         Ok(())

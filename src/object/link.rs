@@ -3,9 +3,10 @@
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use codegen::ObjectFile;
+use runtime::process::Deferral;
 use target_lexicon::{BinaryFormat, OperatingSystem, Triple};
 
 use crate::{Error, Result};
@@ -15,6 +16,7 @@ pub fn shared(object: &ObjectFile, destination: &Path, linker: Option<&Path>) ->
     let linker =
         linker.map_or_else(|| default_linker(&object.triple), |linker| Ok(linker.into()))?;
     let failed = |error| Error::new(format!("cannot write a temporary file to link: {error}"));
+    let deferral = Deferral::new().map_err(failed)?;
     let folder = tempfile::tempdir().map_err(failed)?;
     let (input, output) = (folder.path().join("model.o"), folder.path().join("model.so"));
     let mut file = BufWriter::new(File::create(&input).map_err(failed)?);
@@ -22,19 +24,23 @@ pub fn shared(object: &ObjectFile, destination: &Path, linker: Option<&Path>) ->
 
     let mut command = Command::new(&linker);
     command.args(["-shared", "-o"]).args([&output, &input]);
+    // The linker's own temporary files then go with ours.
+    command.env("TMPDIR", folder.path());
+    let log = folder.path().join("log");
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(File::create(&log).map_err(failed)?);
     if object.triple.binary_format == BinaryFormat::Macho {
         let name = Path::new("@rpath").join(destination.file_name().unwrap_or_default());
         command.args(["-Xlinker", "-install_name", "-Xlinker"]).arg(name);
     }
     let linker = linker.display();
-    let outcome = command.output().map_err(|error| {
+    let status = command.spawn().and_then(|mut child| deferral.wait_for(&mut child));
+    let status = status.map_err(|error| {
         Error::new(format!("cannot run the linker `{linker}`: {error}; {ADVICE}"))
     })?;
     hlo::require!(
-        outcome.status.success(),
-        "the linker `{linker}` failed ({}):\n{}",
-        outcome.status,
-        String::from_utf8_lossy(&outcome.stderr).trim_end()
+        status.success(),
+        "the linker `{linker}` failed ({status}):\n{}",
+        String::from_utf8_lossy(&std::fs::read(log).unwrap_or_default()).trim_end()
     );
     File::open(&output)
         .map_err(|error| Error::new(format!("the linker `{linker}` made no library: {error}")))

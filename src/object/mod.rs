@@ -7,13 +7,14 @@ mod ports;
 mod wrapper;
 
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub use build::Build;
 use codegen::ObjectFile;
-use runtime::files::write_atomically;
+use runtime::files::Draft;
 use runtime::object::Description;
 
+use crate::sources::Sources;
 use crate::{Error, Result};
 
 /// A model as machine code and prepared weights, for another program to link.
@@ -35,7 +36,10 @@ use crate::{Error, Result};
 /// object.write(folder.path().join("squash.o"), None)?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Object(pub(crate) ObjectFile);
+pub struct Object {
+    pub(crate) file: ObjectFile,
+    pub(crate) sources: Sources,
+}
 
 /// What an object is written as.
 #[derive(Clone, Copy, PartialEq)]
@@ -62,7 +66,7 @@ impl Form {
 impl Object {
     /// What the object takes, gives and needs. It holds the same as JSON.
     pub fn description(&self) -> &Description {
-        &self.0.description
+        &self.file.description
     }
 
     /// The declarations for C and C++.
@@ -71,29 +75,35 @@ impl Object {
     }
 
     /// Writes a `.o`, `.a`, `.so` or `.dylib`, as the name asks, and the header beside it. If this
-    /// fails, a file at `path` is untouched.
+    /// fails, a file at `path` is untouched. Neither may be a file that the model was read from.
     ///
     /// A shared library is linked by `linker`, a C compiler. By default that is `cc`, or for another
     /// kind of Linux machine the likes of `aarch64-linux-gnu-gcc`.
     pub fn write(&self, path: impl AsRef<Path>, linker: Option<&Path>) -> Result<()> {
         let path = path.as_ref();
-        let (form, header_path) = (Form::of(path)?, path.with_extension("h"));
-        header::check_replaceable(&header_path)?;
+        let (form, header_path) = (Form::of(path)?, header_beside(path));
+        check_destination(path, &self.sources)?;
         let linked =
-            (form == Form::Shared).then(|| link::shared(&self.0, path, linker)).transpose()?;
-        write_atomically(path, |file| {
-            match linked {
-                Some(mut linked) => std::io::copy(&mut linked, file).map(drop),
-                None if form == Form::Archive => self.0.write_archive(file),
-                None => self.0.write(&mut *file),
-            }?;
-            // The header is replaced only once the object is whole, and before the object is.
-            file.flush()?;
-            write_atomically(&header_path, |file| file.write_all(self.header().as_bytes()))
-                .map_err(std::io::Error::other)
+            (form == Form::Shared).then(|| link::shared(&self.file, path, linker)).transpose()?;
+        let object = Draft::new(path, |file| match linked {
+            Some(mut linked) => std::io::copy(&mut linked, file).map(drop),
+            None if form == Form::Archive => self.file.write_archive(file),
+            None => self.file.write(file),
         })?;
-        Ok(())
+        let header = Draft::new(&header_path, |file| file.write_all(self.header().as_bytes()))?;
+        Ok(Draft::commit([header, object])?)
     }
+}
+
+fn header_beside(object: &Path) -> PathBuf {
+    object.with_extension("h")
+}
+
+/// Refuses a path that an object, or its header, must not be written to.
+pub(crate) fn check_destination(path: &Path, sources: &Sources) -> Result<()> {
+    Form::of(path)?;
+    sources.check([path, &header_beside(path)])?;
+    header::check_replaceable(&header_beside(path))
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {

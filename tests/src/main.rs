@@ -6,6 +6,7 @@ mod folder;
 mod models;
 mod numerics;
 mod objects;
+mod process;
 mod random;
 mod running;
 
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
         models::trials,
         numerics::trials,
         objects::trials,
+        process::trials,
         random::trials,
         running::trials,
     ];

@@ -75,7 +75,7 @@ pub fn compile_object(
     options: &Options,
 ) -> Result<ObjectFile> {
     let target = Target::for_object(options)?;
-    pipeline::on_threads(options, || {
+    crate::threads::on_threads(options, || {
         let parts = pipeline::fuse(function, signature, options, &target)?;
         let (early, main) = parts.split_at(parts.len() - 1);
         let functions = Functions::new(main, &target, options);

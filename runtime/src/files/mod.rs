@@ -1,7 +1,7 @@
-//! Tensor files: safetensors, npy and npz.
+//! Tensor files: safetensors, npy and npz, and the `index.json` of a checkpoint in shards.
 //!
-//! Files are mapped, and a tensor is copied only if it is compressed, big-endian or in Fortran
-//! order. Types that a format has no name for are written a byte to an element: see
+//! Tensors that have been read are the program's own: nothing done to their file reaches them.
+//! Types that a format has no name for are written a byte to an element: see
 //! [`Tensor::restore_element`].
 //!
 //! ```
@@ -14,19 +14,29 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod draft;
+mod identity;
 mod npy;
 mod npz;
 mod safetensors;
+mod shards;
+pub(crate) mod source;
+mod watch;
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::PermissionsExt;
+use std::io;
 use std::path::Path;
 
 use bytes::Bytes;
 use hlo::{Error, Result, require};
 
-use crate::{Tensor, map_file};
+#[doc(hidden)]
+pub use self::{
+    draft::{Draft, write_atomically},
+    identity::check_outputs,
+    shards::with_shards,
+    watch::{check_unchanged, map_in_place},
+};
+use crate::{Tensor, read_file};
 
 /// The tensors of a file.
 #[derive(Clone, Debug, PartialEq)]
@@ -72,9 +82,20 @@ impl Format {
     }
 }
 
-/// Reads a file in the format that its first bytes show, or else its name.
+/// Reads a file in the format that its first bytes show, or else its name. A name that ends in
+/// `.json` is that of an index, whose `weight_map` gives the file in its folder for each tensor.
 pub fn read(path: &Path) -> Result<Contents> {
-    let bytes = map_file(path).map_err(|error| in_file(path, format!("cannot read: {error}")))?;
+    read_for(path, &|_| true)
+}
+
+/// As [`read`], but a shard is passed over if none of its tensors is wanted.
+#[doc(hidden)]
+pub fn read_for(path: &Path, is_wanted: &dyn Fn(&str) -> bool) -> Result<Contents> {
+    if shards::is_index(path) { shards::read(path, is_wanted) } else { read_one(path) }
+}
+
+fn read_one(path: &Path) -> Result<Contents> {
+    let bytes = read_file(path).map_err(|error| in_file(path, format!("cannot read: {error}")))?;
     parse(&bytes, Format::of(path).ok()).map_err(|error| in_file(path, error))
 }
 
@@ -100,35 +121,6 @@ pub fn write(path: &Path, tensors: &[(String, Tensor)]) -> Result<()> {
             tensors.len()
         ))),
     })
-}
-
-/// Fills a new file and then renames it to `path`, so that readers, and tensors that are mapped
-/// from the old file, never see a part of it.
-#[doc(hidden)]
-pub fn write_atomically(
-    path: &Path,
-    fill: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
-) -> Result<()> {
-    let attempt = || {
-        // Writes through a symbolic link, as opening the file would.
-        let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-        let old = fs::metadata(&path).ok();
-        if old.as_ref().is_some_and(|old| !old.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let folder = path.parent().unwrap_or(&path);
-        let file = tempfile::Builder::new()
-            .permissions(old.map_or(PermissionsExt::from_mode(0o666), |old| old.permissions()))
-            .tempfile_in(folder)
-            .map_err(|error| io::Error::from(error.kind()))?;
-        let mut writer = BufWriter::new(file.as_file());
-        fill(&mut writer)?;
-        writer.flush()?;
-        drop(writer);
-        file.persist(&path)?;
-        Ok(())
-    };
-    attempt().map_err(|error| in_file(path, format!("cannot write: {error}")))
 }
 
 fn in_file(path: &Path, message: impl std::fmt::Display) -> Error {

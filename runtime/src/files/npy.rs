@@ -7,7 +7,7 @@ use std::io::{self, Write};
 use bytes::{Buf, Bytes};
 use hlo::{Dims, ElementType, Error, Result, Type, require};
 
-use super::section;
+use super::{section, source};
 use crate::Tensor;
 use crate::abi::ALIGNMENT;
 use crate::memory::Buffer;
@@ -64,7 +64,7 @@ pub(super) fn parse(bytes: &Bytes) -> Result<Tensor> {
     if big_endian {
         buffer.as_mut().chunks_exact_mut(ty.element.real().bytes()).for_each(<[u8]>::reverse);
     }
-    Tensor::from_bytes(ty, Bytes::from_owner(buffer))
+    Tensor::from_bytes(ty, source::keep(buffer))
 }
 
 fn parse_header(text: &str) -> Result<Header> {

@@ -7,10 +7,10 @@ use hlo::{Error, Result, require};
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipArchive, ZipWriter};
 
-use super::{in_tensor, npy, section};
+use super::{in_tensor, npy, section, source};
 use crate::Tensor;
 use crate::abi::ALIGNMENT;
-use crate::memory::Buffer;
+use crate::memory::{self, Buffer};
 
 type Archive<'a> = ZipArchive<Cursor<&'a [u8]>>;
 
@@ -30,14 +30,27 @@ fn member(archive: &mut Archive, number: usize, bytes: &Bytes) -> Result<Bytes> 
     let mut member = archive.by_index(number).map_err(damaged)?;
     let len = member.size() as usize;
     if member.compression() == CompressionMethod::Stored {
-        return section(bytes, member.data_start() as usize, len, "the npz member");
+        let stored = section(bytes, member.data_start() as usize, len, "the npz member")?;
+        let is_whole = checksum(&stored) == member.crc32();
+        return if is_whole { Ok(stored) } else { Err(damaged("Invalid checksum")) };
     }
     let mut buffer = Buffer::zeroed(len)?;
     member.read_exact(buffer.as_mut()).map_err(damaged)?;
     // Reading past the end is what verifies the checksum.
     let excess = member.read(&mut [0]).map_err(damaged)?;
     require!(excess == 0, "the npz member is longer than the {len} bytes that it declares");
-    Ok(Bytes::from_owner(buffer))
+    Ok(source::keep(buffer))
+}
+
+/// Leaves no more of a mapped file in memory than was there before.
+fn checksum(bytes: &[u8]) -> u32 {
+    const PIECE: usize = 16 << 20;
+    let mut hasher = crc32fast::Hasher::new();
+    for piece in bytes.chunks(PIECE) {
+        hasher.update(piece);
+        memory::release(piece);
+    }
+    hasher.finalize()
 }
 
 fn damaged(error: impl std::fmt::Display) -> Error {

@@ -20,6 +20,7 @@ use hlo::ops::{CustomCall, Setting};
 use hlo::{Error, Literal, Location, Result};
 use linalg::{OneThread, Threads};
 
+use crate::process::in_default_float_mode;
 use crate::{LibraryCall, Tensor, View, ViewMut};
 
 /// What a user's function returns.
@@ -142,12 +143,13 @@ impl Resolved {
 }
 
 /// Turns a failure or a panic, which must not unwind into compiled code, into a placed error.
+/// Nor does a floating-point mode pass in or out.
 fn shielded<T>(
     target: &str,
     location: Location,
     body: impl FnOnce() -> CallResult<T>,
 ) -> Result<T> {
-    let message = match catch_unwind(AssertUnwindSafe(body)) {
+    let message = match in_default_float_mode(|| catch_unwind(AssertUnwindSafe(body))) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => format!("custom call {target:?}: {error}"),
         Err(panic) => {

@@ -2,33 +2,89 @@
 
 #![allow(unsafe_code)]
 
-use std::sync::LazyLock;
+use std::fs::{read, read_to_string};
+use std::time::{Duration, Instant};
 
 use hlo::{Result, require};
+
+use super::cgroup_limit;
+use crate::process::fork::Lock;
 
 /// Any machine has this much, so smaller requests need not ask the system.
 const ALWAYS_AVAILABLE: usize = 16 << 20;
 
-/// Where a container sees its limit, under cgroups v2 and v1.
-const CONTAINER_LIMITS: [&str; 2] =
-    ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+/// A limit can change, and a process can move to another group, but asking takes a while.
+const REMEMBERED_FOR: Duration = Duration::from_secs(1);
 
-static LIMIT: LazyLock<usize> = LazyLock::new(|| {
-    let physical = system_value(libc::_SC_PHYS_PAGES).saturating_mul(page_bytes());
-    let limit = |path: &&str| std::fs::read_to_string(path).ok()?.trim().parse().ok();
-    CONTAINER_LIMITS.iter().filter_map(limit).fold(physical, usize::min)
-});
+/// A number of bytes, and what messages call it.
+type Limit = (usize, &'static str);
 
-/// Refuses a need that exceeds the machine's memory. The system would grant it and then kill the
+/// The type differs between C libraries, so this cannot be a function.
+macro_rules! resource_limit {
+    ($resource:ident) => {{
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: the call writes only to `limit`.
+        unsafe { libc::getrlimit(libc::$resource, &mut limit) };
+        (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    }};
+}
+
+/// Refuses a need that exceeds the process's memory. The system may grant it and then kill the
 /// process once the pages are touched.
 pub fn check_memory(bytes: usize, purpose: impl std::fmt::Display) -> Result<()> {
-    require!(
-        bytes <= ALWAYS_AVAILABLE || bytes <= *LIMIT,
-        "{purpose} needs {} of memory, which exceeds this machine's limit of {}",
-        size(bytes),
-        size(*LIMIT)
-    );
+    if bytes > ALWAYS_AVAILABLE {
+        let (limit, name) = limit();
+        require!(
+            bytes <= limit,
+            "{purpose} needs {} of memory, which exceeds {name} of {}",
+            size(bytes),
+            size(limit)
+        );
+    }
     Ok(())
+}
+
+fn limit() -> Limit {
+    let resources = [
+        (resource_limit!(RLIMIT_AS), "the `ulimit -v`"),
+        (resource_limit!(RLIMIT_DATA), "the `ulimit -d`"),
+    ];
+    let resources = resources.into_iter().filter_map(|(bytes, name)| Some((bytes?, name)));
+    resources.fold(machine_limit(), Limit::min)
+}
+
+fn machine_limit() -> Limit {
+    static KNOWN: Lock<Option<(Instant, Limit)>> = Lock::new(None);
+    let ask = || {
+        let physical = system_value(libc::_SC_PHYS_PAGES).saturating_mul(page_bytes());
+        let [groups, mounts] = ["/proc/self/cgroup", "/proc/self/mountinfo"]
+            .map(|path| String::from_utf8_lossy(&read(path).unwrap_or_default()).into_owned());
+        match cgroup_limit(&groups, &mounts) {
+            Some(bytes) if bytes < physical => (bytes, "the control group's limit"),
+            _ => (physical, "this machine's limit"),
+        }
+    };
+    KNOWN.with(|known| {
+        known.take_if(|(time, _)| time.elapsed() > REMEMBERED_FOR);
+        known.get_or_insert_with(|| (Instant::now(), ask())).1
+    })
+}
+
+/// How much more the process may map, if `ulimit -v` or `ulimit -d` is set.
+pub fn address_space_left() -> Option<usize> {
+    // With the column of /proc/self/statm that counts against each.
+    let limits = [(resource_limit!(RLIMIT_AS), 0), (resource_limit!(RLIMIT_DATA), 5)];
+    let used_pages = |column| -> Option<usize> {
+        read_to_string("/proc/self/statm").ok()?.split(' ').nth(column)?.parse().ok()
+    };
+    let left = |(limit, column): (Option<usize>, usize)| {
+        Some(limit?.saturating_sub(used_pages(column).unwrap_or(0) * page_bytes()))
+    };
+    limits.into_iter().filter_map(left).min()
+}
+
+pub(super) fn file_size_limit() -> Option<usize> {
+    resource_limit!(RLIMIT_FSIZE)
 }
 
 pub(super) fn page_bytes() -> usize {
@@ -40,7 +96,7 @@ fn system_value(name: libc::c_int) -> usize {
     unsafe { libc::sysconf(name) as usize }
 }
 
-pub(super) fn size(bytes: usize) -> String {
+pub(crate) fn size(bytes: usize) -> String {
     const UNITS: [&str; 7] = ["bytes", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
     match bytes.max(1).ilog2() as usize / 10 {
         0 => format!("{bytes} bytes"),

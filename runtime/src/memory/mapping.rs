@@ -7,20 +7,16 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::io;
 
 use bytes::Bytes;
 use memmap2::Mmap;
 
-use super::limit::page_bytes;
+use super::limit::{page_bytes, size};
+use crate::process::fork::Lock;
 
 /// The start and end address of each live mapping.
-fn mappings() -> MutexGuard<'static, BTreeMap<usize, usize>> {
-    static MAPPINGS: Mutex<BTreeMap<usize, usize>> = Mutex::new(BTreeMap::new());
-    MAPPINGS.lock().unwrap_or_else(PoisonError::into_inner)
-}
+static MAPPINGS: Lock<BTreeMap<usize, usize>> = Lock::new(BTreeMap::new());
 
 struct Mapping(Mmap);
 
@@ -32,42 +28,30 @@ impl AsRef<[u8]> for Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        mappings().remove(&self.0.as_ptr().addr());
+        MAPPINGS.with(|mappings| mappings.remove(&self.0.as_ptr().addr()));
     }
 }
 
-/// The contents of a file, which must not be rewritten in place while they are in use. A pipe is
-/// read to its end. The text that Git leaves in place of a file that it has not fetched is refused.
-pub fn map_file(path: &Path) -> io::Result<Bytes> {
-    let contents = contents(path)?;
-    if contents.starts_with(b"version https://git-lfs.") {
-        let problem =
-            "this is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`";
-        return Err(io::Error::other(problem));
-    }
-    Ok(contents)
-}
-
-fn contents(path: &Path) -> io::Result<Bytes> {
-    let mut file = File::open(path)?;
-    if !file.metadata()?.is_file() {
-        let mut contents = Vec::new();
-        file.read_to_end(&mut contents)?;
-        return Ok(contents.into());
-    }
-    // SAFETY: sound while nobody rewrites the file, which is the documented condition.
-    let map = unsafe { Mmap::map(&file)? };
+/// Maps a file that is private or watched.
+pub(crate) fn map(file: &File) -> io::Result<Bytes> {
+    let len = size(file.metadata()?.len() as usize);
+    // SAFETY: nobody else can write to a private file, and a write to a watched one ends the job.
+    let map = unsafe { Mmap::map(file) }
+        .map_err(|error| io::Error::other(format!("cannot map {len} of memory: {error}")))?;
     let range = map.as_ptr_range();
-    mappings().insert(range.start.addr(), range.end.addr());
+    MAPPINGS.with(|mappings| mappings.insert(range.start.addr(), range.end.addr()));
     Ok(Bytes::from_owner(Mapping(map)))
+}
+
+pub(crate) fn is_mapped(bytes: &[u8]) -> bool {
+    let range = bytes.as_ptr_range();
+    let (start, end) = (range.start.addr(), range.end.addr());
+    MAPPINGS.with(|all| all.range(..=start).next_back().is_some_and(|(_, &limit)| end <= limit))
 }
 
 /// Drops the resident pages of `bytes` if they belong to a mapped file. The bytes stay readable.
 pub(crate) fn release(bytes: &[u8]) {
-    let range = bytes.as_ptr_range();
-    let (start, end) = (range.start.addr(), range.end.addr());
-    let mapped = mappings().range(..=start).next_back().is_some_and(|(_, &limit)| end <= limit);
-    if mapped {
+    if is_mapped(bytes) {
         // SAFETY: the bytes lie in one of the mappings.
         unsafe { drop_pages(bytes) };
     }

@@ -1,11 +1,15 @@
-//! Where bytes live: aligned buffers and mapped files, within the memory that the machine has.
+//! Where bytes live: aligned buffers and mapped files, within the memory that the process has.
 
+mod aside;
 mod buffer;
+mod cgroup;
 mod limit;
 mod mapping;
 
+pub(crate) use aside::{LEAST_ASIDE_BYTES, Purpose, copy_aside, set_aside};
 pub(crate) use buffer::{Buffer, guard};
 pub use buffer::{Guard, with_guard_pages};
-pub use limit::check_memory;
-pub use mapping::map_file;
-pub(crate) use mapping::{drop_pages, release};
+pub use cgroup::cgroup_limit;
+pub(crate) use limit::size;
+pub use limit::{address_space_left, check_memory};
+pub(crate) use mapping::{drop_pages, is_mapped, map, release};

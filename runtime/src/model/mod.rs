@@ -93,7 +93,7 @@ impl Model {
                     Source::Fixed(prepared[number].clone())
                 }
                 Input::Parameter(number) => match checked(&parameters, number, ty)? {
-                    Parameter::Weight(weight) => Source::Fixed(weight.clone()),
+                    Parameter::Weight(weight) => Source::Fixed(weight.to_keep()?),
                     Parameter::Variable(..) => Source::Variable,
                     Parameter::Argument(_) => {
                         argument_slots.push((slot, argument_numbers[number]));

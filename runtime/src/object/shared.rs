@@ -3,7 +3,9 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_char};
-use std::path::Path;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ::object::{Object, ObjectKind};
@@ -13,19 +15,27 @@ use hlo::{ElementType, Error, Literal, Result, Type, require};
 use super::Description;
 use super::description::plain;
 use super::interface::{Call, suffix};
+use crate::files::source::copy_of_code;
 use crate::memory::{self, Buffer};
+use crate::process::in_default_float_mode;
 use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Pool, Program, Stage};
-use crate::{Tensor, map_file};
+use crate::{Tensor, read_file};
 
 /// A compiled model in a `.so` or `.dylib`. The [crate]'s description has an example.
 pub struct SharedObject {
-    library: Arc<libloading::Library>,
+    library: Arc<Opened>,
     description: Description,
 }
 
+struct Opened {
+    symbols: libloading::Library,
+    /// The system knows the library by the number of this file, which no other may get meanwhile.
+    _copy: Option<File>,
+}
+
 impl SharedObject {
-    /// Opens a library that holds one model. The system maps it once, so a path that is open
-    /// already gives that model even if the file has been replaced.
+    /// Opens a library that holds one model. What runs is a private copy, so the file may be
+    /// rewritten afterwards.
     ///
     /// # Safety
     /// This runs the file's code. It must be as `hlolift compile` made it.
@@ -33,17 +43,25 @@ impl SharedObject {
         let path = path.as_ref();
         let attempt = || {
             let unreadable = |error| Error::new(format!("cannot read: {error}"));
-            let name = model_name(&map_file(path).map_err(unreadable)?)?;
-            // The system would search its own folders for a bare name.
-            let path = std::path::absolute(path).map_err(unreadable)?;
+            let file = File::open(path).map_err(unreadable)?;
+            let copy = copy_of_code(&file).map_err(unreadable)?.filter(|copy| link(copy).exists());
+            let (contents, path) = match &copy {
+                Some(copy) => (memory::map(copy), Ok(link(copy))),
+                // The system would search its own folders for a bare name.
+                None => (read_file(path), std::path::absolute(path)),
+            };
+            let name = model_name(&contents.map_err(unreadable)?)?;
+            let path = path.map_err(unreadable)?;
             // SAFETY: the caller's promise.
-            let library = unsafe { libloading::Library::new(path) }.map_err(refused)?;
+            let symbols = unsafe { libloading::Library::new(path) }.map_err(refused)?;
+            let library = Opened { symbols, _copy: copy };
             let json: *const c_char = address(&library, &name, suffix::DESCRIPTION)?.cast();
             // SAFETY: a description ends in a zero byte.
             let description = Description::parse(unsafe { CStr::from_ptr(json) }.to_bytes())?;
             Ok(Self { library: library.into(), description })
         };
-        attempt().map_err(|error: Error| Error::new(format!("{}: {error}", path.display())))
+        in_default_float_mode(attempt)
+            .map_err(|error: Error| Error::new(format!("{}: {error}", path.display())))
     }
 
     /// The names and types of what the model takes and gives.
@@ -107,9 +125,15 @@ impl SharedObject {
     }
 }
 
-fn address(library: &libloading::Library, name: &str, suffix: &str) -> Result<*const u8> {
+/// A path to a file that has no name.
+fn link(file: &File) -> PathBuf {
+    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    Path::new(folder).join(file.as_raw_fd().to_string())
+}
+
+fn address(library: &Opened, name: &str, suffix: &str) -> Result<*const u8> {
     // SAFETY: any symbol can be taken as an address.
-    Ok(*unsafe { library.get(format!("{name}{suffix}")) }.map_err(refused)?)
+    Ok(*unsafe { library.symbols.get(format!("{name}{suffix}")) }.map_err(refused)?)
 }
 
 fn refused(error: libloading::Error) -> Error {

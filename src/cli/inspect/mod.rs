@@ -45,6 +45,7 @@ impl Inspect {
             let is_svg = graph.extension().is_some_and(|own| own.eq_ignore_ascii_case("svg"));
             hlo::require!(is_svg, "{}: expected a name that ends in .svg", graph.display());
         }
+        settings.sources(&self.files).check(&self.graph)?;
         let document = Arc::new(Document::read(path)?);
         let signatures = document.signatures().map_err(|error| document.error(error))?;
         // Where other commands ask for a choice, this one lists them all and describes the first.

@@ -87,7 +87,7 @@ fn newer_artifacts_say_what_to_do() {
 
 fn constants_stay_in_the_file() {
     for name in ["network/1.9.0.mlirbc", "resource/plain.mlirbc"] {
-        let file = runtime::map_file(&data(name)).unwrap();
+        let file = runtime::read_file(&data(name)).unwrap();
         let (module, mut count) = (frontend::bytecode::parse(&file).unwrap(), 0);
         module.functions()[0].body.as_ref().unwrap().walk(&mut |op| {
             if let Some(Attribute::Dense(dense)) = op.attributes.get("value")

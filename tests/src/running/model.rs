@@ -2,7 +2,7 @@
 
 #![allow(unsafe_code)]
 
-use std::alloc::{GlobalAlloc, Layout, System};
+use std::alloc::{GlobalAlloc, Layout};
 use std::cell::Cell;
 use std::sync::Arc;
 use std::thread;
@@ -10,6 +10,7 @@ use std::thread;
 use codegen::{Options, Signature};
 use hlo::ElementType::F32;
 use hlo::{Builder, Function, Literal, Type};
+use hlolift::cli::Allocator;
 use runtime::files::{self, Contents};
 use runtime::{Library, Model, Parameter, Pool, Tensor};
 
@@ -33,17 +34,17 @@ thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
 struct Counting;
 
-// SAFETY: the system's allocator does the work.
+// SAFETY: the command's allocator does the work.
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
         // SAFETY: the caller's promises.
-        unsafe { System.alloc(layout) }
+        unsafe { Allocator.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
         // SAFETY: the caller's promises.
-        unsafe { System.dealloc(pointer, layout) }
+        unsafe { Allocator.dealloc(pointer, layout) }
     }
 }
 

@@ -1,0 +1,76 @@
+//! The floating-point mode of a thread. Libraries such as PyTorch set it to flush subnormals, and a
+//! new thread inherits it.
+
+#![allow(unsafe_code)]
+
+/// Runs `work` with rounding to nearest, subnormals kept and no traps, and then gives the thread
+/// its own mode back. If that is the default, this only reads a register twice.
+#[inline]
+pub fn in_default_float_mode<T>(work: impl FnOnce() -> T) -> T {
+    struct Restore(register::Bits);
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            switch_to(self.0);
+        }
+    }
+    let _restore = Restore(switch_to(register::DEFAULT));
+    work()
+}
+
+/// Returns the old state. Writing the register stalls the processor, and reading it does not.
+#[inline]
+fn switch_to(new: register::Bits) -> register::Bits {
+    let old = register::read();
+    if (old ^ new) & register::MODE != 0 {
+        register::write(new);
+    }
+    old
+}
+
+#[cfg(target_arch = "x86_64")]
+mod register {
+    use std::arch::asm;
+
+    pub type Bits = u32;
+    pub const DEFAULT: Bits = 0x1f80;
+    /// The other bits of MXCSR record exceptions.
+    pub const MODE: Bits = 0xffc0;
+
+    #[inline]
+    pub fn read() -> Bits {
+        let mut bits = 0;
+        // SAFETY: this writes four bytes to `bits`.
+        unsafe { asm!("stmxcsr [{}]", in(reg) &raw mut bits, options(nostack, preserves_flags)) };
+        bits
+    }
+
+    #[inline]
+    pub fn write(bits: Bits) {
+        // SAFETY: the value is the mode that Rust assumes, or the one that the caller came with.
+        unsafe { asm!("ldmxcsr [{}]", in(reg) &raw const bits, options(nostack)) };
+    }
+}
+
+#[cfg(target_arch = "aarch64")]
+mod register {
+    use std::arch::asm;
+
+    pub type Bits = u64;
+    pub const DEFAULT: Bits = 0;
+    pub const MODE: Bits = !0;
+
+    #[inline]
+    pub fn read() -> Bits {
+        let bits;
+        // SAFETY: any program may read FPCR.
+        unsafe { asm!("mrs {}, fpcr", out(reg) bits, options(nostack, preserves_flags)) };
+        bits
+    }
+
+    #[inline]
+    pub fn write(bits: Bits) {
+        // SAFETY: the value is the mode that Rust assumes, or the one that the caller came with.
+        unsafe { asm!("msr fpcr, {}", in(reg) bits, options(nostack, preserves_flags)) };
+    }
+}

@@ -1,0 +1,10 @@
+//! What the surrounding process may do to us: fork, change the floating-point mode, send signals,
+//! and ration threads.
+
+mod float_mode;
+pub mod fork;
+mod signals;
+pub mod threads;
+
+pub use float_mode::in_default_float_mode;
+pub use signals::Deferral;
