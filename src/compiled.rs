@@ -118,6 +118,12 @@ impl Instance {
         self.inner.call_donating(arguments).map_err(|error| placed(&self.document, error))
     }
 
+    /// Has long calls ask `is_cancelled` every few milliseconds, between kernels and between the
+    /// steps of loops, on the calling thread. If it says so, the call ends with an error.
+    pub fn cancel_when(&mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) {
+        self.inner.cancel_when(is_cancelled);
+    }
+
     /// The names and present values of the variables that the model assigns. They start as the
     /// model stores them, and each call updates them in place.
     pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {

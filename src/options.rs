@@ -82,6 +82,7 @@ impl Options {
             exact_contractions,
             fold_constants,
             profile: self.profile,
+            polls: true,
             threads,
         }
     }

@@ -34,6 +34,8 @@ pub struct Options {
     pub fold_constants: bool,
     /// Starts every kernel through the context, where the runtime can time it.
     pub profile: bool,
+    /// Whether long calls ask the runtime if they should stop.
+    pub polls: bool,
     /// The most threads that compiling may use. The code does not depend on it.
     pub threads: usize,
 }
@@ -48,6 +50,7 @@ impl Default for Options {
             exact_contractions: false,
             fold_constants: true,
             profile: false,
+            polls: true,
             threads: 1,
         }
     }

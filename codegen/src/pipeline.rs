@@ -111,7 +111,7 @@ pub fn fuse(
             && function.ty(function.parameters()[parameter])
                 == function.ty(function.results()[result])
     });
-    let prepare = (!early.results().is_empty()).then(|| Part::new(PREPARE, &early, count, &[]));
+    let prepare = (!early.nodes().is_empty()).then(|| Part::new(PREPARE, &early, count, &[]));
     prepare.into_iter().chain([Part::new("main", &late, count, &donations)]).collect()
 }
 
@@ -136,7 +136,7 @@ impl<'f> Functions<'f> {
             .with_max_len(1)
             .map(|fusion| schedule(fusion, target))
             .collect();
-        let mut procedures = Procedures::new(&kernels, target.has_fma, options.profile);
+        let mut procedures = Procedures::new(&kernels, target.has_fma, options);
         let entries = plans.iter().map(|plan| procedures.add(plan)).collect();
         Self { plans, procedures: procedures.all, kernels, fusions: fusions.fusions, entries }
     }
@@ -175,6 +175,7 @@ pub fn jit(
             constants: plan.constants,
             arena_bytes: plan.arena_bytes,
             library_calls: plan.library_calls,
+            checks: plan.checks,
             donations: part.donations.clone(),
         },
     };

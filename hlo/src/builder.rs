@@ -136,7 +136,8 @@ impl Builder {
         let index = function.nodes.len() as u32;
         node.result_count = inferred.len() as u32;
         function.values.extend(inferred.into_iter().map(|ty| (ty, Origin::Node(index))));
-        if !node.op.has_side_effect() {
+        // A check that has passed once would pass again.
+        if !node.op.has_side_effect() || matches!(node.op, Op::Check(_)) {
             nodes_by_hash.insert(hash, index);
         }
         let results = node.results().map(|value| self.tensor(value)).collect();
@@ -186,6 +187,18 @@ impl Builder {
         function: &Function,
         arguments: &[Tensor<'b>],
         values: &[Value],
+        rebuild: impl FnMut(&Node, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
+    ) -> Result<Vec<Tensor<'b>>> {
+        self.inline_nodes(function, arguments, function.nodes_needed_for(values), values, rebuild)
+    }
+
+    /// As [`Self::inline_values`], for the nodes that `live` marks.
+    pub(crate) fn inline_nodes<'b>(
+        &'b self,
+        function: &Function,
+        arguments: &[Tensor<'b>],
+        live: Vec<bool>,
+        values: &[Value],
         mut rebuild: impl FnMut(&Node, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
     ) -> Result<Vec<Tensor<'b>>> {
         let mut rebuilt = vec![None; function.value_count()];
@@ -196,7 +209,7 @@ impl Builder {
             rebuilt[value.index()].expect("operands come before their users")
         };
         for (node, _) in
-            function.nodes().iter().zip(function.nodes_needed_for(values)).filter(|(_, live)| *live)
+            function.nodes().iter().zip(live).filter(|(_, live)| *live)
         {
             if node.location != Location::UNKNOWN {
                 self.set_location(node.location);

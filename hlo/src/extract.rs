@@ -3,16 +3,16 @@
 use rustc_hash::FxHashMap;
 
 use crate::ops::pick;
-use crate::{Builder, Function, Result, Value};
+use crate::{Builder, Function, Node, Result, Value};
 
 impl Function {
     /// The function from `inputs` to `outputs`. Every parameter that the outputs depend on must be
-    /// among the inputs, or behind one.
+    /// among the inputs, or behind one. It also has the nodes that `is_kept` picks.
     pub fn extract(
         &self,
         inputs: &[Value],
         outputs: &[Value],
-        keeps_effects: bool,
+        is_kept: impl Fn(&Node) -> bool,
     ) -> Result<Function> {
         let mut is_needed = vec![false; self.value_count()];
         let mut is_given = vec![false; self.value_count()];
@@ -22,7 +22,7 @@ impl Function {
         for (index, node) in self.nodes().iter().enumerate().rev() {
             let is_wanted =
                 node.results().any(|value| is_needed[value.index()] && !is_given[value.index()]);
-            if is_wanted || (keeps_effects && node.op.has_side_effect()) {
+            if is_wanted || is_kept(node) {
                 node.operands.iter().for_each(|operand| is_needed[operand.index()] = true);
                 nodes.push(index);
             }
@@ -55,6 +55,7 @@ impl Function {
 
     /// The same function with only the parameters at `positions`. It must not use the others.
     pub fn with_parameters(&self, positions: &[usize]) -> Result<Function> {
-        self.extract(&pick(self.parameters(), positions), self.results(), true)
+        let parameters = pick(self.parameters(), positions);
+        self.extract(&parameters, self.results(), |node| node.op.has_side_effect())
     }
 }

@@ -162,10 +162,17 @@ impl Function {
 
     /// For each node, whether one of `values` or a side effect depends on it.
     pub fn nodes_needed_for(&self, values: &[Value]) -> Vec<bool> {
-        let mut live = vec![false; self.nodes.len()];
+        self.with_sources(self.nodes.iter().map(|node| node.op.has_side_effect()).collect(), values)
+    }
+
+    /// For each node, whether one of `values` depends on it.
+    pub fn sources_of(&self, values: &[Value]) -> Vec<bool> {
+        self.with_sources(vec![false; self.nodes.len()], values)
+    }
+
+    fn with_sources(&self, mut live: Vec<bool>, values: &[Value]) -> Vec<bool> {
         values.iter().filter_map(|&value| self.node_index(value)).for_each(|i| live[i] = true);
         for (index, node) in self.nodes.iter().enumerate().rev() {
-            live[index] |= node.op.has_side_effect();
             if live[index] {
                 node.operands
                     .iter()

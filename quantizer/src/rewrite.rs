@@ -49,7 +49,7 @@ pub fn quantize(request: &Request) -> Result<Quantized> {
     };
     let probe = rewriter.function(&outline.function, request.weights, true)?;
     let results = &probe.results()[..outline.function.results().len()];
-    let function = probe.extract(probe.parameters(), results, true)?;
+    let function = probe.extract(probe.parameters(), results, |node| node.op.has_side_effect())?;
     let Rewriter { aliases, weight_errors, probed, scale_bytes, .. } = rewriter;
     let bytes = constant_bytes(&function) + scale_bytes;
     Ok(Quantized { aliases: aliases.definitions, function, probe, probed, weight_errors, bytes })
@@ -173,7 +173,7 @@ impl Rewriter<'_> {
         stored.dedup();
         if !stored.is_empty() {
             let computed =
-                (self.request.evaluate)(&function.extract(&inputs, &stored, false)?, &literals)?;
+                (self.request.evaluate)(&function.extract(&inputs, &stored, |_| false)?, &literals)?;
             known.extend(stored.into_iter().zip(computed));
         }
         Ok(known)

@@ -1,9 +1,13 @@
 //! The contract between compiled code and whoever runs it.
 
+use std::cell::Cell;
+
+use hlo::ops::Check;
+
 /// Computes the tasks `begin..end` of a kernel over the buffers in `arguments`.
 pub type Kernel = unsafe extern "C" fn(arguments: *const *mut u8, begin: usize, end: usize);
 
-/// A compiled function. It returns 0, or the status of the library call that failed.
+/// A compiled function. It returns a [`Status`].
 pub type Entry = unsafe extern "C" fn(context: *const Context) -> i32;
 
 /// All that compiled code knows of its surroundings.
@@ -22,8 +26,35 @@ pub struct Context {
         unsafe extern "C" fn(*const Context, call: usize, arguments: *const *mut u8) -> i32,
     /// A hint that the numbered buffer will not be read again soon.
     pub release: unsafe extern "C" fn(*const Context, buffer: usize),
-    /// For the use of the three functions above.
+    /// Called when the fuel is used up. It refills that, and returns a [`Status`] to stop with.
+    pub poll: unsafe extern "C" fn(*const Context) -> i32,
+    /// How many more operations may be done before the next poll.
+    pub fuel: Cell<i64>,
+    /// For the use of the functions above.
     pub host: *const (),
+}
+
+/// The operations between two polls: a millisecond of a product, or some tens of scalar code.
+pub const FUEL: u64 = 1 << 26;
+
+/// How a call ends. Those that an object can return are `hlolift_status`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Status {
+    Ok = 0,
+    UnsupportedCpu = 1,
+    NoLibrary = 2,
+    CallFailed = 3,
+    CheckFailed = 4,
+    Cancelled = -1,
+}
+
+/// What a failed check leaves at the start of the arena. Objects' headers rely on this layout.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Failure {
+    pub check: u64,
+    /// The bits of the values that it shows.
+    pub shown: [u64; Check::MOST_SHOWN],
 }
 
 pub const ALIGNMENT: usize = 64;

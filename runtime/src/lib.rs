@@ -60,6 +60,6 @@ pub use model::{Instance, Model, Scratch};
 #[doc(hidden)]
 pub use pool::{MAX_THREADS, Pool};
 #[doc(hidden)]
-pub use program::{EntryPoint, Executable, Input, LibraryCall, Program, Stage};
+pub use program::{CheckSite, EntryPoint, Executable, Input, LibraryCall, Program, Stage};
 pub use tensor::Tensor;
 pub use view::{Element, View, ViewMut};

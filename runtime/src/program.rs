@@ -3,10 +3,10 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use hlo::ops::CustomCall;
-use hlo::{Literal, Location, Type};
+use hlo::ops::{Check, CustomCall};
+use hlo::{ElementType, Error, Literal, Location, Type};
 
-use crate::abi::Entry;
+use crate::abi::{Entry, Failure};
 use crate::object::interface::Call;
 
 /// A compiled function and what it must be called with.
@@ -19,6 +19,7 @@ pub struct Executable {
     pub constants: Vec<Literal>,
     pub arena_bytes: usize,
     pub library_calls: Vec<LibraryCall>,
+    pub checks: Vec<CheckSite>,
     /// Pairs of a parameter and a result that must be given one writable buffer, which holds the
     /// argument on entry. Every other result's buffer overlaps nothing.
     pub donations: Vec<(usize, usize)>,
@@ -37,6 +38,20 @@ pub struct LibraryCall {
     pub call: CustomCall,
     pub operands: Vec<Type>,
     pub location: Location,
+}
+
+pub struct CheckSite {
+    pub check: Check,
+    pub shown: Vec<ElementType>,
+    pub location: Location,
+}
+
+impl CheckSite {
+    pub(crate) fn error(&self, failure: &Failure) -> Error {
+        let value = |(&element, bits): (_, u64)| Literal::from_bits(element, bits.into());
+        let shown: Vec<_> = self.shown.iter().zip(failure.shown).map(value).collect();
+        Error::new(self.check.failure(&shown)).at(self.location)
+    }
 }
 
 /// A model as two functions: one that runs once, when the weights are bound, and one for each call.

@@ -4,15 +4,16 @@
 
 use std::cell::Cell;
 use std::mem::transmute;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
 use std::sync::Arc;
 
 use hlo::{Error, Result, Type, require};
 
-use crate::abi::{ALIGNMENT, Context, Kernel};
+use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Status};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
-use crate::object::interface::{self, Services, Status};
+use crate::object::interface::{self, Services};
 use crate::timeline::Activity;
 use crate::{EntryPoint, Executable, Pool};
 
@@ -27,7 +28,11 @@ pub(crate) struct Routine {
 struct Host<'a> {
     routine: &'a Routine,
     failure: Cell<Option<Error>>,
+    is_cancelled: Option<&'a Cancellation>,
 }
+
+/// Says whether a call should stop.
+pub(crate) type Cancellation = dyn Fn() -> bool + Send + Sync;
 
 impl Routine {
     pub fn new(executable: Executable, library: &Library, pool: Arc<Pool>) -> Result<Self> {
@@ -56,14 +61,16 @@ impl Routine {
     /// # Safety
     /// `arena` and `buffers` must come from the two methods above, with each parameter and result
     /// pointing to a buffer of its type that is shared and writable as [`Executable`] demands.
-    pub unsafe fn run(&self, arena: &mut Buffer, buffers: &[*mut u8]) -> Result<()> {
-        let host = Host { routine: self, failure: Cell::new(None) };
+    pub unsafe fn run(&self, arena: &mut Buffer, buffers: &[*mut u8], is_cancelled: Option<&Cancellation>) -> Result<()> {
+        let host = Host { routine: self, failure: Cell::new(None), is_cancelled };
         let context = Context {
             arena: arena.pointer(),
             buffers: buffers.as_ptr(),
             parallel_for,
             library_call,
             release,
+            poll,
+            fuel: Cell::new(FUEL as i64),
             host: (&raw const host).cast(),
         };
         let status = match &self.executable.entry {
@@ -81,7 +88,12 @@ impl Routine {
         };
         match status {
             0 => Ok(()),
-            _ => Err(host.failure.take().expect("only a library call can fail")),
+            _ if status == Status::CheckFailed as i32 => {
+                // SAFETY: the check has left this there, and the arena is aligned.
+                let failure = unsafe { arena.pointer().cast::<Failure>().read() };
+                Err(self.executable.checks[failure.check as usize].error(&failure))
+            }
+            _ => Err(host.failure.take().expect("the callback that failed has said why")),
         }
     }
 
@@ -152,6 +164,20 @@ unsafe extern "C" fn library_call(
     let status = failure.is_some().into();
     host.failure.set(failure);
     status
+}
+
+unsafe extern "C" fn poll(context: *const Context) -> i32 {
+    // SAFETY: compiled code passes its context.
+    let (host, fuel) = unsafe { (host(context), &(*context).fuel) };
+    fuel.set(FUEL as i64);
+    let Some(is_cancelled) = host.is_cancelled else { return Status::Ok as i32 };
+    let why = match catch_unwind(AssertUnwindSafe(is_cancelled)) {
+        Ok(false) => return Status::Ok as i32,
+        Ok(true) => "the call was cancelled",
+        Err(_) => "the call was cancelled, because the function given to `cancel_when` panicked",
+    };
+    host.failure.set(Some(Error::new(why)));
+    Status::Cancelled as i32
 }
 
 unsafe extern "C" fn release(context: *const Context, buffer: usize) {

@@ -135,7 +135,7 @@ impl Hunt<'_> {
             Ok(builder.try_add(node.op.clone(), parameters)?.into_vec())
         })?;
         let expected = self.interpret(&alone, operands)?;
-        if matches!(node.op, Op::Constant(_) | Op::CustomCall(_)) {
+        if matches!(node.op, Op::Constant(_) | Op::Check(_) | Op::CustomCall(_)) {
             return Ok(expected);
         }
         let key = (node.op.clone(), types);

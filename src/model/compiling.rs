@@ -73,6 +73,7 @@ impl Model {
                 parameters: &parameters,
                 parameter_names: names.collect(),
                 library: &options.library,
+                place: &|location| self.document.origin(location),
             };
             let options = options.for_codegen(&pool);
             let file = codegen::compile_object(&function, &signature, &contents, &options);

@@ -34,6 +34,7 @@ pub fn text(description: &Description) -> String {
     let sizes: String = ports.all().map(|port| sizes(&upper, port)).collect();
     let (calls, variables) = (library_calls(description), variables(name, &ports));
     let run = run(description, &ports);
+    let failures = super::failures::in_c(description);
     format!(
         r#"{FIRST_WORDS} for {target}, {cpu}. Do not edit. */
 
@@ -71,7 +72,7 @@ hlolift_status {name}_call(const void *const *inputs, void *const *outputs, void
 #ifdef __cplusplus
 }}
 #endif
-
+{failures}
 #endif
 "#
     )

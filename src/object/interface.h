@@ -8,7 +8,9 @@ typedef enum hlolift_status {
   /* The model makes library calls, and the host has no library_call. Nothing was written. */
   HLOLIFT_NO_LIBRARY = 2,
   /* library_call did not return 0. The results and the variables are unspecified. */
-  HLOLIFT_CALL_FAILED = 3
+  HLOLIFT_CALL_FAILED = 3,
+  /* The model's framework raises an error for these values. The results are unspecified. */
+  HLOLIFT_CHECK_FAILED = 4
 } hlolift_status;
 
 /* Does the pieces of work from begin up to end. It needs 512 KiB of stack. */

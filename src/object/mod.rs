@@ -1,6 +1,7 @@
 //! Models compiled ahead of time, and the files that they are shipped as.
 
 mod build;
+mod failures;
 mod header;
 mod link;
 mod ports;

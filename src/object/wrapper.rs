@@ -56,6 +56,7 @@ pub fn text(description: &Description, uses_runtime: bool) -> String {
     let Hosting { items, field, constructor, value, pointer, failure } =
         if uses_runtime { WITH_RUNTIME } else { ALONE };
     let ports = Ports::new(description);
+    let failed_checks = super::failures::in_rust(description);
     let shapes: String = ports.all().map(shape).collect();
     let (mut fields, mut values) = (String::from(field), String::from(value));
     for (port, variable) in ports.variables.iter().zip(&description.variables) {
@@ -101,7 +102,7 @@ pub enum Error {{
     UnsupportedCpu,
     /// This tensor has an element outside the range of its type.
     OutOfRange(&'static str),
-    /// A library call failed, and said this.
+    /// A library call or one of the model's checks failed, and said this.
     CallFailed(String),
 }}
 
@@ -144,7 +145,7 @@ impl Model {{
         match unsafe {{ call(inputs.as_ptr(), outputs.as_ptr(), scratch, host) }} {{
             0 => Ok(()),
             1 => Err(Error::UnsupportedCpu),
-            status => Err(Error::CallFailed({failure})),
+{failed_checks}            status => Err(Error::CallFailed({failure})),
         }}
     }}
 }}

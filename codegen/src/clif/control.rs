@@ -7,7 +7,7 @@ use cranelift::frontend::Switch as JumpTable;
 use cranelift::prelude::{
     ExtFuncData, ExternalName, InstBuilder, IntCC, MemFlagsData, Signature, Value, types,
 };
-use runtime::abi::Context;
+use runtime::abi::{Context, Failure, Status};
 
 use super::{Emitter, signature, word_signature};
 use crate::kernel::{Block, Callee, Carried, For, Role, Statement, Switch, Val, While};
@@ -153,6 +153,11 @@ impl Emitter<'_> {
 
     fn call(&mut self, callee: Callee, arguments: &[Val]) {
         let context = self.parameters[0];
+        match callee {
+            Callee::Check(number) => return self.check(number, arguments),
+            Callee::Poll(work) => return self.poll(work),
+            _ => {}
+        }
         let table = self.f.ins().stack_addr(types::I64, self.table, 0);
         for (position, &argument) in arguments.iter().enumerate() {
             let argument = self.get(argument);
@@ -185,14 +190,68 @@ impl Emitter<'_> {
                 let buffer = self.word(buffer);
                 self.call_host(offset_of!(Context, release), &[context, buffer], false)
             }
+            Callee::Check(_) | Callee::Poll(_) => unreachable!("they pass no table"),
         };
         if let &[status] = self.f.inst_results(call) {
-            let (failed, succeeded) = (self.f.create_block(), self.f.create_block());
-            self.f.set_cold_block(failed);
-            self.f.ins().brif(status, failed, &[], succeeded, &[]);
-            self.f.switch_to_block(failed);
-            self.f.ins().return_(&[status]);
-            self.f.switch_to_block(succeeded);
+            // A host's library may fail with any number.
+            self.return_if(status, |e| match callee {
+                Callee::Library(_) => e.status(Status::CallFailed),
+                _ => status,
+            });
         }
+    }
+
+    fn status(&mut self, status: Status) -> Value {
+        self.f.ins().iconst(types::I32, status as i64)
+    }
+
+    /// Runs `body` on the rare occasions when `condition` is not zero. It must end its block.
+    fn seldom(&mut self, condition: Value, body: impl FnOnce(&mut Self, ir::Block)) {
+        let (rare, after) = (self.f.create_block(), self.f.create_block());
+        self.f.set_cold_block(rare);
+        self.f.ins().brif(condition, rare, &[], after, &[]);
+        self.f.switch_to_block(rare);
+        body(self, after);
+        self.f.switch_to_block(after);
+    }
+
+    fn return_if(&mut self, condition: Value, status: impl FnOnce(&mut Self) -> Value) {
+        self.seldom(condition, |e, _| {
+            let status = status(e);
+            e.f.ins().return_(&[status]);
+        });
+    }
+
+    fn check(&mut self, number: usize, arguments: &[Val]) {
+        let holds = self.get(arguments[0]);
+        let fails = self.f.ins().icmp_imm_s(IntCC::Equal, holds, 0);
+        self.return_if(fails, |e| {
+            let (flags, field) = (MemFlagsData::trusted(), offset_of!(Context, arena) as i32);
+            let arena = e.f.ins().load(types::I64, flags, e.parameters[0], field);
+            let number = e.word(number);
+            e.f.ins().store(flags, number, arena, offset_of!(Failure, check) as i32);
+            for (position, &shown) in arguments[1..].iter().enumerate() {
+                let (shown, offset) = (e.get(shown), offset_of!(Failure, shown) + 8 * position);
+                e.f.ins().store(flags, shown, arena, offset as i32);
+            }
+            e.status(Status::CheckFailed)
+        });
+    }
+
+    fn poll(&mut self, work: u64) {
+        let (context, flags) = (self.parameters[0], MemFlagsData::trusted());
+        let field = offset_of!(Context, fuel) as i32;
+        let fuel = self.f.ins().load(types::I64, flags, context, field);
+        let left = self.f.ins().iadd_imm_s(fuel, -(work as i64));
+        self.f.ins().store(flags, left, context, field);
+        let is_used_up = self.f.ins().icmp_imm_s(IntCC::SignedLessThanOrEqual, left, 0);
+        self.seldom(is_used_up, |e, after| {
+            let call = e.call_host(offset_of!(Context, poll), &[context], true);
+            let (status, stops) = (e.f.inst_results(call)[0], e.f.create_block());
+            e.f.set_cold_block(stops);
+            e.f.ins().brif(status, stops, &[], after, &[]);
+            e.f.switch_to_block(stops);
+            e.f.ins().return_(&[status]);
+        });
     }
 }

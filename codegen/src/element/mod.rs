@@ -146,7 +146,7 @@ impl<'e> Elements<'e> {
                 unreachable!("only the root of a kernel is ordered")
             }
             Op::Mix(_) => unreachable!("its schedule computes whole tiles"),
-            Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Fusion(_) => {
+            Op::While(_) | Op::Case(_) | Op::Check(_) | Op::CustomCall(_) | Op::Fusion(_) => {
                 unreachable!("a step of the program has a source")
             }
             Op::Map(_)
@@ -154,7 +154,7 @@ impl<'e> Elements<'e> {
             | Op::Cholesky(_)
             | Op::TriangularSolve(_)
             | Op::SelectAndScatter(_) => unreachable!("legalized away"),
-            Op::Dot(_) | Op::Convolution(_) | Op::ReduceWindow(_) => {
+            Op::Dot(_) | Op::Convolution(_) | Op::ReduceWindow(_) | Op::Barrier(_) => {
                 unreachable!("laid out as other ops")
             }
         })

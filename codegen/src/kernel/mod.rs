@@ -328,6 +328,11 @@ pub enum Callee {
     Procedure(usize),
     Library(usize),
     Release(usize),
+    /// Returns from the procedure unless the first argument, an index, is set. The number and the
+    /// other arguments are left in the arena.
+    Check(usize),
+    /// Takes so much from the context's fuel, and asks whether to stop if none is left.
+    Poll(u64),
 }
 
 impl Statement {

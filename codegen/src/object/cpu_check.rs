@@ -6,7 +6,7 @@ use cranelift::module::{DataDescription, DataId, FuncId, Linkage, Module};
 use cranelift::prelude::{InstBuilder, IntCC, MemFlagsData, Value, types};
 use hlo::Result;
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
-use runtime::object::interface::Status;
+use runtime::abi::Status;
 
 use super::builder::{Body, Functions};
 use crate::processor::{AMX_REQUEST, Processor, Word};

@@ -9,8 +9,8 @@ use cranelift::module::{DataId, FuncId, Linkage, Module};
 use cranelift::prelude::{InstBuilder, IntCC, Value};
 use cranelift_object::ObjectModule;
 use hlo::Result;
-use runtime::abi::{ALIGNMENT, Context};
-use runtime::object::interface::{Services, Status, suffix};
+use runtime::abi::{ALIGNMENT, Context, Status};
+use runtime::object::interface::{Services, suffix};
 
 use super::builder::{Body, Functions};
 use super::cpu_check;
@@ -95,7 +95,7 @@ impl Entry {
                     b.call(*copy, &[to, from, bytes]);
                 }
 
-                // Only `prepare` releases buffers, so nothing reads the other fields.
+                // An object neither polls nor releases buffers, so nothing reads the other fields.
                 let context = b.on_stack(size_of::<Context>());
                 for (field, value) in [
                     (offset_of!(Context, arena), arena),
@@ -106,9 +106,7 @@ impl Entry {
                 ] {
                     b.store(context, field, value);
                 }
-                let failure = b.call(self.main, &[context]);
-                b.require(failure, |b| b.status(Status::Ok as i32));
-                b.status(Status::CallFailed as i32)
+                b.call(self.main, &[context])
             },
         )?;
         Ok(own_weights)

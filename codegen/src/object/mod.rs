@@ -14,10 +14,10 @@ use cranelift_object::object::write::{MachOBuildVersion, Object};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use data::Blob;
 use entry::{Entry, Origin};
-use hlo::{Function, Literal, Result, require};
+use hlo::{Function, Literal, Location, Result, require};
 use runtime::abi::ALIGNMENT;
 use runtime::object::interface::suffix;
-use runtime::object::{Argument, Description, TensorType, Variable};
+use runtime::object::{Argument, Check, Description, TensorType, Variable};
 use runtime::{Input, Library, Parameter, Pool, Tensor};
 use target_lexicon::{BinaryFormat, OperatingSystem, Triple};
 
@@ -40,6 +40,8 @@ pub struct Contents<'c> {
     pub parameter_names: Vec<Option<String>>,
     /// Checks the calls that it knows. The others are left to the object's host.
     pub library: &'c Library,
+    /// A location in words.
+    pub place: &'c (dyn Fn(Location) -> String + Sync),
 }
 
 pub struct ObjectFile {
@@ -78,7 +80,7 @@ pub fn compile_object(
     crate::threads::on_threads(options, || {
         let parts = pipeline::fuse(function, signature, options, &target)?;
         let (early, main) = parts.split_at(parts.len() - 1);
-        let functions = Functions::new(main, &target, options);
+        let functions = Functions::new(main, &target, &Options { polls: false, ..options.clone() });
         let (main, plan) = (&main[0], &functions.plans[0]);
         for site in &plan.library_calls {
             contents.library.check_if_known(site)?;
@@ -111,6 +113,7 @@ pub fn compile_object(
             results: results.into_iter().take(returned).map(TensorType).collect(),
             variables,
             library_calls: plan.library_calls.iter().map(Into::into).collect(),
+            checks: plan.checks.iter().map(|site| Check::new(site, contents.place)).collect(),
         };
 
         let mut module = module(contents.name, &functions.compile(&target, false)?, &target)?;

@@ -12,6 +12,7 @@ pub enum Action<'f> {
     Kernel(usize, Vec<Slot>),
     Library(usize, Vec<Slot>),
     Release(usize),
+    Check(usize, &'f Node),
     /// A node that the procedure computes itself.
     Scalar(&'f Node),
     While(&'f Node, Box<[Block<'f>; 2]>),

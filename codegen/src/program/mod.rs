@@ -5,6 +5,7 @@ mod block;
 mod in_place;
 mod kernels;
 mod plan;
+mod polling;
 mod procedure;
 mod registers;
 

@@ -8,7 +8,8 @@
 use hlo::fusion::{is_tiny, updated_operands};
 use hlo::ops::{Case, Fusion, FusionKind, While};
 use hlo::{Function, Literal, Node, Op, Value};
-use runtime::LibraryCall;
+use runtime::abi::Failure;
+use runtime::{CheckSite, LibraryCall};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Kernels;
@@ -26,6 +27,7 @@ pub struct Plan<'f> {
     pub arena_bytes: usize,
     pub constants: Vec<Literal>,
     pub library_calls: Vec<LibraryCall>,
+    pub checks: Vec<CheckSite>,
 }
 
 struct Planner<'p> {
@@ -35,6 +37,7 @@ struct Planner<'p> {
     constant_slots: FxHashMap<Literal, Slot>,
     first_constant: usize,
     library_calls: Vec<LibraryCall>,
+    checks: Vec<CheckSite>,
 }
 
 impl<'f> Plan<'f> {
@@ -53,6 +56,7 @@ impl<'f> Plan<'f> {
             constant_slots: FxHashMap::default(),
             first_constant: inputs + outputs,
             library_calls: Vec::new(),
+            checks: Vec::new(),
         };
         let results: Vec<_> =
             (0..outputs).map(|position| Some(planner.slots.buffer(inputs + position))).collect();
@@ -66,8 +70,10 @@ impl<'f> Plan<'f> {
             };
         }
         let block = planner.block(function, &parameters, &results, releases);
-        let Planner { mut slots, constants, library_calls, .. } = planner;
-        Self { block, arena_bytes: slots.allocate(), slots, constants, library_calls }
+        let Planner { mut slots, constants, library_calls, checks, .. } = planner;
+        let least = if checks.is_empty() { 0 } else { size_of::<Failure>() };
+        let arena_bytes = slots.allocate().max(least);
+        Self { block, arena_bytes, slots, constants, library_calls, checks }
     }
 }
 
@@ -174,6 +180,14 @@ impl Planner<'_> {
                 self.library_calls.push(LibraryCall {
                     call: (**call).clone(),
                     operands: function.types(&node.operands),
+                    location: node.location,
+                });
+            }
+            Op::Check(check) => {
+                draft.push(Action::Check(self.checks.len(), node));
+                self.checks.push(CheckSite {
+                    check: check.clone(),
+                    shown: node.operands[1..].iter().map(|&x| function.ty(x).element).collect(),
                     location: node.location,
                 });
             }

@@ -9,7 +9,9 @@ use hlo::{Function, Node, Op, Value};
 
 use super::block::{Action, Block};
 use super::plan::Plan;
+use super::polling::Unpaid;
 use super::registers::Frame;
+use crate::Options;
 use crate::kernel::{Callee, Cast, Kernel, KernelBuilder, Role, Ty, Val};
 use crate::schedule::Scheduled;
 
@@ -24,12 +26,15 @@ pub struct Procedures<'p> {
     has_fma: bool,
     /// Whether even a kernel of one task starts through the context.
     is_profiled: bool,
+    /// `None` if the program cannot be cancelled.
+    unpaid: Option<Unpaid>,
     pub all: Vec<Kernel>,
 }
 
 impl<'p> Procedures<'p> {
-    pub fn new(kernels: &'p [Scheduled], has_fma: bool, is_profiled: bool) -> Self {
-        Self { kernels, has_fma, is_profiled, all: Vec::new() }
+    pub fn new(kernels: &'p [Scheduled], has_fma: bool, options: &Options) -> Self {
+        let unpaid = options.polls.then(Unpaid::default);
+        Self { kernels, has_fma, is_profiled: options.profile, unpaid, all: Vec::new() }
     }
 
     /// Returns the number of the entry point.
@@ -80,6 +85,14 @@ impl<'p> Procedures<'p> {
             {
                 return;
             }
+            if let Some(unpaid) = self.unpaid.as_mut().filter(|_| current != Some(*number))
+                && let Some(node) = frame.block.function.nodes().get(*number)
+            {
+                if unpaid.is_due() {
+                    unpaid.pay(b);
+                }
+                unpaid.add_node(frame.block.function, node);
+            }
             self.action(b, frame, action, limit);
             (*rest, current) = (later, Some(*number));
         }
@@ -104,6 +117,13 @@ impl<'p> Procedures<'p> {
             }
             Action::Library(number, slots) => call(Callee::Library(*number), slots),
             Action::Release(buffer) => call(Callee::Release(*buffer), &[]),
+            Action::Check(number, node) => {
+                let mut operands = frame.tiny_elements(b, &node.operands);
+                if b.as_constant(operands[0]).is_none_or(|holds| holds == 0) {
+                    operands[0] = b.cast(Cast::AnyLane, operands[0], Ty::Index);
+                    b.call(Callee::Check(*number), operands);
+                }
+            }
             Action::Store(value) => frame.store(b, *value),
             Action::Scalar(node) => frame.compute(b, node),
             Action::While(node, blocks) => self.while_loop(b, frame, node, blocks),
@@ -144,13 +164,26 @@ impl<'p> Procedures<'p> {
         let initial = frame.tiny_elements(b, carried);
         // Loaded here, they need not be loaded in every iteration.
         frame.tiny_elements(b, fixed);
+        let Op::While(op) = &node.op else { unreachable!("it was planned as a loop") };
+        let counted = Counted::new(frame.block.function, op, &node.operands);
+        let before = self.unpaid.as_mut().map(std::mem::take).unwrap_or_default();
         let mut open = b.open_while(&initial);
         let current = open.current.clone();
         let goes_on = self.region(b, frame, condition, &current, fixed, MOST_VALUES_IN_LOOP)[0];
         let goes_on = b.cast(Cast::AnyLane, goes_on, Ty::Index);
         b.continue_if(&mut open, goes_on);
-        bound_counters(b, frame.block.function, node, &current);
+        if let Some(counted) = &counted {
+            bound_counters(b, frame.block.function, node, counted, &current);
+        }
         let next = self.region(b, frame, body, &current, fixed, MOST_VALUES_IN_LOOP);
+        if let Some(unpaid) = &mut self.unpaid {
+            // A loop that is known to be short is paid for afterwards, all at once.
+            match counted.map(|counted| unpaid.times(counted.steps)) {
+                Some(all) if !all.is_due() => *unpaid = all,
+                _ => unpaid.pay(b),
+            }
+            unpaid.add(before);
+        }
         let results = b.close_while(open, &next);
         frame.define_tiny(node.results(), &results);
     }
@@ -166,21 +199,22 @@ impl<'p> Procedures<'p> {
         debug_assert!(is_tiny(frame.block.function.ty(node.operands[0])));
         let selector = frame.tiny_elements(b, &node.operands[..1])[0];
         let selector = b.cast(Cast::ToIndex, selector, Ty::Index);
-        let mut branches = Vec::new();
+        let (mut branches, before, mut dearest) = (Vec::new(), self.unpaid, None);
         for block in blocks {
+            self.unpaid = before;
             b.open_branch();
             let results = self.region(b, frame, block, &[], &node.operands[1..], limit);
             b.close_branch(&mut branches, &results);
+            dearest = dearest.max(self.unpaid);
         }
+        self.unpaid = dearest;
         let results = b.switch(selector, branches);
         frame.define_tiny(node.results(), &results);
     }
 }
 
 /// `current` holds the elements of a loop's tiny carried values.
-fn bound_counters(b: &mut KernelBuilder, function: &Function, node: &Node, current: &[Val]) {
-    let Op::While(op) = &node.op else { return };
-    let Some(counted) = Counted::new(function, op, &node.operands) else { return };
+fn bound_counters(b: &mut KernelBuilder, function: &Function, node: &Node, counted: &Counted, current: &[Val]) {
     let mut position = 0;
     for (ty, counter) in node.results().map(|result| function.ty(result)).zip(&counted.counters) {
         if let Some((least, greatest)) = counter.map(|counter| counted.range(counter)) {

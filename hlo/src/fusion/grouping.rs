@@ -122,7 +122,7 @@ impl Grouper<'_> {
         accesses.dedup();
 
         let is_opaque = match &node.op {
-            Op::While(_) | Op::Case(_) | Op::CustomCall(_) => true,
+            Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Check(_) => true,
             Op::Constant(constant) => {
                 constant.0.ty().len() != 1 || constant.0.ty().element.is_complex()
             }

@@ -1,6 +1,6 @@
 //! Groups ops into fusions, each of which becomes one kernel.
 //!
-//! What stays outside a fusion is control flow, library calls, constants, reshapes and bitcasts of
+//! What stays outside a fusion is control flow, checks, library calls, constants, reshapes and bitcasts of
 //! stored tensors, and ops on so few elements that they are done in registers.
 
 mod access;

@@ -1,11 +1,12 @@
 //! Orders the parts of a fused function. They keep the source's order, except that an update waits
-//! for the other readers of its operand where it can, so that it can be made in place.
+//! for the other readers of its operand where it can, so that it can be made in place. And what the
+//! caller would see waits for the checks that do not need it, so that a failure changes nothing.
 
 use std::collections::BTreeSet;
 
 use super::Part;
 use super::access::updated_operands;
-use crate::{Function, Op};
+use crate::{Function, Node, Op};
 
 pub fn schedule(function: &Function, parts: &[Part]) -> Vec<usize> {
     let mut producers = vec![None; function.value_count()];
@@ -24,6 +25,11 @@ pub fn schedule(function: &Function, parts: &[Part]) -> Vec<usize> {
         }
         part.inputs.iter().for_each(|input| readers[input.index()].push(number));
         part.outputs.iter().for_each(|output| producers[output.index()] = Some(number));
+    }
+
+    if let Some((check, writers)) = writers_after_checks(function, parts, &successors) {
+        writers.iter().for_each(|&writer| missing[writer] += 1);
+        successors[check].extend(writers);
     }
 
     let mut unread: Vec<_> = readers.iter().map(Vec::len).collect();
@@ -68,4 +74,37 @@ pub fn schedule(function: &Function, parts: &[Part]) -> Vec<usize> {
             }
         }
     }
+}
+
+/// The last part that makes a check, and those that write a result or update a parameter, and that
+/// no check needs. Parts are numbered from the end.
+fn writers_after_checks(
+    function: &Function,
+    parts: &[Part],
+    successors: &[Vec<usize>],
+) -> Option<(usize, Vec<usize>)> {
+    let is_check = |node: &Node| matches!(node.op, Op::Check(_));
+    let last = parts.iter().position(|part| {
+        let root = &function.nodes()[part.root];
+        let mut regions = root.op.regions().into_iter().filter(|region| region.has_side_effect());
+        is_check(root) || regions.any(|region| region.nested_nodes().any(is_check))
+    })?;
+    let mut is_needed = vec![false; parts.len()];
+    for number in last..parts.len() {
+        is_needed[number] = number == last || successors[number].iter().any(|&n| is_needed[n]);
+    }
+    let mut is_seen = vec![false; function.value_count()];
+    for mut result in function.results().iter().copied() {
+        while let Some(Node { op: Op::Reshape(_), operands, .. }) = function.node(result) {
+            result = operands[0];
+        }
+        is_seen[result.index()] = true;
+    }
+    let writes = |part: &Part| {
+        let root = &function.nodes()[part.root];
+        part.outputs.iter().any(|output| is_seen[output.index()])
+            || root.operands[updated_operands(root)].iter().any(|&x| function.node(x).is_none())
+    };
+    let earlier = last..parts.len();
+    Some((last, earlier.filter(|&number| !is_needed[number] && writes(&parts[number])).collect()))
 }

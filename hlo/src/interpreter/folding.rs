@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use super::{Interpreter, no_custom_calls};
-use crate::ops::pick;
+use crate::ops::{Barrier, pick};
 use crate::{Builder, Literal, Op, Tensor, Type};
 
 /// What visiting a node costs, in the unit of [`work`].
@@ -25,6 +25,7 @@ pub(crate) fn work(op: &Op, operands: &[&Type], results: &[&Type]) -> u64 {
         Op::Constant(_)
         | Op::Reshape(_)
         | Op::Materialize(_)
+        | Op::Barrier(_)
         | Op::While(_)
         | Op::Case(_)
         | Op::Fusion(_) => 0,
@@ -77,6 +78,15 @@ impl Builder {
         while let Some(&value) = pending.last() {
             if known.contains_key(&value) {
                 pending.pop();
+                continue;
+            }
+            // One result of a barrier does not depend on the other operands.
+            if let Some(node) = function.node(value).filter(|node| node.op == Barrier.into()) {
+                let operand = node.operands[value.index() - node.result().index()];
+                match known.get(&operand).cloned() {
+                    Some(same) => _ = known.insert(value, same),
+                    None => pending.push(operand),
+                }
                 continue;
             }
             let is_variable = |operand| matches!(known.get(operand), Some(None));

@@ -142,6 +142,9 @@ impl Interpreter<'_> {
             Op::Scan(op) => return self.scan(op, x),
             Op::Sort(op) => return self.sort(op, x),
             Op::TopK(op) => return Ok(reduction::top_k(op, &x[0], types)),
+            Op::Barrier(_) => return Ok(operands),
+            Op::Check(_) if x[0].bits(0) != 0 => return Ok(Vec::new()),
+            Op::Check(op) => return Err(Error::new(op.failure(&x[1..]))),
             Op::While(op) => return self.repeat(op, operands),
             Op::Fusion(op) => return self.call(&op.body, operands),
             Op::Case(op) => {

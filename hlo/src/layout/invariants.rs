@@ -2,7 +2,7 @@
 //! does not change.
 
 use crate::ops::While;
-use crate::{Builder, Function, Op, Result, Tensor, Value};
+use crate::{Builder, Function, Node, Op, Result, Tensor, Value};
 
 /// A result may be kept if it is no larger than what it is made from, give or take this.
 const SLACK_BYTES: usize = 64 << 10;
@@ -17,6 +17,11 @@ pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
         .zip(fixed)
         .for_each(|(parameter, &fixed)| is_fixed[parameter.index()] = fixed);
     for node in function.nodes() {
+        if let Op::Barrier(_) = node.op {
+            let pairs = node.results().zip(&node.operands);
+            pairs.for_each(|(result, x)| is_fixed[result.index()] = is_fixed[x.index()]);
+            continue;
+        }
         let is_total = !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
         let fixed = is_total && node.operands.iter().all(|operand| is_fixed[operand.index()]);
         node.results().for_each(|result| is_fixed[result.index()] = fixed);
@@ -25,7 +30,7 @@ pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
 }
 
 /// The computed values that are better kept than made again, and that the rest of the function uses.
-fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
+fn worth_keeping(function: &Function, fixed: &[bool], is_late: impl Fn(&Node) -> bool) -> Vec<Value> {
     let is_fixed = fixed_values(function, fixed);
     let mut source_bytes = vec![0usize; function.value_count()];
     let mut is_widened = vec![false; function.value_count()];
@@ -62,7 +67,7 @@ fn worth_keeping(function: &Function, fixed: &[bool]) -> Vec<Value> {
     let mut is_used = vec![false; function.value_count()];
     function.results().iter().for_each(|result| is_used[result.index()] = true);
     for node in function.nodes().iter().rev() {
-        if node.op.has_side_effect()
+        if is_late(node)
             || node.results().any(|value| is_used[value.index()] && !is_kept[value.index()])
         {
             node.operands.iter().for_each(|operand| is_used[operand.index()] = true);
@@ -80,12 +85,26 @@ pub struct Split {
     pub late: Function,
 }
 
+/// Splits a whole program. Its checks on fixed values are made early, and so only once.
 pub fn split(function: &Function, fixed: &[bool]) -> Result<Split> {
-    let kept = worth_keeping(function, fixed);
+    let is_fixed = fixed_values(function, fixed);
+    let is_early = |node: &Node| {
+        matches!(node.op, Op::Check(_)) && node.operands.iter().all(|x| is_fixed[x.index()])
+    };
+    split_effects(function, fixed, is_early)
+}
+
+fn split_effects(
+    function: &Function,
+    fixed: &[bool],
+    is_early: impl Fn(&Node) -> bool,
+) -> Result<Split> {
+    let is_late = |node: &Node| node.op.has_side_effect() && !is_early(node);
+    let kept = worth_keeping(function, fixed, is_late);
     let all: Vec<_> = function.parameters().iter().chain(&kept).copied().collect();
     Ok(Split {
-        early: function.extract(function.parameters(), &kept, false)?,
-        late: function.extract(&all, function.results(), true)?,
+        early: function.extract(function.parameters(), &kept, &is_early)?,
+        late: function.extract(&all, function.results(), is_late)?,
     })
 }
 
@@ -98,7 +117,8 @@ pub fn hoist<'b>(
 ) -> Result<Vec<Tensor<'b>>> {
     let builder = operands[0].builder;
     let location = builder.location();
-    let Split { early, late } = split(body, fixed)?;
+    // The loop may take no step, and then makes no check.
+    let Split { early, late } = split_effects(body, fixed, |_| false)?;
     let operands = [operands, &builder.inline(&early, operands)?].concat();
     let condition = Builder::try_function(&late.types(late.parameters()), |inner, all| {
         inner.inline(condition, all)

@@ -20,6 +20,8 @@ mod winograd;
 
 pub use invariants::{Split, split};
 
+use rustc_hash::FxHashMap;
+
 use crate::ops::{Transpose, While, inverse_permutation};
 use crate::{Axes, Builder, Function, Node, Op, Result, Tensor};
 use product::Product;
@@ -81,6 +83,7 @@ pub fn lay_out(
     let is_fixed = invariants::fixed_values(function, fixed);
     let transposes = sole_transposes(function);
     Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
+        let mut behind_barriers = FxHashMap::default();
         builder.inline_with(function, parameters, |node, operands| {
             let operand_is_fixed = |position: usize| is_fixed[node.operands[position].index()];
             let product = match &node.op {
@@ -92,6 +95,18 @@ pub fn lay_out(
                         return Ok(vec![convolution::result(op, y, ty)]);
                     }
                     convolution::product(op, operands[0], operands[1], ty)
+                }
+                // Each barrier gives a value a name of its own. Weights keep theirs, and one packing.
+                Op::Barrier(_) => {
+                    let renamed = operands.iter().enumerate().map(|(position, &x)| {
+                        if operand_is_fixed(position) {
+                            return x;
+                        }
+                        let latest = behind_barriers.entry(x.value).or_insert(x);
+                        *latest = latest.materialize();
+                        *latest
+                    });
+                    return Ok(renamed.collect());
                 }
                 Op::ReduceWindow(op) => return window::lower(op, operands),
                 Op::Reduce(op) => {

@@ -106,7 +106,7 @@ fn at_every_element<'b>(function: &Function, inputs: &[Tensor<'b>]) -> Option<Te
 
 /// `value` as a function of one side's parameters, unless it depends on the other's.
 fn one_sided(comparator: &Function, side: usize, value: crate::Value) -> Option<Function> {
-    let whole = comparator.extract(comparator.parameters(), &[value], false).ok()?;
+    let whole = comparator.extract(comparator.parameters(), &[value], |_| false).ok()?;
     let (uses, count) = (whole.use_counts(), whole.parameters().len());
     let ignores_other = (1 - side..count).step_by(2).all(|position| uses[position] == 0);
     ignores_other

@@ -46,6 +46,17 @@ impl Infer for Case {
     }
 }
 
+/// The identity on each operand. What is computed from its results is not shared with the same work
+/// on its operands, so a value can be made again instead of being kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Barrier;
+
+impl Infer for Barrier {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        Ok(operands.iter().map(|&ty| ty.clone()).collect())
+    }
+}
+
 /// Applies a region over scalars at each index of the first `inputs` operands.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Map {

@@ -4,6 +4,7 @@
 //! is closed: values that it captures are the op's last operands and the region's last parameters.
 
 mod check;
+mod checking;
 mod contraction;
 mod control;
 mod elementwise;
@@ -14,6 +15,7 @@ mod reduction;
 mod scheduled;
 
 pub use check::{inverse_permutation, other_axes, pick};
+pub use checking::*;
 pub use contraction::*;
 pub use control::*;
 pub use elementwise::*;
@@ -78,7 +80,7 @@ ops! {
         Constant Iota Unary Binary Fma Compare Select Convert Bitcast
         Broadcast Reshape Transpose Reverse Concatenate DynamicSlice DynamicUpdateSlice
         Reduce Sort TopK Map While Case Fft Cholesky TriangularSolve
-        Scan Materialize;
+        Barrier Check Scan Materialize;
     boxed:
         Slice Pad Gather Scatter ReduceWindow SelectAndScatter Dot Convolution CustomCall
         Window Contract Mix Fusion;
@@ -137,6 +139,8 @@ impl Op {
             Self::Map(_) => "map",
             Self::While(_) => "while",
             Self::Case(_) => "case",
+            Self::Barrier(_) => "optimization_barrier",
+            Self::Check(_) => "check",
             Self::CustomCall(_) => "custom_call",
             Self::Fft(_) => "fft",
             Self::Cholesky(_) => "cholesky",
@@ -203,6 +207,7 @@ impl Op {
 
     pub fn has_side_effect(&self) -> bool {
         match self {
+            Self::Check(_) => true,
             Self::CustomCall(call) => call.has_side_effect,
             _ => self.regions().iter().any(|region| region.has_side_effect()),
         }

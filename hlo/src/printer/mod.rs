@@ -13,8 +13,8 @@ use std::fmt::{self, Display, Formatter};
 use attributes::{Dense, attributes, list, quoted, setting};
 use declared::{Shown, declared_element, printed_name};
 
-use crate::ops::{Binary, Unary};
-use crate::{Function, Node, Op, Region, Type};
+use crate::ops::{Binary, Check, Unary};
+use crate::{Builder, Function, Node, Op, Region, Type};
 
 /// The function that a composite op stands for.
 #[derive(Clone, Debug)]
@@ -69,6 +69,7 @@ impl Display for Listing<'_> {
             out,
             composites: self.decompositions.iter().map(|d| (&*d.symbol, &*d.name)).collect(),
             callees: self.callees.iter().map(|&(symbol, _)| symbol).collect(),
+            checks: BTreeMap::new(),
             spelling: None,
             indent: 2,
             values: 0,
@@ -79,6 +80,10 @@ impl Display for Listing<'_> {
         let decompositions = self.decompositions.iter().map(|d| (&*d.symbol, &*d.body));
         for (symbol, body) in decompositions.chain(self.callees.iter().copied()) {
             printer.function(&format!("private @{symbol}"), body, &[])?;
+        }
+        for (symbol, operands) in std::mem::take(&mut printer.checks) {
+            let nothing = Builder::function(&operands, |_, _| Vec::new()).map_err(|_| fmt::Error)?;
+            printer.function(&format!("private @{symbol}"), &nothing, &[])?;
         }
         writeln!(printer.out, "}}")
     }
@@ -116,6 +121,8 @@ struct Printer<'o, 'f> {
     /// The name of the op for each symbol.
     composites: BTreeMap<&'o str, &'o str>,
     callees: BTreeSet<&'o str>,
+    /// The decompositions of the checks so far, which do nothing, and their parameters.
+    checks: BTreeMap<String, Vec<Type>>,
     /// The element type of the values that are being named, if it is declared.
     spelling: Option<String>,
     indent: usize,
@@ -235,6 +242,19 @@ impl Printer<'_, '_> {
                     "stablehlo.composite {name} {x} {{composite_attributes = {settings}, decomposition = @{}}} : {full}",
                     call.target
                 );
+            }
+            // StableHLO has no such op, and other compilers pass over this one.
+            Op::Check(op) => {
+                let types: Vec<_> = operands.iter().map(|operand| operand.ty.ty.clone()).collect();
+                let elements = types.iter().map(|ty| format!("_{}", ty.element.name()));
+                let symbol = format!("hlolift_check{}", elements.collect::<String>());
+                let (name, message) = (Check::COMPOSITE, quoted(op.message.as_bytes()));
+                write!(
+                    self.out,
+                    "stablehlo.composite \"{name}\" {x} {{composite_attributes = {{message = {message}}}, decomposition = @{symbol}}} : {full}"
+                )?;
+                self.checks.insert(symbol, types);
+                return Ok(());
             }
             Op::Iota(op) => format!("dim = {} : {}", op.axis, op.ty),
             Op::Unary(Unary::Erf) => return self.generic(op, operands, results),

@@ -7,6 +7,7 @@ use hlo::Result;
 use super::{Loaded, Model, Source, check_arguments};
 use crate::Tensor;
 use crate::memory::Buffer;
+use crate::routine::Cancellation;
 
 impl Model {
     /// Allocates what one caller needs.
@@ -27,6 +28,7 @@ impl Model {
             results: results.chain(variables).collect::<Result<_>>()?,
             spares: vec![None; routine.executable.results.len()],
             given_up: Vec::with_capacity(self.arguments().len()),
+            is_cancelled: None,
         })
     }
 }
@@ -43,6 +45,7 @@ pub struct Instance {
     spares: Vec<Option<Tensor>>,
     /// Room for the arguments of [`Self::call_donating`]. Empty between calls.
     given_up: Vec<Tensor>,
+    is_cancelled: Option<Box<Cancellation>>,
 }
 
 // SAFETY: `buffers` is only followed during a call, when it points into tensors that are `Sync`.
@@ -60,6 +63,12 @@ impl Instance {
     pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {
         let names = self.model.0.variables.iter().map(|(name, _)| &name[..]);
         names.zip(&self.results[self.model.results().len()..])
+    }
+
+    /// Has long calls ask `is_cancelled` now and then, on the calling thread, and end with an error
+    /// if it says so. The code of a [`SharedObject`](crate::SharedObject) never asks.
+    pub fn cancel_when(&mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) {
+        self.is_cancelled = Some(Box::new(is_cancelled));
     }
 
     /// Runs the model. Clone a result to keep it: its buffer is reused only after the last clone
@@ -104,7 +113,7 @@ impl Instance {
             self.buffers[model.sources.len() + number] = result.pointer();
         }
         // SAFETY: the types were checked, and nobody else can see the results' buffers.
-        unsafe { model.routine.run(&mut self.arena, &self.buffers) }
+        unsafe { model.routine.run(&mut self.arena, &self.buffers, self.is_cancelled.as_deref()) }
     }
 }
 

@@ -58,7 +58,7 @@ impl Stage {
             buffers[parameter] = target;
         }
         // SAFETY: the weights' types were checked, and each result has a range of its own.
-        unsafe { routine.run(&mut routine.arena()?, &buffers)? };
+        unsafe { routine.run(&mut routine.arena()?, &buffers, None)? };
 
         let slabs: Vec<_> = slabs.into_iter().map(Bytes::from_owner).collect();
         let results = executable.results.iter().zip(places);

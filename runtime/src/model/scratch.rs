@@ -9,6 +9,7 @@ use hlo::{Result, Type, require};
 use super::{Model, Source, check_arguments};
 use crate::Tensor;
 use crate::memory::Buffer;
+use crate::routine::Cancellation;
 
 /// The allocator serves smaller results without going to the system.
 const SMALLEST_REMEMBERED: usize = 64 << 10;
@@ -27,6 +28,7 @@ pub struct Scratch {
     /// Large results, oldest first. One that its caller has dropped saves faulting in new pages.
     recent: VecDeque<Tensor>,
     recent_bytes: usize,
+    is_cancelled: Option<Box<Cancellation>>,
 }
 
 impl Model {
@@ -49,6 +51,11 @@ impl Model {
 }
 
 impl Scratch {
+    /// As [`super::Instance::cancel_when`], for the calls that use this memory.
+    pub fn cancel_when(&mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) {
+        self.is_cancelled = Some(Box::new(is_cancelled));
+    }
+
     fn run(&mut self, model: &Model) -> Result<()> {
         require!(!model.is_stateful(), "a model that assigns variables needs an instance");
         let loaded = &*model.0;
@@ -80,7 +87,7 @@ impl Scratch {
         let arena = self.arena.insert(fitting.map_or_else(|| loaded.routine.arena(), Ok)?);
         // SAFETY: the table is laid out as `buffer_table` does it, the arena is large enough, the
         // types were checked, and nobody else can see the results' buffers.
-        unsafe { loaded.routine.run(arena, &self.buffers) }?;
+        unsafe { loaded.routine.run(arena, &self.buffers, self.is_cancelled.as_deref()) }?;
         self.remember_results();
         Ok(())
     }

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use hlo::ops::{CustomCall, Setting};
+use hlo::ops::{self, CustomCall, Setting};
 use hlo::{ElementType, Error, Literal, Location, Result, Type, require};
 use serde::{Deserialize, Serialize};
 
-use crate::LibraryCall;
+use crate::{CheckSite, LibraryCall};
 
 /// What an object takes, gives and needs.
 ///
@@ -34,6 +34,43 @@ pub struct Description {
     pub variables: Vec<Variable>,
     /// What the code asks its host to compute, by number.
     pub library_calls: Vec<CallSite>,
+    /// What the code checks, by number.
+    #[serde(default)]
+    pub checks: Vec<Check>,
+}
+
+/// An error that the model's framework raises because of values.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    /// The cause and its place. Each `{}` stands for the next value, and `{{` and `}}` for braces.
+    pub message: String,
+    /// The types of those values: scalars of i64, ui64 or f64.
+    pub values: Vec<TensorType>,
+}
+
+impl Check {
+    /// The text before, between and after the values.
+    pub fn pieces(&self) -> Vec<String> {
+        self.site().check.pieces()
+    }
+
+    #[doc(hidden)]
+    pub fn new(site: &CheckSite, place: impl Fn(Location) -> String) -> Self {
+        let message = match ops::Check::escape(&place(site.location)) {
+            place if place.is_empty() => site.check.message.clone(),
+            place => format!("{} ({place})", site.check.message),
+        };
+        let scalar = |&element: &ElementType| TensorType(Type::scalar(element));
+        Self { message, values: site.shown.iter().map(scalar).collect() }
+    }
+
+    pub(super) fn site(&self) -> CheckSite {
+        CheckSite {
+            check: ops::Check { message: self.message.clone() },
+            shown: self.values.iter().map(|ty| ty.0.element).collect(),
+            location: Location::UNKNOWN,
+        }
+    }
 }
 
 /// An input of the model that is not a weight.

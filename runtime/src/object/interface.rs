@@ -40,12 +40,3 @@ pub struct Services {
     /// A copy of the object's weights, to be read in their place.
     pub weights: *const u8,
 }
-
-/// `hlolift_status`
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Status {
-    Ok = 0,
-    UnsupportedCpu = 1,
-    NoLibrary = 2,
-    CallFailed = 3,
-}

@@ -11,6 +11,6 @@ mod host;
 pub mod interface;
 mod shared;
 
-pub use description::{Argument, CallSite, Description, TensorType, Variable};
+pub use description::{Argument, CallSite, Check, Description, TensorType, Variable};
 pub use host::Host;
 pub use shared::SharedObject;

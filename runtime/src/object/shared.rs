@@ -12,8 +12,8 @@ use ::object::{Object, ObjectKind};
 use bytes::Bytes;
 use hlo::{ElementType, Error, Literal, Result, Type, require};
 
-use super::Description;
 use super::description::plain;
+use super::{Check, Description};
 use super::interface::{Call, suffix};
 use crate::files::source::copy_of_code;
 use crate::memory::{self, Buffer};
@@ -98,6 +98,7 @@ impl SharedObject {
             constants: vec![self.weights()?],
             arena_bytes: self.description.scratch_bytes,
             library_calls: self.description.sites()?,
+            checks: self.description.checks.iter().map(Check::site).collect(),
             donations,
         };
         let main =

@@ -85,7 +85,7 @@ fn overlapped_rows() {
         let function = function.unwrap();
         let (parameters, results) = (function.parameters(), function.results());
         for chosen in [&results[..2], &results[1..]] {
-            agrees(&function.extract(parameters, chosen, false).unwrap());
+            agrees(&function.extract(parameters, chosen, |_| false).unwrap());
         }
     }
 }

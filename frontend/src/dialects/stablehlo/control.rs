@@ -2,10 +2,10 @@
 
 use std::iter;
 
-use hlo::ops::{Case, While};
+use hlo::ops::{Barrier, Case, While};
 use hlo::{ElementType, Error, Result, Tensor, require};
 
-use crate::dialects::{Lowering, Rule, expect_compatible, identity, many, row, terminator};
+use crate::dialects::{Lowering, Rule, expect_compatible, many, row, terminator};
 use crate::lower::{Source, Tensors};
 use crate::source::{Attributes, Type};
 
@@ -15,7 +15,7 @@ pub const OPS: &[Lowering] = &[
     many("if", if_else).on_any_values(),
     many("case", |op| branch(op, op.operands::<1>()?[0])).on_any_values(),
     row("composite", Rule::Call(decomposition)).syntax("$name % @regions"),
-    identity("optimization_barrier").syntax("@attributes (? ( ) ?) % :each"),
+    many("optimization_barrier", barrier).on_any_values().syntax("@attributes (? ( ) ?) % :each"),
     many("tuple", tuple).syntax("% :result").on_any_values(),
     many("get_tuple_element", tuple_element).syntax("% [ $index ]").on_any_values(),
     many("create_token", token).on_any_values(),
@@ -86,6 +86,11 @@ fn branch<'b>(op: &Source<'b>, index: Tensor<'b>) -> Result<Tensors<'b>> {
     }
     let (branches, captures) = op.regions(&vec![&[][..]; op.op.regions.len()])?;
     op.add_many(Case { branches }, &[&[index], &captures[..]].concat())
+}
+
+fn barrier<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    expect_compatible("the results", op.result_types(), op.operand_types())?;
+    op.add_many(Barrier, &op.operands)
 }
 
 fn tuple<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

@@ -42,7 +42,7 @@ pub const OPS: &[Lowering] = &[
         bits::reduce_precision(x, exponent, op.size("mantissa_bits")?)
     }),
     one("XlaCustomCall", custom_call),
-    many("XlaOptimizationBarrier", |op| Ok(op.operands.clone())),
+    many("XlaOptimizationBarrier", |op| op.add_many(hlo::ops::Barrier, &op.operands)),
     formula!("XlaReplicaId", |op, []| op.builder.integer(I32, 0)),
     formula!("XlaSharding", |x| x),
     formula!("XlaAllReduce", |op, [x, groups]| on_one_device(op, x, groups)?),

@@ -94,6 +94,7 @@ impl Stage for Complex {
                         .collect(),
                 ));
             }
+            Op::Barrier(_) => return self.add_on_parts(builder, op.clone(), x, types).map(Some),
             Op::Sort(op) => {
                 return self
                     .add_on_parts(builder, sort_on_parts(op, x)?.into(), x, types)

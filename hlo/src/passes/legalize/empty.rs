@@ -44,7 +44,10 @@ impl Stage for Empty {
             let results = builder.try_add(op.clone(), x)?;
             return Ok(Some(results.into_iter().map(|result| self.import(result)).collect()));
         }
-        let is_control = matches!(op, Op::While(_) | Op::Case(_));
+        if let Op::Barrier(_) = op {
+            return self.add_on_parts(builder, op.clone(), x, types).map(Some);
+        }
+        let is_control = matches!(op, Op::While(_) | Op::Case(_) | Op::Check(_));
         if !is_control && types.iter().all(Type::is_empty) {
             return Ok(Some(types.iter().map(|ty| nothing(builder, ty)).collect()));
         } else if is_control || !x.iter().any(|operand| operand.is_empty()) {

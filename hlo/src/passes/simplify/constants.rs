@@ -30,6 +30,7 @@ pub fn fold(result: Tensor<'_>) -> Option<Tensors<'_>> {
         | Op::While(_)
         | Op::Case(_)
         | Op::CustomCall(_)
+        | Op::Barrier(_)
         | Op::Materialize(_)
         | Op::Fusion(_) => true,
         Op::Iota(_) | Op::Broadcast(_) | Op::Window(_) => types[0].len() > 1,

@@ -21,9 +21,7 @@ const MOST_KEPT_BYTES: usize = 32 << 20;
 pub fn rewrite<'b>(op: &While, operands: &[Tensor<'b>]) -> Result<Option<Vec<Tensor<'b>>>> {
     let values: Vec<_> = operands.iter().map(|x| x.value).collect();
     let counted = Counted::new(&operands[0].builder.view(), op, &values);
-    let Some(counted) =
-        counted.filter(|_| !op.body.has_side_effect() && !op.condition.has_side_effect())
-    else {
+    let Some(counted) = counted.filter(|_| !op.condition.has_side_effect()) else {
         return Ok(None);
     };
     if is_worth_unrolling(&op.body, counted.steps) {
@@ -45,6 +43,7 @@ fn is_worth_unrolling(body: &Function, steps: usize) -> bool {
         node.op.is_elementwise()
             || node.op.is_view()
             || matches!(node.op, Op::Constant(_) | Op::Concatenate(_) | Op::Bitcast(_))
+            || matches!(node.op, Op::Check(_))
     };
     steps <= MOST_UNROLLED_STEPS
         && steps * body.nodes().len() <= MOST_UNROLLED_OPS
@@ -131,7 +130,9 @@ impl<'f> Batching<'f> {
             {
                 return Dependence::Sliced;
             }
-            Op::While(_) | Op::Case(_) | Op::CustomCall(_) => return Dependence::Carried,
+            Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Barrier(_) | Op::Check(_) => {
+                return Dependence::Carried;
+            }
             Op::Reshape(_) | Op::Transpose(_) | Op::Slice(_) => true,
             // Repeated for all the steps, it could be far larger than the inputs.
             Op::Broadcast(_) | Op::Concatenate(_) => self.is_tiny(node),
@@ -177,12 +178,12 @@ impl<'f> Batching<'f> {
     /// Of `chosen` and what they need, the computed values that the rest of the body reads.
     fn frontier<'n>(&self, chosen: impl Iterator<Item = &'n Node>) -> Vec<Value> {
         let body = &self.op.body;
-        let is_chosen = body.nodes_needed_for(&chosen.map(Node::result).collect::<Vec<_>>());
+        let is_chosen = body.sources_of(&chosen.map(Node::result).collect::<Vec<_>>());
         let mut is_read = vec![false; body.value_count()];
         body.results().iter().for_each(|result| is_read[result.index()] = true);
         let mut kept = Vec::new();
         for (node, is_chosen) in body.nodes().iter().zip(is_chosen).rev() {
-            if !node.results().any(|value| is_read[value.index()]) {
+            if !node.results().any(|value| is_read[value.index()]) && !node.op.has_side_effect() {
                 continue;
             }
             if is_chosen && self.is_sliced(node.result()) && !node.op.is_view() {
@@ -197,7 +198,8 @@ impl<'f> Batching<'f> {
     fn apply<'b>(&self, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
         let (builder, body) = (operands[0].builder, &*self.op.body);
         let location = builder.location();
-        let batches = builder.inline_values(body, operands, &self.kept, |node, x| {
+        let sources = body.sources_of(&self.kept);
+        let batches = builder.inline_nodes(body, operands, sources, &self.kept, |node, x| {
             if self.is_sliced(node.result()) {
                 return Ok(vec![self.batch(node, x)]);
             }
@@ -218,8 +220,8 @@ impl<'f> Batching<'f> {
         let rest = Builder::try_function(&types, |inner, parameters| {
             let step = parameters[self.counter] - start;
             inner.inline_with(body, parameters, |node, x| {
-                let Some(position) = self.kept.iter().position(|&value| value == node.result())
-                else {
+                let is_result = |&value: &Value| node.results().next() == Some(value);
+                let Some(position) = self.kept.iter().position(is_result) else {
                     return Ok(inner.try_add(node.op.clone(), x)?.into_vec());
                 };
                 let (batch, axis) =
