@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
-use hlo::layout::{Split, lay_out, split};
+use hlo::layout::{Restructuring, Split, lay_out, split};
 use hlo::{Function, Result, fusion, passes};
 use rayon::prelude::*;
 use runtime::{EntryPoint, Executable, Input, Program};
@@ -81,7 +81,12 @@ fn run_passes(
     if last < Stage::LaidOut {
         return Ok(legal);
     }
-    lay_out(&legal, &signature.fixed, target.vectors(target.wide), options.exact_contractions)
+    let restructuring = match (options.exact_contractions, options.fast_math) {
+        (true, _) => Restructuring::Never,
+        (false, false) => Restructuring::Faithful,
+        (false, true) => Restructuring::Fastest,
+    };
+    lay_out(&legal, &signature.fixed, target.vectors(target.wide), restructuring)
 }
 
 /// The function at one of the stages before fusion.

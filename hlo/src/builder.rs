@@ -208,9 +208,7 @@ impl Builder {
         let find = |rebuilt: &[Option<Tensor<'b>>], value: &Value| {
             rebuilt[value.index()].expect("operands come before their users")
         };
-        for (node, _) in
-            function.nodes().iter().zip(live).filter(|(_, live)| *live)
-        {
+        for (node, _) in function.nodes().iter().zip(live).filter(|(_, live)| *live) {
             if node.location != Location::UNKNOWN {
                 self.set_location(node.location);
             }

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod combining;
 pub mod cost;
 pub mod counting;
 mod error;

@@ -172,8 +172,10 @@ impl Rewriter<'_> {
         stored.sort_unstable();
         stored.dedup();
         if !stored.is_empty() {
-            let computed =
-                (self.request.evaluate)(&function.extract(&inputs, &stored, |_| false)?, &literals)?;
+            let computed = (self.request.evaluate)(
+                &function.extract(&inputs, &stored, |_| false)?,
+                &literals,
+            )?;
             known.extend(stored.into_iter().zip(computed));
         }
         Ok(known)

@@ -61,7 +61,12 @@ impl Routine {
     /// # Safety
     /// `arena` and `buffers` must come from the two methods above, with each parameter and result
     /// pointing to a buffer of its type that is shared and writable as [`Executable`] demands.
-    pub unsafe fn run(&self, arena: &mut Buffer, buffers: &[*mut u8], is_cancelled: Option<&Cancellation>) -> Result<()> {
+    pub unsafe fn run(
+        &self,
+        arena: &mut Buffer,
+        buffers: &[*mut u8],
+        is_cancelled: Option<&Cancellation>,
+    ) -> Result<()> {
         let host = Host { routine: self, failure: Cell::new(None), is_cancelled };
         let context = Context {
             arena: arena.pointer(),

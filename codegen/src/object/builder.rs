@@ -11,9 +11,12 @@ use cranelift::prelude::{
 };
 use cranelift_object::ObjectModule;
 use hlo::Result;
+use iced_x86::{Encoder, IcedError, Instruction};
 
 use crate::clif::word_signature;
 use crate::target::{Target, internal};
+
+pub type Assembly = Result<Vec<Instruction>, IcedError>;
 
 pub struct Functions<'m> {
     pub module: &'m mut ObjectModule,
@@ -65,6 +68,16 @@ impl Functions<'_> {
         let relocations: Vec<_> =
             relocations.map(|r| ModuleReloc::from_mach_reloc(r, &context.func, id)).collect();
         self.define_bytes(id, code.code_buffer(), &relocations)
+    }
+
+    /// Defines a local function in x86 instructions.
+    pub fn assemble(&mut self, suffix: &str, words: usize, code: Assembly) -> Result<FuncId> {
+        let mut encoder = Encoder::new(64);
+        for instruction in code.map_err(internal)? {
+            encoder.encode(&instruction, 0).map_err(internal)?;
+        }
+        let id = self.declare(suffix, Linkage::Local, words)?;
+        self.define_bytes(id, &encoder.take_buffer(), &[])
     }
 
     pub fn define_bytes(

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use cranelift::module::{DataDescription, DataId, FuncId, Linkage, Module};
 use cranelift::prelude::{InstBuilder, IntCC, MemFlagsData, Value, types};
 use hlo::Result;
-use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
+use iced_x86::{Code, Instruction, MemoryOperand, Register};
 use runtime::abi::Status;
 
-use super::builder::{Body, Functions};
+use super::builder::{Assembly, Body, Functions};
 use crate::processor::{AMX_REQUEST, Processor, Word};
 use crate::target::internal;
 
@@ -41,10 +41,10 @@ pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
     for feature in processor.features() {
         *masks.entry(feature.word).or_default() |= 1 << feature.bit;
     }
-    let cpuid = assemble(functions, ".cpuid", 3, cpuid())?;
-    let xgetbv = assemble(functions, ".xgetbv", 0, xgetbv())?;
+    let cpuid = functions.assemble(".cpuid", 3, cpuid())?;
+    let xgetbv = functions.assemble(".xgetbv", 0, xgetbv())?;
     let request = (processor == Processor::V4Amx)
-        .then(|| assemble(functions, ".request_amx", 0, request_amx()))
+        .then(|| functions.assemble(".request_amx", 0, request_amx()))
         .transpose()?;
 
     let name = format!("{}.cpu_is_checked", functions.prefix);
@@ -90,22 +90,6 @@ fn require_bits(b: &mut Body, bits: Value, mask: u32) {
     let present = b.f.ins().band(bits, mask);
     let has_all = b.f.ins().icmp(IntCC::Equal, present, mask);
     b.require(has_all, |b| b.status(0));
-}
-
-type Assembly = Result<Vec<Instruction>, IcedError>;
-
-fn assemble(
-    functions: &mut Functions,
-    suffix: &str,
-    words: usize,
-    code: Assembly,
-) -> Result<FuncId> {
-    let mut encoder = Encoder::new(64);
-    for instruction in code.map_err(internal)? {
-        encoder.encode(&instruction, 0).map_err(internal)?;
-    }
-    let id = functions.declare(suffix, Linkage::Local, words)?;
-    functions.define_bytes(id, &encoder.take_buffer(), &[])
 }
 
 /// Takes a leaf, where to store the four registers, and a subleaf.

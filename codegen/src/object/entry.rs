@@ -14,6 +14,7 @@ use runtime::object::interface::{Services, suffix};
 
 use super::builder::{Body, Functions};
 use super::cpu_check;
+use super::float_mode::FloatMode;
 use crate::clif::word_signature;
 use crate::target::{Target, internal};
 
@@ -55,7 +56,9 @@ impl Entry {
             module.declare_data(&name, Linkage::Import, false, false).map_err(internal)?;
         let functions = &mut Functions { module, target, prefix };
         let cpu_check = target.is_x86.then(|| cpu_check::define(functions)).transpose()?;
-        let (parallel_for, library_call) = (parallel_for(functions)?, library_call(functions)?);
+        let mode = FloatMode::define(functions)?;
+        let (parallel_for, library_call) =
+            (parallel_for(functions, mode)?, library_call(functions)?);
         let copied = self.donations.iter().filter(|&&(entry, _, bytes)| {
             bytes > 0 && matches!(self.table[entry], Origin::Input(_))
         });
@@ -106,7 +109,7 @@ impl Entry {
                 ] {
                     b.store(context, field, value);
                 }
-                b.call(self.main, &[context])
+                mode.in_default(b, |b| b.call(self.main, &[context]))
             },
         )?;
         Ok(own_weights)
@@ -120,7 +123,11 @@ fn or_no_services(b: &mut Body, host: Value) -> Value {
     b.f.ins().select(host, host, none)
 }
 
-fn parallel_for(functions: &mut Functions) -> Result<FuncId> {
+fn parallel_for(functions: &mut Functions, mode: FloatMode) -> Result<FuncId> {
+    let task = functions.define(".task", Linkage::Local, |b, [job, begin, end]| {
+        let (kernel, data) = (b.load(job, 0), b.load(job, WORD));
+        mode.in_default(b, |b| b.call_pointer(kernel, &[data, begin, end]))
+    })?;
     functions.define(".parallel_for", Linkage::Local, |b, [context, kernel, data, tasks]| {
         let host = b.load(context, offset_of!(Context, host));
         let function = b.load(host, offset_of!(Services, parallel_for));
@@ -129,7 +136,10 @@ fn parallel_for(functions: &mut Functions) -> Result<FuncId> {
             b.call_pointer(kernel, &[data, first, tasks])
         });
         let pool = b.load(host, offset_of!(Services, pool));
-        b.call_pointer(function, &[pool, kernel, data, tasks])
+        let (job, task) = (b.on_stack(2 * WORD), b.function(task));
+        b.store(job, 0, kernel);
+        b.store(job, WORD, data);
+        b.call_pointer(function, &[pool, task, job, tasks])
     })
 }
 

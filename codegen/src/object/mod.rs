@@ -7,6 +7,7 @@ mod builder;
 mod cpu_check;
 mod data;
 mod entry;
+mod float_mode;
 
 use cranelift::module::{FuncId, Linkage, Module, default_libcall_names};
 use cranelift_object::object::macho;

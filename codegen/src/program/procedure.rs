@@ -214,7 +214,13 @@ impl<'p> Procedures<'p> {
 }
 
 /// `current` holds the elements of a loop's tiny carried values.
-fn bound_counters(b: &mut KernelBuilder, function: &Function, node: &Node, counted: &Counted, current: &[Val]) {
+fn bound_counters(
+    b: &mut KernelBuilder,
+    function: &Function,
+    node: &Node,
+    counted: &Counted,
+    current: &[Val],
+) {
     let mut position = 0;
     for (ty, counter) in node.results().map(|result| function.ty(result)).zip(&counted.counters) {
         if let Some((least, greatest)) = counter.map(|counter| counted.range(counter)) {

@@ -1,10 +1,11 @@
-//! Reductions and scans with an accumulator in each lane. They keep the order of the elements, so
-//! any region will do.
+//! Reductions with an accumulator in each lane. But for long sums they keep the order of the
+//! elements, so any region will do.
 
 use hlo::Node;
-use hlo::ops::{Reduce, Scan, other_axes};
+use hlo::ops::{Reduce, other_axes};
 
 use super::Schedule;
+use super::blocked::Terms;
 use super::map::kept_point;
 use super::nest::{self, Extent, Level};
 use crate::element::{Point, Source};
@@ -48,73 +49,41 @@ impl Schedule<'_> {
             };
             let columns = nest::vectors(&flat(tile), axis, s.lanes());
             let initial = s.e.each(initial, &Point::scalar()).repeat(columns.len());
-            let totals = s.nest(tile, &levels, initial, &mut |s, part, mut totals| {
-                let window: Vec<_> = reduced.iter().map(|&axis| part[axis].clone()).collect();
-                for (offsets, _) in nest::vectors(&window, None, 1) {
-                    let at = |(indices, lanes): &(Vec<Index>, usize)| {
-                        let mut indices = indices.clone();
-                        reduced
-                            .iter()
-                            .zip(&offsets)
-                            .for_each(|(&axis, offset)| indices[axis] = offset.clone());
-                        Point::new(&domain.dims, indices, *lanes)
-                    };
-                    let points: Vec<_> = columns.iter().map(at).collect();
-                    let next = s.together(&points, |s, number| {
-                        let elements = s.e.each(inputs, &points[number]);
-                        s.e.region(
-                            &op.body,
-                            &[&totals[number * inputs.len()..][..inputs.len()], &elements].concat(),
-                        )
-                    });
-                    totals = next.concat();
-                }
-                totals
-            });
+            let totals = s.summing_nest(
+                tile,
+                &levels,
+                Terms::of(op),
+                initial,
+                &mut |s, part, mut totals| {
+                    let window: Vec<_> = reduced.iter().map(|&axis| part[axis].clone()).collect();
+                    for (offsets, _) in nest::vectors(&window, None, 1) {
+                        let at = |(indices, lanes): &(Vec<Index>, usize)| {
+                            let mut indices = indices.clone();
+                            reduced
+                                .iter()
+                                .zip(&offsets)
+                                .for_each(|(&axis, offset)| indices[axis] = offset.clone());
+                            Point::new(&domain.dims, indices, *lanes)
+                        };
+                        let points: Vec<_> = columns.iter().map(at).collect();
+                        let next = s.together(&points, |s, number| {
+                            let elements = s.e.each(inputs, &points[number]);
+                            s.e.region(
+                                &op.body,
+                                &[&totals[number * inputs.len()..][..inputs.len()], &elements]
+                                    .concat(),
+                            )
+                        });
+                        totals = next.concat();
+                    }
+                    totals
+                },
+            );
             let points: Vec<_> = columns
                 .iter()
                 .map(|(indices, lanes)| kept_point(&domain.dims, &kept, indices, *lanes))
                 .collect();
             s.store_results(&points, &sums, &totals);
-        });
-    }
-
-    pub(super) fn scan(&mut self, op: &Scan, node: &Node) {
-        let (inputs, initial) = node.operands.split_at(node.operands.len() / 2);
-        let (before, rest) = self.e.ty(inputs[0]).dims.split_at(op.axis);
-        let dims = [before.iter().product(), rest[0], rest[1..].iter().product()];
-        self.prefers_scalars = dims[2] < 4;
-        self.share_if_worthwhile(4 * dims[0] * dims[1] * dims[2].div_ceil(self.lanes()));
-
-        // Four chains hide the latency of an addition.
-        let vectors = dims[2].div_ceil(self.lanes()).min(4);
-        let levels = [Level::new(0, 4 / vectors), Level::new(2, vectors * self.lanes())];
-        self.outer_nest(&nest::whole(&[dims[0], 1, dims[2]]), &levels, 2, &mut |s, tile| {
-            let columns = nest::vectors(tile, Some(2), s.lanes());
-            let initial = s.e.each(initial, &Point::scalar()).repeat(columns.len());
-            let open = s.e.b.open_loop(&Index::zero(), &dims[1].into(), &initial);
-            let along = if op.reverse {
-                Index::from(dims[1] - 1) - &open.counter
-            } else {
-                open.counter.clone()
-            };
-            let mut next = Vec::new();
-            for ((mut indices, lanes), totals) in
-                columns.into_iter().zip(open.current.chunks(inputs.len()))
-            {
-                indices[1] = along.clone();
-                let point = Point::new(&dims, indices, lanes);
-                let elements = s.e.each(inputs, &point);
-                let arguments =
-                    if op.reverse { [&elements[..], totals] } else { [totals, &elements[..]] };
-                for (position, total) in
-                    s.e.region(&op.body, &arguments.concat()).into_iter().enumerate()
-                {
-                    s.store_output(position, &point, total);
-                    next.push(total);
-                }
-            }
-            s.e.b.close_loop(open, &next);
         });
     }
 

@@ -2,6 +2,7 @@
 //!
 //! Tasks only ever divide the results, so their number and order cannot change a sum.
 
+mod blocked;
 mod columns;
 mod domain;
 mod frame;
@@ -13,6 +14,7 @@ mod network;
 mod overlap;
 mod product;
 mod rows;
+mod scan;
 mod scatter;
 mod sort;
 

@@ -76,6 +76,15 @@ impl Level {
         Self { axis, step, is_even: true }
     }
 
+    /// The level whose pieces are `count` of this one's.
+    pub fn times(self, count: usize) -> Self {
+        Self::new(self.axis, self.step * count)
+    }
+
+    pub fn steps(self, tile: &[Extent]) -> usize {
+        tile[self.axis].len.div_ceil(self.step)
+    }
+
     fn runs(self, total: usize) -> impl Iterator<Item = Run> {
         let pieces = total.div_ceil(self.step);
         let (len, count, rest) = if self.is_even {

@@ -4,6 +4,7 @@
 use hlo::ops::{Binary, Reduce, other_axes};
 use hlo::{ElementType, Function, Node, Op, Value};
 
+use super::blocked::Terms;
 use super::domain::Domain;
 use super::greatest;
 use super::map::{kept_point, kept_start};
@@ -145,7 +146,7 @@ impl<'s> Schedule<'s> {
             return;
         }
         let count = self.unrolling(rows.domain.cost / (rows.reductions.len() + 1));
-        self.along_row(&rows.domain, row, count, Vec::new(), &mut |s, points, none| {
+        self.along_row(&rows.domain, row, count, None, Vec::new(), &mut |s, points, none| {
             s.store_some(&rows.per_element, points);
             none
         });
@@ -169,6 +170,7 @@ impl<'s> Schedule<'s> {
         domain: &Domain,
         row: &[Extent],
         count: usize,
+        terms: Option<Terms>,
         mut carried: Vec<Val>,
         body: &mut Step<'_, 's>,
     ) -> Vec<Val> {
@@ -181,7 +183,7 @@ impl<'s> Schedule<'s> {
             })
             .collect();
         for part in domain.boxes(row.to_vec(), if count == 0 { &axes[..1] } else { &axes }) {
-            carried = self.nest(&part, &levels, carried, &mut |s, tile, carried| {
+            carried = self.summing_nest(&part, &levels, terms, carried, &mut |s, tile, carried| {
                 body(s, &nest::points(&domain.dims, tile, Some(last), s.lanes()), carried)
             });
         }
@@ -241,6 +243,7 @@ impl<'s> Schedule<'s> {
             domain,
             row,
             count,
+            Terms::of(op),
             neutral.repeat(count.max(1)),
             &mut |s, points, mut totals| {
                 if pass == 1 {

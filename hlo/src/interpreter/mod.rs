@@ -102,6 +102,9 @@ impl Interpreter<'_> {
             return Ok(types.iter().map(|&ty| Literal::from_elements(ty.clone(), [])).collect());
         }
         let x = &operands[..];
+        if let Some(results) = self.restated_reduction(op, x, types) {
+            return results;
+        }
         let result = match op {
             Op::Constant(constant) => constant.0.clone(),
             Op::Iota(iota) => movement::iota(iota),

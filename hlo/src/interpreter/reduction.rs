@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::movement::{self, Buffer, index_at, offsets, offsets_along, scaled, take};
 use super::{Interpreter, scalar};
+use crate::combining::accumulator;
 use crate::ops::{
     Binary, Map, Reduce, ReduceWindow, Scan, SelectAndScatter, Sort, TopK, other_axes,
 };
@@ -134,6 +135,42 @@ impl Interpreter<'_> {
         };
         let body = self.scalar_function(body, captures);
         (inputs, Accumulator { body, initial, widened, state: Elements::new() })
+    }
+
+    /// The results of a reduction that is taken as several, or with a wider region.
+    pub(super) fn restated_reduction(
+        &self,
+        op: &Op,
+        operands: &[Literal],
+        types: &[&Type],
+    ) -> Option<Result<Vec<Literal>>> {
+        let is_reduction = matches!(op, Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_));
+        let body =
+            *op.regions().first().filter(|body| is_reduction && body.as_binary().is_none())?;
+        let with = |body: Region| {
+            let mut op = op.clone();
+            *op.regions_mut()[0] = body;
+            op
+        };
+        if let Some(ops) = body.as_separate_sums() {
+            let alone = |(position, &combine): (usize, &Binary)| {
+                let op = with(Region::binary(combine, types[position].element)?);
+                let operands = [position, ops.len() + position].map(|i| operands[i].clone()).into();
+                Ok(self.apply(&op, operands, &types[position..=position])?.remove(0))
+            };
+            return Some(ops.iter().enumerate().map(alone).collect());
+        }
+        let wide = with(body.widened().filter(|_| op.capture_count() == 0)?);
+        let convert = |x: &Literal, to: ElementType| {
+            let elements = x.elements().map(|bits| to.convert_bits(x.ty().element, bits));
+            Literal::from_elements(x.ty().with_element(to), elements)
+        };
+        let operands = operands.iter().map(|x| convert(x, accumulator(x.ty()))).collect();
+        let wide_types: Vec<_> = types.iter().map(|ty| ty.with_element(accumulator(ty))).collect();
+        let totals = self.apply(&wide, operands, &Vec::from_iter(&wide_types));
+        Some(
+            totals.map(|all| all.iter().zip(types).map(|(x, ty)| convert(x, ty.element)).collect()),
+        )
     }
 
     pub(super) fn reduce(

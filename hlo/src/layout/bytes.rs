@@ -76,7 +76,9 @@ mod tests {
         })
         .unwrap();
         let vectors = Vectors { bytes: 64, registers: 32, multiplier: Multiplier::Bytes };
-        let laid_out = lay_out(&function, &[false, true], vectors, false).unwrap();
+        let laid_out =
+            lay_out(&function, &[false, true], vectors, crate::layout::Restructuring::Faithful)
+                .unwrap();
         assert!(
             laid_out.nodes().iter().any(|n| matches!(&n.op, Op::Contract(op) if op.terms == 4))
         );

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::ops::{Binary, Dot, other_axes, reshape_groups};
+use crate::ops::{Binary, Broadcast, Dot, Reshape, other_axes, reshape_groups};
 use crate::{Builder, Function, Node, Op, Result, Tensor, Value};
 
 /// Smaller chunks lose more to copying their inputs than they gain from the cache.
@@ -124,8 +124,7 @@ impl Chain {
         known: &mut BTreeMap<usize, Vec<bool>>,
         root: usize,
     ) -> Option<Self> {
-        // The division that ends a softmax may have moved behind the product, and the heads are
-        // often transposed after that.
+        // A model may divide by a softmax's sums after the product, and transpose the heads.
         let (last, mut path) = (&function.nodes()[root], vec![root]);
         let mut node = last;
         while matches!(node.op, Op::Binary(Binary::Divide) | Op::Transpose(_)) && path.len() < 4 {
@@ -151,9 +150,13 @@ impl Chain {
                     .map(|i| operand_axis(function, node, axis, i))
                     .collect::<Option<Vec<_>>>()
             });
+            // A constant is stored already, and is read in chunks as an argument is.
+            if let Op::Constant(_) = node.op {
+                continue;
+            }
             // Layers share their broadcast constants and masks, which cost nothing to repeat.
             let joins = (readers == uses[node.result().index()]
-                || matches!(node.op, Op::Broadcast(_)))
+                || matches!(node.op, Op::Broadcast(_) | Op::Iota(_)))
                 && (path.contains(&number) || follows_huge[node.result().index()]);
             let (Some(axis), Some(axes), true) = (axis, axes, joins) else {
                 if node.results().any(is_huge) || chain.members.len() > MOST_NODES {
@@ -202,6 +205,11 @@ impl Chain {
                         })
                         .collect()
                 };
+                let cut = |whole, axis: usize| {
+                    let mut sizes = Tensor::dims(whole);
+                    sizes[axis] = self.rows;
+                    whole.dynamic_slice(&starts(sizes.len(), axis), &sizes)
+                };
                 let mut chunks: BTreeMap<Value, Tensor> = BTreeMap::new();
                 for (&number, &axis) in &self.members {
                     let node = &function.nodes()[number];
@@ -213,18 +221,20 @@ impl Chain {
                         let Some(Some(axis)) = operand_axis(function, node, axis, position) else {
                             return inputs[input];
                         };
-                        let mut sizes = inputs[input].dims();
-                        sizes[axis] = self.rows;
-                        inputs[input].dynamic_slice(&starts(sizes.len(), axis), &sizes)
+                        cut(inputs[input], axis)
                     };
                     let operands: Vec<_> = node.operands.iter().enumerate().map(operand).collect();
                     let mut op = node.op.clone();
-                    if let Op::Broadcast(crate::ops::Broadcast { dims, .. })
-                    | Op::Reshape(crate::ops::Reshape { dims }) = &mut op
+                    if let Op::Broadcast(Broadcast { dims, .. }) | Op::Reshape(Reshape { dims }) =
+                        &mut op
                     {
                         dims[axis] = self.rows;
                     }
-                    chunks.insert(node.result(), step.builder.add(op, &operands));
+                    let mut chunk = step.builder.add(op, &operands);
+                    if let Op::Iota(_) = node.op {
+                        chunk = cut(chunk, axis);
+                    }
+                    chunks.insert(node.result(), chunk);
                 }
                 let chunk = chunks[&function.nodes()[root].result()];
                 Ok(vec![whole[0].dynamic_update_slice(chunk, &starts(ty.rank(), root_axis))])

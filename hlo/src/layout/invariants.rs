@@ -1,7 +1,7 @@
 //! Separates the work that depends only on fixed parameters: a model's weights, or what a loop
 //! does not change.
 
-use crate::ops::While;
+use crate::ops::{Case, While, pick};
 use crate::{Builder, Function, Node, Op, Result, Tensor, Value};
 
 /// A result may be kept if it is no larger than what it is made from, give or take this.
@@ -30,7 +30,11 @@ pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
 }
 
 /// The computed values that are better kept than made again, and that the rest of the function uses.
-fn worth_keeping(function: &Function, fixed: &[bool], is_late: impl Fn(&Node) -> bool) -> Vec<Value> {
+fn worth_keeping(
+    function: &Function,
+    fixed: &[bool],
+    is_late: impl Fn(&Node) -> bool,
+) -> Vec<Value> {
     let is_fixed = fixed_values(function, fixed);
     let mut source_bytes = vec![0usize; function.value_count()];
     let mut is_widened = vec![false; function.value_count()];
@@ -138,5 +142,41 @@ pub fn hoist<'b>(
         body: late.with_parameters(&needed)?.into(),
     };
     builder.set_location(location);
-    Ok(builder.try_add(op, &crate::ops::pick(&operands, &needed))?.into_vec())
+    Ok(builder.try_add(op, &pick(&operands, &needed))?.into_vec())
+}
+
+/// Builds a `case`, with the work of its branches on fixed operands ahead of it.
+pub fn hoist_from_branches<'b>(
+    index: Tensor<'b>,
+    branches: &[Function],
+    fixed: &[bool],
+    given: &[Tensor<'b>],
+) -> Result<Vec<Tensor<'b>>> {
+    let (builder, mut operands, mut lates) = (index.builder, given.to_vec(), Vec::new());
+    let location = builder.location();
+    for branch in branches {
+        let Split { early, late } = split_effects(branch, fixed, |_| false)?;
+        let first = operands.len();
+        operands.extend(builder.inline(&early, given)?);
+        lates.push((late, (0..given.len()).chain(first..operands.len()).collect::<Vec<_>>()));
+    }
+    let mut needed = Vec::new();
+    for (late, positions) in &lates {
+        let uses = late.use_counts();
+        let pairs = late.parameters().iter().zip(positions);
+        needed.extend(pairs.filter(|(x, _)| uses[x.index()] > 0).map(|(_, &position)| position));
+    }
+    needed.sort_unstable();
+    needed.dedup();
+    let types: Vec<_> = operands.iter().map(|x| x.ty()).collect();
+    let branch = |(late, positions): &(Function, Vec<usize>)| {
+        let whole = Builder::try_function(&types, |inner, all| {
+            inner.set_location(location);
+            inner.inline(late, &pick(all, positions))
+        });
+        Ok(whole?.with_parameters(&needed)?.into())
+    };
+    let op = Case { branches: lates.iter().map(branch).collect::<Result<_>>()? };
+    builder.set_location(location);
+    Ok(builder.try_add(op, &[&[index], &pick(&operands, &needed)[..]].concat())?.into_vec())
 }

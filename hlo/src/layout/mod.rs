@@ -69,14 +69,25 @@ impl Vectors {
     }
 }
 
+/// How far a product of floats may stray from a direct sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Restructuring {
+    /// Only in the order of its terms.
+    Never,
+    /// In its rounding too.
+    Faithful,
+    /// Errors, NaN and infinities may also spread to neighbouring results.
+    Fastest,
+}
+
 /// Replaces dots, convolutions and windows by the ops that kernels are made from, splits long
 /// reductions and hoists invariant work out of loops. `fixed` marks the parameters that keep their
-/// value over many calls, and `exact` rules out what changes the rounding of a product.
+/// value over many calls.
 pub fn lay_out(
     function: &Function,
     fixed: &[bool],
     vectors: Vectors,
-    exact: bool,
+    restructuring: Restructuring,
 ) -> Result<Function> {
     let chunked = chunks::in_chunks(function)?;
     let function = chunked.as_ref().unwrap_or(function);
@@ -91,7 +102,9 @@ pub fn lay_out(
                 Op::Convolution(op) => {
                     let (pair, ty) = ([operands[0], operands[1]], function.ty(node.result()));
                     let is_fixed = operand_is_fixed(1);
-                    if let Some(y) = winograd::convolve(op, pair, ty, is_fixed, vectors, exact) {
+                    if let Some(y) =
+                        winograd::convolve(op, pair, ty, is_fixed, vectors, restructuring)?
+                    {
                         return Ok(vec![convolution::result(op, y, ty)]);
                     }
                     convolution::product(op, operands[0], operands[1], ty)
@@ -122,13 +135,13 @@ pub fn lay_out(
                     return Ok(vec![strides::transposed(operands[0], &op.permutation)]);
                 }
                 Op::Reshape(op) => return Ok(vec![strides::reshaped(operands[0], &op.dims)]),
-                Op::While(op) => return lay_out_loop(op, operands, vectors, exact),
+                Op::While(op) => return lay_out_loop(op, operands, vectors, restructuring),
                 op => {
                     let mut op = op.clone();
                     if let Op::Case(case) = &mut op {
                         let fixed: Vec<_> = (1..operands.len()).map(operand_is_fixed).collect();
                         for branch in &mut case.branches {
-                            *branch = lay_out(branch, &fixed, vectors, exact)?.into();
+                            *branch = lay_out(branch, &fixed, vectors, restructuring)?.into();
                         }
                     }
                     return Ok(builder.try_add(op, operands)?.into_vec());
@@ -180,13 +193,13 @@ fn lay_out_loop<'b>(
     op: &While,
     operands: &[Tensor<'b>],
     vectors: Vectors,
-    exact: bool,
+    restructuring: Restructuring,
 ) -> Result<Vec<Tensor<'b>>> {
     let fixed: Vec<_> =
         (0..operands.len()).map(|position| position >= op.body.results().len()).collect();
     let (condition, body) = (
-        lay_out(&op.condition, &fixed, vectors, exact)?,
-        lay_out(&op.body, &fixed, vectors, exact)?,
+        lay_out(&op.condition, &fixed, vectors, restructuring)?,
+        lay_out(&op.body, &fixed, vectors, restructuring)?,
     );
     invariants::hoist(&condition, &body, &fixed, operands)
 }

@@ -1,5 +1,5 @@
-//! Long reductions go in stages. That gives threads work and keeps long sums accurate, and since the
-//! stages depend on the shape alone, so does the result.
+//! Long reductions go in stages. That gives threads work, and since the stages depend on the shape
+//! alone, so does the result.
 
 use crate::ops::{Binary, Reduce};
 use crate::{Dims, Result, Tensor};
@@ -35,6 +35,13 @@ pub fn split<'b>(op: &Reduce, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>
     let result =
         split(&Reduce { axes, body: op.body.clone() }, &[partial.reshape(&rest), operands[1]])?;
     Ok(vec![result[0].reshape(&whole[0].dims())])
+}
+
+/// As [`Tensor::reduce`], in the stages of [`split`].
+pub fn staged<'b>(input: Tensor<'b>, monoid: Binary, axes: &[usize]) -> Tensor<'b> {
+    let whole = input.reduce(monoid, axes);
+    let Some((op, operands)) = whole.as_op::<Reduce, 2>() else { return whole };
+    split(&op, &operands).map_or_else(|error| input.builder.fail(error), |results| results[0])
 }
 
 /// Reduces pieces of the middle one of three axes, if it is long.

@@ -10,16 +10,24 @@ pub fn windows<'b>(
     padding_value: Tensor<'b>,
     axes: &[WindowAxis],
 ) -> Tensor<'b> {
+    placements(padded(input, padding_value, axes), axes)
+}
+
+pub fn padded<'b>(input: Tensor<'b>, value: Tensor<'b>, axes: &[WindowAxis]) -> Tensor<'b> {
     let padding: Vec<_> = axes.iter().map(|axis| axis.padding).collect();
     let is_padded = !padding.iter().all(|padding| padding.is_none());
-    let padded = if is_padded { input.pad(padding_value, &padding).materialize() } else { input };
+    if is_padded { input.pad(value, &padding).materialize() } else { input }
+}
+
+/// As [`windows`], for an input that is [`padded`] already.
+pub fn placements<'b>(padded: Tensor<'b>, axes: &[WindowAxis]) -> Tensor<'b> {
     let each = |pick: fn(&WindowAxis) -> usize| axes.iter().map(pick).collect();
     let op = Window {
         sizes: each(|a| a.size),
         strides: each(|a| a.stride),
         dilations: each(|a| a.dilation),
     };
-    input.builder.add(op, &[padded])
+    padded.builder.add(op, &[padded])
 }
 
 pub fn lower<'b>(op: &ReduceWindow, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {

@@ -82,7 +82,8 @@ impl Display for Listing<'_> {
             printer.function(&format!("private @{symbol}"), body, &[])?;
         }
         for (symbol, operands) in std::mem::take(&mut printer.checks) {
-            let nothing = Builder::function(&operands, |_, _| Vec::new()).map_err(|_| fmt::Error)?;
+            let nothing =
+                Builder::function(&operands, |_, _| Vec::new()).map_err(|_| fmt::Error)?;
             printer.function(&format!("private @{symbol}"), &nothing, &[])?;
         }
         writeln!(printer.out, "}}")

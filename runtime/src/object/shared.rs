@@ -13,8 +13,8 @@ use bytes::Bytes;
 use hlo::{ElementType, Error, Literal, Result, Type, require};
 
 use super::description::plain;
-use super::{Check, Description};
 use super::interface::{Call, suffix};
+use super::{Check, Description};
 use crate::files::source::copy_of_code;
 use crate::memory::{self, Buffer};
 use crate::process::in_default_float_mode;

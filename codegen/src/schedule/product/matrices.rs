@@ -18,6 +18,8 @@ const RHS: u8 = 6;
 /// What one step costs, and what moving the sums costs, in words that vectors add in that time.
 const STEP_COST: usize = 2;
 const TRANSFER_COST: usize = 8;
+/// A matrix of sums is one accumulator, so a longer sum of floats is left to vectors, in blocks.
+const MOST_FLOAT_TERMS: usize = 1 << 15;
 
 /// How a product is cut into matrices.
 #[derive(Clone, Copy)]
@@ -39,8 +41,9 @@ impl<'s> Schedule<'s> {
     pub(super) fn configure_matrices(&mut self, product: &Product) -> Option<Matrices> {
         let (Product { op, step, .. }, last) = (product, product.sizes.len() - 1);
         let bytes = self.e.ty(product.node.operands[1]).element.bytes();
+        let depth: usize = product.sizes[op.rank..].iter().product();
         let suits = self.vectors.multiplier == Multiplier::Matrices
-            && (*step == 4 || product.stays_normal.is_some());
+            && (*step == 4 || product.stays_normal.is_some() && depth <= MOST_FLOAT_TERMS);
         let rows = product.rows.filter(|_| suits)?;
         let (count, words) = (product.sizes[rows], product.sizes[last] / step);
         let (run, row_stride) = [Some(count), self.innermost_run(product)]

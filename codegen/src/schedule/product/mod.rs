@@ -10,6 +10,7 @@ use hlo::ops::{Binary, Contract, reshape_groups};
 use hlo::{Dims, Node, Op, Value};
 use matrices::Matrices;
 
+use super::blocked::Terms;
 use super::nest::{self, Extent, Level, whole};
 use super::{DISTANT_BYTES, Schedule};
 use crate::element::Point;
@@ -282,9 +283,10 @@ impl Schedule<'_> {
                 .min(summed[summed.len() - 1].div_ceil(lanes));
             let zero = scalar::constant(s.e.b, op.element, 0);
             let levels = s.summed_levels(product, copies * lanes);
-            let sums = s.nest(
+            let sums = s.summing_nest(
                 &whole(summed),
                 &levels,
+                Terms::new(op.element, 1),
                 vec![zero; copies * results.len()],
                 &mut |s, part, mut sums| {
                     for (copy, (summed, count)) in

@@ -10,6 +10,7 @@ use crate::kernel::Binary::{And, Mul, Or, ShiftLeft, ShiftRightUnsigned};
 use crate::kernel::{Cast, Index, Span, Storage, Ty, Val};
 use crate::scalar;
 use crate::schedule::Schedule;
+use crate::schedule::blocked::Terms;
 use crate::schedule::nest::{self, Extent, Level};
 
 /// A row of a window with up to so many taps is unrolled whole.
@@ -76,7 +77,8 @@ impl Schedule<'_> {
             .min(summed.iter().map(|extent| extent.len).product::<usize>().div_ceil(8));
         initial.resize(copies * vectors.len(), scalar::constant(self.e.b, op.element, 0));
         let levels = self.summed_levels(product, unrolling * step);
-        let sums = self.nest(summed, &levels, initial, &mut |s, part, mut sums| {
+        let terms = Terms::new(op.element, unrolling.div_ceil(copies));
+        let sums = self.summing_nest(summed, &levels, terms, initial, &mut |s, part, mut sums| {
             if product.matrices.is_none() {
                 s.fetch_next_panel(product, tile, part);
             }

@@ -4,7 +4,7 @@ use super::{Stage, bitcast, loops};
 use crate::ops::{
     Binary, CustomCall, IndexAxes, ReduceWindow, Scatter, SelectAndScatter, Setting, WindowAxis,
 };
-use crate::{Builder, ElementType, Function, Op, Region, Result, Tensor, Type};
+use crate::{Builder, ElementType, Function, Op, Region, Result, Tensor, Type, combining};
 
 pub struct Expand;
 
@@ -15,7 +15,10 @@ enum Fault {
     LibraryCall,
     /// Its region cannot be the inside of a kernel.
     Region,
-    NarrowReduction(Binary),
+    /// It must accumulate with this region.
+    NarrowReduction(Region),
+    /// It is a reduction with each of these ops.
+    SeparateSums(Vec<Binary>),
     /// It must accumulate in this type.
     NarrowProduct(ElementType),
     SubByteBitcast,
@@ -39,11 +42,10 @@ fn fault(op: &Op, first_operand: impl Fn() -> ElementType) -> Option<Fault> {
         {
             Some(Fault::Region)
         }
-        Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_) if first_operand().is_narrow_float() => {
-            op.regions()[0]
-                .as_binary()
-                .filter(|op| matches!(op, Binary::Add | Binary::Multiply))
-                .map(Fault::NarrowReduction)
+        Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_) => {
+            let body = op.regions()[0];
+            let separate = body.as_separate_sums().map(Fault::SeparateSums);
+            separate.or_else(|| body.widened().map(Fault::NarrowReduction))
         }
         Op::Dot(op) => accumulator(op.element).map(Fault::NarrowProduct),
         Op::Convolution(op) => accumulator(op.element).map(Fault::NarrowProduct),
@@ -110,9 +112,20 @@ fn add<'b>(builder: &'b Builder, mut op: Op, x: &[Tensor<'b>]) -> Result<Vec<Ten
             let operands = if element == result.element { x.to_vec() } else { converted(element) };
             builder.add(library_call(op, result.with_element(element)), &operands)
         }
-        (Fault::NarrowReduction(combine), _) => {
-            *op.regions_mut()[0] = Region::binary(combine, ElementType::F32)?;
-            builder.add(op, &converted(ElementType::F32))
+        (Fault::NarrowReduction(body), _) => {
+            *op.regions_mut()[0] = body;
+            let wide: Vec<_> =
+                x.iter().map(|x| x.convert(combining::accumulator(&x.ty()))).collect();
+            let totals = builder.try_add(op, &wide)?;
+            return Ok(totals.iter().zip(x).map(|(total, x)| total.convert(x.element())).collect());
+        }
+        (Fault::SeparateSums(ops), _) => {
+            let alone = |(position, &combine): (usize, &Binary)| {
+                let mut op = op.clone();
+                *op.regions_mut()[0] = Region::binary(combine, x[position].element())?;
+                Ok(add(builder, op, &[x[position], x[ops.len() + position]])?[0])
+            };
+            return ops.iter().enumerate().map(alone).collect();
         }
         (Fault::NarrowProduct(wide), _) => {
             *op.accumulator_mut().expect("a contraction") = wide;

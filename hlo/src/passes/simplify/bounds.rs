@@ -1,7 +1,7 @@
 //! The range of a tensor, from how it is made, and the rules that need no more.
 
 use crate::ops::{Binary, Broadcast, Reduce, Unary, other_axes, pick};
-use crate::{ElementType, Op, Tensor};
+use crate::{Axes, ElementType, Op, Tensor};
 
 /// How many ops a search looks at.
 const MOST_OPS: usize = 24;
@@ -121,14 +121,19 @@ pub fn narrow_counting(t: Tensor<'_>) -> Option<Tensor<'_>> {
 /// exp(x - max(x)) => exp(min(x - max(x), 0)), which tells the kernel that it cannot overflow
 pub fn bound_shifted_exponent(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (Unary::Exp, [shifted]) = t.as_op::<Unary, 1>()? else { return None };
-    let (Binary::Subtract, [x, spread]) = shifted.as_op::<Binary, 2>()? else { return None };
+    let is_wide = matches!(t.element(), ElementType::F32 | ElementType::F64);
+    shifted_axes(shifted).filter(|_| is_wide).map(|_| shifted.min(0.0).exp())
+}
+
+/// The axes of the maximum, if `t` is x - max(x).
+pub fn shifted_axes(t: Tensor<'_>) -> Option<Axes> {
+    let (Binary::Subtract, [x, spread]) = t.as_op::<Binary, 2>()? else { return None };
     let (broadcast, [greatest]) = spread.as_op::<Broadcast, 1>()?;
     let (reduce, [reduced, _]) = greatest.as_op::<Reduce, 2>()?;
     let applies = reduced == x
-        && matches!(t.element(), ElementType::F32 | ElementType::F64)
         && reduce.body.as_monoid() == Some(Binary::Maximum)
         && broadcast.axes == other_axes(x.rank(), &reduce.axes);
-    applies.then(|| shifted.min(0.0).exp())
+    applies.then_some(reduce.axes)
 }
 
 #[cfg(test)]

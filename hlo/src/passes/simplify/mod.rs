@@ -61,7 +61,7 @@ type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 
 /// These change the rounding of large products, or what comes of infinities in them.
 const RESTRUCTURING: &[Rule] =
-    &[products::factor_out_scales, products::divide_after_attention, images::skip_dilation];
+    &[products::factor_out_scales, products::multiply_before_attention, images::skip_dilation];
 
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {

@@ -1,7 +1,7 @@
 //! Rules for dots and convolutions. Scales leave their sums, and products of small integers,
 //! however a framework spells them, take the form that kernels multiply in pairs.
 
-use super::bounds::integer_bounds;
+use super::bounds::{integer_bounds, shifted_axes};
 use crate::ElementType::{F32, I16, I32, I64};
 use crate::layout::strides::strides;
 use crate::ops::{Binary, Broadcast, Padding, Reduce, Reshape, Unary, other_axes, pick};
@@ -151,49 +151,58 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
             },
         ))
     });
-    let (sums, scales) = match (lhs, rhs) {
+    // Inside the sum, an infinite scale would meet a zero or terms of both signs.
+    let poisoned = |scale| Tensor::binary(scale, Binary::Multiply, scale * 0.0 + 1.0);
+    let scaled = match (lhs, rhs) {
         (Some((a, s)), Some((b, u))) if product.sums_fit_i32([a, b]) => {
             let element = if a.element() == b.element() { a.element() } else { I16 };
-            (product.of([a, b].map(|x| x.convert(element)), I32).convert(F32), [s, u])
+            let sums = product.of([a, b].map(|x| x.convert(element)), I32).convert(F32);
+            // The scales meet first: one alone could overflow a sum that both leave finite.
+            let Some(scale) = s.into_iter().chain(u).map(poisoned).reduce(|s, u| s * u) else {
+                return Some(sums);
+            };
+            sums * scale
         }
-        (_, Some((b, scale @ Some(_)))) => {
-            (product.of([product.operands[0], b.convert(F32)], F32), [None, scale])
+        // Without its scale a sum could overflow, so the other operand shrinks by a power of two.
+        (_, Some((b, Some(scale)))) => {
+            let (least, greatest) = integer_bounds(b);
+            let growth =
+                (product.depth as u128 * (-least).max(greatest) as u128).next_power_of_two();
+            let shrunk = product.operands[0] * (growth as f64).recip();
+            product.of([shrunk, b.convert(F32)], F32) * poisoned(scale) * growth as f64
         }
         _ => return None,
     };
-    // Inside the sum, an infinite scale would meet a zero or terms of both signs.
-    let poisoned = |scale| Tensor::binary(scale, Binary::Multiply, scale * 0.0 + 1.0);
-    let scaled = scales.into_iter().flatten().map(poisoned).fold(sums, |sums, scale| sums * scale);
     // A sum that starts from zero is never a negative zero.
-    Some(if scaled == sums { sums } else { scaled + 0.0 })
+    Some(scaled + 0.0)
 }
 
-/// The exponentials and the repeated sums of a softmax.
-fn as_softmax(t: Tensor<'_>) -> Option<[Tensor<'_>; 2]> {
+/// exp(x) / s => exp(x) * (1 / s), where s is the sum that ends a softmax
+fn softmax_without_divisions(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (Binary::Divide, [weights, spread]) = t.as_op::<Binary, 2>()? else { return None };
-    let (_, [sum]) = spread.as_op::<Broadcast, 1>()?;
+    let (broadcast, [sum]) = spread.as_op::<Broadcast, 1>()?;
     let (reduce, [summed, _]) = sum.as_op::<Reduce, 2>()?;
-    // Only below a maximum of zero is there no risk of overflow.
+    // The greatest term is then 1, so the reciprocal is in range.
     let (Unary::Exp, [exponent]) = weights.as_op::<Unary, 1>()? else { return None };
-    let (Binary::Minimum, [_, bound]) = exponent.as_op::<Binary, 2>()? else { return None };
+    let (Binary::Minimum, [shifted, _]) = exponent.as_op::<Binary, 2>()? else { return None };
     let is_sum = summed == weights && reduce.body.as_monoid() == Some(Binary::Add);
-    (is_sum && bound.splat()?.f64(0) == 0.0).then_some([weights, spread])
+    let is_shifted = shifted_axes(shifted).is_some_and(|axes| axes == reduce.axes);
+    (is_sum && is_shifted && exponent == shifted.min(0.0))
+        .then(|| weights * t.builder.add(broadcast, &[1.0 / sum]))
 }
 
-/// dot(exp(x) / s, v) => dot(exp(x), v) / s, where s is the sum that ends a softmax
-pub fn divide_after_attention(t: Tensor<'_>) -> Option<Tensor<'_>> {
+/// dot(softmax(x), v) => the same with one division for each row of the softmax
+pub fn multiply_before_attention(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let product = Product::new(t).filter(|p| matches!(p.op, Op::Dot(_)))?;
     if t.element() != F32 || product.operands[0].element() != F32 {
         return None;
     }
-    (0..2).filter(|&side| product.operands[side].len() >= 2 * t.len()).find_map(|side| {
+    (0..2).find_map(|side| {
         let mut operands = product.operands;
         // PyTorch joins the batch and the heads just for the product.
         let softmax = operands[side].as_op::<Reshape, 1>().map_or(operands[side], |(_, [x])| x);
-        let [weights, spread] = as_softmax(softmax)?.map(|x| x.reshape(&operands[side].dims()));
-        let divisor = product.lifted(side, Some(spread).filter(|&x| is_repeated(x))?, t)?;
-        operands[side] = weights;
-        Some(product.of(operands, F32) / divisor)
+        operands[side] = softmax_without_divisions(softmax)?.reshape(&operands[side].dims());
+        Some(product.of(operands, F32))
     })
 }
 
@@ -306,26 +315,16 @@ mod tests {
     }
 
     #[test]
-    fn a_softmax_is_divided_after_its_product_if_a_reshape_keeps_its_rows() {
-        for (dims, last) in [([6, 8, 32], "divide"), ([6, 4, 64], "dot_general")] {
-            let types = [Type::new(F32, &[2, 3, 8, 32]), Type::new(F32, &[6, dims[2], 4])];
-            let function = Builder::function(&types, |_, x| {
-                let weights = x[0].min(0.0).exp();
-                let softmax = weights / weights.sum(&[3]).unreduce(&weights.dims(), &[3]);
-                vec![softmax.reshape(&dims).matmul(x[1])]
-            });
-            let function = function.unwrap();
-            let simple = crate::passes::simplify(&function, &Options::default()).unwrap();
-            assert_eq!(simple.nodes().last().unwrap().op.name(), last, "{simple}");
-            let inputs = types.map(|ty| {
-                let values = (0..ty.len()).map(|position| (position as f64 * 0.7).sin() * 3.0);
-                crate::Literal::from_f64s(ty, values)
-            });
-            let [before, after] = [&function, &simple].map(|function| {
-                crate::interpret(function, &inputs, &crate::interpreter::no_custom_calls).unwrap()
-            });
-            assert!(before[0].f64s().zip(after[0].f64s()).all(|(a, b)| (a - b).abs() < 1e-5));
-        }
+    fn a_softmax_before_a_product_divides_once_for_each_row() {
+        let types = [Type::new(F32, &[2, 3, 8, 32]), Type::new(F32, &[6, 32, 4])];
+        let function = Builder::function(&types, |_, x| {
+            let weights = (x[0] - x[0].reduce_max(&[3]).unreduce(&x[0].dims(), &[3])).exp();
+            let softmax = weights / weights.sum(&[3]).unreduce(&weights.dims(), &[3]);
+            vec![softmax.reshape(&[6, 8, 32]).matmul(x[1])]
+        });
+        let simple = crate::passes::simplify(&function.unwrap(), &Options::default()).unwrap();
+        let divisions = simple.nodes().iter().filter(|node| node.op == Binary::Divide.into());
+        assert_eq!(Vec::from_iter(divisions.map(|node| simple.ty(node.result()).len())), [48]);
     }
 
     #[test]

@@ -116,7 +116,8 @@ impl Tracer<'_> {
         items: &mut Vec<Item>,
     ) -> Vec<Source> {
         let is_alias = |&[operand]: &[hlo::Value; 1]| {
-            fusion::is_alias(&node.op, function.ty(operand), function.ty(node.result()))
+            let mut results = node.results().map(|result| function.ty(result));
+            results.any(|result| fusion::is_alias(&node.op, function.ty(operand), result))
         };
         let mut frame = |tracer: &mut Self, title, region: &Function, operands| {
             let mut inside = Vec::new();
