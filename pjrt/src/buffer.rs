@@ -39,6 +39,12 @@ impl Buffer {
         Box::new(Self { ty, is_token: false, state })
     }
 
+    /// A result of a call that was interrupted. To read it is an error.
+    pub fn never_computed(ty: Type) -> Box<Self> {
+        let state = State { tensor: None, pins: Vec::new() }.into();
+        Box::new(Self { ty, is_token: false, state })
+    }
+
     pub fn token() -> Result<Box<Self>> {
         let nothing = Tensor::zeros(Type::new(ElementType::Bool, &[0])).map_err(Error::invalid)?;
         Ok(Box::new(Self { is_token: true, ..*Self::new(nothing) }))

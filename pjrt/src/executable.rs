@@ -184,10 +184,19 @@ impl Execute<'_> {
                     buffers[place].delete()?;
                 }
             }
-            let mut results = compiled.call_in(scratch)?;
+            let mut results = match compiled.call_in(scratch) {
+                Err(_) if crate::interrupts::raise_soon() => None,
+                results => Some(results?),
+            };
+            let mut types = compiled.results().iter();
             for (position, &element) in executable.elements.iter().enumerate() {
-                let tensor = if element == TOKEN { None } else { results.next() };
-                let buffer = tensor.map_or_else(Buffer::token, |tensor| Ok(Buffer::new(tensor)))?;
+                let buffer = match (element != TOKEN).then(|| types.next()).flatten() {
+                    None => Buffer::token()?,
+                    Some(ty) => match results.as_mut().and_then(Iterator::next) {
+                        Some(tensor) => Buffer::new(tensor),
+                        None => Buffer::never_computed(ty.clone()),
+                    },
+                };
                 let list =
                     self.results.ok_or_else(|| Error::invalid("there is no list for results"))?;
                 // SAFETY: the host has made room for each result.

@@ -12,9 +12,21 @@ mod executable;
 mod ffi;
 mod host;
 #[cfg(feature = "python")]
+mod interrupts;
+#[cfg(feature = "python")]
 mod python;
 #[cfg(feature = "python")]
 mod turns;
+
+/// Another host has its own ways with signals.
+#[cfg(not(feature = "python"))]
+mod interrupts {
+    pub fn has_raised() -> bool {
+        false
+    }
+
+    pub use has_raised as raise_soon;
+}
 
 use std::cell::Cell;
 
@@ -23,7 +35,11 @@ use hlolift::Scratch;
 /// Lends this thread's working memory. A call from within a host callback gets a fresh one.
 fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
     thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
-    let mut scratch = SCRATCH.take().unwrap_or_default();
+    let mut scratch = SCRATCH.take().unwrap_or_else(|| {
+        let mut scratch = Box::<Scratch>::default();
+        scratch.cancel_when(interrupts::has_raised);
+        scratch
+    });
     let outcome = work(&mut scratch);
     SCRATCH.set(Some(scratch));
     outcome

@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes};
 
 use crate::host::{self, ELEMENTS};
+use crate::interrupts;
 use crate::turns::Turns;
 
 pyo3::create_exception!(hlolift, Error, PyValueError, "A model or its arguments were refused.");
@@ -126,7 +127,9 @@ impl Model {
         let arguments: Vec<_> =
             arguments.into_iter().map(Array::into_tensor).collect::<PyResult<_>>()?;
         // The arrays are released here, since that needs the interpreter.
-        let results = python.detach(|| self.run(&arguments)).map_err(refusal)?;
+        let results = python.detach(|| self.run(&arguments));
+        let results =
+            results.map_err(|error| interrupts::take().unwrap_or_else(|| refusal(error)))?;
         Ok(results.into_iter().map(Output).collect())
     }
 }
@@ -144,7 +147,11 @@ impl Model {
         self.instance.take(|instance| {
             let instance = match instance {
                 Some(instance) => instance,
-                empty => empty.insert(compiled.instance()?),
+                empty => {
+                    let instance = empty.insert(compiled.instance()?);
+                    instance.cancel_when(interrupts::has_raised);
+                    instance
+                }
             };
             Ok(instance.call(arguments)?.to_vec())
         })

@@ -2,7 +2,7 @@
 
 use codegen::{Options, Signature, Stage};
 use hlo::ElementType::{F32, I8, I32};
-use hlo::ops::While;
+use hlo::ops::{Barrier, While};
 use hlo::{Builder, Function, Tensor, Type};
 use runtime::Program;
 
@@ -17,6 +17,7 @@ trials_of!(
     rows_take_their_operands_place,
     sizes_stay_apart_while_that_is_cheap,
     weights_stay_narrow,
+    work_behind_a_barrier_is_done_again,
     a_frame_is_one_task
 );
 
@@ -148,4 +149,28 @@ fn a_frame_is_one_task() {
         text.rsplit("tasks: ").next().unwrap().split(',').next().unwrap().parse().unwrap()
     };
     assert_eq!(tasks(1), tasks(0) + 1);
+}
+
+/// As under `jax.checkpoint`: a wide value of each layer is needed again on the way back.
+fn work_behind_a_barrier_is_done_again() {
+    let wide = Type::new(F32, &[16, 512]);
+    let types = [Type::new(F32, &[16, 8]), Type::new(F32, &[8, 512])];
+    let layers = |has_barriers: bool| {
+        super::of_two(types.clone(), |x, w| {
+            let widen = |x| Tensor::matmul(x, w).clamp(-1, 1);
+            let narrow = |y| Tensor::matmul(y, w.transpose(&[1, 0])).clamp(-2, 2);
+            let inputs = std::iter::successors(Some(x), |&x| Some(narrow(widen(x))));
+            let inputs: Vec<_> = inputs.take(9).collect();
+            inputs[..8].iter().rev().fold(inputs[8], |back, &x| {
+                let both = x.builder.try_add(Barrier, &[x, back]).unwrap();
+                narrow(widen(if has_barriers { both[0] } else { x }) * widen(both[1]))
+            })
+        })
+    };
+    agrees(&layers(true));
+    let [kept, made_again] = [false, true].map(|has_barriers| {
+        let function = layers(has_barriers);
+        compile(&function, &last_is_fixed(&function)).main.executable.arena_bytes / wide.bytes()
+    });
+    assert!(kept >= 8 && made_again <= 3, "{kept} and {made_again}");
 }

@@ -1,9 +1,11 @@
 //! What the code generator promises beyond right numbers, and its paths that take larger tensors
 //! than random programs have.
 
+mod failures;
 mod memory;
 mod products;
 mod schedules;
+mod sums;
 
 use codegen::Signature;
 use hlo::{Builder, Function, Literal, Type};
@@ -13,7 +15,7 @@ use runtime::{Guard, Parameter, Tensor, with_guard_pages};
 use crate::compiled::{Random, interpret, load, targets};
 
 pub fn trials() -> Vec<Trial> {
-    [memory::trials, products::trials, schedules::trials]
+    [failures::trials, memory::trials, products::trials, schedules::trials, sums::trials]
         .into_iter()
         .flat_map(|trials| trials())
         .collect()

@@ -1,12 +1,13 @@
 //! Products and convolutions at sizes that reach their blocks, panels, remainders and tasks.
 
+use codegen::Options;
 use hlo::ElementType::{self, *};
 use hlo::ops::{Convolution, Dot, Padding, WindowAxis};
 use hlo::{Function, Literal, Tensor, Type};
 use runtime::Parameter;
 
 use super::{agrees, agrees_on, last_is_fixed, of_two, small_integers, with_ties};
-use crate::compiled::{Random, interpret, load, trials_of};
+use crate::compiled::{Random, interpret, load, run, trials_of};
 
 trials_of!(
     products,
@@ -22,6 +23,7 @@ trials_of!(
     transposed_convolutions,
     long_attention,
     many_heads,
+    masks_and_biases_in_chunks,
     winograd_floats,
     winograd_integers,
     wide_integer_sums,
@@ -181,7 +183,7 @@ fn padded_convolutions() {
     }
 }
 
-fn same_size<'b>(x: Tensor<'b>, w: Tensor<'b>, element: ElementType) -> Tensor<'b> {
+pub fn same_size<'b>(x: Tensor<'b>, w: Tensor<'b>, element: ElementType) -> Tensor<'b> {
     let axis = |&size: &usize| WindowAxis {
         padding: Padding::edges(size as i64 / 2, size as i64 / 2),
         ..WindowAxis::new(size, 1)
@@ -266,28 +268,55 @@ fn many_heads() {
     agrees(&function);
 }
 
-fn has_winograd(function: &Function, exact_contractions: bool) -> bool {
+/// The last chunk of rows overlaps the one before, so its positions start off a multiple.
+fn masks_and_biases_in_chunks() {
+    const LEN: usize = 1451;
+    let ty = Type::new(F32, &[LEN, 1]);
+    let inputs = small_integers(&of_two([ty.clone(), ty.clone()], |x, _| x));
+    let [x, v] = [0, 1].map(|side| Vec::from_iter(inputs[side].f64s()));
+    let bias = |position: usize| (position % 7) as f64;
+    let function = of_two([ty.clone(), ty], |x, v| {
+        let scores = x.matmul(x.transpose(&[1, 0]));
+        let [row, column] = [0, 1].map(|axis| x.builder.iota(scores.ty().with_element(I32), axis));
+        let biases = Literal::from_f64s(scores.ty(), (0..LEN * LEN).map(bias));
+        row.ge(column).select(scores + x.builder.constant(biases), 0.0).matmul(v)
+    });
+    let program = codegen::compile(&function, &Default::default(), &Default::default()).unwrap();
+    assert!(program.main.executable.arena_bytes < 4 << 20);
+    let row = |i: usize| (0..=i).map(|j| (x[i] * x[j] + bias(i * LEN + j)) * v[j]).sum::<f64>();
+    assert!(run(&function, &Default::default(), &inputs)[0].f64s().eq((0..LEN).map(row)));
+}
+
+/// The side of the tiles that a convolution's results are made in.
+fn winograd_tile(function: &Function, options: &Options) -> Option<char> {
     // With VNNI, bytes are multiplied directly.
-    let cpu = codegen::Cpu::Portable;
-    let options = codegen::Options { cpu, exact_contractions, ..Default::default() };
+    let options = Options { cpu: codegen::Cpu::Portable, ..options.clone() };
     let fused = codegen::dump(function, &last_is_fixed(function), &options, codegen::Stage::Fused);
-    fused.unwrap().contains("mix")
+    fused.unwrap().rsplit_once("tile = array<i64: ")?.1.split('>').next()?.chars().last()
 }
 
 /// The true sums are whole numbers, so rounding gives them back unless an error reaches a half.
 fn winograd_floats() {
-    let shapes: [(&[usize], &[usize]); 4] = [
-        (&[1, 14, 15, 47], &[3, 3, 47, 51]),
-        (&[1, 9, 11, 63], &[5, 5, 63, 67]),
-        (&[1, 151, 99], &[3, 99, 101]),
-        (&[6, 20, 19, 33], &[3, 3, 33, 35]),
+    let shapes: [(&[usize], &[usize], _); 4] = [
+        (&[1, 14, 15, 83], &[3, 3, 83, 79], [Some('2'), Some('4')]),
+        (&[1, 9, 11, 63], &[5, 5, 63, 67], [None, Some('2')]),
+        (&[1, 151, 99], &[3, 99, 101], [None, Some('4')]),
+        (&[6, 20, 19, 33], &[3, 3, 33, 35], [None, Some('4')]),
     ];
-    for (image, kernel) in shapes {
+    let fast = Options { fast_math: true, ..Options::default() };
+    let exact = Options { exact_contractions: true, ..fast.clone() };
+    for (image, kernel, tiles) in shapes {
         let function = of_two([Type::new(F32, image), Type::new(F32, kernel)], |x, w| {
-            (same_size(x, w, F32) * 16.0).round_to_even() + 0.5
+            // No weight is zero, which would rule the form out.
+            (same_size(x, w * 2.0 + 1.0, F32) * 16.0).round_to_even() + 0.5
         });
-        assert!(has_winograd(&function, false) && !has_winograd(&function, true), "{kernel:?}");
-        agrees(&function);
+        assert_eq!([&Options::default(), &fast].map(|o| winograd_tile(&function, o)), tiles);
+        assert_eq!(winograd_tile(&function, &exact), None);
+        let inputs = small_integers(&function);
+        assert!(run(&function, &fast, &inputs) == run(&function, &exact, &inputs));
+        if tiles[0].is_some() {
+            agrees_on(&function, &inputs);
+        }
     }
 }
 
@@ -297,7 +326,8 @@ fn winograd_integers() {
         let types =
             [Type::new(element, &[1, 13, 11, features]), Type::new(element, &[3, 3, features, 59])];
         let function = of_two(types.clone(), |x, w| same_size(x, w, I32));
-        assert!(has_winograd(&function, true));
+        let exact = Options { exact_contractions: true, ..Options::default() };
+        assert!(winograd_tile(&function, &exact).is_some());
         agrees_on(
             &function,
             &types.map(|ty| {

@@ -17,7 +17,7 @@ const LEAST_MATRIX: usize = 1 << 12;
 const MOST_KEPT: usize = 8;
 const MOST_KEPT_BYTES: usize = 32 << 20;
 
-/// Better results for a loop that has just been added.
+/// Adds something better in place of a loop, if there is such.
 pub fn rewrite<'b>(op: &While, operands: &[Tensor<'b>]) -> Result<Option<Vec<Tensor<'b>>>> {
     let values: Vec<_> = operands.iter().map(|x| x.value).collect();
     let counted = Counted::new(&operands[0].builder.view(), op, &values);

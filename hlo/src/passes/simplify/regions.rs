@@ -6,6 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Options;
+use crate::builder::Tensors;
 use crate::ops::{Case, While};
 use crate::{Builder, Function, Literal, Node, Op, Region, Result, Tensor, Type, Value};
 
@@ -76,7 +77,8 @@ impl Simplifier {
                     roles.extend(captures.iter().copied().map(Role::Passed));
                     let results =
                         op.regions().iter().map(|region| region.results().to_vec()).collect();
-                    self.add_specialized(builder, op.clone(), own, &roles, results)
+                    let (op, operands) = self.specialize(op.clone(), own, &roles, results)?;
+                    Ok(builder.try_add(op, &operands)?.into_vec())
                 }
             }
         })
@@ -110,12 +112,15 @@ impl Simplifier {
             op.condition.results().to_vec(),
             carried.iter().map(|&index| body.results()[index]).collect(),
         ];
-        let mut finals = self.add_specialized(builder, op.clone().into(), &own, &roles, results)?;
-        if let Some(first) = finals.first().filter(|_| self.options.fold_constants)
-            && let Some(Op::While(added)) = first.op()
-        {
-            finals = super::loops::rewrite(&added, &first.operands())?.unwrap_or(finals);
-        }
+        let (op, all) = self.specialize(op.clone().into(), &own, &roles, results)?;
+        // A loop with a side effect would stay once it was added, so it is rewritten first.
+        let better = match &op {
+            Op::While(op) if self.options.fold_constants && !own.is_empty() => {
+                super::loops::rewrite(op, &all)?
+            }
+            _ => None,
+        };
+        let finals = better.map_or_else(|| builder.try_add(op, &all).map(Tensors::into_vec), Ok)?;
         let mut results = operands[..wanted.len()].to_vec();
         carried.into_iter().zip(finals).for_each(|(index, value)| results[index] = value);
         Ok(results)
@@ -156,22 +161,20 @@ impl Simplifier {
         };
         let roles: Vec<_> = arguments.iter().copied().map(Role::Passed).collect();
         let results = op.branches.iter().map(kept).collect();
-        let mut computed = self
-            .add_specialized(builder, op.clone().into(), &operands[..1], &roles, results)?
-            .into_iter();
+        let (op, operands) = self.specialize(op.clone().into(), &operands[..1], &roles, results)?;
+        let mut computed = builder.try_add(op, &operands)?.into_iter();
         Ok(known.into_iter().filter_map(|known| known.or_else(|| computed.next())).collect())
     }
 
-    /// Adds `op` on its `own` operands and those that its regions still need. Each region is
-    /// simplified, with its parameters in the given `roles` and with the given `results`.
-    fn add_specialized<'b>(
+    /// The op with each region simplified, its parameters in the given `roles` and with the given
+    /// `results`. Its operands are the `own` ones and those that its regions still need.
+    fn specialize<'b>(
         &mut self,
-        builder: &'b Builder,
         mut op: Op,
         own: &[Tensor<'b>],
         roles: &[Role<'b>],
         results: Vec<Vec<Value>>,
-    ) -> Result<Vec<Tensor<'b>>> {
+    ) -> Result<(Op, Vec<Tensor<'b>>)> {
         let types = op.regions()[0].types(op.regions()[0].parameters());
         let own_count = roles.iter().filter(|role| matches!(role, Role::Own)).count();
         let (mut parameters, mut passed, mut places) =
@@ -216,7 +219,7 @@ impl Simplifier {
         }
         let passed =
             passed.into_iter().zip(&used[own_count..]).filter(|(_, used)| **used).map(|(x, _)| x);
-        Ok(builder.try_add(op, &own.iter().copied().chain(passed).collect::<Vec<_>>())?.into_vec())
+        Ok((op, own.iter().copied().chain(passed).collect()))
     }
 
     fn rebuild(&mut self, plan: Plan) -> Result<Region> {
