@@ -14,6 +14,7 @@ use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Status};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
 use crate::object::interface::{self, Services};
+use crate::process::in_default_float_mode;
 use crate::timeline::Activity;
 use crate::{EntryPoint, Executable, Pool};
 
@@ -80,10 +81,10 @@ impl Routine {
         };
         let status = match &self.executable.entry {
             // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
-            EntryPoint::Procedure(entry) => unsafe { entry(&context) },
+            EntryPoint::Procedure(entry) => in_default_float_mode(|| unsafe { entry(&context) }),
             EntryPoint::Object { call, cpu } => {
                 // SAFETY: as above.
-                let status = unsafe { self.call_object(*call, &context) };
+                let status = in_default_float_mode(|| unsafe { self.call_object(*call, &context) });
                 require!(
                     status != Status::UnsupportedCpu as i32,
                     "this processor cannot run code for {cpu}"
@@ -176,7 +177,7 @@ unsafe extern "C" fn poll(context: *const Context) -> i32 {
     let (host, fuel) = unsafe { (host(context), &(*context).fuel) };
     fuel.set(FUEL as i64);
     let Some(is_cancelled) = host.is_cancelled else { return Status::Ok as i32 };
-    let why = match catch_unwind(AssertUnwindSafe(is_cancelled)) {
+    let why = match in_default_float_mode(|| catch_unwind(AssertUnwindSafe(is_cancelled))) {
         Ok(false) => return Status::Ok as i32,
         Ok(true) => "the call was cancelled",
         Err(_) => "the call was cancelled, because the function given to `cancel_when` panicked",

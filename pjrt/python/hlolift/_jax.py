@@ -11,7 +11,7 @@ from jax.extend.backend import register_backend_factory
 
 PLATFORM = "hlolift"
 
-OLDEST_JAX = (0, 10)
+OLDEST_JAX = (0, 11)
 FIRST_UNTESTED_JAX = (0, 13)
 
 

@@ -1,24 +1,29 @@
 //! Files that appear whole or not at all, even if a signal ends the process.
 
-use std::fs::{self, File};
+#![allow(unsafe_code)]
+
+use std::ffi::CString;
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hlo::{Error, Result};
-use tempfile::NamedTempFile;
+use tempfile::TempPath;
 
 use super::identity::destination;
 use super::{check_unchanged, in_file};
+use crate::memory::path_of;
 use crate::process::Deferral;
 
 /// A filled file beside the one that it is to become. Dropping it removes it.
 pub struct Draft<'p> {
     path: &'p Path,
     destination: PathBuf,
-    file: NamedTempFile,
-    /// Last, so that it is dropped after the file.
-    deferral: Deferral,
+    file: File,
+    /// Where the system allows, the file has no name yet, and so goes however the process ends.
+    name: Option<(TempPath, Deferral)>,
 }
 
 impl<'p> Draft<'p> {
@@ -32,16 +37,23 @@ impl<'p> Draft<'p> {
             if old.as_ref().is_some_and(|old| !old.is_file()) {
                 return Err(io::Error::other("it is not a regular file"));
             }
-            let deferral = Deferral::new()?;
-            let file = tempfile::Builder::new()
-                .permissions(old.map_or(PermissionsExt::from_mode(0o666), |old| old.permissions()))
-                .tempfile_in(destination.parent().unwrap_or(&destination))
-                .map_err(|error| io::Error::from(error.kind()))?;
-            let mut writer = BufWriter::new(file.as_file());
+            let folder = destination.parent().unwrap_or(&destination);
+            let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
+            let (file, name) = match nameless(folder, &permissions) {
+                Some(file) => (file, None),
+                None => {
+                    let deferral = Deferral::new()?;
+                    let file =
+                        tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
+                    let (file, name) = file.map_err(|error| error.kind())?.into_parts();
+                    (file, Some((name, deferral)))
+                }
+            };
+            let mut writer = BufWriter::new(&file);
             fill(&mut writer)?;
             writer.flush()?;
             drop(writer);
-            Ok(Self { path, destination, file, deferral })
+            Ok(Self { path, destination, file, name })
         };
         attempt().map_err(|error| unwritable(path, error))
     }
@@ -49,13 +61,42 @@ impl<'p> Draft<'p> {
     /// Gives the drafts their names. No signal comes between two of them.
     pub fn commit<const N: usize>(drafts: [Self; N]) -> Result<()> {
         check_unchanged()?;
-        for draft in &drafts {
-            draft.deferral.check().map_err(|error| unwritable(draft.path, error))?;
-        }
-        drafts.into_iter().try_for_each(|Self { path, destination, file, deferral: _deferral }| {
-            file.persist(destination).map(drop).map_err(|error| unwritable(path, error.error))
+        let _deferral = Deferral::new().map_err(|error| unwritable(drafts[0].path, error))?;
+        drafts.into_iter().try_for_each(|Self { path, destination, file, name }| {
+            let name = name.map_or_else(|| link_beside(&file, &destination), |(name, _)| Ok(name));
+            let renamed = name.and_then(|name| Ok(name.persist(destination)?));
+            renamed.map_err(|error| unwritable(path, error))
         })
     }
+}
+
+#[cfg(target_os = "linux")]
+fn nameless(folder: &Path, permissions: &Permissions) -> Option<File> {
+    use std::os::unix::fs::OpenOptionsExt;
+    let mut options = File::options();
+    options.write(true).mode(permissions.mode()).custom_flags(libc::O_TMPFILE);
+    options.open(folder).ok().filter(|file| path_of(file).exists())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn nameless(_: &Path, _: &Permissions) -> Option<File> {
+    None
+}
+
+/// A link cannot replace a file, so a temporary name comes first.
+fn link_beside(file: &File, destination: &Path) -> io::Result<TempPath> {
+    use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, linkat};
+    let text = |path: &Path| CString::new(path.as_os_str().as_bytes());
+    let link = |name: &Path| {
+        let (old, new) = (text(&path_of(file))?, text(name)?);
+        // SAFETY: both paths end in a zero byte.
+        match unsafe { linkat(AT_FDCWD, old.as_ptr(), AT_FDCWD, new.as_ptr(), AT_SYMLINK_FOLLOW) } {
+            0 => Ok(()),
+            _ => Err(io::Error::last_os_error()),
+        }
+    };
+    let folder = destination.parent().unwrap_or(destination);
+    Ok(tempfile::Builder::new().make_in(folder, link)?.into_temp_path())
 }
 
 /// Fills a new file and then renames it to `path`, so that readers never see a part of it.

@@ -7,14 +7,15 @@
 #![allow(unsafe_code)]
 
 use std::fs::File;
-use std::io::{self, Read, Seek, Write};
+use std::io::{self, Write};
 use std::os::fd::AsRawFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
+use memmap2::MmapOptions;
 
 use super::limit::file_size_limit;
-use super::map;
+use super::{drop_pages, map};
 
 /// Less than this is not worth a file.
 pub(crate) const LEAST_ASIDE_BYTES: usize = 256 << 10;
@@ -25,13 +26,28 @@ pub(crate) enum Purpose {
     Code,
 }
 
-/// A copy of the first `len` bytes of a file, if some folder has room. The system shares the blocks
-/// where it can.
-pub(crate) fn copy_aside(mut source: &File, len: usize, purpose: Purpose) -> Option<File> {
+/// A copy of the first `len` bytes of a file, if some folder has room.
+pub(crate) fn copy_aside(source: &File, len: usize, purpose: Purpose) -> Option<File> {
+    const PIECE: usize = 16 << 20;
     filled(len, purpose, |mut copy| {
-        source.rewind()?;
-        let copied = io::copy(&mut source.take(len as u64), &mut copy)?;
-        if copied == len as u64 { Ok(()) } else { Err(io::ErrorKind::UnexpectedEof.into()) }
+        if shares_blocks(source, copy) {
+            return Ok(());
+        }
+        reserve(copy, len);
+        // Large writes give the copy large pages. For 480 MiB on ext4, writing them and reading
+        // them back takes 0.12 s, and 0.21 s with `copy_file_range`.
+        // SAFETY: only the system reads the mapping, and it reports a truncation as an error.
+        let source = unsafe { MmapOptions::new().len(len).map(source)? };
+        source.chunks(PIECE).try_for_each(|piece| {
+            #[cfg(target_os = "linux")]
+            let _ = source.advise_range(
+                memmap2::Advice::PopulateRead,
+                piece.as_ptr().addr() - source.as_ptr().addr(),
+                piece.len(),
+            );
+            // SAFETY: the piece is of a read-only mapping of a file.
+            copy.write_all(piece).map(|()| unsafe { drop_pages(piece) })
+        })
     })
 }
 
@@ -40,7 +56,17 @@ pub(crate) fn set_aside(bytes: &[u8]) -> Option<Bytes> {
     if bytes.len() < LEAST_ASIDE_BYTES {
         return None;
     }
-    map(&filled(bytes.len(), Purpose::Data, |mut copy| copy.write_all(bytes))?).ok()
+    let fill = |mut copy: &File| {
+        reserve(copy, bytes.len());
+        copy.write_all(bytes)
+    };
+    map(&filled(bytes.len(), Purpose::Data, fill)?).ok()
+}
+
+/// A path to a file that has no name.
+pub(crate) fn path_of(file: &File) -> PathBuf {
+    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
+    Path::new(folder).join(file.as_raw_fd().to_string())
 }
 
 fn filled(
@@ -55,6 +81,28 @@ fn filled(
     let files = folders.iter().filter_map(|folder| tempfile::tempfile_in(folder).ok());
     let in_memory = std::iter::once_with(|| memory_file(purpose)).flatten();
     files.filter(|file| suits(file, len, purpose)).chain(in_memory).find(|file| fill(file).is_ok())
+}
+
+/// Btrfs, XFS and others copy a file by sharing its blocks until one side is written.
+#[cfg(target_os = "linux")]
+fn shares_blocks(source: &File, copy: &File) -> bool {
+    // SAFETY: the request takes two descriptors.
+    unsafe { libc::ioctl(copy.as_raw_fd(), libc::FICLONE, source.as_raw_fd()) == 0 }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn shares_blocks(_: &File, _: &File) -> bool {
+    false
+}
+
+/// Only makes writing quicker.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+fn reserve(file: &File, len: usize) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the call touches no memory.
+    unsafe {
+        libc::fallocate(file.as_raw_fd(), 0, 0, len as libc::off_t)
+    };
 }
 
 /// Code can be loaded only from a file, where data is as well off in a buffer.

@@ -4,8 +4,7 @@
 
 use std::ffi::{CStr, c_char};
 use std::fs::File;
-use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use ::object::{Object, ObjectKind};
@@ -16,7 +15,7 @@ use super::description::plain;
 use super::interface::{Call, suffix};
 use super::{Check, Description};
 use crate::files::source::copy_of_code;
-use crate::memory::{self, Buffer};
+use crate::memory::{self, Buffer, path_of};
 use crate::process::in_default_float_mode;
 use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Pool, Program, Stage};
 use crate::{Tensor, read_file};
@@ -44,9 +43,10 @@ impl SharedObject {
         let attempt = || {
             let unreadable = |error| Error::new(format!("cannot read: {error}"));
             let file = File::open(path).map_err(unreadable)?;
-            let copy = copy_of_code(&file).map_err(unreadable)?.filter(|copy| link(copy).exists());
+            let copy =
+                copy_of_code(&file).map_err(unreadable)?.filter(|copy| path_of(copy).exists());
             let (contents, path) = match &copy {
-                Some(copy) => (memory::map(copy), Ok(link(copy))),
+                Some(copy) => (memory::map(copy), Ok(path_of(copy))),
                 // The system would search its own folders for a bare name.
                 None => (read_file(path), std::path::absolute(path)),
             };
@@ -124,12 +124,6 @@ impl SharedObject {
         // SAFETY: the description gives ranges within the symbol, which `self` keeps mapped.
         Ok(unsafe { std::slice::from_raw_parts(start.add(offset), len) })
     }
-}
-
-/// A path to a file that has no name.
-fn link(file: &File) -> PathBuf {
-    let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-    Path::new(folder).join(file.as_raw_fd().to_string())
 }
 
 fn address(library: &Opened, name: &str, suffix: &str) -> Result<*const u8> {

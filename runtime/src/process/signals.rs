@@ -41,7 +41,7 @@ impl Deferral {
     }
 
     /// Fails if a signal is waiting.
-    pub fn check(&self) -> io::Result<()> {
+    fn check(&self) -> io::Result<()> {
         match PENDING.load(SeqCst) {
             0 => Ok(()),
             signal => Err(io::Error::other(format!("stopped by signal {signal}"))),

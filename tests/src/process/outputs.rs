@@ -133,7 +133,7 @@ fn a_signal_during_linking_leaves_nothing() {
 }
 
 fn a_signal_during_writing_leaves_nothing() {
-    for signal in SIGNALS {
+    for signal in SIGNALS.into_iter().chain([libc::SIGKILL]) {
         let folder = Folder::holding("out", "old");
         let status = super::forks::in_child(|| {
             heed_signals();

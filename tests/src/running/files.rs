@@ -18,7 +18,7 @@ trials_of!(
     every_truncation_is_refused,
     wrong_files_are_named,
     a_failed_write_keeps_the_old_file,
-    a_mapped_file_can_be_replaced,
+    a_file_that_was_read_can_be_replaced,
     narrow_values_are_checked,
     writing_to_a_shared_tensor_copies_it,
     misaligned_bytes_read_as_elements,
@@ -139,7 +139,7 @@ fn a_failed_write_keeps_the_old_file() {
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
-fn a_mapped_file_can_be_replaced() {
+fn a_file_that_was_read_can_be_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("state.npy");
     write(&path, &named(&[("x", counting())])).unwrap();
