@@ -52,6 +52,13 @@ def test_arguments_bind_by_position_or_name(difference: Path) -> None:
         model([1], left=[2])
 
 
+def test_fractions_are_not_cut_to_integers(tmp_path: Path) -> None:
+    model = hlolift.load(saved(tmp_path, DIFFERENCE.replace("TYPE", "i32")))
+    assert model([3.0], [1])[0].tolist() == [2]
+    with pytest.raises(hlolift.Error, match="int32 holds exactly"):
+        model([2.9], [1])
+
+
 def test_weights_are_copied(difference: Path) -> None:
     right = np.ones(2, np.float32)
     model = hlolift.load(difference, {"right": right})

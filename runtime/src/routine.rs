@@ -4,7 +4,6 @@
 
 use std::cell::Cell;
 use std::mem::transmute;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
 use std::sync::Arc;
 
@@ -14,7 +13,7 @@ use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Status};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
 use crate::object::interface::{self, Services};
-use crate::process::in_default_float_mode;
+use crate::process::{as_foreign_code, in_default_float_mode};
 use crate::timeline::Activity;
 use crate::{EntryPoint, Executable, Pool};
 
@@ -177,7 +176,7 @@ unsafe extern "C" fn poll(context: *const Context) -> i32 {
     let (host, fuel) = unsafe { (host(context), &(*context).fuel) };
     fuel.set(FUEL as i64);
     let Some(is_cancelled) = host.is_cancelled else { return Status::Ok as i32 };
-    let why = match in_default_float_mode(|| catch_unwind(AssertUnwindSafe(is_cancelled))) {
+    let why = match as_foreign_code(is_cancelled) {
         Ok(false) => return Status::Ok as i32,
         Ok(true) => "the call was cancelled",
         Err(_) => "the call was cancelled, because the function given to `cancel_when` panicked",

@@ -8,12 +8,7 @@ pub fn set_up() {
     runtime::files::map_in_place();
     // SAFETY: ignoring a signal runs no code. A write past `ulimit -f` is then an error.
     unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
-    // Each arena reserves 64 MiB. A thread that cannot get one maps a page for each allocation.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    if let Some(left) = runtime::address_space_left() {
-        // SAFETY: this only sets a number.
-        unsafe { libc::mallopt(libc::M_ARENA_MAX, (left >> 30).clamp(1, 1024) as libc::c_int) };
-    }
+    runtime::process::threads::share_arenas();
 }
 
 /// The system's allocator, except that running out is a refusal and not an abort.

@@ -99,6 +99,9 @@ def _exported(value: ArrayLike, dtype: str | None) -> tuple[str, Sequence[int], 
     array = np.asarray(value, None if is_typed else _dtype(str(dtype)))
     if array.dtype.kind not in "biufcV":
         raise TypeError(f"hlolift has no element type {array.dtype.name}")
+    is_whole = array.dtype.kind in "biu"
+    if not is_typed and is_whole and not np.array_equal(array, np.asarray(value, object)):
+        raise Error(f"expected numbers that {array.dtype.name} holds exactly")
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder())
     return array.dtype.name, array.shape, array.ravel().view(np.uint8)

@@ -13,14 +13,13 @@ mod stablehlo;
 mod threads;
 
 use std::collections::BTreeMap;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use hlo::ops::{CustomCall, Setting};
 use hlo::{Error, Literal, Location, Result};
 use linalg::{OneThread, Threads};
 
-use crate::process::in_default_float_mode;
+use crate::process::as_foreign_code;
 use crate::{LibraryCall, Tensor, View, ViewMut};
 
 /// What a user's function returns.
@@ -143,13 +142,12 @@ impl Resolved {
 }
 
 /// Turns a failure or a panic, which must not unwind into compiled code, into a placed error.
-/// Nor does a floating-point mode pass in or out.
 fn shielded<T>(
     target: &str,
     location: Location,
     body: impl FnOnce() -> CallResult<T>,
 ) -> Result<T> {
-    let message = match in_default_float_mode(|| catch_unwind(AssertUnwindSafe(body))) {
+    let message = match as_foreign_code(body) {
         Ok(Ok(value)) => return Ok(value),
         Ok(Err(error)) => format!("custom call {target:?}: {error}"),
         Err(panic) => {

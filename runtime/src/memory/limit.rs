@@ -71,7 +71,7 @@ fn machine_limit() -> Limit {
 }
 
 /// How much more the process may map, if `ulimit -v` or `ulimit -d` is set.
-pub fn address_space_left() -> Option<usize> {
+pub(crate) fn address_space_left() -> Option<usize> {
     // With the column of /proc/self/statm that counts against each.
     let limits = [(resource_limit!(RLIMIT_AS), 0), (resource_limit!(RLIMIT_DATA), 5)];
     let used_pages = |column| -> Option<usize> {

@@ -10,6 +10,6 @@ pub(crate) use aside::{LEAST_ASIDE_BYTES, Purpose, copy_aside, path_of, set_asid
 pub(crate) use buffer::{Buffer, guard};
 pub use buffer::{Guard, with_guard_pages};
 pub use cgroup::cgroup_limit;
-pub(crate) use limit::size;
-pub use limit::{address_space_left, check_memory};
+pub use limit::check_memory;
+pub(crate) use limit::{address_space_left, size};
 pub(crate) use mapping::{drop_pages, is_mapped, map, release};

@@ -3,29 +3,40 @@
 
 #![allow(unsafe_code)]
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 /// Runs `work` with rounding to nearest, subnormals kept and no traps, and then gives the thread
-/// its own mode back. If that is the default, this only reads a register twice.
+/// its own mode back. If that is the default, this only reads a register.
 #[inline]
 pub fn in_default_float_mode<T>(work: impl FnOnce() -> T) -> T {
     struct Restore(register::Bits);
     impl Drop for Restore {
-        #[inline]
         fn drop(&mut self) {
-            switch_to(self.0);
+            register::write(self.0);
         }
     }
-    let _restore = Restore(switch_to(register::DEFAULT));
+    let _restore = enter_default().map(Restore);
     work()
 }
 
-/// Returns the old state. Writing the register stalls the processor, and reading it does not.
+/// Runs a user's code in the middle of ours. It must not unwind into compiled code, and no
+/// floating-point mode passes in or out.
+pub(crate) fn as_foreign_code<T>(work: impl FnOnce() -> T) -> std::thread::Result<T> {
+    in_default_float_mode(|| {
+        let outcome = catch_unwind(AssertUnwindSafe(work));
+        enter_default();
+        outcome
+    })
+}
+
+/// Returns the old state, if its mode was another. Writing the register stalls the processor.
 #[inline]
-fn switch_to(new: register::Bits) -> register::Bits {
+fn enter_default() -> Option<register::Bits> {
     let old = register::read();
-    if (old ^ new) & register::MODE != 0 {
-        register::write(new);
-    }
-    old
+    (old & register::MODE != register::DEFAULT).then(|| {
+        register::write(register::DEFAULT);
+        old
+    })
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -6,5 +6,6 @@ pub mod fork;
 mod signals;
 pub mod threads;
 
+pub(crate) use float_mode::as_foreign_code;
 pub use float_mode::in_default_float_mode;
 pub use signals::Deferral;

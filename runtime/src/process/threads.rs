@@ -1,13 +1,29 @@
 //! Threads in a process that may have few of them, or little address space for their stacks.
 
+#![allow(unsafe_code)]
+
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use hlo::Error;
 
 use crate::memory::{address_space_left, size};
 
-/// What glibc reserves for the allocations of each thread.
+/// What glibc reserves for the allocations of each thread. It maps twice as much to align that, and
+/// a thread that cannot have it takes a page for each allocation.
 const ARENA_BYTES: usize = 64 << 20;
+
+static ARENAS_ARE_SHARED: AtomicBool = AtomicBool::new(!cfg!(target_env = "gnu"));
+
+/// Makes threads share their arenas if address space is limited. Only a program may decide that.
+pub fn share_arenas() {
+    #[cfg(target_env = "gnu")]
+    if let Some(left) = address_space_left() {
+        // SAFETY: this only sets a number.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, (left >> 30).clamp(1, 1024) as libc::c_int) };
+    }
+    ARENAS_ARE_SHARED.store(true, Relaxed);
+}
 
 /// How many of the wanted threads leave most of the address space to the model.
 pub fn affordable(wanted: usize, stack_bytes: usize) -> usize {
@@ -21,10 +37,11 @@ pub fn start_needed<T>(
 ) -> Result<T, Error> {
     /// A thread that gets its stack and then nothing more aborts the process.
     const SLACK_BYTES: usize = 8 << 20;
-    let needed = stack_bytes + SLACK_BYTES;
+    let arena_bytes = if ARENAS_ARE_SHARED.load(Relaxed) { 0 } else { 2 * ARENA_BYTES };
+    let needed = stack_bytes + SLACK_BYTES + arena_bytes;
     if let Some(left) = address_space_left().filter(|&left| left < needed) {
         return Err(Error::new(format!(
-            "the compiler needs {} of address space for a stack, but the process's limit leaves \
+            "the compiler needs {} of address space for a thread, but the process's limit leaves \
              {}: raise `ulimit -v` or `ulimit -d`",
             size(needed),
             size(left)
