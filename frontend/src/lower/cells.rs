@@ -8,6 +8,7 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use hlo::ops::{Case, While};
+use hlo::passes::without_checks;
 use hlo::{Builder, Function, Literal, Op, Region, Result, Tensor, Type, Value, require};
 use rustc_hash::FxHashMap;
 
@@ -44,6 +45,39 @@ pub struct Definitions(RefCell<Vec<Definition>>);
 pub struct Contents {
     values: FxHashMap<Cell, Value>,
     written: BTreeSet<Cell>,
+}
+
+/// A loop that is built, but not yet part of its scope.
+pub struct Repetition<'s> {
+    builder: &'s Builder,
+    op: While,
+    operands: Vec<Tensor<'s>>,
+    /// Those that it changes.
+    cells: Vec<Cell>,
+}
+
+impl<'s> Repetition<'s> {
+    /// Adds the loop, and returns the last values, which the caller writes.
+    pub fn add(&self) -> Result<BTreeMap<Cell, Tensor<'s>>> {
+        self.results_of(self.op.clone())
+    }
+
+    /// As [`Self::add`], less the checks, so that the loop is dropped unless its values are used.
+    pub fn rehearse(&self) -> Result<BTreeMap<Cell, Tensor<'s>>> {
+        self.results_of(unchecked(&self.op)?)
+    }
+
+    fn results_of(&self, op: While) -> Result<BTreeMap<Cell, Tensor<'s>>> {
+        Ok(self.cells.iter().copied().zip(self.builder.try_add(op, &self.operands)?).collect())
+    }
+}
+
+fn unchecked(op: &While) -> Result<While> {
+    let stripped = |region: &Region| match region.has_side_effect() {
+        true => without_checks(region).map(Region::from),
+        false => Ok(region.clone()),
+    };
+    Ok(While { condition: stripped(&op.condition)?, body: stripped(&op.body)? })
 }
 
 impl Scope<'_> {
@@ -176,12 +210,12 @@ impl Scope<'_> {
         Ok(outcome)
     }
 
-    /// Adds a `while` that acts through cells alone. `build` takes the condition's scope and the
-    /// body's, and returns the predicate. The caller writes the last values, if it keeps the loop.
+    /// Builds a `while` that acts through cells alone. `build` takes the condition's scope and the
+    /// body's, and returns the predicate.
     pub fn repeat_while(
         &self,
         build: impl for<'s> FnOnce(&'s Scope<'s>, &'s Scope<'s>) -> Result<Tensor<'s>>,
-    ) -> Result<BTreeMap<Cell, Tensor<'_>>> {
+    ) -> Result<Repetition<'_>> {
         let captures = Captures::default();
         let [condition, body] = [(); 2].map(|()| Scope::new(Some((self, &captures))));
         let predicate = build(&condition, &body)?;
@@ -211,17 +245,18 @@ impl Scope<'_> {
             let function = scope.builder.finish(results)?;
             restricted(&function, &order, function.results())
         };
-        let lowered =
+        let op =
             While { condition: finish(&condition, &[predicate])?, body: finish(&body, &next)? };
         let operands: Vec<_> = order.iter().map(|&i| self.builder.tensor(values[i])).collect();
-        Ok(cells.into_iter().zip(self.builder.try_add(lowered, &operands)?).collect())
+        Ok(Repetition { builder: &self.builder, op, operands, cells })
     }
 
     /// The value of a counter that follows from constants, even in a loop that also carries data.
     pub fn evaluate_counter(&self, counter: Tensor) -> Option<Literal> {
-        let Some(Op::While(While { condition, body })) = counter.op() else {
+        let Some(Op::While(op)) = counter.op() else {
             return self.builder.evaluate(counter);
         };
+        let While { condition, body } = unchecked(&op).ok()?;
         let result =
             self.builder.view().node(counter.value)?.results().position(|v| v == counter.value)?;
         let mut needed = parameters_for(&condition, condition.results());

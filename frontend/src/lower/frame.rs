@@ -1,13 +1,14 @@
 //! The walk over a function's ops. Calls are inlined with an explicit stack, so only the nesting
 //! of regions recurses.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::slice;
 
 use hlo::{Error, Result, require};
 use smallvec::SmallVec;
 
 use super::composite::{self, Composites};
+use super::demand::Demand;
 use super::{Scope, Source, Tensors, survey};
 use crate::dialects::{self, Rule};
 use crate::limits;
@@ -29,6 +30,11 @@ pub struct Frame<'m> {
     pub context: &'m Context<'m>,
     pub function: &'m Function,
     slots: RefCell<Vec<Slot>>,
+    /// Which results the caller needs, unless that is all of them.
+    wanted: Option<Vec<bool>>,
+    demand: OnceCell<Demand>,
+    /// Whether the framework would run this call with its own kernels, which raise errors.
+    is_checked: bool,
 }
 
 #[derive(Clone, Default)]
@@ -100,9 +106,7 @@ impl<'m> Context<'m> {
         function: &Function,
         arguments: Tensors<'b>,
     ) -> Result<Tensors<'b>> {
-        let results =
-            body(function).and_then(|body| Frame::new(self, function).run(scope, body, arguments));
-        results.map_err(|error| error.at(function.location))
+        Frame::new(self, function).run_body(scope, arguments)
     }
 }
 
@@ -113,7 +117,52 @@ fn body(function: &Function) -> Result<&Region> {
 
 impl<'m> Frame<'m> {
     pub fn new(context: &'m Context<'m>, function: &'m Function) -> Self {
-        Self { context, function, slots: RefCell::new(vec![Slot::default(); function.types.len()]) }
+        let slots = RefCell::new(vec![Slot::default(); function.types.len()]);
+        Self { context, function, slots, wanted: None, demand: OnceCell::new(), is_checked: true }
+    }
+
+    /// The frame of a function that one of this frame's ops calls.
+    pub fn callee<'f>(&self, site: &Op, function: &'f Function) -> Frame<'f>
+    where
+        'm: 'f,
+    {
+        let is_for_xla = site.name.starts_with("tf.Xla")
+            || site.attributes.flag_or(Op::COMPILED_BY_XLA, false).unwrap_or(false);
+        Frame {
+            wanted: site.name.starts_with("tf.").then(|| self.demand().wanted(site)).flatten(),
+            is_checked: self.raises(site) && !is_for_xla,
+            ..Frame::new(self.context, function)
+        }
+    }
+
+    /// Lowers a function that one of this frame's ops calls.
+    pub fn call<'b>(
+        &self,
+        scope: &'b Scope,
+        site: &Op,
+        function: &Function,
+        arguments: Tensors<'b>,
+    ) -> Result<Tensors<'b>> {
+        self.callee(site, function).run_body(scope, arguments)
+    }
+
+    fn run_body<'b>(&self, scope: &'b Scope, arguments: Tensors<'b>) -> Result<Tensors<'b>> {
+        let results = body(self.function).and_then(|body| self.run(scope, body, arguments));
+        results.map_err(|error| error.at(self.function.location))
+    }
+
+    fn demand(&self) -> &Demand {
+        self.demand.get_or_init(|| Demand::new(self.function, self.wanted.as_deref()))
+    }
+
+    /// Whether the framework would run an op, rather than prune it.
+    pub fn runs(&self, op: &Op) -> bool {
+        !op.name.starts_with("tf.") || self.demand().runs(op)
+    }
+
+    /// Whether the framework would raise an op's errors.
+    pub fn raises(&self, op: &Op) -> bool {
+        self.is_checked && self.runs(op)
     }
 
     /// Lowers a region of this function into `scope`, and returns what it yields.
@@ -190,7 +239,7 @@ impl<'m> Frame<'m> {
                 let parameters = function.parameters.iter().map(|parameter| &parameter.ty);
                 self.agree("parameter", op.operands.iter().copied(), parameters)?;
                 self.agree("result", op.results.clone(), function.results.iter())?;
-                let (frame, body) = (Frame::new(self.context, function), body(function)?);
+                let (frame, body) = (self.callee(op, function), body(function)?);
                 frame.bind(scope, body.parameters.iter().copied(), &operands(), "parameter")?;
                 Ok(Step::Enter(Call { site: op, frame, rest: body.ops.iter() }))
             }

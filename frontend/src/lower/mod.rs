@@ -6,6 +6,7 @@
 
 mod cells;
 mod composite;
+mod demand;
 mod frame;
 pub mod objects;
 mod op;

@@ -24,7 +24,9 @@ pub enum Object {
     Optional(Option<Vec<Cell>>),
     Dataset(Dataset),
     Cut(Cut),
-    /// Strings, and anything else whose contents nothing can use.
+    /// Constant strings, which only messages can use.
+    Text(Name),
+    /// Other strings, and anything else whose contents nothing can use.
     Opaque,
 }
 
@@ -110,7 +112,7 @@ impl Object {
             Self::Optional(_) => "an optional",
             Self::Dataset(_) => "a dataset",
             Self::Cut(_) => "a slice whose size depends on data",
-            Self::Opaque => "a string",
+            Self::Text(_) | Self::Opaque => "a string",
         }
     }
 }

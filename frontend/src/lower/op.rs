@@ -221,10 +221,9 @@ impl<'b> Source<'b> {
 
     /// Lowers a function of the module as a region.
     pub fn function_region(&self, name: &str, parameters: &[hlo::Type]) -> Result<Region> {
-        let context = self.frame.context;
-        let function = context.function(name)?;
+        let function = self.frame.context.function(name)?;
         let (mut regions, _) = self.scope.regions(&[parameters], |_, scope, arguments| {
-            context.call(scope, function, arguments)
+            self.frame.call(scope, self.op, function, arguments)
         })?;
         Ok(regions.remove(0))
     }

@@ -139,7 +139,7 @@ impl<'p> Scope<'p> {
         }
     }
 
-    /// The value of integers that follow from constants, which ops in a region may need as sizes.
+    /// The value of integers or booleans that follow from constants, which ops in a region may need as sizes.
     pub fn shape_value(&self, tensor: Tensor) -> Option<Literal> {
         let function = self.builder.view();
         let mut known = self.is_shape_arithmetic.borrow_mut();
@@ -150,7 +150,8 @@ impl<'p> Scope<'p> {
                 && !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
             known.push(is_arithmetic);
         }
-        let is_known = tensor.element().is_integer() && known[function.node_index(tensor.value)?];
+        let is_exact = tensor.element().is_integer() || tensor.element() == hlo::ElementType::Bool;
+        let is_known = is_exact && known[function.node_index(tensor.value)?];
         drop(function);
         is_known.then(|| self.builder.evaluate(tensor))?
     }

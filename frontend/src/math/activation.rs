@@ -25,7 +25,7 @@ pub fn softplus(x: Tensor) -> Tensor {
     on_floats(x, |x| x.max(0) + (-x.abs()).exp().log1p())
 }
 
-fn less_maximum(x: Tensor, axis: usize) -> Tensor {
+pub fn less_maximum(x: Tensor, axis: usize) -> Tensor {
     x - x.reduce_max(&[axis]).unreduce(&x.dims(), &[axis])
 }
 

@@ -3,13 +3,13 @@
 use std::f64::consts::TAU;
 
 use hlo::ElementType::{F32, F64, I32, I64, U32, U64};
-use hlo::ops::{Binary, Direction};
+use hlo::ops::Binary;
 use hlo::{ElementType, Error, Result, Tensor, Type, require};
 
 use super::bits::unsigned;
 use super::indexing::{exchanged_positions, take};
 use super::random::{self, Algorithm};
-use super::statistics::{self, Running};
+use super::statistics::{self, Running, Side};
 
 /// A truncated normal is drawn in groups, each the first few numbers under 2 of its own part of
 /// the stream. This many candidates hold too few of those once in 10^19 groups.
@@ -147,6 +147,6 @@ impl<'b> Stream<'b> {
         let totals = Running { axis: 1, is_exclusive: false, is_reversed: false }
             .total(weights, Binary::Add);
         let draws = self.uniform(&Type::new(F64, &[logits.dim(0), count]))?;
-        statistics::search(totals, draws * totals.reduce_max(&[1]).insert_axis(1), Direction::Le)
+        statistics::search(totals, draws * totals.reduce_max(&[1]).insert_axis(1), Side::Right)
     }
 }

@@ -81,6 +81,10 @@ impl Resize {
 
     /// Of f32 images.
     pub fn linear<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        // A weight of zero would make NaN of an infinite pixel.
+        if self.from == self.to {
+            return x;
+        }
         [2, 1].into_iter().fold(x, |x, axis| {
             let [before, after, weight] = self.neighbours(x, axis);
             let [before, after] = [before, after].map(|pixels| take(x, axis, pixels));
@@ -129,10 +133,21 @@ pub fn to_hsv([red, green, blue]: [Tensor; 3]) -> [Tensor; 3] {
     [hue.lt(0).select(hue + 1, hue), value.gt(0).select(range / value, 0), value]
 }
 
-pub fn to_rgb([hue, saturation, value]: [Tensor; 3]) -> [Tensor; 3] {
+/// Where each channel lies between the least and the greatest, at a hue.
+fn shares(hue: Tensor) -> [Tensor; 3] {
     let from = |sixths: i32| (hue * 6 - sixths).abs();
-    [from(3) - 1, 2 - from(2), 2 - from(4)]
-        .map(|share| (1 - saturation + saturation * share.clamp(0, 1)) * value)
+    [from(3) - 1, 2 - from(2), 2 - from(4)].map(|share| share.clamp(0, 1))
+}
+
+pub fn to_rgb([hue, saturation, value]: [Tensor; 3]) -> [Tensor; 3] {
+    shares(hue).map(|share| (1 - saturation + saturation * share) * value)
+}
+
+/// Keeps the least and the greatest channel, which a saturation cannot tell unless one is positive.
+pub fn turn_hue<'b>(rgb: [Tensor<'b>; 3], turns: Tensor<'b>) -> [Tensor<'b>; 3] {
+    let ([hue, _, greatest], least) = (to_hsv(rgb), rgb[0].min(rgb[1]).min(rgb[2]));
+    let hue = hue + turns;
+    shares(hue - hue.floor()).map(|share| least + (greatest - least) * share)
 }
 
 /// The intersection over the union of each box with one. A box is two opposite corners.

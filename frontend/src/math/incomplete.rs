@@ -98,13 +98,16 @@ pub fn gamma<'b>(a: Tensor<'b>, x: Tensor<'b>) -> Result<Gamma<'b>> {
     let [ratio, rate] = [0, 1].map(|i| is_near.select(series[i], fraction[i]));
 
     // `part` is the lower function near zero, and the upper one beyond.
-    let is_inside = x.gt(0) & x.is_finite();
+    let is_inside = x.gt(0) & x.is_finite() & a.is_finite();
     let part = is_inside.select((a * x.log() - x - lgamma(a)).exp() * ratio, 0);
     let rate = is_inside.select(rate + x.log() - digamma(a), 0);
     let rate = is_near.select(rate, -rate);
     let finish = |y: Tensor<'b>| is_defined.select(y, f64::NAN).convert(element);
     Ok(Gamma {
-        lower: finish(is_near.select(part, 1 - part)),
+        lower: x
+            .eq(0)
+            .select(0, is_defined.select(is_near.select(part, 1 - part), f64::NAN))
+            .convert(element),
         upper: finish(is_near.select(1 - part, part)),
         lower_by_a: finish(part * rate),
         sample_by_a: finish(-x * ratio * rate),
@@ -114,6 +117,9 @@ pub fn gamma<'b>(a: Tensor<'b>, x: Tensor<'b>) -> Result<Gamma<'b>> {
 pub fn beta<'b>(a: Tensor<'b>, b: Tensor<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
     let (element, [a, b, x]) = (a.element(), prepared([a, b, x])?);
     let is_defined = a.gt(0) & b.gt(0) & x.ge(0) & x.le(1);
+    // If one parameter is zero, all the mass is at one end.
+    let has_limit = a.min(b).eq(0) & a.max(b).gt(0) & x.gt(0) & x.lt(1);
+    let limit = has_limit.select(a.eq(0).convert(F64), f64::NAN);
     let scale = (a * x.log() + b * (-x).log1p() + lgamma(a + b) - lgamma(a) - lgamma(b)).exp();
     // The fraction converges quickly below the mean, and the function is symmetric.
     let is_low = x.lt((a + 1) / (a + b + 2));
@@ -135,5 +141,5 @@ pub fn beta<'b>(a: Tensor<'b>, b: Tensor<'b>, x: Tensor<'b>) -> Result<Tensor<'b
         },
     )?;
     let part = scale * fraction / a;
-    Ok(is_defined.select(is_low.select(part, 1 - part), f64::NAN).convert(element))
+    Ok(is_defined.select(is_low.select(part, 1 - part), limit).convert(element))
 }

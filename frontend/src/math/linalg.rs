@@ -9,6 +9,10 @@ use super::indexing::{exchanged_positions, gather, positions};
 use super::special::conjugate;
 use super::widened;
 
+/// The library eliminates in f64, where a pivot that f32 would round to zero is left as noise. This
+/// share of the terms that cancel lies far above that noise, and far below what f32 can resolve.
+const PIVOT_NOISE: f64 = 1.0 / (1u64 << 40) as f64;
+
 /// Calls a routine, whose options are letters.
 fn call<'b>(
     routine: &str,
@@ -107,14 +111,34 @@ impl<'b> Lu<'b> {
         Ok(self.swaps.eq(positions(self.swaps, self.last())).select(diagonal, -diagonal))
     }
 
+    /// For each pivot, whether it differs from zero. Only the first is also refused for being NaN.
+    pub fn usable_pivots(&self) -> Result<Tensor<'b>> {
+        let (sizes, factors) = (widened(self.pivots()?).abs(), widened(self.packed).abs());
+        let is_usable = sizes.ne(0) & (positions(self.swaps, self.last()).gt(0) | !sizes.is_nan());
+        if sizes.element() == F64 {
+            return Ok(is_usable);
+        }
+        let terms = factors * (adjoint(factors) * PIVOT_NOISE);
+        let noise = diagonals::offsets(terms).lt(0).select(terms, 0).sum(&[self.last() + 1]);
+        Ok(is_usable & !sizes.lt(noise))
+    }
+
+    /// As [`Self::log_determinant`], in double precision, with the logarithm real.
+    fn wide_log_determinant(&self) -> Result<[Tensor<'b>; 2]> {
+        let wide = if self.packed.element().is_complex() { C128 } else { F64 };
+        let (pivots, axes) = (self.pivots()?.convert(wide), [self.last()]);
+        Ok([pivots.sign().product(&axes), pivots.abs().log().sum(&axes)])
+    }
+
+    /// A product of the pivots could overflow on its way to a result that does not.
     pub fn determinant(&self) -> Result<Tensor<'b>> {
-        Ok(self.pivots()?.product(&[self.last()]))
+        let [sign, log] = self.wide_log_determinant()?;
+        Ok((sign * log.exp().convert(sign.element())).convert(self.packed.element()))
     }
 
     /// The sign, and the logarithm of the magnitude.
     pub fn log_determinant(&self) -> Result<[Tensor<'b>; 2]> {
-        let (pivots, axes) = (self.pivots()?, [self.last()]);
-        Ok([pivots.sign().product(&axes), pivots.abs().log().sum(&axes).convert(pivots.element())])
+        Ok(self.wide_log_determinant()?.map(|x| x.convert(self.packed.element())))
     }
 }
 
@@ -168,8 +192,24 @@ pub fn svd(a: Tensor, vectors: Vectors) -> Result<[Tensor; 3]> {
 }
 
 /// The bands are the lower, the main and the upper diagonal, each with an element for every row.
-pub fn solve_tridiagonal<'b>(bands: [Tensor<'b>; 3], b: Tensor<'b>) -> Result<Tensor<'b>> {
+/// A singular matrix gives NaN, unless its pivots may be perturbed.
+pub fn solve_tridiagonal<'b>(
+    bands: [Tensor<'b>; 3],
+    b: Tensor<'b>,
+    perturbs: bool,
+) -> Result<Tensor<'b>> {
     let operands = [bands[0], bands[1], bands[2], b].map(widened);
-    let types: Vec<_> = operands.iter().map(|x| x.ty()).chain([each(b, I32, &[])]).collect();
-    Ok(call("gtsv", &[], &operands, &types)?[3].convert(b.element()))
+    let solution = if perturbs {
+        let call = CustomCall {
+            target: "tridiagonal_solve_perturbed_ffi".into(),
+            config: Setting::Dictionary(Default::default()),
+            results: vec![operands[3].ty()],
+            has_side_effect: false,
+        };
+        b.builder.try_add(call, &operands)?[0]
+    } else {
+        let types: Vec<_> = operands.iter().map(|x| x.ty()).chain([each(b, I32, &[])]).collect();
+        call("gtsv", &[], &operands, &types)?[3]
+    };
+    Ok(solution.convert(b.element()))
 }

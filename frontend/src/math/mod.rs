@@ -2,6 +2,7 @@
 //! name or attributes. A formula given the wrong kind of element leaves its error in the builder.
 
 pub mod activation;
+pub mod affine;
 pub mod arithmetic;
 pub mod bits;
 mod coefficients;
@@ -43,7 +44,7 @@ pub fn widely<'b>(x: Tensor<'b>, formula: impl FnOnce(Tensor<'b>) -> Tensor<'b>)
 }
 
 /// The scalar that a reduction of `like` by `op` starts from.
-fn identity(op: Binary, like: Tensor) -> Tensor {
+pub fn identity(op: Binary, like: Tensor) -> Tensor {
     let bits = op.identity(like.element()).expect("only monoids are reduced by");
     like.builder.constant(Literal::from_bits(like.element(), bits))
 }

@@ -29,6 +29,26 @@ impl<'b> Span<'b> {
         Self { start: builder.integer(I64, start.into()), count: count as usize, step }
     }
 
+    /// As [`Self::between`], for i64 bounds that are data, of which the second is `distance` past the
+    /// first. Also returns whether the ends of the axis leave the span whole, if they ever can.
+    pub fn sliding(
+        bounds: [Tensor<'b>; 2],
+        distance: i64,
+        step: i64,
+        size: i64,
+    ) -> Option<(Self, Tensor<'b>)> {
+        let ahead = distance.checked_mul(step.signum())?.max(0);
+        let count = (ahead as u64).div_ceil(step.unsigned_abs()) as i64;
+        let stride =
+            step.unsigned_abs().min(if count > 1 { u64::MAX } else { size as u64 + 1 }) as i64;
+        let reach = (count - 1).checked_mul(stride).filter(|&reach| reach < size)?;
+        let (first, last) = if step > 0 { (0, size) } else { (-1, size - 1) };
+        let [from, to] = bounds.map(|at| at.lt(0).select(at + size, at).clamp(first, last));
+        let (found, start) = if step > 0 { (to - from, from) } else { (from - to, from - reach) };
+        let fits = found.max(0).gt(reach) & found.le(reach + stride);
+        Some((Self { start, count: count as usize, step: if count > 1 { step } else { 1 } }, fits))
+    }
+
     fn stride(&self) -> usize {
         self.step.unsigned_abs() as usize
     }

@@ -1,7 +1,7 @@
 //! Means, the places of extremes, running totals, and searches in sorted rows.
 
 use hlo::ElementType::{I64, U64};
-use hlo::ops::{Binary, Direction, Padding, ReduceWindow, WindowAxis};
+use hlo::ops::{Binary, Padding, ReduceWindow, WindowAxis};
 use hlo::{Builder, Kind, Region, Result, Tensor, Type};
 
 use super::indexing::{gather, index_type};
@@ -72,14 +72,25 @@ impl Running {
     }
 }
 
-/// For each of a matrix of values, how many elements of the same row of `sorted` are `before` it.
-pub fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, before: Direction) -> Result<Tensor<'b>> {
+/// Which side of its equals a value goes to. NaN equals everything.
+#[derive(Clone, Copy)]
+pub enum Side {
+    Left,
+    Right,
+}
+
+/// For each of a matrix of values, how many elements of the same row of `sorted` go before it.
+pub fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, side: Side) -> Result<Tensor<'b>> {
     let size = sorted.dim(1);
     let mut count =
         values.builder.zeros(&values.ty().with_element(index_type(size.saturating_mul(2))));
     for step in (0..size.checked_ilog2().map_or(0, |last| last + 1)).rev().map(|bit| 1usize << bit)
     {
-        let is_before = gather(sorted, count + (step - 1), 1, 1)?.compare(before, values);
+        let probed = gather(sorted, count + (step - 1), 1, 1)?;
+        let is_before = match side {
+            Side::Left => probed.lt(values),
+            Side::Right => !values.lt(probed),
+        };
         count = (is_before & (count + step).le(size)).select(count + step, count);
     }
     Ok(count)

@@ -1,12 +1,12 @@
 //! Sliding windows: pooling, patches, and the gradients of pooling and convolution. Sizes, strides
 //! and dilations are positive and under 2^31.
 
-use hlo::ElementType::I64;
+use hlo::ElementType::{Bool, I64};
 use hlo::ops::{Binary, Convolution, Padding, ReduceWindow, SelectAndScatter, WindowAxis};
 use hlo::{Axes, Builder, Dims, Region, Result, Tensor, Type};
 
 use super::indexing::{index_type, take};
-use super::{identity, widely};
+use super::{identity, widely, widened};
 
 /// Pads so that a window starts at every stride, with the odd element at the end.
 pub fn pad_same(window: &mut WindowAxis, size: usize) {
@@ -72,25 +72,58 @@ pub fn average_gradient<'b>(
     widely(gradient, |g| pool(g / coverage(g, window, dims), Binary::Add, &back))
 }
 
-/// The gradient of a window goes to its first maximum.
+/// The gradient of a window goes to its first maximum. Only a greater element displaces another.
 pub fn maximum_gradient<'b>(
     x: Tensor<'b>,
     gradient: Tensor<'b>,
     window: Vec<WindowAxis>,
 ) -> Result<Tensor<'b>> {
     let pair = vec![Type::scalar(x.element()); 2];
-    let select = Builder::function(&pair, |_, x| vec![x[0].ge(x[1])])?.into();
+    let select = Builder::function(&pair, |_, x| vec![!x[0].lt(x[1])])?.into();
     let op =
         SelectAndScatter { window, select, scatter: Region::binary(Binary::Add, x.element())? };
     Ok(x.builder.try_add(op, &[x, gradient, identity(Binary::Add, x)])?[0])
 }
 
-/// The maximum of each window, and the first row-major position in `x` that has it.
+/// The gradient of a window goes to each element within `tolerance` of its maximum. The operands are
+/// the elements, the maxima and their gradient.
+pub fn shared_maximum_gradient<'b>(
+    [x, maxima, gradient]: [Tensor<'b>; 3],
+    window: &[WindowAxis],
+    tolerance: f64,
+) -> Tensor<'b> {
+    let builder = x.builder;
+    if gradient.is_empty() {
+        return builder.zeros(&x.ty());
+    }
+    // Each axis is followed by a new one, of the windows that may cover an element.
+    let (mut spread, mut covers) = ([maxima, gradient], builder.integer(Bool, 1));
+    for (axis, own) in window.iter().enumerate().rev() {
+        if *own == WindowAxis::new(1, 1) {
+            spread = spread.map(|y| y.insert_axis(axis + 1));
+            continue;
+        }
+        let (count, dims) = (maxima.dim(axis), [x.dim(axis), own.size.div_ceil(own.stride)]);
+        let [element, back] = [0, 1].map(|along| builder.iota(Type::new(I64, &dims), along));
+        let padded = element + own.padding.low;
+        let place = padded / own.stride - back;
+        let is_inside = place.ge(0) & place.lt(count) & (padded - place * own.stride).lt(own.size);
+        covers =
+            covers & is_inside.reshape(&[&dims[..], &vec![1; 2 * (x.rank() - 1 - axis)]].concat());
+        spread = spread.map(|y| take(y, axis, place));
+    }
+    let [maxima, gradient] = spread.map(widened);
+    let new_axes: Axes = (0..x.rank()).map(|axis| 2 * axis + 1).collect();
+    let is_tied = (widened(x).unreduce(&maxima.dims(), &new_axes) - maxima).abs().lt(tolerance);
+    (covers & is_tied).select(gradient, 0).sum(&new_axes).convert(x.element())
+}
+
+/// The maximum of each window, and its row-major position in `x`, as [`maximum_gradient`] finds it.
 pub fn maxima(x: Tensor, window: Vec<WindowAxis>) -> Result<[Tensor; 2]> {
     let places = x.builder.iota(Type::new(index_type(x.len()), &[x.len()]), 0).reshape(&x.dims());
     let scalars = [x, places, x, places].map(|x| Type::scalar(x.element()));
     let body = Builder::function(&scalars, |_, x| {
-        let stays = x[0].gt(x[2]) | (x[0].eq(x[2]) & x[1].lt(x[3])) | x[0].is_nan();
+        let stays = x[1].lt(x[3]).select(!x[0].lt(x[2]), x[2].lt(x[0]));
         vec![stays.select(x[0], x[2]), stays.select(x[1], x[3])]
     })?;
     let operands = [x, places, identity(Binary::Maximum, x), identity(Binary::Minimum, places)];

@@ -69,6 +69,15 @@ impl Dense {
 }
 
 impl Attribute {
+    /// A tensor of strings. Only messages use one, so it is kept as they show it.
+    pub fn strings(elements: &[impl AsRef<[u8]>]) -> Self {
+        const MOST_ELEMENTS: usize = 8;
+        const MOST_BYTES: usize = 1000;
+        let shown = elements.iter().take(MOST_ELEMENTS).map(AsRef::as_ref);
+        let shown: Vec<_> = shown.map(|text| &text[..text.len().min(MOST_BYTES)]).collect();
+        Self::String(shown.join(&b' ').into())
+    }
+
     pub fn integer(&self) -> Option<i64> {
         match self {
             Self::Integer(value) => Some(*value),

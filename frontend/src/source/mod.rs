@@ -37,6 +37,8 @@ pub struct Op {
 impl Op {
     /// Marks a node whose users name its outputs, in a file that does not define its op.
     pub const OUTPUT_NAMES_UNKNOWN: &str = "_output_names_unknown";
+    /// Marks a call of a function with `jit_compile=True`.
+    pub const COMPILED_BY_XLA: &str = "_XlaMustCompile";
 }
 
 #[derive(Clone, Debug, Default)]

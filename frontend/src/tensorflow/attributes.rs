@@ -84,6 +84,9 @@ pub fn dense(ty: hlo::Type, data: Bytes) -> Result<Attribute> {
 
 pub fn tensor(proto: &TensorProto) -> Result<Attribute> {
     let Some(ty) = stored_type(proto.dtype, proto.tensor_shape.as_ref())? else {
+        if !proto.string_val.is_empty() {
+            return Ok(Attribute::strings(&proto.string_val));
+        }
         return Ok(Attribute::Opaque(element(proto.dtype).to_string().into()));
     };
     if !proto.tensor_content.is_empty() || ty.is_empty() {

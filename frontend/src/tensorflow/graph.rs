@@ -204,10 +204,16 @@ impl<'g, 'r> Converter<'g, 'r> {
         (name, number.map(|number| number.saturating_add(offset)))
     }
 
-    /// Ops that only report are dropped, as XLA drops them, and with them what they would print.
-    fn inputs(&self, nodes: &Nodes, node: &'g NodeDef) -> Vec<Port<'g>> {
-        let ports = node.input.iter().map(|input| self.port(nodes, input));
-        ports.filter(|(_, number)| number.is_none() || !only_reports(node)).collect()
+    /// The inputs that a node cannot do without. Nothing is computed only to be printed, since that
+    /// often takes strings: an assertion shows constants, and what is there anyway.
+    fn needed_inputs(&self, nodes: &Nodes, node: &'g NodeDef) -> Vec<Port<'g>> {
+        let ports = node.input.iter().map(|input| self.port(nodes, input)).enumerate();
+        let is_needed = |&(position, (name, number)): &(usize, Port)| match &*node.op {
+            _ if number.is_none() => true,
+            "Assert" => position == 0 || nodes.get(name).is_some_and(|data| data.op == "Const"),
+            op => op != "PrintV2",
+        };
+        ports.filter(is_needed).map(|(_, port)| port).collect()
     }
 
     /// For each node that `roots` need, how many of its results there are at least.
@@ -227,7 +233,7 @@ impl<'g, 'r> Converter<'g, 'r> {
             let position = *nodes.positions.get(name).ok_or_else(missing)?;
             let count = number.map_or(0, |number| number.saturating_add(1));
             if counts[position].is_none() {
-                pending.extend(self.inputs(nodes, &nodes.all[position]));
+                pending.extend(self.needed_inputs(nodes, &nodes.all[position]));
             }
             counts[position] = counts[position].max(Some(count));
         }
@@ -271,11 +277,15 @@ impl<'g, 'r> Converter<'g, 'r> {
         }
         let value = |(name, number): Port| match (given.get(&(name, number)), number) {
             (Some(&value), _) => Some(value),
-            (_, Some(number)) => results[name].clone().nth(number),
+            (_, Some(number)) => results.get(name)?.clone().nth(number),
             (_, None) => results.get(name).map(|results| results.end - 1),
         };
         let connected = ops.into_iter().map(|(node, op)| Op {
-            operands: self.inputs(nodes, node).into_iter().filter_map(value).collect(),
+            operands: node
+                .input
+                .iter()
+                .filter_map(|input| value(self.port(nodes, input)))
+                .collect(),
             ..op
         });
         let fetched: Vec<_> = roots.iter().copied().filter_map(value).collect();
@@ -301,11 +311,12 @@ impl<'g, 'r> Converter<'g, 'r> {
         if self.library.contains_key(name) {
             attributes.push("f", Attribute::Symbol(name.into()));
             name = "LegacyCall";
-        } else if only_reports(node) {
-            name = "NoOp";
         } else if let Some(variable) = variable_name(node) {
             attributes.0.retain(|(key, _)| &**key != "shared_name");
             attributes.push("shared_name", Attribute::Keyword(variable.into()));
+        }
+        if let Some(is_compiled) = node.attribute(Op::COMPILED_BY_XLA).and_then(|flag| flag.b) {
+            attributes.push(Op::COMPILED_BY_XLA, Attribute::Bool(is_compiled));
         }
         let callee = attributes.text("f").ok().and_then(|callee| self.library.get(callee));
         let count = match (name, callee) {
@@ -321,8 +332,4 @@ impl<'g, 'r> Converter<'g, 'r> {
         let (name, operands) = (format!("tf.{name}").into(), Default::default());
         Ok((Op { name, operands, results: 0..0, attributes, regions: Vec::new(), location }, count))
     }
-}
-
-fn only_reports(node: &NodeDef) -> bool {
-    matches!(&*node.op, "Assert" | "PrintV2")
 }

@@ -39,7 +39,14 @@ impl<'t> Parser<'t> {
         let before = self.cursor;
         let declared = self.ty()?;
         let tensor = declared.as_tensor().ok_or_else(|| before.expected("a tensor type"))?;
-        if matches!(tensor.element, Element::Opaque(_)) {
+        if let Element::Opaque(name) = &tensor.element {
+            if kind == "dense" && name.ends_with(".string") {
+                let mut strings = Vec::new();
+                while ["[", "]", ","].iter().any(|mark| inside.eat(mark)) || inside.sees("\"") {
+                    strings.extend(inside.sees("\"").then(|| inside.string()).transpose()?);
+                }
+                return Ok((Attribute::strings(&strings), declared));
+            }
             return Ok((Attribute::Opaque(spelling.into()), declared));
         }
         let location = self.cursor.location_from(before.position);

@@ -5,6 +5,7 @@ mod cases;
 mod command_line;
 mod composites;
 mod damage;
+mod edges;
 mod examining;
 mod formats;
 mod limits;
@@ -27,6 +28,7 @@ pub fn trials() -> Vec<Trial> {
         cases::trials,
         api::trials,
         command_line::trials,
+        edges::trials,
         examining::trials,
         limits::trials,
         damage::trials,

@@ -138,10 +138,10 @@ mod written {
 
     fn unsupported_nodes_are_all_listed() {
         let nodes = [
-            node("first", "Unique", &["x"]),
-            node("second", "Unique", &["first"]),
+            node("first", "RaggedRange", &["x"]),
+            node("second", "RaggedRange", &["first"]),
             node("third", "AsString", &["second"]),
-            node("unused", "Where", &["x"]),
+            node("unused", "SparseSlice", &["x"]),
         ];
         let message =
             lower_graph(&[PLACEHOLDER, &nodes.concat()].concat(), &["--fetch", "third"]).refusal();

@@ -121,8 +121,11 @@ fn open_sizes_default_to_those_of_the_file() {
 
 fn unsupported_layers_are_all_named() {
     let message = hlolift(&data(""), &["lower", "refused.tflite"]).refusal();
-    let expected =
-        [("FlexErf", "block/erf"), ("Sharpen", "head/sharpen"), ("tfl.where", "head/found")];
+    let expected = [
+        ("FlexErf", "block/erf"),
+        ("Sharpen", "head/sharpen"),
+        ("tfl.hashtable_lookup", "head/found"),
+    ];
     assert_eq!(message.lines().count(), expected.len(), "{message}");
     for (line, (op, layer)) in message.lines().zip(expected) {
         assert!(line.contains(&format!("op `{op}`")) && line.contains(&format!("layer `{layer}`")));

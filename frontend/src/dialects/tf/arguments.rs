@@ -29,6 +29,14 @@ pub fn components<'b>(starts: Tensor<'b>, x: Tensor) -> Result<Vec<Tensor<'b>>> 
     Ok((0..x.rank()).map(|axis| starts.index_axis(0, axis)).collect())
 }
 
+/// The shape of the parts of `x` that `labels` has one element for each of.
+pub fn row_dims(x: Tensor, labels: Tensor) -> Result<Dims> {
+    let (own, leading) = (x.ty(), labels.ty());
+    let wrong =
+        || Error::new(format!("expected the shape of {own} to start with that of {leading}"));
+    own.dims.strip_prefix(&leading.dims[..]).map(Dims::from).ok_or_else(wrong)
+}
+
 /// The last axis, which a scalar lacks.
 pub fn last_axis(x: Tensor) -> Result<usize> {
     require!(x.rank() > 0, "expected at least one axis, found {}", x.ty());
@@ -120,11 +128,16 @@ impl<'b> Source<'b> {
         axis(self.const_integer(x, "the axis")?, rank)
     }
 
-    /// Ascending, and each only once.
+    /// Ascending, and each only once. TFLite lets an axis be named again.
     pub fn const_axes(&self, x: Tensor, rank: usize) -> Result<Axes> {
         let axes = self.const_integers(x, "the axes")?;
         let axes = axes.iter().map(|&value| axis(value, rank)).collect::<Result<Axes>>()?;
-        Ok((0..rank).filter(|axis| axes.contains(axis)).collect())
+        let distinct: Axes = (0..rank).filter(|axis| axes.contains(axis)).collect();
+        require!(
+            distinct.len() == axes.len() || self.is_tflite(),
+            "an axis is named twice in {axes:?}"
+        );
+        Ok(distinct)
     }
 
     pub fn const_shape(&self, x: Tensor) -> Result<Dims> {

@@ -3,7 +3,7 @@
 use hlo::ElementType::Bool;
 use hlo::{Error, Result, Tensor};
 
-use super::arguments::common_shape;
+use super::arguments::{common_shape, of_shape};
 use super::{Lowering, one};
 use crate::lower::Source;
 use crate::math::special::{self, conjugate};
@@ -29,7 +29,7 @@ pub const UNARY: &[Lowering] = &[
     formula!("Conj", |z| conjugate(z)),
     formula!("Cos", |x| x.cos()),
     formula!("Cosh", |x| special::cosh(x)),
-    formula!("Digamma", |x| special::digamma(x)),
+    formula!("Digamma", |x| digamma(x)),
     formula!("Erf", |x| x.erf()),
     formula!("Erfc", |x| special::erfc(x)),
     formula!("Erfinv", |x| special::erf_inv(x)),
@@ -54,7 +54,7 @@ pub const UNARY: &[Lowering] = &[
     formula!("Rint", |x| arithmetic::rounded(x, Tensor::round_to_even)),
     formula!("Round", |x| arithmetic::rounded(x, Tensor::round_to_even)),
     formula!("Rsqrt", |x| x.rsqrt()),
-    formula!("Sign", |x| arithmetic::sign(x)),
+    formula!("Sign", |x| x.eq(0).select(0, arithmetic::sign(x))),
     formula!("Sin", |x| x.sin()),
     formula!("Sinh", |x| special::sinh(x)),
     formula!("Sqrt", |x| x.sqrt()),
@@ -80,10 +80,10 @@ pub const BINARY: &[Lowering] = &[
     binary!("BitwiseOr", |x, y| x | y),
     binary!("BitwiseXor", |x, y| x ^ y),
     binary!("Complex", |x, y| x.complex(y)),
-    binary!("Div", |x, y| x / y),
+    one("Div", |op| divide(op, |x, y| x / y)),
     binary!("DivNoNan", |x, y| y.eq(0).select(0, x / y)),
-    binary!("FloorDiv", |x, y| arithmetic::floor_divide(x, y)),
-    binary!("FloorMod", |x, y| arithmetic::floor_remainder(x, y)),
+    one("FloorDiv", |op| divide(op, arithmetic::floor_divide)),
+    one("FloorMod", |op| divide(op, arithmetic::floor_remainder)),
     binary!("Greater", |x, y| x.gt(y)),
     binary!("GreaterEqual", |x, y| x.ge(y)),
     binary!("Igamma", |a, x| incomplete::gamma(a, x)?.lower),
@@ -96,19 +96,20 @@ pub const BINARY: &[Lowering] = &[
     binary!("LogicalOr", |x, y| x | y),
     binary!("Maximum", |x, y| x.max(y)),
     binary!("Minimum", |x, y| x.min(y)),
-    binary!("Mod", |x, y| x % y),
+    one("Mod", |op| divide(op, |x, y| x % y)),
     binary!("Mul", |x, y| x * y),
     binary!("MulNoNan", |x, y| y.eq(0).select(0, x * y)),
     binary!("NextAfter", |x, y| bits::next_after(x, y)),
-    binary!("Polygamma", |n, x| special::polygamma(n, x)),
-    binary!("Pow", |x, y| x.pow(y)),
+    binary!("Polygamma", |n, x| (n.eq(0) & x.eq(0))
+        .select(f64::NEG_INFINITY, special::polygamma(n, x))),
+    one("Pow", power),
     binary!("RandomGammaGrad", |a, x| incomplete::gamma(a, x)?.sample_by_a),
-    binary!("RealDiv", |x, y| x / y),
+    one("RealDiv", |op| divide(op, |x, y| x / y)),
     binary!("RightShift", |x, y| x >> shift(y)),
     binary!("SquaredDifference", |x, y| conjugate(x - y) * (x - y)),
     binary!("Sub", |x, y| x - y),
-    binary!("TruncateDiv", |x, y| arithmetic::rounded(x / y, arithmetic::truncate)),
-    binary!("TruncateMod", |x, y| x % y),
+    one("TruncateDiv", |op| divide(op, |x, y| arithmetic::rounded(x / y, arithmetic::truncate))),
+    one("TruncateMod", |op| divide(op, |x, y| x % y)),
     binary!("Xdivy", |x, y| x.eq(0).select(0, x / y)),
     binary!("Xlog1py", |x, y| x.eq(0).select(0, x * y.log1p())),
     binary!("Xlogy", |x, y| x.eq(0).select(0, x * y.log())),
@@ -123,10 +124,7 @@ pub const BINARY: &[Lowering] = &[
     formula!("Betainc", |a, b, x| incomplete::beta(a, b, x)?),
     formula!("ClipByValue", |x, low, high| x.min(high).max(low)),
     formula!("SelectV2", |which, x, y| which.select(x, y)),
-    // A vector chooses whole rows.
-    formula!("Select", |which, x, y| {
-        if which.rank() == 1 { which.broadcast(&x.dims(), &[0]) } else { which }.select(x, y)
-    }),
+    one("Select", select),
 ];
 
 /// A gradient takes either the incoming gradient `g` and the op's operand `x`, or its result `y`.
@@ -142,23 +140,64 @@ pub const ACTIVATIONS: &[Lowering] = &[
     formula!("Softsign", |x| x / (x.abs() + 1)),
     formula!("Tanh", |x| x.tanh()),
     formula!("EluGrad", |g, y| y.lt(0).select(g * (y + 1), g)),
-    formula!("InvGrad", |y, g| -g * conjugate(y * y)),
+    formula!("InvGrad", |y, g| masked(g, -g * conjugate(y * y))),
     formula!("LeakyReluGrad", |op, [g, x]| x.gt(0).select(g, g * op.float_or("alpha", 0.2)?)),
-    formula!("ReciprocalGrad", |y, g| -g * conjugate(y * y)),
+    formula!("ReciprocalGrad", |y, g| masked(g, -g * conjugate(y * y))),
     formula!("Relu6Grad", |g, x| (x.gt(0) & x.lt(6)).select(g, 0)),
     formula!("ReluGrad", |g, x| x.gt(0).select(g, 0)),
-    formula!("RsqrtGrad", |y, g| -0.5 * (g * conjugate(y)) * conjugate(y * y)),
+    formula!("RsqrtGrad", |y, g| masked(g, -0.5 * (g * conjugate(y)) * conjugate(y * y))),
     formula!("SeluGrad", |g, y| g * activation::selu_slope(y)),
     formula!("SigmoidGrad", |y, g| g * y * (1 - y)),
     formula!("SoftplusGrad", |g, x| g * x.logistic()),
     formula!("SoftsignGrad", |g, x| g / special::square(x.abs() + 1)),
-    formula!("SqrtGrad", |y, g| 0.5 * g / conjugate(y)),
+    formula!("SqrtGrad", |y, g| masked(g, 0.5 * g / conjugate(y))),
     formula!("TanhGrad", |y, g| g * (1 - y * y)),
 ];
+
+/// Where the incoming gradient is zero so is the result, even at a pole.
+fn masked<'b>(incoming: Tensor<'b>, result: Tensor<'b>) -> Tensor<'b> {
+    incoming.eq(0).select(0, result)
+}
+
+/// Of its poles, TensorFlow gives a sign to the one at zero.
+fn digamma(x: Tensor) -> Tensor {
+    x.eq(0).select(f64::NEG_INFINITY, special::digamma(x))
+}
+
+fn divide<'b>(
+    op: &Source<'b>,
+    formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
+) -> Result<Tensor<'b>> {
+    let [x, y] = op.operands()?;
+    if !common_shape(&x.dims(), &y.dims())?.contains(&0) && y.element().is_integer() {
+        op.check_divisor(y);
+    }
+    Ok(formula(x, y))
+}
+
+fn power<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, y] = op.operands()?;
+    if !common_shape(&x.dims(), &y.dims())?.contains(&0) && y.element().is_integer() {
+        op.check(y.ge(0), "an integer cannot be raised to the negative power {}", &[y]);
+    }
+    Ok(x.pow(y))
+}
+
+/// A vector chooses whole rows.
+fn select<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [which, x, y] = op.operands()?;
+    if !op.is_tflite() {
+        of_shape(y, &x.dims(), "the second choice")?;
+        let rank = if which.rank() > 1 { x.rank() } else { which.rank().min(x.rank()) };
+        of_shape(which, &x.dims()[..rank], "the condition")?;
+    }
+    Ok(if which.rank() == 1 { which.broadcast(&x.dims(), &[0]) } else { which }.select(x, y))
+}
 
 fn cast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let ([x], element) = (op.operands()?, op.element("DstT")?);
     Ok(match element {
+        Bool if x.element().is_complex() => x.real().ne(0),
         Bool if x.element() != Bool => x.ne(0),
         _ if op.flag_or("Truncate", false)? => bits::truncate_for(x, element).convert(element),
         _ => x.convert(element),
@@ -180,6 +219,7 @@ fn equal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 }
 
 fn sum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let sum = op.operands.iter().copied().reduce(|sum, x| sum + x);
-    sum.ok_or_else(|| Error::new("expected at least one operand"))
+    let (&first, rest) =
+        op.operands.split_first().ok_or_else(|| Error::new("expected at least one operand"))?;
+    rest.iter().try_fold(first, |sum, &x| Ok(sum + of_shape(x, &first.dims(), "each operand")?))
 }

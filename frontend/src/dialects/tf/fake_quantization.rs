@@ -97,6 +97,9 @@ fn symmetric<'b>(
     };
     let (channel, has_range) =
         (channel_axis(op, "axis", x)?, op.flag_or("range_given", has_range_by_default)?);
+    if has_range {
+        op.check(min.le(max), "the least of the range is above its greatest", &[]);
+    }
     let others = other_axes(x.rank(), channel.as_slice());
     let range = if has_range { [min, max] } else { [x.reduce_min(&others), x.reduce_max(&others)] };
     let ties_go_up =

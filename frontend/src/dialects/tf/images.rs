@@ -23,9 +23,7 @@ pub const OPS: &[Lowering] = &[
     formula!("RGBToHSV", |x| recolour(x, image::to_hsv)?),
     formula!("HSVToRGB", |x| recolour(x, image::to_rgb)?),
     formula!("AdjustHue", |x, turn| recolour(x, |rgb| {
-        let [hue, saturation, value] = image::to_hsv(rgb);
-        let hue = hue + turn.convert(hue.element());
-        image::to_rgb([hue - hue.floor(), saturation, value])
+        image::turn_hue(rgb, turn.convert(rgb[0].element()))
     })?),
     formula!("AdjustSaturation", |x, factor| recolour(x, |rgb| {
         let [hue, saturation, value] = image::to_hsv(rgb);
@@ -76,6 +74,11 @@ fn suppress<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         ));
     }
     let boxes = of_shape(boxes, &[of_rank(scores, 1, "the scores")?.len(), 4], "the boxes")?;
+    op.check(
+        overlap.ge(0) & overlap.le(1),
+        "`iou_threshold` is {}, outside the range [0, 1]",
+        &[overlap],
+    );
     let operands =
         [boxes, scores, overlap.reshape(&[]), threshold.reshape(&[])].map(|x| x.convert(F32));
     Ok(image::suppress_overlaps(operands, op.const_size(most, "max_output_size")?)?[..].into())

@@ -1,49 +1,38 @@
-//! Ops that read or write where indices say. As in XLA, a read out of range takes the nearest
-//! element, and a write out of range is dropped.
+//! Ops that read or write where indices say. An index out of range is an error. Where that is not
+//! checked, a read takes the nearest element and a write is dropped, as in XLA.
 
-use hlo::ElementType::I32;
-use hlo::ops::Binary::{self, Add, Maximum, Minimum, Multiply, Subtract};
-use hlo::{Error, Literal, Result, Tensor, Type, require};
+use hlo::ElementType::{I32, I64};
+use hlo::ops::Binary::{self, Add, Maximum, Minimum, Subtract};
+use hlo::{Result, Tensor, Type, require};
 
-use super::arguments::{axis, last_axis, of_rank, of_shape};
+use super::arguments::{axis, of_rank, of_shape, row_dims};
 use super::{Lowering, one};
 use crate::lower::Source;
+use crate::math::arithmetic::floor_remainder;
 use crate::math::indexing::{self, gather, positions, scatter_nd, scatter_rows};
 
 pub const OPS: &[Lowering] = &[
-    formula!("Gather", |x, indices| gather(x, indices, 0, 0)?),
+    formula!("Gather", |op, [x, indices]| checked_gather(op, x, indices, 0, 0)?),
     formula!("GatherV2", |op, [x, indices, along]| {
         let batch = op.integer_or("batch_dims", 0)?;
         let batch = if batch < 0 { axis(batch, indices.rank())? } else { batch as usize };
-        gather(x, indices, op.const_axis(along, x.rank())?, batch)?
+        checked_gather(op, x, indices, op.const_axis(along, x.rank())?, batch)?
     }),
-    formula!("GatherNd", |x, indices| indexing::gather_nd(x, indices)?),
+    one("GatherNd", gather_places),
     formula!("ScatterNd", |op, [indices, updates, shape]| {
         let zeros = op.builder.zeros(&updates.ty().with_dims(&op.const_shape(shape)?));
-        scatter_nd(zeros, indices, updates, Some(Add))?
+        scatter(op, [zeros, indices, updates], Some(Add))?
     }),
-    formula!("ScatterNdNonAliasingAdd", |x, at, updates| scatter_nd(x, at, updates, Some(Add))?),
-    formula!("TensorScatterAdd", |x, at, updates| scatter_nd(x, at, updates, Some(Add))?),
-    formula!("TensorScatterMax", |x, at, updates| scatter_nd(x, at, updates, Some(Maximum))?),
-    formula!("TensorScatterMin", |x, at, updates| scatter_nd(x, at, updates, Some(Minimum))?),
-    formula!("TensorScatterSub", |x, at, updates| scatter_nd(x, at, updates, Some(Subtract))?),
-    formula!("TensorScatterUpdate", |x, at, updates| scatter_nd(x, at, updates, None)?),
-    formula!("InplaceAdd", |x, rows, updates| scatter_rows(x, rows, updates, Some(Add))?),
-    formula!("InplaceSub", |x, rows, updates| scatter_rows(x, rows, updates, Some(Subtract))?),
-    formula!("InplaceUpdate", |x, rows, updates| scatter_rows(x, rows, updates, None)?),
-    formula!("SparseToDense", |op, [indices, shape, values, default]| {
-        let indices =
-            if indices.rank() < 2 { indices.reshape(&[indices.len(), 1]) } else { indices };
-        scatter_nd(default.broadcast_to(&op.const_shape(shape)?), indices, values, None)?
-    }),
-    one("SegmentMaxV2", |op| segments(op, Maximum)),
-    one("SegmentMinV2", |op| segments(op, Minimum)),
-    one("SegmentProdV2", |op| segments(op, Multiply)),
-    one("SegmentSumV2", |op| segments(op, Add)),
-    one("UnsortedSegmentMax", |op| segments(op, Maximum)),
-    one("UnsortedSegmentMin", |op| segments(op, Minimum)),
-    one("UnsortedSegmentProd", |op| segments(op, Multiply)),
-    one("UnsortedSegmentSum", |op| segments(op, Add)),
+    one("ScatterNdNonAliasingAdd", |op| scatter(op, op.operands()?, Some(Add))),
+    one("TensorScatterAdd", |op| scatter(op, op.operands()?, Some(Add))),
+    one("TensorScatterMax", |op| scatter(op, op.operands()?, Some(Maximum))),
+    one("TensorScatterMin", |op| scatter(op, op.operands()?, Some(Minimum))),
+    one("TensorScatterSub", |op| scatter(op, op.operands()?, Some(Subtract))),
+    one("TensorScatterUpdate", |op| scatter(op, op.operands()?, None)),
+    one("InplaceAdd", |op| wrapping(op, Some(Add))),
+    one("InplaceSub", |op| wrapping(op, Some(Subtract))),
+    one("InplaceUpdate", |op| wrapping(op, None)),
+    one("SparseToDense", densify),
     formula!("Bincount", |op, [bins, size, weights]| {
         count_bins(op, [bins.reshape(&[bins.len()]), size, weights.reshape(&[weights.len()])])?
     }),
@@ -57,23 +46,67 @@ pub const OPS: &[Lowering] = &[
     one("UnravelIndex", unravel),
 ];
 
-/// An empty segment's maximum is the least finite number, and its minimum the greatest.
-fn segments<'b>(op: &Source<'b>, combine: Binary) -> Result<Tensor<'b>> {
-    let [x, ids, count] = op.operands()?;
-    let (count, element) = (op.const_size(count, "the number of segments")?, x.element());
-    let initial = match (combine, element.float_format()) {
-        (Maximum, Some(format)) => Literal::from_f64(element, -format.max()),
-        (Minimum, Some(format)) => Literal::from_f64(element, format.max()),
-        _ => Literal::from_bits(element, combine.identity(element).expect("a monoid")),
+pub fn checked_gather<'b>(
+    op: &Source<'b>,
+    x: Tensor<'b>,
+    indices: Tensor<'b>,
+    axis: usize,
+    batch: usize,
+) -> Result<Tensor<'b>> {
+    let picked = gather(x, indices, axis, batch)?;
+    if !picked.is_empty() {
+        op.check_range("index", indices, x.dim(axis));
+    }
+    Ok(picked)
+}
+
+fn ignores_bad_indices(op: &Source) -> Result<bool> {
+    let policies = [("", false), ("DEFAULT", false), ("ERROR", false), ("IGNORE", true)];
+    op.choice_or_first("bad_indices_policy", &policies)
+}
+
+/// An index that is ignored reads zeros.
+fn gather_places<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x, indices] = op.operands()?;
+    let (picked, ignores) = (indexing::gather_nd(x, indices)?, ignores_bad_indices(op)?);
+    let Some(sizes) = op.indexed_sizes(indices, x).filter(|_| ignores) else {
+        op.check_places(indices, x);
+        return Ok(picked);
     };
-    require!(
-        x.dims().starts_with(&ids.dims()),
-        "expected the shape of {} to start with that of {}",
-        x.ty(),
-        ids.ty()
-    );
-    let dims = [&[count], &x.dims()[ids.rank()..]].concat();
-    scatter_rows(op.builder.constant(initial).broadcast_to(&dims), ids, x, Some(combine))
+    let (indices, last) = (indices.convert(I64), indices.rank() - 1);
+    let is_inside = (indices.ge(0) & indices.lt(sizes)).all(&[last]);
+    Ok(is_inside.broadcast(&picked.dims(), &Vec::from_iter(0..last)).select(picked, 0))
+}
+
+fn scatter<'b>(
+    op: &Source<'b>,
+    [x, indices, updates]: [Tensor<'b>; 3],
+    combine: Option<Binary>,
+) -> Result<Tensor<'b>> {
+    if !ignores_bad_indices(op)? {
+        op.check_places(indices, x);
+    }
+    scatter_nd(x, indices, updates, combine)
+}
+
+/// These ops take their rows modulo the number that there are.
+fn wrapping<'b>(op: &Source<'b>, combine: Option<Binary>) -> Result<Tensor<'b>> {
+    let [x, rows, updates] = op.operands()?;
+    scatter_rows(x, floor_remainder(rows, rows.full_like(x.dim(0).max(1))), updates, combine)
+}
+
+fn densify<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [indices, shape, values, default] = op.operands()?;
+    let indices = if indices.rank() < 2 { indices.reshape(&[indices.len(), 1]) } else { indices };
+    let dims = op.const_shape(shape)?;
+    let indices = of_shape(indices, &[indices.dim(0), dims.len()], "the indices")?;
+    let dense = scatter(op, [default.broadcast_to(&dims), indices, values], None)?;
+    if op.flag_or("validate_indices", true)? && !op.is_tflite() {
+        let strides = (1..=dims.len()).map(|after| dims[after..].iter().product());
+        let places = (indices.convert(I64) * op.vector(I64, &Vec::from_iter(strides))).sum(&[1]);
+        op.check_ascending(places, Tensor::lt, "an index is repeated or out of order");
+    }
+    Ok(dense)
 }
 
 /// Each row of a matrix is counted apart.
@@ -83,6 +116,7 @@ fn count_bins<'b>(op: &Source<'b>, [bins, size, weights]: [Tensor<'b>; 3]) -> Re
         true => op.builder.integer(weights.element(), 1),
         false => of_shape(weights, &bins.dims(), "the weights")?,
     };
+    op.check(bins.ge(0), "the index {} is negative", &[bins]);
     let combine = if is_binary { None } else { Some(Add) };
     let zeros = |dims: &[usize]| op.builder.zeros(&weights.ty().with_dims(dims));
     if bins.rank() < 2 {
@@ -101,15 +135,7 @@ fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     );
     let (mut rows, mut places) = (Vec::new(), Vec::new());
     for (&at, part) in indices.iter().zip(parts) {
-        let dims = part.dims();
-        let row = dims.strip_prefix(&at.dims()[..]).ok_or_else(|| {
-            Error::new(format!(
-                "expected the shape of {} to start with that of {}",
-                part.ty(),
-                at.ty()
-            ))
-        })?;
-        rows.push(part.reshape(&[&[at.len()], row].concat()));
+        rows.push(part.reshape(&[&[at.len()], &row_dims(*part, at)?[..]].concat()));
         places.push(at.reshape(&[at.len()]));
     }
     let (rows, places) =
@@ -126,8 +152,10 @@ fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 fn unravel<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [mut rest, shape] = op.operands()?;
-    last_axis(shape)?;
     require!(shape.len() <= crate::limits::RANK, "expected a shape, found {}", shape.ty());
+    op.check(shape.gt(0), "the size {} is not positive", &[shape]);
+    let count = of_rank(shape, 1, "the shape")?.convert(I64).product(&[0]);
+    op.check_ranges("index", rest.convert(I64), count);
     let mut coordinates = Vec::new();
     for size in (0..shape.len()).rev().map(|axis| shape.index_axis(0, axis)) {
         coordinates.insert(0, rest % size);

@@ -107,11 +107,12 @@ fn local_response(op: &Source, x: Tensor) -> Result<LocalResponse> {
     })
 }
 
-/// A label out of range makes its row NaN.
+/// A label out of range that is not checked makes its row NaN.
 fn sparse_cross_entropy<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [logits, labels] = op.operands()?;
     let wide = widened(of_rank(logits, 2, "the logits")?);
     let labels = of_shape(labels, &[logits.dim(0)], "the labels")?;
+    op.check_range("label", labels, logits.dim(1));
     let is_valid = labels.ge(0) & labels.lt(logits.dim(1));
     let is_label = indexing::one_hot(labels, 1, logits.dim(1));
     let loss = is_label.select(-activation::log_softmax(wide, 1), 0).sum(&[1]);

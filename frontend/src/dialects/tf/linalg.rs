@@ -1,11 +1,14 @@
-//! Diagonals, decompositions, solvers and Fourier transforms. Leading axes are batch axes. Where
-//! TensorFlow fails on a singular matrix, the results here are infinite or NaN.
+//! Diagonals, decompositions, solvers and Fourier transforms. Leading axes are batch axes.
+//!
+//! TensorFlow raises an error for a singular matrix only where it eliminates. Its Cholesky,
+//! triangular and tridiagonal routines give NaN or infinities instead.
 
-use hlo::ElementType::I32;
+use hlo::ElementType::{I32, I64};
 use hlo::ops::{Cholesky, Fft, FftKind, Padding, Transposition};
-use hlo::{Error, Result, Tensor, require};
+use hlo::{Error, Result, Tensor, Type, require};
 
 use super::arguments::{common_shape, last_axis, of_shape};
+use super::checks::is_below;
 use super::{Lowering, one};
 use crate::lower::Source;
 use crate::math::diagonals::{self, Band};
@@ -35,7 +38,11 @@ pub const DIAGONALS: &[Lowering] = &[
         .write(matrices(x)?, new)?),
     formula!("MatrixSetDiagV3", |op, [x, new, k]| band(op, k, "RIGHT_LEFT")?
         .write(matrices(x)?, new)?),
-    formula!("MatrixBandPart", |x, below, above| {
+    formula!("MatrixBandPart", |op, [x, below, above]| {
+        for (count, size) in [below, above].into_iter().zip(&matrices(x)?.dims()[x.rank() - 2..]) {
+            let message = format!("{{}} diagonals on one side are out of range for {}", x.ty());
+            op.check(is_below(count, size + 1), message, &[count]);
+        }
         let offset = diagonals::offsets(matrices(x)?).convert(below.element());
         ((below.lt(0) | offset.ge(-below)) & (above.lt(0) | offset.le(above))).select(x, 0)
     }),
@@ -47,7 +54,7 @@ pub const DECOMPOSITIONS: &[Lowering] = &[
         diagonals::offsets(a).le(0).select(factor, 0)
     }),
     formulas!("Lu", |op, [a]| {
-        let lu = Lu::of(squares(a)?)?;
+        let lu = invertible(op, squares(a)?)?;
         [lu.packed, lu.order()?.convert(op.stated_element("output_idx_type", 1)?.unwrap_or(I32))]
     }),
     formula!("MatrixDeterminant", |a| Lu::of(squares(a)?)?.determinant()?),
@@ -70,6 +77,10 @@ pub const DECOMPOSITIONS: &[Lowering] = &[
     formulas!("Qr", |op, [a]| linalg::qr(matrices(a)?, op.flag_or("full_matrices", false)?)?),
     formulas!("SelfAdjointEigV2", |op, [a]| {
         let [values, vectors] = linalg::eigen(squares(a)?, true)?;
+        if a.dim(a.rank() - 1) > 1 {
+            let is_usable = diagonals::offsets(a).gt(0) | !a.is_nan();
+            op.check(is_usable, "the decomposition does not converge: the matrix has NaN", &[]);
+        }
         [values, if op.flag_or("compute_v", true)? { vectors } else { nothing(a) }]
     }),
     formulas!("XlaSelfAdjointEig", |op, [a]| linalg::eigen(
@@ -169,7 +180,16 @@ fn with_common_batch<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Result<[Tensor<'b>; 2]
 
 fn solve<'b>(op: &Source<'b>, a: Tensor<'b>, b: Tensor<'b>) -> Result<Tensor<'b>> {
     let [a, b] = with_common_batch(a, b)?;
-    Lu::of(if op.flag_or("adjoint", false)? { adjoint(a) } else { a })?.solve(b)
+    if b.is_empty() {
+        return Ok(b);
+    }
+    invertible(op, if op.flag_or("adjoint", false)? { adjoint(a) } else { a })?.solve(b)
+}
+
+fn invertible<'b>(op: &Source<'b>, a: Tensor<'b>) -> Result<Lu<'b>> {
+    let lu = Lu::of(a)?;
+    op.check(lu.usable_pivots()?, "the matrix is singular, so it is not invertible", &[]);
+    Ok(lu)
 }
 
 /// The rows of the first operand are the upper, the main and the lower diagonal.
@@ -177,16 +197,20 @@ fn solve_tridiagonal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [bands, b] = op.operands()?;
     let rows = matrices(b)?.rank() - 2;
     let bands = of_shape(bands, &[&b.dims()[..rows], &[3, b.dim(rows)]].concat(), "the diagonals")?;
-    linalg::solve_tridiagonal([2, 1, 0].map(|band| bands.index_axis(rows, band)), b)
+    let bands = [2, 1, 0].map(|band| bands.index_axis(rows, band));
+    linalg::solve_tridiagonal(bands, b, op.flag_or("perturb_singular", false)?)
 }
 
 fn multiply_tridiagonal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [upper, main, lower, b] = op.operands()?;
     let rows = matrices(b)?.rank() - 2;
+    let (count, column) = (b.dim(rows), [&b.dims()[..=rows], &[1]].concat());
+    // The element of a band that lies outside the matrix may be anything.
     let term = |band: Tensor<'b>, shift: i64| {
         let mut padding = vec![Padding::default(); b.rank()];
         padding[rows] = Padding::edges(-shift, shift);
-        band.reshape(&[&b.dims()[..=rows], &[1]].concat()) * b.pad(0, &padding)
+        let source = op.builder.iota(Type::new(I64, &[count, 1]), 0) + shift;
+        (source.ge(0) & source.lt(count)).select(band.reshape(&column), 0) * b.pad(0, &padding)
     };
     Ok(term(lower, -1) + term(main, 0) + term(upper, 1))
 }

@@ -25,12 +25,14 @@ macro_rules! formulas {
 }
 
 pub(super) mod arguments;
+mod checks;
 mod convolution;
 mod dimension_numbers;
 mod elementwise;
 mod fake_quantization;
+mod filtering;
 mod images;
-mod indexing;
+pub(super) mod indexing;
 mod layers;
 mod linalg;
 mod movement;
@@ -39,6 +41,7 @@ mod products;
 mod random;
 mod reduction;
 mod refused;
+mod segments;
 pub(super) mod slicing;
 pub mod state;
 mod uniform_quantization;
@@ -56,6 +59,7 @@ pub const TABLES: &[&[Lowering]] = &[
     elementwise::BINARY,
     elementwise::ACTIVATIONS,
     fake_quantization::OPS,
+    filtering::OPS,
     images::OPS,
     indexing::OPS,
     layers::OPS,
@@ -68,6 +72,7 @@ pub const TABLES: &[&[Lowering]] = &[
     random::OPS,
     reduction::OPS,
     refused::OPS,
+    segments::OPS,
     slicing::OPS,
     uniform_quantization::OPS,
     values::OPS,

@@ -1,11 +1,13 @@
 //! Ops that reshape, join, repeat, pad and reorder tensors.
 
-use hlo::ops::{Padding, inverse_permutation, other_axes, pick};
+use hlo::ops::{inverse_permutation, other_axes, pick};
 use hlo::{Axes, Error, Result, Tensor, require};
 
 use super::arguments::{axis, of_rank, of_shape};
+use super::slicing::component;
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
+use crate::math::affine;
 use crate::math::indexing::{self, positions};
 use crate::math::rearrange::{self, Mirror};
 use crate::math::special::conjugate;
@@ -25,9 +27,7 @@ pub const OPS: &[Lowering] = &[
     }),
     one("Transpose", transpose),
     one("ConjugateTranspose", |op| transpose(op).map(conjugate)),
-    formula!("InvertPermutation", |x| {
-        indexing::scatter_rows(x, of_rank(x, 1, "the permutation")?, positions(x, 0), None)?
-    }),
+    one("InvertPermutation", invert),
     one("Concat", |op| concatenate(op, op.operands.split_first())),
     one("ConcatV2", |op| concatenate(op, op.operands.split_last())),
     one("ParallelConcat", |op| Ok(op.builder.concatenate(&op.operands, 0))),
@@ -38,8 +38,8 @@ pub const OPS: &[Lowering] = &[
     many("Unpack", unpack),
     many("Split", split),
     many("SplitV", split_unevenly),
-    formula!("Pad", |op, [x, amounts]| x.pad(0, &padding(op, amounts, x.rank())?)),
-    formula!("PadV2", |op, [x, amounts, value]| x.pad(value, &padding(op, amounts, x.rank())?)),
+    formula!("Pad", |op, [x, amounts]| pad(op, x, amounts, op.builder.integer(x.element(), 0))?),
+    formula!("PadV2", |op, [x, amounts, value]| pad(op, x, amounts, value)?),
     formula!("MirrorPad", |op, [x, amounts]| mirror(op, amounts, x.rank())?.pad(x)?),
     formula!("MirrorPadGrad", |op, [g, amounts]| mirror(op, amounts, g.rank())?.fold(g)?),
     formula!("Reverse", |op, [x, flags]| {
@@ -50,7 +50,9 @@ pub const OPS: &[Lowering] = &[
     formula!("ReverseSequence", |op, [x, lengths]| {
         let batch = axis(op.integer_or("batch_dim", 0)?, x.rank())?;
         let lengths = of_shape(lengths, &[x.dim(batch)], "the lengths")?;
-        indexing::reverse_sequences(x, lengths, batch, axis(op.integer("seq_dim")?, x.rank())?)
+        let along = axis(op.integer("seq_dim")?, x.rank())?;
+        op.check_range("length", lengths, x.dim(along) + 1);
+        indexing::reverse_sequences(x, lengths, batch, along)
     }),
     one("Roll", roll),
     formula!("SpaceToBatch", |op, [x, amounts]| {
@@ -94,6 +96,16 @@ fn transpose<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     Ok(x.transpose(&order.iter().map(|&value| axis(value, x.rank())).collect::<Result<Axes>>()?))
 }
 
+fn invert<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [x] = op.operands()?;
+    let places = positions(of_rank(x, 1, "the permutation")?, 0);
+    op.check_range("index", x, x.len());
+    let inverse = indexing::scatter_rows(x, x, places, None)?;
+    let is_found = indexing::take(x, 0, inverse).eq(places);
+    op.check(is_found, "the permutation repeats an index, and lacks {}", &[places]);
+    Ok(inverse)
+}
+
 fn concatenate<'b>(
     op: &Source<'b>,
     operands: Option<(&Tensor<'b>, &[Tensor<'b>])>,
@@ -130,8 +142,34 @@ fn split_unevenly<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     Ok(rearrange::split(x, op.const_axis(axis, x.rank())?, &sizes)?.into())
 }
 
-fn padding(op: &Source, amounts: Tensor, rank: usize) -> Result<Vec<Padding>> {
-    Ok(op.const_margins(amounts, "paddings", rank)?.into_iter().map(rearrange::edges).collect())
+fn pad<'b>(
+    op: &Source<'b>,
+    x: Tensor<'b>,
+    amounts: Tensor<'b>,
+    value: Tensor<'b>,
+) -> Result<Tensor<'b>> {
+    match op.const_margins(amounts, "paddings", x.rank()) {
+        Ok(margins) => Ok(x.pad(value, &Vec::from_iter(margins.into_iter().map(rearrange::edges)))),
+        Err(error) => pad_at_run_time(op, x, amounts, value).ok_or(error),
+    }
+}
+
+/// The amounts of an axis may be data if their sum is not, as in the gradient of a slice.
+fn pad_at_run_time<'b>(
+    op: &Source<'b>,
+    x: Tensor<'b>,
+    amounts: Tensor<'b>,
+    value: Tensor<'b>,
+) -> Option<Tensor<'b>> {
+    let amounts = of_shape(amounts, &[x.rank(), 2], "paddings").ok()?;
+    let (mut dims, mut starts) = (x.dims(), Vec::new());
+    for (axis, size) in dims.iter_mut().enumerate() {
+        let [low, high] = [0, 1].map(|side| component(amounts.index_axis(0, axis), side));
+        *size = size.checked_add(affine::constant(low + high)?.try_into().ok()?)?;
+        starts.push(low);
+    }
+    op.check(amounts.ge(0), "the padding {} is negative", &[amounts]);
+    Some(value.broadcast_to(&dims).dynamic_update_slice(x, &starts))
 }
 
 fn mirror(op: &Source, amounts: Tensor, rank: usize) -> Result<Mirror> {

@@ -8,7 +8,10 @@ use super::arguments::{of_rank, of_shape};
 use super::convolution::pad_window;
 use super::{Lowering, one};
 use crate::lower::Source;
-use crate::math::{indexing, window};
+use crate::math::{indexing, widened, window};
+
+/// In three dimensions, every element this near to its window's maximum gets the gradient.
+const TIE_IN_3D: f64 = 1e-5;
 
 pub const OPS: &[Lowering] = &[
     formula!("AvgPool", |op, [x]| window::average(x, &listed(op, &x.dims())?)),
@@ -25,11 +28,12 @@ pub const OPS: &[Lowering] = &[
         g,
         listed(op, &x.dims())?
     )?),
-    formula!("MaxPool3DGrad", |op, [x, _, g]| window::maximum_gradient(
-        x,
-        g,
-        listed(op, &x.dims())?
-    )?),
+    formula!("MaxPool3DGrad", |op, [x, y, g]| {
+        let window = listed(op, &x.dims())?;
+        let dims = window::placements(&window, &x.dims());
+        let (y, g) = (of_shape(y, &dims, "the maxima")?, of_shape(g, &dims, "the gradient")?);
+        window::shared_maximum_gradient([x, y, g], &window, TIE_IN_3D)
+    }),
     formula!("MaxPoolGradV2", |op, [x, _, g, sizes, strides]| {
         window::maximum_gradient(x, g, given(op, x, sizes, strides)?)?
     }),
@@ -43,6 +47,17 @@ pub const OPS: &[Lowering] = &[
         let has_batch = op.flag_or("include_batch_in_index", false)?;
         let places = if has_batch { places } else { places % (x.len() / x.dim(0).max(1)) };
         [maxima, places.convert(op.stated_element("Targmax", 1)?.unwrap_or(I64))]
+    }),
+    formula!("MaxPoolGradWithArgmax", |op, [x, g, places]| {
+        let zeros = op.builder.zeros(&widened(g).ty().with_dims(&[x.len()]));
+        let (places, g) =
+            (flat_places(op, x, places)?, of_shape(g, &places.dims(), "the gradient")?);
+        let sums = indexing::scatter_rows(zeros, places, widened(g), Some(Binary::Add))?;
+        sums.reshape(&x.dims()).convert(g.element())
+    }),
+    formula!("MaxPoolGradGradWithArgmax", |op, [x, g, places]| {
+        let g = of_shape(g, &x.dims(), "the gradient")?.reshape(&[x.len()]);
+        indexing::gather(g, flat_places(op, x, places)?, 0, 0)?
     }),
     one("ExtractImagePatches", |op| patches(op, 4)),
     one("ExtractVolumePatches", |op| patches(op, 5)),
@@ -88,6 +103,16 @@ fn average_gradient<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn at_maxima<'b>(x: Tensor<'b>, values: Tensor<'b>, window: Vec<WindowAxis>) -> Result<Tensor<'b>> {
     let values = of_shape(values, &x.dims(), "the gradient")?.reshape(&[x.len()]);
     indexing::gather(values, window::maxima(x, window)?[1], 0, 0)
+}
+
+/// The places that `MaxPoolWithArgmax` has found, as row-major positions in all of `x`.
+fn flat_places<'b>(op: &Source<'b>, x: Tensor<'b>, places: Tensor<'b>) -> Result<Tensor<'b>> {
+    let dims = window::placements(&listed(op, &of_rank(x, 4, "the images")?.dims())?, &x.dims());
+    let places = of_shape(places, &dims, "the places")?.convert(I64);
+    Ok(match op.flag_or("include_batch_in_index", false)? {
+        true => places,
+        false => places + indexing::positions(places, 0) * (x.len() / x.dim(0).max(1)),
+    })
 }
 
 fn patches<'b>(op: &Source<'b>, rank: usize) -> Result<Tensor<'b>> {

@@ -18,7 +18,7 @@ pub const OPS: &[Lowering] = &[
     one("TruncatedNormal", |op| seeded_floats(op, Stream::truncated_normal)),
     formula!("RandomUniformInt", |op, [shape, low, high]| {
         let dims = op.const_shape(shape)?;
-        seeded(op, reserved(&dims))?.between(&dims, low, high)?
+        between(op, seeded(op, reserved(&dims))?, &dims, [low, high])?
     }),
     formula!("Multinomial", |op, [logits, count]| {
         let samples = op.const_size(count, "num_samples")?.next_multiple_of(4);
@@ -42,7 +42,7 @@ pub const OPS: &[Lowering] = &[
     formula!("StatelessRandomUniformFullInt", |op, [shape, seed]| scrambled(seed)?
         .bits(&ty(op, shape, U64)?)),
     formula!("StatelessRandomUniformInt", |op, [shape, seed, low, high]| {
-        scrambled(seed)?.between(&op.const_shape(shape)?, low, high)?
+        between(op, scrambled(seed)?, &op.const_shape(shape)?, [low, high])?
     }),
     formula!("StatelessMultinomial", |op, [logits, count, seed]| multinomial(
         op,
@@ -57,7 +57,7 @@ pub const OPS: &[Lowering] = &[
         keyed(op, [key, counter, algorithm])?.bits(&ty(op, shape, U64)?)
     }),
     formula!("StatelessRandomUniformIntV2", |op, [shape, key, counter, algorithm, low, high]| {
-        keyed(op, [key, counter, algorithm])?.between(&op.const_shape(shape)?, low, high)?
+        between(op, keyed(op, [key, counter, algorithm])?, &op.const_shape(shape)?, [low, high])?
     }),
     formula!("StatelessRandomGetAlg", |op, []| op.builder.integer(I32, PHILOX)),
     formulas!("StatelessRandomGetKeyCounter", |op, [seed]| key_and_counter(seed)?),
@@ -128,6 +128,19 @@ fn keyed<'b>(op: &Source<'b>, [key, counter, number]: [Tensor<'b>; 3]) -> Result
 fn keyed_floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensor<'b>> {
     let [shape, key, counter, algorithm] = op.operands()?;
     draw(keyed(op, [key, counter, algorithm])?, &ty(op, shape, F32)?)
+}
+
+pub fn between<'b>(
+    op: &Source<'b>,
+    stream: Stream<'b>,
+    dims: &[usize],
+    [low, high]: [Tensor<'b>; 2],
+) -> Result<Tensor<'b>> {
+    let drawn = stream.between(dims, low, high)?;
+    if !drawn.is_empty() {
+        op.check(low.lt(high), "the range from {} to {} is empty", &[low, high]);
+    }
+    Ok(drawn)
 }
 
 fn multinomial<'b>(

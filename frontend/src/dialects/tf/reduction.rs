@@ -2,14 +2,14 @@
 
 use hlo::ElementType::{I32, I64};
 use hlo::ops::Binary::{self, Add, And, Maximum, Minimum, Multiply, Or};
-use hlo::ops::{Direction, TopK, other_axes};
+use hlo::ops::{TopK, other_axes};
 use hlo::{Dims, Literal, Result, Tensor, Type, require};
 
 use super::arguments::{axis, last_axis, of_rank, of_shape};
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
 use crate::math::special::conjugate;
-use crate::math::statistics::{self, Running};
+use crate::math::statistics::{self, Running, Side};
 use crate::math::{indexing, widely};
 use crate::source::Attribute;
 
@@ -27,9 +27,9 @@ pub const OPS: &[Lowering] = &[
     formula!("Cumsum", |op, [x, axis]| running(op, x, axis)?.total(x, Add)),
     formula!("Cumprod", |op, [x, axis]| running(op, x, axis)?.total(x, Multiply)),
     formula!("CumulativeLogsumexp", |op, [x, axis]| running(op, x, axis)?.log_sum_exp(x)),
-    formulas!("TopK", |op, [x]| op.add_many(TopK { k: op.size("k")? }, &[x])?),
+    formulas!("TopK", |op, [x]| top_k(op, x, op.size("k")?)?),
     formulas!("TopKV2", |op, [x, k]| {
-        let top = op.add_many(TopK { k: op.const_size(k, "k")? }, &[x])?;
+        let top = top_k(op, x, op.const_size(k, "k")?)?;
         [top[0], top[1].convert(op.stated_element("index_type", 1)?.unwrap_or(I32))]
     }),
     many("ApproxTopK", approximate_top_k),
@@ -43,8 +43,8 @@ pub const OPS: &[Lowering] = &[
         let k = if op.flag_or("reverse", false)? { n + 1 } else { x.dim(last) - n };
         op.add(TopK { k }, &[x])?.index_axis(last, k - 1)
     }),
-    one("LowerBound", |op| bound(op, Direction::Lt)),
-    one("UpperBound", |op| bound(op, Direction::Le)),
+    one("LowerBound", |op| bound(op, Side::Left)),
+    one("UpperBound", |op| bound(op, Side::Right)),
     one("Bucketize", bucketize),
 ];
 
@@ -83,6 +83,15 @@ fn running(op: &Source, x: Tensor, axis: Tensor) -> Result<Running> {
     })
 }
 
+/// Unlike HLO's total order, this one has the two zeros equal, so that the first comes first.
+fn top_k<'b>(op: &Source<'b>, x: Tensor<'b>, k: usize) -> Result<Tensors<'b>> {
+    if !x.element().is_float() {
+        return op.add_many(TopK { k }, &[x]);
+    }
+    let (places, last) = (op.add_many(TopK { k }, &[x.eq(0).select(0, x)])?[1], last_axis(x)?);
+    Ok([indexing::gather(x, places, last, last)?, places][..].into())
+}
+
 /// The exact answer meets every recall target.
 fn approximate_top_k<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [x] = op.operands()?;
@@ -104,11 +113,11 @@ fn in_top_k<'b>(x: Tensor<'b>, targets: Tensor<'b>, k: Tensor<'b>) -> Result<Ten
     Ok(better.lt(k) & x.is_finite().all(&[1]) & targets.ge(0) & targets.lt(x.dim(1)))
 }
 
-fn bound<'b>(op: &Source<'b>, before: Direction) -> Result<Tensor<'b>> {
+fn bound<'b>(op: &Source<'b>, side: Side) -> Result<Tensor<'b>> {
     let [sorted, values] = op.operands()?;
     let (sorted, values) =
         (of_rank(sorted, 2, "the sorted rows")?, of_rank(values, 2, "the values")?);
-    Ok(statistics::search(sorted, values, before)?.convert(op.element_or("out_type", I32)?))
+    Ok(statistics::search(sorted, values, side)?.convert(op.element_or("out_type", I32)?))
 }
 
 fn bucketize<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -123,6 +132,5 @@ fn bucketize<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let edges =
         op.builder.constant(Literal::from_f64s(Type::new(element, &[1, edges.len()]), edges));
     let values = x.convert(element).reshape(&[1, x.len()]);
-    let buckets = statistics::search(edges, values, Direction::Le)?;
-    Ok(values.is_nan().select(edges.len(), buckets).reshape(&x.dims()))
+    Ok(statistics::search(edges, values, Side::Right)?.reshape(&x.dims()))
 }

@@ -18,10 +18,8 @@ pub const OPS: &[Lowering] = refusals! {
         StringStrip StringToHashBucket StringToHashBucketFast StringToHashBucketStrong
         StringToNumber StringUpper Substr UnicodeDecode UnicodeEncode UnicodeTranscode;
     "the shape of its result depends on data, and shapes must be static":
-        DenseToDenseSetOperation DynamicPartition NonMaxSuppression NonMaxSuppressionV2
-        NonMaxSuppressionV3 RaggedGather RaggedRange RaggedTensorToSparse SegmentMax SegmentMean
-        SegmentMin SegmentProd SegmentSum SparseFillEmptyRows SparseSegmentMean SparseSegmentSqrtN
-        SparseSegmentSum SparseSlice Unique UniqueV2 UniqueWithCounts UniqueWithCountsV2 Where;
+        DenseToDenseSetOperation NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3
+        RaggedGather RaggedRange RaggedTensorToSparse SparseFillEmptyRows SparseSlice;
     "it needs a TPU":
         ConfigureDistributedTPU ConfigureTPUEmbedding EnqueueTPUEmbeddingArbitraryTensorBatch
         EnqueueTPUEmbeddingBatch EnqueueTPUEmbeddingIntegerBatch

@@ -1,12 +1,12 @@
-//! Slices. Their sizes must be constant, but a start may be data.
+//! Slices. Their sizes must be constant, but a start may be data, and an end may follow it.
 
 use hlo::ElementType::I64;
-use hlo::ops::{Concatenate, Reshape};
 use hlo::{Dims, Result, Tensor, require};
 
 use super::arguments::of_shape;
 use super::{Lowering, one};
 use crate::lower::Source;
+use crate::math::affine;
 use crate::math::selection::{Selection, Span};
 
 pub const OPS: &[Lowering] = &[
@@ -23,31 +23,20 @@ pub const OPS: &[Lowering] = &[
     }),
 ];
 
-/// One element of a vector, taken from the part that it was joined from. It is then a constant
-/// even if its neighbours are data.
-pub fn component(mut vector: Tensor, mut position: usize) -> Tensor {
-    while let Some((Concatenate { .. }, parts)) = vector.as_variadic(2 * crate::limits::RANK) {
-        for part in parts {
-            vector = part;
-            match position.checked_sub(part.len()) {
-                Some(rest) => position = rest,
-                None => break,
-            }
-        }
-    }
-    match vector.as_op::<Reshape, 1>() {
-        Some((_, [scalar])) if scalar.rank() == 0 => scalar,
-        _ => vector.index_axis(0, position),
-    }
+/// One element of a vector, as an i64. It is a constant if it can be, even if its neighbours are not.
+pub fn component(vector: Tensor, position: usize) -> Tensor {
+    let element = vector.index_axis(0, position).convert(I64);
+    affine::constant(element).map_or(element, |known| vector.builder.integer(I64, known.into()))
 }
 
 fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, begin, sizes] = op.operands()?;
     let begin = of_shape(begin, &[x.rank()], "the start")?;
-    let sizes = op.const_integers(of_shape(sizes, &[x.rank()], "the sizes")?, "the sizes")?;
+    let sizes = of_shape(sizes, &[x.rank()], "the sizes")?;
     let mut selection = Selection::default();
-    for (axis, &size) in sizes.iter().enumerate() {
+    for axis in 0..x.rank() {
         let (start, limit) = (component(begin, axis), x.dim(axis) as i64);
+        let size = op.const_integer(component(sizes, axis), "the sizes")?;
         let known = match op.const_integer(start, "the start of a slice to the end") {
             Err(error) if size == -1 => return Err(error),
             known => known.unwrap_or(0),
@@ -58,9 +47,36 @@ fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
             "expected a slice within axis {axis} of {}, found {size} elements from {known}",
             x.ty()
         );
-        selection.keep(Span { start: start.convert(I64), count: size as usize, step: 1 });
+        check_start(op, x, axis, start, size as usize);
+        selection.keep(Span { start, count: size as usize, step: 1 });
     }
     Ok(selection.read(x))
+}
+
+/// Checks that an axis has `count` elements from `start` on.
+pub fn check_start<'b>(op: &Source<'b>, x: Tensor, axis: usize, start: Tensor<'b>, count: usize) {
+    let message = format!("a slice of {count} from {{}} reaches outside axis {axis} of {}", x.ty());
+    op.check(start.ge(0) & start.le(x.dim(axis) as i64 - count as i64), message, &[start]);
+}
+
+/// A range whose bounds are data, but lie a constant distance apart.
+fn window<'b>(
+    op: &Source<'b>,
+    [from, to]: [Tensor<'b>; 2],
+    step: i64,
+    size: i64,
+) -> Option<Span<'b>> {
+    let (span, fits) = Span::sliding([from, to], affine::constant(to - from)?, step, size)?;
+    // No kernel raises this error, so it holds under XLA too.
+    if op.frame.runs(op.op) {
+        let message = format!(
+            "the range from {{}} to {{}} is out of bounds for an axis of size {size}, so the slice \
+             would have another size than {}: sizes that depend on data are not supported",
+            span.count
+        );
+        fits.check(message, &[from, to]);
+    }
+    Some(span)
 }
 
 /// Decodes what Python writes as `x[1:, ..., None, i]`, for a tensor of shape `dims`.
@@ -99,21 +115,31 @@ pub fn selection<'b>(
         let size = sizes.next().expect("the axes were counted") as i64;
         require!(step != 0, "expected strides other than 0");
         if is_index(entry) {
-            let index = component(begin, entry).convert(I64);
+            let index = component(begin, entry);
             let known = op.const_integer(index, "the index").unwrap_or(0);
             require!(
                 (-size..size).contains(&known),
                 "the index {known} is outside an axis of size {size}"
             );
+            // TFLite takes the first element for any index before it.
+            let fits =
+                if op.is_tflite() { index.lt(size) } else { index.ge(-size) & index.lt(size) };
+            op.check(fits, format!("the index {{}} is outside an axis of size {size}"), &[index]);
             selection.index(index.lt(0).select(index + size, index));
             continue;
         }
-        let bound = |is_open: bool, vector, what| {
-            (!is_open).then(|| op.const_integer(component(vector, entry), what)).transpose()
-        };
-        let from = bound(has_no_begin(entry), begin, "the start of a range")?;
-        let to = bound(has_no_end(entry), end, "the end of a range")?;
-        selection.keep(Span::between(op.builder, [from, to], step, size));
+        let from = (!has_no_begin(entry)).then(|| component(begin, entry));
+        let to = (!has_no_end(entry)).then(|| component(end, entry));
+        let known = |bound: Option<_>, what| bound.map(|at| op.const_integer(at, what)).transpose();
+        selection.keep(
+            match (known(from, "the start of a range"), known(to, "the end of a range")) {
+                (Ok(from), Ok(to)) => Span::between(op.builder, [from, to], step, size),
+                (Err(error), _) | (_, Err(error)) => from
+                    .zip(to)
+                    .and_then(|bounds| window(op, bounds.into(), step, size))
+                    .ok_or(error)?,
+            },
+        );
     }
     sizes.for_each(|size| selection.keep(whole(size)));
     Ok(selection)

@@ -19,10 +19,12 @@ pub const OPS: &[Lowering] = &[
         store(op, "", round(x * (1.0 / scale)), zero, op.element("Tout")?)?
     }),
     formula!("UniformDequantize", |op, [x, scale, zero]| {
+        check_scales(op, &[scale]);
         let [scale, zero] = parameters(op, "", x, [scale, zero])?;
         (x.convert(I64) - zero.convert(I64)).convert(F32) * scale
     }),
     formula!("UniformRequantize", |op, [x, scale, zero, new_scale, new_zero]| {
+        check_scales(op, &[scale, new_scale]);
         let [new_scale, new_zero] = parameters(op, "output_", x, [new_scale, new_zero])?;
         let steps = rescale(x, parameters(op, "input_", x, [scale, zero])?, new_scale);
         store(op, "output_", steps, new_zero, op.element("Tout")?)?
@@ -46,6 +48,12 @@ fn parameters<'b>(
     pair: [Tensor<'b>; 2],
 ) -> Result<[Tensor<'b>; 2]> {
     per_channel(x, channel_axis(op, &format!("{role}quantization_axis"), x)?, pair)
+}
+
+fn check_scales<'b>(op: &Source<'b>, scales: &[Tensor<'b>]) {
+    scales
+        .iter()
+        .for_each(|&scale| op.check(scale.gt(0), "the scale {} is not positive", &[scale]));
 }
 
 fn round(x: Tensor) -> Tensor {
@@ -184,6 +192,7 @@ impl Layer {
 
 fn quantized_product<'b>(op: &Source<'b>, layer: Layer) -> Result<Tensor<'b>> {
     let [x, w, x_scale, x_zero, w_scale, w_zero, scale, zero] = op.operands()?;
+    check_scales(op, &[x_scale, w_scale, scale]);
     let sums = layer.sums([x, x_zero], [w, w_zero])?;
     let features = Some(layer.features[1]);
     let old = per_channel(sums, features, [x_scale * w_scale, op.builder.integer(I32, 0)])?;
@@ -194,6 +203,7 @@ fn quantized_product<'b>(op: &Source<'b>, layer: Layer) -> Result<Tensor<'b>> {
 /// Each example is quantized to 8 bits over its own range, widened to hold zero.
 fn hybrid_product<'b>(op: &Source<'b>, layer: Layer) -> Result<Tensor<'b>> {
     let [x, w, w_scale, w_zero] = op.operands()?;
+    check_scales(op, &[w_scale]);
     let others = other_axes(x.rank(), &layer.batch[..1]);
     let [min, max] =
         [x.reduce_min(&others).min(0), x.reduce_max(&others).max(0)].map(|x| x.convert(F64));

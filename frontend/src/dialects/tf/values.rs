@@ -1,19 +1,18 @@
 //! Ops that make tensors, pass them on, or compute with shapes.
 
-use hlo::ElementType::{F64, I32};
+use hlo::ElementType::{I32, I64};
 use hlo::{Dims, Error, Result, Tensor, Type, require};
 
 use super::arguments::{common_shape, of_rank};
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
+use crate::math::affine;
 use crate::math::indexing::take;
 use crate::source::Attribute;
 
 pub const OPS: &[Lowering] = &[
     one("Const", constant),
     one("HostConst", constant),
-    formula!("CheckNumerics", |x| x),
-    formula!("CheckNumericsV2", |x| x),
     formula!("DebugGradientIdentity", |x| x),
     formula!("DeepCopy", |x| x),
     formula!("GuaranteeConst", |x| x),
@@ -46,7 +45,6 @@ pub const OPS: &[Lowering] = &[
         op.vector(a.element(), &common_shape(&op.const_shape(a)?, &op.const_shape(b)?)?)
     }),
     many("BroadcastGradientArgs", broadcast_axes),
-    many("ListDiff", difference),
     many("ConcatOffset", concat_offsets),
     one("DataFormatDimMap", map_axes),
     one("DataFormatVecPermute", permute_by_format),
@@ -82,21 +80,31 @@ fn sizes<'b>(op: &Source<'b>, sizes: &[usize]) -> Result<Tensor<'b>> {
 
 fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [start, limit, step] = op.operands()?.map(|x| x.reshape(&[]));
-    let value = |x, what| op.constant(x, what);
-    let (distance, stride) = if start.element().is_integer() {
-        let distance = value(limit, "the limit")?.i128(0) - value(start, "the start")?.i128(0);
-        (distance as f64, value(step, "the step")?.f64(0))
+    let (element, stride) = (start.element(), op.constant(step, "the step")?);
+    let count = if element.is_integer() {
+        let value = |x| op.constant(x, "the start and the limit").map(|x| x.i128(0));
+        let distance = match (value(start), value(limit)) {
+            (Ok(start), Ok(limit)) => limit - start,
+            (Err(error), _) | (_, Err(error)) => {
+                affine::constant(limit.convert(I64) - start.convert(I64)).ok_or(error)?.into()
+            }
+        };
+        let stride = stride.i128(0);
+        (stride != 0 && distance * stride.signum() >= 0)
+            .then(|| distance.unsigned_abs().div_ceil(stride.unsigned_abs()) as usize)
     } else {
-        (value(limit - start, "the start and the limit")?.f64(0), value(step, "the step")?.f64(0))
+        // The quotient is rounded to the op's type before it is rounded up.
+        let distance = op.constant(limit - start, "the start and the limit")?.f64(0);
+        let count = element.decode_f64(element.encode_f64(distance / stride.f64(0))).ceil();
+        (count.is_finite() && distance * stride.f64(0) >= 0.0).then_some(count as usize)
     };
-    // A float quotient is rounded to the op's type before it is rounded up.
-    let element = if start.element().is_float() { start.element() } else { F64 };
-    let count = element.decode_f64(element.encode_f64(distance / stride)).ceil();
-    require!(
-        count.is_finite() && distance * stride >= 0.0,
-        "a step of {stride} does not lead from the start to the limit"
-    );
-    Ok(start + op.builder.iota(start.ty().with_dims(&[count as usize]), 0) * step)
+    let Some(count) = count else {
+        let stride = stride.f64(0);
+        return Err(Error::new(format!(
+            "a step of {stride} does not lead from the start to the limit"
+        )));
+    };
+    Ok(start + op.builder.iota(start.ty().with_dims(&[count]), 0) * step)
 }
 
 fn lin_space<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -124,16 +132,6 @@ fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         op.vector(a.element(), &axes)
     };
     Ok(shapes.iter().map(repeated).collect())
-}
-
-/// The elements of a constant vector that another lacks, and their positions.
-fn difference<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    let [x, y] = op.operands()?;
-    let is_kept = of_rank(x, 1, "x")?.insert_axis(1).ne(of_rank(y, 1, "y")?).all(&[1]);
-    let is_kept = op.constant(is_kept, "both lists")?;
-    let kept: Vec<_> = (0..is_kept.ty().len()).filter(|&i| is_kept.bits(i) != 0).collect();
-    let places = op.vector(op.stated_element("out_idx", 1)?.unwrap_or(I32), &kept);
-    Ok([take(x, 0, places), places][..].into())
 }
 
 fn concat_offsets<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

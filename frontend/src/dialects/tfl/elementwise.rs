@@ -8,7 +8,7 @@ use hlo::{Result, Tensor};
 use super::values::{Activation, Steps, requantize};
 use super::{Lowering, many, one};
 use crate::dialects::tf::arguments::common_shape;
-use crate::lower::Source;
+use crate::lower::{Source, Tensors};
 use crate::math::{fixed_point, widely};
 
 pub const OPS: &[Lowering] = &[
@@ -19,15 +19,19 @@ pub const OPS: &[Lowering] = &[
     real!("exp", "Exp"),
     real!("floor", "Floor"),
     real!("imag", "Imag"),
-    real!("log", "Log"),
+    one("log", |op| {
+        let [x] = op.inputs()?;
+        // No integer stands for NaN, and the least one takes its place.
+        op.finish(if x.quantization.is_some() { x.real().max(0) } else { x.real() }.log())
+    }),
     real!("logical_not", "LogicalNot"),
     real!("neg", "Neg"),
     real!("real", "Real"),
     real!("round", "Round"),
-    real!("rsqrt", "Rsqrt"),
+    many("rsqrt", |op| root(op, "tf.Rsqrt")),
     real!("sign", "Sign"),
     real!("sin", "Sin"),
-    real!("sqrt", "Sqrt"),
+    many("sqrt", |op| root(op, "tf.Sqrt")),
     real!("square", "Square"),
     stored!("bitcast", "Bitcast"),
     stored!("cast", "Cast"),
@@ -40,8 +44,16 @@ pub const OPS: &[Lowering] = &[
     one("mul", multiply),
     real!("add_n", "AddN"),
     real!("atan2", "Atan2"),
-    real!("div", "Div"),
-    real!("floor_div", "FloorDiv"),
+    many("div", |op| {
+        if let Some(divisor) = op.inputs::<2>()?[1].steps() {
+            op.check_divisor(divisor.centered());
+        }
+        op.on_reals("tf.Div")
+    }),
+    many("floor_div", |op| {
+        op.check_divisor(op.inputs::<2>()?[1].real());
+        op.on_reals("tf.FloorDiv")
+    }),
     real!("floor_mod", "FloorMod"),
     real!("pow", "Pow"),
     real!("squared_difference", "SquaredDifference"),
@@ -75,6 +87,16 @@ pub const OPS: &[Lowering] = &[
 fn clamp<'b>(op: &Source<'b>, activation: Activation) -> Result<Tensor<'b>> {
     let [x] = op.inputs()?;
     Ok(requantize(x, op.result_quantization()?, activation))
+}
+
+/// The root of a negative float is NaN, which no quantized result can hold.
+fn root<'b>(op: &Source<'b>, tensorflow: &str) -> Result<Tensors<'b>> {
+    let [x] = op.inputs()?;
+    if let Some(x) = x.steps().filter(|x| i128::from(x.zero) > x.stored.element().integer_range().0)
+    {
+        op.check(x.stored.ge(x.zero), "a quantized number is negative, so it has no root", &[]);
+    }
+    op.on_reals(tensorflow)
 }
 
 fn add<'b>(op: &Source<'b>, sign: f64, tensorflow: &str) -> Result<Tensor<'b>> {

@@ -29,7 +29,14 @@ pub const OPS: &[Lowering] = &[
     }),
     real!("l2_pool_2d", |op, [x]| window::average(x * x, &pooling(op, x)?).sqrt()),
     one("reduce_window", reduce_window),
-    real!("softmax", |op, [x]| activation::softmax(x * op.float_or("beta", 1.0)?, last_axis(x)?)),
+    real!("softmax", |op, [x]| {
+        let (beta, last) = (op.float_or("beta", 1.0)?, last_axis(x)?);
+        // Only a factor above 1 can make a finite score overflow.
+        activation::softmax(
+            if beta > 1.0 { activation::less_maximum(x, last) } else { x } * beta,
+            last,
+        )
+    }),
     real!("log_softmax", "LogSoftmax"),
     real!("l2_normalization", |op, [x]| {
         let last = last_axis(x)?;

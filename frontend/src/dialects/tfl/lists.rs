@@ -2,11 +2,11 @@
 //! how Keras's recurrent layers collect their outputs. The two slices have no static shape, so they
 //! are passed on as handles, and their concatenation becomes an update in place.
 
-use hlo::ops::Binary;
 use hlo::{Result, Tensor};
 
-use crate::dialects::tf::slicing::component;
+use crate::dialects::tf::slicing::{check_start, component};
 use crate::lower::{Object, Source, objects::Cut};
+use crate::math::affine;
 
 pub fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let operands = op.inputs()?.map(|input| input.stored);
@@ -49,13 +49,14 @@ pub fn write<'b>(op: &Source<'b>) -> Option<Tensor<'b>> {
         _ => None,
     };
     let ((list, start), (same_list, end)) = (side(head, true)?, side(tail, false)?);
-    let (Binary::Add, [base, count]) = end.as_op()? else { return None };
     let fits = list == same_list
-        && base == start
-        && op.const_size(count, "").ok() == Some(rows.dim(0))
+        && affine::constant(end - start) == Some(rows.dim(0) as i64)
         && rows.dims().get(1..) == list.dims().get(1..)
         && op.operand_types().all(|ty| op.result_quantization().ok() == Some(ty.quantization()));
     let mut starts = vec![start.full_like(0); list.rank()];
     starts[0] = start;
-    fits.then(|| list.dynamic_update_slice(rows, &starts))
+    fits.then(|| {
+        check_start(op, list, 0, start, rows.dim(0));
+        list.dynamic_update_slice(rows, &starts)
+    })
 }

@@ -56,8 +56,6 @@ const REFUSED: &[Lowering] = &[
     refused("custom_tf", "custom and Flex ops have their code outside the model"),
     refused("delegate", "it was compiled for an accelerator"),
     refused("embedding_lookup_sparse", DATA_DEPENDENT),
-    refused("unique", DATA_DEPENDENT),
-    refused("where", DATA_DEPENDENT),
     refused("hashtable", TABLE),
     refused("hashtable_find", TABLE),
     refused("hashtable_import", TABLE),

@@ -1,12 +1,12 @@
 //! Ops that make, move and pick elements. Quantized ones keep their stored integers.
 
-use hlo::ElementType::I32;
-use hlo::ops::{Binary, Padding};
-use hlo::{Error, Literal, Result, Tensor, Type, require};
+use hlo::ops::Padding;
+use hlo::{Error, Literal, Result, Tensor, Type};
 
 use super::values::{Activation, Value, present, requantize};
 use super::{Lowering, lists, many, one};
-use crate::dialects::tf::arguments::{axis, components, of_rank};
+use crate::dialects::tf::arguments::{axis, components};
+use crate::dialects::tf::indexing::checked_gather;
 use crate::lower::{Source, Tensors};
 use crate::math::{indexing, rearrange};
 use crate::source::Quantization;
@@ -47,7 +47,9 @@ pub const OPS: &[Lowering] = &[
     stored!("unsorted_segment_min", "UnsortedSegmentMin"),
     stored!("unsorted_segment_prod", "UnsortedSegmentProd"),
     stored!("unsorted_segment_sum", "UnsortedSegmentSum"),
-    one("segment_sum", segment_sum),
+    stored!("segment_sum", "SegmentSum"),
+    stored!("unique", "Unique"),
+    stored!("where", "Where"),
     one("reshape", reshape),
     one("concatenation", concatenate),
     many("pack", |op| op.lower_as("tf.Pack", &op.aligned_inputs()?)),
@@ -139,7 +141,8 @@ fn gather<'b>(
     batch: usize,
 ) -> Result<Tensor<'b>> {
     let pick = |x| indexing::gather(x, indices, axis, batch);
-    let (picked, element) = (pick(table.stored)?, op.result_element()?);
+    let (picked, element) =
+        (checked_gather(op, table.stored, indices, axis, batch)?, op.result_element()?);
     let Some(quantization) = table.quantization.filter(|_| element.is_float()) else {
         return Ok(picked.convert(element));
     };
@@ -155,16 +158,4 @@ fn gather<'b>(
         steps = steps - parameter(zero_points.iter().map(|&zero| zero as f64).collect())?;
     }
     Ok(steps * parameter(scales.clone())?)
-}
-
-/// The last segment's number decides the size of the result.
-fn segment_sum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let [x, segments] = op.inputs()?.map(|input| input.stored);
-    let segments = of_rank(segments, 1, "the segments")?.convert(I32);
-    require!(x.rank() > 0, "expected a tensor with rows, found {}", x.ty());
-    let last = op.constant(segments, "the segments")?.i128s().max();
-    let mut dims = x.dims();
-    dims[0] = last.map_or(0, |last| (last + 1).max(0) as usize);
-    let zeros = op.builder.zeros(&x.ty().with_dims(&dims));
-    indexing::scatter_rows(zeros, segments, x, Some(Binary::Add))
 }

@@ -5,7 +5,7 @@ use hlo::{Error, Result, Tensor, require};
 use super::value::{self, Item, Known};
 use super::{Use, attribute_name};
 use crate::dialects::{self, Rule};
-use crate::lower::{Frame, Scope, Source, Tensors};
+use crate::lower::{Scope, Source, Tensors};
 use crate::source::{Attributes, Function, Op, Type, Value};
 use crate::tfr::{Port, Role, Signature};
 
@@ -124,7 +124,7 @@ impl Use<'_> {
             location,
         };
         let operands = operands.iter().map(|operand| scope.builder.tensor(operand.value)).collect();
-        let frame = Frame::new(self.frame.context, &function);
+        let frame = self.frame.callee(self.site, &function);
         let results = Source::new(&frame, scope, &op, operands).lower(lowering);
         scope.builder.status()?;
         Ok(results?.iter().map(|result| scope.builder.tensor(result.value)).collect())

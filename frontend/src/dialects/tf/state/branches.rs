@@ -80,7 +80,8 @@ fn choose<'b>(op: &Source<'b>, index: Tensor<'b>, bodies: &[Body]) -> Result<Ten
 /// The cell of `outer` that gets what each of some branches yields.
 fn join(outer: &Scope, yielded: &[(&Scope, Tensor)]) -> Result<Cell> {
     let object = |&(scope, x): &(&Scope, Tensor)| scope.object(x);
-    let has_value = |branch: &(_, _)| !matches!(object(branch), Some(Object::Opaque));
+    let has_value =
+        |branch: &(_, _)| !matches!(object(branch), Some(Object::Opaque | Object::Text(_)));
     let yielded = &Vec::from_iter(yielded.iter().copied().filter(has_value))[..];
     let Some(&(first_scope, first)) = yielded.first() else {
         return Ok(outer.keep(Some(outer.handle(Object::Opaque))));

@@ -19,8 +19,7 @@ pub const OPS: &[Lowering] = &[
     call("BatchFunction"),
     terminator("Yield"),
     on_handles("NoOp", nothing),
-    // XLA drops these too.
-    on_handles("Assert", nothing),
+    // Nothing is printed.
     on_handles("PrintV2", nothing),
     on_handles("StringFormat", |op| only(op.scope.handle(Object::Opaque))),
     on_handles("Print", |op| only(op.first_and_rest()?.0)),

@@ -111,7 +111,7 @@ fn reduce<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let carried = |x| Ok(outer.cell(Origin::Cell(outer.keep(Some(outer.value(x)?)))));
     let state = initial.iter().copied().map(carried).collect::<Result<Vec<_>>>()?;
     let counter = carried(op.builder.integer(I64, 0))?;
-    let last = outer.repeat_while(|before, inside| {
+    let repetition = outer.repeat_while(|before, inside| {
         let position = read(inside, &[counter])[0];
         let row = |x: Tensor<'_>| {
             let (mut sizes, mut starts) = (x.dims(), vec![position.full_like(0); x.rank()]);
@@ -133,6 +133,6 @@ fn reduce<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         inside.write(counter, position + 1);
         Ok(read(before, &[counter])[0].lt(count))
     })?;
-    last.into_iter().for_each(|(cell, value)| outer.write(cell, value));
+    repetition.add()?.into_iter().for_each(|(cell, value)| outer.write(cell, value));
     Ok(read(outer, &state))
 }

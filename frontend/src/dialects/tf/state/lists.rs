@@ -1,6 +1,6 @@
 //! TensorLists, and the TensorArrays of TensorFlow 1, whose flow value stands for their contents.
 //!
-//! An item that was never set is zeros. An index out of range is clamped, as XLA clamps it.
+//! An item that was never set is zeros. An index out of range is an error, or else is clamped.
 
 use hlo::ElementType::{I32, I64};
 use hlo::ops::Padding;
@@ -9,7 +9,7 @@ use hlo::{ElementType, Error, Literal, Result, Tensor, Type, require};
 use super::{Lowering, expected, on_handles, only};
 use crate::limits;
 use crate::lower::{Cell, Items, Length, List, Object, Scope, Source, Tensors};
-use crate::math::indexing::scatter_rows;
+use crate::math::indexing::{self, scatter_rows};
 use crate::source::{Attribute, Element, Integers, sizes};
 
 pub const UNKNOWN_ITEMS: &str =
@@ -30,7 +30,7 @@ pub const OPS: &[Lowering] = &[
     on_handles("TensorListFromTensor", |op| yields(op, from_tensor(op, op.operands::<2>()?[0])?)),
     on_handles("TensorListGetItem", |op| {
         let [list, index, shape] = op.operands()?;
-        only(get(op, &list_of(op, list)?.shaped(declared_shape(op, shape)), index)?)
+        only(read(op, &list_of(op, list)?.shaped(declared_shape(op, shape)), index)?)
     }),
     on_handles("TensorListSetItem", |op| {
         let [list, index, item] = op.operands()?;
@@ -38,17 +38,23 @@ pub const OPS: &[Lowering] = &[
         if op.flag_or("resize_if_index_out_of_bounds", false)? {
             list = reaching(op, list, index)?;
         }
-        yields(op, set(op, list, index, item)?)
+        yields(op, write(op, list, index, item)?)
     }),
     on_handles("TensorListPushBack", push),
     on_handles("TensorListPopBack", pop),
     on_handles("TensorListStack", |op| {
         let [list, shape] = op.operands()?;
         let mut list = list_of(op, list)?.shaped(declared_shape(op, shape));
-        if let (Length::Varying(_), Ok(length)) =
-            (list.length, op.integer_or("num_elements", -1)?.try_into())
-        {
-            list.length = Length::Known(length);
+        if let Ok(length) = usize::try_from(op.integer_or("num_elements", -1)?) {
+            let found = list.len(op.scope);
+            op.check(
+                found.eq(length),
+                format!("expected a list of {length}, found {{}} items"),
+                &[found],
+            );
+            if let Length::Varying(_) = list.length {
+                list.length = Length::Known(length);
+            }
         }
         only(stack(op, &list)?)
     }),
@@ -110,11 +116,11 @@ pub const ARRAYS: &[Lowering] = &[
     }),
     on_handles("TensorArrayReadV3", |op| {
         let [_, index, flow] = op.operands()?;
-        only(get(op, &list_of(op, flow)?, index)?)
+        only(read(op, &list_of(op, flow)?, index)?)
     }),
     on_handles("TensorArrayWriteV3", |op| {
         let [_, index, item, flow] = op.operands()?;
-        yields(op, set(op, reaching(op, list_of(op, flow)?, index)?, index, item)?)
+        yields(op, write(op, reaching(op, list_of(op, flow)?, index)?, index, item)?)
     }),
     on_handles("TensorArrayGatherV3", |op| {
         let [_, indices, flow] = op.operands()?;
@@ -266,28 +272,32 @@ fn from_tensor<'b>(op: &Source<'b>, x: Tensor<'b>) -> Result<List> {
     Ok(reserved(op, None, x.dim(0))?.holding(op.scope.keep(Some(x))))
 }
 
+fn check_indices<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Result<()> {
+    op.check_ranges("list index", op.scope.value(indices)?, list.len(op.scope));
+    Ok(())
+}
+
 /// Where an item starts in the buffer.
-fn starts<'b>(
-    op: &Source<'b>,
-    list: &List,
-    index: Tensor<'b>,
-    rank: usize,
-) -> Result<Vec<Tensor<'b>>> {
+fn starts<'b>(op: &Source<'b>, index: Tensor<'b>, rank: usize) -> Result<Vec<Tensor<'b>>> {
     let index = op.scope.value(index)?;
     require!(
         index.len() == 1 && index.element().is_integer(),
         "expected an index, found {}",
         index.ty()
     );
-    if let Some(known) =
-        op.scope.shape_value(index).filter(|_| list.in_loop.is_none() && !op.is_in_region())
-    {
-        let (index, count) = (known.i128(0), list.capacity);
-        require!((0..count as i128).contains(&index), "a list of {count} has no item {index}");
-    }
     let mut starts = vec![op.builder.integer(index.element(), 0); rank];
     starts[0] = index.reshape(&[]);
     Ok(starts)
+}
+
+fn read<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>> {
+    check_indices(op, list, index)?;
+    get(op, list, index)
+}
+
+fn write<'b>(op: &Source<'b>, list: List, index: Tensor<'b>, item: Tensor<'b>) -> Result<List> {
+    check_indices(op, &list, index)?;
+    set(op, list, index, item)
 }
 
 fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>> {
@@ -295,7 +305,7 @@ fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>
         return Ok(op.builder.constant(item.clone()));
     }
     let buffer = list.buffer(op.scope)?;
-    let (mut sizes, starts) = (buffer.dims(), starts(op, list, index, buffer.rank())?);
+    let (mut sizes, starts) = (buffer.dims(), starts(op, index, buffer.rank())?);
     sizes[0] = 1;
     Ok(match list.capacity {
         0 => op.builder.zeros(&buffer.ty().with_dims(&sizes[1..])),
@@ -306,7 +316,7 @@ fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>
 fn set<'b>(op: &Source<'b>, list: List, index: Tensor<'b>, item: Tensor<'b>) -> Result<List> {
     let item = op.scope.value(item)?;
     let mut buffer = list.contents(op.scope, &item.ty())?;
-    let starts = starts(op, &list, index, buffer.rank())?;
+    let starts = starts(op, index, buffer.rank())?;
     if list.capacity > 0 {
         buffer = buffer.dynamic_update_slice(item.insert_axis(0), &starts);
     }
@@ -343,7 +353,10 @@ fn push<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         Length::Varying(_) => (Length::Varying(op.scope.keep(Some(end + 1))), list.capacity + 1),
     };
     match &mut list.in_loop {
-        _ if list.is_bounded => {}
+        _ if list.is_bounded => {
+            let message = format!("the list is full: it may have {} items", list.capacity);
+            op.check(end.lt(list.capacity), message, &[]);
+        }
         Some(usage) => usage.grows = true,
         None => list = list.resized(op.scope, most.max(list.capacity)),
     }
@@ -355,6 +368,7 @@ fn pop<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [list, shape] = op.operands()?;
     let mut list = list_of(op, list)?.shaped(declared_shape(op, shape));
     let last = list.len(op.scope) - 1;
+    op.check(last.ge(0), "the list is empty, so it has no last item", &[]);
     let item = get(op, &list, last)?;
     list.length = match list.length {
         Length::Known(length) => Length::Known(length.saturating_sub(1)),
@@ -400,10 +414,12 @@ fn is_whole(op: &Source, list: &List, indices: Tensor) -> bool {
 
 fn gather<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Result<Tensors<'b>> {
     let buffer = list.buffer(op.scope)?;
-    match is_whole(op, list, indices) {
-        true => only(buffer),
-        false => op.lower_as("tf.GatherV2", &[buffer, indices, op.builder.integer(I32, 0)]),
-    }
+    check_indices(op, list, indices)?;
+    only(if is_whole(op, list, indices) {
+        buffer
+    } else {
+        indexing::gather(buffer, indices, 0, 0)?
+    })
 }
 
 fn scatter<'b>(
@@ -417,6 +433,7 @@ fn scatter<'b>(
         items.rank() > 0 && indices.dims()[..] == [items.dim(0)],
         "expected an item for each index"
     );
+    check_indices(op, &list, indices)?;
     let buffer = list.contents(op.scope, &items.ty().with_dims(&items.dims()[1..]))?;
     let buffer = if is_whole(op, &list, indices) {
         items

@@ -87,7 +87,7 @@ fn while_loop<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         };
         let passed: Vec<_> = op.operands.iter().enumerate().map(pass).collect();
         let mut left = BTreeMap::new();
-        let last = outer.repeat_while(|before, inside| {
+        let repetition = outer.repeat_while(|before, inside| {
             let verdict = condition.run(op, before, arguments(outer, before, &passed))?;
             require!(verdict.len() == 1, "expected one result from the condition");
             left =
@@ -95,18 +95,24 @@ fn while_loop<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
             truth(op, before, verdict[0])
         })?;
 
-        let (mut holds, mut lists) = (true, BTreeMap::new());
-        for (position, list) in &mut assumed {
-            let Passed::List(carried) = &passed[*position] else { unreachable!("it was assumed") };
-            match revise(outer, list, carried, &left[position], &last)? {
-                Some(result) => drop(lists.insert(*position, result)),
-                None => holds = false,
+        let has_lists = !assumed.is_empty();
+        let mut revised = |last: &BTreeMap<Cell, Tensor>| {
+            let mut lists = Vec::new();
+            for (&position, list) in &mut assumed {
+                let Passed::List(carried) = &passed[position] else {
+                    unreachable!("it was assumed")
+                };
+                let result = revise(outer, list, carried, &left[&position], last)?;
+                lists.push(result.map(|result| (position, result)));
             }
-        }
-        if !holds {
+            Ok::<Option<BTreeMap<_, _>>, Error>(lists.into_iter().collect())
+        };
+        if has_lists && revised(&repetition.rehearse()?)?.is_none() {
             op.frame.context.count_retry()?;
             continue;
         }
+        let last = repetition.add()?;
+        let mut lists = revised(&last)?.expect("the rehearsal has shown that the assumptions hold");
         last.iter().for_each(|(&cell, &value)| outer.write(cell, value));
         let result = |(position, passed): (usize, &Passed<'b>)| match *passed {
             Passed::Fixed(operand) => Some(operand),
@@ -150,7 +156,8 @@ fn step<'s>(
         match (passed, scope.object(result)) {
             (Passed::Fixed(operand), found) => {
                 require!(
-                    operand.ty() == result.ty() || matches!(found, Some(Object::Opaque)),
+                    operand.ty() == result.ty()
+                        || matches!(found, Some(Object::Opaque | Object::Text(_))),
                     "a loop that replaces {} is not supported",
                     scope.object(*operand).map_or("a fixed value", |object| object.describe())
                 );

@@ -1,5 +1,6 @@
 //! The ops that take functions, regions, or values other than tensors.
 
+mod assertions;
 mod branches;
 mod calls;
 mod datasets;
@@ -16,6 +17,7 @@ use crate::lower::{Object, Scope, Source, Tensors};
 use crate::source::{self, Attribute};
 
 pub const TABLES: &[&[Lowering]] = &[
+    assertions::OPS,
     branches::OPS,
     calls::OPS,
     datasets::OPS,
@@ -46,8 +48,13 @@ fn only(tensor: Tensor) -> Result<Tensors> {
 pub fn resolve_handles<'b>(op: &mut Source<'b>) -> Result<Option<Tensors<'b>>> {
     let scope = op.scope;
     let name = op.op.name.strip_prefix("tf.").unwrap_or_default();
-    if name == "Const" && matches!(op.get("value"), Some(Attribute::Opaque(_))) {
-        return only(scope.handle(Object::Opaque)).map(Some);
+    let not_numbers = match op.get("value").filter(|_| name == "Const") {
+        Some(Attribute::String(text)) => Some(Object::Text(String::from_utf8_lossy(text).into())),
+        Some(Attribute::Opaque(_)) => Some(Object::Opaque),
+        _ => None,
+    };
+    if let Some(object) = not_numbers {
+        return only(scope.handle(object)).map(Some);
     }
     let Some(object) = op.operands.iter().find_map(|&operand| scope.object(operand)) else {
         return Ok(None);
@@ -92,8 +99,8 @@ fn expected(what: &str, found: Option<Object>) -> Error {
 /// A scalar is true unless it is zero, and any other tensor unless it is empty. TFLite takes any
 /// tensor of one element for a scalar.
 fn truth<'s>(op: &Source, scope: &'s Scope, x: Tensor<'s>) -> Result<Tensor<'s>> {
-    let is_tflite = op.op.name.starts_with("tfl.")
-        || op.frame.context.module.attributes.get("tfl.schema_version").is_some();
+    let is_tflite =
+        op.is_tflite() || op.frame.context.module.attributes.get("tfl.schema_version").is_some();
     let x = scope.value(x)?;
     Ok(match if is_tflite { x.reshape(&[]) } else { x } {
         x if x.rank() > 0 => scope.builder.integer(ElementType::Bool, (!x.is_empty()).into()),
@@ -119,7 +126,7 @@ impl<'b> Body<'b> {
         scope.builder.set_location(op.op.location);
         let results = match self {
             Self::Region(region) => op.frame.run(scope, region, arguments),
-            Self::Function(function) => op.frame.context.call(scope, function, arguments),
+            Self::Function(function) => op.frame.call(scope, op.op, function, arguments),
         };
         scope.builder.set_location(op.op.location);
         results

@@ -41,6 +41,8 @@ optimizers! {
         [x - g * rate / (squares.sqrt() + epsilon), squares]
     },
     "ProximalAdagrad" => |op, [x, squares, rate, l1, l2, g]| {
+        op.check(rate.gt(0), "the learning rate {} is not positive", &[rate]);
+        op.check(l1.ge(0) & l2.ge(0), "the regularization {} or {} is negative", &[l1, l2]);
         let squares = squares + g * g;
         [proximal(x, rate * squares.rsqrt(), l1, l2, g), squares]
     },

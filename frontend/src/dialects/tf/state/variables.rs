@@ -130,5 +130,9 @@ fn update_as<'b>(op: &Source<'b>, name: &str) -> Result<Tensors<'b>> {
 
 fn scatter<'b>(op: &Source<'b>, combine: Option<Binary>) -> Result<Tensors<'b>> {
     let [old, indices, rows] = exactly(op)?;
+    op.check_range("index", indices, old.dim(0));
+    if combine == Some(Binary::Divide) {
+        op.check_divisor(rows);
+    }
     update(op, &[scatter_rows(old, indices, rows, combine)?])
 }

@@ -1,0 +1,48 @@
+//! The ops whose whole job is to raise an error.
+
+use hlo::ops::Check;
+use hlo::{Result, Tensor, require};
+
+use super::{Lowering, on_handles};
+use crate::lower::{Object, Source, Tensors};
+
+pub const OPS: &[Lowering] = &[
+    on_handles("Assert", assert),
+    formula!("CheckNumerics", |op, [x]| finite(op, x)?),
+    formula!("CheckNumericsV2", |op, [x]| finite(op, x)?),
+];
+
+/// A model's own text, as part of a message of one line.
+fn quoted(text: &str) -> String {
+    Check::escape(&text.replace(char::is_control, " "))
+}
+
+/// The message has the data that are constant strings, and the first few numbers.
+fn assert<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let (condition, data) = op.first_and_rest()?;
+    let condition = op.scope.value(condition)?;
+    require!(condition.len() == 1, "expected a scalar condition, found {}", condition.ty());
+    let most = usize::try_from(op.integer_or("summarize", 3)?).unwrap_or(usize::MAX);
+    let (mut items, mut shown) = (String::new(), Vec::new());
+    for &item in data {
+        let text = match op.scope.object(item) {
+            Some(Object::Text(text)) => quoted(&text),
+            None if !item.element().is_complex() => {
+                let count = item.len().min(most).min(Check::MOST_SHOWN - shown.len());
+                shown.extend((0..count).map(|i| item.reshape(&[item.len()]).index_axis(0, i)));
+                vec!["{}"; count].join(" ") + if count < item.len() { "..." } else { "" }
+            }
+            _ => continue,
+        };
+        items += &format!("{} [{text}]", if items.is_empty() { ":" } else { "" });
+    }
+    op.check(condition, format!("assertion failed{items}"), &shown);
+    Ok(Tensors::new())
+}
+
+fn finite<'b>(op: &Source<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
+    let label = quoted(op.text_or("message", "")?);
+    let message = format!("{label}: the tensor has NaN or infinite values, such as {{}}");
+    op.check(x.is_finite(), message.trim_start_matches(": "), &[x]);
+    Ok(x)
+}
