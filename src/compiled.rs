@@ -16,14 +16,16 @@ pub(crate) struct Unloaded {
     pub pool: Arc<Pool>,
     pub document: Arc<Document>,
     pub donations: Arc<[(usize, usize)]>,
+    pub result_names: Vec<Option<String>>,
 }
 
 impl Unloaded {
     pub fn load(self, library: &Library) -> Result<Compiled> {
-        let Self { program, parameters, pool, document, donations, .. } = self;
+        let Self { program, parameters, pool, document, donations, result_names, .. } = self;
         let model = runtime::Model::load(program, parameters, library, pool);
         let model = model.map_err(|error| document.error(error))?;
-        Ok(Compiled { model, document: Some(document), donations })
+        let result_names = one_for_each(&model, result_names);
+        Ok(Compiled { model, document: Some(document), donations, result_names })
     }
 }
 
@@ -35,12 +37,21 @@ pub struct Compiled {
     /// A shared library has none.
     document: Option<Arc<Document>>,
     donations: Arc<[(usize, usize)]>,
+    result_names: Arc<[Option<String>]>,
+}
+
+/// The last values of resources follow the results that a model declares, and have no names.
+fn one_for_each(model: &runtime::Model, mut names: Vec<Option<String>>) -> Arc<[Option<String>]> {
+    names.resize(model.results().len(), None);
+    names.into()
 }
 
 impl Compiled {
     pub(crate) fn from_object(object: &SharedObject, options: &Options) -> Result<Self> {
         let model = object.load(&options.library, options.threads)?;
-        Ok(Self { model, document: None, donations: object.description().donations().collect() })
+        let result_names = one_for_each(&model, object.description().result_names.clone());
+        let donations = object.description().donations().collect();
+        Ok(Self { model, document: None, donations, result_names })
     }
 
     /// The types that each call's arguments must have.
@@ -53,12 +64,22 @@ impl Compiled {
         self.model.results()
     }
 
+    /// What the model calls each result, if anything. No two names are equal.
+    pub fn result_names(&self) -> &[Option<String>] {
+        &self.result_names
+    }
+
+    /// Where the result of this name is among those of a call.
+    pub fn result_position(&self, name: &str) -> Option<usize> {
+        self.result_names.iter().position(|own| own.as_deref() == Some(name))
+    }
+
     /// Pairs of an argument that the model donates and the result that takes its place.
     pub fn donations(&self) -> &[(usize, usize)] {
         &self.donations
     }
 
-    /// Whether the model assigns variables, and so can be called only through an instance.
+    /// Whether the model assigns variables or has stateful random ops, and so can be called only through an instance.
     pub fn is_stateful(&self) -> bool {
         self.model.is_stateful()
     }

@@ -6,7 +6,7 @@ use std::path::Path;
 use bytes::Bytes;
 use encoding_rs::UTF_8;
 use frontend::source::Module;
-use frontend::{bytecode, jax, text, tflite};
+use frontend::{bytecode, jax, text, tflite, xla};
 use hlo::Location;
 
 use crate::error::{Diagnostic, Place};
@@ -35,6 +35,7 @@ const MISTAKEN: &[(&[&[u8]], &str)] = &[
 enum Format {
     MlirText,
     HloText,
+    HloProto,
     Bytecode,
     JaxExport,
     TensorFlow,
@@ -53,6 +54,7 @@ impl Document {
         let (format, contents) = match contents {
             _ if contents.starts_with(bytecode::MAGIC) => (Format::Bytecode, contents),
             _ if tflite::is_model(&contents) => (Format::TfLite, contents),
+            _ if xla::proto::is_hlo(&contents) => (Format::HloProto, contents),
             _ if jax::is_export(&contents) => (Format::JaxExport, contents),
             _ => {
                 let contents = as_utf8(contents)
@@ -77,7 +79,7 @@ impl Document {
             }
             Err(error) => return Err(Error::new(format!("{name}: cannot read: {error}"))),
         };
-        match Graph::detect(&file, &contents) {
+        match Graph::detect(&file, &contents).filter(|_| !xla::proto::is_hlo(&contents)) {
             Some(graph) => {
                 Ok(Self { name, format: Format::TensorFlow, contents, graph: Some(graph) })
             }
@@ -123,6 +125,7 @@ impl Document {
         match self.format {
             Format::MlirText => "MLIR text",
             Format::HloText => "HLO text",
+            Format::HloProto => "HLO protocol buffer",
             Format::Bytecode => "MLIR bytecode",
             Format::JaxExport => "jax.export",
             Format::TensorFlow => "TensorFlow",
@@ -142,6 +145,7 @@ impl Document {
             Format::TensorFlow => unreachable!("it has a graph"),
             Format::MlirText => text::parse(self.text()),
             Format::HloText => text::xla::parse(self.text()),
+            Format::HloProto => xla::proto::parse(&self.contents),
             Format::Bytecode => bytecode::parse(&self.contents),
             Format::TfLite => tflite::parse(&self.contents, selection.entry.as_deref()),
             Format::JaxExport => jax::parse(&self.contents),
@@ -194,6 +198,7 @@ impl Document {
                 self.graph.as_ref().and_then(|graph| graph.describe(location))
             }
             (Format::TfLite, _) => tflite::describe(&self.contents, location),
+            (Format::HloProto, _) => xla::proto::describe(&self.contents, location),
             (Format::Bytecode, _) => bytecode::describe(&self.contents, location),
             (Format::JaxExport, _) => jax::artifact(&self.contents)
                 .ok()
@@ -228,7 +233,7 @@ pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
         start if let Some(advice) = mistaken(start) => advice,
         start if UTF_8.decode(start).0.contains('\0') => {
             "unrecognized format: this binary data is not a model, or is truncated; expected MLIR \
-             text or bytecode, HLO text, a SavedModel, a GraphDef, a .tflite file, or a file of \
+             text or bytecode, HLO, a SavedModel, a GraphDef, a .tflite file, or a file of \
              jax.export"
         }
         _ => {

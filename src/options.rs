@@ -37,6 +37,9 @@ pub struct Options {
     pub fast_math: bool,
     /// Keeps dots and convolutions from being restructured in ways that change their rounding.
     pub exact_contractions: bool,
+    /// Seeds the random ops that have no seed of their own, so that each instance draws the same
+    /// series. By default the system seeds each call.
+    pub seed: Option<u64>,
     /// Whether ops on constants may be evaluated while compiling.
     pub(crate) fold_constants: bool,
     /// The functions that custom calls name.
@@ -54,6 +57,7 @@ impl Default for Options {
             wide_vectors: true,
             fast_math: false,
             exact_contractions: false,
+            seed: None,
             fold_constants: true,
             library: Library::default(),
             profile: false,

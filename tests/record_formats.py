@@ -72,6 +72,28 @@ def plain_bytecode(text: str, version: int) -> bytes:
         return file.getvalue()
 
 
+def elements(x: Tree) -> Tree:
+    """A constant of each kind that a protocol buffer stores in a way of its own."""
+    types = [bool, np.int8, np.uint16, np.int32, np.uint32, np.float16, jnp.bfloat16, np.complex64]
+    table = np.array([[1, 0, -3], [0, 70, 5]])
+    sums = [jnp.abs(x.astype(ty) + table.astype(ty)).astype(float) for ty in types]
+    steps = lax.composite(lambda x, steps: x + steps, name="own.add")(x, steps=2)
+    lower = lax.linalg.triangular_solve(x.T @ x + 9, x, lower=True, transpose_a=True)
+    pooled = jax.grad(
+        lambda x: lax.reduce_window(x, -np.inf, lax.max, (2, 2), (1, 1), "SAME").sum()
+    )
+    return sum(sums), steps, lower, pooled(x), lax.reduce_precision(x[::-1], 5, 2), jnp.sinh(x)
+
+
+def write_protos(folder: Path, lowered: jax.stages.Lowered) -> None:
+    """An HloModuleProto, and the HloProto around it."""
+    module = lowered.compiler_ir("hlo").as_serialized_hlo_module_proto()
+    (folder / "module.hlo.pb").write_bytes(module)
+    # The module is the first field. Its length is written seven bits to a byte.
+    length = [len(module) >> shift & 127 | 128 * (shift < 14) for shift in (0, 7, 14)]
+    (folder / "dump.hlo.pb").write_bytes(bytes([10, *length]) + module)
+
+
 def main() -> None:
     jax.config.update("jax_hlo_source_file_canonicalization_regex", ".*/")
     jax.config.update("jax_traceback_in_locations_limit", 1)
@@ -87,6 +109,7 @@ def main() -> None:
     shapes = export.symbolic_args_specs(arguments, ("batch, ...", "rows"))
     (folder / "open.jaxexport").write_bytes(export.export(jax.jit(network))(*shapes).serialize())
     (folder / "lowered.hlo").write_text(lowered.as_text(dialect="hlo"))
+    write_protos(folder, lowered)
 
     arguments = normal(4, 4), np.arange(4, dtype=np.uint32)
     folder, lowered = record("library", library, *arguments), jax.jit(library).lower(*arguments)
@@ -95,6 +118,8 @@ def main() -> None:
     (folder / "plain.mlirbc").write_bytes(plain_bytecode(lowered.as_text(), 6))
     (folder / "lowered.hlo").write_text(lowered.as_text(dialect="hlo"))
     (folder / "optimized.hlo").write_text(lowered.compile().as_text())
+    (optimized,) = lowered.compile().runtime_executable().hlo_modules()
+    (folder / "optimized.hlo.pb").write_bytes(optimized.as_serialized_hlo_module_proto())
 
     arguments = {"b": normal(2), "a": normal(3)}, np.zeros((2, 5), np.int8), normal(3)
     exported = export.export(jax.jit(trees), platforms=("tpu", "cpu", "cuda"))(*arguments)
@@ -129,6 +154,11 @@ def main() -> None:
     """
     folder = record("resource", lambda x: x + jnp.arange(1, 3), x)
     (folder / "plain.mlirbc").write_bytes(plain_bytecode(text, 6))
+
+    x = np.abs(normal(2, 3)) * 4
+    folder, lowered = record("elements", elements, x), jax.jit(elements).lower(x)
+    (folder / "lowered.hlo").write_text(lowered.as_text(dialect="hlo"))
+    write_protos(folder, lowered)
 
 
 if __name__ == "__main__":

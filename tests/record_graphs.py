@@ -168,6 +168,90 @@ def reference_variables() -> None:
         save("reference_variables", "model", [x], [session.run(fetch, {feed: x})])
 
 
+def loaded_result(name: str, tags: list[str], x: np.ndarray) -> None:
+    """Records what TensorFlow's own loader makes of a SavedModel with the tensors `x` and `y`."""
+    with tf.Graph().as_default(), v1.Session() as session:
+        v1.saved_model.load(session, tags, str(FOLDER / name / "model"))
+        save(name, "model", [x], [session.run("y:0", {"x:0": x})])
+
+
+def init_op() -> None:
+    """It changes a restored variable, gives two others their only values, and fills a table."""
+    folder = FOLDER / "init_op" / "model"
+    with tf.Graph().as_default(), v1.Session() as session:
+        x, local = v1.placeholder(tf.float32, [3], "x"), [v1.GraphKeys.LOCAL_VARIABLES]
+        gain, factor = v1.Variable(floats(3)), v1.Variable(floats(3), use_resource=False)
+        noise = v1.Variable(tf.random.normal([3], seed=5), collections=local)
+        total = v1.Variable(floats(3), collections=local, use_resource=False)
+        tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["a"], [1]), 0)
+        y = tf.identity(x * gain + noise + v1.assign_add(total, x), "y")
+        session.run([gain.initializer, factor.initializer])
+        tables, change = v1.tables_initializer(), gain.assign(gain * factor)
+        builder = v1.saved_model.Builder(str(folder))
+        builder.add_meta_graph_and_variables(
+            session,
+            ["serve"],
+            {"serving_default": v1.saved_model.predict_signature_def({"x": x}, {"y": y})},
+            main_op=tf.group(v1.local_variables_initializer(), tables, change),
+        )
+        builder.save()
+    loaded_result("init_op", ["serve"], floats(3))
+
+
+def tags() -> None:
+    builder = v1.saved_model.Builder(str(FOLDER / "tags" / "model"))
+    for number, own in enumerate([["train"], ["serve", "tpu"], ["serve", "cpu"], ["eval"]]):
+        with tf.Graph().as_default(), v1.Session() as session:
+            x = v1.placeholder(tf.float32, [3], "x")
+            y = tf.add(x, float(number), "y")
+            signature = v1.saved_model.predict_signature_def({"x": x}, {"y": y})
+            if number == 0:
+                builder.add_meta_graph_and_variables(session, own, {"serving_default": signature})
+            else:
+                builder.add_meta_graph(own, {"serving_default": signature})
+    builder.save()
+    loaded_result("tags", ["serve", "cpu"], floats(3))
+
+
+def generator() -> None:
+    """The low word of the counter overflows. The results have more than ten numbered names."""
+    model, folder = tf.Module(), FOLDER / "generator" / "model"
+    model.random = random = tf.random.Generator.from_state([-1000, 7, 12345], "philox")
+
+    def draw(x: tf.Tensor) -> Sequence[tf.Tensor]:
+        own = {"resource": random.state.handle, "algorithm": 1}
+        results = [random.normal([3]) + x, random.uniform([2], 0, 99, tf.int32)]
+        results += [random.truncated_normal([5]), random.uniform_full_int([2], tf.int32)]
+        tf.raw_ops.RngSkip(delta=9, **own)
+        results += [
+            tf.raw_ops.StatefulUniform(shape=[3], dtype=tf.float64, **own),
+            tf.raw_ops.StatefulStandardNormalV2(shape=[3], **own),
+            tf.raw_ops.StatefulTruncatedNormal(shape=[3], **own),
+            tf.raw_ops.StatefulUniformFullInt(shape=[3], dtype=tf.int32, **own),
+            tf.raw_ops.StatefulUniformInt(shape=[3], minval=-5, maxval=50, **own),
+        ]
+        for _ in tf.range(3):
+            x = x * 0.5 + random.uniform([3])
+        return [*results, x, random.state[0] + 0]
+
+    x = floats(3)
+    traced = tf.function(draw).get_concrete_function(tf.TensorSpec([3]))
+    tf.saved_model.save(model, str(folder), traced)
+    (folder / "fingerprint.pb").unlink()
+    loaded = tf.saved_model.load(str(folder))
+    results = loaded.signatures["serving_default"](tf.constant(x))
+    save("generator", "model", [x], [results[name] for name in sorted(results)])
+
+
+def seeded_steps(x: tf.Tensor) -> tf.Tensor:
+    """Ops with seeds go on in their streams from step to step."""
+    for i in tf.range(5):
+        x = x * 0.5 + tf.random.normal([3], seed=3)
+        if i % 2 == 0:
+            x += tf.random.uniform([3], seed=4)
+    return x
+
+
 def main() -> None:
     shutil.rmtree(FOLDER, ignore_errors=True)
     function(loop_gradient, floats(4, 3), floats(3))
@@ -181,6 +265,10 @@ def main() -> None:
     dataflow(frames, floats(4, 2), np.array(3, np.int32))
     saved_model()
     reference_variables()
+    init_op()
+    tags()
+    generator()
+    function(seeded_steps, floats(3))
 
 
 if __name__ == "__main__":

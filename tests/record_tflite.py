@@ -17,6 +17,7 @@ import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from flatbuffers import flexbuffers
 from numpy.typing import ArrayLike
 
 FOLDER = Path(__file__).parent / "data" / "tflite"
@@ -129,8 +130,12 @@ class Graph:
         return bytes(builder.Output())
 
 
-def record(name: str, model: bytes, steps: int = 0) -> None:
-    kernels = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES
+def record(
+    name: str,
+    model: bytes,
+    steps: int = 0,
+    kernels: OpResolverType = OpResolverType.BUILTIN_WITHOUT_DEFAULT_DELEGATES,
+) -> None:
     interpreter = Interpreter(model_content=model, experimental_op_resolver_type=kernels)
     interpreter.allocate_tensors()
     tensors = {"steps": np.int32(steps)}
@@ -403,6 +408,46 @@ def stablehlo(g: Graph) -> None:
     )
 
 
+def mediapipe(g: Graph) -> None:
+    """LiteRT runs these only through XNNPACK, which takes every shape from the file."""
+
+    def custom(code: str, inputs: list[int], results: list[int], *options: int) -> None:
+        g.op("CUSTOM", inputs, results)
+        g.model.operatorCodes[-1].customCode = code
+        g.own.operators[-1].customOptions = list(np.array(options, np.int32).tobytes())
+
+    x = g.input([2, 3, 4, 2])
+    for padding, size, shape in [(1, 2, [6, 8]), (1, 3, [5, 8]), (1, 4, [6, 8]), (2, 3, [7, 9])]:
+        inputs = [x, g.weights(3, size, size, 2), g.weights(3)]
+        custom("Convolution2DTransposeBias", inputs, [g.tensor([2, *shape, 3])], padding, 2, 2)
+    x, (maxima, indices) = g.input([2, 4, 6, 3]), (g.tensor([2, 2, 3, 3]) for _ in range(2))
+    options = [2, 2, 2, 2, 2, 0, 0, 0, 0, 0]
+    custom("MaxPoolingWithArgmax2D", [x], [maxima, indices], *options)
+    custom("MaxUnpooling2D", [maxima, indices], [g.tensor([2, 4, 6, 3])], *options)
+
+
+def seeded(g: Graph) -> None:
+    for name in ["RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL"]:
+        g.op(name, [g.constant([2, 3])], F32, "Random", seed=7, seed2=11)
+    samples = [g.input([2, 9]), g.constant(3)]
+    g.op("MULTINOMIAL", samples, Type("int64"), "Random", seed=7, seed2=11)
+
+
+def composites(g: Graph) -> None:
+    """Each decomposition negates, so that a test can tell whether it has been taken."""
+    x, pair = g.input([4]), Graph(g)
+    pair.op("NEG", [pair.input([4])], [pair.tensor([4])])
+    pair.op("CAST", [pair.own.inputs[0]], [pair.tensor([4], I32)])
+    for attributes in [{"k": 4, "is_stable": True}, {"k": 4, "order": "rising"}]:
+        options = {"name": "chlo.top_k", "decomposition_subgraph_index": pair.number, "version": 1}
+        g.op("STABLEHLO_COMPOSITE", [x], [g.tensor([4]), g.tensor([4], I32)])
+        operator, packed = g.own.operators[-1], list(flexbuffers.Dumps(attributes))
+        operator.builtinOptions2Type = schema.BuiltinOptions2.StableHLOCompositeOptions
+        operator.builtinOptions2 = filled(
+            schema.StableHLOCompositeOptionsT(), composite_attributes=packed, **options
+        )
+
+
 def refused(g: Graph) -> None:
     x = g.input([3])
     for code, layer in [("FlexErf", "block/erf"), ("Sharpen", "head/sharpen")]:
@@ -455,7 +500,9 @@ def main() -> None:
         record(element, built(quantized(element)), steps=1)
     for convert in [appended, signatures, keras_sequences]:
         record(convert.__name__, convert())
-    for build in [refused, invalid_scale]:
+    record("mediapipe", built(mediapipe), kernels=OpResolverType.BUILTIN)
+    record("seeded", built(seeded))
+    for build in [refused, invalid_scale, composites]:
         (FOLDER / f"{build.__name__}.tflite").write_bytes(built(build))
 
 

@@ -14,10 +14,12 @@ pub mod jax;
 pub mod limits;
 mod lower;
 mod math;
+mod protobuf;
 pub mod source;
 pub mod tensorflow;
 pub mod text;
 pub mod tflite;
 pub mod tfr;
+pub mod xla;
 
 pub use lower::{Entry, Input, Lowered, Treatment, Variable};

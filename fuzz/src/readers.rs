@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use frontend::tensorflow::{Reader, Selection};
 use frontend::tfr::python;
-use frontend::{jax, text};
+use frontend::{jax, text, xla};
 use hlo::{Location, Result};
 
 use crate::checksums;
@@ -34,6 +34,11 @@ pub fn mlir(input: &[u8]) -> Result<()> {
 pub fn hlo(input: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(input);
     lower(text::xla::parse(&text), quote(&text))
+}
+
+pub fn hlo_proto(input: &[u8]) -> Result<()> {
+    let file = Bytes::copy_from_slice(input);
+    lower(xla::proto::parse(&file), |location| drop(xla::proto::describe(&file, location)))
 }
 
 pub fn bytecode(input: &[u8]) -> Result<()> {

@@ -50,6 +50,10 @@ pub fn hlo() -> Vec<Vec<u8>> {
     files("hlo")
 }
 
+pub fn hlo_proto() -> Vec<Vec<u8>> {
+    files("pb").into_iter().filter(|file| frontend::xla::proto::is_hlo(file)).collect()
+}
+
 pub fn checkpoint() -> Vec<Vec<u8>> {
     files("index")
 }
@@ -71,7 +75,8 @@ pub fn graph() -> Vec<Vec<u8>> {
         true => fs::read(path).unwrap(),
         false => joined(&path.with_file_name("flags"), path),
     };
-    paths("pb").iter().map(seed).collect()
+    let is_graph = |path: &&PathBuf| !path.to_string_lossy().ends_with(".hlo.pb");
+    paths("pb").iter().filter(is_graph).map(seed).collect()
 }
 
 pub fn pbtxt() -> Vec<Vec<u8>> {

@@ -22,6 +22,7 @@ mod number;
 pub mod ops;
 pub mod passes;
 mod printer;
+pub mod seed;
 mod tensor;
 mod types;
 

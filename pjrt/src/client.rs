@@ -1,6 +1,7 @@
 //! The client, with its one device and that device's one memory.
 
 use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use hlolift::Options;
 
@@ -24,7 +25,20 @@ pub static DEVICES: [&Singleton; 1] = [&DEVICE];
 pub static MEMORIES: [&Singleton; 1] = [&MEMORY];
 
 pub struct Client {
-    pub options: Options,
+    options: Options,
+    /// How many programs it has been asked to compile.
+    programs: AtomicU64,
+}
+
+impl Client {
+    /// With one seed for all of them, programs would repeat each other's draws.
+    pub fn options_for_next_program(&self) -> Options {
+        /// 2^64 over the golden ratio, which keeps the series of small seeds far apart.
+        const STEP: u64 = 0x9e37_79b9_7f4a_7c15;
+        let (mut options, number) = (self.options.clone(), self.programs.fetch_add(1, Relaxed));
+        options.seed = options.seed.map(|seed| seed.wrapping_add(number.wrapping_mul(STEP)));
+        options
+    }
 }
 
 #[repr(C)]
@@ -46,19 +60,20 @@ impl Create {
                 ("threads", _) => return Err(Error::invalid("expected from 1 to 1024 threads")),
                 ("fast_math", Some(flag)) => options.fast_math = flag != 0,
                 ("exact_contractions", Some(flag)) => options.exact_contractions = flag != 0,
+                ("seed", Some(seed)) => options.seed = Some(seed as u64),
                 ("num_nodes", Some(2..)) => return Err(one_device("several processes")),
                 ("num_nodes" | "node_id", _) => {}
                 _ => {
                     return Err(Error::invalid(format!(
-                        "unknown option {name:?}: expected the integer `threads`, or the flags \
-                         `fast_math` and `exact_contractions`"
+                        "unknown option {name:?}: expected the integers `threads` and `seed`, or \
+                         the flags `fast_math` and `exact_contractions`"
                     )));
                 }
             }
         }
         #[cfg(feature = "python")]
         crate::python::register_callbacks(&mut options.library);
-        self.client.write(Box::new(Client { options }));
+        self.client.write(Box::new(Client { options, programs: AtomicU64::new(0) }));
         Ok(())
     }
 }

@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use hlolift::{Compiled, Model};
+use hlolift::{Compiled, Instance, Model, Scratch, Tensor};
 use prost::Message;
 
 use crate::buffer::Buffer;
@@ -13,6 +13,7 @@ use crate::error::{Code, Error, Result};
 use crate::event::Handle;
 use crate::ffi::{self, Out, Slice, Struct};
 use crate::host::{self, TOKEN};
+use crate::turns::Turns;
 
 /// A `DeviceAssignmentProto` of one replica of one computation, on device 0.
 pub const ASSIGNMENT: &[u8] = &[0x08, 0x01, 0x10, 0x01, 0x1a, 0x03, 0x0a, 0x01, 0x00];
@@ -30,6 +31,8 @@ pub struct Loaded {
     executable: Executable,
     /// Absent once it is deleted.
     compiled: Mutex<Option<Arc<Compiled>>>,
+    /// Of a program with random ops, which keep their places from call to call.
+    instance: Turns<Option<Instance>>,
     /// Where the arguments of the compiled model are among the host's, which include tokens.
     places: Vec<usize>,
     argument_count: usize,
@@ -77,7 +80,7 @@ impl Compile<'_> {
         client::check_counts(replicas, partitions)?;
 
         let model = Model::from_bytes(code.get().to_vec())?;
-        let compiled = model.compile(&self.client.options)?;
+        let compiled = model.compile(&self.client.options_for_next_program())?;
         let [parameter_tokens, result_tokens] = model.tokens();
         let (mut executable, mut results) = (Executable::default(), compiled.results().iter());
         for position in 0..results.len() + result_tokens.len() {
@@ -90,7 +93,13 @@ impl Compile<'_> {
         let places =
             (0..argument_count).filter(|place| !parameter_tokens.contains(place)).collect();
         let compiled = Some(Arc::new(compiled)).into();
-        self.loaded.write(Box::new(Loaded { executable, compiled, places, argument_count }));
+        self.loaded.write(Box::new(Loaded {
+            executable,
+            compiled,
+            instance: Turns::default(),
+            places,
+            argument_count,
+        }));
         Ok(())
     }
 }
@@ -125,9 +134,28 @@ impl Loaded {
         Ok(self.executable.clone().into())
     }
 
+    /// Takes the arguments out of `scratch`.
+    fn call<'s>(
+        &self,
+        compiled: &Compiled,
+        scratch: &'s mut Scratch,
+    ) -> hlolift::Result<impl Iterator<Item = Tensor> + use<'s>> {
+        let (mut shared, mut own) = (None, Vec::new());
+        if compiled.is_stateful() {
+            let arguments = scratch.arguments.drain(..);
+            own = self.instance.take(|instance| {
+                let instance = crate::instance_in(instance, compiled)?;
+                Ok(instance.call_donating(arguments)?.to_vec())
+            })?;
+        } else {
+            shared = Some(compiled.call_in(scratch)?);
+        }
+        Ok(shared.into_iter().flatten().chain(own))
+    }
+
     pub fn delete(&self) -> Result {
         self.compiled().take();
-        Ok(())
+        Ok(self.instance.take(|instance| Ok(instance.take())).map(drop)?)
     }
 
     pub fn is_deleted(&self) -> Result<bool> {
@@ -184,7 +212,7 @@ impl Execute<'_> {
                     buffers[place].delete()?;
                 }
             }
-            let mut results = match compiled.call_in(scratch) {
+            let mut results = match self.loaded.call(&compiled, scratch) {
                 Err(_) if crate::interrupts::raise_soon() => None,
                 results => Some(results?),
             };

@@ -15,7 +15,6 @@ mod host;
 mod interrupts;
 #[cfg(feature = "python")]
 mod python;
-#[cfg(feature = "python")]
 mod turns;
 
 /// Another host has its own ways with signals.
@@ -30,7 +29,7 @@ mod interrupts {
 
 use std::cell::Cell;
 
-use hlolift::Scratch;
+use hlolift::{Compiled, Instance, Scratch};
 
 /// Lends this thread's working memory. A call from within a host callback gets a fresh one.
 fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
@@ -43,4 +42,19 @@ fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
     let outcome = work(&mut scratch);
     SCRATCH.set(Some(scratch));
     outcome
+}
+
+/// The instance that `slot` keeps, which the first call makes.
+fn instance_in<'s>(
+    slot: &'s mut Option<Instance>,
+    compiled: &Compiled,
+) -> hlolift::Result<&'s mut Instance> {
+    match slot {
+        Some(instance) => Ok(instance),
+        empty => {
+            let instance = empty.insert(compiled.instance()?);
+            instance.cancel_when(interrupts::has_raised);
+            Ok(instance)
+        }
+    }
 }

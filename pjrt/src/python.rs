@@ -77,6 +77,9 @@ struct Model {
     /// The name of each argument, and that of its dtype.
     #[pyo3(get)]
     arguments: Vec<(String, Option<&'static str>)>,
+    /// The names of the first results.
+    #[pyo3(get)]
+    results: Vec<Option<String>>,
     /// Of a model that assigns variables. Its first call settles its shapes.
     instance: Turns<Option<Instance>>,
 }
@@ -94,6 +97,7 @@ struct Settings {
     threads: Option<usize>,
     fast_math: bool,
     exact_contractions: bool,
+    seed: Option<u64>,
 }
 
 #[pymethods]
@@ -105,6 +109,7 @@ impl Model {
         options.threads = settings.threads;
         options.fast_math = settings.fast_math;
         options.exact_contractions = settings.exact_contractions;
+        options.seed = settings.seed;
         let load = || {
             let mut selection = Selection::default();
             (selection.entry, selection.libraries) = (entry, libraries);
@@ -120,7 +125,13 @@ impl Model {
         }
         let named = |(name, element): (_, Option<_>)| (name, element.map(|e| host::describe(e).1));
         let arguments = model.declared_arguments().into_iter().map(named).collect();
-        Ok(Self { cache: ShapeCache::new(model, options), arguments, instance: Turns::default() })
+        let results = model.result_names();
+        Ok(Self {
+            cache: ShapeCache::new(model, options),
+            arguments,
+            results,
+            instance: Turns::default(),
+        })
     }
 
     fn call(&self, python: Python, arguments: Vec<Array>) -> PyResult<Vec<Output>> {
@@ -145,14 +156,7 @@ impl Model {
             });
         }
         self.instance.take(|instance| {
-            let instance = match instance {
-                Some(instance) => instance,
-                empty => {
-                    let instance = empty.insert(compiled.instance()?);
-                    instance.cancel_when(interrupts::has_raised);
-                    instance
-                }
-            };
+            let instance = crate::instance_in(instance, &compiled)?;
             Ok(instance.call(arguments)?.to_vec())
         })
     }

@@ -41,6 +41,7 @@ mod pool;
 pub mod process;
 mod program;
 mod routine;
+mod seed;
 mod tensor;
 #[doc(hidden)]
 pub mod timeline;
@@ -61,5 +62,7 @@ pub use model::{Instance, Model, Scratch};
 pub use pool::{MAX_THREADS, Pool};
 #[doc(hidden)]
 pub use program::{CheckSite, EntryPoint, Executable, Input, LibraryCall, Program, Stage};
+#[doc(hidden)]
+pub use seed::system_seed;
 pub use tensor::Tensor;
 pub use view::{Element, View, ViewMut};

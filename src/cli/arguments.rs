@@ -85,13 +85,10 @@ pub struct Call {
     /// Make up the arguments that no --input gives
     #[arg(long)]
     pub random: bool,
-    /// The seed of --random
-    #[arg(long, value_name = "N", default_value_t = 0, requires = "random")]
-    pub seed: u64,
 }
 
 impl Call {
-    pub fn arguments(&self, model: &Model) -> Result<Vec<Tensor>> {
+    pub fn arguments(&self, model: &Model, seed: Option<u64>) -> Result<Vec<Tensor>> {
         let paths = &self.files.input;
         let given = model.given_arguments(paths)?;
         if self.random {
@@ -99,7 +96,7 @@ impl Call {
             if assumes_sizes {
                 super::tell("note: open sizes are taken as 1; --input gives others");
             }
-            return made_up::fill(given, &types, self.seed);
+            return made_up::fill(given, &types, seed);
         }
         if given.iter().all(Option::is_some) {
             return Ok(given.into_iter().flatten().collect());
@@ -141,6 +138,9 @@ pub struct Settings {
     /// Never restructure a dot or convolution in a way that changes its rounding
     #[arg(long, global = true)]
     exact_contractions: bool,
+    /// Seeds the random ops that have no seed, and --random [default: the system's, and 0]
+    #[arg(long, global = true, value_name = "N")]
+    pub seed: Option<u64>,
     /// The machine that `compile` and `lower` make code for [default: this one]
     #[arg(long, global = true, value_name = "TRIPLE")]
     pub target: Option<String>,
@@ -179,6 +179,7 @@ impl Settings {
             wide_vectors: !self.no_wide_vectors,
             fast_math: self.fast_math,
             exact_contractions: self.exact_contractions,
+            seed: self.seed,
             ..Options::default()
         }
     }

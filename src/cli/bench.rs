@@ -99,7 +99,7 @@ fn ready(call: &Call, instruments: &Instruments, settings: &Settings) -> Result<
     let options = crate::Options { profile: instruments.any(), ..settings.options() };
     let (mut model, parsing) = timed(|| Model::load_selected(&files.model, &settings.selection()))?;
     let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
-    let arguments = call.arguments(&model)?;
+    let arguments = call.arguments(&model, settings.seed)?;
     let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
     drop(model);
     let profile = options.profile.then(|| Profile::new(&code));
@@ -125,8 +125,8 @@ impl Bench {
 
         let mut caller = Caller::new(&compiled, instance, arguments);
         let first_results = caller.call()?;
-        if output.is_some() {
-            results::deliver(first_results, output)?;
+        if let Some(path) = output {
+            results::write(first_results, path)?;
         }
         let mut batch = 1;
         while caller.time(batch)? < SHORTEST_SAMPLE {

@@ -5,7 +5,7 @@ use std::path::Path;
 use hlo::{ElementType, Literal};
 use runtime::files::{self, Contents};
 
-use super::results::number;
+use super::results::{number, title};
 use crate::{Error, Result, Tensor};
 
 /// An element passes if `|found - expected| <= atol + rtol * |expected|`.
@@ -94,68 +94,90 @@ impl Tolerance {
     pub fn judge<'l>(
         self,
         reference: &str,
+        names: &[Option<String>],
         pairs: impl Iterator<Item = (usize, Literal, &'l Literal)>,
     ) -> Result<()> {
         let mut differences = Vec::new();
         for (number, found, expected) in pairs {
+            let title = title(number, names);
             match self.compare(&found, expected) {
-                Ok(0.0) => super::print(&format!("out{number} equals {reference}"))?,
+                Ok(0.0) => super::print(&format!("{title} equals {reference}"))?,
                 Ok(error) => {
-                    super::print(&format!("out{number} matches {reference} within {error:.1e}"))?
+                    super::print(&format!("{title} matches {reference} within {error:.1e}"))?
                 }
                 Err(how) => differences
-                    .extend(Error::new(format!("out{number} differs from {reference}: {how}")).0),
+                    .extend(Error::new(format!("{title} differs from {reference}: {how}")).0),
             }
         }
         if differences.is_empty() { Ok(()) } else { Err(Error(differences)) }
     }
 }
 
-/// The tensors of an `--expect` file, with the numbers of their results.
+/// The tensors of an `--expect` file.
 pub struct Expectation {
     file: String,
-    tensors: Vec<(usize, Tensor)>,
+    tensors: Vec<(String, Tensor)>,
 }
 
 impl Expectation {
     pub fn read(path: &Path) -> Result<Self> {
         let file = path.display().to_string();
-        let numbered =
-            |name: &str| name.strip_prefix("out").or(name.strip_prefix("arr_"))?.parse().ok();
-        let mut tensors = match files::read(path)? {
-            Contents::Unnamed(tensor) => vec![(0, tensor)],
-            Contents::Named(tensors) => {
-                let only = (tensors.len() == 1).then_some(0);
-                let entry = |(name, tensor): (String, Tensor)| match numbered(&name).or(only) {
-                    Some(number) => Ok((number, tensor)),
-                    None => Err(Error::new(format!(
-                        "{file}: expected tensors called out0, out1, ..., found {name:?}"
-                    ))),
-                };
-                tensors.into_iter().map(entry).collect::<Result<_>>()?
-            }
+        let tensors = match files::read(path)? {
+            Contents::Unnamed(tensor) => vec![("arr_0".into(), tensor)],
+            Contents::Named(tensors) => tensors,
         };
         hlo::require!(!tensors.is_empty(), "{file} has no tensor to compare with");
-        tensors.sort_by_key(|(number, _)| *number);
         Ok(Self { file, tensors })
     }
 
-    pub fn check(&self, results: &[Tensor], tolerance: Tolerance) -> Result<()> {
+    /// The tensors with the numbers of their results, in order. A model may call a result `out2`
+    /// too, which counts only if the file cannot be one that `--output` has written.
+    fn numbered(&self, names: &[Option<String>], count: usize) -> Result<Vec<(usize, &Tensor)>> {
+        let by_number =
+            |key: &str| key.strip_prefix("out").or(key.strip_prefix("arr_"))?.parse().ok();
+        let by_name = |key: &str| names.iter().position(|name| name.as_deref() == Some(key));
+        let is_numbered =
+            self.tensors.iter().all(|(key, _)| by_number(key).is_some_and(|n: usize| n < count));
+        let only = (self.tensors.len() == 1).then_some(0);
+        let mut numbered = Vec::new();
+        for (key, tensor) in &self.tensors {
+            let number = by_name(key).filter(|_| !is_numbered).or(by_number(key)).or(only);
+            let number = number.ok_or_else(|| {
+                let names: String =
+                    names.iter().flatten().map(|name| format!(" {name:?},")).collect();
+                let or = if names.is_empty() { "" } else { " or" };
+                Error::new(format!(
+                    "{}: expected tensors called out0, out1, ...,{or}{names} found {key:?}",
+                    self.file
+                ))
+            })?;
+            numbered.push((number, tensor));
+        }
+        numbered.sort_by_key(|(number, _)| *number);
+        Ok(numbered)
+    }
+
+    pub fn check(
+        &self,
+        results: &[Tensor],
+        names: &[Option<String>],
+        tolerance: Tolerance,
+    ) -> Result<()> {
         let (file, count) = (&self.file, results.len());
         let mut expected = Vec::new();
-        for (number, tensor) in &self.tensors {
+        for (number, tensor) in self.numbered(names, count)? {
             hlo::require!(
-                *number < count,
+                number < count,
                 "{file} has out{number}, but the model has {count} results"
             );
             // A file may keep a type that it lacks as another.
-            let restored = tensor.clone().restore_element(results[*number].ty().element);
-            expected.push((*number, Literal::from(restored.as_ref().unwrap_or(tensor))));
+            let restored = tensor.clone().restore_element(results[number].ty().element);
+            expected.push((number, Literal::from(restored.as_ref().unwrap_or(tensor))));
         }
         if expected.len() < count {
             super::print(&format!("note: {file} has {} of the {count} results", expected.len()))?;
         }
         let pairs = expected.iter().map(|(number, x)| (*number, (&results[*number]).into(), x));
-        tolerance.judge(file, pairs)
+        tolerance.judge(file, names, pairs)
     }
 }

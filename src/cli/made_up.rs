@@ -16,7 +16,8 @@ fn mix(x: u64) -> u64 {
 }
 
 /// Makes up the arguments that are not given. Each depends only on the seed, its number and its type.
-pub fn fill(given: Vec<Option<Tensor>>, types: &[Type], seed: u64) -> Result<Vec<Tensor>> {
+pub fn fill(given: Vec<Option<Tensor>>, types: &[Type], seed: Option<u64>) -> Result<Vec<Tensor>> {
+    let seed = seed.unwrap_or(0);
     let argument = |((given, ty), number): ((Option<Tensor>, &Type), u64)| {
         given.map_or_else(|| tensor(ty, mix(mix(seed) ^ number)), Ok)
     };

@@ -77,7 +77,7 @@ fn run(
     options: &crate::Options,
 ) -> Result<Vec<Tensor>> {
     match engine {
-        Engine::Interpreter => model.interpret(arguments, &options.library),
+        Engine::Interpreter => model.interpret_with(arguments, options),
         Engine::Jit => {
             Ok(model.compile_for(&types(arguments), options)?.instance()?.call(arguments)?.to_vec())
         }
@@ -91,6 +91,12 @@ fn types(tensors: &[Tensor]) -> Vec<Type> {
 fn report(error: &Error) {
     let has_colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
     tell(&error.render(&if has_colour { Renderer::styled() } else { Renderer::plain() }));
+}
+
+/// A model's own text, with nothing that a terminal would obey.
+fn printable(text: &str) -> String {
+    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
+    text.chars().map(escape).collect()
 }
 
 /// Writes a line to standard error. If that fails, there is nowhere left to say so.

@@ -15,14 +15,23 @@ pub fn check_destination(path: Option<&Path>) -> Result<()> {
     Ok(path.map(Format::of).transpose().map(drop)?)
 }
 
-pub fn deliver(results: &[Tensor], path: Option<&Path>) -> Result<()> {
-    let name = |(number, result): (usize, &Tensor)| (format!("out{number}"), result.clone());
-    let named: Vec<_> = results.iter().enumerate().map(name).collect();
-    match path {
-        Some(path) => Ok(files::write(path, &named)?),
-        None => named.iter().try_for_each(|(name, result)| {
-            super::print(&format!("{name}: {}", summary(&result.into())))
-        }),
+pub fn write(results: &[Tensor], path: &Path) -> Result<()> {
+    let key = |(number, result): (usize, &Tensor)| (format!("out{number}"), result.clone());
+    Ok(files::write(path, &Vec::from_iter(results.iter().enumerate().map(key)))?)
+}
+
+pub fn show(results: &[Tensor], names: &[Option<String>]) -> Result<()> {
+    results.iter().enumerate().try_for_each(|(number, result)| {
+        super::print(&format!("{}: {}", title(number, names), summary(&result.into())))
+    })
+}
+
+/// `outN`, and the result's name if that says more.
+pub fn title(number: usize, names: &[Option<String>]) -> String {
+    let key = format!("out{number}");
+    match names.get(number).and_then(Option::as_ref).filter(|&name| *name != key) {
+        Some(name) => format!("{key} {}", super::printable(name)),
+        None => key,
     }
 }
 

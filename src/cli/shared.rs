@@ -28,7 +28,8 @@ pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)>
         )));
     }
     // SAFETY: the user has asked for this file to be run.
-    let object = unsafe { SharedObject::open(&files.model) }?;
+    let mut object = unsafe { SharedObject::open(&files.model) }?;
+    settings.seed.into_iter().for_each(|seed| object.set_seed(seed));
     let described = &object.description().arguments;
     let inputs: Vec<_> = described.iter().map(|x| Input::new(x.name.as_deref(), &x.ty.0)).collect();
     let positions: Vec<_> = described.iter().map(|argument| argument.position).collect();
@@ -40,6 +41,6 @@ pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)>
         binder.check_filled(&slots)?;
     }
     let compiled = Compiled::from_object(&object, &settings.options())?;
-    let arguments = made_up::fill(slots, compiled.arguments(), call.seed)?;
+    let arguments = made_up::fill(slots, compiled.arguments(), settings.seed)?;
     Ok((compiled, arguments))
 }

@@ -35,7 +35,7 @@ pub fn verify(
     expected.truncate(results.len());
     let pairs = results.iter().zip(&expected).enumerate();
     let pairs = pairs.map(|(number, (found, expected))| (number, found.into(), expected));
-    tolerance.judge("the interpreter's", pairs).map_err(|mut error| {
+    tolerance.judge("the interpreter's", &model.model.result_names(), pairs).map_err(|mut error| {
         error.0.extend(hunt.cause(&values, &expected).unwrap_or_else(|found| found).0);
         error
     })

@@ -40,7 +40,7 @@ impl Model {
         let donations = signature.donations.iter();
         let donations =
             donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
-        parameters.extend(variables.into_iter().map(stored));
+        parameters.extend(stored(variables, options.seed));
         let document = Arc::clone(&self.document);
         Ok(Unloaded {
             program,
@@ -49,6 +49,7 @@ impl Model {
             pool,
             document,
             donations: donations.collect(),
+            result_names: self.result_names(),
         })
     }
 
@@ -65,13 +66,14 @@ impl Model {
         on_large_stack(|| {
             let (function, signature, variables) =
                 self.specialize(&parameters, &options.library)?;
-            parameters.extend(variables.into_iter().map(stored));
+            parameters.extend(stored(variables, options.seed));
             let names =
                 self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
             let contents = codegen::Contents {
                 name,
                 parameters: &parameters,
                 parameter_names: names.collect(),
+                result_names: self.result_names(),
                 library: &options.library,
                 place: &|location| self.document.origin(location),
             };
@@ -89,10 +91,17 @@ impl Model {
                 Stage::Stablehlo => {
                     // A program that is printed keeps its signature.
                     let treatment =
-                        Treatment { outlines: true, repeats_draws: true, ..Treatment::default() };
-                    let Lowered { function, decompositions, .. } =
+                        Treatment { outlines: true, is_printed: true, ..Treatment::default() };
+                    let Lowered { function, decompositions, variables, .. } =
                         &self.lowered(&parameters, &options.library, treatment)?;
-                    return Ok(Listing { decompositions, ..Listing::of(function) }.to_string());
+                    let seed = variables.iter().position(Variable::is_seed);
+                    let listing = Listing {
+                        decompositions,
+                        result_names: &self.result_names(),
+                        seed: seed.map(|number| parameters.len() + number),
+                        ..Listing::of(function)
+                    };
+                    return Ok(listing.to_string());
                 }
                 Stage::Outlined => {
                     return Ok(self.layers(arguments, options, false)?.outline.to_string());
@@ -115,6 +124,13 @@ impl Model {
     /// Runs the model op by op, as the specification describes it. This is slow, and shares no
     /// code with the compiler's optimizations: it is there to check them.
     pub fn interpret(&self, arguments: &[Tensor], library: &Library) -> Result<Vec<Tensor>> {
+        self.interpret_with(arguments, &Options { library: library.clone(), ..Options::default() })
+    }
+
+    /// As [`Self::interpret`], with those of the options that change what a model means.
+    pub fn interpret_with(&self, arguments: &[Tensor], options: &Options) -> Result<Vec<Tensor>> {
+        let library = &options.library;
+        let seed = options.seed.map_or_else(runtime::system_seed, Ok)?;
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().clone()).collect();
         on_large_stack_for_long(|| {
             let (function, _, variables) =
@@ -125,7 +141,7 @@ impl Model {
                 .weights
                 .iter()
                 .filter_map(|weight| weight.as_ref().or_else(|| arguments.next()));
-            let stored = variables.iter().map(|variable| variable.value.clone());
+            let stored = variables.iter().map(|variable| variable.first_value(Some(seed)));
             let inputs: Vec<_> = inputs.map(Literal::from).chain(stored).collect();
             let results = hlo::interpret(&function, &inputs, &|call, operands| {
                 library.evaluate(call, operands)
@@ -194,9 +210,12 @@ impl Model {
     }
 }
 
-pub(super) fn stored(Variable { name, value, is_assigned }: Variable) -> Parameter {
-    match is_assigned {
-        true => Parameter::Variable(name.to_string(), value.into()),
-        false => Parameter::Weight(value.into()),
-    }
+pub(super) fn stored(
+    variables: Vec<Variable>,
+    seed: Option<u64>,
+) -> impl Iterator<Item = Parameter> {
+    variables.into_iter().map(move |variable| match variable.is_assigned {
+        true => Parameter::Variable(variable.name.to_string(), variable.first_value(seed).into()),
+        false => Parameter::Weight(variable.value.into()),
+    })
 }

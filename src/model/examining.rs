@@ -41,7 +41,7 @@ impl Model {
         let mut parameters = self.parameters(arguments)?;
         let (function, signature, variables) = self.specialize(&parameters, &options.library)?;
         self.check_custom_calls(&function, &options.library)?;
-        parameters.extend(variables.into_iter().map(stored));
+        parameters.extend(stored(variables, options.seed));
         let options = options.for_codegen(&*Pool::shared(options.threads)?);
         Ok(Specialized { model: self, function, parameters, signature, options })
     }

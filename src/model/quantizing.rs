@@ -20,8 +20,10 @@ pub(crate) struct Layers<'m> {
     options: &'m Options,
     pub outline: Outline,
     parameters: Vec<Parameter>,
-    /// The first values of the variables that the model assigns. They follow the arguments.
+    /// The first values of the variables that the model assigns, and the seed. They follow the arguments.
     state: Vec<Tensor>,
+    /// Its position among the arguments and those.
+    seed: Option<usize>,
     names: Vec<String>,
     donations: Vec<(usize, usize)>,
     /// Of the weights that are used, and of the constants.
@@ -64,16 +66,17 @@ impl Model {
     ) -> Result<Layers<'m>> {
         let mut parameters = self.parameters(arguments)?;
         let treatment =
-            frontend::Treatment { keeps_statistics, repeats_draws: true, ..Default::default() };
+            frontend::Treatment { keeps_statistics, is_printed: true, ..Default::default() };
         let lowered = self.lowered(&parameters, &options.library, treatment)?;
         let mut names: Vec<_> =
             self.declared_arguments().into_iter().map(|(name, _)| name).collect();
-        let mut state = Vec::new();
+        let (mut state, mut seed) = (Vec::new(), None);
         for variable in lowered.variables {
-            if variable.is_assigned {
+            if variable.is_assigned || variable.is_seed() {
+                seed = seed.or(variable.is_seed().then_some(names.len()));
                 parameters.push(Parameter::Argument(variable.value.ty().clone()));
                 names.push(variable.name.to_string());
-                state.push(variable.value.into());
+                state.push(variable.first_value(options.seed).into());
             } else {
                 parameters.push(Parameter::Weight(variable.value.into()));
             }
@@ -90,7 +93,17 @@ impl Model {
         let bytes = used.map(|(&weight, _)| function.ty(weight).bytes()).sum::<usize>()
             + quantizer::constant_bytes(&function);
         let outline = self.placed(Outline::new(&function, &fixed))?;
-        Ok(Layers { model: self, options, outline, parameters, state, names, donations, bytes })
+        Ok(Layers {
+            model: self,
+            options,
+            outline,
+            parameters,
+            state,
+            seed,
+            names,
+            donations,
+            bytes,
+        })
     }
 }
 
@@ -159,6 +172,8 @@ impl Layers<'_> {
         let listing = Listing {
             names: &self.names,
             donations: &self.donations,
+            result_names: &self.model.result_names(),
+            seed: self.seed,
             ..Listing::of(&quantized.function)
         };
         format!("{}{listing}", quantized.aliases)

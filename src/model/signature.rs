@@ -51,6 +51,12 @@ impl Model {
         binding::free(&self.weights).map(declared).collect()
     }
 
+    /// What the model calls each of its results, if anything. No two names are equal.
+    pub fn result_names(&self) -> Vec<Option<String>> {
+        let names = self.module.functions()[self.entry.position()].result_names();
+        names.iter().map(|name| name.as_deref().map(Into::into)).collect()
+    }
+
     /// The positions of the function's parameters that are tokens, and of its results that are.
     /// Calls neither pass nor return those.
     #[doc(hidden)]

@@ -79,11 +79,17 @@ hlolift_status {name}_call(const void *const *inputs, void *const *outputs, void
 }
 
 fn sizes(upper: &str, port: &Port) -> String {
-    let define = format!("#define {upper}_{}", port.identifier.to_ascii_uppercase());
     let (comment, length, rank) = (port.comment(), port.length(), port.ty.rank());
-    let shape =
-        if rank == 0 { String::new() } else { format!("{define}_SHAPE {{{}}}\n", port.shape()) };
-    format!("/* {comment} */\n{define}_LENGTH {length}\n{define}_RANK {rank}\n{shape}\n")
+    let macros = |prefix: String| {
+        let define = format!("#define {upper}_{prefix}");
+        let shape = if rank == 0 {
+            String::new()
+        } else {
+            format!("{define}_SHAPE {{{}}}\n", port.shape())
+        };
+        format!("{define}_LENGTH {length}\n{define}_RANK {rank}\n{shape}")
+    };
+    format!("/* {comment} */\n{}\n", port.prefixes().map(macros).collect::<String>())
 }
 
 fn library_calls(description: &Description) -> String {
@@ -120,9 +126,8 @@ fn run(description: &Description, ports: &Ports) -> String {
     let name = &description.name;
     let mut parameters = String::new();
     for (port, argument) in ports.arguments.iter().zip(&description.arguments) {
-        let note = argument
-            .donated_to
-            .map(|n| format!(" /* Pass it as out{n} too, to update it in place. */"));
+        let result = argument.donated_to.map(|number| &ports.results[number].identifier);
+        let note = result.map(|own| format!(" /* Pass it as {own} too, to update it in place. */"));
         parameters += &format!(
             "    const {} *{},{}\n",
             port.scalar().0,

@@ -13,6 +13,8 @@ const LONGEST_NAME: usize = 80;
 
 pub struct Port<'d> {
     pub identifier: String,
+    /// For a result that has a name, the `outN` that it also goes by.
+    alias: Option<String>,
     pub ty: &'d Type,
     name: Option<&'d str>,
 }
@@ -29,9 +31,10 @@ impl<'d> Ports<'d> {
         let mut port = |prefix: &str, name: Option<&'d str>, numbered: String, ty| {
             let identifier = name.and_then(words).map(|words| format!("{prefix}_{words}"));
             let identifier = identifier.filter(|identifier| taken.insert(identifier.clone()));
-            Port { identifier: identifier.unwrap_or(numbered), ty, name }
+            let alias = (prefix == "out" && identifier.is_some()).then(|| numbered.clone());
+            Port { identifier: identifier.unwrap_or(numbered), alias, ty, name }
         };
-        let Description { arguments, results, variables, .. } = description;
+        let Description { arguments, results, result_names, variables, .. } = description;
         let arguments = arguments.iter().map(|argument| {
             let numbered = format!("arg{}", argument.position);
             port(
@@ -42,8 +45,11 @@ impl<'d> Ports<'d> {
             )
         });
         let arguments = arguments.collect();
-        let results =
-            results.iter().zip(0..).map(|(ty, n)| port("", None, format!("out{n}"), &ty.0));
+        let results = results.iter().zip(0..).map(|(ty, n): (_, usize)| {
+            let (name, numbered) =
+                (result_names.get(n).and_then(Option::as_deref), format!("out{n}"));
+            port("out", name.filter(|&name| name != numbered), numbered, &ty.0)
+        });
         let results = results.collect();
         let variables = variables.iter().zip(0..);
         let variables =
@@ -57,6 +63,11 @@ impl<'d> Ports<'d> {
 }
 
 impl Port<'_> {
+    /// What the constants that give its size start with.
+    pub fn prefixes(&self) -> impl Iterator<Item = String> {
+        [&self.identifier].into_iter().chain(&self.alias).map(|own| own.to_ascii_uppercase())
+    }
+
     /// In scalars of [`Self::scalar`]. A complex number is two.
     pub fn length(&self) -> usize {
         self.ty.bytes() / self.ty.element.real().bytes()

@@ -218,9 +218,11 @@ fn array(port: &Port) -> String {
 }
 
 fn shape(port: &Port) -> String {
-    let (comment, name) = (port.comment(), port.identifier.to_ascii_uppercase());
-    let (rank, shape) = (port.ty.rank(), port.shape());
-    format!(
-        "/// `{comment}`\n#[allow(dead_code)]\npub const {name}_SHAPE: [usize; {rank}] = [{shape}];\n"
-    )
+    let (comment, rank, shape) = (port.comment(), port.ty.rank(), port.shape());
+    let constant = |name: String| {
+        format!(
+            "/// `{comment}`\n#[allow(dead_code)]\npub const {name}_SHAPE: [usize; {rank}] = [{shape}];\n"
+        )
+    };
+    port.prefixes().map(constant).collect()
 }

@@ -36,6 +36,8 @@ pub struct Entry {
     pub donations: Vec<(usize, usize, usize)>,
     pub arena_bytes: usize,
     pub makes_library_calls: bool,
+    /// The output that is the variable of [`hlo::seed`].
+    pub seed: Option<usize>,
 }
 
 impl Entry {
@@ -64,6 +66,7 @@ impl Entry {
         });
         let copied: Vec<_> = copied.collect();
         let copy = (!copied.is_empty()).then(|| copy_unless_same(functions)).transpose()?;
+        let renew_seed = self.seed.map(|_| renew_seed(functions)).transpose()?;
 
         functions.define(
             suffix::CALL,
@@ -83,6 +86,13 @@ impl Entry {
                     Origin::Output(number) => b.load(outputs, WORD * number),
                     Origin::Weights(offset) => b.f.ins().iadd_imm_s(weights, offset as i64),
                 };
+
+                if let Some((output, renew)) = self.seed.zip(renew_seed) {
+                    let variable = locate(b, Origin::Output(output));
+                    let failure = b.call(renew, &[variable]);
+                    let is_seeded = b.f.ins().icmp_imm_s(IntCC::Equal, failure, 0);
+                    b.require(is_seeded, |b| b.status(Status::CallFailed as i32));
+                }
 
                 let arena = b.f.ins().iadd_imm_s(scratch, ALIGNMENT as i64 - 1);
                 let arena = b.f.ins().band_imm_s(arena, -(ALIGNMENT as i64));
@@ -152,7 +162,20 @@ fn library_call(functions: &mut Functions) -> Result<FuncId> {
     })
 }
 
-/// The only use of libc.
+/// Gives the variable a seed from the system, unless it has been given one. 0 is success.
+fn renew_seed(functions: &mut Functions) -> Result<FuncId> {
+    let signature = word_signature(2, true, functions.target);
+    let getentropy = functions.module.declare_function("getentropy", Linkage::Import, &signature);
+    let getentropy = getentropy.map_err(internal)?;
+    functions.define(".renew_seed", Linkage::Local, |b, [variable]| {
+        let is_given = b.load(variable, WORD);
+        let is_wanted = b.f.ins().icmp_imm_s(IntCC::Equal, is_given, 0);
+        b.require(is_wanted, |b| b.status(0));
+        let bytes = b.word(WORD);
+        b.call(getentropy, &[variable, bytes])
+    })
+}
+
 fn copy_unless_same(functions: &mut Functions) -> Result<FuncId> {
     let signature = word_signature(3, true, functions.target);
     let memcpy = functions.module.declare_function("memcpy", Linkage::Import, &signature);

@@ -39,6 +39,7 @@ pub struct Contents<'c> {
     pub parameters: &'c [Parameter],
     /// The name of each parameter that has one.
     pub parameter_names: Vec<Option<String>>,
+    pub result_names: Vec<Option<String>>,
     /// Checks the calls that it knows. The others are left to the object's host.
     pub library: &'c Library,
     /// A location in words.
@@ -94,15 +95,17 @@ pub fn compile_object(
         let mut weights = Blob::default();
         let table = buffer_table(main, plan, contents.parameters, &prepared, &mut weights);
         let arena_bytes = plan.arena_bytes.next_multiple_of(ALIGNMENT);
+        let returned = results.len() - variables.len();
+        let seed = variables.iter().position(|own| hlo::seed::is_variable(&own.name, &own.ty.0));
         let entry = Entry {
             main: FuncId::from_u32(functions.entries[0] as u32),
             donations: main.donations.iter().map(|&(p, r)| (p, r, results[r].bytes())).collect(),
             table,
             arena_bytes,
             makes_library_calls: !plan.library_calls.is_empty(),
+            seed: seed.map(|number| returned + number),
         };
         let triple = target.literal.triple().clone();
-        let returned = results.len() - variables.len();
         let description = Description {
             version: Description::VERSION,
             name: contents.name.into(),
@@ -112,6 +115,7 @@ pub fn compile_object(
             weight_bytes: weights.len(),
             arguments: arguments(contents, signature),
             results: results.into_iter().take(returned).map(TensorType).collect(),
+            result_names: (0..returned).map(|n| contents.result_names.get(n)?.clone()).collect(),
             variables,
             library_calls: plan.library_calls.iter().map(Into::into).collect(),
             checks: plan.checks.iter().map(|site| Check::new(site, contents.place)).collect(),

@@ -1,6 +1,6 @@
 //! The small dialects that surround StableHLO in exported models.
 
-use hlo::ops::CustomCall;
+use hlo::ops::{Check, CustomCall};
 use hlo::{Result, require};
 
 use super::{Lowering, Rule, identity, many, one, pass_through, row, stablehlo, terminator};
@@ -42,3 +42,7 @@ fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let (target, config) = ("quantfork.stats".into(), super::setting(range)?);
     op.add_many(CustomCall { target, config, results: vec![x.ty()], has_side_effect: false }, &[x])
 }
+
+/// What StableHLO has no op for, and is printed as a composite of this name.
+pub const OWN: &[Lowering] =
+    &[many("check", |op| op.add_many(Check { message: op.text("message")?.into() }, &op.operands))];

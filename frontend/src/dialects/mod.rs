@@ -149,6 +149,7 @@ const FAMILIES: &[Family] = &[
     Family { dialects: &["tf_device"], tables: &[tf::state::DEVICE] },
     Family { dialects: &["tfl"], tables: tfl::TABLES },
     Family { dialects: &["quantfork", "quant"], tables: &[builtin::QUANT] },
+    Family { dialects: &["hlolift"], tables: &[builtin::OWN] },
     Family { dialects: &["check"], tables: &[check::OPS] },
 ];
 

@@ -165,7 +165,7 @@ impl Scope<'_> {
     }
 
     /// The cells from further out that this region wrote, and their last values.
-    fn changes(&self) -> Vec<(Cell, Tensor<'_>)> {
+    pub(super) fn changes(&self) -> Vec<(Cell, Tensor<'_>)> {
         let contents = self.contents.borrow();
         let outer =
             contents.written.iter().filter(|&&cell| self.definition(cell).depth < self.depth);

@@ -239,6 +239,11 @@ impl<'m> Frame<'m> {
                 let parameters = function.parameters.iter().map(|parameter| &parameter.ty);
                 self.agree("parameter", op.operands.iter().copied(), parameters)?;
                 self.agree("result", op.results.clone(), function.results.iter())?;
+                let source = Source::new(self, scope, op, self.tensors(scope, &op.operands));
+                if let Some(results) = source.composite_as_namesake()? {
+                    self.bind(scope, op.results.clone(), &results, "result")?;
+                    return Ok(Step::Next);
+                }
                 let (frame, body) = (self.callee(op, function), body(function)?);
                 frame.bind(scope, body.parameters.iter().copied(), &operands(), "parameter")?;
                 Ok(Step::Enter(Call { site: op, frame, rest: body.ops.iter() }))

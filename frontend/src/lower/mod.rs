@@ -7,7 +7,10 @@
 mod cells;
 mod composite;
 mod demand;
+mod draws;
 mod frame;
+pub mod initializers;
+mod namesakes;
 pub mod objects;
 mod op;
 mod quantized;
@@ -106,7 +109,7 @@ impl Entry {
         }
         let composites = Composites::new(treatment);
         let (context, scope) = (Context::new(module, &composites), Scope::outermost());
-        scope.shared.draws_anew.set(!treatment.repeats_draws);
+        scope.shared.keeps_places.set(!treatment.is_printed);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];
         let (bindings, arguments) = Bindings::new(&scope, module, entry, parameters)?;

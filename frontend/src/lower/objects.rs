@@ -3,12 +3,12 @@
 //! They exist only while lowering. Each is passed around as a handle, an empty constant whose type
 //! holds its number, so calls and regions need not know of them. Their tensors are in cells.
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 
 use hlo::{ElementType, Error, Literal, Result, Tensor, Type, require};
 use rustc_hash::FxHashMap;
 
-use super::{Cell, Origin, Scope};
+use super::{Cell, Origin, Scope, initializers};
 use crate::limits;
 use crate::source::{Attribute, Integers, Module, Name};
 
@@ -97,6 +97,8 @@ pub struct Objects {
     variables: RefCell<FxHashMap<Name, Cell>>,
     /// The model's variables that are used, in the order of their parameters.
     pub(super) stored: RefCell<Vec<(Variable, Literal)>>,
+    /// Found when the first variable is used.
+    pub(super) initialized: OnceCell<initializers::Values>,
 }
 
 pub fn handle_number(ty: &Type) -> Option<usize> {
@@ -163,7 +165,15 @@ impl Scope<'_> {
 
     /// The variable of this name, which becomes a parameter if the module has a value for it.
     pub fn variable(&self, module: &Module, name: &str, is_reference: bool) -> Result<Variable> {
+        let initialized = &self.shared.objects.initialized;
+        if initialized.get().is_none() {
+            let values = initializers::of_module(module, self)?;
+            initialized.get_or_init(|| values);
+        }
         self.stored_variable(name, is_reference, || {
+            if let Some(value) = initialized.get().and_then(|values| values.get(name)) {
+                return Ok(Some(value.clone()));
+            }
             Ok(match module.variables.get(name) {
                 Some(Attribute::Dense(dense)) if dense.value.ty() == &dense.ty => {
                     Some(dense.value.clone())
@@ -184,10 +194,11 @@ impl Scope<'_> {
         })
     }
 
-    /// The variables that have a value, in the order of their names.
-    pub fn variable_values(&self) -> Vec<(Name, Tensor<'_>)> {
+    /// The variables that have been assigned, in the order of their names.
+    pub(super) fn assigned_variables(&self) -> Vec<(Name, Tensor<'_>)> {
         let mut cells: Vec<_> =
             self.shared.objects.variables.borrow().clone().into_iter().collect();
+        cells.retain(|&(_, cell)| self.is_written(cell));
         cells.sort_by(|a, b| a.0.cmp(&b.0));
         cells.into_iter().filter_map(|(name, cell)| Some((name, self.read(cell, None)?))).collect()
     }

@@ -237,25 +237,4 @@ impl<'b> Source<'b> {
     pub fn is_in_region(&self) -> bool {
         self.scope.depth > 0
     }
-
-    /// A number that no other op of the inlined program gets, and where in that stream this call
-    /// starts: `blocks` after the last call did.
-    pub fn random_stream(&self, blocks: usize) -> Result<(u64, Tensor<'b>)> {
-        require!(
-            !self.is_in_region(),
-            "it is not supported inside a loop or a branch, where it would repeat its numbers: \
-             use a stateless op, such as rng_bit_generator"
-        );
-        let streams = &self.frame.context.random_streams;
-        let (stream, zero) =
-            (streams.replace(streams.get() + 1), Literal::from_bits(ElementType::U64, 0));
-        if !self.scope.shared.draws_anew.get() {
-            return Ok((stream, self.builder.constant(zero)));
-        }
-        let name = format!("<random stream {stream}>");
-        let place = self.scope.stored_variable(&name, false, || Ok(Some(zero)))?;
-        let start = self.scope.load(&place)?;
-        self.scope.write(place.cell, start + blocks);
-        Ok((stream, start))
-    }
 }

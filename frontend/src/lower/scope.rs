@@ -36,8 +36,8 @@ pub struct Scope<'p> {
 pub(super) struct Shared {
     pub cells: Definitions,
     pub objects: Objects,
-    /// Whether random ops keep their places in variables, or draw the same in every call.
-    pub draws_anew: std::cell::Cell<bool>,
+    /// Whether random ops keep their places from call to call.
+    pub keeps_places: std::cell::Cell<bool>,
     steps: std::cell::Cell<usize>,
 }
 
@@ -98,6 +98,11 @@ impl<'p> Scope<'p> {
         for (number, (scope, types)) in scopes.iter().zip(parameters).enumerate() {
             let parameters = types.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
             results.push(build(number, scope, parameters)?);
+            require!(
+                scope.changes().is_empty(),
+                "a region of this op cannot assign a variable or draw from a stateful random op: \
+                 use a stateless one, such as rng_bit_generator"
+            );
         }
         let values = captures.values.borrow();
         let finish = |(scope, results): (&Scope, Tensors)| {

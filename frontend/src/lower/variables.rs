@@ -15,6 +15,18 @@ pub struct Variable {
     pub is_assigned: bool,
 }
 
+impl Variable {
+    /// Whether this is the variable of [`hlo::seed`].
+    pub fn is_seed(&self) -> bool {
+        hlo::seed::is_variable(&self.name, self.value.ty())
+    }
+
+    /// Its value before the first call, if `seed` is given to the random ops that have none.
+    pub fn first_value(&self, seed: Option<u64>) -> Literal {
+        if self.is_seed() { hlo::seed::value(seed) } else { self.value.clone() }
+    }
+}
+
 /// The name of the stored variable that a parameter stands for, so that no caller passes it.
 pub fn bound_name(parameter: &Parameter) -> Option<&str> {
     parameter.attributes.text("tf_saved_model.bound_input").ok()

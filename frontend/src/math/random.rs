@@ -117,10 +117,18 @@ fn philox_words<'b>(state: Tensor<'b>, dims: &[usize], is_wide: bool) -> (Tensor
     (builder.stack(&philox_state(state, count)[..state.len()], 0), words)
 }
 
-/// Bits that depend on nothing but the number of their stream and their place in it.
-fn stream_bits<'b>((key, start): (u64, Tensor<'b>), dims: &[usize]) -> Tensor<'b> {
-    let key = start.builder.integer(U64, key.into());
-    generate(Algorithm::Philox, start.builder.stack(&[key, start], 0), &Type::new(U64, dims)).1
+fn stream_bits<'b>(state: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
+    generate(Algorithm::Philox, state, &Type::new(U64, dims)).1
+}
+
+/// The state once `blocks` more have been taken from it.
+pub fn skip<'b>(algorithm: Algorithm, state: Tensor<'b>, blocks: Tensor<'b>) -> Tensor<'b> {
+    match algorithm {
+        Algorithm::Philox => state.builder.stack(&philox_state(state, blocks)[..state.len()], 0),
+        Algorithm::ThreeFry => {
+            state.builder.stack(&[state.index_axis(0, 0), state.index_axis(0, 1) + blocks], 0)
+        }
+    }
 }
 
 /// Evenly spaced numbers in [0, 1), exact in the type of `like` and computed in f32 or f64.
@@ -132,7 +140,7 @@ fn fractions<'b>(bits: Tensor<'b>, like: Tensor<'b>) -> Tensor<'b> {
 
 /// In `[low, high)`.
 pub fn uniform<'b>(
-    stream: (u64, Tensor<'b>),
+    stream: Tensor<'b>,
     low: Tensor<'b>,
     high: Tensor<'b>,
     dims: &[usize],
@@ -149,7 +157,7 @@ pub fn uniform<'b>(
 }
 
 pub fn normal<'b>(
-    stream: (u64, Tensor<'b>),
+    stream: Tensor<'b>,
     mean: Tensor<'b>,
     deviation: Tensor<'b>,
     dims: &[usize],

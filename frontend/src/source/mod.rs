@@ -6,15 +6,16 @@
 //! [`crate::limits::NESTING`].
 
 mod attribute;
+mod result_names;
 mod structs;
 mod types;
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use attribute::{Attribute, Attributes, Dense, Integers, sizes};
 use hlo::{Error, Location, Result};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 pub use types::{Dim, Element, FunctionType, Quantization, TensorType, TupleType, Type};
 
@@ -101,9 +102,12 @@ pub struct Module {
     pub attributes: Attributes,
     /// The values that a TensorFlow model stores for its variables.
     pub variables: FxHashMap<Name, Attribute>,
+    /// The functions that run once after those values are restored, and may assign others.
+    pub initializers: Vec<Name>,
     pub composites: crate::tfr::Definitions,
     functions: Vec<Function>,
     positions: FxHashMap<Name, usize>,
+    op_names: OnceLock<FxHashSet<Name>>,
 }
 
 impl Module {
@@ -113,11 +117,24 @@ impl Module {
             return Err(Error::new(message).at(function.location));
         }
         self.functions.push(function);
+        self.op_names.take();
         Ok(())
     }
 
     pub fn functions(&self) -> &[Function] {
         &self.functions
+    }
+
+    /// Whether any function has an op of this name.
+    pub(crate) fn has_op(&self, name: &str) -> bool {
+        let collect = || {
+            let mut names = FxHashSet::default();
+            for body in self.functions.iter().filter_map(|function| function.body.as_ref()) {
+                body.walk(&mut |op| _ = names.insert(op.name.clone()));
+            }
+            names
+        };
+        self.op_names.get_or_init(collect).contains(name)
     }
 
     /// For changes that keep its name.
@@ -148,15 +165,19 @@ impl Module {
 
     /// The names by which the public functions are chosen.
     pub fn public_names(&self) -> Vec<String> {
-        let public = self.functions.iter().filter(|f| f.is_public && f.body.is_some());
+        let public = self.functions.iter().filter(|f| self.is_entry(f));
         public.map(|f| f.exported_names().last().unwrap_or(&f.name).into()).collect()
+    }
+
+    fn is_entry(&self, function: &Function) -> bool {
+        function.is_public && function.body.is_some() && !self.initializers.contains(&function.name)
     }
 
     /// The position of the function with the given name, else of a public `main` or
     /// `serving_default`, else of the only public function. A SavedModel's exported names count.
     pub fn entry(&self, name: Option<&str>) -> Result<usize> {
         let defined = || (0..self.functions.len()).filter(|&i| self.functions[i].body.is_some());
-        let public: Vec<_> = defined().filter(|&i| self.functions[i].is_public).collect();
+        let public: Vec<_> = defined().filter(|&i| self.is_entry(&self.functions[i])).collect();
         let exported =
             |name| defined().find(|&i| self.functions[i].exported_names().any(|n| n == name));
         let found = match (name, &public[..]) {

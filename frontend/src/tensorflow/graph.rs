@@ -111,11 +111,28 @@ impl<'g, 'r> Converter<'g, 'r> {
         Self { graph, library, definitions, reader }
     }
 
-    /// `feeds` are pairs of a parameter's name and a tensor's. Without any, the placeholders that
+    /// Feeds and fetches are pairs of a name and a tensor's. Without feeds, the placeholders that
     /// the fetches need are fed; without fetches, the graph's one end is fetched.
-    pub fn module(&mut self, feeds: &[(&'g str, &'g str)], fetches: &[&'g str]) -> Result<Module> {
-        let mut pending = vec![self.main(feeds, fetches)?];
-        let (mut module, mut met) = (Module::default(), FxHashSet::default());
+    pub fn module(
+        &mut self,
+        feeds: &[(&'g str, &'g str)],
+        fetches: &[(&'g str, &'g str)],
+    ) -> Result<Module> {
+        let (main, mut module) = (self.main(feeds, fetches)?, Module::default());
+        self.add_with_callees(&mut module, main).map(|()| module)
+    }
+
+    /// Adds a function that runs these nodes, as the module's initializer.
+    pub fn add_initializer(&mut self, module: &mut Module, roots: &[&'g str]) -> Result<()> {
+        let roots: Vec<_> = roots.iter().map(|&name| (name, None)).collect();
+        let function = self.convert(None, &Nodes::new(&self.graph.node)?, Vec::new(), &roots)?;
+        let function = Function { name: "<init op>".into(), is_public: false, ..function };
+        module.initializers.push(function.name.clone());
+        self.add_with_callees(module, function)
+    }
+
+    fn add_with_callees(&mut self, module: &mut Module, function: Function) -> Result<()> {
+        let (mut pending, mut met) = (vec![function], FxHashSet::default());
         while let Some(function) = pending.pop() {
             let mut callees = Vec::new();
             if let Some(body) = &function.body {
@@ -123,6 +140,7 @@ impl<'g, 'r> Converter<'g, 'r> {
             }
             for name in callees {
                 if let Some(&callee) = self.library.get(&**name)
+                    && module.position(name).is_none()
                     && met.insert(name.clone())
                 {
                     pending.push(self.function(callee)?);
@@ -130,10 +148,14 @@ impl<'g, 'r> Converter<'g, 'r> {
             }
             module.add(function)?;
         }
-        Ok(module)
+        Ok(())
     }
 
-    fn main(&mut self, feeds: &[(&'g str, &'g str)], fetches: &[&'g str]) -> Result<Function> {
+    fn main(
+        &mut self,
+        feeds: &[(&'g str, &'g str)],
+        fetches: &[(&'g str, &'g str)],
+    ) -> Result<Function> {
         let nodes = Nodes::new(&self.graph.node)?;
         require!(!nodes.all.is_empty(), "this graph is empty: it has no nodes");
         let (ends, placeholders) = (nodes.ends(), Vec::from_iter(nodes.placeholders()));
@@ -143,7 +165,8 @@ impl<'g, 'r> Converter<'g, 'r> {
             choices(ends.iter().copied())
         );
         let mut roots = Vec::new();
-        for fetch in if fetches.is_empty() { &ends } else { fetches } {
+        let fetches = if fetches.is_empty() { &[(ends[0], ends[0])] } else { fetches };
+        for (_, fetch) in fetches {
             nodes.expect(fetch, "fetch", &ends)?;
             roots.push(self.port(&nodes, fetch));
         }
@@ -162,7 +185,10 @@ impl<'g, 'r> Converter<'g, 'r> {
             let parameter = Parameter { name, ty, attributes: Attributes::default(), location };
             parameters.push((self.port(&nodes, tensor), parameter));
         }
-        self.convert(None, &nodes, parameters, &roots)
+        let mut function = self.convert(None, &nodes, parameters, &roots)?;
+        let results = fetches.iter().filter(|(_, tensor)| split(tensor).2.is_some());
+        function.name_results(results.map(|(name, _)| name.trim_end_matches(":0")));
+        Ok(function)
     }
 
     fn fed_type(&self, node: &NodeDef) -> Result<Type> {

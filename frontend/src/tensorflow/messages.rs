@@ -1,6 +1,4 @@
 //! The parts of TensorFlow's protocol buffers that the readers use.
-//!
-//! A map is a list of entries and a `oneof` is optional fields, which is the same on the wire.
 
 use bytes::Bytes;
 
@@ -9,12 +7,7 @@ pub type Field = (&'static str, i32, &'static str, &'static str);
 
 macro_rules! messages {
     ($($name:ident { $($field:ident: $ty:ty = $tag:tt ($($kind:tt)*),)* })*) => {
-        $(
-            #[derive(prost::Message)]
-            pub struct $name {
-                $(#[prost($($kind)*, tag = $tag)] pub $field: $ty,)*
-            }
-        )*
+        crate::protobuf::structs! { $($name { $($field: $ty = $tag ($($kind)*),)* })* }
 
         pub const SCHEMA: &[(&str, &[Field])] = &[$((
             stringify!($name),
@@ -124,7 +117,18 @@ messages! {
         meta_info_def: MetaInfo = 1 (message, required),
         graph_def: GraphDef = 2 (message, required),
         saver_def: Saver = 3 (message, required),
+        collection_def: Vec<CollectionEntry> = 4 (message, repeated),
         signature_def: Vec<SignatureEntry> = 5 (message, repeated),
+    }
+    CollectionEntry {
+        key: String = 1 (string),
+        value: Collection = 2 (message, required),
+    }
+    Collection {
+        node_list: NodeList = 1 (message, required),
+    }
+    NodeList {
+        value: Vec<String> = 1 (string, repeated),
     }
     MetaInfo {
         stripped_op_list: OpList = 2 (message, required),

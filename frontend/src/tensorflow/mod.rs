@@ -7,6 +7,7 @@ mod attributes;
 mod checkpoint;
 pub(crate) mod dataflow;
 mod graph;
+mod init_op;
 mod messages;
 mod outputs;
 mod saved_model;
@@ -44,9 +45,8 @@ impl Reader {
             "a GraphDef has no entries or signatures: choose its feeds and fetches instead"
         );
         let graph = decode(file, "GraphDef")?;
-        let feeds: Vec<_> = selection.feeds.iter().map(|feed| (&feed[..], &feed[..])).collect();
-        let fetches: Vec<_> = selection.fetches.iter().map(String::as_str).collect();
-        graph::Converter::new(&graph, &[], self).module(&feeds, &fetches)
+        let feeds = self_named(&selection.feeds);
+        graph::Converter::new(&graph, &[], self).module(&feeds, &self_named(&selection.fetches))
     }
 
     pub fn graph_text(&mut self, text: &str, selection: &Selection) -> Result<Module> {
@@ -57,6 +57,13 @@ impl Reader {
         self.places.push(description);
         Location(self.places.len() as u64 - 1)
     }
+}
+
+/// Pairs of the name of an input or a result, and that of its tensor in the graph.
+type Named<'g> = Vec<(&'g str, &'g str)>;
+
+fn self_named(tensors: &[String]) -> Named<'_> {
+    tensors.iter().map(|tensor| (&tensor[..], &tensor[..])).collect()
 }
 
 /// The constant that MLIR keeps as a `TensorProto` in text, for types that it has no literal of.

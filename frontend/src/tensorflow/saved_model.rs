@@ -3,6 +3,8 @@
 //! Which tensor of the checkpoint a variable gets is read off the graph's own restore op, which
 //! TensorFlow 1 and 2 both save.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use hlo::{Error, Result, require};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -10,8 +12,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::checkpoint::{Checkpoint, Files};
 use super::graph::{Converter, Nodes, split, variable_name};
 use super::messages::{MetaGraph, NodeDef, SavedModel, TensorEntry};
-use super::{Reader, Selection, choices, decode};
-use crate::source::Module;
+use super::{Named, Reader, Selection, choices, decode, init_op, self_named};
+use crate::source::{Module, Name};
 
 impl Reader {
     /// The keys of the signatures in a `saved_model.pb`, in order.
@@ -40,21 +42,19 @@ impl Reader {
             signature(graph, selection.entry.as_deref())?
         } else {
             require!(selection.entry.is_none(), "choose either a signature or tensors to fetch");
-            let feeds = selection.feeds.iter().map(|feed| (&feed[..], &feed[..]));
-            (feeds.collect(), selection.fetches.iter().map(String::as_str).collect())
+            (self_named(&selection.feeds), self_named(&selection.fetches))
         };
         let definitions = &graph.meta_info_def.stripped_op_list.op;
-        let mut module =
-            Converter::new(&graph.graph_def, definitions, self).module(&feeds, &fetches)?;
-
-        let (keys, mut used) = (checkpoint_keys(graph)?, Vec::new());
-        for body in module.functions().iter().filter_map(|function| function.body.as_ref()) {
-            body.walk(&mut |op| {
-                used.extend(
-                    op.attributes.text("shared_name").ok().and_then(|n| keys.get_key_value(n)),
-                );
-            });
+        let mut converter = Converter::new(&graph.graph_def, definitions, self);
+        let mut module = converter.module(&feeds, &fetches)?;
+        let assignments = init_op::assignments(graph, variables(&module))?;
+        if !assignments.is_empty() {
+            converter.add_initializer(&mut module, &assignments)?;
         }
+
+        let keys = checkpoint_keys(graph)?;
+        let used: Vec<_> =
+            variables(&module).iter().filter_map(|name| keys.get_key_value(&**name)).collect();
         if !used.is_empty() {
             let mut checkpoint = Checkpoint::open(files)?;
             for (&name, key) in used {
@@ -66,16 +66,28 @@ impl Reader {
     }
 }
 
-type Feeds<'g> = Vec<(&'g str, &'g str)>;
+/// The names of the variables that the module's functions declare.
+fn variables(module: &Module) -> BTreeSet<Name> {
+    let mut names = BTreeSet::new();
+    for body in module.functions().iter().filter_map(|function| function.body.as_ref()) {
+        body.walk(&mut |op| names.extend(op.attributes.text("shared_name").ok().map(Name::from)));
+    }
+    names
+}
 
+/// The graph that is most plainly for serving on a CPU, or the first of those that are alike.
 fn serving_graph(model: &SavedModel) -> Result<&MetaGraph> {
-    let serves = |graph: &&MetaGraph| graph.meta_info_def.tags == ["serve"];
-    let graph = model.meta_graphs.iter().find(serves).or(model.meta_graphs.first());
+    let unfitness = |graph: &&MetaGraph| {
+        let tags = &graph.meta_info_def.tags;
+        let has = |wanted: &str| tags.iter().any(|tag| tag == wanted);
+        (!has("serve"), has("train"), has("tpu"), has("gpu"), tags.len())
+    };
+    let graph = model.meta_graphs.iter().min_by_key(unfitness);
     graph.ok_or_else(|| Error::new("this SavedModel is empty: it has no graph"))
 }
 
 /// The feeds and fetches of a signature, each in the order of their names.
-fn signature<'g>(graph: &'g MetaGraph, key: Option<&str>) -> Result<(Feeds<'g>, Vec<&'g str>)> {
+fn signature<'g>(graph: &'g MetaGraph, key: Option<&str>) -> Result<(Named<'g>, Named<'g>)> {
     let mut all: Vec<_> = graph.signature_def.iter().filter(|s| !s.key.starts_with("__")).collect();
     all.sort_by_key(|signature| &signature.key);
     let found = match (key, &all[..]) {
@@ -88,7 +100,7 @@ fn signature<'g>(graph: &'g MetaGraph, key: Option<&str>) -> Result<(Feeds<'g>, 
         Error::new(format!("there is no signature `{key}`; the model has: {keys}"))
     })?;
     let sorted = |entries: &'g [TensorEntry]| {
-        let mut pairs: Feeds = entries.iter().map(|e| (&e.key[..], &e.value.name[..])).collect();
+        let mut pairs: Named = entries.iter().map(|e| (&e.key[..], &e.value.name[..])).collect();
         pairs.sort_unstable();
         match pairs.iter().find(|(_, tensor)| tensor.is_empty()) {
             Some((key, _)) => {
@@ -97,8 +109,7 @@ fn signature<'g>(graph: &'g MetaGraph, key: Option<&str>) -> Result<(Feeds<'g>, 
             None => Ok(pairs),
         }
     };
-    let fetches: Vec<_> =
-        sorted(&signature.value.outputs)?.into_iter().map(|(_, name)| name).collect();
+    let fetches = sorted(&signature.value.outputs)?;
     require!(!fetches.is_empty(), "the signature `{}` has no outputs", signature.key);
     Ok((sorted(&signature.value.inputs)?, fetches))
 }

@@ -7,8 +7,7 @@ use super::ops::Argument;
 use crate::source::{Attribute, Attributes, Function, Name, Parameter, Region, Type};
 
 /// Module-level ops that say nothing about what a function computes.
-const IGNORED: [&str; 3] =
-    ["sdy.mesh", "tf_saved_model.asset", "tf_saved_model.session_initializer"];
+const IGNORED: [&str; 2] = ["sdy.mesh", "tf_saved_model.asset"];
 
 impl<'t> Parser<'t> {
     /// Reads up to a closing brace or the end of the text.
@@ -47,6 +46,11 @@ impl<'t> Parser<'t> {
                 "tf_saved_model.global_tensor" => {
                     self.cursor = start;
                     self.global_tensor()?;
+                }
+                "tf_saved_model.session_initializer" => {
+                    self.cursor = start;
+                    let initializers = self.op()?.attributes;
+                    self.module.initializers.extend(initializers.symbols().cloned());
                 }
                 name if IGNORED.contains(&name) => {
                     self.cursor = start;
@@ -115,9 +119,10 @@ impl<'t> Parser<'t> {
         })?;
         let results = match self.cursor.eat("->") {
             true if self.cursor.sees("(") => self.list("(", ")", Self::annotated_type)?,
-            true => vec![self.ty()?],
+            true => vec![(self.ty()?, Attributes::default())],
             false => Vec::new(),
         };
+        let (results, annotations): (_, Vec<_>) = results.into_iter().unzip();
         let mut attributes = Attributes::default();
         if self.cursor.eat("attributes") {
             self.optional_dictionary(&mut attributes)?;
@@ -138,17 +143,21 @@ impl<'t> Parser<'t> {
             }
             body = Some(region);
         }
-        Ok(Function {
+        let mut function = Function {
             is_public,
             attributes,
             ..self.function(name, arguments, results, body, location)
-        })
+        };
+        if annotations.iter().any(|annotation| !annotation.0.is_empty()) {
+            function.annotate_results(annotations.into_iter());
+        }
+        Ok(function)
     }
 
-    fn annotated_type(&mut self) -> Result<Type> {
-        let ty = self.ty()?;
-        self.optional_dictionary(&mut Attributes::default())?;
-        Ok(ty)
+    fn annotated_type(&mut self) -> Result<(Type, Attributes)> {
+        let (ty, mut annotation) = (self.ty()?, Attributes::default());
+        self.optional_dictionary(&mut annotation)?;
+        Ok((ty, annotation))
     }
 
     fn generic_function(&mut self, location: Location) -> Result<Function> {

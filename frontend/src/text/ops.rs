@@ -78,7 +78,12 @@ impl<'t> Parser<'t> {
             next += count as Value;
         }
         let results = first..self.values.types.len() as Value;
-        Ok(Op { name, operands, results, attributes, regions, location })
+        let mut op = Op { name, operands, results, attributes, regions, location };
+        if &*op.name == "tfl.custom" {
+            crate::tflite::custom::recognize_spelled(&mut op)
+                .map_err(|error| error.at(location))?;
+        }
+        Ok(op)
     }
 
     fn op_name(&mut self) -> Result<Name> {

@@ -40,7 +40,7 @@ pub fn op_name(code: usize) -> String {
     static BY_CODE: LazyLock<Vec<&str>> = LazyLock::new(|| NAMES.split_whitespace().collect());
     match BY_CODE.get(code).copied() {
         None => format!("tfl.builtin_{code}"),
-        Some("call" | "stablehlo_composite") => "func.call".into(),
+        Some("call") => "func.call".into(),
         // These two take subgraphs with parameters, as TensorFlow's control flow does.
         Some("stablehlo_while") => "tfl.while".into(),
         Some("stablehlo_case") => "tf.Case".into(),

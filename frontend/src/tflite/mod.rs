@@ -4,6 +4,8 @@
 //! they are sparse or packed. A location is a subgraph's number above an operator's.
 
 mod builtins;
+pub(crate) mod custom;
+mod flexbuffer;
 mod options;
 mod sparse;
 mod subgraph;
@@ -29,6 +31,7 @@ mod slot {
     pub const CODE_CUSTOM: usize = 1;
     pub const CODE_LONG: usize = 3;
     pub const SIGNATURE_INPUTS: usize = 0;
+    pub const SIGNATURE_OUTPUTS: usize = 1;
     pub const SIGNATURE_KEY: usize = 2;
     pub const SIGNATURE_SUBGRAPH: usize = 4;
     pub const ALIAS_NAME: usize = 0;
@@ -40,6 +43,7 @@ mod slot {
     pub const OPERATOR_CODE: usize = 0;
     pub const OPERATOR_INPUTS: usize = 1;
     pub const OPERATOR_OUTPUTS: usize = 2;
+    pub const OPERATOR_CUSTOM_OPTIONS: usize = 5;
     pub const TENSOR_NAME: usize = 3;
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hlo::{Error, Result};
 
-use super::subgraph;
+use super::{flexbuffer, subgraph};
 use crate::flatbuffer::Table;
 use crate::source::{Attribute, Attributes};
 use Kind::*;
@@ -24,6 +24,8 @@ enum Kind {
     Pairs,
     Floats,
     Text,
+    /// A map in a FlexBuffer.
+    Scalars,
     /// The number of a subgraph that the op calls.
     Function,
     Functions,
@@ -169,7 +171,10 @@ const SECOND_UNION: &[Member] = &[
         "reduce_function",
         Case(4, &["UNSUPPORTED", "ADD", "MUL", "MINIMUM", "MAXIMUM", "ALL", "ANY"]),
     )]),
-    (&[21], &[UNUSED, ("callee", Function)]),
+    (&[21], &[
+        ("name", Text), ("decomposition", Function), ("composite_attributes", Scalars), UNUSED,
+        int("version"),
+    ]),
     (&[23], &[("branches", Functions)]),
 ];
 
@@ -206,7 +211,7 @@ impl Options {
 
     fn field(&mut self, table: Table, slot: usize, field: Field) -> Result<Option<Attribute>> {
         let (name, kind) = field;
-        if matches!(kind, Ints(_) | Pairs | Floats | Text | Functions) {
+        if matches!(kind, Ints(_) | Pairs | Floats | Text | Scalars | Functions) {
             self.size += table.vector(slot, 1)?.len();
         }
         let mut symbol = |number| {
@@ -233,6 +238,7 @@ impl Options {
                 Attribute::List(table.floats(slot)?.into_iter().map(Attribute::Float).collect())
             }
             Text => Attribute::String(table.text(slot)?.to_vec().into()),
+            Scalars => flexbuffer::dictionary(table.text(slot)?),
             Function => symbol(table.number(slot, 4)?),
             Functions => Attribute::List(table.numbers(slot, 4)?.into_iter().map(symbol).collect()),
             Region => {

@@ -1,6 +1,7 @@
 //! A subgraph as a function. LiteRT works out shapes anew from those of the inputs, so the ones in
 //! the file may be stale: only constants, the entry's inputs and StableHLO's ops keep theirs.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use hlo::{Error, Literal, Location, Result, require};
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::options::Options;
 use super::tensors::Tensor;
-use super::{Model, builtins, location, slot};
+use super::{Model, builtins, custom, location, slot};
 use crate::flatbuffer::Table;
 use crate::source::{
     Attribute, Attributes, Dense, Function, Name, Op, Parameter, Region, TensorType, Type, Value,
@@ -20,15 +21,13 @@ pub fn name(number: usize) -> Name {
     format!("subgraph_{number}").into()
 }
 
-/// Its inputs have the names that the signature gives them, or else those of their tensors.
+/// Its inputs and results have the names that the signature gives them, or else their tensors'.
 pub fn entry(model: &mut Model, number: usize, signature: Option<Table>) -> Result<Function> {
-    let mut aliases = FxHashMap::default();
-    for alias in signature.map_or(Ok(Vec::new()), |table| table.tables(slot::SIGNATURE_INPUTS))? {
-        aliases.insert(alias.integer(slot::ALIAS_TENSOR, 4, 0)?, alias);
-    }
+    let inputs = aliases(signature, slot::SIGNATURE_INPUTS)?;
     let reader = Reader::new(model, number)?;
     let mut function = reader.function(|model, index, tensor| {
-        let name = aliases.get(&index).map_or(tensor.name(), |own| own.label(slot::ALIAS_NAME))?;
+        let name =
+            inputs.get(&index).map_or(tensor.name(), |own| own[0].label(slot::ALIAS_NAME))?;
         let mut attributes = Attributes::default();
         let sizes = tensor.shape()?.iter().map(|&size| size as i64).collect();
         attributes.push(Parameter::USUAL_SHAPE, Attribute::Integers(sizes));
@@ -36,7 +35,26 @@ pub fn entry(model: &mut Model, number: usize, signature: Option<Table>) -> Resu
         Ok(Parameter { name, attributes, ..parameter(tensor.signature(model)?) })
     })?;
     function.is_public = true;
+
+    let (subgraph, mut outputs) =
+        (model.subgraph(number)?, aliases(signature, slot::SIGNATURE_OUTPUTS)?);
+    let name = |index| match outputs.get_mut(&index).and_then(VecDeque::pop_front) {
+        Some(alias) => alias.label(slot::ALIAS_NAME),
+        None => tensor_of(subgraph, index)?.name(),
+    };
+    let indices = model.indices(subgraph, slot::SUBGRAPH_OUTPUTS)?;
+    let names: Vec<_> = indices.into_iter().map(name).collect::<Result<_>>()?;
+    function.name_results(names.iter().map(String::as_str));
     Ok(function)
+}
+
+/// For each tensor, the entries of a signature's list that name it.
+fn aliases(signature: Option<Table>, list: usize) -> Result<FxHashMap<i64, VecDeque<Table>>> {
+    let mut aliases = FxHashMap::<_, VecDeque<_>>::default();
+    for alias in signature.map_or(Ok(Vec::new()), |table| table.tables(list))? {
+        aliases.entry(alias.integer(slot::ALIAS_TENSOR, 4, 0)?).or_default().push_back(alias);
+    }
+    Ok(aliases)
 }
 
 pub fn callee(model: &mut Model, number: usize) -> Result<Function> {
@@ -145,8 +163,15 @@ impl<'m, 'f> Reader<'m, 'f> {
         let operands = self.operands(operator, slot::OPERATOR_INPUTS)?;
         let regions = Vec::from_iter(region.map(|number| self.region(number)).transpose()?);
         let outputs = self.model.indices(operator, slot::OPERATOR_OUTPUTS)?;
-        let results = self.types_of(self.subgraph, &outputs, name.starts_with("stablehlo."))?;
-        let op = Op { regions, ..self.op(&name, &operands, attributes, results) };
+        let have_shapes = name.starts_with("stablehlo.") && name != "stablehlo.composite";
+        let results = self.types_of(self.subgraph, &outputs, have_shapes)?;
+        let mut op = Op { regions, ..self.op(&name, &operands, attributes, results) };
+        if let ("tfl.custom", Some(&first)) = (&*name, outputs.first()) {
+            custom::recognize(&mut op, operator.text(slot::OPERATOR_CUSTOM_OPTIONS)?)?;
+            let sizes = tensor_of(self.subgraph, first)?.shape()?;
+            let sizes = Attribute::Integers(sizes.iter().map(|&size| size as i64).collect());
+            op.attributes.push(Parameter::USUAL_SHAPE, sizes);
+        }
         self.values.extend(outputs.into_iter().zip(op.results.clone()));
         self.ops.push(op);
         Ok(())

@@ -37,11 +37,30 @@ pub struct Listing<'f> {
     pub names: &'f [String],
     /// Pairs of a parameter and the result that may take over its buffer.
     pub donations: &'f [(usize, usize)],
+    /// Of the first results.
+    pub result_names: &'f [Option<String>],
+    /// The parameter that is the [seed](crate::seed). No caller passes it: `stablehlo.rng` draws it.
+    pub seed: Option<usize>,
 }
 
 impl<'f> Listing<'f> {
+    /// The attribute of a result that has a name.
+    pub const RESULT_NAME: &'static str = "hlolift.name";
+
     pub fn of(main: &'f Function) -> Self {
-        Self { main, decompositions: &[], callees: &[], names: &[], donations: &[] }
+        let (decompositions, callees, names, donations, result_names, seed) = Default::default();
+        Self { main, decompositions, callees, names, donations, result_names, seed }
+    }
+
+    /// The type of each result, and what follows it.
+    fn results(&self) -> String {
+        let result = |(number, ty): (usize, Type)| match self.result_names.get(number) {
+            Some(Some(name)) => {
+                format!("{ty} {{{} = {}}}", Self::RESULT_NAME, quoted(name.as_bytes()))
+            }
+            _ => ty.to_string(),
+        };
+        list(self.main.types(self.main.results()).into_iter().enumerate().map(result))
     }
 
     /// What follows the type of each parameter.
@@ -76,15 +95,15 @@ impl Display for Listing<'_> {
             arguments: 0,
         };
         writeln!(printer.out, "module {{")?;
-        printer.function("public @main", self.main, &self.notes())?;
+        printer.function("public @main", self)?;
         let decompositions = self.decompositions.iter().map(|d| (&*d.symbol, &*d.body));
         for (symbol, body) in decompositions.chain(self.callees.iter().copied()) {
-            printer.function(&format!("private @{symbol}"), body, &[])?;
+            printer.function(&format!("private @{symbol}"), &Listing::of(body))?;
         }
         for (symbol, operands) in std::mem::take(&mut printer.checks) {
             let nothing =
                 Builder::function(&operands, |_, _| Vec::new()).map_err(|_| fmt::Error)?;
-            printer.function(&format!("private @{symbol}"), &nothing, &[])?;
+            printer.function(&format!("private @{symbol}"), &Listing::of(&nothing))?;
         }
         writeln!(printer.out, "}}")
     }
@@ -133,15 +152,25 @@ struct Printer<'o, 'f> {
 }
 
 impl Printer<'_, '_> {
-    fn function(&mut self, heading: &str, function: &Function, notes: &[String]) -> fmt::Result {
+    fn function(&mut self, heading: &str, listing: &Listing) -> fmt::Result {
         (self.values, self.arguments) = (0, 0);
+        let function = listing.main;
         let parameters = self.arguments(&function.types(function.parameters()));
-        let results = list(function.types(function.results()));
-        writeln!(
-            self.out,
-            "  func.func {heading}({}) -> ({results}) {{",
-            declared(&parameters, notes)
-        )?;
+        let (mut passed, mut notes) = (parameters.clone(), listing.notes());
+        let seed = listing.seed.map(|position| (passed.remove(position), notes.remove(position)));
+        let (passed, results) = (declared(&passed, &notes), listing.results());
+        writeln!(self.out, "  func.func {heading}({passed}) -> ({results}) {{")?;
+        if let Some((Named { name, ty }, _)) = seed {
+            let (word, most, count) = ("tensor<ui64>", u64::MAX, ty.ty.len());
+            writeln!(self.out, "    %low = stablehlo.constant dense<0> : {word}")?;
+            writeln!(self.out, "    %high = stablehlo.constant dense<{most}> : {word}")?;
+            writeln!(self.out, "    %shape = stablehlo.constant dense<{count}> : tensor<1xi64>")?;
+            writeln!(
+                self.out,
+                "    {name} = stablehlo.rng %low, %high, %shape, distribution = UNIFORM : \
+                 ({word}, {word}, tensor<1xi64>) -> {ty}"
+            )?;
+        }
         self.block(function, &parameters, &[], "return")?;
         writeln!(self.out, "  }}")
     }

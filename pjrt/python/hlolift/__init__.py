@@ -13,8 +13,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._native import Error
+from ._results import Results, results_type
 
-__all__ = ["Error", "Model", "load"]
+__all__ = ["Error", "Model", "Results", "load"]
 
 _Path = str | os.PathLike[str]
 
@@ -29,14 +30,20 @@ class Model:
     def __init__(self, native: _native.Model) -> None:
         self._native = native
         self._declared = native.arguments
+        self._results = tuple(native.results)
 
     @property
     def arguments(self) -> tuple[str, ...]:
         """The names of the parameters that are not weights, in their order."""
         return tuple(name for name, _ in self._declared)
 
-    def __call__(self, /, *positional: ArrayLike, **named: ArrayLike) -> tuple[NDArray[Any], ...]:
-        """Runs the model, and returns a tuple of its results.
+    @property
+    def results(self) -> tuple[str, ...]:
+        """The names of the results that the model declares. One without a name is `outN`."""
+        return results_type(self._results, len(self._results))._names
+
+    def __call__(self, /, *positional: ArrayLike, **named: ArrayLike) -> Results:
+        """Runs the model, and returns a tuple of its results that also answers to their names.
 
         An array must have the dtype that the model declares. Lists and numbers are given it.
         """
@@ -47,7 +54,7 @@ class Model:
         values = [*positional, *(named[name] for name in rest)]
         pairs = zip(values, self._declared, strict=True)
         outputs = self._native.call([_exported(value, dtype) for value, (_, dtype) in pairs])
-        return tuple(map(_imported, outputs))
+        return results_type(self._results, len(outputs))(*map(_imported, outputs))
 
 
 def load(
@@ -61,12 +68,15 @@ def load(
     threads: int | None = None,
     fast_math: bool = False,
     exact_contractions: bool = False,
+    seed: int | None = None,
 ) -> Model:
     """Reads a model in any format that hlolift knows, or raises `Error`.
 
     `weights` are the arguments that stay fixed: tensor files, or arrays by name or as `argN`.
     `entry` names a function or a SavedModel's signature. The rest are as on the command line.
     """
+    if seed is not None and not 0 <= seed < 2**64:
+        raise Error(f"expected a seed from 0 to 2**64 - 1, found {seed}")
     files: Sequence[_Path] = ()
     arrays: Mapping[str, ArrayLike] = {}
     if isinstance(weights, Mapping):
@@ -83,6 +93,7 @@ def load(
         "threads": threads,
         "fast_math": fast_math,
         "exact_contractions": exact_contractions,
+        "seed": seed,
     }
     return Model(_native.Model(path, settings))
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from jax import lax
 from jax._src import callback, checkify, core, debugging, distributed, xla_bridge
 from jax._src.interpreters import mlir
 from jax._src.lax import linalg
@@ -34,6 +35,19 @@ LAPACK_PRIMITIVES = [
     linalg.tridiagonal_p,
     linalg.tridiagonal_solve_p,
 ]
+
+# JAX names other functions as composites, but would send these as its own approximations.
+CHLO_PRIMITIVES = {
+    lax.asin_p: "asin",
+    lax.atan_p: "atan",
+    lax.bessel_i1e_p: "bessel_i1e",
+    lax.digamma_p: "digamma",
+    lax.erf_inv_p: "erf_inv",
+    lax.erfc_p: "erfc",
+    lax.lgamma_p: "lgamma",
+    lax.polygamma_p: "polygamma",
+    lax.zeta_p: "zeta",
+}
 
 CALLBACK_IMPLEMENTATIONS = {
     callback.io_callback_p: callback.io_callback_impl,
@@ -62,19 +76,33 @@ def _register() -> None:
     rules = mlir._platform_specific_lowerings
     for primitive in [*LAPACK_PRIMITIVES, checkify.check_p]:
         rules[PLATFORM][primitive] = rules["cpu"][primitive]
+    for primitive, name in CHLO_PRIMITIVES.items():
+        mlir.register_lowering(primitive, _as_composite(primitive, name), platform=PLATFORM)
     for primitive in CALLBACK_IMPLEMENTATIONS:
         rule = partial(_lower_callback, primitive)
         mlir.register_lowering(primitive, rule, platform=PLATFORM, cacheable=False)
 
 
+def _as_composite(primitive: core.Primitive, name: str) -> Any:  # noqa: ANN401
+    """A lowering that wraps JAX's own, so that an exported program still runs anywhere."""
+    plain = core.Primitive(name)
+    plain.def_effectful_abstract_eval(primitive.abstract_eval)
+    mlir._lowerings[plain] = mlir._lowerings[primitive]
+    composite = lax.composite(plain.bind, f"chlo.{name}", version=1)
+    return mlir.lower_fun(lambda *x: composite(*jax.numpy.broadcast_arrays(*x)), False)
+
+
 def _options() -> dict[str, int]:
     options = {}
-    for name in ["threads", "fast_math", "exact_contractions"]:
+    for name in ["threads", "fast_math", "exact_contractions", "seed"]:
         variable = f"HLOLIFT_{name.upper()}"
         if value := os.environ.get(variable):
             if not value.isdecimal():
                 raise ValueError(f"expected {variable} to be a number, found {value!r}")
-            options[name] = int(value)
+            if int(value) >= 2**64:
+                raise ValueError(f"expected {variable} to be under 2**64, found {value}")
+            # An option is a signed word.
+            options[name] = (int(value) + 2**63) % 2**64 - 2**63
     return options
 
 

@@ -95,6 +95,9 @@ impl Instance {
     fn run(&mut self, arguments: &[Tensor], given_up: bool) -> Result<()> {
         let model = &*self.model.0;
         check_arguments(&model.arguments, arguments)?;
+        if let Some(seed) = model.seed {
+            crate::seed::renew(&mut self.results[seed])?;
+        }
         for &(slot, argument) in &model.argument_slots {
             self.buffers[slot] = arguments[argument].pointer();
         }

@@ -48,6 +48,8 @@ struct Loaded {
     argument_slots: Vec<(usize, usize)>,
     /// For each result, the parameter that is donated to it.
     donors: Vec<Option<usize>>,
+    /// The result that is the variable of [`hlo::seed`].
+    seed: Option<usize>,
 }
 
 enum Source {
@@ -109,6 +111,7 @@ impl Model {
         let first_variable = donors.len() - variables.len();
         let variable_types = variables.iter().map(|(_, first)| first.ty());
         assert!(variable_types.eq(&routine.executable.results[first_variable..]));
+        let seed = variables.iter().position(|(name, x)| hlo::seed::is_variable(name, x.ty()));
         Ok(Self(Arc::new(Loaded {
             routine,
             arguments,
@@ -116,6 +119,7 @@ impl Model {
             sources,
             argument_slots,
             donors,
+            seed: seed.map(|number| first_variable + number),
         })))
     }
 

@@ -30,6 +30,9 @@ pub struct Description {
     pub arguments: Vec<Argument>,
     /// What each call gives.
     pub results: Vec<TensorType>,
+    /// What the model calls each result. An object from release 0.1.0 has an empty list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub result_names: Vec<Option<String>>,
     /// What each call updates.
     pub variables: Vec<Variable>,
     /// What the code asks its host to compute, by number.

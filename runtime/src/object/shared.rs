@@ -24,6 +24,7 @@ use crate::{Tensor, read_file};
 pub struct SharedObject {
     library: Arc<Opened>,
     description: Description,
+    seed: Option<u64>,
 }
 
 struct Opened {
@@ -58,7 +59,7 @@ impl SharedObject {
             let json: *const c_char = address(&library, &name, suffix::DESCRIPTION)?.cast();
             // SAFETY: a description ends in a zero byte.
             let description = Description::parse(unsafe { CStr::from_ptr(json) }.to_bytes())?;
-            Ok(Self { library: library.into(), description })
+            Ok(Self { library: library.into(), description, seed: None })
         };
         in_default_float_mode(attempt)
             .map_err(|error: Error| Error::new(format!("{}: {error}", path.display())))
@@ -67,6 +68,11 @@ impl SharedObject {
     /// The names and types of what the model takes and gives.
     pub fn description(&self) -> &Description {
         &self.description
+    }
+
+    /// Seeds the random ops that have no seed of their own, in the models that are loaded from now on.
+    pub fn set_seed(&mut self, seed: u64) {
+        self.seed = Some(seed);
     }
 
     /// Makes the model callable, on that many threads or else one for each usable core. Its custom
@@ -83,7 +89,11 @@ impl SharedObject {
                 Buffer::copy_of(self.data(suffix::INITIAL, variable.offset, ty.bytes())?)?;
             donations.push((parameters.len(), results.len()));
             results.push(ty.clone());
-            parameters.push(Parameter::Variable(variable.name.clone(), Tensor::owning(ty, bytes)));
+            let first = match self.seed.filter(|_| hlo::seed::is_variable(&variable.name, &ty)) {
+                None => Tensor::owning(ty, bytes),
+                given => hlo::seed::value(given).into(),
+            };
+            parameters.push(Parameter::Variable(variable.name.clone(), first));
         }
         let call = address(&self.library, &self.description.name, suffix::CALL)?;
         let executable = Executable {

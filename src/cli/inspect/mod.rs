@@ -100,7 +100,10 @@ impl Inspect {
         report.assumes_sizes = assumes_sizes;
         let model = model.specialized(&types, &settings.options())?;
         let outputs = model.results().into_iter().enumerate();
-        report.outputs = outputs.map(|(number, ty)| Port::output(number, &ty)).collect();
+        let names = model.model.result_names();
+        let name = |number: usize| names.get(number)?.as_deref();
+        report.outputs =
+            outputs.map(|(number, ty)| Port::output(number, name(number), &ty)).collect();
         let (planned, mut work) = (model.plan()?, Work::default());
         count(&model.each_call()?, 1, &mut work);
         let prepared =

@@ -8,6 +8,7 @@ use frontend::source::Dim;
 use serde_json::{Value, json};
 
 use crate::Type;
+use crate::cli::printable;
 
 /// The text lists this many inputs or outputs. A model without `--weights` may have hundreds.
 const LISTED_PORTS: usize = 16;
@@ -67,8 +68,8 @@ impl Port {
         }
     }
 
-    pub fn output(number: usize, ty: &Type) -> Self {
-        Self { position: format!("out{number}"), ..Self::input(number, &Input::new(None, ty)) }
+    pub fn output(number: usize, name: Option<&str>, ty: &Type) -> Self {
+        Self { position: format!("out{number}"), ..Self::input(number, &Input::new(name, ty)) }
     }
 
     /// Its position, and its name if that says more.
@@ -95,12 +96,6 @@ impl Work {
         ops.sort_by_key(|&(_, count, arithmetic)| Reverse((arithmetic, count)));
         ops
     }
-}
-
-/// A model's own text, with nothing that a terminal would obey.
-pub fn printable(text: &str) -> String {
-    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.into() };
-    text.chars().map(escape).collect()
 }
 
 /// Three digits, and a decimal prefix before the unit.

@@ -9,8 +9,11 @@ mod edges;
 mod examining;
 mod formats;
 mod limits;
+mod namesakes;
 mod quantizing;
 mod random;
+mod readers;
+mod result_names;
 mod saved_files;
 mod tensorflow;
 mod tflite;
@@ -32,7 +35,10 @@ pub fn trials() -> Vec<Trial> {
         examining::trials,
         limits::trials,
         damage::trials,
+        namesakes::trials,
         random::trials,
+        readers::trials,
+        result_names::trials,
         saved_files::trials,
         tensorflow::trials,
         tflite::trials,

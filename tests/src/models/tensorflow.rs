@@ -37,7 +37,7 @@ fn tensors(path: &Path) -> Vec<Tensor> {
     match files::read(path).unwrap() {
         Contents::Unnamed(tensor) => vec![tensor],
         Contents::Named(mut tensors) => {
-            tensors.sort_by(|a, b| a.0.cmp(&b.0));
+            tensors.sort_by_key(|(name, _)| (name.len(), name.clone()));
             tensors.into_iter().map(|(_, tensor)| tensor).collect()
         }
     }

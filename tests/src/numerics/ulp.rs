@@ -12,7 +12,7 @@ use libtest_mimic::Trial;
 use super::reference::Reference;
 use crate::compiled::{Random, interpret, run, targets, trial};
 
-const BOUND: f64 = 3.0;
+pub const BOUND: f64 = 3.0;
 /// Beyond a correctly rounded result, as far as a good libm goes.
 const POWER_BOUND: f64 = 0.8;
 
@@ -90,7 +90,7 @@ fn last_place(element: ElementType, x: f64) -> i32 {
 }
 
 /// In ULP. NaN, an infinite true value and the sign must be matched exactly.
-fn error(element: ElementType, found: f64, wide: f64, shortfall: f64) -> f64 {
+pub fn error(element: ElementType, found: f64, wide: f64, shortfall: f64) -> f64 {
     let rounded = element.decode_f64(element.encode_f64(wide));
     if found.is_nan() && wide.is_nan() || found.is_infinite() && found == rounded {
         return 0.0;
@@ -105,7 +105,7 @@ fn error(element: ElementType, found: f64, wide: f64, shortfall: f64) -> f64 {
     }
 }
 
-fn special_values(element: ElementType) -> Vec<f64> {
+pub fn special_values(element: ElementType) -> Vec<f64> {
     let format = element.float_format().unwrap();
     let (least, normal) = (format.decode(1), libm::ldexp(1.0, format.min_exponent()));
     // The f32 and the f64 that come nearest to a multiple of π/2.
@@ -130,7 +130,7 @@ fn special_values(element: ElementType) -> Vec<f64> {
 }
 
 /// Any bit pattern, or a point where reductions switch, cancel, overflow or underflow.
-fn argument(element: ElementType, random: &mut Random) -> f64 {
+pub fn argument(element: ElementType, random: &mut Random) -> f64 {
     let format = element.float_format().unwrap();
     let nudge =
         random.between(-1.0, 1.0) * random.between(-f64::from(format.mantissa_bits), 0.0).exp2();

@@ -35,6 +35,7 @@ pub fn trials() -> Vec<Trial> {
         needing(&["valgrind"], "c::is_small_and_clean", is_small_and_clean),
         needing(&[], "c::variables_and_donation", variables_and_donation),
         needing(&[], "c::two_models_with_odd_names", two_models_with_odd_names),
+        needing(&[], "c::seeds_and_names_of_results", seeds_and_names_of_results),
         needing(&[], "c::a_host_of_its_own", || hosted("")),
         needing(&[], "c::the_runtime", || {
             hosted(&format!(
@@ -65,6 +66,13 @@ fn runtime() -> PathBuf {
 fn build(folder: &Folder, compiler: &str, objects: &str) {
     let strict = "-Wall -Wextra -Werror -pedantic";
     folder.run(&format!("{compiler} {strict} main.c -x none {objects} -lm -o main"));
+}
+
+fn seeds_and_names_of_results() {
+    let folder = Folder::with(&["draws.mlir", "draws.c"]);
+    folder.hlolift("compile model.mlir -o model.o").success();
+    build(&folder, COMPILERS[0], "model.o");
+    folder.run("./main");
 }
 
 fn c_example() -> Folder {

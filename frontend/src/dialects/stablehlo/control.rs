@@ -5,6 +5,7 @@ use std::iter;
 use hlo::ops::{Barrier, Case, While};
 use hlo::{ElementType, Error, Result, Tensor, require};
 
+use super::stateful;
 use crate::dialects::{Lowering, Rule, expect_compatible, many, row, terminator};
 use crate::lower::{Source, Tensors};
 use crate::source::{Attributes, Type};
@@ -57,6 +58,9 @@ fn while_loop<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         .zip(operands)
         .flat_map(|(changes, ty)| iter::repeat_n(changes, ty.tensor_count()))
         .collect();
+    if stateful::may_draw(op) {
+        return stateful::while_loop(op, &is_carried);
+    }
     let (mut regions, captures) = op.loop_regions(&is_carried)?;
     let mut results = op.operands.clone();
     let carried = results.iter_mut().zip(&is_carried).filter(|(_, carried)| **carried);
@@ -83,6 +87,9 @@ fn branch<'b>(op: &Source<'b>, index: Tensor<'b>) -> Result<Tensors<'b>> {
     for region in &op.op.regions {
         require!(region.parameters.is_empty(), "expected branches without parameters");
         expect_compatible("each branch's results", op.yielded_types(region), op.result_types())?;
+    }
+    if stateful::may_draw(op) {
+        return stateful::branch(op, index);
     }
     let (branches, captures) = op.regions(&vec![&[][..]; op.op.regions.len()])?;
     op.add_many(Case { branches }, &[&[index], &captures[..]].concat())

@@ -27,12 +27,6 @@ pub const TARGETS: &[Lowering] = &[
     many("dce_sink", |_| Ok(Tensors::new())),
     one("cpu_lgamma_ffi", |op| op.operands().map(|[x]| special::lgamma(x))),
     one("cpu_digamma_ffi", |op| op.operands().map(|[x]| special::digamma(x))),
-    one("mhlo.erf", |op| op.operands().map(|[x]| x.erf())),
-    one("mhlo.tan", |op| op.operands().map(|[x]| x.tan())),
-    many("mhlo.topk", |op| {
-        let options = op.dictionary("mhlo.attributes")?;
-        chlo::top_k(op, options.size("k")?, options.flag_or("largest", true)?)
-    }),
     many("ApproxTopK", |op| approximate_top_k(op, &op.operands, options(op)?.size("top_k")?)),
     many("shape_assertion", shape_assertion),
     one("tf.ResizeBilinear", resize_bilinear),
@@ -55,6 +49,9 @@ fn custom_call<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let target = op.text("call_target_name")?;
     if let Some(lowering) = TARGETS.iter().find(|lowering| lowering.name == target) {
         return op.apply(lowering);
+    }
+    if let Some(results) = op.as_namesake(target, "mhlo.attributes")? {
+        return Ok(results);
     }
     check_layouts(op)?;
     check_aliases(op)?;

@@ -75,7 +75,7 @@ fn rng<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     );
     let dims = super::movement::result_shape(op, shape)?;
     crate::limits::check_shape(&dims)?;
-    let stream = op.random_stream(dims.iter().product())?;
+    let stream = op.random_stream(None, dims.iter().product())?;
     if op.choice("rng_distribution", &[("UNIFORM", true), ("NORMAL", false)])? {
         return Ok(random::uniform(stream, a, b, &dims));
     }

@@ -12,6 +12,7 @@ mod indexing;
 mod library;
 mod movement;
 mod reduction;
+mod stateful;
 mod window;
 
 pub use collective::one_device;

@@ -11,6 +11,8 @@ use crate::math::distributions::Stream;
 use crate::math::random::{self, Algorithm};
 
 const PHILOX: i128 = 1;
+/// What TensorFlow sets aside in a stream, most of which it never uses.
+pub const BLOCKS_PER_NUMBER: usize = 256;
 
 pub const OPS: &[Lowering] = &[
     one("RandomUniform", |op| seeded_floats(op, Stream::uniform)),
@@ -19,6 +21,10 @@ pub const OPS: &[Lowering] = &[
     formula!("RandomUniformInt", |op, [shape, low, high]| {
         let dims = op.const_shape(shape)?;
         between(op, seeded(op, reserved(&dims))?, &dims, [low, high])?
+    }),
+    formula!("NonDeterministicInts", |op, [shape]| {
+        let ty = ty(op, shape, I64)?;
+        Stream { algorithm: Algorithm::Philox, state: op.random_stream(None, ty.len())? }.bits(&ty)
     }),
     formula!("Multinomial", |op, [logits, count]| {
         let samples = op.const_size(count, "num_samples")?.next_multiple_of(4);
@@ -68,32 +74,29 @@ pub const OPS: &[Lowering] = &[
     many("XlaRngBitGenerator", bit_generator),
 ];
 
-fn ty(op: &Source, shape: Tensor, default: ElementType) -> Result<Type> {
+pub fn ty(op: &Source, shape: Tensor, default: ElementType) -> Result<Type> {
     Ok(Type::new(op.element_or("dtype", default)?, &op.const_shape(shape)?))
 }
 
-/// The blocks that TensorFlow sets aside for a tensor of numbers, most of which it never uses.
-fn reserved(dims: &[usize]) -> usize {
-    dims.iter().fold(256, |blocks, &size| blocks.wrapping_mul(size))
+pub fn reserved(dims: &[usize]) -> usize {
+    dims.iter().fold(BLOCKS_PER_NUMBER, |blocks, &size| blocks.wrapping_mul(size))
 }
 
 /// Each call starts `blocks` further on in the stream than the last.
 fn seeded<'b>(op: &Source<'b>, blocks: usize) -> Result<Stream<'b>> {
-    let (stream, start) = op.random_stream(blocks)?;
-    let seeds = match [op.integer_or("seed", 0)?, op.integer_or("seed2", 0)?] {
-        [0, 0] => [stream as i64, -1],
-        seeds => seeds,
-    };
-    let [key, high] = seeds.map(|word| op.builder.integer(U64, word.into()));
-    Ok(Stream { algorithm: Algorithm::Philox, state: op.builder.stack(&[key, start, high], 0) })
+    let seeds = [op.integer_or("seed", 0)?, op.integer_or("seed2", 0)?];
+    let state = op.random_stream((seeds != [0, 0]).then_some(seeds), blocks)?;
+    Ok(Stream { algorithm: Algorithm::Philox, state })
 }
 
-type Floats<'b> = fn(Stream<'b>, &Type) -> Result<Tensor<'b>>;
+pub type Floats<'b> = fn(Stream<'b>, &Type) -> Result<Tensor<'b>>;
 
 fn seeded_floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensor<'b>> {
     let [shape] = op.operands()?;
     let ty = ty(op, shape, F32)?;
-    draw(seeded(op, reserved(&ty.dims))?, &ty)
+    // LiteRT goes on from the last block that it has used.
+    let is_lite = op.op.name.starts_with("tfl.") && ty.element == F32;
+    draw(seeded(op, if is_lite { ty.len().div_ceil(4) } else { reserved(&ty.dims) })?, &ty)
 }
 
 fn scrambled(seed: Tensor) -> Result<Stream> {
@@ -107,7 +110,7 @@ fn key_and_counter(seed: Tensor) -> Result<[Tensor; 2]> {
 }
 
 /// 0 and 3 leave the choice to the device.
-fn algorithm(op: &Source, number: Tensor) -> Result<Algorithm> {
+pub fn algorithm(op: &Source, number: Tensor) -> Result<Algorithm> {
     match op.const_integer(number, "the algorithm")? {
         0 | 1 | 3 => Ok(Algorithm::Philox),
         2 => Ok(Algorithm::ThreeFry),

@@ -27,6 +27,7 @@ macro_rules! stored {
 mod elementwise;
 mod layers;
 mod lists;
+mod mediapipe;
 mod movement;
 mod products;
 mod recurrent;
@@ -41,6 +42,7 @@ use crate::lower::{Source, Tensors};
 pub const TABLES: &[&[Lowering]] = &[
     elementwise::OPS,
     layers::OPS,
+    mediapipe::OPS,
     movement::OPS,
     products::OPS,
     recurrent::OPS,

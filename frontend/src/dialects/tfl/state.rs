@@ -1,11 +1,13 @@
 //! Constants, variables and control flow.
 
-use hlo::{Literal, Result, Tensor, require};
+use std::slice;
+
+use hlo::{Literal, Result, Tensor};
 
 use super::{Lowering, many, one};
 use crate::dialects::terminator;
 use crate::limits;
-use crate::lower::{Object, Scope, Source, Tensors};
+use crate::lower::{Object, Source, Tensors, initializers};
 
 pub const OPS: &[Lowering] = &[
     one("pseudo_const", constant),
@@ -48,13 +50,10 @@ fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 /// What the function assigns to variables becomes their initial values.
 fn initialize<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    let (context, scratch) = (op.frame.context, Scope::outermost());
-    context.call(&scratch, context.function(op.text("session_init_function")?)?, Tensors::new())?;
-    op.scope.count_steps(scratch.steps())?;
-    for (name, value) in scratch.variable_values() {
-        let value = value.as_constant().or_else(|| scratch.builder.evaluate(value));
-        require!(value.is_some(), "the initial value of the variable `{name}` is not constant");
-        op.scope.stored_variable(&name, false, || Ok(value))?;
+    let context = op.frame.context;
+    let function = context.function(op.text("session_init_function")?)?;
+    for (name, value) in initializers::evaluate(context, op.scope, slice::from_ref(function))? {
+        op.scope.stored_variable(&name, false, || Ok(Some(value)))?;
     }
     Ok(Tensors::new())
 }

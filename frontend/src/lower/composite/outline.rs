@@ -20,8 +20,9 @@ pub struct Treatment<'t> {
     pub has_kernel: Option<&'t dyn Fn(&str) -> bool>,
     /// Whether the others stay calls of [`crate::Lowered::decompositions`], for printing.
     pub outlines: bool,
-    /// Whether random ops draw the same numbers in every call, and so need no variables.
-    pub repeats_draws: bool,
+    /// Whether the program is to be printed, where random ops cannot keep their places between
+    /// calls. Their shared seed is then a variable that nothing assigns.
+    pub is_printed: bool,
     /// Whether `quantfork.stats` stays, as a custom call of that name whose setting is the range.
     pub keeps_statistics: bool,
 }

@@ -70,9 +70,18 @@ struct Graph<'t> {
 
 /// Whether an op of this name changes a variable.
 pub fn assigns(name: &str) -> bool {
-    const WRITERS: [&str; 5] =
-        ["Assign", "ResourceApply", "ResourceScatter", "ResourceSparseApply", "ResourceStrided"];
-    WRITERS.iter().any(|writer| name.trim_start_matches("tf.").starts_with(writer))
+    const WRITERS: &str = "Assign ResourceApply ResourceScatter ResourceSparseApply ResourceStrided \
+        RngReadAndSkip RngSkip StatefulStandardNormal StatefulTruncatedNormal StatefulUniform";
+    starts_with_any(name, WRITERS)
+}
+
+/// Whether an op of this name gives other numbers each time that it runs.
+fn draws(name: &str) -> bool {
+    starts_with_any(name, "Multinomial NonDeterministicInts Random TruncatedNormal")
+}
+
+fn starts_with_any(name: &str, starts: &str) -> bool {
+    starts.split(' ').any(|start| name.trim_start_matches("tf.").starts_with(start))
 }
 
 /// The ops that `fetches` need, and a terminator that yields those of them that are not tokens.
@@ -233,8 +242,10 @@ impl<'t> Graph<'t> {
             }
             None => ops.push(Op { operands: data[..].into(), ..op.clone() }),
         }
-        if ops[start..].iter().any(|op| assigns(&op.name)) && !self.emitted_writers.insert(number) {
-            let message = "an assignment that several conditionals depend on is not supported";
+        let has_effect = ops[start..].iter().any(|op| assigns(&op.name) || draws(&op.name));
+        if has_effect && !self.emitted_writers.insert(number) {
+            let message =
+                "an assignment or a random op that several conditionals depend on is not supported";
             return Err(Error::new(message).at(op.location));
         }
         Ok(())

@@ -5,7 +5,7 @@ use hlo::Result;
 
 use super::{Cursor, Options, integers, list, name, raw_value};
 use crate::source::{Attribute, Attributes, Integers};
-use crate::text::parse_attribute;
+use crate::xla::configuration;
 
 /// The attributes that both spell alike.
 const SHARED: &str = "batch_group_count collapsed_slice_dims dimensions epsilon exponent_bits \
@@ -14,22 +14,6 @@ const SHARED: &str = "batch_group_count collapsed_slice_dims dimensions epsilon 
     mantissa_bits offset_dims operand_batching_dims replica_groups scatter_dims_to_operand_dims \
     scatter_indices_batching_dims slice_sizes source_target_pairs start_index_map \
     start_indices_batching_dims transpose_a unit_diagonal update_window_dims";
-
-/// What XLA leaves out and StableHLO requires.
-fn defaults(opcode: &str) -> Vec<(&'static str, Attribute)> {
-    let (no, one) = (|name| (name, Attribute::Bool(false)), |name| (name, Attribute::Integer(1)));
-    match opcode {
-        "convolution" => vec![one("feature_group_count"), one("batch_group_count")],
-        "triangular-solve" => {
-            let transposition = ("transpose_a", Attribute::Keyword("NO_TRANSPOSE".into()));
-            vec![no("left_side"), no("lower"), no("unit_diagonal"), transposition]
-        }
-        "all-reduce" | "all-gather" | "reduce-scatter" => {
-            vec![("replica_groups", Attribute::Integers(Integers::new()))]
-        }
-        _ => Vec::new(),
-    }
-}
 
 pub fn translate(opcode: &str, options: &Options) -> Result<Attributes> {
     let mut attributes = Attributes::default();
@@ -45,6 +29,19 @@ pub fn translate(opcode: &str, options: &Options) -> Result<Attributes> {
                 "dimensions",
             ) => {
                 into.push("dimension", only_axis(cursor)?);
+            }
+            ("compare", "order" | "type") if cursor.sees("TOTAL") || cursor.sees("TOTALORDER") => {
+                into.push("compare_type", Attribute::Keyword("TOTALORDER".into()));
+            }
+            ("call", "frontend_attributes") if options.is("is_composite", "true") => {
+                let entries = list(cursor, ["{", "}"], |cursor| {
+                    let key = name(cursor)?;
+                    cursor.expect("=")?;
+                    let start = cursor.position;
+                    raw_value(cursor)?;
+                    Ok((key, string(&mut Cursor::new(&cursor.text[..cursor.token_end], start))?))
+                })?;
+                entries.into_iter().for_each(|(key, value)| into.push(key, value));
             }
             ("compare", "direction") => into.push("comparison_direction", value(cursor)?),
             ("dot", "lhs_batch_dims") => into.push("lhs_batching_dimensions", value(cursor)?),
@@ -71,15 +68,12 @@ pub fn translate(opcode: &str, options: &Options) -> Result<Attributes> {
                 into.push("has_side_effect", value(cursor)?)
             }
             ("custom-call", "backend_config") => {
-                configuration(options.is("api_version", "API_VERSION_TYPED_FFI"), cursor, into)?;
+                let is_typed = options.is("api_version", "API_VERSION_TYPED_FFI");
+                let (name, value) = configuration(is_typed, string(cursor)?)?;
+                into.push(name, value);
             }
             _ if SHARED.split(' ').any(|shared| shared == key) => into.push(key, value(cursor)?),
             _ => {}
-        }
-    }
-    for (name, default) in defaults(opcode) {
-        if attributes.get(name).is_none() {
-            attributes.push(name, default);
         }
     }
     Ok(attributes)
@@ -130,16 +124,6 @@ fn string(cursor: &mut Cursor) -> Result<Attribute> {
         });
     }
     Ok(Attribute::String(bytes.into()))
-}
-
-/// That of a typed call is a dictionary in MLIR's syntax.
-fn configuration(is_typed: bool, cursor: &mut Cursor, into: &mut Attributes) -> Result<()> {
-    let configuration = string(cursor)?;
-    match configuration.text().filter(|text| is_typed && !text.is_empty()) {
-        Some(text) => into.push("mhlo.backend_config", parse_attribute(text)?),
-        None => into.push("backend_config", configuration),
-    }
-    Ok(())
 }
 
 fn push_columns(into: &mut Attributes, names: [&str; 3], rows: &[[i64; 3]]) {

@@ -1,21 +1,20 @@
 //! The reader of XLA's HLO text, as `as_text(dialect="hlo")` and XLA's dumps write it.
 //!
-//! Each computation becomes a function and each instruction the StableHLO op of its meaning, with
-//! regions that call those functions. Layouts only matter to `bitcast`. Locations are for
-//! [`super::span`].
+//! [`crate::xla`] makes source ops of what it finds. Locations are for [`super::span`].
 
 mod attributes;
-mod ops;
 mod shapes;
 
-use std::ops::Range;
-
-use hlo::{Error, Location, Result, require};
+use hlo::{Result, require};
 use rustc_hash::FxHashMap;
-use shapes::Shape;
 
 use super::cursor::Cursor;
-use crate::source::{Attribute, Attributes, Function, Module, Op, Parameter, Region, Type, Value};
+use crate::source::{Function, Module, Type, Value};
+use crate::xla::{self, Computation, Instruction};
+
+/// The attributes that name one computation, in the order of StableHLO's regions.
+const CALLEES: &str =
+    "condition body select scatter true_computation false_computation to_apply calls";
 
 /// The tables of debug information between the header and the computations.
 const DEBUG_TABLES: [&str; 4] = ["FileNames", "FunctionNames", "FileLocations", "StackFrames"];
@@ -42,7 +41,7 @@ pub fn parse(text: &str) -> Result<Module> {
             continue;
         }
         let is_marked = cursor.eat("ENTRY");
-        let mut function = Computation::new(&module).read(&mut cursor)?;
+        let mut function = Reader::new(&module).read(&mut cursor)?;
         // A file that marks no entry means its last computation.
         if is_marked || !has_entry && cursor.at_end() {
             (function.is_public, has_entry) = (true, true);
@@ -113,10 +112,6 @@ impl<'t> Options<'t> {
         self.0.iter().find(|(found, _)| *found == key).map(|&(_, value)| value)
     }
 
-    fn required(&self, key: &str) -> Result<Cursor<'t>> {
-        self.get(key).ok_or_else(|| Error::new(format!("the attribute `{key}` is missing")))
-    }
-
     fn is(&self, key: &str, word: &str) -> bool {
         self.get(key).is_some_and(|value| value.rest() == word.as_bytes())
     }
@@ -145,43 +140,26 @@ fn integers(cursor: &mut Cursor) -> Result<Vec<i64>> {
 
 /// `{ {result}: (parameter, {path}, may-alias), ... }`
 fn donate(entry: &mut Function, mut aliases: Cursor) -> Result<()> {
-    let is_flat = |ty: &Type| match ty {
-        Type::Tuple(tuple) => tuple.items.iter().all(|item| item.as_tensor().is_some()),
-        _ => true,
-    };
-    let has_flat_results = entry.results.iter().all(is_flat);
     let alias = |cursor: &mut Cursor| {
-        let result = integers(cursor)?.first().copied().unwrap_or(0);
+        let result = integers(cursor)?;
         cursor.expect(":")?;
         let parameter = list(cursor, ["(", ")"], raw_value)?.first().and_then(|n| n.parse().ok());
-        if let Some(parameter) =
-            parameter.and_then(|number: usize| entry.parameters.get_mut(number))
-            && has_flat_results
-        {
-            parameter.attributes.push("tf.aliasing_output", Attribute::Integer(result));
-        }
+        parameter.into_iter().for_each(|parameter| xla::donate(entry, parameter, &result));
         Ok(())
     };
     list(&mut aliases, ["{", "}"], alias).map(drop)
 }
 
-/// A computation while it is being read.
-struct Computation<'t, 'm> {
+/// Reads one computation.
+struct Reader<'t, 'm> {
     module: &'m Module,
-    types: Vec<Type>,
-    ops: Vec<Op>,
+    computation: Computation,
     by_name: FxHashMap<&'t str, Value>,
-    /// Of the arrays that have one in the text.
-    layouts: FxHashMap<Value, &'t str>,
-    parameters: Vec<(i64, Value, Parameter)>,
-    /// Of the instruction being read.
-    location: Location,
 }
 
-impl<'t, 'm> Computation<'t, 'm> {
+impl<'t, 'm> Reader<'t, 'm> {
     fn new(module: &'m Module) -> Self {
-        let (types, ops, by_name, layouts, parameters, location) = Default::default();
-        Self { module, types, ops, by_name, layouts, parameters, location }
+        Self { module, computation: Computation::default(), by_name: FxHashMap::default() }
     }
 
     fn read(mut self, cursor: &mut Cursor<'t>) -> Result<Function> {
@@ -189,52 +167,37 @@ impl<'t, 'm> Computation<'t, 'm> {
         let (function_name, location) = (name(cursor)?, cursor.location_from(start));
         if cursor.sees("(") {
             list(cursor, ["(", ")"], |cursor| {
-                name(cursor).and_then(|_| cursor.expect(":")).and_then(|()| Shape::read(cursor))
+                name(cursor).and_then(|_| cursor.expect(":")).and_then(|()| shapes::read(cursor))
             })?;
             cursor.expect("->")?;
-            Shape::read(cursor)?;
+            shapes::read(cursor)?;
         }
         cursor.expect("{")?;
         let (mut root, mut last) = (None, None);
         while !cursor.eat("}") {
             let is_root = cursor.eat("ROOT");
-            last = Some(self.instruction(cursor).map_err(|error| error.at(self.location))?);
+            last = Some(
+                self.instruction(cursor).map_err(|error| error.at(self.computation.location))?,
+            );
             root = if is_root { last } else { root };
         }
         Options::read(cursor)?;
-        let root =
-            root.or(last).ok_or_else(|| Error::new("this computation is empty").at(location))?;
-        self.emit("func.return", &[root], Attributes::default(), Vec::new(), Vec::new());
-
-        self.parameters.sort_by_key(|(number, ..)| *number);
-        if !self.parameters.iter().map(|(number, ..)| *number).eq(0..self.parameters.len() as i64) {
-            return Err(Error::new("expected each parameter number once, from 0").at(location));
-        }
-        let (values, parameters) =
-            self.parameters.into_iter().map(|(_, value, parameter)| (value, parameter)).unzip();
-        Ok(Function {
-            name: function_name.into(),
-            is_public: false,
-            parameters,
-            results: vec![self.types[root as usize].clone()],
-            attributes: Attributes::default(),
-            body: Some(Region { parameters: values, ops: self.ops }),
-            types: self.types,
-            location,
-        })
+        self.computation.finish(function_name, root.or(last), location)
     }
 
     fn instruction(&mut self, cursor: &mut Cursor<'t>) -> Result<Value> {
         let result_name = name(cursor)?;
         cursor.expect("=")?;
-        let (shape, start) = (Shape::read(cursor)?, cursor.position);
+        let (shape, start) = (shapes::read(cursor)?, cursor.position);
         let opcode = name(cursor)?;
-        self.location = cursor.location_from(start);
+        self.computation.location = cursor.location_from(start);
         let value = match opcode {
             "parameter" | "constant" => {
                 cursor.expect("(")?;
                 let value = match opcode {
-                    "parameter" => self.parameter(cursor.integer()?, result_name, &shape.ty),
+                    "parameter" => {
+                        self.computation.parameter(cursor.integer()?, result_name, &shape.ty)
+                    }
                     _ => self.constant(cursor, &shape.ty)?,
                 };
                 cursor.expect(")")?;
@@ -242,10 +205,20 @@ impl<'t, 'm> Computation<'t, 'm> {
             }
             _ => {
                 let operands = list(cursor, ["(", ")"], |cursor| self.operand(cursor))?;
-                self.translate(opcode, operands, &Options::read(cursor)?, &shape)?
+                let options = &Options::read(cursor)?;
+                let (attributes, callees) =
+                    (attributes::translate(opcode, options)?, self.callees(options)?);
+                let shape = &shape;
+                self.computation.translate(Instruction {
+                    opcode,
+                    operands,
+                    attributes,
+                    callees,
+                    shape,
+                })?
             }
         };
-        self.layouts.extend(shape.layout.map(|layout| (value, layout)));
+        self.computation.set_layout(value, shape.layout);
         require!(
             self.by_name.insert(result_name, value).is_none(),
             "{result_name} is already defined"
@@ -254,78 +227,45 @@ impl<'t, 'm> Computation<'t, 'm> {
     }
 
     fn operand(&self, cursor: &mut Cursor<'t>) -> Result<Value> {
-        Shape::skip_if_present(cursor)?;
-        let start = cursor.position;
-        let name = name(cursor)?;
-        let undefined =
-            || cursor.error_from(start, format!("{name} is not defined before this use"));
-        self.by_name.get(name).copied().ok_or_else(undefined)
+        shapes::skip_if_present(cursor)?;
+        defined(cursor, |name| self.by_name.get(name).copied())
     }
 
-    fn parameter(&mut self, number: i64, name: &str, ty: &Type) -> Value {
-        // XLA makes names unique with a number after a dot.
-        let name = Some(name.split('.').next().unwrap_or(name).into());
-        let (attributes, location) = (Attributes::default(), self.location);
-        let value = self.new_values([ty.clone()]).start;
-        self.parameters.push((
-            number,
-            value,
-            Parameter { name, ty: ty.clone(), attributes, location },
-        ));
-        value
+    fn callees(&self, options: &Options) -> Result<Vec<&'m Function>> {
+        let module = self.module;
+        let callee = |cursor: &mut Cursor| {
+            defined(cursor, |name| Some(&module.functions()[module.position(name)?]))
+        };
+        if let Some(mut names) = options.get("branch_computations") {
+            return list(&mut names, ["{", "}"], callee);
+        }
+        CALLEES
+            .split(' ')
+            .filter_map(|key| options.get(key))
+            .map(|mut name| callee(&mut name))
+            .collect()
     }
 
     fn constant(&mut self, cursor: &mut Cursor<'t>, ty: &Type) -> Result<Value> {
         let Type::Tuple(tuple) = ty else {
-            let value = Attributes(vec![("value".into(), shapes::literal(cursor, ty)?)]);
-            return Ok(self.simple("stablehlo.constant", &[], value, ty));
+            return Ok(self.computation.constant(shapes::literal(cursor, ty)?, ty));
         };
         let mut types = tuple.items.iter();
         let items = list(cursor, ["(", ")"], |cursor| {
             let ty = types.next().ok_or_else(|| cursor.expected("the end of the tuple"))?;
             if !cursor.sees("(") {
-                Shape::skip_if_present(cursor)?;
+                shapes::skip_if_present(cursor)?;
             }
             self.constant(cursor, ty)
         })?;
-        Ok(self.simple("stablehlo.tuple", &items, Attributes::default(), ty))
+        Ok(self.computation.tuple(&items, ty))
     }
+}
 
-    fn new_values(&mut self, types: impl IntoIterator<Item = Type>) -> Range<Value> {
-        let first = self.types.len() as Value;
-        self.types.extend(types);
-        first..self.types.len() as Value
-    }
-
-    fn emit(
-        &mut self,
-        name: &str,
-        operands: &[Value],
-        attributes: Attributes,
-        regions: Vec<Region>,
-        results: Vec<Type>,
-    ) -> Range<Value> {
-        let (results, location) = (self.new_values(results), self.location);
-        let (name, operands) = (name.into(), operands.into());
-        self.ops.push(Op {
-            name,
-            operands,
-            results: results.clone(),
-            attributes,
-            regions,
-            location,
-        });
-        results
-    }
-
-    /// An op with one result and no regions.
-    fn simple(
-        &mut self,
-        name: &str,
-        operands: &[Value],
-        attributes: Attributes,
-        ty: &Type,
-    ) -> Value {
-        self.emit(name, operands, attributes, Vec::new(), vec![ty.clone()]).start
-    }
+/// Reads a name, and returns what it stands for.
+fn defined<T>(cursor: &mut Cursor, find: impl FnOnce(&str) -> Option<T>) -> Result<T> {
+    let start = cursor.position;
+    let name = name(cursor)?;
+    find(name)
+        .ok_or_else(|| cursor.error_from(start, format!("{name} is not defined before this use")))
 }

@@ -6,62 +6,47 @@ use hlo::{ElementType, Error, Kind, Literal, Result};
 
 use super::{Cursor, list, raw_value};
 use crate::limits;
-use crate::source::{Attribute, Dense, Dim, Element, TensorType, Type};
+use crate::source::{Attribute, Dense, Dim, TensorType, Type};
+use crate::xla::{Layout, Shape, element};
 
-pub struct Shape<'t> {
-    pub ty: Type,
-    /// With its braces.
-    pub layout: Option<&'t str>,
+pub fn read(cursor: &mut Cursor) -> Result<Shape> {
+    nested(cursor, 0)
 }
 
-fn element(name: &str) -> Element {
-    let spelling = match name.as_bytes() {
-        b"pred" => "i1".into(),
-        b"c64" => return Element::Plain(ElementType::C64),
-        b"c128" => return Element::Plain(ElementType::C128),
-        [b's', ..] => format!("i{}", &name[1..]),
-        [b'u', ..] => format!("ui{}", &name[1..]),
-        _ => name.into(),
-    };
-    let known =
-        ElementType::ALL.iter().find(|element| element.name().eq_ignore_ascii_case(&spelling));
-    known.map_or_else(|| Element::Opaque(name.into()), |&element| Element::Plain(element))
+/// Some printers repeat the shape before an operand.
+pub fn skip_if_present(cursor: &mut Cursor) -> Result<()> {
+    let mut ahead = *cursor;
+    if ahead.sees("(") || ahead.word("a type").is_ok() && ahead.sees("[") {
+        read(cursor)?;
+    }
+    Ok(())
 }
 
-impl<'t> Shape<'t> {
-    pub fn read(cursor: &mut Cursor<'t>) -> Result<Self> {
-        Self::nested(cursor, 0)
+fn nested(cursor: &mut Cursor, depth: usize) -> Result<Shape> {
+    if depth > limits::NESTING {
+        return Err(cursor.error(limits::too_deep().message));
     }
+    if cursor.sees("(") {
+        let items = list(cursor, ["(", ")"], |cursor| Ok(nested(cursor, depth + 1)?.ty))?;
+        return Ok(Shape { ty: Type::tuple(items), layout: Layout::RowMajor });
+    }
+    let (start, name) = (cursor.position, cursor.word("a shape")?);
+    let dims = list(cursor, ["[", "]"], dim)?;
+    // The body of a computation may follow a shape too, but after a blank.
+    let has_layout = cursor.sees("{") && cursor.position == cursor.token_end;
+    let layout = if has_layout { layout(raw_value(cursor)?) } else { Layout::RowMajor };
+    if name == "token" {
+        return Ok(Shape { ty: Type::Token, layout });
+    }
+    let tensor = TensorType::new(element(name), Some(dims.into()));
+    let tensor = tensor.map_err(|error| error.at(cursor.location_from(start)))?;
+    Ok(Shape { ty: Type::Tensor(Arc::new(tensor)), layout })
+}
 
-    /// Some printers repeat the shape before an operand.
-    pub fn skip_if_present(cursor: &mut Cursor<'t>) -> Result<()> {
-        let mut ahead = *cursor;
-        if ahead.sees("(") || ahead.word("a type").is_ok() && ahead.sees("[") {
-            Self::read(cursor)?;
-        }
-        Ok(())
-    }
-
-    fn nested(cursor: &mut Cursor<'t>, depth: usize) -> Result<Self> {
-        if depth > limits::NESTING {
-            return Err(cursor.error(limits::too_deep().message));
-        }
-        if cursor.sees("(") {
-            let items = list(cursor, ["(", ")"], |cursor| Ok(Self::nested(cursor, depth + 1)?.ty))?;
-            return Ok(Self { ty: Type::tuple(items), layout: None });
-        }
-        let (start, name) = (cursor.position, cursor.word("a shape")?);
-        let dims = list(cursor, ["[", "]"], dim)?;
-        // The body of a computation may follow a shape too, but after a blank.
-        let has_layout = cursor.sees("{") && cursor.position == cursor.token_end;
-        let layout = has_layout.then(|| raw_value(cursor)).transpose()?;
-        if name == "token" {
-            return Ok(Self { ty: Type::Token, layout });
-        }
-        let tensor = TensorType::new(element(name), Some(dims.into()));
-        let tensor = tensor.map_err(|error| error.at(cursor.location_from(start)))?;
-        Ok(Self { ty: Type::Tensor(Arc::new(tensor)), layout })
-    }
+fn layout(text: &str) -> Layout {
+    let numbers = text.trim_matches(['{', '}']).split_terminator(',');
+    let axes: Option<_> = numbers.map(|axis| axis.trim().parse().ok()).collect();
+    axes.map_or(Layout::Other, Layout::Permuted)
 }
 
 fn dim(cursor: &mut Cursor) -> Result<Dim> {

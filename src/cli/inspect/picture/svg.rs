@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Item, Label};
-use crate::cli::inspect::report::printable;
+use crate::cli::printable;
 
 const BOX_WIDTH: usize = 560;
 const CHARACTERS: usize = 74;

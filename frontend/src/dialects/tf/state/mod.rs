@@ -4,6 +4,7 @@ mod assertions;
 mod branches;
 mod calls;
 mod datasets;
+mod generators;
 mod lists;
 mod loops;
 mod optimizers;
@@ -21,6 +22,7 @@ pub const TABLES: &[&[Lowering]] = &[
     branches::OPS,
     calls::OPS,
     datasets::OPS,
+    generators::OPS,
     lists::OPS,
     lists::ARRAYS,
     loops::OPS,

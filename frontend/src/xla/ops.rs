@@ -5,9 +5,20 @@ use std::sync::Arc;
 
 use hlo::{Dims, ElementType, Error, Literal, Result, require};
 
-use super::{Computation, Cursor, Options, Shape, attributes, list, name};
+use super::{Computation, Layout, Shape};
 use crate::dialects;
-use crate::source::{Attribute, Attributes, Dense, Function, Region, Type, Value};
+use crate::source::{Attribute, Attributes, Dense, Function, Integers, Region, Type, Value};
+
+/// Any but a parameter or a constant.
+pub(crate) struct Instruction<'i> {
+    pub opcode: &'i str,
+    pub operands: Vec<Value>,
+    /// Under StableHLO's names, with the fields of its structs among them.
+    pub attributes: Attributes,
+    /// In the order of StableHLO's regions.
+    pub callees: Vec<&'i Function>,
+    pub shape: &'i Shape,
+}
 
 /// The instructions whose tuple is one value in StableHLO too. Any other's is several results.
 const KEEP_TUPLES: [&str; 8] = [
@@ -38,48 +49,80 @@ fn attribute(name: &str, value: Attribute) -> Attributes {
     Attributes(vec![(name.into(), value)])
 }
 
-fn static_type(ty: &Type) -> Result<hlo::Type> {
+pub(super) fn static_type(ty: &Type) -> Result<hlo::Type> {
     ty.as_tensor().ok_or_else(|| Error::new(format!("expected an array, found {ty}")))?.to_static()
 }
 
-impl<'m> Computation<'_, 'm> {
-    pub(super) fn translate(
-        &mut self,
-        opcode: &str,
-        mut operands: Vec<Value>,
-        options: &Options,
-        shape: &Shape,
-    ) -> Result<Value> {
-        let (mut name, mut attributes) = (op_name(opcode), attributes::translate(opcode, options)?);
-        let mut regions = Vec::new();
+/// What XLA leaves out and StableHLO requires.
+fn defaults(opcode: &str) -> Vec<(&'static str, Attribute)> {
+    let (no, one) = (|name| (name, Attribute::Bool(false)), |name| (name, Attribute::Integer(1)));
+    match opcode {
+        "convolution" => vec![one("feature_group_count"), one("batch_group_count")],
+        "triangular-solve" => {
+            let transposition = ("transpose_a", Attribute::Keyword("NO_TRANSPOSE".into()));
+            vec![no("left_side"), no("lower"), no("unit_diagonal"), transposition]
+        }
+        "all-reduce" | "all-gather" | "reduce-scatter" => {
+            vec![("replica_groups", Attribute::Integers(Integers::new()))]
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// The attributes of the composite that a call is, from its frontend attributes, which are all text.
+fn composite(frontend: &Attributes, callee: &Function) -> Option<Attributes> {
+    let text = |key: &str| frontend.text(&format!("composite.{key}")).ok();
+    let settings = crate::text::parse_attribute(text("attributes").unwrap_or("{}")).ok()?;
+    Some(Attributes(vec![
+        ("name".into(), Attribute::Keyword(text("name")?.into())),
+        ("version".into(), Attribute::Integer(text("version").unwrap_or("0").parse().ok()?)),
+        ("composite_attributes".into(), settings),
+        ("decomposition".into(), Attribute::Symbol(callee.name.clone())),
+    ]))
+}
+
+impl Computation {
+    pub fn translate(&mut self, instruction: Instruction) -> Result<Value> {
+        let Instruction { opcode, mut operands, mut attributes, callees, shape } = instruction;
+        for (name, default) in defaults(opcode) {
+            if attributes.get(name).is_none() {
+                attributes.push(name, default);
+            }
+        }
+        let (mut name, mut regions) = (op_name(opcode), Vec::new());
         match opcode {
             "call" | "fusion" => {
-                let key = if opcode == "call" { "to_apply" } else { "calls" };
-                let callee = self.callee(&mut options.required(key)?)?;
-                return Ok(self.call(callee, &operands, &shape.ty));
+                let [callee] = callees[..] else {
+                    return Err(Error::new("expected one computation to call"));
+                };
+                let Some(own) = composite(&attributes, callee) else {
+                    return Ok(self.call(callee, &operands, &shape.ty));
+                };
+                return Ok(self.simple("stablehlo.composite", &operands, own, &shape.ty));
             }
             "bitcast" => return self.bitcast(&operands, shape),
             "conditional" => {
-                if options.get("true_computation").is_some() || self.has_predicate(&operands) {
+                if self.element(&operands) == Some(ElementType::Bool) {
                     name = "stablehlo.if".into();
                 }
-                regions = self.branches(options, &operands.split_off(operands.len().min(1)))?;
+                let arguments = operands.split_off(operands.len().min(1));
+                require!(callees.len() == arguments.len(), "expected an operand for each branch");
+                let branch = |(callee, argument)| self.region(callee, Some(argument), false);
+                regions = callees.into_iter().zip(arguments).map(branch).collect();
             }
-            "compare" if options.is("order", "TOTAL") || options.is("type", "TOTALORDER") => {
-                if self.element(&operands).is_some_and(ElementType::is_float) {
-                    attributes.push("compare_type", Attribute::Keyword("TOTALORDER".into()));
-                }
+            // XLA calls the order of integers total too.
+            "compare" if !self.element(&operands).is_some_and(ElementType::is_float) => {
+                attributes.0.retain(|(key, _)| &**key != "compare_type");
             }
             "rng" => {
                 let dims = static_type(&shape.ty)?.dims;
                 let ty = hlo::Type::new(ElementType::I64, &[dims.len()]);
                 let value = Literal::from_i128s(ty.clone(), dims.iter().map(|&size| size as i128));
                 let (declared, dense) = (Type::from(&ty), Arc::new(Dense { ty, value }));
-                let value = attribute("value", Attribute::Dense(dense));
-                operands.push(self.simple("stablehlo.constant", &[], value, &declared));
+                operands.push(self.constant(Attribute::Dense(dense), &declared));
             }
             // How XLA's CPU backend spells the instruction `topk`.
-            "custom-call" if options.is("custom_call_target", "\"TopK\"") => {
+            "custom-call" if attributes.text("call_target_name").ok() == Some("TopK") => {
                 let k = Type::flatten([&shape.ty])?.first().and_then(|ty| ty.static_dims()?.pop());
                 let k =
                     k.ok_or_else(|| Error::new("expected values and indices as the results"))?;
@@ -87,18 +130,15 @@ impl<'m> Computation<'_, 'm> {
                     ("chlo.top_k".into(), attribute("k", Attribute::Integer(k as i64)));
             }
             _ => {
-                for key in ["condition", "body", "select", "scatter", "to_apply"] {
-                    let Some(mut value) = options.get(key) else { continue };
-                    regions.push(self.region(self.callee(&mut value)?, None, opcode != "while"));
-                }
+                let region = |callee| self.region(callee, None, opcode != "while");
+                regions = callees.into_iter().map(region).collect();
             }
         }
         attributes.nest_structs(&name);
         match &shape.ty {
             Type::Tuple(tuple) if !KEEP_TUPLES.contains(&opcode) => {
                 let items = self.emit(&name, &operands, attributes, regions, tuple.items.clone());
-                let items = Vec::from_iter(items);
-                Ok(self.simple("stablehlo.tuple", &items, Attributes::default(), &shape.ty))
+                Ok(self.tuple(&Vec::from_iter(items), &shape.ty))
             }
             ty => Ok(self.emit(&name, &operands, attributes, regions, vec![ty.clone()]).start),
         }
@@ -107,18 +147,6 @@ impl<'m> Computation<'_, 'm> {
     /// Of the first operand.
     fn element(&self, operands: &[Value]) -> Option<ElementType> {
         self.types[*operands.first()? as usize].as_tensor()?.storage().ok()
-    }
-
-    fn has_predicate(&self, operands: &[Value]) -> bool {
-        self.element(operands) == Some(ElementType::Bool)
-    }
-
-    fn callee(&self, cursor: &mut Cursor) -> Result<&'m Function> {
-        let (start, module) = (cursor.position, self.module);
-        let name = name(cursor)?;
-        let undefined =
-            || cursor.error_from(start, format!("{name} is not defined before this use"));
-        Ok(&module.functions()[module.position(name).ok_or_else(undefined)?])
     }
 
     fn call(&mut self, callee: &Function, arguments: &[Value], result: &Type) -> Value {
@@ -148,19 +176,8 @@ impl<'m> Computation<'_, 'm> {
         Region { parameters, ops: mem::replace(&mut self.ops, outer) }
     }
 
-    fn branches(&mut self, options: &Options, arguments: &[Value]) -> Result<Vec<Region>> {
-        let named = |key| self.callee(&mut options.required(key)?);
-        let callees = match options.get("branch_computations") {
-            Some(mut names) => list(&mut names, ["{", "}"], |cursor| self.callee(cursor))?,
-            None => vec![named("true_computation")?, named("false_computation")?],
-        };
-        require!(callees.len() == arguments.len(), "expected an operand for each branch");
-        let branch = |(callee, &argument)| self.region(callee, Some(argument), false);
-        Ok(callees.into_iter().zip(arguments).map(branch).collect())
-    }
-
     /// Reads the operand's memory as the result's: a reshape between two transposes.
-    fn bitcast(&mut self, operands: &[Value], shape: &Shape) -> Result<Value> {
+    pub(super) fn bitcast(&mut self, operands: &[Value], shape: &Shape) -> Result<Value> {
         let &[operand] = operands else { return Err(Error::new("expected one operand")) };
         let (from, to) = (static_type(&self.types[operand as usize])?, static_type(&shape.ty)?);
         require!(
@@ -169,8 +186,9 @@ impl<'m> Computation<'_, 'm> {
             from.element,
             to.element
         );
-        let from_order = memory_order(self.layouts.get(&operand).copied(), from.rank())?;
-        let to_order = memory_order(shape.layout, to.rank())?;
+        let from_order =
+            self.layouts.get(&operand).unwrap_or(&Layout::RowMajor).order(from.rank())?;
+        let to_order = shape.layout.order(to.rank())?;
         let pick = |dims: &Dims, axes: &Dims| axes.iter().map(|&axis| dims[axis]).collect::<Dims>();
         let permutation = |axes: &Dims| {
             attribute("permutation", Attribute::Integers(axes.iter().map(|&a| a as i64).collect()))
@@ -190,14 +208,18 @@ impl<'m> Computation<'_, 'm> {
     }
 }
 
-/// The axes from the outermost in memory to the innermost.
-fn memory_order(layout: Option<&str>, rank: usize) -> Result<Dims> {
-    let Some(layout) = layout else { return Ok((0..rank).collect()) };
-    let numbers = layout.trim_matches(['{', '}']).split_terminator(',');
-    let axes: Option<Dims> = numbers.rev().map(|axis| axis.trim().parse().ok()).collect();
-    let permutes = |axes: &Dims| axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis));
-    axes.filter(permutes).ok_or_else(|| {
-        let advice = "dump the module before optimizations";
-        Error::new(format!("a bitcast with the layout {layout} is not supported: {advice}"))
-    })
+impl Layout {
+    /// The axes from the outermost in memory to the innermost.
+    pub(super) fn order(&self, rank: usize) -> Result<Dims> {
+        match self {
+            Self::RowMajor => Ok((0..rank).collect()),
+            Self::Permuted(axes) if axes.len() == rank && (0..rank).all(|a| axes.contains(&a)) => {
+                Ok(axes.iter().rev().copied().collect())
+            }
+            _ => Err(Error::new(
+                "a layout that does more than permute the axes is not supported here: dump the \
+                 module before optimizations",
+            )),
+        }
+    }
 }
