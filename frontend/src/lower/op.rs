@@ -233,8 +233,4 @@ impl<'b> Source<'b> {
         let [region] = self.source_regions()?;
         self.frame.run(self.scope, region, self.operands.clone())
     }
-
-    pub fn is_in_region(&self) -> bool {
-        self.scope.depth > 0
-    }
 }

@@ -4,7 +4,7 @@
 //! then nearly constant, which keeps the relative error to a few units in the last place. The
 //! gamma family has only a small absolute error around its zeros at negative arguments.
 
-use std::f64::consts::{PI, SQRT_2, TAU};
+use std::f64::consts::{FRAC_2_SQRT_PI, LN_2, LOG2_E, PI, SQRT_2, TAU};
 
 use hlo::{ElementType, Tensor};
 
@@ -99,14 +99,50 @@ pub fn cosh(z: Tensor) -> Tensor {
     })
 }
 
+fn factorial(n: usize) -> f64 {
+    (1..=n).map(|factor| factor as f64).product()
+}
+
+/// `(high + low) exp(-a²)`, rounded little more than once. The error of `exp`, which magnifies that of
+/// the square too, would leave no room for those of the factors.
+fn times_gaussian<'b>([high, low]: [Tensor<'b>; 2], a: Tensor<'b>) -> Tensor<'b> {
+    /// What ln 2 exceeds its f64 by.
+    const LN_2_REST: f64 = 2.3190468138462996e-17;
+    /// The power of two is this much larger at first, so that it is never subnormal.
+    const HEADROOM: i32 = 120;
+    // The head of ln 2 is short enough for its multiples to be exact.
+    let unit = 0.5f64.powi(by_width(a, 15, 32));
+    let (head, halvings) = ((LN_2 / unit).floor() * unit, (a * a * LOG2_E).round_to_even());
+    let r = a.fma(-a, halvings * head) + halvings * (LN_2 - head + LN_2_REST);
+    let taylor: Vec<_> = (2..=by_width(a, 7, 13)).rev().map(|n| 1.0 / factorial(n)).collect();
+    let product = high + (high * (r + r * r * polynomial(r, &taylor)) + low);
+    let (integer, bias, shift) =
+        by_width(a, (ElementType::I32, 127, 23), (ElementType::I64, 1023, 52));
+    let exponent = (halvings.full_like(bias + HEADROOM) - halvings).convert(ElementType::I32);
+    product * (exponent.convert(integer) << shift).bitcast(a.element()) * 0.5f64.powi(HEADROOM)
+}
+
 pub fn erfc(x: Tensor) -> Tensor {
     on_floats(x, |x| {
         // Past this the result has underflowed.
         let a = x.abs().min(by_width(x, 10.5, 28.0));
-        // The exponential magnifies the rounding of the square, so that is made up for.
-        let square = a * a;
-        let factor = folded(a, 3.0, ERFC) / (1.0 + 2.0 * a);
-        let tail = (factor - factor * a.fma(a, -square)) * (-square).exp();
+        // The fit is near 1, so its excess over that keeps more digits.
+        let mut fit = by_width(x, ERFC[0], ERFC[1]).to_vec();
+        *fit.last_mut().expect("it has a constant term") -= 1.0;
+        let excess = polynomial((a - 3.0) / (a + 3.0), &fit);
+        // The fit over 1 + 2a, and what that quotient falls short by.
+        let reciprocal = 0.5 / (a + 0.5);
+        let quotient = excess * reciprocal + reciprocal;
+        let rest = (quotient.fma(-2.0 * a, 1.0) - quotient + excess) * reciprocal;
+
+        // The fit is coarsest near zero, where the series of erf is quick.
+        let term = |n: usize| {
+            let sign = if n.is_multiple_of(2) { 1.0 } else { -1.0 };
+            sign * FRAC_2_SQRT_PI / (factorial(n) * (2 * n + 1) as f64) - f64::from(n == 0)
+        };
+        let series: Vec<_> = (0..by_width(x, 7, 14)).rev().map(term).collect();
+        let near = (1.0 - a) - a * polynomial(a * a, &series);
+        let tail = a.lt(0.6).select(near, times_gaussian([quotient, rest], a));
         x.lt(0.0).select(2.0 - tail, tail)
     })
 }
@@ -199,9 +235,8 @@ fn zeta_series<'b>(s: Tensor<'b>, q: Tensor<'b>) -> Tensor<'b> {
     let mut corrections = a.full_like(0.0);
     for k in (0..BERNOULLI.len()).rev() {
         let n = 2.0 * (k + 1) as f64;
-        let factorial: f64 = (1..=2 * (k + 1)).map(|i| i as f64).product();
-        corrections =
-            corrections * ((s + (n - 1.0)) / a) * ((s + n) / a) + BERNOULLI[k] / factorial;
+        corrections = corrections * ((s + (n - 1.0)) / a) * ((s + n) / a)
+            + BERNOULLI[k] / factorial(2 * (k + 1));
     }
     let power = a.pow(1.0 - s);
     let rest =

@@ -28,7 +28,7 @@ pub fn while_loop<'b>(op: &Source<'b>, is_carried: &[bool]) -> Result<Tensors<'b
         }
         Ok(verdict[0])
     })?;
-    last.into_iter().for_each(|(cell, value)| outer.write(cell, value));
+    last.add()?.into_iter().for_each(|(cell, value)| outer.write(cell, value));
     Ok(read(outer, &cells))
 }
 
