@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hlolift::{Model, Options, Stage};
+use hlolift::{Model, Options, Stage, Tensor};
 
 use super::trials_of;
 use crate::folder::Folder;
@@ -152,7 +152,8 @@ fn printed_programs_still_draw() {
     }"#;
     let folder = Folder::holding("model.mlir", noisy_layer);
     let run = |line: &str| folder.hlolift(line).success();
-    run("quantize model.mlir -o quantized.mlir");
+    folder.save("x.npz", &[("x", Tensor::from_slice(&[2, 2], &[-1f32, 0.0, 0.5, 1.0]).unwrap())]);
+    run("quantize model.mlir --calibrate x.npz -o quantized.mlir");
     let [free, seeded] = ["run quantized.mlir --random", "run quantized.mlir --random --seed 0"];
     assert_ne!(run(free), run(free));
     assert_eq!(run(seeded), run(seeded));
