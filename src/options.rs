@@ -33,10 +33,12 @@ pub struct Options {
     pub cpu: Cpu,
     /// Whether hot loops use AVX2 or AVX-512 where there are such. On by default.
     pub wide_vectors: bool,
-    /// Gives up NaN, infinities, signed zeros and rounding after each op, for speed.
+    /// Allows rewrites that change signed zeros, NaN, infinities or rounding, for speed.
     pub fast_math: bool,
     /// Keeps dots and convolutions from being restructured in ways that change their rounding.
     pub exact_contractions: bool,
+    /// Drops the checks that raise a TensorFlow or TFLite model's errors. Memory stays safe.
+    pub unchecked: bool,
     /// Seeds the random ops that have no seed of their own, so that each instance draws the same
     /// series. By default the system seeds each call.
     pub seed: Option<u64>,
@@ -57,6 +59,7 @@ impl Default for Options {
             wide_vectors: true,
             fast_math: false,
             exact_contractions: false,
+            unchecked: false,
             seed: None,
             fold_constants: true,
             library: Library::default(),

@@ -97,6 +97,7 @@ struct Settings {
     threads: Option<usize>,
     fast_math: bool,
     exact_contractions: bool,
+    unchecked: bool,
     seed: Option<u64>,
 }
 
@@ -109,6 +110,7 @@ impl Model {
         options.threads = settings.threads;
         options.fast_math = settings.fast_math;
         options.exact_contractions = settings.exact_contractions;
+        options.unchecked = settings.unchecked;
         options.seed = settings.seed;
         let load = || {
             let mut selection = Selection::default();

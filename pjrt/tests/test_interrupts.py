@@ -1,11 +1,15 @@
 """Signals during calls that would never end."""
 
 import signal
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import hlolift
 import jax
 import jax.numpy as jnp
 import pytest
+
+Soon = Callable[[Callable[..., object]], None]
 
 SPIN = """func.func @main(%x: tensor<f64>, %end: tensor<f64>) -> tensor<f64> {
   %y = stablehlo.while(%v = %x) : tensor<f64> cond {
@@ -21,10 +25,10 @@ SPIN = """func.func @main(%x: tensor<f64>, %end: tensor<f64>) -> tensor<f64> {
 
 
 @pytest.fixture
-def soon():
+def soon() -> Iterator[Soon]:
     """Has a signal run a handler after some time on the processor."""
 
-    def start(handler):
+    def start(handler: Callable[..., object]) -> None:
         signal.signal(signal.SIGVTALRM, handler)
         signal.setitimer(signal.ITIMER_VIRTUAL, 0.02)
 
@@ -34,33 +38,33 @@ def soon():
 
 
 @pytest.fixture
-def spin(tmp_path):
+def spin(tmp_path: Path) -> hlolift.Model:
     (tmp_path / "model.mlir").write_text(SPIN)
     model = hlolift.load(tmp_path / "model.mlir")
     model(0.0, 1.0)
     return model
 
 
-def test_a_handler_that_raises_ends_the_call(spin, soon):
+def test_a_handler_that_raises_ends_the_call(spin: hlolift.Model, soon: Soon) -> None:
     soon(signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         spin(0.0, -1.0)
     assert spin(0.0, 5.0) == (5.0,)
 
 
-def test_a_handler_that_returns_leaves_the_call_alone(spin, soon):
+def test_a_handler_that_returns_leaves_the_call_alone(spin: hlolift.Model, soon: Soon) -> None:
     heard = []
     soon(lambda number, _: heard.append(number))
     assert spin(0.0, 4e8) == (4e8,)
     assert heard == [signal.SIGVTALRM]
 
 
-def test_jax_raises_the_handlers_own_exception(soon):
-    def give_up(*_):
+def test_jax_raises_the_handlers_own_exception(soon: Soon) -> None:
+    def give_up(*_: object) -> None:
         raise TimeoutError("too long")
 
     @jax.jit
-    def settle(x, end):
+    def settle(x: jax.Array, end: float) -> jax.Array:
         return jax.lax.while_loop(lambda v: v.sum() != end, lambda v: jnp.cos(v @ v), x)
 
     x = jnp.ones((16, 16))

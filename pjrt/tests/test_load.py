@@ -144,3 +144,11 @@ def test_a_call_releases_the_gil(tmp_path: Path) -> None:
     sys.setswitchinterval(interval)
     thread.join()
     assert events == ["main", "call"]
+
+
+def test_a_failed_check_raises_unless_it_is_dropped() -> None:
+    path = Path(__file__).parents[2] / "tests/cases/objects/checked.mlir"
+    x = np.zeros(40000, np.float32)
+    with pytest.raises(hlolift.Error, match="-3 is not"):
+        hlolift.load(path)(x, -3)
+    assert not hlolift.load(path, unchecked=True)(x, -3)[0].any()

@@ -132,12 +132,15 @@ pub struct Settings {
     /// Threads for compiling and running [default: the usable cores]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// Give up NaN, infinities, signed zeros and rounding after each op
+    /// Allow rewrites that change signed zeros, NaN, infinities or rounding
     #[arg(long, global = true)]
     fast_math: bool,
     /// Never restructure a dot or convolution in a way that changes its rounding
     #[arg(long, global = true)]
     exact_contractions: bool,
+    /// Drop the checks that raise a TensorFlow or TFLite model's errors
+    #[arg(long, global = true)]
+    unchecked: bool,
     /// Seeds the random ops that have no seed, and --random [default: the system's, and 0]
     #[arg(long, global = true, value_name = "N")]
     pub seed: Option<u64>,
@@ -179,6 +182,7 @@ impl Settings {
             wide_vectors: !self.no_wide_vectors,
             fast_math: self.fast_math,
             exact_contractions: self.exact_contractions,
+            unchecked: self.unchecked,
             seed: self.seed,
             ..Options::default()
         }
@@ -195,6 +199,7 @@ impl Settings {
             ("--library", !self.library.is_empty()),
             ("--fast-math", self.fast_math),
             ("--exact-contractions", self.exact_contractions),
+            ("--unchecked", self.unchecked),
             ("--target", self.target.is_some()),
             ("--cpu", self.cpu.is_some()),
             ("--no-wide-vectors", self.no_wide_vectors),

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use frontend::{Lowered, Treatment, Variable};
+use hlo::passes::without_checks;
 use hlo::{Listing, Literal, Op};
 use runtime::{Parameter, Pool};
 
@@ -28,8 +29,7 @@ impl Model {
         let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
         let pool = if options.profile { pool.recording() } else { pool };
         let ((program, kernels), signature, variables) = on_large_stack(|| {
-            let (function, signature, variables) =
-                self.specialize(&parameters, &options.library)?;
+            let (function, signature, variables) = self.specialize(&parameters, options)?;
             self.check_custom_calls(&function, &options.library)?;
             let program =
                 codegen::compile_with_summaries(&function, &signature, &options.for_codegen(&pool));
@@ -64,8 +64,7 @@ impl Model {
         crate::object::check_name(name)?;
         let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
         on_large_stack(|| {
-            let (function, signature, variables) =
-                self.specialize(&parameters, &options.library)?;
+            let (function, signature, variables) = self.specialize(&parameters, options)?;
             parameters.extend(stored(variables, options.seed));
             let names =
                 self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
@@ -93,7 +92,7 @@ impl Model {
                     let treatment =
                         Treatment { outlines: true, is_printed: true, ..Treatment::default() };
                     let Lowered { function, decompositions, variables, .. } =
-                        &self.lowered(&parameters, &options.library, treatment)?;
+                        &self.lowered(&parameters, options, treatment)?;
                     let seed = variables.iter().position(Variable::is_seed);
                     let listing = Listing {
                         decompositions,
@@ -115,7 +114,7 @@ impl Model {
                 Stage::Clif => codegen::Stage::Clif,
                 Stage::Asm => codegen::Stage::Asm,
             };
-            let (function, signature, _) = self.specialize(&parameters, &options.library)?;
+            let (function, signature, _) = self.specialize(&parameters, options)?;
             let options = options.for_codegen(&*Pool::shared(options.threads)?);
             self.placed(codegen::dump(&function, &signature, &options, stage))
         })
@@ -134,7 +133,7 @@ impl Model {
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty().clone()).collect();
         on_large_stack_for_long(|| {
             let (function, _, variables) =
-                on_large_stack(|| self.specialize(&self.parameters(&types)?, library))?;
+                on_large_stack(|| self.specialize(&self.parameters(&types)?, options))?;
             self.check_custom_calls(&function, library)?;
             let mut arguments = arguments.iter();
             let inputs = self
@@ -166,21 +165,29 @@ impl Model {
     pub(super) fn lowered(
         &self,
         parameters: &[Parameter],
-        library: &Library,
+        options: &Options,
         treatment: Treatment,
     ) -> Result<Lowered> {
         let types: Vec<_> = parameters.iter().map(|parameter| parameter.ty().clone()).collect();
-        let treatment = Treatment { has_kernel: Some(&|name| library.knows(name)), ..treatment };
-        self.placed(self.entry.lower(&self.module, &types, treatment))
+        let has_kernel = |name: &str| options.library.knows(name);
+        let treatment = Treatment { has_kernel: Some(&has_kernel), ..treatment };
+        let mut lowered = self.placed(self.entry.lower(&self.module, &types, treatment))?;
+        if options.unchecked {
+            lowered.function = without_checks(&lowered.function)?;
+            for decomposition in &mut lowered.decompositions {
+                decomposition.body = without_checks(&decomposition.body)?.into();
+            }
+        }
+        Ok(lowered)
     }
 
     pub(super) fn specialize(
         &self,
         parameters: &[Parameter],
-        library: &Library,
+        options: &Options,
     ) -> Result<(hlo::Function, codegen::Signature, Vec<Variable>)> {
         let Lowered { function, mut donations, variables, .. } =
-            self.lowered(parameters, library, Treatment::default())?;
+            self.lowered(parameters, options, Treatment::default())?;
         let unassigned = variables.iter().map(|variable| !variable.is_assigned);
         let fixed: Vec<_> = self.weights.iter().map(Option::is_some).chain(unassigned).collect();
         donations.retain(|&(input, _)| !fixed[input]);

@@ -39,7 +39,7 @@ impl Model {
         options: &Options,
     ) -> Result<Specialized<'_>> {
         let mut parameters = self.parameters(arguments)?;
-        let (function, signature, variables) = self.specialize(&parameters, &options.library)?;
+        let (function, signature, variables) = self.specialize(&parameters, options)?;
         self.check_custom_calls(&function, &options.library)?;
         parameters.extend(stored(variables, options.seed));
         let options = options.for_codegen(&*Pool::shared(options.threads)?);

@@ -67,7 +67,7 @@ impl Model {
         let mut parameters = self.parameters(arguments)?;
         let treatment =
             frontend::Treatment { keeps_statistics, is_printed: true, ..Default::default() };
-        let lowered = self.lowered(&parameters, &options.library, treatment)?;
+        let lowered = self.lowered(&parameters, options, treatment)?;
         let mut names: Vec<_> =
             self.declared_arguments().into_iter().map(|(name, _)| name).collect();
         let (mut state, mut seed) = (Vec::new(), None);

@@ -68,6 +68,7 @@ def load(
     threads: int | None = None,
     fast_math: bool = False,
     exact_contractions: bool = False,
+    unchecked: bool = False,
     seed: int | None = None,
 ) -> Model:
     """Reads a model in any format that hlolift knows, or raises `Error`.
@@ -93,6 +94,7 @@ def load(
         "threads": threads,
         "fast_math": fast_math,
         "exact_contractions": exact_contractions,
+        "unchecked": unchecked,
         "seed": seed,
     }
     return Model(_native.Model(path, settings))

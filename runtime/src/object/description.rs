@@ -38,7 +38,7 @@ pub struct Description {
     /// What the code asks its host to compute, by number.
     pub library_calls: Vec<CallSite>,
     /// What the code checks, by number.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
 }
 

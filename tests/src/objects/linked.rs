@@ -36,6 +36,7 @@ pub fn trials() -> Vec<Trial> {
         needing(&[], "c::variables_and_donation", variables_and_donation),
         needing(&[], "c::two_models_with_odd_names", two_models_with_odd_names),
         needing(&[], "c::seeds_and_names_of_results", seeds_and_names_of_results),
+        needing(&[], "c::checks_and_rounding_modes", checks_and_rounding_modes),
         needing(&[], "c::a_host_of_its_own", || hosted("")),
         needing(&[], "c::the_runtime", || {
             hosted(&format!(
@@ -49,6 +50,7 @@ pub fn trials() -> Vec<Trial> {
             assert_eq!(rust(&folder, &example, "src/main.rs", &[]), CIRCLE);
         }),
         needing(&[], "rust::variables_and_donation", || rust_case("counter", &[])),
+        needing(&[], "rust::checks", || rust_case("checked", &[])),
         needing(&[], "rust::odd_names_and_types", || rust_case("names", &[])),
         needing(&[], "rust::the_runtime", || {
             let folder = runtime().display().to_string();
@@ -112,6 +114,24 @@ fn two_models_with_odd_names() {
     for compiler in COMPILERS {
         build(&folder, compiler, "model.o other.a");
         folder.run("./main");
+    }
+}
+
+fn checks_and_rounding_modes() {
+    let folder = Folder::with(&["checked.mlir", "checked.c"]);
+    folder.hlolift("compile model.mlir -o model.so").success();
+    for compiler in COMPILERS {
+        build(&folder, compiler, "./model.so");
+        folder.run("./main");
+    }
+    folder.save("in.npz", &[("i", hlolift::Tensor::from_slice(&[], &[-8i64]).unwrap())]);
+    for model in ["model.so", "model.mlir", "model.mlir --engine interpreter"] {
+        let line = format!("run {model} --input in.npz --random");
+        folder.hlolift(&line).refuses_with("-8 is not {100%s}");
+    }
+    folder.hlolift("compile model.mlir --unchecked -o free.so").success();
+    for model in ["free.so", "model.mlir --unchecked --verify"] {
+        folder.hlolift(&format!("run {model} --input in.npz --random")).success();
     }
 }
 
