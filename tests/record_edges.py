@@ -189,10 +189,16 @@ def values() -> None:
     special = floats(-1, 0, -0.0, inf, -inf, -2.5, nan, 1)
     for name in "Digamma", "Lgamma", "Erfinv", "Ndtri", "BesselI0e", "BesselI1e", "Softplus":
         op(name, **{"features" if name == "Softplus" else "x": special})
-    op("Polygamma", a=floats(0, 1, 1.5, -1, 2, 1), x=floats(1, 0, 1, 1, -1, -0.5))
+    op("Polygamma", a=floats(0, 0, 1, 1.5, -1, 2, 1), x=floats(1, 0, 0, 1, 1, -1, -0.5))
     op("Zeta", x=floats(1, 0.5, 2, 2.5, 3, 2, 2), q=floats(1, 1, 0, -1.5, -1, -1.5, inf))
-    for name in "Igamma", "Igammac":
-        op(name, a=floats(0, 1, -1, 1, 0, inf, 1), x=floats(1, 0, 1, -1, 0, 1, inf))
+    for name in "Igamma", "Igammac", "IgammaGradA":
+        op(name, a=floats(0, 1, -1, 1, 0, -1), x=floats(1, 0, 1, -1, 0, 0))
+    op("Igamma", a=floats(inf, 1), x=floats(1, inf))
+    op("RandomGammaGrad", alpha=floats(0, 1, -1), sample=floats(0, 0, 0))
+    op("SeluGrad", gradients=floats(1, 1, 1), outputs=floats(nan, 0, -1))
+    ties = (counting(255) - np.float32(0.5)) / np.float32(255)
+    op("FakeQuantWithMinMaxVars", inputs=ties, min=scalar(0), max=scalar(1))
+    op("FakeQuantWithMinMaxArgs", inputs=ties, min=0.0, max=1.0)
     op(
         "Betainc",
         a=floats(0, 1, 1, 1, 1, 0),

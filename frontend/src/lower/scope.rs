@@ -144,7 +144,7 @@ impl<'p> Scope<'p> {
         }
     }
 
-    /// The value of integers or booleans that follow from constants, which ops in a region may need as sizes.
+    /// The value of integers or booleans that follow from constants, which a region may need.
     pub fn shape_value(&self, tensor: Tensor) -> Option<Literal> {
         let function = self.builder.view();
         let mut known = self.is_shape_arithmetic.borrow_mut();

@@ -18,7 +18,7 @@ pub fn selu(x: Tensor) -> Tensor {
 
 /// The derivative of [`selu`] where its value is `y`.
 pub fn selu_slope(y: Tensor) -> Tensor {
-    y.lt(0).select(y + SELU_FLOOR, SELU_SCALE)
+    y.ge(0).select(SELU_SCALE, y + SELU_FLOOR)
 }
 
 pub fn softplus(x: Tensor) -> Tensor {

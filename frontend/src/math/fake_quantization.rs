@@ -34,8 +34,21 @@ impl<'b> Nudged<'b> {
     }
 
     pub fn round(&self, x: Tensor<'b>) -> Tensor<'b> {
+        self.round_in_steps(x, |distance| distance * self.steps_per_unit)
+    }
+
+    /// As [`Self::round`], except near a tie, which a quotient may put on the other side.
+    pub fn round_by_dividing(&self, x: Tensor<'b>) -> Tensor<'b> {
+        self.round_in_steps(x, |distance| distance / self.step)
+    }
+
+    fn round_in_steps(
+        &self,
+        x: Tensor<'b>,
+        steps: impl Fn(Tensor<'b>) -> Tensor<'b>,
+    ) -> Tensor<'b> {
         let zero = (-self.min * self.steps_per_unit + 0.5).floor();
-        let level = (x.clamp(self.min, self.max) - self.min) * self.steps_per_unit;
+        let level = steps(x.clamp(self.min, self.max) - self.min);
         self.is_unset.select(0, (level - zero + 0.5).floor() * self.step)
     }
 

@@ -103,14 +103,13 @@ pub fn gamma<'b>(a: Tensor<'b>, x: Tensor<'b>) -> Result<Gamma<'b>> {
     let rate = is_inside.select(rate + x.log() - digamma(a), 0);
     let rate = is_near.select(rate, -rate);
     let finish = |y: Tensor<'b>| is_defined.select(y, f64::NAN).convert(element);
+    // At zero these vanish whatever `a` is, as in TensorFlow.
+    let vanishing = |y: Tensor<'b>| x.eq(0).select(0, finish(y));
     Ok(Gamma {
-        lower: x
-            .eq(0)
-            .select(0, is_defined.select(is_near.select(part, 1 - part), f64::NAN))
-            .convert(element),
+        lower: vanishing(is_near.select(part, 1 - part)),
         upper: finish(is_near.select(1 - part, part)),
-        lower_by_a: finish(part * rate),
-        sample_by_a: finish(-x * ratio * rate),
+        lower_by_a: vanishing(part * rate),
+        sample_by_a: vanishing(-x * ratio * rate),
     })
 }
 

@@ -29,8 +29,8 @@ impl<'b> Span<'b> {
         Self { start: builder.integer(I64, start.into()), count: count as usize, step }
     }
 
-    /// As [`Self::between`], for i64 bounds that are data, of which the second is `distance` past the
-    /// first. Also returns whether the ends of the axis leave the span whole, if they ever can.
+    /// As [`Self::between`], for i64 bounds that are data and lie `distance` apart. Also returns
+    /// whether the ends of the axis leave the span whole. Nothing, if they never can.
     pub fn sliding(
         bounds: [Tensor<'b>; 2],
         distance: i64,

@@ -85,8 +85,8 @@ pub fn maximum_gradient<'b>(
     Ok(x.builder.try_add(op, &[x, gradient, identity(Binary::Add, x)])?[0])
 }
 
-/// The gradient of a window goes to each element within `tolerance` of its maximum. The operands are
-/// the elements, the maxima and their gradient.
+/// The gradient of a window goes to each element within `tolerance` of its maximum. The operands
+/// are the elements, the maxima and their gradient.
 pub fn shared_maximum_gradient<'b>(
     [x, maxima, gradient]: [Tensor<'b>; 3],
     window: &[WindowAxis],

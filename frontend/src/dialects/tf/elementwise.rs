@@ -100,8 +100,7 @@ pub const BINARY: &[Lowering] = &[
     binary!("Mul", |x, y| x * y),
     binary!("MulNoNan", |x, y| y.eq(0).select(0, x * y)),
     binary!("NextAfter", |x, y| bits::next_after(x, y)),
-    binary!("Polygamma", |n, x| (n.eq(0) & x.eq(0))
-        .select(f64::NEG_INFINITY, special::polygamma(n, x))),
+    binary!("Polygamma", |n, x| special::polygamma(n, x)),
     one("Pow", power),
     binary!("RandomGammaGrad", |a, x| incomplete::gamma(a, x)?.sample_by_a),
     one("RealDiv", |op| divide(op, |x, y| x / y)),

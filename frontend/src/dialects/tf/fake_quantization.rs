@@ -11,7 +11,9 @@ use crate::math::fake_quantization::{self, Levels, Nudged};
 
 pub const OPS: &[Lowering] = &[
     formula!("FakeQuantWithMinMaxArgs", |op, [x]| nudged(op, stated_range(op)?)?.round(x)),
-    formula!("FakeQuantWithMinMaxVars", |op, [x, min, max]| nudged(op, [min, max])?.round(x)),
+    formula!("FakeQuantWithMinMaxVars", |op, [x, min, max]| {
+        nudged(op, [min, max])?.round_by_dividing(x)
+    }),
     formula!("FakeQuantWithMinMaxVarsPerChannel", |op, [x, min, max]| nudged(op, [min, max])?
         .round(x)),
     formula!("FakeQuantWithMinMaxArgsGradient", |op, [g, x]| nudged(op, stated_range(op)?)?

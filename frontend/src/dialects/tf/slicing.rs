@@ -23,7 +23,7 @@ pub const OPS: &[Lowering] = &[
     }),
 ];
 
-/// One element of a vector, as an i64. It is a constant if it can be, even if its neighbours are not.
+/// One element of a vector, as an i64. It may be a constant even if its neighbours are data.
 pub fn component(vector: Tensor, position: usize) -> Tensor {
     let element = vector.index_axis(0, position).convert(I64);
     affine::constant(element).map_or(element, |known| vector.builder.integer(I64, known.into()))
