@@ -435,6 +435,15 @@ def state() -> None:
         body = partial(trained, f"resource_apply_{name}", slots)
         graph(name, body, *map(scalar, numbers), error=error)
 
+    def drawn(high: tf.Tensor) -> tf.Tensor:
+        handle = raw.VarHandleOp(dtype=tf.int64, shape=[3], shared_name="generator")
+        raw.AssignVariableOp(resource=handle, value=np.int64([1, 2, 3]))
+        return raw.StatefulUniformInt(
+            resource=handle, algorithm=1, shape=[2], minval=1, maxval=high
+        )
+
+    graph("StatefulUniformInt", drawn, np.array(1, np.int64), error="is empty")
+
     def items(x: tf.Tensor) -> tf.TensorArray:
         return tf.TensorArray(tf.float32, 3, element_shape=[]).unstack(x)
 

@@ -32,7 +32,7 @@ pub const OPS: &[Lowering] = &[
     on_handles("StatefulUniformInt", |op| {
         let [state, algorithm, shape, low, high] = exactly(op)?;
         let dims = op.const_shape(shape)?;
-        only(take(op, [state, algorithm], &dims)?.between(&dims, low, high)?)
+        only(random::between(op, take(op, [state, algorithm], &dims)?, &dims, [low, high])?)
     }),
 ];
 
