@@ -11,6 +11,8 @@ import mpmath as mp
 mp.mp.dps = 60
 Function = Callable[[mp.mpf], mp.mpf]
 DIGAMMA_ROOT = mp.findroot(mp.digamma, 1.46)
+# In f32 these functions would be over 3 ULP out, so they are computed in f64.
+F64_ALONE = {"LGAMMA", "DIGAMMA", "I1E_NEAR", "I1E_FAR"}
 
 
 def fit(function: Function, low: float, high: float, bits: int) -> list[mp.mpf]:
@@ -69,14 +71,23 @@ def tables(bits: int) -> dict[str, tuple[Function, float, float]]:
     }
 
 
+def rows(name: str, bits: int, digits: int, indent: int) -> str:
+    words = [repr(float(mp.nstr(c, digits))) for c in fit(*tables(bits)[name], bits)]
+    lines = (", ".join(words[i : i + 3]) for i in range(0, len(words), 3))
+    return "".join(f"{' ' * indent}{line},\n" for line in lines)
+
+
 def main() -> None:
-    print("//! Polynomials for f32 and for f64, as `fit_coefficients.py` prints them.")
+    print(
+        "//! Polynomials for f32 and for f64, or for f64 alone, as `fit_coefficients.py` prints them."
+    )
     for name in tables(53):
+        if name in F64_ALONE:
+            print(f"\n#[rustfmt::skip]\npub const {name}: &[f64] = &[\n{rows(name, 53, 17, 4)}];")
+            continue
         print(f"\n#[rustfmt::skip]\npub const {name}: [&[f64]; 2] = [")
         for bits, digits in (24, 9), (53, 17):
-            words = [repr(float(mp.nstr(c, digits))) for c in fit(*tables(bits)[name], bits)]
-            lines = (", ".join(words[i : i + 3]) for i in range(0, len(words), 3))
-            print("    &[\n" + "".join(f"        {line},\n" for line in lines) + "    ],")
+            print(f"    &[\n{rows(name, bits, digits, 8)}    ],")
         print("];")
 
 

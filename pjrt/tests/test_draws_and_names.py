@@ -12,7 +12,7 @@ import hlolift
 import jax
 import numpy as np
 import pytest
-from jax import Array, lax
+from jax import Array, export, lax
 
 DATA = Path(__file__).parents[2] / "tests" / "data"
 
@@ -103,3 +103,9 @@ def test_chlo_functions_are_within_3_ulp(
     exact = np.array([reference(value) for value in x.tolist()])
     errors = np.abs(np.asarray(function(x)) - exact) / np.spacing(np.abs(exact).astype(np.float32))
     assert errors.max() <= 3
+
+
+def test_chlo_functions_take_symbolic_shapes() -> None:
+    shape = jax.ShapeDtypeStruct(export.symbolic_shape("n"), np.float32)
+    exported = export.export(jax.jit(lax.erfc))(shape)
+    np.testing.assert_allclose(exported.call(np.ones(2, np.float32)), math.erfc(1), rtol=1e-6)

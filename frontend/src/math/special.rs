@@ -30,19 +30,20 @@ const BERNOULLI: [f64; 10] = [
 /// Where the gamma family changes from a fit to its asymptotic series.
 const ASYMPTOTIC: f64 = 8.0;
 
-fn fitted<'b>(x: Tensor<'b>, [single, double]: [&[f64]; 2]) -> Tensor<'b> {
-    polynomial(x, by_width(x, single, double))
+/// The coefficients for the type of `x`.
+fn fit_for<'c>(x: Tensor, [single, double]: [&'c [f64]; 2]) -> &'c [f64] {
+    by_width(x, single, double)
 }
 
 /// A fit in `(x - center) / (x + center)`.
-fn folded<'b>(x: Tensor<'b>, center: f64, coefficients: [&[f64]; 2]) -> Tensor<'b> {
-    fitted((x - center) / (x + center), coefficients)
+fn folded<'b>(x: Tensor<'b>, center: f64, coefficients: &[f64]) -> Tensor<'b> {
+    polynomial((x - center) / (x + center), coefficients)
 }
 
 /// The sum of `B(2k) / divisor(2k) / x^(2k - 2)` from k = 1.
 fn bernoulli_series(x: Tensor, divisor: fn(f64) -> f64) -> Tensor {
     let term = |k: usize| BERNOULLI[k] / divisor(2.0 * (k + 1) as f64);
-    polynomial(1.0 / (x * x), &(0..by_width(x, 3, 9)).rev().map(term).collect::<Vec<_>>())
+    polynomial(1.0 / (x * x), &(0..9).rev().map(term).collect::<Vec<_>>())
 }
 
 pub fn conjugate(z: Tensor) -> Tensor {
@@ -127,9 +128,9 @@ pub fn erfc(x: Tensor) -> Tensor {
         // Past this the result has underflowed.
         let a = x.abs().min(by_width(x, 10.5, 28.0));
         // The fit is near 1, so its excess over that keeps more digits.
-        let mut fit = by_width(x, ERFC[0], ERFC[1]).to_vec();
+        let mut fit = fit_for(x, ERFC).to_vec();
         *fit.last_mut().expect("it has a constant term") -= 1.0;
-        let excess = polynomial((a - 3.0) / (a + 3.0), &fit);
+        let excess = folded(a, 3.0, &fit);
         // The fit over 1 + 2a, and what that quotient falls short by.
         let reciprocal = 0.5 / (a + 0.5);
         let quotient = excess * reciprocal + reciprocal;
@@ -150,8 +151,8 @@ pub fn erfc(x: Tensor) -> Tensor {
 pub fn erf_inv(x: Tensor) -> Tensor {
     on_floats(x, |x| {
         let w = -((1.0 - x) * (1.0 + x)).log();
-        let tail = folded(w.sqrt(), 3.5, ERF_INV_TAIL) * w.sqrt();
-        let ratio = w.lt(5.0).select(fitted(w - 2.5, ERF_INV_CENTER), tail);
+        let tail = folded(w.sqrt(), 3.5, fit_for(x, ERF_INV_TAIL)) * w.sqrt();
+        let ratio = w.lt(5.0).select(polynomial(w - 2.5, fit_for(x, ERF_INV_CENTER)), tail);
         x.abs().eq(1.0).select(f64::INFINITY, ratio) * x
     })
 }
@@ -179,7 +180,7 @@ fn angle_from_integer(x: Tensor) -> Tensor {
 }
 
 pub fn lgamma(x: Tensor) -> Tensor {
-    on_floats(x, |x| {
+    in_f64(x, x, |x, _| {
         let (a, log) = (x.abs(), x.abs().log());
         let is_small = a.lt(1.0);
         let zeros = (a - 1.0) * is_small.select(a, a - 2.0);
@@ -198,9 +199,9 @@ pub fn lgamma(x: Tensor) -> Tensor {
 }
 
 pub fn digamma(x: Tensor) -> Tensor {
-    // The positive zero, in two parts of which the first is exact in f32.
+    // The positive zero, in two parts.
     const ROOT: (f64, f64) = (1532632.0 / 1048576.0, 3.7006601859126265e-07);
-    on_floats(x, |x| {
+    in_f64(x, x, |x, _| {
         let z = x.lt(0.0).select(1.0 - x, x);
         let is_small = z.lt(1.0);
         let shifted = is_small.select(z + 1.0, z);
@@ -273,15 +274,18 @@ pub fn polygamma<'b>(n: Tensor<'b>, x: Tensor<'b>) -> Tensor<'b> {
 pub fn bessel_i0e(x: Tensor) -> Tensor {
     on_floats(x, |x| {
         let a = x.abs();
-        a.le(8.0).select(folded(a, 6.0, I0E_NEAR), fitted(16.0 / a - 1.0, I0E_FAR) / a.sqrt())
+        a.le(8.0).select(
+            folded(a, 6.0, fit_for(x, I0E_NEAR)),
+            polynomial(16.0 / a - 1.0, fit_for(x, I0E_FAR)) / a.sqrt(),
+        )
     })
 }
 
 /// The modified Bessel function of order one, times `exp(-|x|)`.
 pub fn bessel_i1e(x: Tensor) -> Tensor {
-    on_floats(x, |x| {
+    in_f64(x, x, |x, _| {
         let a = x.abs();
         let near = a / (1.0 + a) * folded(a, 6.0, I1E_NEAR);
-        a.le(8.0).select(near, fitted(16.0 / a - 1.0, I1E_FAR) / a.sqrt()).copy_sign(x)
+        a.le(8.0).select(near, polynomial(16.0 / a - 1.0, I1E_FAR) / a.sqrt()).copy_sign(x)
     })
 }

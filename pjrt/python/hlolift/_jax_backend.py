@@ -85,11 +85,21 @@ def _register() -> None:
 
 def _as_composite(primitive: core.Primitive, name: str) -> Any:  # noqa: ANN401
     """A lowering that wraps JAX's own, so that an exported program still runs anywhere."""
-    plain = core.Primitive(name)
+    plain: Any = core.Primitive(name)
     plain.def_effectful_abstract_eval(primitive.abstract_eval)
     mlir._lowerings[plain] = mlir._lowerings[primitive]
-    composite = lax.composite(plain.bind, f"chlo.{name}", version=1)
-    return mlir.lower_fun(lambda *x: composite(*jax.numpy.broadcast_arrays(*x)), False)
+
+    def named(*operands: jax.Array, **parameters: object) -> object:
+        composite = lax.composite(partial(plain.bind, **parameters), f"chlo.{name}", version=1)
+        return composite(*jax.numpy.broadcast_arrays(*operands))
+
+    def lower(context: mlir.LoweringRuleContext, *operands: object, **parameters: object) -> object:
+        # JAX passes a composite the symbolic sizes too, and the op would no longer fit it.
+        has_symbols = context.module_context.shape_poly_state.dim_vars
+        rule = mlir.lower_fun(plain.bind if has_symbols else named, multiple_results=False)
+        return rule(context, *operands, **parameters)
+
+    return lower
 
 
 def _options() -> dict[str, int]:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 class Results(tuple[NDArray[Any], ...]):
-    """`results["scores"]` works for any name, and `results.scores` for one that is an identifier."""
+    """`results["scores"]` works for any name, and `results.scores` for an identifier."""
 
     __slots__ = ()
     _names: ClassVar[tuple[str, ...]] = ()

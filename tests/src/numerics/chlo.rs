@@ -9,7 +9,7 @@ use crate::compiled::{Random, run, targets, trial};
 
 type Exact = fn(f64) -> f64;
 
-const FUNCTIONS: [(&str, Exact); 10] = [
+const FUNCTIONS: [(&str, Exact); 11] = [
     ("acos", libm::acos),
     ("acosh", |x| if x < 1.0 { f64::NAN } else { libm::acosh(x) }),
     ("asin", libm::asin),
@@ -19,6 +19,7 @@ const FUNCTIONS: [(&str, Exact); 10] = [
     ("cosh", libm::cosh),
     ("erf_inv", erf_inv),
     ("erfc", libm::erfc),
+    ("lgamma", |x| if x.is_infinite() { f64::INFINITY } else { libm::lgamma(x) }),
     ("sinh", libm::sinh),
 ];
 
