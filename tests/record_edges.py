@@ -581,6 +581,10 @@ def lite_ops() -> None:
         lite(name, [(np.int8([5, 2]), steps)], steps, error="negative")
         lite(name, [(np.int8([5, 3, 35]), steps)], steps)
         lite(name, [floats(-1, 0, 4)])
+    for name in "MAXIMUM", "MINIMUM":
+        lite(name, [floats(nan, 1, nan, 2, -inf), floats(1, nan, nan, 3, 0)])
+        lite(name, [floats([nan, 1], [-2, 3]), floats(0.5, nan)])
+    lite("POW", [ints(3, -3, 7), ints(21)], I32)
     lite("LOG", [(np.int8([5, 3, 2]), steps)], steps)
     lite("TOPK_V2", [floats(-0.0, 0, -1, -0.0, 0), [3]], [F32, I32])
     lite("ARG_MAX", [floats([1, nan, 2], [-0.0, 0, -1]), [1]], I32, "ArgMax", output_type=2)

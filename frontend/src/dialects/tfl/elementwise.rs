@@ -67,8 +67,8 @@ pub const OPS: &[Lowering] = &[
     real!("greater_equal", "GreaterEqual"),
     real!("less", "Less"),
     real!("less_equal", "LessEqual"),
-    many("maximum", |op| op.lower_as("tf.Maximum", &op.aligned_inputs()?)),
-    many("minimum", |op| op.lower_as("tf.Minimum", &op.aligned_inputs()?)),
+    many("maximum", |op| extreme(op, "tf.Maximum", |x, y| x.gt(y))),
+    many("minimum", |op| extreme(op, "tf.Minimum", |x, y| x.lt(y))),
     many("select", |op| op.lower_as("tf.Select", &op.aligned_inputs()?)),
     many("select_v2", |op| op.lower_as("tf.SelectV2", &op.aligned_inputs()?)),
     one("relu", |op| clamp(op, Activation::RELU)),
@@ -87,6 +87,21 @@ pub const OPS: &[Lowering] = &[
 fn clamp<'b>(op: &Source<'b>, activation: Activation) -> Result<Tensor<'b>> {
     let [x] = op.inputs()?;
     Ok(requantize(x, op.result_quantization()?, activation))
+}
+
+/// LiteRT gives the second operand unless the first beats it, so also at NaN and between zeros.
+fn extreme<'b>(
+    op: &Source<'b>,
+    tensorflow: &str,
+    beats: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
+) -> Result<Tensors<'b>> {
+    match op.aligned_inputs()?[..] {
+        [x, y] if x.element().is_float() => {
+            common_shape(&x.dims(), &y.dims())?;
+            Ok([beats(x, y).select(x, y)][..].into())
+        }
+        ref operands => op.lower_as(tensorflow, operands),
+    }
 }
 
 /// The root of a negative float is NaN, which no quantized result can hold.
