@@ -8,6 +8,7 @@ mod stablehlo;
 mod tf;
 mod tfl;
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::sync::LazyLock;
 
@@ -178,27 +179,37 @@ pub(crate) fn nearest(name: &str) -> Option<&'static str> {
 
 /// The tables as Markdown, for the manual.
 pub fn markdown() -> String {
-    let names = |lowerings: &mut dyn Iterator<Item = &Lowering>| {
-        let mut names: Vec<_> = lowerings.map(|lowering| format!("`{}`", lowering.name)).collect();
-        names.sort();
-        names.join(", ")
-    };
-    let mut supported = String::from("| Dialects | Ops |\n|---|---|\n");
-    let mut refused = String::from("| Dialects | Ops | Reason |\n|---|---|---|\n");
-    for family in FAMILIES {
-        let all = || family.tables.iter().copied().flatten();
-        let ops = names(&mut all().filter(|lowering| lowering.refusal().is_none()));
-        writeln!(supported, "| {} | {ops} |", family.dialects.join(", ")).unwrap();
-        let all: Vec<_> = all().collect();
-        for alike in all.chunk_by(|a, b| a.refusal() == b.refusal()) {
-            if let Some(reason) = alike[0].refusal() {
-                let ops = names(&mut alike.iter().copied());
-                writeln!(refused, "| {} | {ops} | {reason} |", family.dialects.join(", ")).unwrap();
+    let (mut supported, mut refused) = (String::new(), String::new());
+    for families in FAMILIES.chunk_by(|a, b| a.dialects == b.dialects) {
+        let dialects = families[0].dialects.join(", ");
+        let mut by_refusal = BTreeMap::<_, Vec<_>>::new();
+        for lowering in families.iter().flat_map(|family| family.tables).copied().flatten() {
+            by_refusal.entry(lowering.refusal()).or_default().push(lowering.name);
+        }
+        for (refusal, names) in by_refusal {
+            match refusal {
+                None => write!(supported, "### {dialects}\n\n{}\n", listing(names)),
+                Some(reason) => {
+                    write!(refused, "**{dialects}**: {reason}.\n\n{}\n", listing(names))
+                }
             }
+            .unwrap();
         }
     }
-    let targets = names(&mut stablehlo::CUSTOM_CALLS.iter());
+    let targets = listing(stablehlo::CUSTOM_CALLS.iter().map(|call| call.name).collect());
     format!(
-        "{supported}\n## Refused\n\n{refused}\n## Custom calls that are compiled inline\n\n{targets}\n"
+        "{supported}## Refused\n\n{refused}## Custom calls that are compiled inline\n\n{targets}"
     )
+}
+
+/// Names in alphabetical order: on one line if they are few, and else an item for each initial.
+fn listing(mut names: Vec<&str>) -> String {
+    const MOST_ON_ONE_LINE: usize = 40;
+    names.sort_by_key(|name| name.to_ascii_lowercase());
+    let line = |names: &[&str]| format!("`{}`\n", names.join("`, `"));
+    if names.len() <= MOST_ON_ONE_LINE {
+        return line(&names);
+    }
+    let initials = names.chunk_by(|a, b| a[..1].eq_ignore_ascii_case(&b[..1]));
+    initials.map(|names| format!("- {}", line(names))).collect()
 }
