@@ -12,7 +12,11 @@ use crate::memory::{self, Buffer, LEAST_ASIDE_BYTES, Purpose};
 /// The contents of a file. A pipe is read to its end. The text that Git leaves in place of a file
 /// that it has not fetched is refused.
 pub fn read_file(path: &Path) -> io::Result<Bytes> {
-    let contents = contents(path)?;
+    contents(path).and_then(fetched)
+}
+
+/// Refuses the text that Git LFS leaves in place of a file.
+pub(crate) fn fetched(contents: Bytes) -> io::Result<Bytes> {
     if contents.starts_with(b"version https://git-lfs.") {
         let problem =
             "this is a Git LFS pointer, not the file itself: fetch it with `git lfs pull`";

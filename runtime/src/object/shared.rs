@@ -14,7 +14,7 @@ use hlo::{ElementType, Error, Literal, Result, Type, require};
 use super::description::plain;
 use super::interface::{Call, suffix};
 use super::{Check, Description};
-use crate::files::source::copy_of_code;
+use crate::files::source::{copy_of_code, fetched};
 use crate::memory::{self, Buffer, path_of};
 use crate::process::in_default_float_mode;
 use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Pool, Program, Stage};
@@ -47,7 +47,7 @@ impl SharedObject {
             let copy =
                 copy_of_code(&file).map_err(unreadable)?.filter(|copy| path_of(copy).exists());
             let (contents, path) = match &copy {
-                Some(copy) => (memory::map(copy), Ok(path_of(copy))),
+                Some(copy) => (memory::map(copy).and_then(fetched), Ok(path_of(copy))),
                 // The system would search its own folders for a bare name.
                 None => (read_file(path), std::path::absolute(path)),
             };
