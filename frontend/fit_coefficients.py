@@ -79,7 +79,8 @@ def rows(name: str, bits: int, digits: int, indent: int) -> str:
 
 def main() -> None:
     print(
-        "//! Polynomials for f32 and for f64, or for f64 alone, as `fit_coefficients.py` prints them."
+        "//! Polynomials for f32 and for f64, or for f64 alone,"
+        " as `fit_coefficients.py` prints them."
     )
     for name in tables(53):
         if name in F64_ALONE:
