@@ -2,8 +2,9 @@
 
     python bench/quantize_check.py CASES/resnet50 [--hlolift target/release/hlolift]
 
-A case is calibrated on its own inputs. It passes if the first result has the same top classes,
-correlates with float's at 0.95 or more, and comes at least 1.15 times as fast. Needs numpy.
+A case is calibrated on its own input, and judged on other photographs or texts. It passes if
+the first result's mean correlation with float's is 0.95 or more, and if it comes at least 1.15
+times as fast.
 """
 
 import argparse
@@ -15,9 +16,22 @@ from pathlib import Path
 
 import numpy as np
 
+from workloads import minilm, samples
+
 LEAST_CORRELATION = 0.95
 LEAST_SPEEDUP = 1.15
 ROUNDS = 3
+
+
+def photos() -> list[tuple[np.ndarray, ...]]:
+    return [(samples.photo(name),) for name in samples.OTHER_PHOTOS]
+
+
+def texts() -> list[tuple[np.ndarray, ...]]:
+    return [minilm.tokenize([text], 128) for text in samples.OTHER_TEXTS]
+
+
+HELD_OUT = {"resnet18": photos, "resnet50": photos, "minilm": texts}
 
 
 def check(hlolift: Path, case: Path, mode: str, seconds: float, scratch: Path) -> bool:
@@ -28,17 +42,22 @@ def check(hlolift: Path, case: Path, mode: str, seconds: float, scratch: Path) -
     described = json.loads((case / "case.json").read_text())
     models = [[described["model"], *described.get("args", [])], [scratch / "quantized.mlir"]]
     inputs = "inputs.safetensors"
-    run("quantize", *models[0], "--calibrate", inputs, "--mode", mode, "-o", *models[1])
+    report = run("quantize", *models[0], "--calibrate", inputs, "--mode", mode, "-o", *models[1])
+    print(report.splitlines()[-1])
 
-    results = []
-    for model in models:
-        run("run", *model, "--input", inputs, "--output", scratch / "results.npz")
-        results.append(np.load(scratch / "results.npz")["out0"])
-    same_class = bool(np.array_equal(results[0].argmax(-1), results[1].argmax(-1)))
-    correlation = np.corrcoef(results[0].ravel(), results[1].ravel())[0, 1]
-    line = f"{case.name}: {'same' if same_class else 'other'} top class"
-    line += f", correlation {correlation:.4f}"
-    passes = same_class and correlation >= LEAST_CORRELATION
+    def first_result(model: list[object], arguments: tuple[np.ndarray, ...]) -> np.ndarray:
+        np.savez(scratch / "inputs.npz", *arguments)
+        run("run", *model, "--input", scratch / "inputs.npz", "--output", scratch / "results.npz")
+        return np.load(scratch / "results.npz")["out0"].ravel()
+
+    held_out = HELD_OUT[case.name]
+    pairs = [[first_result(model, arguments) for model in models] for arguments in held_out()]
+    correlations = [np.corrcoef(*pair)[0, 1] for pair in pairs]
+    line = f"{case.name}: on {len(pairs)} other inputs, mean correlation"
+    line += f" {np.mean(correlations):.4f}, least {min(correlations):.4f}"
+    if held_out is photos:
+        line += f", {sum(a.argmax() == b.argmax() for a, b in pairs)} with the same top class"
+    passes = bool(np.mean(correlations) >= LEAST_CORRELATION)
 
     if seconds > 0:
         flags = ["--input", inputs, "--json", "--seconds", seconds]
@@ -60,6 +79,8 @@ def main() -> None:
     parser.add_argument("--mode", default="int8", choices=["int8", "dynamic-range", "weight-only"])
     parser.add_argument("--seconds", type=float, default=2, help="of each timing; 0 skips them")
     flags = parser.parse_args()
+    if unknown := [case.name for case in flags.cases if case.name not in HELD_OUT]:
+        parser.error(f"no other inputs for {' '.join(unknown)}: only for {' '.join(HELD_OUT)}")
     with tempfile.TemporaryDirectory() as scratch:
         passed = [
             check(flags.hlolift.resolve(), case, flags.mode, flags.seconds, Path(scratch))
