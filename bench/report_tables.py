@@ -1,8 +1,9 @@
-"""Turns the JSON files of compare.py into Markdown tables and an SVG chart."""
+"""Writes the figures of compare.py into the README, docs/performance.md and bench/results.md."""
 
 import argparse
 import json
 import math
+import sys
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
@@ -11,6 +12,9 @@ from typing import Any
 
 type Row = dict[str, Any]
 
+REPOSITORY = Path(__file__).parent.parent
+START, END = "<!-- Written by bench/report_tables.py -->", "<!-- End of what it writes -->"
+PACKAGES = {"jaxlib": "jaxlib", "iree-base-compiler": "IREE", "onnxruntime": "ONNX Runtime"}
 PEERS = {"xla": "XLA", "iree": "IREE", "ort": "ORT"}
 LARGE = {"gpt2_decode", "gpt2_prefill", "minilm", "minilm_b8", "resnet18", "resnet50"}
 # In these the peers' time is mostly that of calling them from Python.
@@ -38,7 +42,11 @@ def ratio(row: Row, measure: str, peers: Iterable[str] = PEERS) -> float | None:
 
 def mean(rows: list[Row], measure: str, peers: Iterable[str] = PEERS) -> str:
     ratios = [ratio(row, measure, peers) for row in rows if row["name"] not in LEFT_OUT]
-    return figure(geometric_mean(x for x in ratios if x))
+    return figure(geometric_mean(filter(None, ratios)) if any(ratios) else None)
+
+
+def counted(threads: int) -> str:
+    return f"{threads} thread{'s' * (threads > 1)}"
 
 
 def table(heading: list[str], lines: list[list[str]]) -> str:
@@ -52,8 +60,25 @@ def summary(runs: dict[int, list[Row]]) -> str:
         others = [mean(chosen[0], "compile_ms", ["xla"]), mean(chosen[0], "rss_mb")]
         return [name, *(mean(rows, "run_ms") for rows in chosen), *others]
 
-    speeds = [f"Speed, {threads} thread{'s' * (threads > 1)}" for threads in runs]
-    return table(["Group", *speeds, "Compiling, over XLA", "Memory"], [line(x) for x in GROUPS])
+    speeds = [f"Speed, {counted(threads)}" for threads in runs]
+    threads, rows = next(iter(runs.items()))
+    lines = [line(name) for name in GROUPS if name in map(group, rows)]
+    ratios = {row["name"]: ratio(row, "run_ms") for row in rows}
+    lost = [f"`{name}` ({figure(x)})" for name, x in ratios.items() if x and x < 1]
+    verdict = f"Below 1 are {', '.join(lost)}." if lost else "None is below 1."
+    means = table(["Group", *speeds, "Compiling, over XLA", "Memory"], lines)
+    return f"{means}\nThe chart has the ratios on {counted(threads)}. {verdict}\n"
+
+
+def headline(rows: list[Row], machine: str) -> str:
+    large, loops = ([row for row in rows if group(row) == x] for x in ["large models", "loops"])
+    return (
+        "Against the best of XLA, IREE and ONNX Runtime, it runs MiniLM, GPT-2 and ResNet"
+        f" {mean(large, 'run_ms')} times as fast,\n"
+        f"and loops of small ops {mean(loops, 'run_ms')} times. It compiles those models"
+        f" {mean(large, 'compile_ms', ['xla'])} times as fast as XLA\n"
+        f"([geometric means](docs/performance.md), on {machine}).\n"
+    )
 
 
 def times(rows: list[Row]) -> str:
@@ -105,10 +130,16 @@ def chart(rows: list[Row], title: str) -> str:
     return "\n".join([*head, *grid, *shapes, "</svg>\n"])
 
 
+def with_figures(page: str, figures: str) -> str:
+    text = (REPOSITORY / page).read_text()
+    return f"{text[: text.index(START)]}{START}\n\n{figures}\n{text[text.index(END) :]}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", type=Path, nargs="+", help="one for each number of threads")
-    parser.add_argument("--chart", type=Path, metavar="SVG", help="draw the first file's ratios")
+    add = parser.add_argument
+    add("results", type=Path, nargs="+", help="one for each number of threads; the first is drawn")
+    add("--cpu", metavar="NAME", help="default: the name that the processor gave")
     options = parser.parse_args()
     documents = [json.loads(path.read_text()) for path in options.results]
     runs = {
@@ -117,13 +148,26 @@ def main() -> None:
         )
         for document in documents
     }
-    print(summary(runs))
-    for threads, rows in runs.items():
-        print(f"### {threads} thread{'s' * (threads > 1)}\n\n{times(rows)}")
-    if options.chart:
-        threads, rows = next(iter(runs.items()))
-        title = f"hlolift's speed over the best of XLA, IREE and ONNX Runtime, {threads} threads"
-        options.chart.write_text(chart(rows, title))
+    if failed := {
+        x["name"] for run in runs.values() for x in run if not x["run_ms"].get("hlolift")
+    }:
+        sys.exit(f"hlolift has no time for {' '.join(sorted(failed))}")
+
+    conditions, (threads, rows) = documents[0]["conditions"], next(iter(runs.items()))
+    cpu = options.cpu or conditions["cpu"]
+    *peers, last = (f"{name} {conditions[package]}" for package, name in PACKAGES.items())
+    setting = f"{cpu}, against {', '.join(peers)} and {last}.\n"
+    tables = [f"### {counted(count)}\n\n{times(run)}" for count, run in runs.items()]
+    figures = {
+        "README.md": headline(rows, f"{counted(threads)} of an {cpu}"),
+        "docs/performance.md": f"{setting}\n{summary(runs)}",
+        "bench/results.md": "\n".join([setting, *tables]),
+    }
+    files = {page: with_figures(page, text) for page, text in figures.items()}
+    title = f"hlolift's speed over the best of XLA, IREE and ONNX Runtime, {counted(threads)}"
+    files["docs/speed.svg"] = chart(rows, title)
+    for name, text in files.items():
+        (REPOSITORY / name).write_text(text)
 
 
 if __name__ == "__main__":
