@@ -33,7 +33,7 @@ pub struct Options {
     pub cpu: Cpu,
     /// Whether hot loops use AVX2 or AVX-512 where there are such. On by default.
     pub wide_vectors: bool,
-    /// Allows rewrites that change signed zeros, NaN, infinities or rounding, for speed.
+    /// Allows rewrites like `x * 0 = 0`, and convolutions that spread errors and NaN between pixels.
     pub fast_math: bool,
     /// Keeps dots and convolutions from being restructured in ways that change their rounding.
     pub exact_contractions: bool,

@@ -132,7 +132,7 @@ pub struct Settings {
     /// Threads for compiling and running [default: the usable cores]
     #[arg(long, global = true, value_name = "N")]
     threads: Option<usize>,
-    /// Allow rewrites that change signed zeros, NaN, infinities or rounding
+    /// Allow rewrites like x * 0 = 0, and convolutions that spread errors and NaN between pixels
     #[arg(long, global = true)]
     fast_math: bool,
     /// Never restructure a dot or convolution in a way that changes its rounding
