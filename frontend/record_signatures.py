@@ -1,4 +1,4 @@
-"""Writes src/tfr/signatures.txt: TensorFlow's signature of each op that src/dialects/tf names.
+"""Writes src/dialects/tf/signatures.txt: TensorFlow's signature of each op named in that folder.
 
 A line is `name | inputs | attributes | outputs`, in the words of REGISTER_OP. Inputs have the
 names of `tf.raw_ops`. Attributes that follow from the inputs are left out, and those with a
@@ -73,7 +73,7 @@ def main() -> None:
     tables = "".join(path.read_text() for path in (SOURCE / "dialects" / "tf").glob("*.rs"))
     names = sorted(set(re.findall(r'"([A-Z]\w+)"', tables)) & set(dir(tf.raw_ops)))
     lines = filter(None, map(signature, names))
-    (SOURCE / "tfr" / "signatures.txt").write_text("".join(f"{line}\n" for line in lines))
+    (SOURCE / "dialects/tf" / "signatures.txt").write_text("".join(f"{line}\n" for line in lines))
 
 
 if __name__ == "__main__":

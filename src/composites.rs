@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use frontend::tfr::{Definitions, python};
-use frontend::{source::Module, text};
+use frontend::read::python;
+use frontend::source::{Definitions, Module};
 
 use crate::document::Document;
 use crate::{Error, Result};
@@ -23,12 +23,15 @@ pub fn read(path: &Path) -> Result<Definitions> {
     let document = match path.extension().is_some_and(|extension| extension == "py") {
         true => {
             let name = format!("the translation of {}", path.display());
-            Document::from_bytes(&name, translate(path, |file| file.to_tfr())?.into())?
+            Document::from_bytes(
+                &name,
+                translate(path, |file| file.to_tfr(frontend::vocabulary()))?.into(),
+            )?
         }
         false => Document::read_text(path)?,
     };
     let Module { composites, .. } =
-        text::parse(document.text()).map_err(|error| document.error(error))?;
+        frontend::parse_text(document.text()).map_err(|error| document.error(error))?;
     if composites.is_empty() {
         return Err(Error::new(format!("{}: the library defines no `tfr.func`", path.display())));
     }

@@ -1,16 +1,16 @@
 //! A model's file: which format it has, and where in it a location lies.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use encoding_rs::UTF_8;
+use frontend::read::{self, File, Format, Locations, Request};
 use frontend::source::Module;
-use frontend::{bytecode, jax, text, tflite, xla};
+use frontend::{FORMATS, FORMATS_IN_WORDS};
 use hlo::Location;
 
 use crate::error::{Diagnostic, Place};
-use crate::tensorflow::{self, Graph};
 use crate::{Error, Result, Selection};
 
 /// How much of a line is kept after the place of an error. A line may hold megabytes of weights.
@@ -31,59 +31,58 @@ const MISTAKEN: &[(&[&[u8]], &str)] = &[
     ),
 ];
 
-#[derive(Clone, Copy, PartialEq)]
-enum Format {
-    MlirText,
-    HloText,
-    HloProto,
-    Bytecode,
-    JaxExport,
-    TensorFlow,
-    TfLite,
-}
-
 pub struct Document {
     name: String,
-    format: Format,
-    contents: Bytes,
-    graph: Option<Graph>,
+    /// Empty for a model in memory.
+    path: PathBuf,
+    format: &'static Format,
+    file: File,
+}
+
+/// The names of the files that hold the models which are folders.
+fn inner_files() -> impl Iterator<Item = &'static str> {
+    FORMATS.iter().filter_map(|format| format.in_folder)
+}
+
+/// The folder of a model that is named by the file in it, or else `path`.
+pub fn whole_model(path: &Path) -> PathBuf {
+    match inner_files().any(|file| path.ends_with(file)) {
+        true => path.with_file_name("."),
+        false => path.into(),
+    }
 }
 
 impl Document {
-    pub fn from_bytes(name: &str, contents: Bytes) -> Result<Self> {
-        let (format, contents) = match contents {
-            _ if contents.starts_with(bytecode::MAGIC) => (Format::Bytecode, contents),
-            _ if tflite::is_model(&contents) => (Format::TfLite, contents),
-            _ if xla::proto::is_hlo(&contents) => (Format::HloProto, contents),
-            _ if jax::is_export(&contents) => (Format::JaxExport, contents),
-            _ => {
+    fn new(name: String, path: PathBuf, contents: Bytes) -> Result<Self> {
+        let find = |is_text, contents: &Bytes| {
+            let mut formats = FORMATS.iter().filter(|format| format.is_text == is_text);
+            formats.find(|format| (format.recognizes)(&path, contents))
+        };
+        let (format, contents) = match find(false, &contents) {
+            Some(format) => (format, contents),
+            None => {
                 let contents = as_utf8(contents)
                     .map_err(|problem| Error::new(format!("{name}: {problem}")))?;
-                (Format::MlirText, contents)
+                (find(true, &contents).expect("any text is taken for MLIR"), contents)
             }
         };
-        let mut document = Self { name: name.into(), format, contents, graph: None };
-        if format == Format::MlirText && text::xla::is_hlo(document.text()) {
-            document.format = Format::HloText;
-        }
-        Ok(document)
+        Ok(Self { name, path, format, file: File::new(contents) })
+    }
+
+    pub fn from_bytes(name: &str, contents: Bytes) -> Result<Self> {
+        Self::new(name.into(), PathBuf::new(), contents)
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let (name, file) = (path.display().to_string(), tensorflow::model_file(path));
-        let contents = match runtime::read_file(&file) {
-            Ok(contents) => contents,
+        let inner = inner_files().map(|file| path.join(file)).find(|file| file.is_file());
+        let (name, file) = (path.display().to_string(), inner.unwrap_or(path.into()));
+        match runtime::read_file(&file) {
+            Ok(contents) => Self::new(name, file, contents),
             Err(_) if file.is_dir() => {
                 let problem = "this directory is not a SavedModel: it has no saved_model.pb";
-                return Err(Error::new(format!("{name}: {problem}")));
+                Err(Error::new(format!("{name}: {problem}")))
             }
-            Err(error) => return Err(Error::new(format!("{name}: cannot read: {error}"))),
-        };
-        match Graph::detect(&file, &contents).filter(|_| !xla::proto::is_hlo(&contents)) {
-            Some(graph) => {
-                Ok(Self { name, format: Format::TensorFlow, contents, graph: Some(graph) })
-            }
-            None => Self::from_bytes(&name, contents),
+            Err(error) => Err(Error::new(format!("{name}: cannot read: {error}"))),
         }
     }
 
@@ -93,17 +92,17 @@ impl Document {
         let contents = runtime::read_file(path).map_err(|error| format!("cannot read: {error}"));
         let contents = contents.and_then(as_utf8);
         let contents = contents.map_err(|problem| Error::new(format!("{name}: {problem}")))?;
-        Ok(Self { name, format: Format::MlirText, contents, graph: None })
+        Ok(Self { name, path: path.into(), format: &read::text::FORMAT, file: File::new(contents) })
     }
 
     pub fn text(&self) -> &str {
-        str::from_utf8(&self.contents).expect("the file was text when it was opened")
+        self.file.text()
     }
 
     /// The module, and the position in it of the function that is selected.
     pub fn select(&self, selection: &Selection) -> Result<(Module, usize)> {
         let mut module = self.parse(selection).map_err(|error| self.error(error))?;
-        let is_chosen = matches!(self.format, Format::TensorFlow | Format::TfLite);
+        let is_chosen = self.format.signatures.is_some();
         let entry = module.entry(selection.entry.as_deref().filter(|_| !is_chosen));
         let entry = entry.map_err(|error| self.error(error))?;
         for path in &selection.libraries {
@@ -114,53 +113,44 @@ impl Document {
 
     /// The names that may be chosen as the entry.
     pub fn signatures(&self) -> hlo::Result<Vec<String>> {
-        match &self.graph {
-            Some(graph) => graph.signatures(&self.contents),
-            None if self.format == Format::TfLite => tflite::signatures(&self.contents),
+        match self.format.signatures {
+            Some(signatures) => signatures(&self.file.contents),
             None => Ok(self.parse(&Selection::default())?.public_names()),
         }
     }
 
     pub fn format_name(&self) -> &'static str {
-        match self.format {
-            Format::MlirText => "MLIR text",
-            Format::HloText => "HLO text",
-            Format::HloProto => "HLO protocol buffer",
-            Format::Bytecode => "MLIR bytecode",
-            Format::JaxExport => "jax.export",
-            Format::TensorFlow => "TensorFlow",
-            Format::TfLite => "TFLite",
-        }
+        self.format.name
     }
 
     fn parse(&self, selection: &Selection) -> hlo::Result<Module> {
-        if let Some(graph) = &self.graph {
-            return graph.parse(&self.contents, selection);
-        }
         hlo::require!(
-            selection.feeds.is_empty() && selection.fetches.is_empty(),
+            self.format.has_feeds || selection.feeds.is_empty() && selection.fetches.is_empty(),
             "only a GraphDef or a SavedModel has tensors to feed and fetch"
         );
-        match self.format {
-            Format::TensorFlow => unreachable!("it has a graph"),
-            Format::MlirText => text::parse(self.text()),
-            Format::HloText => text::xla::parse(self.text()),
-            Format::HloProto => xla::proto::parse(&self.contents),
-            Format::Bytecode => bytecode::parse(&self.contents),
-            Format::TfLite => tflite::parse(&self.contents, selection.entry.as_deref()),
-            Format::JaxExport => jax::parse(&self.contents),
-        }
+        self.request(selection, self.format.read)
     }
 
     /// A module for each part of MLIR text between `// -----` lines. Other formats have one.
     pub fn parse_sections(&self, mut each: impl FnMut(hlo::Result<Module>)) {
-        if self.format != Format::MlirText {
-            return each(self.parse(&Selection::default()));
+        let whole = &Selection::default();
+        match self.format.read_sections {
+            Some(read) => self.request(whole, |request| read(request, &mut each)),
+            None => each(self.parse(whole)),
         }
-        let text = self.text();
-        text::sections(text)
-            .into_iter()
-            .for_each(|section| each(text::parse_section(text, section)));
+    }
+
+    fn request<T>(&self, selection: &Selection, read: impl FnOnce(&Request) -> T) -> T {
+        let Selection { entry, feeds, fetches, .. } = selection.clone();
+        read(&Request {
+            file: &self.file,
+            selection: &read::Selection { entry, feeds, fetches },
+            vocabulary: frontend::vocabulary(),
+            read_beside: &|name| {
+                runtime::read_file(&self.path.with_file_name("").join(name))
+                    .map_err(|error| hlo::Error::new(format!("cannot read {name}: {error}")))
+            },
+        })
     }
 
     pub fn error(&self, error: hlo::Error) -> Error {
@@ -177,9 +167,7 @@ impl Document {
     }
 
     fn diagnostic(&self, message: String, location: Location) -> Diagnostic {
-        if let (Format::MlirText | Format::HloText, Some(span)) =
-            (self.format, text::span(location))
-        {
+        if let (Locations::Spans, Some(span)) = (self.format.locations, read::span(location)) {
             return Diagnostic { message, place: Some(self.place(span)) };
         }
         let origin = self.origin(location);
@@ -189,21 +177,10 @@ impl Document {
 
     /// A location in words, or nothing if it is unknown.
     pub fn origin(&self, location: Location) -> String {
-        let origin = match (self.format, text::span(location)) {
-            (_, None) => None,
-            (Format::MlirText | Format::HloText, Some(span)) => {
-                Some(format!("line {}", self.place(span).line_number))
-            }
-            (Format::TensorFlow, _) => {
-                self.graph.as_ref().and_then(|graph| graph.describe(location))
-            }
-            (Format::TfLite, _) => tflite::describe(&self.contents, location),
-            (Format::HloProto, _) => xla::proto::describe(&self.contents, location),
-            (Format::Bytecode, _) => bytecode::describe(&self.contents, location),
-            (Format::JaxExport, _) => jax::artifact(&self.contents)
-                .ok()
-                .and_then(|inner| bytecode::describe(&inner, location)),
-        };
+        let origin = read::span(location).and_then(|span| match self.format.locations {
+            Locations::Spans => Some(format!("line {}", self.place(span).line_number)),
+            Locations::Described(describe) => describe(&self.file, location),
+        });
         origin.unwrap_or_default()
     }
 
@@ -227,14 +204,15 @@ fn mistaken(start: &[u8]) -> Option<&'static str> {
 }
 
 /// Text as UTF-8, without its byte order mark. Anything else is refused with what it is.
-pub fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
+fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
     let problem = match &contents[..contents.len().min(1024)] {
         [] => "the file is empty",
         start if let Some(advice) = mistaken(start) => advice,
         start if UTF_8.decode(start).0.contains('\0') => {
-            "unrecognized format: this binary data is not a model, or is truncated; expected MLIR \
-             text or bytecode, HLO, a SavedModel, a GraphDef, a .tflite file, or a file of \
-             jax.export"
+            return Err(format!(
+                "unrecognized format: this binary data is not a model, or is truncated; expected \
+                 {FORMATS_IN_WORDS}"
+            ));
         }
         _ => {
             return Ok(match UTF_8.decode(&contents).0 {

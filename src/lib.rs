@@ -64,7 +64,6 @@ mod samples;
 mod shapes;
 mod sources;
 mod stack;
-mod tensorflow;
 
 pub use compiled::{Compiled, Instance};
 pub use error::{Error, Result};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use runtime::files;
 
-use crate::{Result, Selection, tensorflow};
+use crate::{Result, Selection, document};
 
 #[derive(Clone, Default)]
 pub struct Sources(Vec<PathBuf>);
@@ -12,7 +12,7 @@ pub struct Sources(Vec<PathBuf>);
 impl Sources {
     pub fn of_model(path: &Path, selection: &Selection) -> Self {
         let mut sources = Self::default();
-        sources.add([tensorflow::whole_model(path)]);
+        sources.add([document::whole_model(path)]);
         sources.add(&selection.libraries);
         sources
     }

@@ -1,25 +1,21 @@
 //! The model readers and dialect lowerings of hlolift.
 //!
-//! A reader ([`text`], [`bytecode`], [`jax`], [`tflite`]) turns a file into [`source`] ops. [`Entry::lower`]
-//! specializes one function to its argument types and yields HLO, op by op through the tables in
-//! [`dialects`], which decode arguments and leave the mathematics to a library that all dialects
-//! share. This crate never knows the code generator.
+//! A reader in [`read`] turns a file into [`source`] ops. [`Entry::lower`] specializes one function to
+//! its argument types and yields HLO, op by op through the tables in [`dialects`], which decode
+//! arguments and leave the mathematics to a library that all dialects share.
+//!
+//! Imports run one way. `read`, `lower` and `math` know `source` and not each other, `dialects` builds
+//! on them, and `registry` joins formats and dialects. This crate never knows the code generator.
 
 #![forbid(unsafe_code)]
 
-pub mod bytecode;
 pub mod dialects;
-mod flatbuffer;
-pub mod jax;
 pub mod limits;
 mod lower;
 mod math;
-mod protobuf;
+pub mod read;
+mod registry;
 pub mod source;
-pub mod tensorflow;
-pub mod text;
-pub mod tflite;
-pub mod tfr;
-pub mod xla;
 
 pub use lower::{Entry, Input, Lowered, Treatment, Variable};
+pub use registry::{FORMATS, FORMATS_IN_WORDS, parse_text, vocabulary};

@@ -1,9 +1,9 @@
 //! From bytes to HLO, as the `hlolift` crate takes each format.
 
 use bytes::Bytes;
-use frontend::tensorflow::{Reader, Selection};
-use frontend::tfr::python;
-use frontend::{jax, text, xla};
+use frontend::read::tensorflow::Reader;
+use frontend::read::{Selection, jax, python, span, xla};
+use frontend::{parse_text, vocabulary};
 use hlo::{Location, Result};
 
 use crate::checksums;
@@ -21,41 +21,43 @@ const SHARD: &[u8] = include_bytes!(
 /// A message quotes its place, which must therefore be in the text.
 fn quote(text: &str) -> impl Fn(Location) {
     move |location| {
-        let span = text::span(location).unwrap_or_default();
+        let span = span(location).unwrap_or_default();
         assert!(text.get(span.clone()).is_some(), "{span:?} is not in the text");
     }
 }
 
 pub fn mlir(input: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(input);
-    lower(text::parse(&text), quote(&text))
+    lower(parse_text(&text), quote(&text))
 }
 
 pub fn hlo(input: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(input);
-    lower(text::xla::parse(&text), quote(&text))
+    lower(xla::text::parse(&text, vocabulary()), quote(&text))
 }
 
 pub fn hlo_proto(input: &[u8]) -> Result<()> {
     let file = Bytes::copy_from_slice(input);
-    lower(xla::proto::parse(&file), |location| drop(xla::proto::describe(&file, location)))
+    lower(xla::proto::parse(&file, vocabulary()), |location| {
+        drop(xla::proto::describe(&file, location))
+    })
 }
 
 pub fn bytecode(input: &[u8]) -> Result<()> {
     let file = Bytes::copy_from_slice(input);
-    let (module, artifact) = match file.starts_with(frontend::bytecode::MAGIC) {
-        true => (frontend::bytecode::parse(&file), file),
-        false if jax::is_export(&file) => (jax::parse(&file), jax::artifact(&file)?),
+    let (module, artifact) = match file.starts_with(frontend::read::bytecode::MAGIC) {
+        true => (frontend::read::bytecode::parse(&file, vocabulary()), file),
+        false if jax::is_export(&file) => (jax::parse(&file, vocabulary()), jax::artifact(&file)?),
         false => return Err(hlo::Error::new("unrecognized format")),
     };
-    lower(module, |location| drop(frontend::bytecode::describe(&artifact, location)))
+    lower(module, |location| drop(frontend::read::bytecode::describe(&artifact, location)))
 }
 
 pub fn tflite(input: &[u8]) -> Result<()> {
     let file = Bytes::copy_from_slice(input);
-    let keys = frontend::tflite::signatures(&file)?;
-    let module = frontend::tflite::parse(&file, keys.first().map(String::as_str));
-    lower(module, |location| drop(frontend::tflite::describe(&file, location)))
+    let keys = frontend::read::tflite::signatures(&file)?;
+    let module = frontend::read::tflite::parse(&file, keys.first().map(String::as_str));
+    lower(module, |location| drop(frontend::read::tflite::describe(&file, location)))
 }
 
 /// A model with its own `tfr.func`s, or a Python library and then a model.
@@ -64,12 +66,12 @@ pub fn tfr(input: &[u8]) -> Result<()> {
     let Some((library, model)) = text.split_once(SEPARATOR) else { return mlir(input) };
     let translation = python::File::parse(library).and_then(|file| {
         file.to_registrations();
-        file.to_tfr()
+        file.to_tfr(vocabulary())
     });
     let translation = translation.inspect_err(|error| quote(library)(error.location))?;
-    let library = text::parse(&translation);
+    let library = parse_text(&translation);
     let library = library.inspect_err(|error| quote(&translation)(error.location))?;
-    let mut module = text::parse(model);
+    let mut module = parse_text(model);
     module.iter_mut().for_each(|module| module.composites.extend(library.composites.clone()));
     lower(module, quote(model))
 }

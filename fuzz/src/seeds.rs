@@ -30,7 +30,7 @@ fn files(extension: &str) -> Vec<Vec<u8>> {
 pub fn mlir() -> Vec<Vec<u8>> {
     let mut seeds = Vec::new();
     for text in paths("mlir").iter().map(|path| fs::read_to_string(path).unwrap()) {
-        for section in frontend::text::sections(&text).into_iter().map(|range| &text[range]) {
+        for section in frontend::read::text::sections(&text).into_iter().map(|range| &text[range]) {
             match section.len() {
                 ..LONG_BYTES => seeds.push(section.into()),
                 _ => seeds.extend(
@@ -51,7 +51,7 @@ pub fn hlo() -> Vec<Vec<u8>> {
 }
 
 pub fn hlo_proto() -> Vec<Vec<u8>> {
-    files("pb").into_iter().filter(|file| frontend::xla::proto::is_hlo(file)).collect()
+    files("pb").into_iter().filter(|file| frontend::read::xla::proto::is_hlo(file)).collect()
 }
 
 pub fn checkpoint() -> Vec<Vec<u8>> {

@@ -55,7 +55,7 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
         Command::Quantize(quantize) => quantize.run(settings)?,
         Command::Composites { file, emit } => {
             let text = crate::composites::translate(&file, |file| match emit {
-                Emit::Tfr => file.to_tfr(),
+                Emit::Tfr => file.to_tfr(frontend::vocabulary()),
                 Emit::Cc => Ok(file.to_registrations()),
             })?;
             print(text.trim_end())?;

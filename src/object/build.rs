@@ -63,7 +63,7 @@ impl Build {
         let target = Some(variable("TARGET")?.to_string_lossy().into());
         let sources = [&self.weights, &self.inputs, &self.selection.libraries];
         let files = sources.into_iter().flatten().flat_map(|path| with_shards(path));
-        for path in files.chain([crate::tensorflow::whole_model(&self.model)]) {
+        for path in files.chain([crate::document::whole_model(&self.model)]) {
             println!("cargo::rerun-if-changed={}", path.display());
         }
         // The bare name could be that of a library of the system, such as `m`.

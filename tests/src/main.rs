@@ -3,6 +3,7 @@
 mod compiled;
 mod compiling;
 mod folder;
+mod imports;
 mod models;
 mod numerics;
 mod objects;
@@ -23,6 +24,7 @@ fn main() -> ExitCode {
     }
     let modules = [
         compiling::trials,
+        imports::trials,
         models::trials,
         numerics::trials,
         objects::trials,

@@ -21,16 +21,16 @@ pub const SDY: &[Lowering] = &[
     many("sharding_group", |_| Ok(Default::default())).syntax("% group_id = $group_id :operands"),
     many("manual_computation", |op| op.inline_region())
         .syntax("( % ) in_shardings = @skip out_shardings = @skip manual_axes = @skip @region")
-        .on_any_values(),
+        .on_any_types(),
     many("named_computation", |op| op.inline_region())
         .syntax("@skip ( % ) (? in_shardings = @skip ?) (? out_shardings = @skip ?) @region")
-        .on_any_values(),
+        .on_any_types(),
     terminator("return"),
     // Module-level, where the reader passes over it.
     many("mesh", |_| Ok(Default::default())).syntax("$sym_name = @skip :none"),
 ];
 
-pub const QUANT: &[Lowering] = &[many("stats", statistics).on_any_values()];
+pub const QUANT: &[Lowering] = &[many("stats", statistics).on_any_types()];
 
 fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let results = pass_through(op)?;
@@ -39,7 +39,7 @@ fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     };
     let ([x], ty) = (op.operands()?, &op.dense("layerStats")?.ty);
     require!(ty.len() == 2, "expected `layerStats` to be a minimum and a maximum, found {ty}");
-    let (target, config) = ("quantfork.stats".into(), super::setting(range)?);
+    let (target, config) = ("quantfork.stats".into(), stablehlo::setting(range)?);
     op.add_many(CustomCall { target, config, results: vec![x.ty()], has_side_effect: false }, &[x])
 }
 

@@ -6,8 +6,8 @@ use std::collections::BTreeMap;
 use hlo::ops::{CustomCall, Setting};
 use hlo::{Result, require};
 
-use super::{Lowering, many, stablehlo};
-use crate::lower::{Quantized, Source, Tensors};
+use super::{Lowering, Quantized, many, stablehlo};
+use crate::lower::{Source, Tensors};
 
 const fn check(name: &'static str, syntax: &'static str) -> Lowering {
     many(name, lower).syntax(syntax).quantized(Quantized::Own)

@@ -1,6 +1,6 @@
 //! CHLO: special functions, ops that broadcast, and a few larger ones.
 
-use hlo::ops::{Dot, TopK};
+use hlo::ops::Dot;
 use hlo::{Result, Tensor, require};
 
 use super::{Lowering, many, one, stablehlo};
@@ -71,7 +71,7 @@ pub const OPS: &[Lowering] = &[
     binary!("zeta", special::zeta),
     one("constant", stablehlo::constant).syntax("@constant"),
     one("constant_like", constant_like),
-    many("top_k", |op| top_k(op, op.size("k")?, true))
+    many("top_k", |op| stablehlo::top_k(op, op.size("k")?, true))
         .syntax("( % , k = $k (? , is_stable = $is_stable ?) )"),
 ];
 
@@ -137,18 +137,6 @@ fn constant_like<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         _ => None,
     })?;
     Ok(scalar.broadcast(&like.dims(), &[]))
-}
-
-pub fn top_k<'b>(op: &Source<'b>, k: usize, largest: bool) -> Result<Tensors<'b>> {
-    let Some(&x) = op.operands.first() else { return Err(hlo::Error::new("expected an operand")) };
-    let flip = |x: Tensor<'b>| match x.element().is_float() {
-        _ if largest => x,
-        true => -x,
-        false => !x,
-    };
-    let mut results = op.add_many(TopK { k }, &[flip(x)])?;
-    results[0] = flip(results[0]);
-    Ok(results)
 }
 
 fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

@@ -7,16 +7,17 @@ use std::slice;
 use hlo::{Error, Result, require};
 use smallvec::SmallVec;
 
-use super::composite::{self, Composites};
 use super::demand::Demand;
-use super::{Scope, Source, Tensors, survey};
-use crate::dialects::{self, Rule};
+use super::{
+    Composites, Handle, PassesOn, Rule, Scope, Source, Table, Value, Values, survey, to_values,
+};
 use crate::limits;
-use crate::source::{Function, Module, Op, Region, TensorType, Type, Value};
+use crate::source::{self, Function, Module, Op, Region, TensorType, Type};
 
 /// What one lowering of an entry shares.
 #[derive(Clone)]
 pub struct Context<'m> {
+    pub table: &'static Table,
     pub module: &'m Module,
     pub composites: &'m Composites<'m>,
     nesting: Cell<usize>,
@@ -25,7 +26,7 @@ pub struct Context<'m> {
     retries: Cell<usize>,
 }
 
-/// One call of a function: the HLO values that its values stand for.
+/// One call of a function: what its values stand for.
 pub struct Frame<'m> {
     pub context: &'m Context<'m>,
     pub function: &'m Function,
@@ -41,7 +42,14 @@ pub struct Frame<'m> {
 struct Slot {
     /// Of the scope that the values belong to.
     depth: usize,
-    values: SmallVec<[hlo::Value; 2]>,
+    values: SmallVec<[Held; 2]>,
+}
+
+/// A [`Value`] apart from its builder.
+#[derive(Clone, Copy)]
+enum Held {
+    Tensor(hlo::Value),
+    Object(Handle),
 }
 
 /// A call in progress.
@@ -54,12 +62,13 @@ struct Call<'m> {
 enum Step<'m, 'b> {
     Next,
     Enter(Call<'m>),
-    Leave(Tensors<'b>),
+    Leave(Values<'b>),
 }
 
 impl<'m> Context<'m> {
-    pub fn new(module: &'m Module, composites: &'m Composites<'m>) -> Self {
+    pub fn new(table: &'static Table, module: &'m Module, composites: &'m Composites<'m>) -> Self {
         Self {
+            table,
             module,
             composites,
             nesting: Cell::new(0),
@@ -74,8 +83,8 @@ impl<'m> Context<'m> {
         module: &Module,
         scope: &'b Scope,
         function: &Function,
-        arguments: Tensors<'b>,
-    ) -> Result<Tensors<'b>> {
+        arguments: Values<'b>,
+    ) -> Result<Values<'b>> {
         let inner = Context { module, ..self.clone() };
         let results = inner.call(scope, function, arguments);
         self.random_streams.set(inner.random_streams.get());
@@ -104,8 +113,8 @@ impl<'m> Context<'m> {
         &self,
         scope: &'b Scope,
         function: &Function,
-        arguments: Tensors<'b>,
-    ) -> Result<Tensors<'b>> {
+        arguments: Values<'b>,
+    ) -> Result<Values<'b>> {
         Frame::new(self, function).run_body(scope, arguments)
     }
 }
@@ -126,11 +135,12 @@ impl<'m> Frame<'m> {
     where
         'm: 'f,
     {
-        let is_for_xla = site.name.starts_with("tf.Xla")
+        let table = self.context.table;
+        let is_unchecked = table.find(&site.name).is_some_and(|row| row.calls_unchecked)
             || site.attributes.flag_or(Op::COMPILED_BY_XLA, false).unwrap_or(false);
         Frame {
-            wanted: site.name.starts_with("tf.").then(|| self.demand().wanted(site)).flatten(),
-            is_checked: self.raises(site) && !is_for_xla,
+            wanted: self.demand(site).and_then(|demand| demand.wanted(site, PassesOn::Results)),
+            is_checked: self.raises(site) && !is_unchecked,
             ..Frame::new(self.context, function)
         }
     }
@@ -141,23 +151,26 @@ impl<'m> Frame<'m> {
         scope: &'b Scope,
         site: &Op,
         function: &Function,
-        arguments: Tensors<'b>,
-    ) -> Result<Tensors<'b>> {
+        arguments: Values<'b>,
+    ) -> Result<Values<'b>> {
         self.callee(site, function).run_body(scope, arguments)
     }
 
-    fn run_body<'b>(&self, scope: &'b Scope, arguments: Tensors<'b>) -> Result<Tensors<'b>> {
+    fn run_body<'b>(&self, scope: &'b Scope, arguments: Values<'b>) -> Result<Values<'b>> {
         let results = body(self.function).and_then(|body| self.run(scope, body, arguments));
         results.map_err(|error| error.at(self.function.location))
     }
 
-    fn demand(&self) -> &Demand {
-        self.demand.get_or_init(|| Demand::new(self.function, self.wanted.as_deref()))
+    /// Nothing, unless the op's dialect prunes.
+    fn demand(&self, op: &Op) -> Option<&Demand> {
+        let table = self.context.table;
+        let find = || Demand::new(table, self.function, self.wanted.as_deref());
+        table.dialect_of(&op.name).prunes.then(|| self.demand.get_or_init(find))
     }
 
     /// Whether the framework would run an op, rather than prune it.
     pub fn runs(&self, op: &Op) -> bool {
-        !op.name.starts_with("tf.") || self.demand().runs(op)
+        self.demand(op).is_none_or(|demand| demand.runs(op))
     }
 
     /// Whether the framework would raise an op's errors.
@@ -170,8 +183,8 @@ impl<'m> Frame<'m> {
         &self,
         scope: &'b Scope,
         region: &'m Region,
-        arguments: Tensors<'b>,
-    ) -> Result<Tensors<'b>> {
+        arguments: Values<'b>,
+    ) -> Result<Values<'b>> {
         let nesting = self.context.nesting.get();
         if nesting > limits::NESTING {
             return Err(limits::too_deep());
@@ -213,14 +226,16 @@ impl<'m> Frame<'m> {
     fn step<'b>(&self, scope: &'b Scope, op: &'m Op, is_last: bool) -> Result<Step<'m, 'b>> {
         scope.builder.set_location(op.location);
         scope.count_steps(1)?;
-        let operands = || self.tensors(scope, &op.operands);
-        let Some(lowering) = dialects::find(&op.name) else {
-            let results = composite::lower(self, scope, op, operands());
-            scope.builder.status()?;
-            return self.bind(scope, op.results.clone(), &results?, "result").map(|()| Step::Next);
+        let table = self.context.table;
+        let source = || Source::new(self, scope, op, self.values(scope, &op.operands));
+        let Some(lowering) = table.find(&op.name) else {
+            let unknown = || survey::refusal(table, op).expect("the table lacks the op");
+            let lower = table.composite(self.context.module, &op.name).ok_or_else(unknown)?;
+            return self.finish(scope, op, lower(&source()));
         };
         match lowering.rule {
             Rule::Return => {
+                let operands = self.values(scope, &op.operands);
                 require!(is_last, "expected a return to be the last op of its region");
                 let last = self.function.body.as_ref().and_then(|body| body.ops.last());
                 if last.is_some_and(|last| std::ptr::eq(last, op)) {
@@ -230,66 +245,70 @@ impl<'m> Frame<'m> {
                         self.function.results.iter(),
                     )?;
                     let declared = Type::flatten(&self.function.results)?;
-                    check_types("result", &declared, &operands())?;
+                    check_types("result", &declared, &operands)?;
                 }
-                Ok(Step::Leave(operands()))
+                Ok(Step::Leave(operands))
             }
             Rule::Call(callee) => {
                 let function = self.context.function(callee(&op.attributes)?)?;
                 let parameters = function.parameters.iter().map(|parameter| &parameter.ty);
                 self.agree("parameter", op.operands.iter().copied(), parameters)?;
                 self.agree("result", op.results.clone(), function.results.iter())?;
-                let source = Source::new(self, scope, op, self.tensors(scope, &op.operands));
-                if let Some(results) = source.composite_as_namesake()? {
-                    self.bind(scope, op.results.clone(), &results, "result")?;
-                    return Ok(Step::Next);
+                let source = source();
+                if let Some(results) = source.shortcut(lowering)? {
+                    return self.finish(scope, op, Ok(results));
                 }
                 let (frame, body) = (self.callee(op, function), body(function)?);
-                frame.bind(scope, body.parameters.iter().copied(), &operands(), "parameter")?;
+                frame.bind(scope, body.parameters.iter().copied(), &source.values, "parameter")?;
                 Ok(Step::Enter(Call { site: op, frame, rest: body.ops.iter() }))
             }
-            Rule::Refused(_) => Err(survey::refusal(op).expect("the op is refused")),
-            _ => {
-                let results =
-                    Source::new(self, scope, op, self.tensors(scope, &op.operands)).lower(lowering);
-                // After its first error the builder hands out stand-ins, which cause more.
-                scope.builder.status()?;
-                let mut results = results?;
-                // A graph says only which of a node's results it uses.
-                let is_open =
-                    |value| self.function.ty(value).as_tensor() == Some(&TensorType::UNKNOWN);
-                if op.name.starts_with("tf.") && op.results.clone().all(is_open) {
-                    results.truncate(op.results.len());
-                }
-                self.bind(scope, op.results.clone(), &results, "result")?;
-                Ok(Step::Next)
-            }
+            Rule::Refused(_) => Err(survey::refusal(table, op).expect("the op is refused")),
+            _ => self.finish(scope, op, source().lower(lowering)),
         }
     }
 
-    fn tensors<'b>(&self, scope: &'b Scope, values: &[Value]) -> Tensors<'b> {
+    /// Gives an op the results of its lowering.
+    fn finish<'b>(&self, scope: &Scope, op: &Op, results: Result<Values>) -> Result<Step<'m, 'b>> {
+        // After its first error the builder hands out stand-ins, which cause more.
+        scope.builder.status()?;
+        let mut results = results?;
+        let is_open = |value| self.function.ty(value).as_tensor() == Some(&TensorType::UNKNOWN);
+        if op.results.clone().all(is_open) && self.context.table.dialect_of(&op.name).omits_results
+        {
+            results.truncate(op.results.len());
+        }
+        self.bind(scope, op.results.clone(), &results, "result").map(|()| Step::Next)
+    }
+
+    fn values<'b>(&self, scope: &'b Scope, values: &[source::Value]) -> Values<'b> {
         let slots = self.slots.borrow();
-        let mut tensors = Tensors::new();
+        let mut lowered = Values::new();
         for slot in values.iter().map(|&value| &slots[value as usize]) {
-            tensors.extend(slot.values.iter().map(|&value| scope.import(slot.depth, value)));
+            lowered.extend(slot.values.iter().map(|&held| match held {
+                Held::Tensor(value) => Value::Tensor(scope.import(slot.depth, value)),
+                Held::Object(handle) => Value::Object(handle),
+            }));
         }
-        tensors
+        lowered
     }
 
-    /// Gives `values` their tensors, which must be of the declared types.
+    /// Says what `values` stand for. Tensors must be of the declared types.
     fn bind(
         &self,
         scope: &Scope,
-        values: impl Iterator<Item = Value> + Clone,
-        tensors: &[hlo::Tensor],
+        values: impl Iterator<Item = source::Value> + Clone,
+        lowered: &[Value],
         what: &str,
     ) -> Result<()> {
         let declared = Type::flatten(values.clone().map(|value| self.function.ty(value)))?;
-        check_types(what, &declared, tensors)?;
-        let (mut slots, mut tensors) = (self.slots.borrow_mut(), tensors.iter());
+        check_types(what, &declared, lowered)?;
+        let mut lowered = lowered.iter().map(|&value| match value {
+            Value::Tensor(tensor) => Held::Tensor(tensor.value),
+            Value::Object(handle) => Held::Object(handle),
+        });
+        let mut slots = self.slots.borrow_mut();
         for value in values {
-            let own = tensors.by_ref().take(self.function.ty(value).tensor_count());
-            let values = own.map(|tensor| tensor.value).collect();
+            let values = lowered.by_ref().take(self.function.ty(value).tensor_count()).collect();
             slots[value as usize] = Slot { depth: scope.depth, values };
         }
         Ok(())
@@ -299,7 +318,7 @@ impl<'m> Frame<'m> {
     fn agree<'t>(
         &self,
         what: &str,
-        values: impl ExactSizeIterator<Item = Value>,
+        values: impl ExactSizeIterator<Item = source::Value>,
         declared: impl ExactSizeIterator<Item = &'t Type>,
     ) -> Result<()> {
         let (expected, found) = (declared.len(), values.len());
@@ -326,10 +345,9 @@ impl<'m> Frame<'m> {
                 op.operands.iter().map(|&value| static_type(value)).collect();
             let stands_alone = op.regions.is_empty()
                 && op.results.clone().all(|value| static_type(value).is_some())
-                && dialects::find(&op.name).is_some_and(|lowering| !lowering.reads_sizes);
+                && self.context.table.find(&op.name).is_some_and(|lowering| !lowering.reads_sizes);
             let Some(types) = types.filter(|_| stands_alone) else { continue };
-            let stand_ins: Tensors =
-                types.into_iter().map(|ty| scope.builder.parameter(ty)).collect();
+            let stand_ins = to_values(types.into_iter().map(|ty| scope.builder.parameter(ty)));
             self.bind(&scope, op.operands.iter().copied(), &stand_ins, "operand")?;
             self.step(&scope, op, true).map_err(|error| blame(error, op))?;
         }
@@ -337,14 +355,15 @@ impl<'m> Frame<'m> {
     }
 }
 
-fn check_types(what: &str, declared: &[&TensorType], tensors: &[hlo::Tensor]) -> Result<()> {
-    let (expected, found) = (tensors.len(), declared.len());
+fn check_types(what: &str, declared: &[&TensorType], values: &[Value]) -> Result<()> {
+    let (expected, found) = (values.len(), declared.len());
     require!(expected == found, "expected {expected} {what}s, but {found} are declared");
-    for (number, (declared, tensor)) in declared.iter().zip(tensors).enumerate() {
+    for (number, (declared, value)) in declared.iter().zip(values).enumerate() {
+        let Value::Tensor(tensor) = value else { continue };
         let function = tensor.builder.view();
         let actual = function.ty(tensor.value);
         require!(
-            declared.admits(actual) || super::objects::handle_number(actual).is_some(),
+            declared.admits(actual),
             "{what} {number} has the type {actual}, but is declared as {declared}"
         );
         require!(

@@ -4,25 +4,23 @@
 use hlo::{Error, Literal, Result, require};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::composite::Composites;
 use super::frame::Context;
 use super::variables::Bindings;
-use super::{Scope, Tensors, draws};
-use crate::source::{Function, Module, Name, Op};
-use crate::tensorflow::dataflow;
+use super::{Composites, Scope, Tensors, draws};
+use crate::source::{Function, Name, Op};
 
 pub type Values = FxHashMap<Name, Literal>;
 
-/// What a SavedModel's initializers assign.
-pub(super) fn of_module(module: &Module, outer: &Scope) -> Result<Values> {
-    let composites = Composites::default();
-    let context = Context::new(module, &composites);
+/// What the module's initializers assign.
+pub(super) fn of_module(context: &Context, outer: &Scope) -> Result<Values> {
+    let (module, composites) = (context.module, Composites::default());
+    let context = Context::new(context.table, module, &composites);
     let mut functions = Vec::new();
     for name in &module.initializers {
         let function = context.function(name)?;
         // This kind reads the checkpoint, which a text does not come with.
-        if function.attributes.text("tf_saved_model.initializer_type").ok() != Some("restore_op") {
-            functions.push(only_assignments(module, function));
+        if !function.restores_checkpoint() {
+            functions.push(only_assignments(&context, function));
         }
     }
     Ok(evaluate(&context, outer, &functions)?.into_iter().collect())
@@ -38,7 +36,7 @@ pub fn evaluate(
     let scope = Scope::outermost();
     scope.shared.objects.initialized.get_or_init(Values::default);
     for function in functions {
-        let (_, arguments) = Bindings::new(&scope, context.module, function, Tensors::new())?;
+        let (_, arguments) = Bindings::new(&scope, context, function, Tensors::new())?;
         context.call(&scope, function, arguments)?;
     }
     outer.count_steps(scope.steps())?;
@@ -60,13 +58,13 @@ pub fn evaluate(
 }
 
 /// The function less what no assignment needs, such as the filling of lookup tables.
-fn only_assignments(module: &Module, function: &Function) -> Function {
+fn only_assignments(context: &Context, function: &Function) -> Function {
     let (mut function, mut needed) = (function.clone(), FxHashSet::default());
     let Some(body) = &mut function.body else { return function };
     let mut kept = Vec::new();
     while let Some(op) = body.ops.pop() {
         let is_used = op.results.clone().any(|result| needed.contains(&result));
-        if kept.is_empty() || is_used || assigns(module, &op) {
+        if kept.is_empty() || is_used || assigns(context, &op) {
             needed.extend(op.operands.iter().copied());
             op.regions.iter().for_each(|region| {
                 region.walk(&mut |op| needed.extend(op.operands.iter().copied()))
@@ -79,10 +77,11 @@ fn only_assignments(module: &Module, function: &Function) -> Function {
 }
 
 /// Whether the op, or any in its regions and in the functions that it reaches, assigns a variable.
-fn assigns(module: &Module, op: &Op) -> bool {
+fn assigns(context: &Context, op: &Op) -> bool {
+    let Context { table, module, .. } = context;
     let (mut pending, mut met) = (vec![op], FxHashSet::default());
     while let Some(op) = pending.pop() {
-        if dataflow::assigns(&op.name) {
+        if table.assigns(&op.name) {
             return true;
         }
         let callees = op.attributes.symbols().filter_map(|name| module.position(name));

@@ -3,41 +3,55 @@
 //! HLO has no calls, tuples, tokens, quantized types or unknown sizes. So lowering inlines calls,
 //! flattens tuples, drops tokens, stores quantized tensors as integers, and works forward from
 //! the actual types of the arguments. Each result is checked against the type that was declared.
+//!
+//! Nothing here names a dialect or an op: all that is known of them is in the [`Table`] that is given.
 
+mod body;
+mod branches;
 mod cells;
-mod composite;
 mod demand;
 mod draws;
 mod frame;
 pub mod initializers;
-mod namesakes;
+mod list;
+mod loops;
 pub mod objects;
 mod op;
-mod quantized;
 mod scope;
 mod survey;
+mod table;
+mod treatment;
+mod values;
 mod variables;
 
 use std::collections::VecDeque;
 
+pub use body::Body;
 pub use cells::{Cell, Origin};
-use composite::Composites;
-pub use composite::Treatment;
-use frame::{Context, Frame};
+use frame::Context;
+pub use frame::Frame;
 use hlo::{Error, Location, Result, require};
-pub use objects::{Dataset, Items, Length, List, Object, Usage};
-pub use op::{Source, Tensors};
-pub use quantized::Quantized;
+pub use list::{Items, Length, List, Usage};
+pub use objects::{Dataset, Handle, Object};
+pub use op::Source;
 use rustc_hash::FxHashMap;
 pub use scope::Scope;
+pub use survey::recursion;
+pub use table::{
+    Composer, Dialect, Family, Lowering, OnQuantized, OnTensors, OnValues, PassesOn, Rule,
+    Shortcut, Table,
+};
+pub use treatment::{Composites, Treatment};
+pub use values::{Kept, Tensors, Value, Values, expected, to_values};
 use variables::Bindings;
 pub use variables::Variable;
 
-use crate::source::{Attributes, Function, Module, Name, Parameter, TensorType, Type};
+use crate::source::{Donation, Function, Module, Name, Parameter, TensorType, Type};
 
 /// A function that can be lowered: every op that it reaches is supported.
 #[derive(Clone, Debug)]
 pub struct Entry {
+    table: &'static Table,
     position: usize,
     inputs: Vec<Input>,
     /// The positions of the functions that it calls, however indirectly, and its own.
@@ -55,13 +69,6 @@ pub struct Input {
     donation: Donation,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-enum Donation {
-    None,
-    ToResult(usize),
-    ToAnyResult,
-}
-
 #[derive(Clone, Debug)]
 pub struct Lowered {
     pub function: hlo::Function,
@@ -74,11 +81,15 @@ pub struct Lowered {
 }
 
 impl Entry {
-    /// Takes the function at `position`. All the ops that stand in the way are reported together.
-    pub fn new(module: &Module, position: usize) -> Result<Self, Vec<Error>> {
-        let reached = survey::survey(module, position)?;
+    /// As [`Self::new`], for the dialects of `table`.
+    pub(crate) fn with_table(
+        table: &'static Table,
+        module: &Module,
+        position: usize,
+    ) -> Result<Self, Vec<Error>> {
+        let reached = survey::survey(table, module, position)?;
         let inputs = inputs(&module.functions()[position]).map_err(|error| vec![error])?;
-        Ok(Self { position, inputs, reached })
+        Ok(Self { table, position, inputs, reached })
     }
 
     /// The inputs of the function at `position`, whether or not it can be lowered.
@@ -108,12 +119,14 @@ impl Entry {
             input.check(number, actual)?;
         }
         let composites = Composites::new(treatment);
-        let (context, scope) = (Context::new(module, &composites), Scope::outermost());
+        let (context, scope) = (Context::new(self.table, module, &composites), Scope::outermost());
         scope.shared.keeps_places.set(!treatment.is_printed);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];
-        let (bindings, arguments) = Bindings::new(&scope, module, entry, parameters)?;
-        let (mut results, mut updates) = (context.call(&scope, entry, arguments)?, Vec::new());
+        let (bindings, arguments) = Bindings::new(&scope, &context, entry, parameters)?;
+        let results = scope.tensors(&context.call(&scope, entry, arguments)?);
+        let (mut results, mut updates) =
+            (results.map_err(|error| error.at(entry.location))?, Vec::new());
         let variables = bindings.finish(&scope, &mut results, &mut updates);
         let variables = variables.map_err(|error| error.at(entry.location))?;
         let function = scope.builder.finish(&results)?;
@@ -135,7 +148,7 @@ impl Entry {
             return self.lower(module, &types, Treatment::default()).map(|_| &self.reached[..]);
         }
         Frame::new(
-            &Context::new(module, &Composites::default()),
+            &Context::new(self.table, module, &Composites::default()),
             &module.functions()[self.position],
         )
         .verify_static_ops()?;
@@ -208,32 +221,18 @@ impl Input {
 
 fn inputs(function: &Function) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
-    for parameter in function.parameters.iter().filter(|p| variables::bound_name(p).is_none()) {
+    for parameter in function.parameters.iter().filter(|p| p.bound_name().is_none()) {
         let place = |error: Error| error.at(parameter.location);
         let is_whole = parameter.ty.as_tensor().is_some();
         let attributes = &parameter.attributes;
-        let name = stated_name(attributes).map(Name::from).or(parameter.name.clone());
-        let donation = if is_whole { donation(attributes).map_err(place)? } else { Donation::None };
+        let name = parameter.public_name();
+        let donation = if is_whole { parameter.donation().map_err(place)? } else { Donation::None };
         for ty in Type::flatten([&parameter.ty]).map_err(place)? {
             let name = name.clone().filter(|_| is_whole);
-            let ty = variables::contents(parameter).unwrap_or_else(|| ty.clone());
+            let ty = parameter.resource_contents().unwrap_or_else(|| ty.clone());
             let usual_shape = attributes.sizes(Parameter::USUAL_SHAPE).ok();
             inputs.push(Input { name, ty, location: parameter.location, usual_shape, donation });
         }
     }
     Ok(inputs)
-}
-
-fn stated_name(attributes: &Attributes) -> Option<&str> {
-    let key = || attributes.get("tf_saved_model.index_path")?.list()?.last()?.text();
-    let text = |name| attributes.text(name).ok();
-    text("jax.arg_info").or_else(key).or_else(|| text("tf._user_specified_name"))
-}
-
-fn donation(attributes: &Attributes) -> Result<Donation> {
-    Ok(match attributes.get("tf.aliasing_output") {
-        Some(_) => Donation::ToResult(attributes.size("tf.aliasing_output")?),
-        None if attributes.flag_or("jax.buffer_donor", false)? => Donation::ToAnyResult,
-        None => Donation::None,
-    })
 }

@@ -1,27 +1,27 @@
-//! TensorFlow's values that are not tensors: variables, lists, optionals, datasets and strings.
+//! The values that are not tensors: variables, lists, optionals, datasets and strings.
 //!
-//! They exist only while lowering. Each is passed around as a handle, an empty constant whose type
-//! holds its number, so calls and regions need not know of them. Their tensors are in cells.
+//! They exist only while lowering, and never change. Their tensors are in cells, so an object may be
+//! passed into any region as it is.
 
 use std::cell::{OnceCell, RefCell};
 
-use hlo::{ElementType, Error, Literal, Result, Tensor, Type, require};
+use hlo::{Error, Literal, Result, Tensor, require};
 use rustc_hash::FxHashMap;
 
-use super::{Cell, Origin, Scope, initializers};
+use super::{Cell, Context, Kept, List, Origin, Scope, Value, initializers};
 use crate::limits;
-use crate::source::{Attribute, Integers, Module, Name};
+use crate::source::{Attribute, Name};
 
-/// A type that TensorFlow lacks, and a size that no model has.
-const HANDLE_ELEMENT: ElementType = ElementType::F6E3M2FN;
-const HANDLE_DIMS: [usize; 2] = [0, 0x00ff_f1d3];
+/// The identity of an [`Object`].
+#[derive(Clone, Copy, PartialEq)]
+pub struct Handle(usize);
 
 #[derive(Clone)]
 pub enum Object {
     Variable(Variable),
     List(List),
     /// Its components, unless it has no value.
-    Optional(Option<Vec<Cell>>),
+    Optional(Option<Vec<Kept>>),
     Dataset(Dataset),
     Cut(Cut),
     /// Constant strings, which only messages can use.
@@ -38,49 +38,12 @@ pub struct Variable {
     pub is_reference: bool,
 }
 
-/// Items of one shape, stacked in a buffer.
-#[derive(Clone)]
-pub struct List {
-    pub element: Option<ElementType>,
-    /// What is declared of an item's sizes, with -1 for those left open.
-    pub shape: Option<Integers>,
-    pub buffer: Cell,
-    pub capacity: usize,
-    pub length: Length,
-    pub items: Items,
-    /// Whether the model promises never to exceed the capacity.
-    pub is_bounded: bool,
-    /// Set while a loop carries the list, so that its capacity cannot change.
-    pub in_loop: Option<Usage>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Length {
-    Known(usize),
-    Varying(Cell),
-}
-
-/// Gradients keep shapes in lists, and need them back as constants.
-#[derive(Clone, PartialEq)]
-pub enum Items {
-    None,
-    All(Literal),
-    Various,
-}
-
-/// What a loop's body has done to a list.
-#[derive(Clone, Copy, Default)]
-pub struct Usage {
-    pub grows: bool,
-    pub shrinks: bool,
-}
-
 /// Elements stacked along the first axis of each component.
 #[derive(Clone)]
 pub struct Dataset {
     pub components: Vec<Cell>,
     /// The functions that each element still goes through, with their further arguments.
-    pub maps: Vec<(Name, Vec<Cell>)>,
+    pub maps: Vec<(Name, Vec<Kept>)>,
 }
 
 /// The rows of a tensor before a position, or from it on, in TFLite's spelling of a list.
@@ -101,11 +64,6 @@ pub struct Objects {
     pub(super) initialized: OnceCell<initializers::Values>,
 }
 
-pub fn handle_number(ty: &Type) -> Option<usize> {
-    let (&number, rest) = ty.dims.split_last().filter(|_| ty.element == HANDLE_ELEMENT)?;
-    (rest == HANDLE_DIMS).then_some(number)
-}
-
 impl Object {
     pub fn describe(&self) -> &'static str {
         match self {
@@ -119,39 +77,21 @@ impl Object {
     }
 }
 
-impl Items {
-    pub fn join(&self, other: &Self) -> Self {
-        match (self, other) {
-            (Self::None, only) | (only, Self::None) => only.clone(),
-            _ if self == other => self.clone(),
-            _ => Self::Various,
-        }
-    }
-}
-
 impl Scope<'_> {
-    pub fn handle(&self, object: Object) -> Tensor<'_> {
+    pub fn handle(&self, object: Object) -> Handle {
         let mut all = self.shared.objects.all.borrow_mut();
-        let ty = Type::new(HANDLE_ELEMENT, &[HANDLE_DIMS[0], HANDLE_DIMS[1], all.len()]);
         all.push(object);
-        self.builder.constant(Literal::from_elements(ty, []))
+        Handle(all.len() - 1)
     }
 
-    pub fn object(&self, tensor: Tensor) -> Option<Object> {
-        let number = handle_number(tensor.builder.view().ty(tensor.value))?;
-        self.shared.objects.all.borrow().get(number).cloned()
+    pub fn new_object(&self, object: Object) -> Value<'_> {
+        Value::Object(self.handle(object))
     }
 
-    /// The tensor itself, or the value of a reference to a variable.
-    pub fn value<'s>(&'s self, tensor: Tensor<'s>) -> Result<Tensor<'s>> {
-        match self.object(tensor) {
-            None => Ok(tensor),
-            Some(Object::Variable(variable)) if variable.is_reference => self.load(&variable),
-            Some(other) => {
-                let found = other.describe();
-                Err(Error::new(format!("expected a tensor of numbers, found {found}")))
-            }
-        }
+    /// Nothing, for a tensor.
+    pub fn object(&self, value: Value) -> Option<Object> {
+        let Value::Object(Handle(number)) = value else { return None };
+        Some(self.shared.objects.all.borrow()[number].clone())
     }
 
     pub fn load(&self, variable: &Variable) -> Result<Tensor<'_>> {
@@ -164,17 +104,17 @@ impl Scope<'_> {
     }
 
     /// The variable of this name, which becomes a parameter if the module has a value for it.
-    pub fn variable(&self, module: &Module, name: &str, is_reference: bool) -> Result<Variable> {
+    pub fn variable(&self, context: &Context, name: &str, is_reference: bool) -> Result<Variable> {
         let initialized = &self.shared.objects.initialized;
         if initialized.get().is_none() {
-            let values = initializers::of_module(module, self)?;
+            let values = initializers::of_module(context, self)?;
             initialized.get_or_init(|| values);
         }
         self.stored_variable(name, is_reference, || {
             if let Some(value) = initialized.get().and_then(|values| values.get(name)) {
                 return Ok(Some(value.clone()));
             }
-            Ok(match module.variables.get(name) {
+            Ok(match context.module.variables.get(name) {
                 Some(Attribute::Dense(dense)) if dense.value.ty() == &dense.ty => {
                     Some(dense.value.clone())
                 }

@@ -3,23 +3,21 @@
 use std::ops::Deref;
 
 use hlo::{Builder, Dims, ElementType, Error, Literal, Region, Result, Tensor, require};
-use smallvec::SmallVec;
 
-use super::{Frame, Scope};
-use crate::dialects::{self, Lowering, Rule};
+use super::{Frame, Lowering, OnQuantized, Rule, Scope, Tensors, Value, Values, to_values};
 use crate::source::{self, Attributes, Integers, Op, TensorType, Type};
-
-pub type Tensors<'b> = SmallVec<[Tensor<'b>; 4]>;
 
 pub struct Source<'b> {
     pub builder: &'b Builder,
-    /// With tuples flattened and tokens dropped.
+    /// The operands as they are passed, with tuples flattened and tokens dropped.
+    pub values: Values<'b>,
+    /// For a rule on tensors: the same, with each reference to a variable read. Otherwise empty.
     pub operands: Tensors<'b>,
     pub op: &'b Op,
     pub frame: &'b Frame<'b>,
     pub scope: &'b Scope<'b>,
     /// Whether quantized operands and results are seen as the floats that they stand for.
-    pub(super) is_dequantized: bool,
+    pub is_dequantized: bool,
 }
 
 impl Deref for Source<'_> {
@@ -31,21 +29,32 @@ impl Deref for Source<'_> {
 }
 
 impl<'b> Source<'b> {
-    pub(super) fn new(
+    pub fn new(frame: &'b Frame, scope: &'b Scope, op: &'b Op, values: Values<'b>) -> Self {
+        let (builder, operands) = (&scope.builder, Tensors::new());
+        Self { builder, values, operands, op, frame, scope, is_dequantized: false }
+    }
+
+    /// As [`Self::new`], ready for [`Self::apply`].
+    pub fn on_tensors(
         frame: &'b Frame,
         scope: &'b Scope,
         op: &'b Op,
         operands: Tensors<'b>,
     ) -> Self {
-        Self { builder: &scope.builder, operands, op, frame, scope, is_dequantized: false }
+        let values = to_values(operands.iter().copied());
+        Self { operands, ..Self::new(frame, scope, op, values) }
     }
 
-    pub(super) fn lower(mut self, lowering: &Lowering) -> Result<Tensors<'b>> {
-        if self.op.name.starts_with("tf.")
-            && !lowering.takes_handles
-            && let Some(results) = dialects::resolve_handles(&mut self)?
-        {
+    pub(super) fn shortcut(&self, lowering: &Lowering) -> Result<Option<Values<'b>>> {
+        lowering.shortcut.map_or(Ok(None), |shortcut| shortcut(self))
+    }
+
+    pub fn lower(mut self, lowering: &Lowering) -> Result<Values<'b>> {
+        if let Some(results) = self.shortcut(lowering)? {
             return Ok(results);
+        }
+        if !matches!(lowering.rule, Rule::Values(_)) {
+            self.operands = self.scope.tensors(&self.values)?;
         }
         let mut is_quantized = false;
         for ty in self.operand_types().chain(self.result_types()) {
@@ -60,23 +69,43 @@ impl<'b> Source<'b> {
                 require!(ty.as_tensor().is_some(), "expected a region of tensors, found {ty}");
             }
         }
-        if is_quantized { self.lower_quantized(lowering) } else { self.apply(lowering) }
+        match lowering.on_quantized {
+            OnQuantized::Refused if is_quantized => {
+                Err(Error::new("quantized tensors are not allowed here"))
+            }
+            OnQuantized::Adapted(adapter) if is_quantized => adapter(self, lowering).map(to_values),
+            _ if let Rule::Values(rule) = lowering.rule => rule(&self),
+            _ => self.apply(lowering).map(to_values),
+        }
     }
 
+    /// Applies a row's rule alone, which must be one on tensors.
     pub fn apply(&self, lowering: &Lowering) -> Result<Tensors<'b>> {
         match lowering.rule {
             Rule::One(rule) => Ok(smallvec::smallvec![rule(self)?]),
             Rule::Many(rule) => rule(self),
-            Rule::Call(_) | Rule::Return | Rule::Refused(_) => unreachable!("not a formula"),
+            _ => unreachable!("not a formula"),
         }
     }
 
     /// Lowers the op of another name, with this one's attributes and declared results.
     pub fn lower_as(&self, name: &str, operands: &[Tensor<'b>]) -> Result<Tensors<'b>> {
-        let lowering = dialects::find(name).expect("the tables have the op");
+        let lowering = self.frame.context.table.find(name).expect("the table has the op");
         // A lowering may count on operands that are no stand-ins.
         self.builder.status()?;
-        Self::new(self.frame, self.scope, self.op, operands.into()).apply(lowering)
+        Self::on_tensors(self.frame, self.scope, self.op, operands.into()).apply(lowering)
+    }
+
+    /// Lowers this op by the rule of another, which must be one on values.
+    pub fn forward_to(&self, name: &str) -> Result<Values<'b>> {
+        match self.frame.context.table.find(name).map(|lowering| &lowering.rule) {
+            Some(Rule::Values(rule)) => rule(self),
+            _ => unreachable!("{name} has a rule on values"),
+        }
+    }
+
+    pub fn function(&self, name: &str) -> Result<&'b source::Function> {
+        self.frame.context.function(name)
     }
 
     pub fn keeps_statistics(&self) -> bool {
@@ -84,8 +113,16 @@ impl<'b> Source<'b> {
     }
 
     pub fn operands<const N: usize>(&self) -> Result<[Tensor<'b>; N]> {
-        let wrong = |_| Error::new(format!("expected {N} operands, found {}", self.operands.len()));
-        self.operands[..].try_into().map_err(wrong)
+        exactly(&self.operands)
+    }
+
+    pub fn values<const N: usize>(&self) -> Result<[Value<'b>; N]> {
+        exactly(&self.values)
+    }
+
+    /// As [`Scope::tensor`].
+    pub fn tensor(&self, value: Value<'b>) -> Result<Tensor<'b>> {
+        self.scope.tensor(value)
     }
 
     /// Adds an HLO op that has one result.
@@ -159,6 +196,11 @@ impl<'b> Source<'b> {
         Ok(self.constant(tensor, what)?.i128s().map(saturated).collect())
     }
 
+    pub fn const_integer(&self, x: Tensor, what: &str) -> Result<i64> {
+        require!(x.len() == 1, "expected {what} to be one integer, found {}", x.ty());
+        Ok(self.const_integers(x, what)?[0])
+    }
+
     /// A vector of sizes.
     pub fn const_sizes(&self, tensor: Tensor, what: &str) -> Result<Dims> {
         require!(tensor.rank() == 1, "expected {what} to be a vector, found {}", tensor.ty());
@@ -182,13 +224,23 @@ impl<'b> Source<'b> {
         yielded.map(|&value| self.ty(value)).collect()
     }
 
+    /// Lowers one of the op's regions, which takes and yields tensors, into `scope`.
+    pub fn run<'s>(
+        &self,
+        scope: &'s Scope,
+        region: &'b source::Region,
+        arguments: Tensors<'s>,
+    ) -> Result<Tensors<'s>> {
+        scope.tensors(&self.frame.run(scope, region, to_values(arguments))?)
+    }
+
     /// Lowers each region for its list of parameter types. Also returns the values that they
     /// capture, which must end the HLO op's operands.
     pub fn regions(&self, parameters: &[&[hlo::Type]]) -> Result<(Vec<Region>, Tensors<'b>)> {
         let (expected, found) = (parameters.len(), self.op.regions.len());
         require!(expected == found, "expected {expected} regions, found {found}");
         self.scope.regions(parameters, |number, scope, arguments| {
-            self.frame.run(scope, &self.op.regions[number], arguments)
+            self.run(scope, &self.op.regions[number], arguments)
         })
     }
 
@@ -210,7 +262,7 @@ impl<'b> Source<'b> {
                 true => parameters.next(),
                 false => Some(scope.import(self.scope.depth, operand.value)),
             });
-            let mut results = self.frame.run(scope, &regions[number], arguments.collect())?;
+            let mut results = self.run(scope, &regions[number], arguments.collect())?;
             if number == 1 {
                 let mut is_carried = is_carried.iter();
                 results.retain(|_| is_carried.next() != Some(&false));
@@ -221,9 +273,9 @@ impl<'b> Source<'b> {
 
     /// Lowers a function of the module as a region.
     pub fn function_region(&self, name: &str, parameters: &[hlo::Type]) -> Result<Region> {
-        let function = self.frame.context.function(name)?;
+        let function = self.function(name)?;
         let (mut regions, _) = self.scope.regions(&[parameters], |_, scope, arguments| {
-            self.frame.call(scope, self.op, function, arguments)
+            scope.tensors(&self.frame.call(scope, self.op, function, to_values(arguments))?)
         })?;
         Ok(regions.remove(0))
     }
@@ -231,6 +283,11 @@ impl<'b> Source<'b> {
     /// Lowers the op's one region in its place, with its operands as the arguments.
     pub fn inline_region(&self) -> Result<Tensors<'b>> {
         let [region] = self.source_regions()?;
-        self.frame.run(self.scope, region, self.operands.clone())
+        self.run(self.scope, region, self.operands.clone())
     }
+}
+
+fn exactly<T: Copy, const N: usize>(operands: &[T]) -> Result<[T; N]> {
+    let wrong = |_| Error::new(format!("expected {N} operands, found {}", operands.len()));
+    operands.try_into().map_err(wrong)
 }

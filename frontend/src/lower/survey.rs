@@ -4,8 +4,7 @@
 use hlo::Error;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::composite;
-use crate::dialects::{self, Rule};
+use super::{Rule, Table};
 use crate::limits;
 use crate::source::{Function, Module, Op};
 
@@ -22,6 +21,7 @@ struct Visit<'m> {
 }
 
 struct Survey<'m> {
+    table: &'m Table,
     module: &'m Module,
     /// For each function met, its inlined size once that is known.
     sizes: FxHashMap<usize, Option<usize>>,
@@ -30,9 +30,9 @@ struct Survey<'m> {
 }
 
 /// Returns the positions of the functions that it met.
-pub fn survey(module: &Module, entry: usize) -> Result<Vec<usize>, Vec<Error>> {
+pub fn survey(table: &Table, module: &Module, entry: usize) -> Result<Vec<usize>, Vec<Error>> {
     let (sizes, op_names) = Default::default();
-    let mut survey = Survey { module, sizes, op_names, errors: Vec::new() };
+    let mut survey = Survey { table, module, sizes, op_names, errors: Vec::new() };
     let mut path = vec![survey.visit(entry)];
     while let Some(visit) = path.last_mut() {
         let Some(&(call, callee)) = visit.calls.last() else {
@@ -67,7 +67,7 @@ pub fn survey(module: &Module, entry: usize) -> Result<Vec<usize>, Vec<Error>> {
 
 impl<'m> Survey<'m> {
     fn visit(&mut self, position: usize) -> Visit<'m> {
-        let module = self.module;
+        let (table, module) = (self.table, self.module);
         let mut visit = Visit { position, calls: Vec::new(), inlined_ops: 0 };
         self.sizes.insert(position, None);
         let Some(body) = &module.functions()[position].body else { return visit };
@@ -75,11 +75,11 @@ impl<'m> Survey<'m> {
             visit.inlined_ops += 1;
             // Each node of a graph is listed, but each op of other programs only once.
             let is_new = self.op_names.insert(&op.name);
-            let is_node = op.name.starts_with("tf.") || op.name.starts_with("tfl.");
+            let is_node = table.dialect_of(&op.name).has_nodes;
             let most = if is_new { LISTED_OPS } else { LISTED_NODES * usize::from(is_node) };
             if self.errors.len() < most
-                && composite::definition(module, &op.name).is_none()
-                && let Some(error) = refusal(op)
+                && table.composite(module, &op.name).is_none()
+                && let Some(error) = refusal(table, op)
             {
                 self.errors.push(error.at(op.location));
             }
@@ -95,15 +95,15 @@ pub fn recursion(function: &Function) -> Error {
     Error::new(format!("recursion is not supported: @{} ends up calling itself", function.name))
 }
 
-pub fn refusal(op: &Op) -> Option<Error> {
+pub fn refusal(table: &Table, op: &Op) -> Option<Error> {
     let name = &op.name;
-    Some(Error::new(match dialects::find(name).map(|lowering| &lowering.rule) {
+    Some(Error::new(match table.find(name).map(|lowering| &lowering.rule) {
         Some(Rule::Refused(reason)) => {
-            let name = op.attributes.text("custom_code").unwrap_or(name).escape_debug();
+            let name = op.shown_name().escape_debug();
             format!("unsupported op `{name}`: {reason}")
         }
         Some(_) => return None,
-        None => match dialects::nearest(name) {
+        None => match table.nearest(name) {
             Some(nearest) => format!("unsupported op `{name}`; did you mean `{nearest}`?"),
             None => format!("unsupported op `{name}`"),
         },

@@ -3,8 +3,8 @@
 
 use hlo::{Literal, Result, Tensor, require};
 
-use super::{Object, Origin, Scope, Tensors, objects};
-use crate::source::{Element, Function, Module, Name, Parameter, TensorType};
+use super::{Context, Object, Origin, Scope, Tensors, Value, Values, objects};
+use crate::source::{Function, Name};
 
 /// A variable that the model stores.
 #[derive(Clone, Debug)]
@@ -27,17 +27,6 @@ impl Variable {
     }
 }
 
-/// The name of the stored variable that a parameter stands for, so that no caller passes it.
-pub fn bound_name(parameter: &Parameter) -> Option<&str> {
-    parameter.attributes.text("tf_saved_model.bound_input").ok()
-}
-
-/// The type of what the caller passes for a resource parameter.
-pub fn contents(parameter: &Parameter) -> Option<TensorType> {
-    let Element::Resource(contents) = &parameter.ty.as_tensor()?.element else { return None };
-    Some(contents.as_deref().cloned().unwrap_or(TensorType::UNKNOWN))
-}
-
 pub struct Bindings {
     /// With the position of the HLO parameter.
     resources: Vec<(usize, objects::Variable)>,
@@ -48,29 +37,37 @@ impl Bindings {
     /// Also returns the function's arguments, given the tensors that its caller passes.
     pub fn new<'s>(
         scope: &'s Scope,
-        module: &Module,
+        context: &Context,
         function: &Function,
         passed: Tensors<'s>,
-    ) -> Result<(Self, Tensors<'s>)> {
+    ) -> Result<(Self, Values<'s>)> {
         let mut bindings = Self { resources: Vec::new(), inputs: passed.len() };
-        let (mut passed, mut arguments) = (passed.into_iter().enumerate(), Tensors::new());
+        let (mut passed, mut arguments) = (passed.into_iter().enumerate(), Values::new());
         for parameter in &function.parameters {
-            let is_resource = contents(parameter).is_some();
-            if let Some(name) = bound_name(parameter) {
-                let variable = scope.variable(module, name, false);
+            let is_resource = parameter.resource_contents().is_some();
+            if let Some(name) = parameter.bound_name() {
+                let variable = scope.variable(context, name, false);
                 let argument = variable.and_then(|variable| match is_resource {
-                    true => Ok(scope.handle(Object::Variable(variable))),
-                    false => scope.load(&variable).or_else(|_| Ok(scope.handle(Object::Opaque))),
+                    true => Ok(scope.new_object(Object::Variable(variable))),
+                    false => scope
+                        .load(&variable)
+                        .map(Value::Tensor)
+                        .or_else(|_| Ok(scope.new_object(Object::Opaque))),
                 });
                 arguments.push(argument.map_err(|error| error.at(parameter.location))?);
             } else if is_resource && let Some((position, value)) = passed.next() {
                 let cell = scope.cell(Origin::Cell(scope.keep(Some(value))));
                 let name = parameter.name.clone().unwrap_or(format!("arg{position}").into());
                 let variable = objects::Variable { name, cell, is_reference: false };
-                arguments.push(scope.handle(Object::Variable(variable.clone())));
+                arguments.push(scope.new_object(Object::Variable(variable.clone())));
                 bindings.resources.push((position, variable));
             } else {
-                arguments.extend(passed.by_ref().take(parameter.ty.tensor_count()).map(|(_, x)| x));
+                arguments.extend(
+                    passed
+                        .by_ref()
+                        .take(parameter.ty.tensor_count())
+                        .map(|(_, x)| Value::Tensor(x)),
+                );
             }
         }
         Ok((bindings, arguments))
@@ -84,9 +81,6 @@ impl Bindings {
         results: &mut Tensors<'s>,
         donations: &mut Vec<(usize, usize)>,
     ) -> Result<Vec<Variable>> {
-        for result in results.iter_mut() {
-            *result = scope.value(*result)?;
-        }
         let fits = |position: usize, value: Tensor| {
             let function = scope.builder.view();
             function.ty(function.parameters()[position]) == function.ty(value.value)

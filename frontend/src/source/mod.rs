@@ -5,19 +5,28 @@
 //! A region has one block, whose last op is its terminator. Nothing nests deeper than
 //! [`crate::limits::NESTING`].
 
+mod annotations;
 mod attribute;
+mod composites;
 mod result_names;
+mod signature;
 mod structs;
 mod types;
+mod vocabulary;
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+pub(crate) use annotations::Donation;
 pub use attribute::{Attribute, Attributes, Dense, Integers, sizes};
+pub use composites::Definitions;
+pub(crate) use composites::{Role, composite_key, is_compile_time, spelled};
 use hlo::{Error, Location, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub use signature::{Port, Setting, Signature, element_named};
 use smallvec::SmallVec;
 pub use types::{Dim, Element, FunctionType, Quantization, TensorType, TupleType, Type};
+pub use vocabulary::{PLAIN_SYNTAX, Vocabulary};
 
 pub type Name = Arc<str>;
 
@@ -40,6 +49,8 @@ impl Op {
     pub const OUTPUT_NAMES_UNKNOWN: &str = "_output_names_unknown";
     /// Marks a call of a function with `jit_compile=True`.
     pub const COMPILED_BY_XLA: &str = "_XlaMustCompile";
+    /// Marks control flow whose bodies have no effect beside their results.
+    pub const STATELESS: &str = "is_stateless";
 }
 
 #[derive(Clone, Debug, Default)]
@@ -104,7 +115,7 @@ pub struct Module {
     pub variables: FxHashMap<Name, Attribute>,
     /// The functions that run once after those values are restored, and may assign others.
     pub initializers: Vec<Name>,
-    pub composites: crate::tfr::Definitions,
+    pub composites: Definitions,
     functions: Vec<Function>,
     positions: FxHashMap<Name, usize>,
     op_names: OnceLock<FxHashSet<Name>>,

@@ -61,7 +61,7 @@ fn snapshot(path: &Path, succeeds: bool) {
 
 fn round_trip(path: &Path) {
     let print = |text: &str| {
-        let module = frontend::text::parse(text).unwrap();
+        let module = frontend::parse_text(text).unwrap();
         let entry = frontend::Entry::new(&module, module.entry(None).unwrap()).unwrap();
         let types: Vec<_> =
             entry.inputs().iter().map(|input| input.ty.to_static().unwrap()).collect();

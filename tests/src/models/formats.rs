@@ -69,7 +69,7 @@ fn refusal(contents: Vec<u8>) -> String {
 
 fn every_truncation_is_refused() {
     let artifact = fs::read(data("network/1.9.0.mlirbc")).unwrap();
-    for length in (frontend::bytecode::MAGIC.len()..artifact.len()).step_by(7) {
+    for length in (frontend::read::bytecode::MAGIC.len()..artifact.len()).step_by(7) {
         let message = refusal(artifact[..length].to_vec());
         assert!(message.contains("truncated"), "{length}: {message}");
     }
@@ -88,7 +88,8 @@ fn newer_artifacts_say_what_to_do() {
 fn constants_stay_in_the_file() {
     for name in ["network/1.9.0.mlirbc", "resource/plain.mlirbc"] {
         let file = runtime::read_file(&data(name)).unwrap();
-        let (module, mut count) = (frontend::bytecode::parse(&file).unwrap(), 0);
+        let (module, mut count) =
+            (frontend::read::bytecode::parse(&file, frontend::vocabulary()).unwrap(), 0);
         module.functions()[0].body.as_ref().unwrap().walk(&mut |op| {
             if let Some(Attribute::Dense(dense)) = op.attributes.get("value")
                 && dense.ty.element == ElementType::F32

@@ -124,6 +124,6 @@ fn damaged_text_never_panics() {
 }
 
 fn verify(text: &str) -> Option<()> {
-    let module = frontend::text::parse(text).ok()?;
+    let module = frontend::parse_text(text).ok()?;
     frontend::Entry::new(&module, module.entry(None).ok()?).ok()?.verify(&module).ok().map(drop)
 }

@@ -167,7 +167,7 @@ fn prelu_takes_slopes_of_either_width() {
 fn constants_stay_in_the_file() {
     for name in ["appended", "float_layers", "int8"] {
         let file = contents(name).into();
-        let (module, mut count) = (frontend::tflite::parse(&file, None).unwrap(), 0);
+        let (module, mut count) = (frontend::read::tflite::parse(&file, None).unwrap(), 0);
         module.functions()[0].body.as_ref().unwrap().walk(&mut |op| {
             if let Some(Attribute::Dense(dense)) = op.attributes.get("value") {
                 assert!(file.as_ptr_range().contains(&dense.value.data().as_ptr()));
@@ -179,7 +179,7 @@ fn constants_stay_in_the_file() {
 }
 
 fn lower(file: Vec<u8>) -> Option<hlo::Function> {
-    let module = frontend::tflite::parse(&file.into(), None).ok()?;
+    let module = frontend::read::tflite::parse(&file.into(), None).ok()?;
     let entry = frontend::Entry::new(&module, module.entry(None).ok()?).ok()?;
     let ty = |x: &frontend::Input| Some(hlo::Type::new(x.ty.storage().ok()?, &x.default_dims()?));
     let types = entry.inputs().iter().map(ty).collect::<Option<Vec<_>>>()?;
@@ -212,7 +212,7 @@ fn a_sparse_shape_must_fit_its_segments() {
 
 fn a_scale_of_minus_zero_is_zero() {
     let file = contents("int8");
-    let module = frontend::tflite::parse(&file.clone().into(), None).unwrap();
+    let module = frontend::read::tflite::parse(&file.clone().into(), None).unwrap();
     let quantizations = module.functions()[0].types.iter().filter_map(|ty| ty.quantization());
     let channels = quantizations.filter(|own| own.axis.is_some());
     let bytes = |scale: &f64| (*scale as f32).to_le_bytes();

@@ -32,20 +32,21 @@ pub fn trials() -> Vec<Trial> {
 
 fn valid_sections_parse(path: &Path) {
     let text = fs::read_to_string(path).unwrap();
-    for section in frontend::text::sections(&text) {
+    for section in frontend::read::text::sections(&text) {
         if !text[section.clone()].contains("expected-error")
-            && let Err(error) = frontend::text::parse_section(&text, section)
+            && let Err(error) =
+                frontend::read::text::parse_section(&text, section, frontend::vocabulary())
         {
-            let start = frontend::text::span(error.location).map_or(0, |span| span.start);
+            let start = frontend::read::span(error.location).map_or(0, |span| span.start);
             panic!("line {}: {error}", text[..start].lines().count());
         }
     }
 }
 
 fn bytecode_matches_text(path: &Path) {
-    let text = frontend::text::parse(&fs::read_to_string(path).unwrap()).unwrap();
+    let text = frontend::parse_text(&fs::read_to_string(path).unwrap()).unwrap();
     let file = fs::read(path.with_added_extension("bc")).unwrap();
-    let bytecode = frontend::bytecode::parse(&file.into()).unwrap();
+    let bytecode = frontend::read::bytecode::parse(&file.into(), frontend::vocabulary()).unwrap();
     assert_eq!(text.functions().len(), bytecode.functions().len());
     let mut differences = String::new();
     for (text, bytecode) in text.functions().iter().zip(bytecode.functions()) {

@@ -50,7 +50,7 @@ fn composite(name: &str, ty: &Type) -> Function {
            return %y : {ty}
          }}"
     );
-    let module = frontend::text::parse(&text).unwrap();
+    let module = frontend::parse_text(&text).unwrap();
     let entry = frontend::Entry::new(&module, module.entry(None).unwrap()).unwrap();
     entry.lower(&module, std::slice::from_ref(ty), Default::default()).unwrap().function
 }

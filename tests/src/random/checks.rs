@@ -86,7 +86,7 @@ fn is_legal(function: &Function, is_entry: bool) -> Result<(), String> {
 }
 
 fn read(source: &str, function: &Function) -> Result<Function, String> {
-    let module = frontend::text::parse(source).map_err(text)?;
+    let module = frontend::parse_text(source).map_err(text)?;
     let entry = frontend::Entry::new(&module, 0).map_err(|mut errors| text(errors.remove(0)))?;
     Ok(entry
         .lower(&module, &function.types(function.parameters()), Default::default())

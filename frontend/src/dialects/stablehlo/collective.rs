@@ -3,8 +3,8 @@
 use hlo::{ElementType, Result, Tensor, require};
 
 use super::reduction::{combined_types, promote, scalars};
+use crate::dialects::Quantized::Own;
 use crate::dialects::{Lowering, many, one, pass_through, refused};
-use crate::lower::Quantized::Own;
 use crate::lower::{Source, Tensors};
 use crate::source::Attribute;
 

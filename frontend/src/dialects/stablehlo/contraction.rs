@@ -4,8 +4,8 @@ use hlo::ops::{Convolution, Dot};
 use hlo::{Axes, ElementType, Result, Tensor, require};
 
 use super::window;
+use crate::dialects::Quantized::Own;
 use crate::dialects::{Lowering, one};
-use crate::lower::Quantized::Own;
 use crate::lower::Source;
 use crate::math::contraction::{self, Product};
 use crate::math::quantization;

@@ -5,22 +5,24 @@ use std::iter;
 use hlo::ops::{Barrier, Case, While};
 use hlo::{ElementType, Error, Result, Tensor, require};
 
-use super::stateful;
+use super::{namesakes, stateful};
 use crate::dialects::{Lowering, Rule, expect_compatible, many, row, terminator};
 use crate::lower::{Source, Tensors};
 use crate::source::{Attributes, Type};
 
 pub const OPS: &[Lowering] = &[
     terminator("return"),
-    many("while", while_loop).syntax("@while").on_any_values(),
-    many("if", if_else).on_any_values(),
-    many("case", |op| branch(op, op.operands::<1>()?[0])).on_any_values(),
-    row("composite", Rule::Call(decomposition)).syntax("$name % @regions"),
-    many("optimization_barrier", barrier).on_any_values().syntax("@attributes (? ( ) ?) % :each"),
-    many("tuple", tuple).syntax("% :result").on_any_values(),
-    many("get_tuple_element", tuple_element).syntax("% [ $index ]").on_any_values(),
-    many("create_token", token).on_any_values(),
-    many("after_all", token).on_any_values(),
+    many("while", while_loop).syntax("@while").on_any_types(),
+    many("if", if_else).on_any_types(),
+    many("case", |op| branch(op, op.operands::<1>()?[0])).on_any_types(),
+    row("composite", Rule::Call(decomposition))
+        .syntax("$name % @regions")
+        .shortcut(namesakes::composite),
+    many("optimization_barrier", barrier).on_any_types().syntax("@attributes (? ( ) ?) % :each"),
+    many("tuple", tuple).syntax("% :result").on_any_types(),
+    many("get_tuple_element", tuple_element).syntax("% [ $index ]").on_any_types(),
+    many("create_token", token).on_any_types(),
+    many("after_all", token).on_any_types(),
 ];
 
 fn decomposition(composite: &Attributes) -> Result<&str> {

@@ -4,9 +4,9 @@ use hlo::ops::{CustomCall, ReduceWindow, Setting, Sort};
 use hlo::{Error, Result, Tensor, require};
 
 use super::library::bit_generator;
-use super::reduction::{compared_types, scalars};
-use super::window;
-use crate::dialects::{Lowering, chlo, identity, many, one};
+use super::reduction::{compared_types, scalars, top_k};
+use super::{namesakes, window};
+use crate::dialects::{Lowering, identity, many, one};
 use crate::lower::{Source, Tensors};
 use crate::math::image::{Resize, Sampling};
 use crate::math::special;
@@ -14,7 +14,7 @@ use crate::source::{Attribute, Attributes, Type};
 
 pub const OPS: &[Lowering] = &[many("custom_call", custom_call)
     .syntax("$call_target_name ( % )")
-    .on_any_values()
+    .on_any_types()
     .reading_sizes()];
 
 pub const TARGETS: &[Lowering] = &[
@@ -30,7 +30,7 @@ pub const TARGETS: &[Lowering] = &[
     many("ApproxTopK", |op| approximate_top_k(op, &op.operands, options(op)?.size("top_k")?)),
     many("shape_assertion", shape_assertion),
     one("tf.ResizeBilinear", resize_bilinear),
-    many("stablehlo.dynamic_top_k", |op| chlo::top_k(op, last_size(op)?.1, true)),
+    many("stablehlo.dynamic_top_k", |op| top_k(op, last_size(op)?.1, true)),
     many("stablehlo.dynamic_approx_top_k", |op| {
         last_size(op).and_then(|(rest, k)| approximate_top_k(op, rest, k))
     }),
@@ -50,7 +50,7 @@ fn custom_call<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     if let Some(lowering) = TARGETS.iter().find(|lowering| lowering.name == target) {
         return op.apply(lowering);
     }
-    if let Some(results) = op.as_namesake(target, "mhlo.attributes")? {
+    if let Some(results) = namesakes::lower(op, target, "mhlo.attributes")? {
         return Ok(results);
     }
     check_layouts(op)?;

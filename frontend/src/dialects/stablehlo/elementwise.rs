@@ -3,8 +3,8 @@
 use hlo::ops::{Binary, Bitcast, Compare, Direction, Fma, Select, Unary};
 use hlo::{Kind, Result, Tensor, require};
 
+use crate::dialects::Quantized::{Ordered, Own, Real, Refused, Sum};
 use crate::dialects::{Lowering, one};
-use crate::lower::Quantized::{Ordered, Own, Real, Refused, Sum};
 use crate::lower::Source;
 use crate::math::{bits, quantization};
 use crate::source::Attribute;

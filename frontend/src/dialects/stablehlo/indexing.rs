@@ -4,8 +4,8 @@ use hlo::ops::{DynamicSlice, DynamicUpdateSlice, Gather, IndexAxes, Scatter};
 use hlo::{Dims, Result, Tensor, require};
 
 use super::reduction::combiner;
+use crate::dialects::Quantized::{Own, Stored};
 use crate::dialects::{Lowering, many, one};
-use crate::lower::Quantized::{Own, Stored};
 use crate::lower::{Source, Tensors};
 use crate::source::Attributes;
 

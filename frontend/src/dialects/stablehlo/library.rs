@@ -3,8 +3,8 @@
 use hlo::ops::{Cholesky, Fft, FftKind, Transposition, TriangularSolve};
 use hlo::{ElementType, Result, Tensor, Type, require};
 
+use crate::dialects::Quantized::Real;
 use crate::dialects::{Lowering, many, one};
-use crate::lower::Quantized::Real;
 use crate::lower::{Source, Tensors};
 use crate::math::normalization::BatchNorm;
 use crate::math::random::{self, Algorithm};

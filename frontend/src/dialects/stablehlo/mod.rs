@@ -11,6 +11,7 @@ mod elementwise;
 mod indexing;
 mod library;
 mod movement;
+mod namesakes;
 mod reduction;
 mod stateful;
 mod window;
@@ -19,10 +20,10 @@ pub use collective::one_device;
 pub use contraction::dot_axes;
 pub use custom_call::{TARGETS as CUSTOM_CALLS, setting};
 pub use elementwise::{comparison, constant, dense_tensor};
+pub use reduction::top_k;
 pub use window::from_operands as window_from_operands;
 
-use super::{Lowering, chlo, identity, many, one};
-use crate::lower::Quantized;
+use super::{Lowering, Quantized, identity, many, one};
 
 pub const TABLES: &[&[Lowering]] = &[
     elementwise::OPS,
@@ -39,9 +40,9 @@ pub const TABLES: &[&[Lowering]] = &[
 pub const MHLO_ONLY: &[Lowering] = &[
     identity("copy"),
     identity("domain"),
-    many("add_dependency", |op| Ok(op.operands.clone())).on_any_values(),
-    many("fusion", |op| op.inline_region()).on_any_values(),
-    many("topk", |op| chlo::top_k(op, op.size("k")?, op.flag_or("largest", true)?))
+    many("add_dependency", |op| Ok(op.operands.clone())).on_any_types(),
+    many("fusion", |op| op.inline_region()).on_any_types(),
+    many("topk", |op| top_k(op, op.size("k")?, op.flag_or("largest", true)?))
         .syntax("( % , k = $k (? , largest = $largest ?) (? , is_stable = $is_stable ?) )"),
     one("dynamic-slice", indexing::dynamic_slice).quantized(Quantized::Stored),
     one("dynamic-update-slice", |op| op.becomes(hlo::ops::DynamicUpdateSlice))

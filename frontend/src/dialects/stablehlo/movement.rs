@@ -3,8 +3,8 @@
 use hlo::ops::{Binary, Concatenate, Pad, Padding, Reverse};
 use hlo::{Dims, ElementType, Result, Tensor, Type, require};
 
+use crate::dialects::Quantized::{Own, Real, Stored};
 use crate::dialects::{Lowering, one};
-use crate::lower::Quantized::{Own, Real, Stored};
 use crate::lower::Source;
 use crate::source::{Quantization, sizes};
 

@@ -4,8 +4,8 @@ use hlo::ops::{Map, Reduce, ReduceWindow, SelectAndScatter, Sort, WindowAxis};
 use hlo::{Error, Kind, Op, Region, Result, Tensor, Type, require};
 
 use super::window;
+use crate::dialects::Quantized::Own;
 use crate::dialects::{Lowering, expect_compatible, many, one};
-use crate::lower::Quantized::Own;
 use crate::lower::{Source, Tensors};
 use crate::math::quantization;
 use crate::source::{self, TensorType};
@@ -188,4 +188,16 @@ fn map<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         Ok(vec![op.add(node.op.clone(), operands)?.broadcast_to(&dims)])
     })?;
     Ok(results[0])
+}
+
+pub fn top_k<'b>(op: &Source<'b>, k: usize, largest: bool) -> Result<Tensors<'b>> {
+    let Some(&x) = op.operands.first() else { return Err(hlo::Error::new("expected an operand")) };
+    let flip = |x: Tensor<'b>| match x.element().is_float() {
+        _ if largest => x,
+        true => -x,
+        false => !x,
+    };
+    let mut results = op.add_many(hlo::ops::TopK { k }, &[flip(x)])?;
+    results[0] = flip(results[0]);
+    Ok(results)
 }

@@ -21,8 +21,8 @@ pub fn while_loop<'b>(op: &Source<'b>, is_carried: &[bool]) -> Result<Tensors<'b
     };
     let cells: Vec<_> = op.operands.iter().zip(is_carried).map(cell).collect();
     let last = outer.repeat_while(|before, inside| {
-        let verdict = op.frame.run(before, condition, read(before, &cells))?;
-        let next = op.frame.run(inside, body, read(inside, &cells))?;
+        let verdict = op.run(before, condition, read(before, &cells))?;
+        let next = op.run(inside, body, read(inside, &cells))?;
         for ((&cell, value), _) in cells.iter().zip(next).zip(is_carried).filter(|(_, is)| **is) {
             inside.write(cell, value);
         }
@@ -39,7 +39,7 @@ pub fn branch<'b>(op: &Source<'b>, index: Tensor<'b>) -> Result<Tensors<'b>> {
     let cells: Vec<_> = (0..count).map(|_| outer.cell(Origin::Zeros)).collect();
     outer.branch(index, regions.len(), |scopes| {
         for (scope, region) in scopes.iter().zip(regions) {
-            let results = op.frame.run(scope, region, Tensors::new())?;
+            let results = op.run(scope, region, Tensors::new())?;
             cells.iter().zip(results).for_each(|(&cell, value)| scope.write(cell, value));
         }
         Ok(())

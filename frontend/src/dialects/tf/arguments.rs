@@ -115,9 +115,8 @@ impl<'b> Source<'b> {
         Ok(count)
     }
 
-    pub fn const_integer(&self, x: Tensor, what: &str) -> Result<i64> {
-        require!(x.len() == 1, "expected {what} to be one integer, found {}", x.ty());
-        Ok(self.const_integers(x, what)?[0])
+    pub fn is_tflite(&self) -> bool {
+        self.op.name.starts_with("tfl.")
     }
 
     pub fn const_size(&self, x: Tensor, what: &str) -> Result<usize> {

@@ -4,6 +4,7 @@ use hlo::ElementType::Bool;
 use hlo::{Error, Result, Tensor};
 
 use super::arguments::{common_shape, of_shape};
+use super::state::objects;
 use super::{Lowering, one};
 use crate::lower::Source;
 use crate::math::special::{self, conjugate};
@@ -23,7 +24,7 @@ pub const UNARY: &[Lowering] = &[
     formula!("BesselI1", |x| special::bessel_i1e(x) * x.abs().exp()),
     formula!("BesselI1e", |x| special::bessel_i1e(x)),
     formula!("Bitcast", |op, [x]| x.bitcast(op.element("type")?)),
-    one("Cast", cast),
+    one("Cast", cast).shortcut(objects::cast),
     formula!("Ceil", |x| arithmetic::rounded(x, Tensor::ceil)),
     formula!("ComplexAbs", |z| z.abs()),
     formula!("Conj", |z| conjugate(z)),
@@ -118,7 +119,7 @@ pub const BINARY: &[Lowering] = &[
     formula!("ApproximateEqual", |op, [x, y]| {
         arithmetic::abs(x - y).lt(op.float_or("tolerance", 1e-5)?)
     }),
-    one("AddN", sum),
+    one("AddN", sum).shortcut(objects::sum),
     one("AccumulateNV2", sum),
     formula!("Betainc", |a, b, x| incomplete::beta(a, b, x)?),
     formula!("ClipByValue", |x, low, high| x.min(high).max(low)),

@@ -8,8 +8,8 @@ use hlo::ops::{Cholesky, Fft, FftKind, Padding, Transposition};
 use hlo::{Error, Result, Tensor, Type, require};
 
 use super::arguments::{common_shape, last_axis, of_shape};
-use super::checks::is_below;
 use super::{Lowering, one};
+use crate::dialects::checks::is_below;
 use crate::lower::Source;
 use crate::math::diagonals::{self, Band};
 use crate::math::linalg::{self, Lu, Vectors, adjoint};

@@ -25,7 +25,6 @@ macro_rules! formulas {
 }
 
 pub(super) mod arguments;
-mod checks;
 mod convolution;
 mod dimension_numbers;
 mod elementwise;
@@ -42,6 +41,7 @@ mod random;
 mod reduction;
 mod refused;
 mod segments;
+mod signatures;
 pub(super) mod slicing;
 pub mod state;
 mod uniform_quantization;
@@ -50,8 +50,22 @@ mod xla;
 
 use hlo::{Result, Tensor};
 
-use super::Lowering;
-use crate::lower::{Source, Tensors};
+use super::{Lowering, tfr};
+use crate::lower::{Composer, Dialect, OnTensors, Source};
+use crate::read::tensorflow::dataflow;
+
+pub const DIALECT: &Dialect = &Dialect {
+    name: "tf",
+    has_nodes: true,
+    prunes: true,
+    omits_results: true,
+    assigns: dataflow::assigns,
+    composites: Some(Composer {
+        defines: tfr::defines,
+        lower: tfr::lower,
+        signature: signatures::find,
+    }),
+};
 
 pub const TABLES: &[&[Lowering]] = &[
     convolution::OPS,
@@ -84,9 +98,6 @@ const fn one(name: &'static str, rule: for<'b> fn(&Source<'b>) -> Result<Tensor<
     super::one(name, rule).reading_sizes()
 }
 
-const fn many(
-    name: &'static str,
-    rule: for<'b> fn(&Source<'b>) -> Result<Tensors<'b>>,
-) -> Lowering {
+const fn many(name: &'static str, rule: OnTensors) -> Lowering {
     super::many(name, rule).reading_sizes()
 }

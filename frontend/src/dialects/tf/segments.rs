@@ -6,8 +6,8 @@ use hlo::ops::Binary::{self, Add, Maximum, Minimum, Multiply};
 use hlo::{Error, Literal, Result, Tensor, Type, require};
 
 use super::arguments::{of_rank, row_dims};
-use super::checks::is_below;
 use super::{Lowering, one};
+use crate::dialects::checks::is_below;
 use crate::limits;
 use crate::lower::Source;
 use crate::math::indexing::{gather, scatter_rows};

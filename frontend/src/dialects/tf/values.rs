@@ -4,32 +4,36 @@ use hlo::ElementType::{I32, I64};
 use hlo::{Dims, Error, Result, Tensor, Type, require};
 
 use super::arguments::{common_shape, of_rank};
+use super::state::objects;
 use super::{Lowering, many, one};
+use crate::lower::PassesOn;
 use crate::lower::{Source, Tensors};
 use crate::math::affine;
 use crate::math::indexing::take;
 use crate::source::Attribute;
 
 pub const OPS: &[Lowering] = &[
-    one("Const", constant),
+    one("Const", constant).shortcut(objects::constant),
     one("HostConst", constant),
     formula!("DebugGradientIdentity", |x| x),
     formula!("DeepCopy", |x| x),
     formula!("GuaranteeConst", |x| x),
-    formula!("Identity", |x| x),
-    formula!("PlaceholderWithDefault", |x| x),
+    formula!("Identity", |x| x).shortcut(objects::identity),
+    formula!("PlaceholderWithDefault", |x| x).shortcut(objects::identity),
     formula!("PreventGradient", |x| x),
-    formula!("Snapshot", |x| x),
-    formula!("StopGradient", |x| x),
+    formula!("Snapshot", |x| x).shortcut(objects::identity),
+    formula!("StopGradient", |x| x).shortcut(objects::identity),
     formula!("_EagerConst", |x| x),
     one("EnsureShape", ensure_shape),
-    many("IdentityN", |op| Ok(op.operands.clone())),
+    many("IdentityN", |op| Ok(op.operands.clone()))
+        .shortcut(objects::identities)
+        .passing_on(PassesOn::Operands),
     formula!("Empty", |op, [shape]| {
         op.builder.zeros(&Type::new(op.element("dtype")?, &op.const_shape(shape)?))
     }),
     formula!("Fill", |op, [shape, value]| value.reshape(&[]).broadcast_to(&op.const_shape(shape)?)),
     formula!("OnesLike", |x| x.full_like(1)),
-    formula!("ZerosLike", |x| x.full_like(0)),
+    formula!("ZerosLike", |x| x.full_like(0)).shortcut(objects::zeros_like),
     one("Range", range),
     one("LinSpace", lin_space),
     formula!("DeviceIndex", |op, []| {

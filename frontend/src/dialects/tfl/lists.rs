@@ -1,18 +1,19 @@
 //! The converter turns a write to a list into `concatenate(list[:i], item, list[i + 1:])`, which is
 //! how Keras's recurrent layers collect their outputs. The two slices have no static shape, so they
-//! are passed on as handles, and their concatenation becomes an update in place.
+//! are passed on as objects, and their concatenation becomes an update in place.
 
 use hlo::{Result, Tensor};
 
+use crate::dialects::only;
 use crate::dialects::tf::slicing::{check_start, component};
-use crate::lower::{Object, Source, objects::Cut};
+use crate::lower::{Object, Source, Values, objects::Cut};
 use crate::math::affine;
 
-pub fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+pub fn slice<'b>(op: &Source<'b>) -> Result<Values<'b>> {
     let operands = op.inputs()?.map(|input| input.stored);
     match cut(op, operands) {
-        Some(cut) => Ok(op.scope.handle(Object::Cut(cut))),
-        None => Ok(op.lower_as("tf.Slice", &operands)?[0]),
+        Some(cut) => only(op.scope.new_object(Object::Cut(cut))),
+        None => only(op.lower_as("tf.Slice", &operands)?[0]),
     }
 }
 
@@ -41,7 +42,8 @@ fn cut<'b>(op: &Source<'b>, [whole, begin, sizes]: [Tensor<'b>; 3]) -> Option<Cu
 
 /// The result of a concatenation along the first axis, if it replaces rows between two cuts.
 pub fn write<'b>(op: &Source<'b>) -> Option<Tensor<'b>> {
-    let [head, rows, tail] = op.operands[..].try_into().ok()?;
+    let [head, rows, tail] = op.values().ok()?;
+    let rows = rows.as_tensor()?;
     let side = |handle, is_head| match op.scope.object(handle)? {
         Object::Cut(cut) if cut.is_head == is_head => {
             op.scope.read(cut.whole, None).zip(op.scope.read(cut.position, None))

@@ -37,7 +37,9 @@ mod values;
 use hlo::{Result, Tensor};
 
 use super::{Lowering, refused};
-use crate::lower::{Source, Tensors};
+use crate::lower::{Dialect, OnTensors, OnValues, Source};
+
+pub const DIALECT: &Dialect = &Dialect { has_nodes: true, ..Dialect::new("tfl") };
 
 pub const TABLES: &[&[Lowering]] = &[
     elementwise::OPS,
@@ -74,12 +76,13 @@ const REFUSED: &[Lowering] = &[
 const SYNTAX: &str = "(? ( % ) ?) % @properties";
 
 const fn one(name: &'static str, rule: for<'b> fn(&Source<'b>) -> Result<Tensor<'b>>) -> Lowering {
-    super::one(name, rule).reading_sizes().on_any_values().syntax(SYNTAX)
+    super::one(name, rule).reading_sizes().on_any_types().syntax(SYNTAX)
 }
 
-const fn many(
-    name: &'static str,
-    rule: for<'b> fn(&Source<'b>) -> Result<Tensors<'b>>,
-) -> Lowering {
-    super::many(name, rule).reading_sizes().on_any_values().syntax(SYNTAX)
+const fn many(name: &'static str, rule: OnTensors) -> Lowering {
+    super::many(name, rule).reading_sizes().on_any_types().syntax(SYNTAX)
+}
+
+const fn on_values(name: &'static str, rule: OnValues) -> Lowering {
+    super::on_values(name, rule).on_any_types().syntax(SYNTAX)
 }

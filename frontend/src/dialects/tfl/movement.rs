@@ -4,10 +4,11 @@ use hlo::ops::Padding;
 use hlo::{Error, Literal, Result, Tensor, Type};
 
 use super::values::{Activation, Value, present, requantize};
-use super::{Lowering, lists, many, one};
+use super::{Lowering, lists, many, on_values, one};
+use crate::dialects::only;
 use crate::dialects::tf::arguments::{axis, components};
 use crate::dialects::tf::indexing::checked_gather;
-use crate::lower::{Source, Tensors};
+use crate::lower::{Source, Tensors, Values};
 use crate::math::{indexing, rearrange};
 use crate::source::Quantization;
 
@@ -30,7 +31,7 @@ pub const OPS: &[Lowering] = &[
     stored!("reverse_v2", "ReverseV2"),
     stored!("scatter_nd", "ScatterNd"),
     stored!("shape", "Shape"),
-    one("slice", lists::slice),
+    on_values("slice", lists::slice),
     stored!("space_to_depth", "SpaceToDepth"),
     stored!("sparse_to_dense", "SparseToDense"),
     stored!("split", "Split"),
@@ -51,7 +52,7 @@ pub const OPS: &[Lowering] = &[
     stored!("unique", "Unique"),
     stored!("where", "Where"),
     one("reshape", reshape),
-    one("concatenation", concatenate),
+    one("concatenation", concatenate).shortcut(write_list),
     many("pack", |op| op.lower_as("tf.Pack", &op.aligned_inputs()?)),
     many("pad", pad),
     many("padv2", pad),
@@ -84,15 +85,19 @@ fn reshape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 }
 
 fn concatenate<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let (along, quantization) = (op.integer_or("axis", 0)?, op.result_quantization()?);
-    let stored = match (along == 0).then(|| lists::write(op)).flatten() {
-        Some(list) => list,
-        None => {
-            let parts = op.aligned_inputs()?;
-            let rank = parts.first().ok_or_else(|| Error::new("expected operands"))?.rank();
-            op.builder.concatenate(&parts, axis(along, rank)?)
-        }
-    };
+    let (along, parts) = (op.integer_or("axis", 0)?, op.aligned_inputs()?);
+    let rank = parts.first().ok_or_else(|| Error::new("expected operands"))?.rank();
+    activated(op, op.builder.concatenate(&parts, axis(along, rank)?))
+}
+
+/// The concatenation that is a write to a list.
+fn write_list<'b>(op: &Source<'b>) -> Result<Option<Values<'b>>> {
+    let list = (op.integer_or("axis", 0)? == 0).then(|| lists::write(op)).flatten();
+    list.map(|list| only(activated(op, list)?)).transpose()
+}
+
+fn activated<'b>(op: &Source<'b>, stored: Tensor<'b>) -> Result<Tensor<'b>> {
+    let quantization = op.result_quantization()?;
     Ok(requantize(Value { stored, quantization }, quantization, Activation::of(op)?))
 }
 

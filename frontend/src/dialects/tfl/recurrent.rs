@@ -103,7 +103,7 @@ impl<'o, 'b> Operands<'o, 'b> {
         let new = quantize(real, old.quantization).reshape(&old.stored.dims());
         self.op.builder.status()?;
         if let Some(Object::Variable(variable)) =
-            scope.object(present(&self.op.handles()?, position)?.stored)
+            scope.object(present(&self.op.passed()?, position)?.value)
         {
             scope.write(variable.cell, new);
         }

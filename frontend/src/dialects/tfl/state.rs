@@ -2,34 +2,34 @@
 
 use std::slice;
 
-use hlo::{Literal, Result, Tensor};
+use hlo::{Literal, Result};
 
-use super::{Lowering, many, one};
-use crate::dialects::terminator;
+use super::{Lowering, many, on_values};
+use crate::dialects::{only, terminator};
 use crate::limits;
-use crate::lower::{Object, Source, Tensors, initializers};
+use crate::lower::{Object, Source, Tensors, Values, initializers};
 
 pub const OPS: &[Lowering] = &[
-    one("pseudo_const", constant),
-    one("pseudo_qconst", constant),
+    on_values("pseudo_const", constant),
+    on_values("pseudo_qconst", constant),
     many("no_value", |_| Ok(Tensors::new())),
     terminator("yield"),
-    many("while", |op| op.lower_as("tf.While", &op.operands)),
-    many("if", |op| {
-        op.lower_as(if op.op.regions.is_empty() { "tf.If" } else { "tf.IfRegion" }, &op.operands)
+    on_values("while", |op| op.forward_to("tf.While")),
+    on_values("if", |op| {
+        op.forward_to(if op.op.regions.is_empty() { "tf.If" } else { "tf.IfRegion" })
     }),
-    one("var_handle", |op| {
+    on_values("var_handle", |op| {
         let parts = [op.text_or("container", "")?, op.text_or("shared_name", "")?];
         let name = if parts[0].is_empty() { parts[1].into() } else { parts.join("/") };
-        let variable = op.scope.variable(op.frame.context.module, &name, false)?;
-        Ok(op.scope.handle(Object::Variable(variable)))
+        let variable = op.scope.variable(op.frame.context, &name, false)?;
+        only(op.scope.new_object(Object::Variable(variable)))
     }),
-    many("read_variable", |op| op.lower_as("tf.ReadVariableOp", &op.operands)),
-    many("assign_variable", |op| op.lower_as("tf.AssignVariableOp", &op.operands)),
+    on_values("read_variable", |op| op.forward_to("tf.ReadVariableOp")),
+    on_values("assign_variable", |op| op.forward_to("tf.AssignVariableOp")),
     many("call_once", initialize),
 ];
 
-fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+fn constant<'b>(op: &Source<'b>) -> Result<Values<'b>> {
     let (element, dense) = (op.result_element()?, op.dense("value")?);
     if op.get("tfl.is_variable").is_some() {
         // A state starts at zero. The value in a text only keeps it apart from other constants.
@@ -40,12 +40,12 @@ fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         let name = format!("state {} of {}", op.op.results.start, op.frame.function.name);
         let variable =
             op.scope.stored_variable(&name, true, || Literal::new(ty, zeros).map(Some))?;
-        return Ok(op.scope.handle(Object::Variable(variable)));
+        return only(op.scope.new_object(Object::Variable(variable)));
     }
     // A text spells all stored integers as signed ones.
     let value = op.builder.constant(dense.value.clone());
     let is_respelt = op.result_quantization()?.is_some() && value.element().is_integer();
-    Ok(if is_respelt { value.convert(element) } else { value }.broadcast_to(&dense.ty.dims))
+    only(if is_respelt { value.convert(element) } else { value }.broadcast_to(&dense.ty.dims))
 }
 
 /// What the function assigns to variables becomes their initial values.

@@ -4,7 +4,7 @@
 use hlo::ElementType::{F64, I32, I64};
 use hlo::{Error, Result, Tensor, require};
 
-use crate::lower::{Source, Tensors};
+use crate::lower::{self, Source, Tensors};
 use crate::math::fixed_point;
 use crate::math::quantization::{dequantize, spread, zero_points};
 use crate::source::{Quantization, Type};
@@ -13,6 +13,13 @@ use crate::source::{Quantization, Type};
 pub struct Value<'b> {
     pub stored: Tensor<'b>,
     pub quantization: Option<&'b Quantization>,
+}
+
+/// An operand that may still be a variable.
+#[derive(Clone, Copy)]
+pub struct Passed<'b> {
+    pub value: lower::Value<'b>,
+    quantization: Option<&'b Quantization>,
 }
 
 /// The integers of a tensor with one scale.
@@ -153,34 +160,34 @@ pub fn present<T: Copy>(values: &[Option<T>], position: usize) -> Result<T> {
 }
 
 impl<'b> Source<'b> {
-    /// Each operand as it is passed, which for a variable is its handle.
-    pub(super) fn handles(&self) -> Result<Vec<Option<Value<'b>>>> {
-        let mut tensors = self.operands.iter();
+    /// Each operand as it is passed, unless it is absent.
+    pub(super) fn passed(&self) -> Result<Vec<Option<Passed<'b>>>> {
+        let mut values = self.values.iter();
         let operand = |ty: &'b Type| {
             require!(matches!(ty, Type::Tensor(_) | Type::Absent), "expected a tensor, found {ty}");
-            let stored = ty.as_tensor().and_then(|_| tensors.next());
-            Ok(stored.map(|&stored| Value { stored, quantization: ty.quantization() }))
+            let value = ty.as_tensor().and_then(|_| values.next());
+            Ok(value.map(|&value| Passed { value, quantization: ty.quantization() }))
         };
         self.operand_types().map(operand).collect()
     }
 
     /// The operands, and absent ones after them up to `N`.
     pub(super) fn optional_inputs<const N: usize>(&self) -> Result<[Option<Value<'b>>; N]> {
-        let (handles, mut values) = (self.handles()?, [None; N]);
-        require!(handles.len() <= N, "expected at most {N} operands, found {}", handles.len());
-        for (value, handle) in values.iter_mut().zip(handles) {
-            *value = handle.map(|handle| self.loaded(handle)).transpose()?;
+        let (passed, mut values) = (self.passed()?, [None; N]);
+        require!(passed.len() <= N, "expected at most {N} operands, found {}", passed.len());
+        for (value, operand) in values.iter_mut().zip(passed) {
+            *value = operand.map(|operand| self.loaded(operand)).transpose()?;
         }
         Ok(values)
     }
 
-    fn loaded(&self, handle: Value<'b>) -> Result<Value<'b>> {
-        Ok(Value { stored: self.scope.value(handle.stored)?, ..handle })
+    fn loaded(&self, Passed { value, quantization }: Passed<'b>) -> Result<Value<'b>> {
+        Ok(Value { stored: self.tensor(value)?, quantization })
     }
 
     pub(super) fn all_inputs(&self) -> Result<Vec<Value<'b>>> {
-        let handles = self.handles()?;
-        (0..handles.len()).map(|position| self.loaded(present(&handles, position)?)).collect()
+        let passed = self.passed()?;
+        (0..passed.len()).map(|position| self.loaded(present(&passed, position)?)).collect()
     }
 
     pub(super) fn inputs<const N: usize>(&self) -> Result<[Value<'b>; N]> {

@@ -3,13 +3,13 @@
 use hlo::ops::Check;
 use hlo::{Result, Tensor, require};
 
-use super::{Lowering, on_handles};
-use crate::lower::{Object, Source, Tensors};
+use super::{Lowering, on_values};
+use crate::lower::{Object, Source, Value, Values};
 
 pub const OPS: &[Lowering] = &[
-    on_handles("Assert", assert),
-    formula!("CheckNumerics", |op, [x]| finite(op, x)?),
-    formula!("CheckNumericsV2", |op, [x]| finite(op, x)?),
+    on_values("Assert", assert).stateful(),
+    formula!("CheckNumerics", |op, [x]| finite(op, x)?).stateful(),
+    formula!("CheckNumericsV2", |op, [x]| finite(op, x)?).stateful(),
 ];
 
 /// A model's own text, as part of a message of one line.
@@ -18,16 +18,16 @@ fn quoted(text: &str) -> String {
 }
 
 /// The message has the data that are constant strings, and the first few numbers.
-fn assert<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+fn assert<'b>(op: &Source<'b>) -> Result<Values<'b>> {
     let (condition, data) = op.first_and_rest()?;
-    let condition = op.scope.value(condition)?;
+    let condition = op.tensor(condition)?;
     require!(condition.len() == 1, "expected a scalar condition, found {}", condition.ty());
     let most = usize::try_from(op.integer_or("summarize", 3)?).unwrap_or(usize::MAX);
     let (mut items, mut shown) = (String::new(), Vec::new());
     for &item in data {
-        let text = match op.scope.object(item) {
-            Some(Object::Text(text)) => quoted(&text),
-            None if !item.element().is_complex() => {
+        let text = match (item, op.scope.object(item)) {
+            (_, Some(Object::Text(text))) => quoted(&text),
+            (Value::Tensor(item), _) if !item.element().is_complex() => {
                 let count = item.len().min(most).min(Check::MOST_SHOWN - shown.len());
                 shown.extend((0..count).map(|i| item.reshape(&[item.len()]).index_axis(0, i)));
                 vec!["{}"; count].join(" ") + if count < item.len() { "..." } else { "" }
@@ -37,7 +37,7 @@ fn assert<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         items += &format!("{} [{text}]", if items.is_empty() { ":" } else { "" });
     }
     op.check(condition, format!("assertion failed{items}"), &shown);
-    Ok(Tensors::new())
+    Ok(Values::new())
 }
 
 fn finite<'b>(op: &Source<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {

@@ -4,10 +4,10 @@ use hlo::ElementType::{F32, I64, U64};
 use hlo::{Result, Tensor, require};
 
 use super::variables::{exactly, update};
-use super::{Lowering, on_handles, only};
+use super::{Lowering, on_values, only};
 use crate::dialects::tf::arguments::of_rank;
 use crate::dialects::tf::random::{self, BLOCKS_PER_NUMBER, Floats};
-use crate::lower::{Source, Tensors};
+use crate::lower::{Source, Values};
 use crate::math::distributions::Stream;
 use crate::math::random::{Algorithm, skip};
 
@@ -15,21 +15,21 @@ use crate::math::random::{Algorithm, skip};
 const WORDS: usize = 3;
 
 pub const OPS: &[Lowering] = &[
-    on_handles("RngReadAndSkip", |op| {
+    on_values("RngReadAndSkip", |op| {
         let before = skip_numbers(op)?;
         let padding = op.builder.zeros(&before.ty().with_dims(&[WORDS - before.len()]));
         only(op.builder.concatenate(&[before, padding], 0))
     }),
-    on_handles("RngSkip", |op| skip_numbers(op).map(|_| Tensors::new())),
-    on_handles("StatefulUniform", |op| floats(op, Stream::uniform)),
-    on_handles("StatefulStandardNormalV2", |op| floats(op, Stream::normal)),
-    on_handles("StatefulTruncatedNormal", |op| floats(op, Stream::truncated_normal)),
-    on_handles("StatefulUniformFullInt", |op| {
+    on_values("RngSkip", |op| skip_numbers(op).map(|_| Values::new())),
+    on_values("StatefulUniform", |op| floats(op, Stream::uniform)),
+    on_values("StatefulStandardNormalV2", |op| floats(op, Stream::normal)),
+    on_values("StatefulTruncatedNormal", |op| floats(op, Stream::truncated_normal)),
+    on_values("StatefulUniformFullInt", |op| {
         let [state, algorithm, shape] = exactly(op)?;
         let ty = random::ty(op, shape, U64)?;
         only(take(op, [state, algorithm], &ty.dims)?.bits(&ty))
     }),
-    on_handles("StatefulUniformInt", |op| {
+    on_values("StatefulUniformInt", |op| {
         let [state, algorithm, shape, low, high] = exactly(op)?;
         let dims = op.const_shape(shape)?;
         only(random::between(op, take(op, [state, algorithm], &dims)?, &dims, [low, high])?)
@@ -69,7 +69,7 @@ fn take<'b>(op: &Source<'b>, generator: [Tensor<'b>; 2], dims: &[usize]) -> Resu
     advance(op, generator, op.builder.integer(U64, random::reserved(dims) as i128))
 }
 
-fn floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensors<'b>> {
+fn floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Values<'b>> {
     let [state, algorithm, shape] = exactly(op)?;
     let ty = random::ty(op, shape, F32)?;
     only(draw(take(op, [state, algorithm], &ty.dims)?, &ty)?)

@@ -3,20 +3,20 @@
 use hlo::{Result, Tensor};
 
 use super::variables::{exactly, update};
-use super::{Lowering, on_handles};
+use super::{Lowering, on_values};
 use crate::lower::Source;
 
 /// Two tables of the same formulas: one for resources, one for references.
 macro_rules! optimizers {
     ($($name:literal => |$op:ident, [$($operand:ident),*]| $body:expr,)*) => {
-        pub const OPS: &[Lowering] = &[$(on_handles(concat!("ResourceApply", $name), |$op| {
+        pub const OPS: &[Lowering] = &[$(on_values(concat!("ResourceApply", $name), |$op| {
             let [$($operand),*] = exactly($op)?;
             update($op, &$body)
         }),)*];
 
-        pub const ON_REFERENCES: &[Lowering] = &[$(on_handles(concat!("Apply", $name), |op| {
-            op.lower_as(concat!("tf.ResourceApply", $name), &op.operands)
-        }),)*];
+        pub const ON_REFERENCES: &[Lowering] = &[$(on_values(concat!("Apply", $name), |op| {
+            op.forward_to(concat!("tf.ResourceApply", $name))
+        }).stateful(),)*];
     };
 }
 

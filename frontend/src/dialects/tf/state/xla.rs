@@ -3,16 +3,21 @@
 use hlo::ops::{Reduce, ReduceWindow, Scatter, SelectAndScatter, Sort};
 use hlo::{Error, Region, Result, Tensor, Type};
 
-use super::{Lowering, many};
+use super::Lowering;
 use crate::dialects::stablehlo::window_from_operands;
 use crate::dialects::tf::dimension_numbers::{GatherAxes, decode};
-use crate::lower::{Source, Tensors};
+use crate::dialects::tf::many;
+use crate::lower::{OnTensors, Source, Tensors};
+
+const fn with_function(name: &'static str, rule: OnTensors) -> Lowering {
+    many(name, rule).calling_unchecked()
+}
 
 pub const OPS: &[Lowering] = &[
-    many("XlaReduce", reduce),
-    many("XlaVariadicReduce", reduce),
-    many("XlaVariadicReduceV2", reduce),
-    many("XlaReduceWindow", |op| {
+    with_function("XlaReduce", reduce),
+    with_function("XlaVariadicReduce", reduce),
+    with_function("XlaVariadicReduceV2", reduce),
+    with_function("XlaReduceWindow", |op| {
         let [x, initial, sizes, strides, base_dilations, dilations, padding] = op.operands()?;
         let window =
             window_from_operands(op, [sizes, strides, padding], Some([base_dilations, dilations]))?;
@@ -21,14 +26,14 @@ pub const OPS: &[Lowering] = &[
             &[x, initial],
         )
     }),
-    many("XlaSelectAndScatter", |op| {
+    with_function("XlaSelectAndScatter", |op| {
         let [x, sizes, strides, padding, source, initial] = op.operands()?;
         let window = window_from_operands(op, [sizes, strides, padding], None)?;
         let (select, scatter) = (region(op, "select", &[x, x])?, region(op, "scatter", &[x, x])?);
         op.add_many(SelectAndScatter { window, select, scatter }, &[x, source, initial])
     }),
-    many("XlaScatter", scatter),
-    many("XlaVariadicSort", sort),
+    with_function("XlaScatter", scatter),
+    with_function("XlaVariadicSort", sort),
 ];
 
 /// The function that an attribute names, for an element of each of `like`.

@@ -1,0 +1,144 @@
+//! Conditionals whose branches take and yield any values, and may assign variables.
+
+use hlo::ElementType::Bool;
+use hlo::{Result, Tensor, require};
+
+use super::list::UNKNOWN_ITEMS;
+use super::{
+    Body, Cell, Kept, Length, List, Object, Origin, Scope, Source, Usage, Value, Values, expected,
+};
+
+impl<'b> Source<'b> {
+    /// Runs one body on `arguments`. An index out of range chooses the last.
+    pub fn choose(
+        &self,
+        index: Tensor<'b>,
+        bodies: &[Body],
+        arguments: &[Value<'b>],
+    ) -> Result<Values<'b>> {
+        let outer = self.scope;
+        require!(!bodies.is_empty(), "expected at least one branch");
+        require!(
+            index.rank() == 0 && index.element() != Bool,
+            "expected an index, found {}",
+            index.ty()
+        );
+        // The other branches may not even suit these shapes.
+        if let Some(known) = self.builder.evaluate(index) {
+            let chosen = usize::try_from(known.i128(0)).ok().and_then(|number| bodies.get(number));
+            return chosen.unwrap_or(&bodies[bodies.len() - 1]).run(self, outer, arguments.into());
+        }
+        let joined = outer.branch(index, bodies.len(), |scopes| {
+            let mut results = Vec::new();
+            for (scope, body) in scopes.iter().zip(bodies) {
+                let arguments = arguments.iter().map(|&x| scope.import_value(outer.depth, x));
+                results.push(body.run(self, scope, arguments.collect())?);
+            }
+            let count = results[0].len();
+            require!(
+                results.iter().all(|r| r.len() == count),
+                "the branches differ in their results"
+            );
+            let yielded = |number| scopes.iter().zip(&results).map(move |(s, r)| (s, r[number]));
+            (0..count).map(|n| join(outer, &Vec::from_iter(yielded(n)))).collect::<Result<Vec<_>>>()
+        })?;
+        Ok(joined.into_iter().filter_map(|kept| outer.recall(kept)).collect())
+    }
+}
+
+/// What `outer` gets for the value that each of some branches yields.
+fn join(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Kept> {
+    let object = |&(scope, x): &(&Scope, Value)| scope.object(x);
+    let has_value =
+        |branch: &(_, _)| !matches!(object(branch), Some(Object::Opaque | Object::Text(_)));
+    let yielded = &Vec::from_iter(yielded.iter().copied().filter(has_value))[..];
+    let Some(first) = yielded.first() else {
+        return Ok(Kept::Object(outer.handle(Object::Opaque)));
+    };
+    let joined = match object(first) {
+        Some(Object::List(_)) => {
+            let list = |branch: &(_, _)| match object(branch) {
+                Some(Object::List(list)) => Ok((branch.0, list)),
+                other => Err(expected("a list from each branch", other)),
+            };
+            Object::List(join_lists(outer, &yielded.iter().map(list).collect::<Result<Vec<_>>>()?)?)
+        }
+        Some(Object::Optional(_)) => {
+            let mut parts: Vec<Vec<_>> = Vec::new();
+            for branch in yielded {
+                let Some(Object::Optional(own)) = object(branch) else {
+                    return Err(expected("an optional from each branch", object(branch)));
+                };
+                for (number, part) in own.into_iter().flatten().enumerate() {
+                    parts.resize(parts.len().max(number + 1), Vec::new());
+                    parts[number].extend(branch.0.recall(part).map(|x| (branch.0, x)));
+                }
+            }
+            parts.retain(|part| !part.is_empty());
+            let parts = parts.iter().map(|part| join(outer, part)).collect::<Result<Vec<_>>>()?;
+            Object::Optional(Some(parts).filter(|parts| !parts.is_empty()))
+        }
+        Some(Object::Variable(variable)) if !variable.is_reference => {
+            let is_same = |branch| matches!(object(branch), Some(Object::Variable(v)) if v.cell == variable.cell);
+            require!(
+                yielded.iter().all(is_same),
+                "choosing a variable at run time is not supported"
+            );
+            Object::Variable(variable)
+        }
+        _ => return join_tensors(outer, yielded).map(Kept::Tensor),
+    };
+    Ok(Kept::Object(outer.handle(joined)))
+}
+
+fn join_tensors(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Cell> {
+    let known = |&(scope, x): &(&Scope, Value)| scope.shape_value(x.as_tensor()?);
+    if let Some(shape) = known(&yielded[0])
+        && yielded.iter().all(|branch| known(branch).as_ref() == Some(&shape))
+    {
+        return Ok(outer.keep(Some(outer.builder.constant(shape))));
+    }
+    let cell = outer.cell(Origin::Zeros);
+    for &(scope, x) in yielded {
+        scope.write(cell, scope.tensor(x)?);
+    }
+    Ok(cell)
+}
+
+fn join_lists(outer: &Scope, lists: &[(&Scope, List)]) -> Result<List> {
+    let mut joined = lists[0].1.clone();
+    for (_, list) in lists {
+        joined.capacity = joined.capacity.max(list.capacity);
+        joined.items = joined.items.join(&list.items);
+        joined.is_bounded &= list.is_bounded;
+        joined.in_loop = match (joined.in_loop, list.in_loop) {
+            (Some(a), Some(b)) => {
+                Some(Usage { grows: a.grows | b.grows, shrinks: a.shrinks | b.shrinks })
+            }
+            (a, b) => a.or(b),
+        };
+    }
+    if !lists
+        .iter()
+        .all(|(_, list)| matches!(list.length, Length::Known(_)) && list.length == joined.length)
+    {
+        let lengths: Vec<_> =
+            lists.iter().map(|(scope, list)| (*scope, list.len(scope).into())).collect();
+        joined.length = Length::Varying(join_tensors(outer, &lengths)?);
+    }
+    joined.buffer = match lists.iter().find_map(|(scope, list)| list.item_type(scope)) {
+        Some(item) => {
+            let buffers = lists.iter().map(|(scope, list)| {
+                Ok((*scope, list.resized(scope, joined.capacity).contents(scope, &item)?.into()))
+            });
+            join_tensors(outer, &buffers.collect::<Result<Vec<_>>>()?)?
+        }
+        None => {
+            let origin = |(_, list): &(&Scope, List)| outer.origins(list.buffer).next();
+            let shared = origin(&lists[0]);
+            require!(lists.iter().all(|list| origin(list) == shared), "{}", UNKNOWN_ITEMS);
+            shared.unwrap_or_else(|| outer.keep(None))
+        }
+    };
+    Ok(joined)
+}

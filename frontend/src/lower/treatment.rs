@@ -1,0 +1,55 @@
+//! What the caller wants of composite ops, and what lowering them leaves behind.
+
+use std::cell::{Cell, RefCell};
+
+use hlo::{Decomposition, Region};
+use rustc_hash::FxHashMap;
+
+/// What to do with composite ops and statistics. By default they leave no trace.
+#[derive(Clone, Copy, Default)]
+pub struct Treatment<'t> {
+    /// Whether a kernel of this name replaces the op as a custom call.
+    pub has_kernel: Option<&'t dyn Fn(&str) -> bool>,
+    /// Whether the others stay calls of [`super::Lowered::decompositions`], for printing.
+    pub outlines: bool,
+    /// Whether the program is to be printed, where random ops cannot keep their places between
+    /// calls. Their shared seed is then a variable that nothing assigns.
+    pub is_printed: bool,
+    /// Whether an op that records a range stays, as a custom call whose setting is that range.
+    pub keeps_statistics: bool,
+}
+
+#[derive(Default)]
+pub struct Outlines {
+    pub decompositions: Vec<Decomposition>,
+    /// Equal instances share a function.
+    positions: FxHashMap<(String, Region), usize>,
+}
+
+/// What all uses of composite ops in one lowering share.
+#[derive(Default)]
+pub struct Composites<'m> {
+    pub treatment: Treatment<'m>,
+    pub outlines: RefCell<Outlines>,
+    pub steps: Cell<usize>,
+    pub depth: Cell<usize>,
+}
+
+impl<'m> Composites<'m> {
+    pub fn new(treatment: Treatment<'m>) -> Self {
+        Self { treatment, ..Self::default() }
+    }
+}
+
+impl Outlines {
+    /// Returns the symbol of the function.
+    pub fn add(&mut self, name: String, body: Region) -> String {
+        let position = *self.positions.entry((name.clone(), body.clone())).or_insert_with(|| {
+            let word = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+            let symbol = format!("{word}.{}", self.decompositions.len());
+            self.decompositions.push(Decomposition { name, symbol, body });
+            self.decompositions.len() - 1
+        });
+        self.decompositions[position].symbol.clone()
+    }
+}

@@ -1,0 +1,46 @@
+//! The formats that are read, and the dialects that their ops are lowered through.
+
+use std::sync::LazyLock;
+
+use hlo::{Error, Result};
+
+use crate::dialects;
+use crate::lower::{Entry, Table};
+use crate::read::{Format, bytecode, jax, tensorflow, text, tflite, xla};
+use crate::source::{Module, Vocabulary};
+
+/// A file has the first format that recognizes it.
+pub const FORMATS: &[Format] = &[
+    xla::proto::FORMAT,
+    tensorflow::SAVED_MODEL,
+    tensorflow::GRAPH_DEF,
+    bytecode::FORMAT,
+    tflite::FORMAT,
+    jax::FORMAT,
+    tensorflow::GRAPH_TEXT,
+    xla::text::FORMAT,
+    text::FORMAT,
+];
+
+/// For the message about a file that has none of them.
+pub const FORMATS_IN_WORDS: &str =
+    "MLIR text or bytecode, HLO, a SavedModel, a GraphDef, a .tflite file, or a file of jax.export";
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(dialects::FAMILIES));
+
+/// The ops of all the dialects, for a reader.
+pub fn vocabulary() -> &'static dyn Vocabulary {
+    &*TABLE
+}
+
+/// Reads MLIR text.
+pub fn parse_text(text: &str) -> Result<Module> {
+    text::parse(text, vocabulary())
+}
+
+impl Entry {
+    /// Takes the function at `position`. All the ops that stand in the way are reported together.
+    pub fn new(module: &Module, position: usize) -> Result<Self, Vec<Error>> {
+        Self::with_table(&TABLE, module, position)
+    }
+}
