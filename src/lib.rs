@@ -51,6 +51,7 @@
 #![warn(missing_docs)]
 
 mod binding;
+mod build_script;
 #[doc(hidden)]
 pub mod cli;
 mod compiled;
@@ -65,12 +66,13 @@ mod shapes;
 mod sources;
 mod stack;
 
+pub use build_script::Build;
 pub use compiled::{Compiled, Instance};
 pub use error::{Error, Result};
 pub use hlo::ops::Setting;
 pub use hlo::{ElementType, Error as TensorError, Type};
 pub use model::Model;
-pub use object::{Build, Object};
+pub use object::Object;
 pub use options::{Cpu, Options, Selection, Stage};
 pub use runtime::object::Description;
 pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};

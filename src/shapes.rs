@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, OnceLock};
 
-use runtime::process::fork::{self, Lock};
+use runtime::fork::{self, Lock};
 
 use crate::model::FixedArguments;
 use crate::{Compiled, Model, Options, Result, Type};

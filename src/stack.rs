@@ -4,7 +4,8 @@
 use std::cell::Cell;
 use std::thread;
 
-use runtime::process::{fork, in_default_float_mode, threads};
+use runtime::fork;
+use runtime::process::{in_default_float_mode, threads};
 
 use crate::Result;
 

@@ -32,6 +32,10 @@
 #[doc(hidden)]
 pub mod abi;
 pub mod files;
+#[doc(hidden)]
+pub mod fork;
+#[doc(hidden)]
+pub mod interface;
 mod library;
 mod memory;
 mod model;

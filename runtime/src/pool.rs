@@ -23,7 +23,7 @@ use std::time::{Duration, Instant};
 use hlo::{Result, require};
 
 use crate::abi::{KERNEL_STACK_BYTES, Kernel};
-use crate::process::fork::{self, Lock};
+use crate::fork::{self, Lock};
 use crate::process::{in_default_float_mode, threads};
 use crate::timeline::{Activity, Record, Timeline, noted};
 

@@ -7,7 +7,7 @@ use hlo::ops::{Check, CustomCall};
 use hlo::{ElementType, Error, Literal, Location, Type};
 
 use crate::abi::{Entry, Failure};
-use crate::object::interface::Call;
+use crate::interface::Call;
 
 /// A compiled function and what it must be called with.
 pub struct Executable {

@@ -10,9 +10,9 @@ use std::sync::Arc;
 use hlo::{Error, Result, Type, require};
 
 use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Status};
+use crate::interface::{self, Services};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
-use crate::object::interface::{self, Services};
 use crate::process::{as_foreign_code, in_default_float_mode};
 use crate::timeline::Activity;
 use crate::{EntryPoint, Executable, Pool};

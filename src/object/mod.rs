@@ -1,16 +1,14 @@
 //! Models compiled ahead of time, and the files that they are shipped as.
 
-mod build;
 mod failures;
 mod header;
 mod link;
 mod ports;
-mod wrapper;
+pub(crate) mod wrapper;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-pub use build::Build;
 use codegen::ObjectFile;
 use runtime::files::Draft;
 use runtime::object::Description;
@@ -96,7 +94,7 @@ impl Object {
     }
 }
 
-fn header_beside(object: &Path) -> PathBuf {
+pub(crate) fn header_beside(object: &Path) -> PathBuf {
     object.with_extension("h")
 }
 

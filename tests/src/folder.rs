@@ -7,7 +7,7 @@ use hlolift::Tensor;
 use hlolift::files::{self, Contents};
 use tempfile::TempDir;
 
-use crate::models::{Outcome, hlolift};
+use crate::command::{Outcome, hlolift};
 
 pub struct Folder(TempDir);
 

@@ -15,6 +15,7 @@ const SKIPPED: [&str; 2] = ["hlolift-hlo", "hlolift-codegen"];
 pub fn trials() -> Vec<Trial> {
     vec![
         Trial::test("imports::run_one_way", run_one_way),
+        Trial::test("imports::the_front_end_has_layers", the_front_end_has_layers),
         Trial::test("imports::cycles_are_found", cycles_are_found),
     ]
 }
@@ -34,6 +35,17 @@ fn run_one_way() -> Result<(), Failed> {
         }
     }
     if found.is_empty() { Ok(()) } else { Err(found.join("\n").into()) }
+}
+
+/// So that a new format needs nothing of `lower`, and a new dialect nothing of the readers.
+fn the_front_end_has_layers() -> Result<(), Failed> {
+    let graph = graph(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../frontend/src"));
+    for module in ["source", "read", "lower", "math"] {
+        for (imported, file) in &graph[module] {
+            assert!(["source", "limits"].contains(&&**imported), "{file:?} imports `{imported}`");
+        }
+    }
+    Ok(())
 }
 
 fn cycles_are_found() -> Result<(), Failed> {

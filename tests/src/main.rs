@@ -1,5 +1,6 @@
 //! The integration tests of hlolift: one binary, in which each module lists its trials.
 
+mod command;
 mod compiled;
 mod compiling;
 mod folder;
@@ -16,7 +17,7 @@ use std::process::ExitCode;
 use libtest_mimic::Arguments;
 
 fn main() -> ExitCode {
-    if std::env::var_os(models::AS_COMMAND).is_some() {
+    if std::env::var_os(command::AS_COMMAND).is_some() {
         return hlolift::cli::main();
     }
     if std::env::var_os(objects::AS_BUILD_SCRIPT).is_some() {

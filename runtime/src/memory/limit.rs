@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use hlo::{Result, require};
 
 use super::cgroup_limit;
-use crate::process::fork::Lock;
+use crate::fork::Lock;
 
 /// Any machine has this much, so smaller requests need not ask the system.
 const ALWAYS_AVAILABLE: usize = 16 << 20;

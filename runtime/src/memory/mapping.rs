@@ -13,7 +13,7 @@ use bytes::Bytes;
 use memmap2::Mmap;
 
 use super::limit::{page_bytes, size};
-use crate::process::fork::Lock;
+use crate::fork::Lock;
 
 /// The start and end address of each live mapping.
 static MAPPINGS: Lock<BTreeMap<usize, usize>> = Lock::new(BTreeMap::new());

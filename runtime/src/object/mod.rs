@@ -7,10 +7,11 @@
 mod c_api;
 mod description;
 mod host;
-#[doc(hidden)]
-pub mod interface;
 mod shared;
 
 pub use description::{Argument, CallSite, Check, Description, TensorType, Variable};
 pub use host::Host;
 pub use shared::SharedObject;
+
+#[doc(hidden)]
+pub use crate::interface;

@@ -1,8 +1,7 @@
-//! What the surrounding process may do to us: fork, change the floating-point mode, send signals,
-//! and ration threads.
+//! What the surrounding process may do to us: change the floating-point mode, send signals, and
+//! ration threads.
 
 mod float_mode;
-pub mod fork;
 mod signals;
 pub mod threads;
 

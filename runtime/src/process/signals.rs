@@ -13,7 +13,7 @@ use std::sync::atomic::{AtomicI32, AtomicU32};
 
 use libc::{SIG_DFL, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ, sighandler_t};
 
-use super::fork::Lock;
+use crate::fork::Lock;
 
 const SIGNALS: [c_int; 5] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ];
 

@@ -10,8 +10,8 @@ use std::path::{Path, PathBuf};
 use hlolift::{Model, Options, Stage};
 use libtest_mimic::Trial;
 
-use super::command_line::hlolift;
 use super::repository;
+use crate::command::hlolift;
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![Trial::test("models::manual_lists_the_ops", manual_lists_the_ops)];

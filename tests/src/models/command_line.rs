@@ -1,15 +1,10 @@
 //! The commands, run as a user runs them.
 
-use std::path::Path;
-use std::process::{Command, Output};
-
 use hlolift::Tensor;
 
 use super::{repository, trials_of};
+use crate::command::hlolift;
 use crate::folder::Folder;
-
-/// With this variable set, the test binary is the `hlolift` command.
-pub const AS_COMMAND: &str = "HLOLIFT_TEST_AS_COMMAND";
 
 trials_of!(
     the_example_runs,
@@ -21,38 +16,6 @@ trials_of!(
     bench_reports_and_writes_the_first_call,
     check_counts_failures,
 );
-
-pub struct Outcome(Output);
-
-pub fn command() -> Command {
-    let mut command = Command::new(std::env::current_exe().unwrap());
-    command.env(AS_COMMAND, "1");
-    command
-}
-
-pub fn hlolift(folder: &Path, words: &[&str]) -> Outcome {
-    Outcome(command().current_dir(folder).args(words).output().unwrap())
-}
-
-impl Outcome {
-    #[track_caller]
-    pub fn success(&self) -> String {
-        assert!(self.0.status.success(), "{}", String::from_utf8_lossy(&self.0.stderr));
-        String::from_utf8_lossy(&self.0.stdout).into()
-    }
-
-    #[track_caller]
-    pub fn refusal(&self) -> String {
-        let message = String::from_utf8_lossy(&self.0.stderr).into();
-        assert_eq!(self.0.status.code(), Some(1), "{message}");
-        message
-    }
-
-    #[track_caller]
-    pub fn refuses_with(&self, cause: &str) {
-        assert!(self.refusal().contains(cause), "{}", self.refusal());
-    }
-}
 
 const DIFFERENCE: &str = r#"// Subtracts.
 func.func @main(%left: tensor<2xi32> {tf.aliasing_output = 0 : i32}, %arg1: tensor<2xi32> loc(#name)) -> tensor<2xi32> {

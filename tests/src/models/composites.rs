@@ -7,8 +7,8 @@ use std::path::Path;
 use hlolift::{Model, Options, Selection, Stage, Tensor};
 use tempfile::TempDir;
 
-use super::command_line::hlolift;
 use super::{repository, trials_of};
+use crate::command::hlolift;
 
 trials_of!(
     the_example_reads_digits,

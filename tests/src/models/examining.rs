@@ -3,8 +3,8 @@
 use hlolift::Tensor;
 use serde_json::{Value, json};
 
-use super::command_line::hlolift;
 use super::{repository, trials_of};
+use crate::command::hlolift;
 use crate::folder::Folder;
 
 trials_of!(

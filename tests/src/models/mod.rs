@@ -24,7 +24,6 @@ use std::path::{Path, PathBuf};
 use libtest_mimic::Trial;
 
 use crate::compiled::trials_of;
-pub use command_line::{AS_COMMAND, Outcome, command, hlolift};
 
 pub fn trials() -> Vec<Trial> {
     [

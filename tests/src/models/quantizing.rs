@@ -9,8 +9,8 @@ use hlolift::{ElementType, Model, Options, Tensor, Type};
 use libtest_mimic::Trial;
 
 use super::cases::{files, stem};
-use super::command_line::{Outcome, hlolift};
 use super::{repository, trials_of};
+use crate::command::{Outcome, hlolift};
 use crate::folder::Folder;
 
 trials_of!(

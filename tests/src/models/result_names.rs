@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use hlolift::{Model, Options, Selection, Tensor};
 
-use super::{hlolift, repository, trials_of};
+use super::{repository, trials_of};
+use crate::command::hlolift;
 use crate::folder::Folder;
 
 trials_of!(

@@ -10,8 +10,8 @@ use hlolift::Tensor;
 use hlolift::files::{self, Contents};
 use tempfile::TempDir;
 
-use super::command_line::{command, hlolift};
 use super::{repository, trials_of};
+use crate::command::{command, hlolift};
 
 trials_of!(
     every_text_format_loads_as_windows_saves_it,

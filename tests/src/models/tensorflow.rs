@@ -9,8 +9,8 @@ use hlolift::{Model, Options, Selection, Tensor};
 use libtest_mimic::Trial;
 use tempfile::TempDir;
 
-use super::command_line::{Outcome, hlolift};
 use super::repository;
+use crate::command::{Outcome, hlolift};
 
 pub fn trials() -> Vec<Trial> {
     let mut names: Vec<_> =

@@ -10,8 +10,8 @@ use hlolift::files::{self, Contents};
 use hlolift::{Model, Options, Tensor};
 use libtest_mimic::Trial;
 
-use super::command_line::hlolift;
 use super::{repository, trials_of};
+use crate::command::hlolift;
 
 trials_of!(
     signatures_are_chosen_or_listed,

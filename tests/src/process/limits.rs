@@ -6,9 +6,9 @@ use std::process::Command;
 use runtime::cgroup_limit;
 
 use super::with_product;
+use crate::command::AS_COMMAND;
 use crate::compiled::trials_of;
 use crate::folder::Folder;
-use crate::models::AS_COMMAND;
 
 trials_of!(
     address_space_runs_out_cleanly,

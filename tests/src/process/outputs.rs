@@ -9,9 +9,10 @@ use std::path::Path;
 use hlolift::{Model, Options, files};
 
 use super::{filled, wait_until, with_product};
+use crate::command::command;
 use crate::compiled::trials_of;
 use crate::folder::Folder;
-use crate::models::{command, repository};
+use crate::models::repository;
 
 trials_of!(
     inputs_are_never_replaced,

@@ -8,9 +8,9 @@ use hlolift::{Library, Model, Options, ShapeCache, Tensor};
 use runtime::SharedObject;
 
 use super::{filled, product, wait_until, with_product};
+use crate::command::command;
 use crate::compiled::trials_of;
 use crate::folder::Folder;
-use crate::models::command;
 
 trials_of!(
     weights_outlive_their_file,

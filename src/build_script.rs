@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use runtime::files::{with_shards, write_atomically};
 
-use super::{header_beside, wrapper};
+use crate::object::{header_beside, wrapper};
 use crate::sources::Sources;
 use crate::{Cpu, Error, Model, Options, Result, Selection};
 
