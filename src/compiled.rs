@@ -11,7 +11,7 @@ use crate::{Error, Library, Options, Result, Scratch, Tensor, Type};
 pub(crate) struct Unloaded {
     pub program: Program,
     /// Only for a profile.
-    pub kernels: Vec<codegen::KernelSummary>,
+    pub kernels: crate::pipeline::Summaries,
     pub parameters: Vec<Parameter>,
     pub pool: Arc<Pool>,
     pub document: Arc<Document>,

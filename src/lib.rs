@@ -61,6 +61,9 @@ mod error;
 mod model;
 mod object;
 mod options;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod pipeline;
 mod samples;
 mod shapes;
 mod sources;
@@ -71,9 +74,10 @@ pub use compiled::{Compiled, Instance};
 pub use error::{Error, Result};
 pub use hlo::ops::Setting;
 pub use hlo::{ElementType, Error as TensorError, Type};
+pub use machine::Cpu;
 pub use model::Model;
 pub use object::Object;
-pub use options::{Cpu, Options, Selection, Stage};
+pub use options::{Options, Selection, Stage};
 pub use runtime::object::Description;
 pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};
 pub use shapes::ShapeCache;

@@ -1,9 +1,9 @@
-//! What a caller chooses about loading and compiling. The other crates have types of their own for
-//! these, which are free to change.
+//! What a caller chooses about loading and compiling.
 
 use std::path::PathBuf;
 
-use crate::Library;
+use machine::Cpu;
+use runtime::Library;
 
 /// Which part of a file is the model. The default is its only or usual one.
 #[derive(Clone, Debug, Default)]
@@ -43,7 +43,8 @@ pub struct Options {
     /// series. By default the system seeds each call.
     pub seed: Option<u64>,
     /// Whether ops on constants may be evaluated while compiling.
-    pub(crate) fold_constants: bool,
+    #[doc(hidden)]
+    pub fold_constants: bool,
     /// The functions that custom calls name.
     pub library: Library,
     /// Whether the time of each kernel is recorded.
@@ -68,57 +69,8 @@ impl Default for Options {
     }
 }
 
-impl Options {
-    pub(crate) fn for_codegen(&self, pool: &runtime::Pool) -> codegen::Options {
-        let Self { wide_vectors, fast_math, exact_contractions, fold_constants, .. } = *self;
-        let threads = pool.threads();
-        codegen::Options {
-            target: self.target.clone(),
-            cpu: match self.cpu {
-                Cpu::Native => codegen::Cpu::Native,
-                Cpu::Portable => codegen::Cpu::Portable,
-                Cpu::V2 => codegen::Cpu::V2,
-                Cpu::V3 => codegen::Cpu::V3,
-                Cpu::V4 => codegen::Cpu::V4,
-                Cpu::V4Vnni => codegen::Cpu::V4Vnni,
-                Cpu::V4Bf16 => codegen::Cpu::V4Bf16,
-                Cpu::V4Amx => codegen::Cpu::V4Amx,
-            },
-            wide_vectors,
-            fast_math,
-            exact_contractions,
-            fold_constants,
-            profile: self.profile,
-            polls: true,
-            threads,
-        }
-    }
-}
-
-/// The processor to compile for. All code for AArch64 runs on any AArch64.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Cpu {
-    /// The one that is compiling
-    Native,
-    /// Any recent one: x86-64-v3, or AArch64
-    Portable,
-    /// With SSE4.2
-    V2,
-    /// With AVX2 and FMA
-    V3,
-    /// With AVX-512
-    V4,
-    /// With AVX-512 and its integer products
-    V4Vnni,
-    /// With AVX-512 and its integer and bf16 products
-    V4Bf16,
-    /// With all of those and AMX, on Linux
-    V4Amx,
-}
-
 /// A form that a model takes on its way to machine code.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Stage {
     /// Valid StableHLO, with static shapes and no calls but composite ops
@@ -135,6 +87,8 @@ pub enum Stage {
     LaidOut,
     /// With the ops of each kernel grouped
     Fused,
+    /// What was decided for each kernel: its emitter, lanes, loops, tails and tasks
+    Schedule,
     /// The loops of each kernel
     Kernels,
     /// Cranelift's input

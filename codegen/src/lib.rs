@@ -1,25 +1,20 @@
-//! The native code generator of hlolift: from HLO to callable code. It knows no frontend.
+//! The native code generator of hlolift. It obeys a [`plan::Program`], and weighs nothing itself.
+//!
+//! [`Module::new`] writes each kernel's loops, and the procedures between them, in the kernel IR. One
+//! of two emitters makes machine code of each, which is linked into this process or into an object.
 
-mod clif;
 mod element;
-mod inspection;
-mod jit;
+mod emit;
 mod kernel;
-mod machine;
-mod object;
-mod options;
-mod pipeline;
-mod processor;
-mod program;
+mod link;
+mod loops;
+mod module;
+mod procedures;
 mod scalar;
-mod schedule;
-mod summary;
 mod target;
-mod threads;
-mod x86;
 
-pub use inspection::{Planned, compile_fused, plan};
-pub use object::{Contents, ObjectFile, compile_object};
-pub use options::{Cpu, Options, Signature, Stage};
-pub use pipeline::{Part, after, compile, compile_with_summaries, dump};
-pub use summary::KernelSummary;
+pub use link::Loaded;
+pub use link::object::{Contents, ObjectFile};
+pub use module::{Listing, Module};
+pub use procedures::Hooks;
+pub use target::Target;

@@ -32,7 +32,7 @@ impl Function {
     }
 
     /// The function made of the given nodes, in that order.
-    pub(crate) fn copy_nodes(
+    pub fn copy_nodes(
         &self,
         inputs: &[Value],
         nodes: &[usize],

@@ -1,7 +1,8 @@
 //! The intermediate representation of hlolift, its interpreter and its passes.
 //!
 //! Shapes are static, broadcasts are explicit, regions are closed, and there are no tuples,
-//! tokens, calls or quantized types: frontends resolve all of those. This crate knows no other.
+//! tokens, calls or quantized types: frontends resolve all of those. This crate knows no other,
+//! and no machine.
 
 #![forbid(unsafe_code)]
 
@@ -14,15 +15,14 @@ mod extract;
 mod float;
 mod formulas;
 mod function;
-pub mod fusion;
 pub mod interpreter;
-pub mod layout;
 mod literal;
 mod number;
 pub mod ops;
 pub mod passes;
 mod printer;
 pub mod seed;
+pub mod strides;
 mod tensor;
 mod types;
 

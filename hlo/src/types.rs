@@ -213,6 +213,12 @@ impl Type {
         strides
     }
 
+    /// The same elements on three axes: all before `axis`, it, and all after.
+    pub fn around(&self, axis: usize) -> [usize; 3] {
+        let (before, rest) = self.dims.split_at(axis);
+        [before.iter().product(), rest[0], rest[1..].iter().product()]
+    }
+
     pub fn with_dims(&self, dims: &[usize]) -> Self {
         Self::new(self.element, dims)
     }

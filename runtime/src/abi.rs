@@ -1,6 +1,7 @@
 //! The contract between compiled code and whoever runs it.
 
 use std::cell::Cell;
+use std::ffi::c_void;
 
 use hlo::ops::Check;
 
@@ -10,6 +11,27 @@ pub type Kernel = unsafe extern "C" fn(arguments: *const *mut u8, begin: usize, 
 /// A compiled function. It returns a [`Status`].
 pub type Entry = unsafe extern "C" fn(context: *const Context) -> i32;
 
+/// Runs each of `0..tasks` exactly once, in ranges of any size, and waits for them.
+pub type ParallelFor =
+    unsafe extern "C" fn(pool: *const c_void, Kernel, arguments: *const *mut u8, tasks: usize);
+
+/// Makes the numbered library call on its operands, followed by its results, which are aligned for
+/// their elements and overlap nothing. 0 is success.
+pub type LibraryCall =
+    unsafe extern "C" fn(library: *const c_void, call: usize, buffers: *const *mut u8) -> i32;
+
+/// What a host does for compiled code. This is `hlolift_host` in objects' headers, where each member
+/// may be null.
+#[repr(C)]
+pub struct Services {
+    pub parallel_for: Option<ParallelFor>,
+    pub pool: *const c_void,
+    pub library_call: Option<LibraryCall>,
+    pub library: *const c_void,
+    /// A copy of an object's weights, to be read in their place.
+    pub weights: *const u8,
+}
+
 /// All that compiled code knows of its surroundings.
 #[repr(C)]
 pub struct Context {
@@ -17,21 +39,14 @@ pub struct Context {
     pub arena: *mut u8,
     /// The parameters, then the results, then the constants. They need no alignment.
     pub buffers: *const *mut u8,
-    /// Runs each of `0..tasks` exactly once, in ranges of any size, and waits for them.
-    pub parallel_for:
-        unsafe extern "C" fn(*const Context, Kernel, arguments: *const *mut u8, tasks: usize),
-    /// Makes the numbered library call on its operands, followed by its results, which are aligned
-    /// for their elements and overlap nothing. 0 is success.
-    pub library_call:
-        unsafe extern "C" fn(*const Context, call: usize, arguments: *const *mut u8) -> i32,
+    /// Both functions are set if the code may call them.
+    pub services: Services,
     /// A hint that the numbered buffer will not be read again soon.
     pub release: unsafe extern "C" fn(*const Context, buffer: usize),
     /// Called when the fuel is used up. It refills that, and returns a [`Status`] to stop with.
     pub poll: unsafe extern "C" fn(*const Context) -> i32,
     /// How many more operations may be done before the next poll.
     pub fuel: Cell<i64>,
-    /// For the use of the functions above.
-    pub host: *const (),
 }
 
 /// The operations between two polls: a millisecond of a product, or some tens of scalar code.

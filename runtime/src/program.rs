@@ -56,11 +56,11 @@ impl CheckSite {
 
 /// A model as two functions: one that runs once, when the weights are bound, and one for each call.
 pub struct Program {
-    pub prepare: Option<Stage>,
-    pub main: Stage,
+    pub prepare: Option<Part>,
+    pub main: Part,
 }
 
-pub struct Stage {
+pub struct Part {
     pub executable: Executable,
     /// Where each of the executable's parameters comes from.
     pub inputs: Vec<Input>,

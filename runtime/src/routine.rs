@@ -3,14 +3,13 @@
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
-use std::mem::transmute;
+use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
 use hlo::{Error, Result, Type, require};
 
-use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Status};
-use crate::interface::{self, Services};
+use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Services, Status};
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
 use crate::process::{as_foreign_code, in_default_float_mode};
@@ -24,7 +23,7 @@ pub(crate) struct Routine {
     pool: Arc<Pool>,
 }
 
-/// What [`Context::host`] points to.
+/// What the pointers of the [`Services`] point to.
 struct Host<'a> {
     routine: &'a Routine,
     failure: Cell<Option<Error>>,
@@ -68,22 +67,30 @@ impl Routine {
         is_cancelled: Option<&Cancellation>,
     ) -> Result<()> {
         let host = Host { routine: self, failure: Cell::new(None), is_cancelled };
+        let Executable { parameters, constants, .. } = &self.executable;
         let context = Context {
             arena: arena.pointer(),
             buffers: buffers.as_ptr(),
-            parallel_for,
-            library_call,
+            services: Services {
+                parallel_for: Some(parallel_for),
+                pool: (&raw const host).cast(),
+                library_call: Some(library_call),
+                library: (&raw const host).cast(),
+                weights: constants.first().map_or(std::ptr::null(), |first| first.data().as_ptr()),
+            },
             release,
             poll,
             fuel: Cell::new(FUEL as i64),
-            host: (&raw const host).cast(),
         };
         let status = match &self.executable.entry {
             // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
             EntryPoint::Procedure(entry) => in_default_float_mode(|| unsafe { entry(&context) }),
             EntryPoint::Object { call, cpu } => {
+                let results = buffers[parameters.len()..].as_ptr();
                 // SAFETY: as above.
-                let status = in_default_float_mode(|| unsafe { self.call_object(*call, &context) });
+                let status = in_default_float_mode(|| unsafe {
+                    call(context.buffers, results, context.arena, &context.services)
+                });
                 require!(
                     status != Status::UnsupportedCpu as i32,
                     "this processor cannot run code for {cpu}"
@@ -102,29 +109,6 @@ impl Routine {
         }
     }
 
-    /// # Safety
-    /// `context` must be the one that [`Self::run`] is running with.
-    unsafe fn call_object(&self, call: interface::Call, context: &Context) -> i32 {
-        let Executable { parameters, constants, .. } = &self.executable;
-        let state = std::ptr::from_ref(context).cast();
-        // SAFETY: the functions differ only in what their first pointer points to, and get the
-        // context there. The table has the results after the parameters.
-        unsafe {
-            let services = Services {
-                parallel_for: Some(transmute::<*const (), interface::ParallelFor>(
-                    parallel_for as _,
-                )),
-                pool: state,
-                library_call: Some(transmute::<*const (), interface::LibraryCall>(
-                    library_call as _,
-                )),
-                library: state,
-                weights: constants[0].data().as_ptr(),
-            };
-            call(context.buffers, context.buffers.add(parameters.len()), context.arena, &services)
-        }
-    }
-
     fn buffer_type(&self, buffer: usize) -> Option<&Type> {
         let Executable { parameters, results, constants, .. } = &self.executable;
         let constant = || constants.get(buffer.checked_sub(parameters.len() + results.len())?);
@@ -133,20 +117,20 @@ impl Routine {
 }
 
 /// # Safety
-/// `context` must be the one that [`Routine::run`] is running with. So for the functions below.
-unsafe fn host<'a>(context: *const Context) -> &'a Host<'a> {
-    // SAFETY: `run` made both, and is still on the stack.
-    unsafe { &*(*context).host.cast() }
+/// `pointer` must come from the context that [`Routine::run`] is running with.
+unsafe fn host<'a>(pointer: *const c_void) -> &'a Host<'a> {
+    // SAFETY: `run` made it, and is still on the stack.
+    unsafe { &*pointer.cast() }
 }
 
 unsafe extern "C" fn parallel_for(
-    context: *const Context,
+    pool: *const c_void,
     kernel: Kernel,
     arguments: *const *mut u8,
     tasks: usize,
 ) {
-    // SAFETY: compiled code passes its context.
-    let pool = &unsafe { host(context) }.routine.pool;
+    // SAFETY: compiled code passes what its context holds.
+    let pool = &unsafe { host(pool) }.routine.pool;
     pool.noted(Activity::Kernel(kernel as usize), || {
         // SAFETY: compiled code passes a kernel whose tasks are independent.
         unsafe { pool.parallel_for(kernel, arguments, tasks) }
@@ -154,12 +138,12 @@ unsafe extern "C" fn parallel_for(
 }
 
 unsafe extern "C" fn library_call(
-    context: *const Context,
+    library: *const c_void,
     call: usize,
     arguments: *const *mut u8,
 ) -> i32 {
-    // SAFETY: compiled code passes its context.
-    let host = unsafe { host(context) };
+    // SAFETY: compiled code passes what its context holds.
+    let host = unsafe { host(library) };
     let Routine { executable, calls, pool } = host.routine;
     let failure = pool.noted(Activity::Library(call), || {
         // SAFETY: compiled code passes buffers of the types that it declared for this call.
@@ -173,7 +157,7 @@ unsafe extern "C" fn library_call(
 
 unsafe extern "C" fn poll(context: *const Context) -> i32 {
     // SAFETY: compiled code passes its context.
-    let (host, fuel) = unsafe { (host(context), &(*context).fuel) };
+    let (host, fuel) = unsafe { (host((*context).services.library), &(*context).fuel) };
     fuel.set(FUEL as i64);
     let Some(is_cancelled) = host.is_cancelled else { return Status::Ok as i32 };
     let why = match as_foreign_code(is_cancelled) {
@@ -187,7 +171,7 @@ unsafe extern "C" fn poll(context: *const Context) -> i32 {
 
 unsafe extern "C" fn release(context: *const Context, buffer: usize) {
     // SAFETY: compiled code passes its context.
-    let host = unsafe { host(context) };
+    let host = unsafe { host((*context).services.library) };
     if let Some(ty) = host.routine.buffer_type(buffer) {
         // SAFETY: the table has this buffer, which holds a value of that type.
         memory::release(unsafe {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::choices::{CPUS, STAGES, one_of};
+use super::choices::{STAGES, one_of};
 use super::{examples, made_up};
 use crate::sources::Sources;
 use crate::{Cpu, Model, Options, Result, Selection, Stage, Tensor};
@@ -148,7 +148,7 @@ pub struct Settings {
     #[arg(long, global = true, value_name = "TRIPLE")]
     pub target: Option<String>,
     /// The instructions to use [default: native, or portable with --target]
-    #[arg(long, global = true, value_parser = one_of(CPUS))]
+    #[arg(long, global = true, value_parser = one_of(machine::Level::choices()))]
     cpu: Option<Cpu>,
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]

@@ -66,16 +66,16 @@ pub struct Profile {
 
 impl Profile {
     pub fn new(code: &Unloaded) -> Self {
-        let kernels = code.kernels.iter().map(|kernel| {
+        let kernels = code.kernels.iter().enumerate().map(|(number, (address, kernel))| {
             let row = Row {
-                name: format!("kernel {}", kernel.number),
+                name: format!("kernel {number}"),
                 description: kernel.description.clone(),
                 source: code.document.origin(kernel.location),
                 operations: kernel.operations,
                 bytes: kernel.bytes,
                 ..Row::default()
             };
-            (Activity::Kernel(kernel.address), row)
+            (Activity::Kernel(*address), row)
         });
         let calls =
             code.program.main.executable.library_calls.iter().enumerate().map(|(number, site)| {

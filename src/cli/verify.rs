@@ -6,20 +6,15 @@
 
 use std::collections::HashMap;
 
-use codegen::{KernelSummary, Part, Planned, Stage};
 use hlo::{Builder, Function, Literal, Node, Op};
-use runtime::Input;
+use plan::ops::Fusion;
+use plan::{Part, Summary};
 
+use super::choices::STAGES;
 use super::comparison::Tolerance;
 use crate::model::examining::Specialized;
-use crate::{Error, Model, Options, Result, Tensor, Type};
-
-const PASSES: [(Stage, &str); 4] = [
-    (Stage::Simplified, "simplified"),
-    (Stage::Legalized, "legalized"),
-    (Stage::Optimized, "optimized"),
-    (Stage::LaidOut, "laid-out"),
-];
+use crate::pipeline::Planned;
+use crate::{Error, Model, Options, Result, Stage, Tensor, Type};
 
 pub fn verify(
     model: &Model,
@@ -65,13 +60,10 @@ impl Hunt<'_> {
     /// A kernel that differs ends the walk as an error. Any other cause is returned.
     fn cause(&mut self, values: &[Literal], expected: &[Literal]) -> Result<Error> {
         let mut prepared = Vec::new();
-        for part in self.planned.prepare.iter().chain([&self.planned.main]) {
-            let Part { function, inputs, .. } = part;
-            let value = |input: &Input| match *input {
-                Input::Parameter(position) => values[position].clone(),
-                Input::Prepared(position) => Literal::clone(&prepared[position]),
-            };
-            prepared = self.walk(function, inputs.iter().map(value).collect())?;
+        for Part { function, inputs, .. } in &self.planned.parts {
+            let all = [values, &prepared].concat();
+            prepared =
+                self.walk(function, inputs.iter().map(|&input| all[input].clone()).collect())?;
         }
         if self.difference(&prepared, expected).is_none() {
             return Ok(Error::new(
@@ -80,7 +72,8 @@ impl Hunt<'_> {
             ));
         }
         let mut first = "fused";
-        for (stage, name) in PASSES {
+        let is_pass = |stage| (Stage::Simplified..Stage::Fused).contains(stage);
+        for &(name, stage, _) in STAGES.iter().filter(|(_, stage, _)| is_pass(stage)) {
             let results = self.interpret(&self.model.after(stage)?, values)?;
             if self.difference(&results, expected).is_some() {
                 first = name;
@@ -146,14 +139,14 @@ impl Hunt<'_> {
         let mut instance = self.loaded[&key].instance()?;
         let found: Vec<_> = instance.call(&arguments)?.iter().map(Literal::from).collect();
         let Some((result, how)) = self.difference(&found, &expected) else { return Ok(expected) };
-        let (what, location) = match &node.op {
-            Op::Fusion(fusion) => {
-                let number = self.planned.kernels.iter().position(|kernel| *kernel == **fusion);
+        let (what, location) = match node.op.extension::<Fusion>() {
+            Some(fusion) => {
+                let number = self.planned.kernels.iter().position(|kernel| kernel == fusion);
                 let name = number.map(|number| format!("kernel {number}: ")).unwrap_or_default();
-                let summary = KernelSummary::new(0, 0, fusion);
+                let summary = Summary::new(fusion);
                 (format!("{name}{}", summary.description), summary.location)
             }
-            op => (format!("{}, in registers", op.name()), node.location),
+            None => (format!("{}, in registers", node.op.name()), node.location),
         };
         let message =
             format!("the first fusion that differs is {what}\nin its result {result}, {how}");

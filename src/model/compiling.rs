@@ -11,6 +11,7 @@ use runtime::{Parameter, Pool};
 
 use super::Model;
 use crate::compiled::Unloaded;
+use crate::pipeline::{self, Signature};
 use crate::stack::{on_large_stack, on_large_stack_for_long};
 use crate::{Compiled, Error, Library, Object, Options, Result, Stage, Tensor, Type, binding};
 
@@ -31,8 +32,7 @@ impl Model {
         let ((program, kernels), signature, variables) = on_large_stack(|| {
             let (function, signature, variables) = self.specialize(&parameters, options)?;
             self.check_custom_calls(&function, &options.library)?;
-            let program =
-                codegen::compile_with_summaries(&function, &signature, &options.for_codegen(&pool));
+            let program = pipeline::compile_with_summaries(&function, &signature, options);
             Ok::<_, Error>((self.placed(program)?, signature, variables))
         })?;
         let mut argument_numbers = vec![0; parameters.len()];
@@ -62,7 +62,7 @@ impl Model {
         options: &Options,
     ) -> Result<Object> {
         crate::object::check_name(name)?;
-        let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
+        let mut parameters = self.parameters(arguments)?;
         on_large_stack(|| {
             let (function, signature, variables) = self.specialize(&parameters, options)?;
             parameters.extend(stored(variables, options.seed));
@@ -71,13 +71,13 @@ impl Model {
             let contents = codegen::Contents {
                 name,
                 parameters: &parameters,
+                donations: &signature.donations,
                 parameter_names: names.collect(),
                 result_names: self.result_names(),
                 library: &options.library,
                 place: &|location| self.document.origin(location),
             };
-            let options = options.for_codegen(&pool);
-            let file = codegen::compile_object(&function, &signature, &contents, &options);
+            let file = pipeline::compile_object(&function, &signature, &contents, options);
             Ok(Object { file: self.placed(file)?, sources: self.sources.clone() })
         })
     }
@@ -86,7 +86,7 @@ impl Model {
     pub fn lower(&self, arguments: &[Type], stage: Stage, options: &Options) -> Result<String> {
         on_large_stack(|| {
             let parameters = self.parameters(arguments)?;
-            let stage = match stage {
+            match stage {
                 Stage::Stablehlo => {
                     // A program that is printed keeps its signature.
                     let treatment =
@@ -100,23 +100,14 @@ impl Model {
                         seed: seed.map(|number| parameters.len() + number),
                         ..Listing::of(function)
                     };
-                    return Ok(listing.to_string());
+                    Ok(listing.to_string())
                 }
-                Stage::Outlined => {
-                    return Ok(self.layers(arguments, options, false)?.outline.to_string());
+                Stage::Outlined => Ok(self.layers(arguments, options, false)?.outline.to_string()),
+                _ => {
+                    let (function, signature, _) = self.specialize(&parameters, options)?;
+                    self.placed(pipeline::dump(&function, &signature, options, stage))
                 }
-                Stage::Simplified => codegen::Stage::Simplified,
-                Stage::Legalized => codegen::Stage::Legalized,
-                Stage::Optimized => codegen::Stage::Optimized,
-                Stage::LaidOut => codegen::Stage::LaidOut,
-                Stage::Fused => codegen::Stage::Fused,
-                Stage::Kernels => codegen::Stage::Kernels,
-                Stage::Clif => codegen::Stage::Clif,
-                Stage::Asm => codegen::Stage::Asm,
-            };
-            let (function, signature, _) = self.specialize(&parameters, options)?;
-            let options = options.for_codegen(&*Pool::shared(options.threads)?);
-            self.placed(codegen::dump(&function, &signature, &options, stage))
+            }
         })
     }
 
@@ -185,13 +176,13 @@ impl Model {
         &self,
         parameters: &[Parameter],
         options: &Options,
-    ) -> Result<(hlo::Function, codegen::Signature, Vec<Variable>)> {
+    ) -> Result<(hlo::Function, Signature, Vec<Variable>)> {
         let Lowered { function, mut donations, variables, .. } =
             self.lowered(parameters, options, Treatment::default())?;
         let unassigned = variables.iter().map(|variable| !variable.is_assigned);
         let fixed: Vec<_> = self.weights.iter().map(Option::is_some).chain(unassigned).collect();
         donations.retain(|&(input, _)| !fixed[input]);
-        Ok((function, codegen::Signature { fixed, donations }, variables))
+        Ok((function, Signature { fixed, donations }, variables))
     }
 
     /// Reports every unknown target at once, before any time goes into compiling.

@@ -2,7 +2,6 @@
 
 use std::path::PathBuf;
 
-use codegen::Planned;
 use frontend::Input;
 use hlo::{Function, Literal};
 use runtime::{Parameter, Pool};
@@ -10,7 +9,8 @@ use runtime::{Parameter, Pool};
 use super::Model;
 use super::compiling::stored;
 use crate::binding::{self, Slots};
-use crate::{Error, Options, Result, Tensor, Type};
+use crate::pipeline::{self, Planned, Signature};
+use crate::{Error, Options, Result, Stage, Tensor, Type};
 
 /// A model for arguments of certain types, before any pass.
 pub(crate) struct Specialized<'m> {
@@ -18,8 +18,8 @@ pub(crate) struct Specialized<'m> {
     pub function: Function,
     /// The inputs, and then the stored variables.
     pub parameters: Vec<Parameter>,
-    signature: codegen::Signature,
-    options: codegen::Options,
+    signature: Signature,
+    options: Options,
 }
 
 impl Model {
@@ -42,7 +42,7 @@ impl Model {
         let (function, signature, variables) = self.specialize(&parameters, options)?;
         self.check_custom_calls(&function, &options.library)?;
         parameters.extend(stored(variables, options.seed));
-        let options = options.for_codegen(&*Pool::shared(options.threads)?);
+        let options = options.clone();
         Ok(Specialized { model: self, function, parameters, signature, options })
     }
 
@@ -54,23 +54,25 @@ impl Model {
 
 impl Specialized<'_> {
     pub fn plan(&self) -> Result<Planned> {
-        self.model.placed(codegen::plan(&self.function, &self.signature, &self.options))
+        self.model.placed(pipeline::planned(&self.function, &self.signature, &self.options))
     }
 
     /// The function less what is computed once, from the weights alone.
     pub fn each_call(&self) -> Result<Function> {
-        self.model.placed(hlo::layout::split(&self.function, &self.signature.fixed)).map(|x| x.late)
+        self.model
+            .placed(plan::invariants::split(&self.function, &self.signature.fixed))
+            .map(|x| x.late)
     }
 
     /// The function after one of the passes that come before fusion.
-    pub fn after(&self, stage: codegen::Stage) -> Result<Function> {
-        self.model.placed(codegen::after(&self.function, &self.signature, &self.options, stage))
+    pub fn after(&self, stage: Stage) -> Result<Function> {
+        self.model.placed(pipeline::after(&self.function, &self.signature, &self.options, stage))
     }
 
     /// Makes a function of fused nodes callable.
     pub fn load_alone(&self, function: Function, options: &Options) -> Result<runtime::Model> {
         let parameters = function.types(function.parameters()).into_iter().map(Parameter::Argument);
-        let program = self.model.placed(codegen::compile_fused(function, &self.options))?;
+        let program = self.model.placed(pipeline::compile_fused(function, &self.options))?;
         let pool = Pool::shared(options.threads)?;
         self.model.placed(runtime::Model::load(
             program,

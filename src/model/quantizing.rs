@@ -220,10 +220,11 @@ impl Layers<'_> {
         parameters: Vec<Parameter>,
     ) -> hlo::Result<runtime::Instance> {
         let pool = Pool::shared(self.options.threads)?;
-        let signature = codegen::Signature { fixed: fixed(&parameters), donations: Vec::new() };
+        let signature =
+            crate::pipeline::Signature { fixed: fixed(&parameters), donations: Vec::new() };
         // Calibration must see NaN.
-        let options = codegen::Options { fast_math: false, ..self.options.for_codegen(&pool) };
-        let program = codegen::compile(function, &signature, &options)?;
+        let options = Options { fast_math: false, ..self.options.clone() };
+        let program = crate::pipeline::compile(function, &signature, &options)?;
         runtime::Model::load(program, parameters, &self.options.library, pool)?.instance()
     }
 }

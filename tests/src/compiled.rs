@@ -1,7 +1,8 @@
 //! Compiles and runs HLO directly, for tests of the code generator and the runtime.
 
-use codegen::{Cpu, Options, Signature};
 use hlo::{Function, Literal};
+use hlolift::pipeline::{self, Signature};
+use hlolift::{Cpu, Options};
 use libtest_mimic::Trial;
 use runtime::{Library, Model, Parameter, Pool, Program, Tensor};
 
@@ -24,18 +25,28 @@ macro_rules! trials_of {
 }
 pub(crate) use trials_of;
 
+/// Options that differ from others in some fields. No other crate can write them as a literal.
+macro_rules! changed {
+    ($base:expr; $($field:ident: $value:expr),* $(,)?) => {{
+        let mut options = $base;
+        $(options.$field = $value;)*
+        options
+    }};
+}
+pub(crate) use changed;
+
 /// Each emitter with each instruction set that this machine has, and a processor without FMA.
 pub fn targets() -> Vec<(&'static str, Options)> {
     let mut targets = vec![
         ("native", Options::default()),
-        ("cranelift", Options { wide_vectors: false, ..Options::default() }),
+        ("cranelift", changed!(Options::default(); wide_vectors: false)),
     ];
     if cfg!(target_arch = "x86_64") {
-        targets.push(("x86-64-v2", Options { cpu: Cpu::V2, ..Options::default() }));
+        targets.push(("x86-64-v2", changed!(Options::default(); cpu: Cpu::V2)));
     }
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512vl") {
-        targets.push(("x86-64-v3", Options { cpu: Cpu::V3, ..Options::default() }));
+        targets.push(("x86-64-v3", changed!(Options::default(); cpu: Cpu::V3)));
     }
     targets
 }
@@ -51,7 +62,7 @@ pub fn load(program: Program, parameters: Vec<Parameter>, threads: usize) -> Mod
 
 pub fn compile(function: &Function, options: &Options) -> Model {
     load(
-        codegen::compile(function, &Signature::default(), options).unwrap(),
+        pipeline::compile(function, &Signature::default(), options).unwrap(),
         arguments(function),
         1,
     )

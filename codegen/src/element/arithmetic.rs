@@ -1,10 +1,11 @@
 //! Regions over scalars, and sums that are short enough to unroll.
 
-use hlo::ops::{Binary, Contract, Convert, Iota, Reduce, other_axes, pick};
+use hlo::ops::{Binary, Convert, Iota, Reduce, other_axes, pick};
 use hlo::{ElementType, Function, Node, Op};
+use indices::{Point, coordinates};
+use plan::ops::Contract;
 
-use super::point::coordinates;
-use super::{Elements, Point};
+use super::Elements;
 use crate::kernel::{Index, KernelBuilder, Val};
 use crate::scalar;
 
@@ -40,12 +41,9 @@ impl Elements<'_> {
     }
 
     pub(super) fn iota(&mut self, op: &Iota, point: &Point) -> Option<Val> {
-        let (before, rest) = op.ty.dims.split_at(op.axis);
-        let around = [before.iter().product(), rest[0], rest[1..].iter().product()];
-        let index = &point.indices_in(&around, self.b)?[1];
-        self.note(index);
-        let counter =
-            if i32::try_from(rest[0]).is_ok() { ElementType::I32 } else { ElementType::I64 };
+        let index = &point.indices_in(&op.ty.around(op.axis), self.b)?[1];
+        let fits = i32::try_from(op.ty.dims[op.axis]).is_ok();
+        let counter = if fits { ElementType::I32 } else { ElementType::I64 };
         let lanes = self.b.index_lanes(index, scalar::register_type(counter));
         Some(self.convert(lanes, counter, op.ty.element))
     }
@@ -82,31 +80,15 @@ impl Elements<'_> {
         node: &Node,
         point: &Point,
     ) -> Option<Val> {
-        let sizes = op
-            .loop_sizes(self.ty(node.operands[0]), self.ty(node.operands[1]))
-            .expect("the op is verified");
-        let mut loops = point.indices_in(&sizes[..op.rank], self.b)?;
+        let mut loops = point.indices_in(op.kept(), self.b)?;
         let mut sum = scalar::constant(self.b, op.element, 0);
-        for position in 0..sizes[op.rank..].iter().product() {
+        for position in 0..op.depth() {
             loops.truncate(op.rank);
-            loops.extend(coordinates(&sizes[op.rank..], position).into_iter().map(Index::from));
+            loops.extend(coordinates(op.summed(), position).into_iter().map(Index::from));
             let factors = self.factors(op, node, &loops, point.lanes);
             sum = self.multiply_add(op.element, factors, sum);
         }
         Some(sum)
-    }
-
-    /// Where one operand of a product is read when its loops have these indices.
-    pub fn factor_point(
-        &self,
-        op: &Contract,
-        node: &Node,
-        side: usize,
-        loops: &[Index],
-        lanes: usize,
-    ) -> Point {
-        let indices = [&op.lhs, &op.rhs][side].iter().map(|&walker| loops[walker].clone());
-        Point::new(&self.ty(node.operands[side]).dims, indices.collect(), lanes)
     }
 
     pub fn factors(
@@ -117,8 +99,8 @@ impl Elements<'_> {
         lanes: usize,
     ) -> [Val; 2] {
         [0, 1].map(|side| {
-            let factor =
-                self.at(node.operands[side], &self.factor_point(op, node, side, loops, lanes));
+            let point = op.point(self.b, side, loops, lanes);
+            let factor = self.at(node.operands[side], &point);
             self.convert(factor, self.ty(node.operands[side]).element, op.element)
         })
     }

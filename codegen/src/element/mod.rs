@@ -5,11 +5,11 @@
 
 mod arithmetic;
 mod movement;
-mod point;
 mod storage;
 
 use hlo::{Function, Node, Op, Type, Value};
-pub use point::Point;
+use indices::Point;
+use plan::ops::Contract;
 use rustc_hash::FxHashMap;
 pub use storage::{Memory, storage};
 
@@ -34,33 +34,16 @@ pub enum Source {
     },
 }
 
-/// What a trial run has touched, for choosing a schedule.
-#[derive(Default)]
-pub struct Trace {
-    pub positions: Vec<Index>,
-    /// The indices by which gathers look up their starts.
-    pub lookups: Vec<Index>,
-    /// An index, and a value of it from which on the computation differs.
-    pub edges: Vec<(Index, i64)>,
-}
-
 pub struct Elements<'e> {
     pub b: &'e mut KernelBuilder,
     pub function: &'e Function,
     pub sources: FxHashMap<Value, Source>,
-    pub trace: Option<Trace>,
     known: FxHashMap<(Value, Index, usize), Val>,
 }
 
 impl<'e> Elements<'e> {
     pub fn new(b: &'e mut KernelBuilder, function: &'e Function) -> Self {
-        Self {
-            b,
-            function,
-            sources: FxHashMap::default(),
-            trace: None,
-            known: FxHashMap::default(),
-        }
+        Self { b, function, sources: FxHashMap::default(), known: FxHashMap::default() }
     }
 
     pub fn ty(&self, value: Value) -> &'e Type {
@@ -123,7 +106,7 @@ impl<'e> Elements<'e> {
                 let operands = self.each(&node.operands, point);
                 arithmetic::apply(self.b, self.function, node, &operands)
             }
-            Op::Reshape(_) | Op::Materialize(_) => self.at(node.operands[0], point),
+            Op::Reshape(_) | Op::Barrier(_) => self.at(node.operands[0], point),
             Op::Broadcast(_)
             | Op::Transpose(_)
             | Op::Slice(_)
@@ -141,12 +124,13 @@ impl<'e> Elements<'e> {
             Op::Reduce(op) => {
                 self.unrolled_reduction(op, node, point)?[value.index() - node.result().index()]
             }
-            Op::Contract(op) => self.unrolled_product(op, node, point)?,
-            Op::Scatter(_) | Op::Scan(_) | Op::Sort(_) | Op::TopK(_) => {
-                unreachable!("only the root of a kernel is ordered")
+            op if let Some(op) = op.extension::<Contract>() => {
+                self.unrolled_product(op, node, point)?
             }
-            Op::Mix(_) => unreachable!("its schedule computes whole tiles"),
-            Op::While(_) | Op::Case(_) | Op::Check(_) | Op::CustomCall(_) | Op::Fusion(_) => {
+            Op::Scatter(_) | Op::Sort(_) | Op::TopK(_) | Op::Extension(_) => {
+                unreachable!("it leads its kernel, whose loops compute it")
+            }
+            Op::While(_) | Op::Case(_) | Op::Check(_) | Op::CustomCall(_) => {
                 unreachable!("a step of the program has a source")
             }
             Op::Map(_)
@@ -154,7 +138,7 @@ impl<'e> Elements<'e> {
             | Op::Cholesky(_)
             | Op::TriangularSolve(_)
             | Op::SelectAndScatter(_) => unreachable!("legalized away"),
-            Op::Dot(_) | Op::Convolution(_) | Op::ReduceWindow(_) | Op::Barrier(_) => {
+            Op::Dot(_) | Op::Convolution(_) | Op::ReduceWindow(_) => {
                 unreachable!("laid out as other ops")
             }
         })

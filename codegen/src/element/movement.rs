@@ -1,84 +1,21 @@
 //! Movement ops as index maps. Every index that comes from the data is clamped before it is used.
 
-use hlo::ops::{Concatenate, Gather, IndexAxes, Pad, inverse_permutation, other_axes};
-use hlo::{Dims, ElementType, Node, Op, Value};
+use hlo::ops::{Concatenate, Gather, IndexAxes, Pad, other_axes};
+use hlo::{ElementType, Node, Op, Value};
+use indices::{Placement, Point, index_entry, place, through_view, window_indices};
 
-use super::{Elements, Point};
+use super::Elements;
 use crate::kernel::{Binary, Cast, Index, Ty, Val};
 
-/// Where an index lies with respect to a range.
-enum Placement {
-    Inside(Index),
-    Outside,
-    /// The nearest index inside, and a uniform mask of whether that is the index itself.
-    Either(Index, Val),
-}
-
 impl Elements<'_> {
-    /// The point of a view's operand.
     pub(super) fn through_view(&mut self, node: &Node, point: &Point) -> Option<Point> {
-        let (dims, source) = (&self.ty(node.result()).dims, &self.ty(node.operands[0]).dims);
-        if source.iter().all(|&dim| dim == 1) {
-            return Some(Point::fixed(source, 0));
-        }
-        if let Some(indices) = point.indices_in(dims, self.b) {
-            return Some(Point::new(source, self.view_indices(node, indices), point.lanes));
-        }
-
-        // Lanes may still run over the end of an axis into the next, if the view keeps them together.
-        let mut position_of = |moved: Option<usize>| {
-            let indices = (0..dims.len()).map(|axis| Index::from(i64::from(Some(axis) == moved)));
-            Index::linear(&self.view_indices(node, indices.collect()), source)
-        };
-        let origin = position_of(None);
-        let (mut runs, mut strides) = (Dims::new(), Vec::new());
-        for axis in (0..dims.len()).filter(|&axis| dims[axis] > 1) {
-            let stride = position_of(Some(axis)).constant - origin.constant;
-            if let (Some(run), Some(outer)) = (runs.last_mut(), strides.last_mut())
-                && *outer == stride * dims[axis] as i64
-            {
-                (*run, *outer) = (*run * dims[axis], stride);
-            } else {
-                runs.push(dims[axis]);
-                strides.push(stride);
-            }
-        }
-        let position = point
-            .indices_in(&runs, self.b)?
-            .iter()
-            .zip(strides)
-            .fold(origin, |sum, (index, stride)| sum.plus(index, stride));
-        Some(Point::new(&[source.iter().product()], vec![position], point.lanes))
-    }
-
-    fn view_indices(&mut self, node: &Node, indices: Vec<Index>) -> Vec<Index> {
-        let source = &self.ty(node.operands[0]).dims;
-        let each = |index: &dyn Fn(usize) -> Index| (0..source.len()).map(index).collect();
-        match &node.op {
-            Op::Broadcast(op) => each(&|axis| {
-                if source[axis] == 1 { Index::zero() } else { indices[op.axes[axis]].clone() }
-            }),
-            Op::Transpose(op) => inverse_permutation(&op.permutation)
-                .iter()
-                .map(|&axis| indices[axis].clone())
-                .collect(),
-            Op::Slice(op) => {
-                each(&|axis| &indices[axis] * op.strides[axis] as i64 + op.starts[axis] as i64)
-            }
-            Op::Reverse(op) => each(&|axis| match op.axes.contains(&axis) {
-                true => Index::from(source[axis] - 1) - &indices[axis],
-                false => indices[axis].clone(),
-            }),
-            Op::Window(op) => each(&|axis| {
-                (&indices[axis] * op.strides[axis] as i64)
-                    .plus(&indices[source.len() + axis], op.dilations[axis] as i64)
-            }),
+        let starts = match &node.op {
             Op::DynamicSlice(op) => {
-                let starts = self.starts(&node.operands[1..], source, &op.sizes);
-                starts.into_iter().zip(&indices).map(|(start, index)| start + index).collect()
+                self.starts(&node.operands[1..], &self.ty(node.operands[0]).dims, &op.sizes)
             }
-            other => unreachable!("{} is no view", other.name()),
-        }
+            _ => Vec::new(),
+        };
+        through_view(self.b, self.function, node, &starts, point)
     }
 
     /// A uniform integer from the data, as an index value of the same sign.
@@ -104,34 +41,6 @@ impl Elements<'_> {
         starts.iter().enumerate().map(start).collect()
     }
 
-    /// Places `index` among `count` elements that lie `step` apart from zero.
-    fn place(
-        &mut self,
-        index: &Index,
-        count: usize,
-        step: usize,
-        lanes: usize,
-    ) -> Option<Placement> {
-        let last = ((count - 1) * step) as i64;
-        let (least, greatest) = self.b.range_over(index, lanes);
-        if greatest < 0 || least > last {
-            return Some(Placement::Outside);
-        }
-        if step == 1 && least >= 0 && greatest <= last {
-            return Some(Placement::Inside(index.clone()));
-        }
-        if let Some(trace) = &mut self.trace {
-            trace.edges.extend([(index.clone(), 0), (index.clone(), last + 1)]);
-        }
-        if index.lane != 0 {
-            return None;
-        }
-        let clamped = self.b.clamp(index, 0, last);
-        let nearest = self.b.divide(&clamped, step as i64, 1)?;
-        let is_exact = self.b.indices_equal(&(&nearest * step as i64), index);
-        Some(Placement::Either(nearest, is_exact))
-    }
-
     /// The element of `inner`, whose origin is at zero of `indices`, or else that of `outer`.
     fn overlay(
         &mut self,
@@ -141,19 +50,20 @@ impl Elements<'_> {
         outer: impl FnOnce(&mut Self) -> Option<Val>,
     ) -> Option<Val> {
         let dims = &self.ty(inner).dims;
-        let placements: Vec<_> = indices
-            .zip(dims)
-            .map(|((index, step), &dim)| self.place(&index, dim, step, lanes))
-            .collect();
-        if placements.iter().any(|placement| matches!(placement, Some(Placement::Outside))) {
-            return outer(self);
+        let mut placements = Vec::new();
+        for ((index, step), &dim) in indices.zip(dims) {
+            match place(self.b, &index, dim, step, lanes) {
+                Some(Placement::Outside) => return outer(self),
+                placement => placements.push((placement, index, step)),
+            }
         }
         let (mut inside, mut is_inside) = (Vec::new(), None);
-        for placement in placements {
+        for (placement, index, step) in placements {
             match placement? {
                 Placement::Inside(index) => inside.push(index),
-                Placement::Either(index, mask) => {
-                    inside.push(index);
+                Placement::Either(nearest) => {
+                    let mask = self.b.indices_equal(&(&nearest * step as i64), &index);
+                    inside.push(nearest);
                     is_inside = Some(
                         is_inside.map_or(mask, |others| self.b.binary(Binary::And, others, mask)),
                     );
@@ -213,11 +123,8 @@ impl Elements<'_> {
         })
     }
 
-    /// The indices for an op that needs every axis on its own, which keeps a schedule from joining them.
     fn indices_apart(&mut self, node: &Node, point: &Point) -> Option<Vec<Index>> {
-        let indices = point.indices_in(&self.ty(node.result()).dims, self.b)?;
-        indices.iter().for_each(|index| self.note(index));
-        Some(indices)
+        point.indices_in(&self.ty(node.result()).dims, self.b)
     }
 
     /// For each axis of the operand that a gather or scatter indexes, the start given for `batch`.
@@ -229,31 +136,9 @@ impl Elements<'_> {
     ) -> Vec<(usize, Val)> {
         let dims = &self.ty(indices).dims;
         let entry = |(entry, &axis): (usize, &usize)| {
-            let mut at = batch.to_vec();
-            if axes.index_vector < dims.len() {
-                at.insert(axes.index_vector, entry.into());
-            }
-            (axis, self.index_value(indices, &Point::new(dims, at, 1)))
+            (axis, self.index_value(indices, &index_entry(axes, dims, batch, entry)))
         };
         axes.start_map.iter().enumerate().map(entry).collect()
-    }
-
-    /// The indices into the operand of a gather or scatter, before its starts are added.
-    pub fn window_indices(
-        axes: &IndexAxes,
-        rank: usize,
-        batch: &[Index],
-        windows: &[Index],
-    ) -> Vec<Index> {
-        let mut indices = vec![Index::zero(); rank];
-        axes.operand_window(rank)
-            .into_iter()
-            .zip(&axes.window)
-            .for_each(|(axis, &walker)| indices[axis] = windows[walker].clone());
-        for (&axis, &walker) in axes.operand_batching.iter().zip(&axes.indices_batching) {
-            indices[axis] = batch[walker - usize::from(walker > axes.index_vector)].clone();
-        }
-        indices
     }
 
     pub(super) fn gather(&mut self, op: &Gather, node: &Node, point: &Point) -> Option<Val> {
@@ -265,10 +150,7 @@ impl Elements<'_> {
         if batch.iter().any(|index| index.lane != 0) {
             return None;
         }
-        if let Some(trace) = &mut self.trace {
-            trace.lookups.extend_from_slice(&batch);
-        }
-        let mut indices = Self::window_indices(&op.axes, dims.len(), &batch, &outer);
+        let mut indices = window_indices(&op.axes, dims.len(), &batch, &outer);
         for (axis, start) in self.index_vector(&op.axes, node.operands[1], &batch) {
             let start = self.b.clamp_value(start, 0, (dims[axis] - op.sizes[axis].max(1)) as i64);
             indices[axis] = start + &indices[axis];

@@ -1,8 +1,9 @@
 //! Elements in memory and in registers.
 
 use hlo::{ElementType, Value};
+use indices::{Point, Terms};
 
-use super::{Elements, Point, Source};
+use super::{Elements, Source};
 use crate::kernel::{Binary, Cast, Condition, Index, Span, Storage, Ty, Val};
 use crate::scalar::register_type;
 
@@ -54,12 +55,6 @@ impl Elements<'_> {
         }
     }
 
-    pub(super) fn note(&mut self, position: &Index) {
-        if let Some(trace) = &mut self.trace {
-            trace.positions.push(position.clone());
-        }
-    }
-
     pub fn load(
         &mut self,
         memory: Memory,
@@ -67,7 +62,6 @@ impl Elements<'_> {
         position: &Index,
         lanes: usize,
     ) -> Val {
-        self.note(position);
         let stored = self.load_stored(memory, element, position, lanes);
         if element != ElementType::Bool {
             return stored;
@@ -146,7 +140,6 @@ impl Elements<'_> {
         lanes: usize,
         mut value: Val,
     ) {
-        self.note(position);
         if element == ElementType::Bool {
             let mask = self.b.cast(Cast::Narrow, value, Ty::Mask32);
             let bits = self.b.cast(Cast::Bits, mask, Ty::I32);

@@ -1,6 +1,7 @@
 //! Builds kernels. Equal pure values are shared, and each is placed in the outermost loop where its
 //! operands exist, so no later pass has to find common or invariant expressions.
 
+use indices::Ledger;
 use rustc_hash::FxHashMap;
 
 use super::{
@@ -27,10 +28,7 @@ pub struct KernelBuilder {
     pub(super) scope_count: u32,
     pub(super) places: Vec<Place>,
     shared: FxHashMap<(Inst, Ty), Val>,
-    /// The least and greatest value of each term of an [`Index`].
-    pub(super) bounds: FxHashMap<Val, (i64, i64)>,
-    /// The numerator and divisor of each quotient.
-    pub(super) quotients: FxHashMap<Val, (Index, i64)>,
+    pub(super) ledger: Ledger,
     /// The integers that are known as linear forms of loop counters.
     pub(super) counted: FxHashMap<Val, Index>,
     has_fma: bool,
@@ -48,8 +46,7 @@ impl KernelBuilder {
             scope_count: 1,
             places: Vec::new(),
             shared: FxHashMap::default(),
-            bounds: FxHashMap::default(),
-            quotients: FxHashMap::default(),
+            ledger: Ledger::default(),
             counted: FxHashMap::default(),
             has_fma,
             is_wide: false,
@@ -62,14 +59,10 @@ impl KernelBuilder {
         builder
     }
 
-    pub fn finish(self) -> Kernel {
-        let mut kernel = self.unpruned();
+    pub fn finish(mut self) -> Kernel {
+        let mut kernel = Kernel { body: self.scopes.swap_remove(0).block, ..self.kernel };
         kernel.prune();
         kernel
-    }
-
-    pub fn unpruned(mut self) -> Kernel {
-        Kernel { body: self.scopes.swap_remove(0).block, ..self.kernel }
     }
 
     pub fn lanes(&self) -> usize {

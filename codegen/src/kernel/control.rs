@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 
+use indices::Terms;
 use rustc_hash::FxHashSet;
 
 use super::builder::Scope;
@@ -111,7 +112,15 @@ impl KernelBuilder {
         OpenLoop {
             counter: self.bounded(counter, least, greatest.max(least)),
             current: self.bind_like(initial),
-            statement: For { counter, start, end, carried, body: Vec::new(), rare: false },
+            statement: For {
+                counter,
+                start,
+                end,
+                carried,
+                body: Vec::new(),
+                rare: false,
+                again: None,
+            },
         }
     }
 
@@ -123,16 +132,10 @@ impl KernelBuilder {
         results
     }
 
-    /// Passes `values` through `body` a fixed number of times.
-    pub fn repeat(
-        &mut self,
-        count: usize,
-        values: &[Val],
-        body: impl FnOnce(&mut Self, &Index, &[Val]) -> Vec<Val>,
-    ) -> Vec<Val> {
-        let open = self.open_loop(&Index::zero(), &count.into(), values);
-        let next = body(self, &open.counter, &open.current);
-        self.close_loop(open, &next)
+    /// Ends the block of [`Self::open_if`], which runs again as long as `flag` is set.
+    pub fn close_repeating(&mut self, mut open: OpenLoop, next: &[Val], flag: Val) -> Vec<Val> {
+        open.statement.again = Some(flag);
+        self.close_loop(open, next)
     }
 
     /// Starts a while loop: its head follows, then [`Self::continue_if`], then its body.

@@ -1,6 +1,8 @@
 //! Integers that follow a loop's counter. Knowing their range decides tests on them and spares
 //! their clamps, which are most of the work in a loop that indexes an array.
 
+use indices::Terms;
+
 use super::{Binary, Cast, Condition, Index, KernelBuilder, Ty, Val};
 
 impl KernelBuilder {

@@ -15,19 +15,12 @@ mod print;
 mod prune;
 
 pub use builder::KernelBuilder;
-pub use index::Index;
+pub use indices::Index;
+/// Any value can be a term of an index.
+pub use indices::Term as Val;
 pub use matrix::{MatrixOp, MatrixRows};
 pub use memory::pieces;
 use smallvec::{SmallVec, smallvec};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Val(u32);
-
-impl Val {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
@@ -73,7 +66,6 @@ impl Ty {
     }
 }
 
-/// Ops marked "slow" work lane by lane, and keep their kernel from the wide emitter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Unary {
     /// Of floats.
@@ -87,9 +79,9 @@ pub enum Unary {
     RoundToEven,
     /// To the nearest f16. Only for the wide emitter.
     RoundToHalf,
-    /// Slow.
+    /// Only for scalars.
     PopCount,
-    /// Slow.
+    /// Only for scalars.
     LeadingZeros,
 }
 
@@ -100,9 +92,9 @@ pub enum Binary {
     Mul,
     /// Of floats.
     Div,
-    /// Slow. The caller rules out a zero divisor and overflow, in every lane.
+    /// Lane by lane, and in vectors only of I64. The caller rules out a zero divisor and overflow, in every lane.
     DivSigned,
-    /// Slow. The caller rules out a zero divisor, in every lane.
+    /// The same. The caller rules out a zero divisor, in every lane.
     DivUnsigned,
     /// The high half of the product of two I32.
     MulHighSigned,
@@ -145,12 +137,9 @@ pub enum Condition {
 pub enum Cast {
     /// Between types of one width. An integer that becomes a mask must be all ones or all zeros.
     Bits,
-    /// From I32 to either float, or from I64, which is slow. Rounds to nearest.
+    /// From I32 to either float, or from a scalar I64. Rounds to nearest.
     SignedToFloat,
-    /// From I64. Slow.
-    UnsignedToFloat,
-    /// From either float to I32, or to I64, which is slow. Truncates; NaN and values out of range
-    /// give an unspecified value.
+    /// From either float to I32. Truncates; NaN and values out of range give an unspecified value.
     FloatToSigned,
     /// Between F32 and the bits of an f16 in an I32. Only for the wide emitter.
     HalfResize,
@@ -273,6 +262,7 @@ pub enum Statement {
     /// Only where the target has it.
     Matrix(MatrixOp),
     For(Box<For>),
+    /// This and those below are only for procedures.
     While(Box<While>),
     Switch(Box<Switch>),
     /// Passes the arguments as a table.
@@ -297,6 +287,8 @@ pub struct For {
     pub body: Block,
     /// The body seldom runs, so the code around it should not pay for it.
     pub rare: bool,
+    /// An index that the body computes. If it is 1 and not 0, the counter stays where it is.
+    pub again: Option<Val>,
 }
 
 #[derive(Clone, Debug)]
@@ -344,7 +336,9 @@ impl Statement {
             Self::Store { address, value, .. } => address.operands().chain([*value]).collect(),
             Self::Prefetch(address) => address.operands().collect(),
             Self::Matrix(op) => op.operands(),
-            Self::For(s) => s.carried.iter().flat_map(ends).chain([s.start, s.end]).collect(),
+            Self::For(s) => {
+                s.carried.iter().flat_map(ends).chain([s.start, s.end]).chain(s.again).collect()
+            }
             Self::While(s) => s.carried.iter().flat_map(ends).chain([s.condition]).collect(),
             Self::Switch(s) => s
                 .branches
@@ -400,6 +394,18 @@ impl Kernel {
 
     pub fn constant(&self, value: Val) -> Option<u64> {
         if let Inst::Constant(bits) = self.inst(value) { Some(*bits) } else { None }
+    }
+
+    /// The bytes in the widest lane of any vector.
+    pub fn widest_lane(&self) -> usize {
+        let mut widest = 0;
+        self.walk(&self.body, &mut |statement| {
+            let defined =
+                if let Statement::Define(value) = statement { Some(*value) } else { None };
+            let types = statement.operands(self).into_iter().chain(defined).map(|x| self.ty(x));
+            widest = types.filter(|&ty| ty != Ty::Index).map(Ty::bytes).fold(widest, usize::max);
+        });
+        widest
     }
 
     pub fn has_loop(&self) -> bool {

@@ -112,6 +112,9 @@ impl Kernel {
                         self.name(s.end)
                     )?;
                     self.print_block(f, &s.body, depth + 1)?;
+                    s.again
+                        .iter()
+                        .try_for_each(|&x| writeln!(f, "{pad}  again if {}", self.name(x)))?;
                     writeln!(f, "{pad}}}{after}")?;
                 }
                 Statement::While(s) => {

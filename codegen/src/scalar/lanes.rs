@@ -229,19 +229,23 @@ impl<'b> Lanes<'b> {
     /// Applies `step` while any lane of `pending` is set, and only to those lanes.
     pub fn repeat_while<const N: usize>(
         values: [Self; N],
-        pending: impl FnOnce([Self; N]) -> Self,
+        pending: impl Fn([Self; N]) -> Self,
         step: impl FnOnce([Self; N]) -> [Self; N],
     ) -> [Self; N] {
         let builder = values[0].builder;
         let wrap = |vals: &[Val]| std::array::from_fn(|i| Self::new(builder, vals[i]));
-        let mut open = builder.get().open_while(&values.map(|value| value.val));
-        let current: [Self; N] = wrap(&open.current);
-        let pending = pending(current);
-        let any = pending.cast(Cast::AnyLane, Ty::Index);
-        builder.get().continue_if(&mut open, any.val);
+        let carried = |values: [Self; N]| {
+            let mask = pending(values);
+            let all = values.iter().chain([&mask]).map(|value| value.val);
+            (Vec::from_iter(all), mask.cast(Cast::AnyLane, Ty::Index).val)
+        };
+        let (initial, any) = carried(values);
+        let open = builder.get().open_if(any, &initial, false);
+        let (current, mask): ([Self; N], _) =
+            (wrap(&open.current), Self::new(builder, open.current[N]));
         let stepped = step(current);
-        let next: [_; N] = std::array::from_fn(|i| pending.select(stepped[i], current[i]).val);
-        wrap(&builder.get().close_while(open, &next))
+        let (next, any) = carried(std::array::from_fn(|i| mask.select(stepped[i], current[i])));
+        wrap(&builder.get().close_repeating(open, &next, any))
     }
 }
 

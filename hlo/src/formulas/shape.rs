@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use crate::ops::{
-    Broadcast, DynamicSlice, DynamicUpdateSlice, Materialize, Pad, Padding, Reshape, Reverse,
-    Slice, Transpose,
+    Broadcast, DynamicSlice, DynamicUpdateSlice, Pad, Padding, Reshape, Reverse, Slice, Transpose,
 };
 use crate::{Axes, Dims, Error, Operand, Tensor};
 
@@ -105,10 +104,6 @@ impl<'b> Tensor<'b> {
 
     pub fn dynamic_update_slice(self, update: Self, starts: &[Self]) -> Self {
         self.builder.add(DynamicUpdateSlice, &[&[self, update], starts].concat())
-    }
-
-    pub fn materialize(self) -> Self {
-        self.builder.add(Materialize, &[self])
     }
 
     fn no_such_axis(self, axis: usize) -> Self {

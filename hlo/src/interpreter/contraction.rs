@@ -5,7 +5,7 @@ use std::ops::{Add, Mul};
 
 use super::movement::{self, Offsets, offsets};
 use super::reduction::round_sum;
-use crate::ops::{Contract, Convolution, Dot, Mix, Padding, pick};
+use crate::ops::{Convolution, Dot, Padding, pick};
 use crate::{Dims, ElementType, Kind, Literal, Result, Type};
 
 /// A trip count, and how far each trip steps in the left and in the right operand.
@@ -23,41 +23,6 @@ pub(super) fn dot(op: &Dot, lhs: &Literal, rhs: &Literal, ty: &Type) -> Literal 
     );
     let inner: Vec<_> = op.lhs_contracting.iter().zip(&op.rhs_contracting).map(shared).collect();
     sum_products([lhs, rhs], &outer, &inner, ty)
-}
-
-pub(super) fn contract(op: &Contract, lhs: &Literal, rhs: &Literal, ty: &Type) -> Result<Literal> {
-    let mut loops: Vec<_> =
-        op.loop_sizes(lhs.ty(), rhs.ty())?.iter().map(|&size| Loop(size, 0, 0)).collect();
-    op.lhs.iter().zip(lhs.ty().strides()).for_each(|(&index, stride)| loops[index].1 = stride);
-    op.rhs.iter().zip(rhs.ty().strides()).for_each(|(&index, stride)| loops[index].2 = stride);
-    Ok(sum_products([lhs, rhs], &loops[..op.rank], &loops[op.rank..], ty))
-}
-
-pub(super) fn mix(op: &Mix, x: &Literal, ty: &Type) -> Literal {
-    let &[a, b, batch, rows, columns, features] = &x.ty().dims[..] else {
-        unreachable!("the op is verified")
-    };
-    let ([i, j], tiles) = (op.tile(), batch * rows * columns * features);
-    let half = sum_products(
-        [&op.matrices[0], x],
-        &[Loop(i, a, 0), Loop(b * tiles, 0, 1)],
-        &[Loop(a, 1, b * tiles)],
-        &ty.with_dims(&[i, b, tiles]),
-    );
-    let whole = sum_products(
-        [&op.matrices[1], &half],
-        &[Loop(i, 0, b * tiles), Loop(j, b, 0), Loop(tiles, 0, 1)],
-        &[Loop(b, 1, tiles)],
-        &ty.with_dims(&[i, j, tiles]),
-    );
-    let Some([height, width]) = op.image else { return whole.reshaped(&ty.dims) };
-    let pixel = |position: usize| {
-        let (pixel, feature) = (position / features, position % features);
-        let (image, y, x) = (pixel / width / height, pixel / width % height, pixel % width);
-        let tile = (image * rows + y / i) * columns + x / j;
-        whole.bits((y % i * j + x % j) * tiles + tile * features + feature)
-    };
-    Literal::from_elements(ty.clone(), (0..ty.len()).map(pixel))
 }
 
 pub(super) fn convolution(

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 
 use super::{Interpreter, no_custom_calls};
-use crate::ops::{Barrier, pick};
-use crate::{Builder, Literal, Op, Tensor, Type};
+use crate::ops::Barrier;
+use crate::{Builder, Literal, Op, Tensor, Type, cost};
 
 /// What visiting a node costs, in the unit of [`work`].
 pub(super) const NODE_WORK: u64 = 32;
@@ -13,46 +13,20 @@ const EVALUATION_WORK: u64 = 1 << 25;
 
 /// Roughly how many operations on elements an op takes. Control flow counts only its own part.
 pub(crate) fn work(op: &Op, operands: &[&Type], results: &[&Type]) -> u64 {
-    let product =
-        |sizes: &[usize]| sizes.iter().fold(1usize, |product, &size| product.saturating_mul(size));
     let total = |types: &[&Type]| types.iter().fold(0usize, |sum, ty| sum.saturating_add(ty.len()));
-    let sizes = |window: &[crate::ops::WindowAxis]| {
-        product(&window.iter().map(|axis| axis.size).collect::<Vec<_>>())
-    };
-    let body = op.regions().iter().map(|region| region.nodes().len()).sum::<usize>().max(1);
-    let (read, written) = (total(operands), total(results));
+    let (read, written) = (total(operands) as u64, total(results) as u64);
     let elements = match op {
-        Op::Constant(_)
-        | Op::Reshape(_)
-        | Op::Materialize(_)
-        | Op::Barrier(_)
-        | Op::While(_)
-        | Op::Case(_)
-        | Op::Fusion(_) => 0,
-        Op::Reduce(_) | Op::Scan(_) | Op::Map(_) | Op::Scatter(_) => {
-            product(&[read.max(written), body])
-        }
-        Op::Sort(_) | Op::TopK(_) => product(&[read, body, read.max(2).ilog2() as usize]),
-        Op::ReduceWindow(op) => product(&[written, body, sizes(&op.window)]).max(read),
-        Op::SelectAndScatter(op) => {
-            product(&[operands[1].len(), body, sizes(&op.window)]).max(read)
-        }
-        Op::Dot(op) => {
-            product(&[written, product(&pick(&operands[0].dims, &op.lhs_contracting)).max(1)])
-        }
-        Op::Convolution(op) => {
-            let outputs = operands[1].dims[op.kernel[op.kernel.len() - 1]];
-            product(&[written, (operands[1].len() / outputs.max(1)).max(1)]).max(read)
-        }
-        Op::Contract(op) => {
-            op.loop_sizes(operands[0], operands[1]).map_or(0, |sizes| product(&sizes)).max(written)
-        }
+        Op::Constant(_) | Op::Reshape(_) | Op::Barrier(_) => 0,
+        Op::While(_) | Op::Case(_) | Op::Extension(_) => 0,
+        // The interpreter's are the textbook algorithms.
         Op::Fft(_) | Op::Cholesky(_) | Op::TriangularSolve(_) => {
-            product(&[read.max(written), results[0].dims.iter().copied().max().unwrap_or(1)])
+            let side = results[0].dims.iter().copied().max().unwrap_or(1);
+            read.max(written).saturating_mul(side as u64)
         }
-        _ => written,
+        _ if op.regions().is_empty() => cost::of_op(op, operands, results).max(written),
+        _ => cost::of_op(op, operands, results).max(read).max(written),
     };
-    (elements as u64).saturating_add(NODE_WORK)
+    elements.saturating_add(NODE_WORK)
 }
 
 /// The results of an op on constants, unless they take more than `budget` or a custom call.

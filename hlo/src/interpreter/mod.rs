@@ -18,7 +18,7 @@ use std::cell::Cell;
 pub(crate) use folding::{fold, work};
 
 use crate::ops::{CustomCall, While};
-use crate::{Error, Function, Literal, Op, Result, Type, require};
+use crate::{Builder, Error, Function, Literal, Op, Result, Type, require};
 
 /// Computes the results of a custom call from its operands.
 pub type CustomCalls<'c> = dyn Fn(&CustomCall, &[Literal]) -> Result<Vec<Literal>> + 'c;
@@ -123,7 +123,6 @@ impl Interpreter<'_> {
             Op::Pad(op) => movement::pad(&op.padding, &x[0], x[1].bits(0))?,
             Op::Concatenate(op) => movement::concatenate(op, x, types[0]),
             Op::Window(op) => movement::window(op, &x[0], types[0]),
-            Op::Materialize(_) => x[0].clone(),
             Op::DynamicSlice(op) => indexing::dynamic_slice(op, &x[0], &x[1..]),
             Op::DynamicUpdateSlice(_) => {
                 let target = operands.remove(0);
@@ -132,8 +131,6 @@ impl Interpreter<'_> {
             Op::Gather(op) => indexing::gather(op, &x[0], &x[1], types[0]),
             Op::Dot(op) => contraction::dot(op, &x[0], &x[1], types[0]),
             Op::Convolution(op) => contraction::convolution(op, &x[0], &x[1], types[0])?,
-            Op::Contract(op) => contraction::contract(op, &x[0], &x[1], types[0])?,
-            Op::Mix(op) => contraction::mix(op, &x[0], types[0]),
             Op::Fft(op) => library::fft(op, &x[0], types[0]),
             Op::Cholesky(op) => library::cholesky(op, &x[0]),
             Op::TriangularSolve(op) => library::triangular_solve(op, &x[0], &x[1]),
@@ -142,14 +139,17 @@ impl Interpreter<'_> {
             Op::Scatter(op) => return self.scatter(op, operands),
             Op::Reduce(op) => return self.reduce(op, x, types),
             Op::ReduceWindow(op) => return self.reduce_window(op, x, types),
-            Op::Scan(op) => return self.scan(op, x),
             Op::Sort(op) => return self.sort(op, x),
             Op::TopK(op) => return Ok(reduction::top_k(op, &x[0], types)),
             Op::Barrier(_) => return Ok(operands),
             Op::Check(_) if x[0].bits(0) != 0 => return Ok(Vec::new()),
             Op::Check(op) => return Err(Error::new(op.failure(&x[1..]))),
             Op::While(op) => return self.repeat(op, operands),
-            Op::Fusion(op) => return self.call(&op.body, operands),
+            Op::Extension(op) => {
+                let types: Vec<_> = x.iter().map(|operand| operand.ty().clone()).collect();
+                let meaning = Builder::try_function(&types, |builder, x| op.expand(builder, x))?;
+                return self.call(&meaning, operands);
+            }
             Op::Case(op) => {
                 let branch = (operands.remove(0).i128(0) as usize).min(op.branches.len() - 1);
                 return self.call(&op.branches[branch], operands);

@@ -7,9 +7,7 @@ use smallvec::SmallVec;
 use super::movement::{self, Buffer, index_at, offsets, offsets_along, scaled, take};
 use super::{Interpreter, scalar};
 use crate::combining::accumulator;
-use crate::ops::{
-    Binary, Map, Reduce, ReduceWindow, Scan, SelectAndScatter, Sort, TopK, other_axes,
-};
+use crate::ops::{Binary, Map, Reduce, ReduceWindow, SelectAndScatter, Sort, TopK, other_axes};
 use crate::{Dims, ElementType, Function, Literal, Op, Region, Result, Type};
 
 type Elements = SmallVec<[u128; 2]>;
@@ -144,7 +142,7 @@ impl Interpreter<'_> {
         operands: &[Literal],
         types: &[&Type],
     ) -> Option<Result<Vec<Literal>>> {
-        let is_reduction = matches!(op, Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_));
+        let is_reduction = matches!(op, Op::Reduce(_) | Op::ReduceWindow(_));
         let body =
             *op.regions().first().filter(|body| is_reduction && body.as_binary().is_none())?;
         let with = |body: Region| {
@@ -210,22 +208,6 @@ impl Interpreter<'_> {
             offsets(start, &sizes, &within)
                 .try_for_each(|offset| accumulator.add(&inputs, offset))?;
             accumulator.store(&mut results, position);
-        }
-        finish(results)
-    }
-
-    pub(super) fn scan(&self, op: &Scan, operands: &[Literal]) -> Result<Vec<Literal>> {
-        let (inputs, mut accumulator) = self.accumulator(&op.body, operands);
-        let mut results = buffers(inputs.iter().map(Literal::ty));
-        for mut line in lines(inputs[0].ty(), op.axis) {
-            if op.reverse {
-                line.reverse();
-            }
-            accumulator.restart();
-            for position in line {
-                accumulator.add(inputs, position)?;
-                accumulator.store(&mut results, position);
-            }
         }
         finish(results)
     }

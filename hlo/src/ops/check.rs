@@ -2,14 +2,14 @@
 
 use crate::{Axes, Error, Region, Result, Type, require};
 
-pub(super) fn arity<'t, const N: usize>(operands: &[&'t Type]) -> Result<[&'t Type; N]> {
+pub fn arity<'t, const N: usize>(operands: &[&'t Type]) -> Result<[&'t Type; N]> {
     operands
         .try_into()
         .map_err(|_| Error::new(format!("expected {N} operands, found {}", operands.len())))
 }
 
 /// Splits off the first `count` operands.
-pub(super) fn leading<'s, 't>(
+pub fn leading<'s, 't>(
     operands: &'s [&'t Type],
     count: usize,
 ) -> Result<(&'s [&'t Type], &'s [&'t Type])> {
@@ -18,34 +18,34 @@ pub(super) fn leading<'s, 't>(
     })
 }
 
-pub(super) fn count(what: &str, found: usize, expected: usize, clause: &str) -> Result<()> {
+pub fn count(what: &str, found: usize, expected: usize, clause: &str) -> Result<()> {
     require!(found == expected, "expected {expected} {what}, found {found} ({clause})");
     Ok(())
 }
 
-pub(super) fn axis(what: &str, axis: usize, rank: usize, clause: &str) -> Result<()> {
+pub fn axis(what: &str, axis: usize, rank: usize, clause: &str) -> Result<()> {
     require!(axis < rank, "expected {what} below the rank {rank}, found {axis} ({clause})");
     Ok(())
 }
 
-pub(super) fn in_range(what: &str, axes: &[usize], rank: usize, clause: &str) -> Result<()> {
+pub fn in_range(what: &str, axes: &[usize], rank: usize, clause: &str) -> Result<()> {
     axes.iter().try_for_each(|&found| axis(what, found, rank, clause))
 }
 
 /// Call it after [`in_range`], which bounds its time.
-pub(super) fn distinct(what: &str, axes: &[usize], clause: &str) -> Result<()> {
+pub fn distinct(what: &str, axes: &[usize], clause: &str) -> Result<()> {
     let repeats = (0..axes.len()).any(|i| axes[..i].contains(&axes[i]));
     require!(!repeats, "expected distinct {what}, found {axes:?} ({clause})");
     Ok(())
 }
 
-pub(super) fn ascending(what: &str, axes: &[usize], clause: &str) -> Result<()> {
+pub fn ascending(what: &str, axes: &[usize], clause: &str) -> Result<()> {
     let holds = axes.is_sorted_by(|a, b| a < b);
     require!(holds, "expected distinct {what} in ascending order, found {axes:?} ({clause})");
     Ok(())
 }
 
-pub(super) fn permutation(what: &str, axes: &[usize], rank: usize, clause: &str) -> Result<()> {
+pub fn permutation(what: &str, axes: &[usize], rank: usize, clause: &str) -> Result<()> {
     let holds = axes.len() == rank && (0..rank).all(|axis| axes.contains(&axis));
     require!(
         holds,
@@ -54,7 +54,7 @@ pub(super) fn permutation(what: &str, axes: &[usize], rank: usize, clause: &str)
     Ok(())
 }
 
-pub(super) fn same_type(types: &[&Type], clause: &str) -> Result<()> {
+pub fn same_type(types: &[&Type], clause: &str) -> Result<()> {
     for pair in types.windows(2) {
         let (a, b) = (pair[0], pair[1]);
         require!(a == b, "expected operands of one type, found {a} and {b} ({clause})");
@@ -62,7 +62,7 @@ pub(super) fn same_type(types: &[&Type], clause: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn same_shape(types: &[&Type], clause: &str) -> Result<()> {
+pub fn same_shape(types: &[&Type], clause: &str) -> Result<()> {
     for pair in types.windows(2) {
         let (a, b) = (pair[0], pair[1]);
         require!(a.dims == b.dims, "expected operands of one shape, found {a} and {b} ({clause})");
@@ -70,25 +70,25 @@ pub(super) fn same_shape(types: &[&Type], clause: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn same_element(a: &Type, b: &Type, clause: &str) -> Result<()> {
+pub fn same_element(a: &Type, b: &Type, clause: &str) -> Result<()> {
     let holds = a.element == b.element;
     require!(holds, "expected operands of one element type, found {a} and {b} ({clause})");
     Ok(())
 }
 
 /// Requires `found` to be one element of `tensor`.
-pub(super) fn scalar_of(what: &str, found: &Type, tensor: &Type, clause: &str) -> Result<()> {
+pub fn scalar_of(what: &str, found: &Type, tensor: &Type, clause: &str) -> Result<()> {
     let expected = Type::scalar(tensor.element);
     require!(*found == expected, "expected {what} of type {expected}, found {found} ({clause})");
     Ok(())
 }
 
-pub(super) fn scalars(tensors: &[&Type]) -> Vec<Type> {
+pub fn scalars(tensors: &[&Type]) -> Vec<Type> {
     tensors.iter().map(|ty| Type::scalar(ty.element)).collect()
 }
 
 /// Requires a region to take `parameters` and then `captures`, and to return `results`.
-pub(super) fn region(
+pub fn region(
     what: &str,
     region: &Region,
     (parameters, captures): (&[Type], &[&Type]),
@@ -114,12 +114,7 @@ pub(super) fn region(
 }
 
 /// Requires a region that combines two sets of elements of `inputs` into one.
-pub(super) fn combiner(
-    body: &Region,
-    inputs: &[&Type],
-    captures: &[&Type],
-    clause: &str,
-) -> Result<()> {
+pub fn combiner(body: &Region, inputs: &[&Type], captures: &[&Type], clause: &str) -> Result<()> {
     let elements = scalars(inputs);
     let parameters = [elements.as_slice(), &elements].concat();
     region("the body", body, (&parameters, captures), &elements, clause)

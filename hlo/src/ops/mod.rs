@@ -3,27 +3,27 @@
 //! Unless its comment says otherwise, an op means what the StableHLO specification says. A region
 //! is closed: values that it captures are the op's last operands and the region's last parameters.
 
-mod check;
+pub mod check;
 mod checking;
 mod contraction;
 mod control;
 mod elementwise;
+mod extension;
 mod indexing;
 mod library;
 mod movement;
 mod reduction;
-mod scheduled;
 
 pub use check::{inverse_permutation, other_axes, pick};
 pub use checking::*;
 pub use contraction::*;
 pub use control::*;
 pub use elementwise::*;
+pub use extension::*;
 pub use indexing::*;
 pub use library::*;
 pub use movement::*;
 pub use reduction::*;
-pub use scheduled::*;
 use smallvec::SmallVec;
 
 use crate::{ElementType, Error, Region, Result, Type};
@@ -80,23 +80,22 @@ ops! {
         Constant Iota Unary Binary Fma Compare Select Convert Bitcast
         Broadcast Reshape Transpose Reverse Concatenate DynamicSlice DynamicUpdateSlice
         Reduce Sort TopK Map While Case Fft Cholesky TriangularSolve
-        Barrier Check Scan Materialize;
+        Barrier Check Extension;
     boxed:
         Slice Pad Gather Scatter ReduceWindow SelectAndScatter Dot Convolution CustomCall
-        Window Contract Mix Fusion;
+        Window;
 }
 
 /// Lists an op's regions by `&` or by `&mut`.
 macro_rules! regions {
     ($op:expr, $iter:ident, $($borrow:tt)+) => {
         match $op {
-            Op::Reduce(Reduce { body, .. }) | Op::Scan(Scan { body, .. }) | Op::Map(Map { body, .. }) => {
+            Op::Reduce(Reduce { body, .. }) | Op::Map(Map { body, .. }) => {
                 smallvec::smallvec![body]
             }
             Op::Sort(op) => smallvec::smallvec![$($borrow)+ op.comparator],
             Op::Scatter(op) => smallvec::smallvec![$($borrow)+ op.body],
             Op::ReduceWindow(op) => smallvec::smallvec![$($borrow)+ op.body],
-            Op::Fusion(op) => smallvec::smallvec![$($borrow)+ op.body],
             Op::SelectAndScatter(op) => smallvec::smallvec![$($borrow)+ op.select, $($borrow)+ op.scatter],
             Op::While(op) => smallvec::smallvec![$($borrow)+ op.condition, $($borrow)+ op.body],
             Op::Case(op) => op.branches.$iter().collect(),
@@ -146,18 +145,18 @@ impl Op {
             Self::Cholesky(_) => "cholesky",
             Self::TriangularSolve(_) => "triangular_solve",
             Self::Window(_) => "window",
-            Self::Contract(_) => "contract",
-            Self::Mix(_) => "mix",
-            Self::Scan(_) => "scan",
-            Self::Materialize(_) => "materialize",
-            Self::Fusion(_) => "fusion",
+            Self::Extension(op) => op.name(),
         }
     }
 
     pub fn regions(&self) -> SmallVec<[&Region; 2]> {
-        regions!(self, iter, &)
+        match self {
+            Self::Extension(op) => op.region().into_iter().collect(),
+            _ => regions!(self, iter, &),
+        }
     }
 
+    /// The regions that a pass may replace, which an extension's is not.
     pub fn regions_mut(&mut self) -> SmallVec<[&mut Region; 2]> {
         regions!(self, iter_mut, &mut)
     }
@@ -166,9 +165,7 @@ impl Op {
     /// captured values, a loop's fixed operands and the arguments of branches.
     pub fn capture_count(&self) -> usize {
         let (region, own_parameters) = match self {
-            Self::Reduce(Reduce { body, .. }) | Self::Scan(Scan { body, .. }) => {
-                (body, 2 * body.results().len())
-            }
+            Self::Reduce(Reduce { body, .. }) => (body, 2 * body.results().len()),
             Self::ReduceWindow(op) => (&op.body, 2 * op.body.results().len()),
             Self::Scatter(op) => (&op.body, 2 * op.body.results().len()),
             Self::SelectAndScatter(op) => (&op.select, 2),
@@ -186,7 +183,6 @@ impl Op {
         match self {
             Self::Dot(op) => Some(&mut op.element),
             Self::Convolution(op) => Some(&mut op.element),
-            Self::Contract(op) => Some(&mut op.element),
             _ => None,
         }
     }

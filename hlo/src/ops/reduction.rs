@@ -168,7 +168,7 @@ impl Infer for TopK {
 }
 
 /// Checks n inputs, n initial values and the body's captures, and returns the inputs.
-pub(super) fn reduced_inputs<'s, 't>(
+pub fn reduced_inputs<'s, 't>(
     operands: &'s [&'t Type],
     body: &Region,
     clause: &str,
@@ -192,4 +192,35 @@ fn windowed_dims(window: &[WindowAxis], x: &Type) -> Result<Dims> {
         "expected positive window dimensions, found 0 (C5)"
     );
     window.iter().zip(&x.dims).map(|(axis, &size)| axis.checked_placements(size)).collect()
+}
+
+/// Every placement of a sliding window, as a view. For an operand of rank r the result has r axes
+/// of placements and then r axes within the window:
+/// `result[p.., w..] = operand[p * strides + w * dilations]`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Window {
+    pub sizes: Dims,
+    pub strides: Dims,
+    pub dilations: Dims,
+}
+
+impl Infer for Window {
+    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+        let [x] = check::arity(operands)?;
+        for list in [&self.sizes, &self.strides, &self.dilations] {
+            check::count(
+                "sizes, strides and dilations",
+                list.len(),
+                x.rank(),
+                "one for each axis",
+            )?;
+        }
+        let placements = |axis: usize| {
+            let window = WindowAxis::new(self.sizes[axis], self.strides[axis]);
+            WindowAxis { dilation: self.dilations[axis], ..window }.checked_placements(x.dims[axis])
+        };
+        let mut dims = (0..x.rank()).map(placements).collect::<Result<Dims>>()?;
+        dims.extend_from_slice(&self.sizes);
+        Ok([x.with_dims(&dims)].into())
+    }
 }

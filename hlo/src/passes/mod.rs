@@ -5,6 +5,6 @@ mod simplify;
 mod unchecked;
 
 pub use legalize::{keep_legal, legalize};
-pub use simplify::{Options, simplify};
-pub(crate) use simplify::{integer_bounds, rewrite};
+pub(crate) use simplify::rewrite;
+pub use simplify::{Options, integer_bounds, simplify};
 pub use unchecked::without_checks;

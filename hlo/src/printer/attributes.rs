@@ -102,12 +102,7 @@ pub(super) fn attributes(op: &Op, operand_ranks: &[usize]) -> Vec<(&'static str,
             ("sizes", array(&op.sizes)),
             ("strides", array(&op.strides)),
         ],
-        Op::Contract(op) => vec![("lhs_loops", array(&op.lhs)), ("rhs_loops", array(&op.rhs))],
-        Op::Mix(op) => vec![("tile", array(op.tile()))],
-        Op::Scan(op) => vec![("dimension", integer(op.axis)), ("reverse", op.reverse.to_string())],
-        Op::Fusion(op) => {
-            vec![("kind", quoted(format!("{:?}", op.kind).to_lowercase().as_bytes()))]
-        }
+        Op::Extension(op) => op.attributes(),
         _ => Vec::new(),
     }
 }

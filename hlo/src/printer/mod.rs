@@ -1,7 +1,7 @@
 //! Prints a function as a StableHLO module.
 //!
-//! Ops with a simple, stable pretty form use it, and the rest use MLIR's generic form. Scheduled
-//! ops are printed in the `hlolift` dialect. Captured values are named where they were defined,
+//! Ops with a simple, stable pretty form use it, and the rest use MLIR's generic form. Ops that
+//! StableHLO lacks are printed in the `hlolift` dialect. Captured values are named where they were defined,
 //! so regions read as they do in the source.
 
 mod attributes;
@@ -358,13 +358,7 @@ impl Printer<'_, '_> {
     fn generic(&mut self, op: &Op, operands: &[Named], results: &[Named]) -> fmt::Result {
         let dialect = match op {
             Op::Unary(Unary::Erf) | Op::TopK(_) => "chlo",
-            Op::Window(_)
-            | Op::Contract(_)
-            | Op::Mix(_)
-            | Op::Binary(Binary::MultiplyHigh)
-            | Op::Scan(_)
-            | Op::Materialize(_)
-            | Op::Fusion(_) => "hlolift",
+            Op::Window(_) | Op::Binary(Binary::MultiplyHigh) | Op::Extension(_) => "hlolift",
             // StableHLO has no bitcast between real and complex types, the only one that gets here.
             Op::Bitcast(_) => "hlolift",
             _ => "stablehlo",

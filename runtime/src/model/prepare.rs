@@ -11,9 +11,9 @@ use super::{Parameter, checked};
 use crate::abi::ALIGNMENT;
 use crate::memory::{Buffer, check_memory, guard};
 use crate::routine::Routine;
-use crate::{Input, Library, Pool, Stage, Tensor};
+use crate::{Input, Library, Part, Pool, Tensor};
 
-impl Stage {
+impl Part {
     /// Runs a stage whose inputs are all weights.
     pub fn prepare(
         self,

@@ -9,8 +9,8 @@ use std::sync::Arc;
 use hlo::{Error, Result};
 
 use super::Description;
-use super::interface::Services;
 use crate::abi::Kernel;
+use crate::abi::Services;
 use crate::library::Resolved;
 use crate::{Library, LibraryCall, Pool};
 

@@ -17,7 +17,7 @@ use super::{Check, Description};
 use crate::files::source::{copy_of_code, fetched};
 use crate::memory::{self, Buffer, path_of};
 use crate::process::in_default_float_mode;
-use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Pool, Program, Stage};
+use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Part, Pool, Program};
 use crate::{Tensor, read_file};
 
 /// A compiled model in a `.so` or `.dylib`. The [crate]'s description has an example.
@@ -112,7 +112,7 @@ impl SharedObject {
             donations,
         };
         let main =
-            Stage { executable, inputs: (0..parameters.len()).map(Input::Parameter).collect() };
+            Part { executable, inputs: (0..parameters.len()).map(Input::Parameter).collect() };
         Model::load(Program { prepare: None, main }, parameters, library, Pool::shared(threads)?)
     }
 

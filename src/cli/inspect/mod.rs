@@ -8,7 +8,6 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use codegen::Planned;
 use frontend::Entry;
 use frontend::source::Module;
 use hlo::counting::Counted;
@@ -20,6 +19,7 @@ use super::arguments::{Files, Settings};
 use super::shared;
 use crate::document::Document;
 use crate::model::examining::Specialized;
+use crate::pipeline::Planned;
 use crate::{Error, Model, Result};
 
 #[derive(clap::Args)]
@@ -106,8 +106,11 @@ impl Inspect {
             outputs.map(|(number, ty)| Port::output(number, name(number), &ty)).collect();
         let (planned, mut work) = (model.plan()?, Work::default());
         count(&model.each_call()?, 1, &mut work);
-        let prepared =
-            planned.prepare.iter().flat_map(|part| part.function.types(part.function.results()));
+        let prepared = planned
+            .parts
+            .iter()
+            .filter(|part| part.prepares)
+            .flat_map(|part| part.function.types(part.function.results()));
         report.compiled = Some(Compiled {
             work,
             weight_bytes: weight_bytes(&model),

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use codegen::{Options, Signature, Stage};
 use hlo::ElementType::{F32, I32, I64, U8};
 use hlo::ops::While;
 use hlo::{Builder, Function, Literal, Tensor, Type};
+use hlolift::pipeline::{self, Signature};
+use hlolift::{Options, Stage};
 use runtime::{Library, Model, Parameter, Pool};
 
 use super::{agrees, last_is_fixed, of_two};
@@ -95,7 +96,7 @@ fn checks_leave_loops_their_rewrites() {
     });
     agrees(&function);
     let text = |stage| {
-        codegen::dump(&function, &Signature::default(), &Options::default(), stage).unwrap()
+        pipeline::dump(&function, &Signature::default(), &Options::default(), stage).unwrap()
     };
     let simplified = text(Stage::Simplified);
     assert_eq!(simplified.matches("stablehlo.while").count(), 1);
@@ -111,7 +112,7 @@ fn a_check_on_weights_fails_when_they_are_bound() {
         x + w
     });
     let bind = |offset: i128| {
-        let program = codegen::compile(&function, &last_is_fixed(&function), &Options::default());
+        let program = pipeline::compile(&function, &last_is_fixed(&function), &Options::default());
         let program = program.unwrap();
         assert!(program.main.executable.checks.is_empty());
         let weight = Literal::from_i128s(ty.clone(), offset..offset + 40);
@@ -130,7 +131,7 @@ fn a_failed_check_leaves_variables_alone() {
         total
     });
     let signature = Signature { fixed: Vec::new(), donations: vec![(1, 0)] };
-    let program = codegen::compile(&function, &signature, &Options::default()).unwrap();
+    let program = pipeline::compile(&function, &signature, &Options::default()).unwrap();
     let all = |value: f64| runtime::Tensor::from(Literal::from_f64s(ty.clone(), [value; 100]));
     let parameters =
         vec![Parameter::Argument(ty.clone()), Parameter::Variable("total".into(), all(0.0))];

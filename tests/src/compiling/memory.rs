@@ -1,9 +1,10 @@
 //! How much a compiled program stores, and how often it compiles a kernel.
 
-use codegen::{Options, Signature, Stage};
 use hlo::ElementType::{F32, I8, I32};
 use hlo::ops::{Barrier, While};
 use hlo::{Builder, Function, Tensor, Type};
+use hlolift::pipeline::{self, Signature};
+use hlolift::{Options, Stage};
 use runtime::Program;
 
 use super::{agrees, last_is_fixed};
@@ -22,7 +23,7 @@ trials_of!(
 );
 
 fn compile(function: &Function, signature: &Signature) -> Program {
-    codegen::compile(function, signature, &Options::default()).unwrap()
+    pipeline::compile(function, signature, &Options::default()).unwrap()
 }
 
 /// Runs `step` on two tensors for the counts 0 to 8.
@@ -60,7 +61,7 @@ fn donated_update_in_place() {
         Builder::function(&types, |_, x| vec![x[0].dynamic_update_slice(x[1], &[x[2], x[2]])])
             .unwrap();
     let calls = |donations| {
-        let text = codegen::dump(
+        let text = pipeline::dump(
             &function,
             &Signature { fixed: Vec::new(), donations },
             &Options::default(),
@@ -86,7 +87,7 @@ fn layers_share_memory_and_code() {
         });
         let (function, signature) = (function.unwrap(), Signature::default());
         let kernels =
-            codegen::dump(&function, &signature, &Options::default(), Stage::Kernels).unwrap();
+            pipeline::dump(&function, &signature, &Options::default(), Stage::Kernels).unwrap();
         (
             kernels.matches("; Kernel").count(),
             compile(&function, &signature).main.executable.arena_bytes,
@@ -145,7 +146,8 @@ fn a_frame_is_one_task() {
         let padding = [hlo::ops::Padding::edges(edge, edge); 2];
         let function = Builder::function(&[ty], |_, x| vec![x[0].matmul(x[0]).pad(0, &padding)]);
         let (signature, options) = (Signature::default(), Options::default());
-        let text = codegen::dump(&function.unwrap(), &signature, &options, Stage::Kernels).unwrap();
+        let text =
+            pipeline::dump(&function.unwrap(), &signature, &options, Stage::Kernels).unwrap();
         text.rsplit("tasks: ").next().unwrap().split(',').next().unwrap().parse().unwrap()
     };
     assert_eq!(tasks(1), tasks(0) + 1);

@@ -7,11 +7,12 @@ mod products;
 mod schedules;
 mod sums;
 
-use codegen::Signature;
 use hlo::{Builder, Function, Literal, Type};
+use hlolift::pipeline::{self, Signature};
 use libtest_mimic::Trial;
 use runtime::{Guard, Parameter, Tensor, with_guard_pages};
 
+use crate::compiled::changed;
 use crate::compiled::{Random, interpret, load, targets};
 
 pub fn trials() -> Vec<Trial> {
@@ -64,12 +65,12 @@ fn agrees_on(function: &Function, inputs: &[Literal]) {
     // Where there is AMX, the native code leaves these instructions few products.
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512bf16") {
-        let options = codegen::Options { cpu: codegen::Cpu::V4Bf16, ..Default::default() };
+        let options = changed!(hlolift::Options::default(); cpu: hlolift::Cpu::V4Bf16);
         targets.push(("x86-64-v4-bf16", options));
     }
     for ((name, options), threads) in targets.into_iter().zip([5, 2, 1, 3, 2]) {
         for signature in [Signature::default(), last_is_fixed(function)] {
-            let program = codegen::compile(function, &signature, &options).unwrap();
+            let program = pipeline::compile(function, &signature, &options).unwrap();
             let results: Vec<_> = with_guard_pages(Guard::End, || {
                 let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
                 for (position, input) in inputs.iter().enumerate() {

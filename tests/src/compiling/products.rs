@@ -1,12 +1,14 @@
 //! Products and convolutions at sizes that reach their blocks, panels, remainders and tasks.
 
-use codegen::Options;
 use hlo::ElementType::{self, *};
 use hlo::ops::{Convolution, Dot, Padding, WindowAxis};
 use hlo::{Function, Literal, Tensor, Type};
+use hlolift::Options;
+use hlolift::pipeline;
 use runtime::Parameter;
 
 use super::{agrees, agrees_on, last_is_fixed, of_two, small_integers, with_ties};
+use crate::compiled::changed;
 use crate::compiled::{Random, interpret, load, run, trials_of};
 
 trials_of!(
@@ -232,7 +234,7 @@ fn long_attention() {
         })
     };
     let (function, inputs) = (attend(1103), small_integers(&attend(1103)));
-    let program = codegen::compile(&function, &Default::default(), &Default::default()).unwrap();
+    let program = pipeline::compile(&function, &Default::default(), &Default::default()).unwrap();
     assert!(program.main.executable.arena_bytes < 12 << 20);
     let parameters = inputs.iter().map(|input| Parameter::Argument(input.ty().clone())).collect();
     let mut instance = load(program, parameters, 2).instance().unwrap();
@@ -263,7 +265,7 @@ fn many_heads() {
         let sums = weights.sum(&[3]).broadcast(&q.dims(), &[0, 1, 2]);
         (weights.matmul(k) / sums).transpose(&[2, 0, 1, 3])
     });
-    let program = codegen::compile(&function, &Default::default(), &Default::default()).unwrap();
+    let program = pipeline::compile(&function, &Default::default(), &Default::default()).unwrap();
     assert!(program.main.executable.arena_bytes < 3 << 20);
     agrees(&function);
 }
@@ -281,7 +283,7 @@ fn masks_and_biases_in_chunks() {
         let biases = Literal::from_f64s(scores.ty(), (0..LEN * LEN).map(bias));
         row.ge(column).select(scores + x.builder.constant(biases), 0.0).matmul(v)
     });
-    let program = codegen::compile(&function, &Default::default(), &Default::default()).unwrap();
+    let program = pipeline::compile(&function, &Default::default(), &Default::default()).unwrap();
     assert!(program.main.executable.arena_bytes < 4 << 20);
     let row = |i: usize| (0..=i).map(|j| (x[i] * x[j] + bias(i * LEN + j)) * v[j]).sum::<f64>();
     assert!(run(&function, &Default::default(), &inputs)[0].f64s().eq((0..LEN).map(row)));
@@ -290,8 +292,8 @@ fn masks_and_biases_in_chunks() {
 /// The side of the tiles that a convolution's results are made in.
 fn winograd_tile(function: &Function, options: &Options) -> Option<char> {
     // With VNNI, bytes are multiplied directly.
-    let options = Options { cpu: codegen::Cpu::Portable, ..options.clone() };
-    let fused = codegen::dump(function, &last_is_fixed(function), &options, codegen::Stage::Fused);
+    let options = changed!(options.clone(); cpu: hlolift::Cpu::Portable);
+    let fused = pipeline::dump(function, &last_is_fixed(function), &options, hlolift::Stage::Fused);
     fused.unwrap().rsplit_once("tile = array<i64: ")?.1.split('>').next()?.chars().last()
 }
 
@@ -303,8 +305,8 @@ fn winograd_floats() {
         (&[1, 151, 99], &[3, 99, 101], [None, Some('4')]),
         (&[6, 20, 19, 33], &[3, 3, 33, 35], [None, Some('4')]),
     ];
-    let fast = Options { fast_math: true, ..Options::default() };
-    let exact = Options { exact_contractions: true, ..fast.clone() };
+    let fast = changed!(Options::default(); fast_math: true);
+    let exact = changed!(fast.clone(); exact_contractions: true);
     for (image, kernel, tiles) in shapes {
         let function = of_two([Type::new(F32, image), Type::new(F32, kernel)], |x, w| {
             // No weight is zero, which would rule the form out.
@@ -326,7 +328,7 @@ fn winograd_integers() {
         let types =
             [Type::new(element, &[1, 13, 11, features]), Type::new(element, &[3, 3, features, 59])];
         let function = of_two(types.clone(), |x, w| same_size(x, w, I32));
-        let exact = Options { exact_contractions: true, ..Options::default() };
+        let exact = changed!(Options::default(); exact_contractions: true);
         assert!(winograd_tile(&function, &exact).is_some());
         agrees_on(
             &function,

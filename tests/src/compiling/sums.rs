@@ -1,13 +1,15 @@
 //! Long sums stay accurate, and restructured products keep what a direct sum guarantees.
 
-use codegen::{Options, Stage};
 use hlo::ElementType::{self, BF16, F32, I8};
 use hlo::ops::{Binary, Padding, Reduce, ReduceWindow, WindowAxis};
 use hlo::{Builder, Function, Literal, Region, Tensor, Type};
+use hlolift::pipeline;
+use hlolift::{Options, Stage};
 use runtime::Parameter;
 
 use super::products::same_size;
 use super::{last_is_fixed, of_two};
+use crate::compiled::changed;
 use crate::compiled::{Random, interpret, load, run, targets, trials_of};
 
 trials_of!(
@@ -184,10 +186,10 @@ impl Layer {
         });
         let signature = last_is_fixed(&function);
         [false, true].map(|exact_contractions| {
-            let options = Options { exact_contractions, ..Options::default() };
-            let laid_out = codegen::dump(&function, &signature, &options, Stage::LaidOut).unwrap();
+            let options = changed!(Options::default(); exact_contractions: exact_contractions);
+            let laid_out = pipeline::dump(&function, &signature, &options, Stage::LaidOut).unwrap();
             assert_eq!(laid_out.contains("hlolift.mix"), !exact_contractions);
-            let program = codegen::compile(&function, &signature, &options).unwrap();
+            let program = pipeline::compile(&function, &signature, &options).unwrap();
             let parameters = vec![
                 Parameter::Argument(types[0].clone()),
                 Parameter::Weight(kernel.clone().into()),

@@ -1,8 +1,9 @@
 //! The properties that every program must have.
 
-use codegen::{Cpu, Signature};
 use hlo::passes::{self, legalize, simplify};
 use hlo::{Function, Literal, Op, interpret};
+use hlolift::Cpu;
+use hlolift::pipeline::{self, Signature};
 use runtime::{Guard, Library, Model, Parameter, Pool, Tensor, with_guard_pages};
 
 use super::compare::{Tolerance, compare};
@@ -103,14 +104,13 @@ pub fn printed(case: &Case) -> Result<(), String> {
 /// number of threads. The seed chooses the options, the weights and the donated arguments.
 pub fn compiled(case: &Case) -> Result<(), String> {
     let source = Source::new(!case.seed);
-    let options = codegen::Options {
+    let options = changed!(hlolift::Options::default();
         cpu: if cfg!(target_arch = "x86_64") && source.percent(15) { Cpu::V2 } else { Cpu::Native },
         wide_vectors: source.percent(75),
         fold_constants: source.percent(75),
         // Restructured sums are rounded differently, and these must be exact.
         exact_contractions: true,
-        ..codegen::Options::default()
-    };
+    );
     let (guard, weights, donations) =
         (source.pick(&[Guard::Start, Guard::End]), source.pick(&[0, 50]), source.pick(&[0, 70]));
     let mut signature = Signature {
@@ -144,17 +144,20 @@ pub fn compiled(case: &Case) -> Result<(), String> {
                 .map_err(|error| format!("call {n} differs from the first: {error}"))
         })
     };
-    outcome().map_err(|error: String| format!("{error}\n{options:?}\n{signature:?}"))
+    let chosen = (options.cpu, options.wide_vectors, options.fold_constants);
+    outcome().map_err(|error: String| {
+        format!("{error}\ncpu, wide vectors and folding: {chosen:?}\n{signature:?}")
+    })
 }
 
 /// The results of two calls: one that must leave its arguments alone, and one that is given them.
 fn run(
     case: &Case,
     signature: &Signature,
-    options: &codegen::Options,
+    options: &hlolift::Options,
     threads: usize,
 ) -> hlo::Result<Vec<Vec<Literal>>> {
-    let program = codegen::compile(&case.function, signature, options)?;
+    let program = pipeline::compile(&case.function, signature, options)?;
     let (mut parameters, mut arguments) = (Vec::new(), Vec::new());
     for (literal, &is_weight) in case.arguments.iter().zip(&signature.fixed) {
         let tensor = Tensor::from(literal.clone()).detached()?;

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use codegen::{Options, Signature};
 use hlo::ElementType::{BF16, F32, F64, I32};
 use hlo::ops::{CustomCall, Setting};
 use hlo::{Builder, Literal, Location, Type};
+use hlolift::Options;
+use hlolift::pipeline::{self, Signature};
 use runtime::files::{Contents, read};
 use runtime::{Library, Model, Pool, Tensor};
 
@@ -53,7 +54,7 @@ fn model_of(text: &str, library: &Library) -> hlo::Result<Model> {
         b.set_location(PLACE);
         vec![b.add(custom_call(text, vec![ty.clone()]), &[x[0] + 1.0]) * 2.0]
     })?;
-    let program = codegen::compile(&function, &Signature::default(), &Options::default())?;
+    let program = pipeline::compile(&function, &Signature::default(), &Options::default())?;
     Model::load(program, arguments(&function), library, Pool::shared(Some(1))?)
 }
 

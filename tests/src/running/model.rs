@@ -7,10 +7,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::thread;
 
-use codegen::{Options, Signature};
 use hlo::ElementType::F32;
 use hlo::{Builder, Function, Literal, Type};
+use hlolift::Options;
 use hlolift::cli::Allocator;
+use hlolift::pipeline::{self, Signature};
 use runtime::files::{self, Contents};
 use runtime::{Library, Model, Parameter, Pool, Tensor};
 
@@ -58,7 +59,7 @@ fn increment() -> Function {
 fn donating() -> Model {
     let signature = Signature { donations: vec![(0, 0)], ..Signature::default() };
     load(
-        codegen::compile(&increment(), &signature, &Options::default()).unwrap(),
+        pipeline::compile(&increment(), &signature, &Options::default()).unwrap(),
         arguments(&increment()),
         1,
     )
@@ -81,7 +82,7 @@ fn layers() -> (Function, [Tensor; 2]) {
 
 fn with_weight(function: &Function, x: &Tensor, weight: Tensor, threads: usize) -> Model {
     let signature = Signature { fixed: vec![false, true], ..Signature::default() };
-    let program = codegen::compile(function, &signature, &Options::default()).unwrap();
+    let program = pipeline::compile(function, &signature, &Options::default()).unwrap();
     load(program, vec![Parameter::Argument(x.ty().clone()), Parameter::Weight(weight)], threads)
 }
 
@@ -169,7 +170,7 @@ fn threads_share_one_model() {
 fn code_is_freed_with_the_last_instance() {
     const MODELS: usize = 200;
     let program =
-        codegen::compile(&increment(), &Signature::default(), &Options::default()).unwrap();
+        pipeline::compile(&increment(), &Signature::default(), &Options::default()).unwrap();
     let code = Arc::downgrade(&program.main.executable.code);
     let mut instance = load(program, arguments(&increment()), 1).instance().unwrap();
     assert_eq!(instance.call(&[filled(1.0)]).unwrap(), [filled(2.0)]);
@@ -213,7 +214,7 @@ fn a_plan_beyond_memory_is_refused() {
     })
     .unwrap();
     let pool = Pool::shared(Some(1)).unwrap();
-    let program = codegen::compile(&function, &Signature::default(), &Options::default());
+    let program = pipeline::compile(&function, &Signature::default(), &Options::default());
     let model = program
         .and_then(|program| Model::load(program, arguments(&function), &Library::default(), pool));
     assert_refused(model, "memory");

@@ -1,9 +1,10 @@
 //! Library calls that are large enough for threads to share.
 
-use codegen::{Options, Signature};
 use hlo::ElementType::{C64, C128, F32, F64};
 use hlo::ops::{Cholesky, Fft, FftKind, Transposition, TriangularSolve};
 use hlo::{Builder, Function, Literal, Type};
+use hlolift::Options;
+use hlolift::pipeline::{self, Signature};
 use num_complex::Complex64;
 use runtime::Tensor;
 
@@ -30,7 +31,7 @@ fn check(function: &Function) {
     let types = function.types(function.parameters());
     let inputs: Vec<_> = types.into_iter().map(|ty| drawn(ty, &mut random)).collect();
     let [alone, shared] = [1, 3].map(|threads| {
-        let program = codegen::compile(function, &Signature::default(), &Options::default());
+        let program = pipeline::compile(function, &Signature::default(), &Options::default());
         let model = load(program.unwrap(), arguments(function), threads);
         let inputs: Vec<_> = inputs.iter().cloned().map(Tensor::from).collect();
         Literal::from(&model.instance().unwrap().call(&inputs).unwrap()[0])

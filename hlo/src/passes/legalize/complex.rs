@@ -100,7 +100,7 @@ impl Stage for Complex {
                     .add_on_parts(builder, sort_on_parts(op, x)?.into(), x, types)
                     .map(Some);
             }
-            Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_) | Op::Scatter(_)
+            Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scatter(_)
                 if types.len() == 1 && is_sum(op.regions()[0]) =>
             {
                 let mut op = op.clone();
@@ -134,7 +134,7 @@ impl Stage for Complex {
             Op::Convert(to) if to.0.is_complex() => whole(converted(x[0], to.0.real())),
             Op::Convert(to) => parts(x[0]).re.convert(to.0),
             Op::Bitcast(_) => bitcast(x[0], &types[0]),
-            Op::Dot(_) | Op::Convolution(_) | Op::Contract(_) => contraction(op, x, &types[0]),
+            Op::Dot(_) | Op::Convolution(_) => contraction(op, x, &types[0]),
             _ => on_each_part(op),
         };
         Ok(Some(vec![result]))

@@ -64,7 +64,7 @@ impl Stage for Empty {
                 vec![builder.concatenate(&parts, op.axis)]
             }
             Op::DynamicUpdateSlice(_) => vec![x[0]],
-            Op::Dot(_) | Op::Convolution(_) | Op::Contract(_) => vec![builder.zeros(&types[0])],
+            Op::Dot(_) | Op::Convolution(_) => vec![builder.zeros(&types[0])],
             Op::Reduce(_) if x[0].is_empty() => filled(&x[count..2 * count], dims),
             Op::SelectAndScatter(_) if x[1].is_empty() => filled(&x[2..3], dims),
             Op::ReduceWindow(op) if x[0].is_empty() => {

@@ -42,14 +42,13 @@ fn fault(op: &Op, first_operand: impl Fn() -> ElementType) -> Option<Fault> {
         {
             Some(Fault::Region)
         }
-        Op::Reduce(_) | Op::ReduceWindow(_) | Op::Scan(_) => {
+        Op::Reduce(_) | Op::ReduceWindow(_) => {
             let body = op.regions()[0];
             let separate = body.as_separate_sums().map(Fault::SeparateSums);
             separate.or_else(|| body.widened().map(Fault::NarrowReduction))
         }
         Op::Dot(op) => accumulator(op.element).map(Fault::NarrowProduct),
         Op::Convolution(op) => accumulator(op.element).map(Fault::NarrowProduct),
-        Op::Contract(op) => accumulator(op.element).map(Fault::NarrowProduct),
         Op::Bitcast(to) => {
             let (from, to) = (first_operand().bits(), to.0.bits());
             (from != to && from.min(to) < 8).then_some(Fault::SubByteBitcast)

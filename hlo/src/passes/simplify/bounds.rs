@@ -63,7 +63,8 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
             let ((a, b), (c, d)) = (times(of(0), exactly(operands[0].len() / t.len())), of(1));
             (a.saturating_add(c), b.saturating_add(d))
         }
-        op if op.is_view() || matches!(op, Op::Materialize(_)) => of(0),
+        Op::Barrier(_) if operands.len() == 1 => of(0),
+        op if op.is_view() => of(0),
         _ => all,
     };
     // What may have wrapped around could be anything.

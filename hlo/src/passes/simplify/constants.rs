@@ -31,8 +31,7 @@ pub fn fold(result: Tensor<'_>) -> Option<Tensors<'_>> {
         | Op::Case(_)
         | Op::CustomCall(_)
         | Op::Barrier(_)
-        | Op::Materialize(_)
-        | Op::Fusion(_) => true,
+        | Op::Extension(_) => true,
         Op::Iota(_) | Op::Broadcast(_) | Op::Window(_) => types[0].len() > 1,
         // Legal code holds no complex constants.
         Op::Bitcast(to) => to.0.is_complex(),

@@ -6,7 +6,7 @@
 //!
 //! Rules keep NaN, infinities, signed zeros and rounding, unless [`Options::fast_math`] is set;
 //! only the rounding of a large product may change, unless [`Options::exact_contractions`] is.
-//! They never see a tensor without elements, look through no `Materialize` and into no `Fusion`,
+//! They never see a tensor without elements, look through no barrier and into no extension,
 //! and keep a legalized function legal.
 
 mod arithmetic;
@@ -115,9 +115,9 @@ fn rules(op: &Op) -> &'static [Rule] {
         Op::Gather(_) => &[move_of_uniform, single_gather, gather_of_transpose],
         Op::Scatter(_) => &[single_scatter],
         Op::Convolution(_) => {
-            &[features_last, convolution_of_transpose, narrow_operands, split_wide_sum, even_depth]
+            &[features_last, convolution_of_transpose, narrow_operands, split_wide_sum]
         }
-        Op::Dot(_) => &[narrow_operands, split_wide_sum, even_depth],
+        Op::Dot(_) => &[narrow_operands, split_wide_sum],
         Op::ReduceWindow(_) => &[window_of_transpose],
         Op::Reduce(_) => &[reduce_of_unit_axes, reduce_of_transpose],
         _ => &[],

@@ -1,10 +1,10 @@
 //! Rules for dots and convolutions. Scales leave their sums, and products of small integers,
-//! however a framework spells them, take the form that kernels multiply in pairs.
+//! however a framework spells them, become products of narrow integers.
 
 use super::bounds::{integer_bounds, shifted_axes};
 use crate::ElementType::{F32, I16, I32, I64};
-use crate::layout::strides::strides;
-use crate::ops::{Binary, Broadcast, Padding, Reduce, Reshape, Unary, other_axes, pick};
+use crate::ops::{Binary, Broadcast, Reduce, Reshape, Unary, other_axes, pick};
+use crate::strides::strides;
 use crate::{Axes, Op, Tensor};
 
 /// Smaller products gain nothing, and keep their rounding.
@@ -230,36 +230,6 @@ pub fn split_wide_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
     }
     (a.element() == I16 && product.sums_fit_i32([a & 0xff, b]))
         .then(|| (sum(a >> 8) << 8) + sum(a & 0xff))
-}
-
-/// Adds zero terms to an integer sum so that they go in pairs, or in fours if it is long.
-pub fn even_depth(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let product =
-        Product::new(t).filter(|p| t.element() == I32 && I16.includes(p.operands[0].element()))?;
-    let axes = match &product.op {
-        Op::Dot(dot) if dot.lhs_contracting.len() == 1 => {
-            [dot.lhs_contracting[0], dot.rhs_contracting[0]]
-        }
-        Op::Convolution(conv) if conv.feature_groups == 1 => {
-            [conv.input[t.rank() - 1], conv.kernel[t.rank() - 2]]
-        }
-        _ => return None,
-    };
-    let (len, others) =
-        (product.operands[0].dim(axes[0]), product.operands.map(|x| x.len() / product.depth));
-    // A copy of an operand that is read only once would cost more than the pairs save.
-    let missing = len.next_multiple_of(if len > 32 { 4 } else { 2 }) - len;
-    let applies = missing > 0
-        && len > 1
-        && (matches!(product.op, Op::Convolution(_)) || others[0].min(others[1]) >= 8);
-    applies.then(|| {
-        let padded = [0, 1].map(|side| {
-            let mut padding = vec![Padding::default(); product.operands[side].rank()];
-            padding[axes[side]].high = missing as i64;
-            product.operands[side].pad(0, &padding)
-        });
-        product.of(padded, I32)
-    })
 }
 
 /// convert((convert(x) * convert(m)) >> 32) => multiply_high(x, m), as in fixed-point scaling

@@ -66,7 +66,7 @@ impl Simplifier {
                 Op::Check(_) if operands[0].splat().is_some_and(|holds| holds.bits(0) != 0) => {
                     Ok(Vec::new())
                 }
-                Op::Fusion(_) => Ok(builder.try_add(node.op.clone(), operands)?.into_vec()),
+                Op::Extension(_) => Ok(builder.try_add(node.op.clone(), operands)?.into_vec()),
                 op if op.regions().iter().all(|region| region.as_binary().is_some()) => {
                     Ok(builder.try_add(op.clone(), operands)?.into_vec())
                 }

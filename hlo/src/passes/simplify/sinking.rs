@@ -153,12 +153,14 @@ mod tests {
     }
 
     #[test]
-    fn nothing_sinks_through_materialize() {
+    fn nothing_sinks_through_a_barrier() {
         check(
             F32,
             &[2, 3],
-            |x| x.transpose(&[1, 0]).materialize().exp().transpose(&[1, 0]),
-            "transpose materialize exponential transpose",
+            |x| {
+                x.builder.add(crate::ops::Barrier, &[x.transpose(&[1, 0])]).exp().transpose(&[1, 0])
+            },
+            "transpose optimization_barrier exponential transpose",
         );
     }
 }

@@ -6,13 +6,13 @@ mod svg;
 
 use std::collections::{BTreeSet, HashMap};
 
-use codegen::{KernelSummary, Planned};
 use hlo::counting::Counted;
-use hlo::ops::{Fusion, FusionKind};
-use hlo::{Function, Node, Op, fusion};
-use runtime::Input;
+use hlo::{Function, Node, Op};
+use plan::ops::{Fusion, FusionKind};
+use plan::{Summary, fusion};
 
 use super::report::{Port, Report, quantity};
+use crate::pipeline::Planned;
 
 /// More inputs or outputs than this share a box.
 const SEPARATE_PORTS: usize = 6;
@@ -50,14 +50,12 @@ pub fn draw(planned: &Planned, report: &Report) -> String {
     let kernels = planned.kernels.iter().zip(0..).collect();
     let (mut tracer, mut items) =
         (Tracer { kernels, boxes: 0, arrows: BTreeSet::new() }, Vec::new());
-    let port = |input: &Input| match *input {
-        Input::Parameter(position) => report.inputs.get(position).filter(|port| !port.is_weight),
-        Input::Prepared(_) => None,
-    };
-    let ports: Vec<_> = planned.main.inputs.iter().filter_map(port).collect();
+    let main = &planned.parts[planned.parts.len() - 1];
+    let port = |&input: &usize| report.inputs.get(input).filter(|port| !port.is_weight);
+    let ports: Vec<_> = main.inputs.iter().filter_map(port).collect();
     let mut boxes = tracer.ports("input", &ports, &mut items).into_iter();
-    let sources = planned.main.inputs.iter().map(|input| port(input).and_then(|_| boxes.next()));
-    let results = tracer.function(&planned.main.function, sources.collect(), &mut items);
+    let sources = main.inputs.iter().map(|input| port(input).and_then(|_| boxes.next()));
+    let results = tracer.function(&main.function, sources.collect(), &mut items);
     let outputs = tracer.ports("output", &Vec::from_iter(&report.outputs), &mut items);
     tracer
         .arrows
@@ -129,7 +127,7 @@ impl Tracer<'_> {
             Op::Constant(_) => return Vec::new(),
             Op::While(op) => {
                 let steps = Counted::new(function, op, &node.operands).map(|counted| counted.steps);
-                if op.condition.nodes().iter().any(|node| matches!(node.op, Op::Fusion(_))) {
+                if op.condition.nodes().iter().any(|node| node.op.is::<Fusion>()) {
                     frame(self, "condition of the loop".into(), &op.condition, operands.clone());
                 }
                 let title = steps.map_or("loop".into(), |steps| format!("loop of {steps} steps"));
@@ -152,7 +150,9 @@ impl Tracer<'_> {
                 return self.connect(joined, own, node);
             }
             _ if node.operands[..].try_into().is_ok_and(is_alias) => return operands,
-            Op::Fusion(fusion) if let Some(&number) = self.kernels.get(&**fusion) => {
+            op if let Some(fusion) = op.extension()
+                && let Some(&number) = self.kernels.get(fusion) =>
+            {
                 kernel(number, fusion)
             }
             Op::CustomCall(call) => {
@@ -190,7 +190,7 @@ fn kernel(number: usize, fusion: &Fusion) -> Label {
         FusionKind::Ordered => "ordered",
         FusionKind::Scalar => "scalar",
     };
-    let KernelSummary { description, operations, .. } = KernelSummary::new(number, 0, fusion);
+    let Summary { description, operations, .. } = Summary::new(fusion);
     let aside = if operations > 0 { quantity(operations, "") + " ops" } else { String::new() };
     Label { kind, title: format!("kernel {number}: {kind}"), aside, lines: vec![description] }
 }

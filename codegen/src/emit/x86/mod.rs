@@ -1,0 +1,148 @@
+//! The wide emitter: kernels as AVX2 or AVX-512 code, in one pass.
+//!
+//! Both instruction sets keep masks in vector registers, save that AVX-512 leaves a comparison that
+//! only selects in a mask register. The code follows the System V convention, calls nothing and
+//! needs no relocation.
+
+mod arithmetic;
+mod assembler;
+mod cast;
+mod division;
+mod forms;
+mod liveness;
+mod loops;
+mod matrices;
+mod memory;
+mod registers;
+mod words;
+
+use assembler::{Assembler, Operand};
+use iced_x86::{Code, Decoder, DecoderOptions, Register};
+use liveness::Liveness;
+use machine::Capabilities;
+use registers::Registers;
+
+use crate::kernel::{Binary, Block, Inst, Kernel, Statement, Ty, Val};
+
+const CALLEE_SAVED: [Register; 6] =
+    [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15, Register::RBP];
+const PAGE: i32 = 4096;
+
+pub struct MachineCode {
+    pub bytes: Vec<u8>,
+    /// Constants follow the instructions.
+    pub instruction_bytes: usize,
+}
+
+impl MachineCode {
+    pub fn disassembly(&self) -> String {
+        let decoder = Decoder::new(64, &self.bytes[..self.instruction_bytes], DecoderOptions::NONE);
+        decoder
+            .into_iter()
+            .map(|instruction| format!("{:6x}  {instruction}\n", instruction.ip()))
+            .collect()
+    }
+}
+
+struct Emitter<'e> {
+    asm: Assembler,
+    kernel: &'e Kernel,
+    capabilities: Capabilities,
+    liveness: &'e Liveness,
+    registers: Registers,
+    /// The number of the current statement, as [`Liveness`] counts.
+    position: u32,
+    division_slots: Option<[Operand; 3]>,
+}
+
+pub fn emit(kernel: &Kernel, capabilities: Capabilities) -> MachineCode {
+    let liveness = Liveness::new(kernel);
+    let registers = Registers::new(kernel, capabilities);
+    let mut emitter = Emitter {
+        asm: Assembler::new(),
+        kernel,
+        capabilities,
+        liveness: &liveness,
+        registers,
+        position: 0,
+        division_slots: None,
+    };
+    let frame_size = emitter.prologue();
+    emitter.block(&kernel.body);
+    emitter.epilogue();
+    emitter.asm.patch(frame_size, emitter.registers.frame_bytes());
+    emitter.asm.finish()
+}
+
+impl Emitter<'_> {
+    fn is_avx512(&self) -> bool {
+        self.capabilities.contains(Capabilities::AVX512)
+    }
+
+    /// The size of the register that holds a vector.
+    fn width(&self, value: Val) -> usize {
+        self.kernel.lanes * self.kernel.ty(value).bytes()
+    }
+
+    /// Makes an aligned frame, touching each of its pages. Returns where to patch in its size.
+    fn prologue(&mut self) -> usize {
+        let [rax, rsp, rbp] = [Register::RAX, Register::RSP, Register::RBP].map(Operand::Register);
+        for register in CALLEE_SAVED {
+            self.asm.emit(Code::Push_r64, &[Operand::Register(register)]);
+        }
+        self.asm.emit(Code::Mov_r64_rm64, &[rbp, rsp]);
+        self.asm.emit(Code::Mov_r64_rm64, &[rax, rsp]);
+        self.asm.emit(Code::Sub_rm64_imm32, &[rax, Operand::Word(0)]);
+        let frame_size = self.asm.here();
+        self.asm.emit(Code::And_rm64_imm32, &[rax, Operand::Word(-64)]);
+        let probe = self.asm.here();
+        self.asm.emit(Code::Test_rm64_r64, &[Operand::stack(0), rax]);
+        self.asm.emit(Code::Sub_rm64_imm32, &[rsp, Operand::Word(PAGE)]);
+        self.asm.emit(Code::Cmp_r64_rm64, &[rsp, rax]);
+        let again = self.asm.jump(Code::Ja_rel32_64);
+        self.asm.aim(again, probe);
+        self.asm.emit(Code::Mov_r64_rm64, &[rsp, rax]);
+        frame_size
+    }
+
+    fn epilogue(&mut self) {
+        self.asm.emit(Code::Mov_r64_rm64, &[Register::RSP, Register::RBP].map(Operand::Register));
+        for register in CALLEE_SAVED.into_iter().rev() {
+            self.asm.emit(Code::Pop_r64, &[Operand::Register(register)]);
+        }
+        // Without this, the SSE code that follows runs many times slower on Intel processors.
+        self.asm.emit(Code::VEX_Vzeroupper, &[]);
+        self.asm.emit(Code::Retnq, &[]);
+    }
+
+    fn block(&mut self, block: &Block) {
+        for statement in block {
+            self.position += 1;
+            match *statement {
+                Statement::Define(value)
+                    if let Inst::Binary(op @ (Binary::DivSigned | Binary::DivUnsigned), x, y) =
+                        *self.kernel.inst(value) =>
+                {
+                    self.divide(value, op, x, y)
+                }
+                Statement::Define(value) if self.kernel.ty(value) == Ty::Index => {
+                    self.define_word(value)
+                }
+                Statement::Define(value) => self.define_vector(value),
+                Statement::Store { address, storage, count, value } => {
+                    self.store(address, storage, count, value)
+                }
+                Statement::Prefetch(address) => {
+                    let memory = self.memory(address);
+                    self.asm.emit(Code::Prefetcht1_m8, &[memory]);
+                }
+                Statement::Matrix(op) => self.matrix_op(op),
+                Statement::For(ref statement) => self.for_loop(statement),
+                Statement::While(_) | Statement::Switch(_) | Statement::Call(..) => {
+                    unreachable!("only procedures have it")
+                }
+            }
+            self.end_statement();
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What a product fetches ahead of its use, where the hardware's prefetchers would not.
+
+use indices::{Point, Terms, inside_frame};
+use machine::CACHE_LINE;
+use plan::fusion::frame;
+
+use super::Product;
+use crate::kernel::Index;
+use crate::loops::Writer;
+use crate::loops::nest::{Extent, starts};
+
+impl Writer<'_> {
+    /// Fetches the lines of these buffers that a tile's tail will touch.
+    pub(super) fn fetch_tail(&mut self, buffers: &[usize], points: &[Point]) {
+        let body = self.e.function;
+        for &buffer in buffers {
+            let frame = frame(body).filter(|_| buffer == body.parameters().len());
+            let (base, bytes) = (self.e.b.argument(buffer), self.buffer_element(buffer).bytes());
+            let mut last: Option<Index> = None;
+            for point in points {
+                let position = match frame {
+                    Some(node) => inside_frame(self.e.b, body, node, point),
+                    None => Some(point.position.clone()),
+                };
+                let is_new = |position: &Index| {
+                    let distance =
+                        last.as_ref().and_then(|last| (position.clone() - last).as_constant());
+                    distance.is_none_or(|distance| {
+                        distance.unsigned_abs() as usize * bytes >= CACHE_LINE
+                    })
+                };
+                let Some(position) = position.map(|position| position.at_lane(0)).filter(is_new)
+                else {
+                    continue;
+                };
+                let address = self.e.b.address(base, &position, bytes);
+                self.e.b.prefetch(address);
+                last = Some(position);
+            }
+        }
+    }
+
+    /// The tiles of one panel take turns to fetch the lines of the next.
+    pub(super) fn fetch_next_panel(&mut self, product: &Product, tile: &[Extent], part: &[Extent]) {
+        let (Some(distance), Some(rows), Some(last)) =
+            (product.form.next_panel, product.form.rows, part.last())
+        else {
+            return;
+        };
+        let Some((base, position)) =
+            self.locate(product, 1, &[starts(tile), starts(part)].concat(), 1)
+        else {
+            return;
+        };
+        let bytes = self.e.ty(product.node.operands[1]).element.bytes();
+        let lines = (last.len * tile[tile.len() - 1].len * bytes).div_ceil(CACHE_LINE);
+        let turns = lines.min(product.op.sizes[rows] / tile[rows].len).max(1);
+        let number =
+            self.e.b.divide(&tile[rows].start, tile[rows].len as i64, 1).expect("rows are uniform");
+        let rounds = self.e.b.divide(&number, turns as i64, 1).expect("rows are uniform");
+        let turn = number.plus(&rounds, -(turns as i64));
+        for line in (0..lines).step_by(turns) {
+            let position = (position.clone() + distance as i64)
+                .plus(&(turn.clone() + line as i64), (CACHE_LINE / bytes) as i64);
+            let address = self.e.b.address(base, &position, bytes);
+            self.e.b.prefetch(address);
+        }
+    }
+}

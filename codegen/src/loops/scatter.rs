@@ -1,0 +1,62 @@
+//! Scatters, applied in the order of their indices to results that already hold the inputs.
+
+use hlo::Node;
+use hlo::ops::{Scatter, other_axes};
+use indices::{Point, window_indices};
+use plan::schedule;
+
+use super::Writer;
+use super::nest;
+use crate::kernel::{Binary, Cast, Index, Ty};
+
+impl Writer<'_> {
+    pub(super) fn scatter(&mut self, form: &schedule::Scatter, op: &Scatter, node: &Node) {
+        let count = node.results().len();
+        let (indices, updates) = (node.operands[count], &node.operands[count + 1..]);
+        let (dims, update_type) = (&self.e.ty(node.result()).dims, self.e.ty(updates[0]));
+        let sizes = op.axes.window_sizes(dims.len(), update_type);
+        let batch = other_axes(update_type.rank(), &op.axes.window);
+        self.each_tile(&form.nest, &mut |s, tile| {
+            let batch: Vec<_> = batch.iter().map(|&axis| tile[axis].start.clone()).collect();
+            let mut origin = vec![Index::zero(); dims.len()];
+            let mut is_inside = s.e.b.integer(Ty::Index, 1);
+            for (axis, start) in s.e.index_vector(&op.axes, indices, &batch) {
+                let last = (dims[axis] - sizes[axis]) as i64;
+                origin[axis] = s.e.b.clamp_value(start, 0, last);
+                // The start, or the nearest index that is just outside.
+                let after = s.e.b.with_constant(Binary::Add, start, 1);
+                let shifted = s.e.b.clamp_value(after, 0, last + 2) + -1;
+                let is_kept = s.e.b.indices_equal(&origin[axis], &shifted);
+                let is_kept = s.e.b.cast(Cast::AnyLane, is_kept, Ty::Index);
+                is_inside = s.e.b.binary(Binary::And, is_kept, is_inside);
+            }
+            let open = s.e.b.open_if(is_inside, &[], false);
+            s.nest(tile, &form.window, Vec::new(), &mut |s, window, none| {
+                for (at, lanes) in nest::vectors(window, form.across, s.lanes()) {
+                    let within = window_indices(&op.axes, dims.len(), &batch, &at);
+                    let target = Point::new(
+                        dims,
+                        within
+                            .into_iter()
+                            .zip(&origin)
+                            .map(|(index, start)| index + start)
+                            .collect(),
+                        lanes,
+                    );
+                    let old = node.results().enumerate().map(|(position, result)| {
+                        let memory = s.output(position);
+                        s.e.load(memory, s.e.ty(result).element, &target.position, lanes)
+                    });
+                    let mut arguments: Vec<_> = old.collect();
+                    arguments.extend(s.e.each(updates, &Point::new(&update_type.dims, at, lanes)));
+                    for (position, new) in s.e.region(&op.body, &arguments).into_iter().enumerate()
+                    {
+                        s.store_output(position, &target, new);
+                    }
+                }
+                none
+            });
+            s.e.b.close_loop(open, &[]);
+        });
+    }
+}

@@ -1,0 +1,75 @@
+//! Where the elements of a view lie in the tensor that will be stored.
+
+use smallvec::{SmallVec, smallvec};
+
+use crate::ops::{pick, reshape_groups};
+use crate::{Function, Op, Tensor, Value};
+
+pub type Strides = SmallVec<[i64; 6]>;
+
+/// Longer chains of views are not worth following.
+const MOST_VIEWS: usize = 16;
+
+/// For each axis, the distance in elements between neighbours, or `None` if it varies.
+pub fn strides(tensor: Tensor) -> Option<Strides> {
+    strides_in(&tensor.builder.view(), tensor.value)
+}
+
+/// As [`strides`], for a value of a finished function.
+pub fn strides_in(function: &Function, value: Value) -> Option<Strides> {
+    strides_of(function, value, MOST_VIEWS)
+}
+
+fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Strides> {
+    let ty = function.ty(value);
+    let stored = || Some(ty.strides().iter().map(|&stride| stride as i64).collect());
+    let Some(node) = function.node(value).filter(|node| node.op.is_view()) else { return stored() };
+    let (source, inner) = (
+        function.ty(node.operands[0]),
+        strides_of(function, node.operands[0], budget.checked_sub(1)?)?,
+    );
+    let scaled = |factors: &[usize]| {
+        inner
+            .iter()
+            .zip(factors)
+            .map(|(stride, &factor)| stride * factor as i64)
+            .collect::<Strides>()
+    };
+    let mut strides: Strides = smallvec![0; ty.rank()];
+    match &node.op {
+        Op::Transpose(op) => strides = pick(&inner, &op.permutation).into_iter().collect(),
+        Op::Slice(op) => strides = scaled(&op.strides),
+        Op::Window(op) => {
+            strides = scaled(&op.strides).into_iter().chain(scaled(&op.dilations)).collect()
+        }
+        Op::Reverse(op) => {
+            strides = inner.clone();
+            op.axes.iter().for_each(|&axis| strides[axis] *= -1);
+        }
+        Op::Broadcast(op) => {
+            let moving = (0..source.rank()).filter(|&axis| source.dims[axis] > 1);
+            moving.for_each(|axis| strides[op.axes[axis]] = inner[axis]);
+        }
+        Op::Reshape(_) => {
+            for (from, to) in reshape_groups(&source.dims, &ty.dims) {
+                let mut stride = joined(&inner[from.clone()], &source.dims[from])?;
+                for axis in to.rev() {
+                    strides[axis] = stride;
+                    stride *= ty.dims[axis] as i64;
+                }
+            }
+        }
+        _ => strides = inner,
+    }
+    Some(strides)
+}
+
+/// The stride of the one axis that these would make, if they are evenly spaced.
+pub fn joined(strides: &[i64], dims: &[usize]) -> Option<i64> {
+    let mut moving = strides.iter().zip(dims).rev().filter(|(_, dim)| **dim > 1);
+    let Some((&innermost, &dim)) = moving.next() else { return Some(0) };
+    moving.try_fold(innermost * dim as i64, |next, (&stride, &dim)| {
+        (stride == next).then_some(stride * dim as i64)
+    })?;
+    Some(innermost)
+}

@@ -1,0 +1,47 @@
+//! Stores a tensor in [`Panels`].
+
+use std::ops::Range;
+
+use hlo::Tensor;
+use hlo::ops::Padding;
+use machine::tuning::packing::{FAR_STEP_BYTES, PANEL_GAP_BYTES};
+
+use super::views::Stored;
+use crate::ops::Panels;
+
+/// Panels that are `side_by_side` are read together, and so must not start in one set of the cache.
+pub fn pack(
+    tensor: Tensor,
+    axis: usize,
+    width: usize,
+    terms: usize,
+    side_by_side: bool,
+) -> (Panels, Tensor) {
+    let mut panels = Panels { dims: tensor.dims(), axis, width, terms, gap: 0 };
+    let ([outer, _, steps, ..], columns) = (panels.packed_dims(), tensor.dim(axis));
+    let part = |columns: Range<usize>| {
+        let count = columns.len().div_ceil(width);
+        let mut padding = vec![Padding::default(); tensor.rank()];
+        padding[axis].high = (count * width - columns.len()) as i64;
+        let padded = tensor.slice_axis(axis, columns).pad(0, &padding);
+        padded.reshape(&[outer, count, width, steps, terms]).transpose(&[0, 1, 3, 2, 4])
+    };
+    // Only the last panel then tests where the columns end.
+    let packed = match columns / width * width {
+        whole if whole == 0 || whole == columns => part(0..columns),
+        whole => tensor.builder.concatenate(&[part(0..whole), part(whole..columns)], 1),
+    };
+    let step_bytes = width * terms * tensor.element().bytes();
+    if side_by_side && (steps * step_bytes).is_multiple_of(FAR_STEP_BYTES) {
+        panels.gap = PANEL_GAP_BYTES.div_ceil(step_bytes);
+    }
+    let mut gap = [Padding::default(); 5];
+    gap[2].high = panels.gap as i64;
+    (panels, packed.pad(0, &gap).stored())
+}
+
+/// The same tensor, as a view of its panels.
+pub fn repacked(tensor: Tensor, axis: usize, width: usize, side_by_side: bool) -> Tensor {
+    let (panels, packed) = pack(tensor, axis, width, 1, side_by_side);
+    panels.unpacked(packed)
+}

@@ -1,0 +1,43 @@
+//! A short last axis, such as the coordinates of points or the colours of pixels, wastes most of a
+//! vector. So vectors run along the long axis before it.
+
+use hlo::ops::{Broadcast, Reduce, inverse_permutation};
+use hlo::{Axes, Tensor};
+use machine::tuning::loops::{LONG_AXIS, SHORT_AXIS};
+
+use super::views::Stored;
+
+/// The last axis that moves, if it is short and the one before it is long, and that one.
+fn short_axis(dims: &[usize]) -> Option<(usize, usize)> {
+    let mut moving = (0..dims.len()).rev().filter(|&axis| dims[axis] > 1);
+    let (short, long) = (moving.next()?, moving.next()?);
+    (dims[short] <= SHORT_AXIS && dims[long] >= LONG_AXIS).then_some((short, long))
+}
+
+/// An operand that is read many times is first stored with its long axis innermost.
+pub fn broadcast<'b>(op: &Broadcast, x: Tensor<'b>) -> Tensor<'b> {
+    let is_reused = op.dims.iter().product::<usize>() >= LONG_AXIS * x.len();
+    let stays_last = |short: usize| short_axis(&op.dims).is_some_and(|own| own.0 == op.axes[short]);
+    let stored = match short_axis(&x.dims()) {
+        Some((short, long)) if is_reused && stays_last(short) => {
+            let mut order: Axes = (0..x.rank()).collect();
+            order.swap(short, long);
+            x.transpose(&order).stored().transpose(&inverse_permutation(&order))
+        }
+        _ => x,
+    };
+    x.builder.add(op.clone(), &[stored])
+}
+
+/// A reduction that keeps the short axis and takes the long one, as one that takes whole rows. Its
+/// results keep their order.
+pub fn along_rows<'b>(op: &Reduce, x: Tensor<'b>) -> Option<(Reduce, Tensor<'b>)> {
+    let (short, long) = short_axis(&x.dims()).filter(|_| op.body.as_monoid().is_some())?;
+    if op.axes.contains(&short) || !op.axes.contains(&long) {
+        return None;
+    }
+    let mut order: Axes = (0..x.rank()).collect();
+    order.sort_by_key(|axis| op.axes.contains(axis));
+    let axes = (x.rank() - op.axes.len()..x.rank()).collect();
+    Some((Reduce { axes, body: op.body.clone() }, x.transpose(&order)))
+}

@@ -1,0 +1,43 @@
+//! Moves that know what they cost: storing a tensor, and views that would be slow to read.
+
+use hlo::Tensor;
+use hlo::ops::{Barrier, Transpose, pick};
+use hlo::strides::strides;
+use machine::{CACHE_LINE, Machine};
+
+pub trait Stored {
+    /// The same tensor, which is stored in row-major order: from here on, that is what a barrier
+    /// of one operand means.
+    fn stored(self) -> Self;
+}
+
+impl Stored for Tensor<'_> {
+    fn stored(self) -> Self {
+        self.builder.add(Barrier, &[self])
+    }
+}
+
+/// Transposes, merging with a transpose before.
+pub fn transposed<'b>(tensor: Tensor<'b>, permutation: &[usize]) -> Tensor<'b> {
+    match tensor.as_op::<Transpose, 1>() {
+        Some((first, [source])) => source.transpose(&pick(&first.permutation, permutation)),
+        None => tensor.transpose(permutation),
+    }
+}
+
+/// Reshapes. A large transpose is stored first if the reshape buries its source's last axis: the
+/// users could not then follow that axis, and would fetch a cache line for each element.
+pub fn reshaped<'b>(tensor: Tensor<'b>, dims: &[usize], machine: Machine) -> Tensor<'b> {
+    let view = tensor.reshape(dims);
+    let is_scattered = tensor.as_op::<Transpose, 1>().is_some()
+        && tensor.ty().bytes() >= machine.caches.scattered_bytes()
+        && strides(view).is_none()
+        && last_step_bytes(tensor) >= CACHE_LINE;
+    if is_scattered { tensor.stored().reshape(dims) } else { view }
+}
+
+fn last_step_bytes(tensor: Tensor) -> usize {
+    let last = (0..tensor.rank()).rfind(|&axis| tensor.dim(axis) > 1);
+    let stride = last.zip(strides(tensor)).map_or(0, |(axis, strides)| strides[axis]);
+    stride.unsigned_abs() as usize * tensor.element().bytes()
+}

@@ -1,0 +1,119 @@
+//! A whole program once all is decided: its parts, their memory, and the kernels that they share.
+
+use std::fmt;
+
+use hlo::{Function, Result};
+use machine::Machine;
+use rayon::prelude::*;
+
+use crate::fusion::fuse;
+use crate::invariants::{Split, split};
+use crate::memory::{Kernels, Memory};
+use crate::ops::Fusion;
+use crate::schedule::Schedule;
+use crate::{Summary, tiling};
+
+/// How a function's parameters will be used.
+#[derive(Clone, Debug, Default)]
+pub struct Signature {
+    /// For each parameter, whether it is a weight. Those past the end are not.
+    pub fixed: Vec<bool>,
+    /// Pairs of a parameter and the result that may take over its memory.
+    pub donations: Vec<(usize, usize)>,
+}
+
+/// One of the two functions of a program, fused.
+#[derive(Clone)]
+pub struct Part {
+    /// Whether it is the work on weights alone, which runs once.
+    pub prepares: bool,
+    pub function: Function,
+    /// For each of its parameters, the position among the model's and then the prepared values.
+    pub inputs: Vec<usize>,
+    /// How many parameters the model has.
+    pub model_parameters: usize,
+    pub donations: Vec<(usize, usize)>,
+}
+
+impl Part {
+    /// The work of a laid-out function on weights alone, if there is any, and then the rest.
+    pub fn all(function: &Function, signature: &Signature, machine: Machine) -> Result<Vec<Self>> {
+        let Split { early, late } = split(function, &signature.fixed)?;
+        let mut donations = signature.donations.clone();
+        donations.retain(|&(parameter, result)| {
+            signature.fixed.get(parameter) != Some(&true)
+                && function.ty(function.parameters()[parameter])
+                    == function.ty(function.results()[result])
+        });
+        // Only the parameters that a part reads are kept, so that the runtime can let go of others.
+        let part = |prepares, part: &Function, donations: &[(usize, usize)]| {
+            let uses = part.use_counts();
+            let is_read = |&position: &usize| uses[part.parameters()[position].index()] > 0;
+            let inputs: Vec<_> = (0..part.parameters().len()).filter(is_read).collect();
+            let renumbered = |&(parameter, result): &(usize, usize)| {
+                Some((inputs.binary_search(&parameter).ok()?, result))
+            };
+            Ok(Self {
+                prepares,
+                function: fuse(&part.with_parameters(&inputs)?, machine)?,
+                donations: donations.iter().filter_map(renumbered).collect(),
+                model_parameters: function.parameters().len(),
+                inputs,
+            })
+        };
+        let prepare = (!early.nodes().is_empty()).then(|| part(true, &early, &[]));
+        prepare.into_iter().chain([part(false, &late, &donations)]).collect()
+    }
+
+    /// A function that is fused already, as the only part.
+    pub fn alone(function: Function) -> Self {
+        let count = function.parameters().len();
+        let (inputs, donations) = ((0..count).collect(), Vec::new());
+        Self { prepares: false, function, inputs, model_parameters: count, donations }
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.prepares { "prepare" } else { "main" }
+    }
+}
+
+impl fmt::Display for Part {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "// {}\n{}", self.name(), self.function)
+    }
+}
+
+pub struct Kernel {
+    pub fusion: Fusion,
+    pub schedule: Schedule,
+}
+
+pub struct Program<'f> {
+    pub parts: Vec<(&'f Part, Memory<'f>)>,
+    /// Equal fusions are one kernel. They are numbered in the order of first use.
+    pub kernels: Vec<Kernel>,
+}
+
+impl<'f> Program<'f> {
+    pub fn new(parts: &'f [Part], machine: Machine) -> Self {
+        let mut kernels = Kernels::default();
+        let mut place = |part: &'f Part| {
+            (part, Memory::new(&part.function, &part.donations, part.prepares, &mut kernels))
+        };
+        let parts = parts.iter().map(&mut place).collect();
+        let kernel = |fusion| Kernel { schedule: tiling::schedule(&fusion, machine), fusion };
+        Self { parts, kernels: kernels.fusions.into_par_iter().map(kernel).collect() }
+    }
+}
+
+impl fmt::Display for Program<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        for (part, memory) in &self.parts {
+            writeln!(out, "// {}: {} bytes of scratch memory", part.name(), memory.arena_bytes)?;
+        }
+        for (number, Kernel { fusion, schedule }) in self.kernels.iter().enumerate() {
+            write!(out, "\nkernel {number}: {}\n{schedule}", Summary::new(fusion).description)?;
+        }
+        Ok(())
+    }
+}

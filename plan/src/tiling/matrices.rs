@@ -1,0 +1,48 @@
+//! Whether a product gains by matrix registers, and the shapes that it gives them.
+
+use hlo::Node;
+use machine::tuning::products::{LEAST_MATRIX_ROWS, MATRIX_STEP_COST, MATRIX_TRANSFER_COST};
+use machine::tuning::sums::MOST_MATRIX_TERMS;
+use machine::{Capabilities, MATRIX_COLUMNS, MATRIX_SIDE};
+
+use super::Tiler;
+use super::product::summed_loops;
+use crate::ops::Contract;
+use crate::schedule::{Matrices, Multiply};
+
+impl Tiler<'_> {
+    pub(super) fn matrices(
+        &self,
+        op: &Contract,
+        node: &Node,
+        rows: usize,
+        multiply: Multiply,
+    ) -> Option<Matrices> {
+        let suits = match multiply {
+            Multiply::Bytes => true,
+            Multiply::Bfloats => op.depth() <= MOST_MATRIX_TERMS,
+            _ => false,
+        };
+        let is_packed = op.panels.as_ref().is_some_and(|panels| panels.width == MATRIX_COLUMNS);
+        if !(suits && is_packed && self.machine.has(Capabilities::MATRICES)) {
+            return None;
+        }
+        let (&length, outer) = op.summed().split_last()?;
+        let (count, terms) = (op.sizes[rows], multiply.terms());
+        let (run, row_stride) = self.even_run(op, node, rows)?;
+        let height = match run == count {
+            true => count.div_ceil(count.div_ceil(MATRIX_SIDE)),
+            false => (1..=MATRIX_SIDE).rfind(|&height| run.is_multiple_of(height))?,
+        };
+        let all = length / terms;
+        let cost = |words: usize| all / words * MATRIX_STEP_COST + all % words;
+        let words = (1..=MATRIX_SIDE.min(all)).rev().min_by_key(|&words| cost(words))?;
+        let gain = outer.iter().product::<usize>() * all.saturating_sub(cost(words));
+        (height >= LEAST_MATRIX_ROWS && gain > MATRIX_TRANSFER_COST).then(|| Matrices {
+            height,
+            words,
+            strides: [row_stride, (MATRIX_COLUMNS * terms) as i64],
+            loops: summed_loops(op, 0..all / words * words * terms, words * terms, None),
+        })
+    }
+}

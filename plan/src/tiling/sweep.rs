@@ -1,0 +1,149 @@
+//! Kernels that compute each element on its own: loop fusions, updates, concatenations and frames.
+
+use hlo::ops::Concatenate;
+use hlo::{Node, Op, Value};
+use indices::{Index, Point};
+use machine::tuning::loops::*;
+use machine::tuning::tasks::{COPY_COST, MIX_COST, ROW_PART, STORE_COST};
+
+use super::domain::Domain;
+use super::{Tiler, whole};
+use crate::fusion::{computed_results, frame};
+use crate::ops::Mix;
+use crate::schedule::{Form, Frame, Level, Piece, Sweep};
+
+impl Tiler<'_> {
+    pub(super) fn map(&mut self) -> Sweep {
+        let results = computed_results(self.body);
+        let dims = &self.body.ty(results[0]).dims;
+        let domain = self.domain(dims, &[], |probe, indices| {
+            probe.store(0..results.len(), &Point::new(dims, indices, 1));
+        });
+        self.narrow_for(domain.run_length(self.lanes));
+        self.share_if_worthwhile(
+            domain.len().saturating_mul(domain.cost + STORE_COST) / self.lanes,
+        );
+        self.sweep(&domain, self.machine.unrolling(domain.cost))
+    }
+
+    /// Covers the kept axes of a domain with tiles of `count` vectors.
+    pub(super) fn sweep(&mut self, domain: &Domain, count: usize) -> Sweep {
+        let (lanes, kept) = (self.lanes, domain.axes(false));
+        let across = domain.vector_axis(lanes);
+        // Lanes that are put together one by one are independent work enough.
+        let count = if across.is_some_and(|axis| domain.is_gathered[axis]) { 1 } else { count };
+        let crossing = across.and_then(|axis| domain.crossing_axis(axis));
+        let mut nests = Vec::new();
+        for bounds in domain.boxes(&kept) {
+            let outer = kept.iter().filter(|&&axis| Some(axis) != across && Some(axis) != crossing);
+            let mut levels: Vec<_> = outer.map(|&axis| Level::new(axis, 1)).collect();
+            let mut shared = levels.len();
+            match (across, crossing) {
+                (Some(axis), Some(crossing)) => {
+                    let run = match domain.is_mostly_contiguous(axis) {
+                        true => CONTIGUOUS_RUN,
+                        false => lanes.max(LINES_AT_ONCE),
+                    };
+                    levels.extend([
+                        Level::new(crossing, CROSSING_BLOCK),
+                        Level::new(axis, run),
+                        Level::new(crossing, 1),
+                        Level::new(axis, lanes * count.min(MOST_CROSSING_VECTORS)),
+                    ]);
+                    shared += 2;
+                }
+                (Some(axis), None) => {
+                    let len = bounds[axis].len();
+                    if levels.is_empty() {
+                        shared = 1;
+                    } else if self.tasks.is_some() && len >= 2 * ROW_PART {
+                        levels.push(Level::new(axis, ROW_PART));
+                        shared += 1;
+                    } else {
+                        // Short rows are taken several at a time, for independent work.
+                        levels[shared - 1].step = (count / len.div_ceil(lanes)).max(1);
+                    }
+                    levels.push(Level::new(axis, lanes * count));
+                }
+                _ => {}
+            }
+            nests.push(self.nest(bounds, levels, shared));
+        }
+        Sweep { dims: domain.dims.clone(), origins: domain.origins.clone(), across, nests }
+    }
+
+    /// Writes a window of the first result that has the shape `dims`, from `source` or else a constant.
+    fn window(&mut self, dims: &[usize], source: Option<Value>) -> Sweep {
+        let result = &self.body.ty(self.body.results()[0]).dims;
+        let domain = self.domain(dims, &[], |probe, indices| {
+            let point = Point::new(dims, indices.clone(), 1);
+            source.into_iter().for_each(|source| probe.read(source, &point));
+            probe.access(Index::linear(&indices, result));
+        });
+        self.sweep(&domain, self.machine.unrolling(domain.cost))
+    }
+
+    pub(super) fn update(&mut self, root: &Node) -> Form {
+        let update = self.body.ty(root.operands[1]);
+        self.share_if_worthwhile(update.len() * COPY_COST / self.lanes);
+        Form::Update(self.window(&update.dims, Some(root.operands[1])))
+    }
+
+    pub(super) fn concatenate(&mut self, op: &Concatenate, root: &Node) -> Form {
+        let (body, pieces) = (self.body, &root.operands);
+        let result = body.ty(root.result());
+        self.share_if_worthwhile(result.len() * COPY_COST / self.lanes);
+        let is_unit = |&piece: &Value| body.ty(piece).dims[op.axis..].iter().all(|&dim| dim == 1);
+        if pieces.len() <= MOST_INTERLEAVED && pieces.iter().all(is_unit) {
+            let dims = &body.ty(pieces[0]).dims;
+            let domain = self.domain(dims, &[], |probe, indices| {
+                let point = Point::new(dims, indices, 1);
+                pieces.iter().for_each(|&piece| probe.read(piece, &point));
+                pieces.iter().for_each(|_| probe.access(point.position.clone()));
+            });
+            let count = self.machine.unrolling(pieces.len() * domain.cost);
+            return Form::Interleave(self.sweep(&domain, count));
+        }
+        let mut end = 0;
+        let mut place = |&piece: &Value| {
+            let (dims, origin) = (&body.ty(piece).dims, end * result.strides()[op.axis]);
+            end += dims[op.axis];
+            Piece { origin, sweep: self.window(dims, Some(piece)) }
+        };
+        Form::Concatenate(pieces.iter().map(&mut place).collect())
+    }
+
+    pub(super) fn frame(&mut self) -> Option<Frame> {
+        let node = frame(self.body)?;
+        let Op::Pad(op) = &node.op else { unreachable!("a frame is a pad") };
+        let (inside, result) = (self.body.ty(node.operands[0]), self.body.ty(node.result()));
+        let (task, tasks) = (self.nest(Vec::new(), Vec::new(), 0), self.tasks.take());
+        let (mut dims, mut corner, mut edges) = (result.dims.clone(), 0, Vec::new());
+        for (axis, (padding, stride)) in op.padding.iter().zip(result.strides()).enumerate() {
+            let low = padding.low as usize;
+            for (start, len) in [(0, low), (low + inside.dims[axis], padding.high as usize)] {
+                dims[axis] = len;
+                if len > 0 {
+                    let sweep = self.window(&dims, None);
+                    edges.push(Piece { origin: corner + start * stride, sweep });
+                }
+            }
+            (dims[axis], corner) = (inside.dims[axis], corner + low * stride);
+        }
+        self.tasks = tasks;
+        Some(Frame { task, edges })
+    }
+
+    /// A tile is one of the transform's, for a vector of features.
+    pub(super) fn mix(&mut self, op: &Mix, node: &Node) -> Form {
+        let (source, result) = (self.body.ty(node.operands[0]), self.body.ty(node.result()));
+        self.share_if_worthwhile(MIX_COST * source.len().max(result.len()) / self.lanes);
+        let (dims, steps) = match op.image {
+            Some(_) => (&result.dims[..], op.tile()),
+            None => (&result.dims[2..], [1, 1]),
+        };
+        let steps = [1, steps[0], steps[1], self.lanes];
+        let levels = (0..4).map(|axis| Level::new(axis, steps[axis])).collect();
+        Form::Mix(self.nest(whole(dims), levels, 3))
+    }
+}

@@ -1,0 +1,152 @@
+//! From a verified function to machine code, or to any stage on the way. [`passes`] has the order.
+
+mod passes;
+mod threads;
+
+use codegen::{Contents, Hooks, Listing, Loaded, Module, ObjectFile, Target};
+use hlo::{Function, Result};
+pub use plan::Signature;
+use plan::ops::Fusion;
+use plan::{Part, Program, Summary};
+use runtime::{Library, Pool};
+use threads::on_threads;
+
+use crate::options::{Options, Stage};
+
+/// A program once all is decided.
+pub(crate) struct Planned {
+    /// The work on weights alone, if there is any, and then the rest.
+    pub parts: Vec<Part>,
+    /// By their numbers in the listings.
+    pub kernels: Vec<Fusion>,
+    pub scratch_bytes: usize,
+}
+
+/// What each kernel does, by the address of its code.
+pub(crate) type Summaries = Vec<(usize, Summary)>;
+
+fn jit_target(options: &Options) -> Result<Target> {
+    Target::for_jit(options.target.as_deref(), options.cpu, options.wide_vectors)
+}
+
+fn object_target(options: &Options) -> Result<Target> {
+    Target::for_object(options.target.as_deref(), options.cpu, options.wide_vectors)
+}
+
+fn hooks(options: &Options) -> Hooks {
+    Hooks { polls: true, profiles: options.profile }
+}
+
+/// There are summaries only for a profile.
+fn load(
+    parts: &[Part],
+    target: &Target,
+    options: &Options,
+) -> Result<(runtime::Program, Summaries)> {
+    let program = Program::new(parts, target.machine);
+    let Loaded { mut parts, addresses } = Module::new(&program, target, hooks(options)).load()?;
+    let kernels = program.kernels.iter().filter(|_| options.profile);
+    let summaries = addresses.into_iter().zip(kernels.map(|kernel| Summary::new(&kernel.fusion)));
+    let main = parts.pop().expect("there is a part");
+    Ok((runtime::Program { main, prepare: parts.pop() }, summaries.collect()))
+}
+
+pub fn compile(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+) -> Result<runtime::Program> {
+    compile_with_summaries(function, signature, options).map(|(program, _)| program)
+}
+
+pub(crate) fn compile_with_summaries(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+) -> Result<(runtime::Program, Summaries)> {
+    let target = jit_target(options)?;
+    on_threads(options, || {
+        load(&passes::parts(function, signature, options, target.machine)?, &target, options)
+    })
+}
+
+/// Compiles a function of nodes from a [`Planned`] program as it stands, with no pass.
+pub(crate) fn compile_fused(function: Function, options: &Options) -> Result<runtime::Program> {
+    let target = jit_target(options)?;
+    on_threads(options, || Ok(load(&[Part::alone(function)], &target, options)?.0))
+}
+
+pub(crate) fn compile_object(
+    function: &Function,
+    signature: &Signature,
+    contents: &Contents,
+    options: &Options,
+) -> Result<ObjectFile> {
+    let target = object_target(options)?;
+    on_threads(options, || {
+        let parts = passes::parts(function, signature, options, target.machine)?;
+        let (early, main) = parts.split_at(parts.len() - 1);
+        let program = Program::new(main, target.machine);
+        Module::new(&program, &target, Hooks::default()).object(contents, || {
+            if early.is_empty() {
+                return Ok(Vec::new());
+            }
+            // It runs here, but its layouts are the object's already.
+            let part = load(early, &target.for_preparing()?, options)?.0.main;
+            part.prepare(contents.parameters, &Library::default(), Pool::shared(options.threads)?)
+        })
+    })
+}
+
+/// The function at one of the stages from simplifying to layout.
+pub fn after(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    stage: Stage,
+) -> Result<Function> {
+    let machine = object_target(options)?.machine;
+    on_threads(options, || passes::run(function, signature, options, machine, stage))
+}
+
+pub(crate) fn planned(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+) -> Result<Planned> {
+    let machine = object_target(options)?.machine;
+    on_threads(options, || {
+        let parts = passes::parts(function, signature, options, machine)?;
+        let program = Program::new(&parts, machine);
+        let scratch_bytes = program.parts[parts.len() - 1].1.arena_bytes;
+        let kernels = program.kernels.into_iter().map(|kernel| kernel.fusion).collect();
+        Ok(Planned { kernels, scratch_bytes, parts })
+    })
+}
+
+/// The program as text, at one of the stages from simplifying on.
+pub fn dump(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    stage: Stage,
+) -> Result<String> {
+    if stage < Stage::Fused {
+        return Ok(after(function, signature, options, stage)?.to_string());
+    }
+    let target = object_target(options)?;
+    on_threads(options, || {
+        let parts = passes::parts(function, signature, options, target.machine)?;
+        if stage == Stage::Fused {
+            return Ok(Vec::from_iter(parts.iter().map(Part::to_string)).join("\n"));
+        }
+        let program = Program::new(&parts, target.machine);
+        let listing = match stage {
+            Stage::Schedule => return Ok(program.to_string()),
+            Stage::Kernels => Listing::Kernels,
+            Stage::Clif => Listing::Clif,
+            _ => Listing::Assembly,
+        };
+        Module::new(&program, &target, hooks(options)).listing(listing)
+    })
+}

@@ -1,0 +1,52 @@
+//! The order of the passes. After them, [`plan::Program`] gives each value a place and each kernel a
+//! schedule, and [`codegen::Module`] writes the code.
+
+use hlo::{Function, Result, passes};
+use machine::Machine;
+use plan::layout::{Restructuring, lay_out};
+use plan::{Part, Signature};
+
+use crate::options::{Options, Stage};
+
+/// Runs the passes up to and including the one that yields `last`.
+pub fn run(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    machine: Machine,
+    last: Stage,
+) -> Result<Function> {
+    let Options { fold_constants, fast_math, exact_contractions, .. } = *options;
+    let rules = passes::Options { fold_constants, fast_math, exact_contractions };
+    let simplified = passes::simplify(function, &rules)?;
+    if last == Stage::Simplified {
+        return Ok(simplified);
+    }
+    let legalized = passes::legalize(&simplified)?;
+    if last == Stage::Legalized {
+        return Ok(legalized);
+    }
+    let optimized = match legalized == simplified {
+        true => legalized,
+        false => passes::keep_legal(&passes::simplify(&legalized, &rules)?)?,
+    };
+    if last == Stage::Optimized {
+        return Ok(optimized);
+    }
+    let restructuring = match (exact_contractions, fast_math) {
+        (true, _) => Restructuring::Never,
+        (false, false) => Restructuring::Faithful,
+        (false, true) => Restructuring::Fastest,
+    };
+    lay_out(&optimized, &signature.fixed, machine, restructuring)
+}
+
+/// Runs them all, parts the work on weights alone from the rest, and fuses each.
+pub fn parts(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    machine: Machine,
+) -> Result<Vec<Part>> {
+    Part::all(&run(function, signature, options, machine, Stage::LaidOut)?, signature, machine)
+}
