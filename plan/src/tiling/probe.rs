@@ -30,6 +30,7 @@ pub struct Probe<'p> {
     ledger: Ledger,
     /// The terms below this number are the indices of the axes.
     rank: usize,
+    innermost: Term,
     terms: FxHashMap<Meaning, Term>,
     seen: FxHashSet<(Value, Index)>,
     /// The results of the reductions that have been made.
@@ -73,6 +74,7 @@ impl<'p> Probe<'p> {
             machine,
             ledger,
             rank: dims.len(),
+            innermost: Term(dims.iter().rposition(|&dim| dim > 1).unwrap_or(0) as u32),
             terms: FxHashMap::default(),
             seen: FxHashSet::default(),
             reduced: FxHashSet::default(),
@@ -130,7 +132,10 @@ impl<'p> Probe<'p> {
         }
         let body = self.body;
         let Some(node) = body.node(value) else { return self.access(point.position.clone()) };
-        self.cost += cost::of_element(self.machine, body, node);
+        let cost = cost::of_element(self.machine, body, node);
+        // What is the same along the innermost axis rises out of its loop.
+        let varies = point.position.terms.last().is_some_and(|term| term.0 >= self.innermost);
+        self.cost += if varies { cost } else { cost.min(1) };
         let (dims, x) = (&body.ty(value).dims, &node.operands);
         match &node.op {
             Op::Iota(op) => {

@@ -9,6 +9,7 @@ use runtime::{Guard, Library, Model, Parameter, Pool, Tensor, with_guard_pages};
 use super::compare::{Tolerance, compare};
 use super::program::Case;
 use super::source::Source;
+use crate::compiled::changed;
 
 fn text(error: hlo::Error) -> String {
     error.message
