@@ -6,7 +6,6 @@
 
 #![forbid(unsafe_code)]
 
-mod builder;
 mod combining;
 pub mod cost;
 pub mod counting;
@@ -14,26 +13,24 @@ mod error;
 mod extract;
 mod float;
 mod formulas;
-mod function;
 pub mod interpreter;
+mod ir;
 mod literal;
 mod number;
-pub mod ops;
 pub mod passes;
 mod printer;
 pub mod seed;
 pub mod strides;
-mod tensor;
 mod types;
 
-pub use builder::Builder;
 pub use error::{Error, Location, Result};
 pub use float::{FloatFormat, Specials};
 pub use formulas::Operand;
-pub use function::{Function, Node, Region, Value};
 pub use interpreter::interpret;
+pub use ir::builder::Builder;
+pub use ir::function::{Function, Node, Region, Value};
+pub use ir::ops::{self, Op};
+pub use ir::tensor::Tensor;
 pub use literal::Literal;
-pub use ops::Op;
 pub use printer::{Decomposition, Listing};
-pub use tensor::Tensor;
 pub use types::{Axes, Dims, ElementType, Kind, Type};

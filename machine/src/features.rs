@@ -69,8 +69,11 @@ features! {
     MATRICES "amx-int8" STRUCTURED_3 25 None,
 }
 
+/// There are none for another architecture.
 pub fn features(capabilities: Capabilities) -> impl Iterator<Item = &'static Feature> {
-    FEATURES.iter().filter(move |feature| capabilities.contains(feature.capability))
+    FEATURES
+        .iter()
+        .filter(move |feature| capabilities.contains(feature.capability | Capabilities::SSE))
 }
 
 /// The bits of XCR0 for the registers that the system must save.

@@ -9,9 +9,6 @@ use std::process::Command;
 
 use libtest_mimic::{Failed, Trial};
 
-/// The crates that still have cycles.
-const SKIPPED: [&str; 2] = ["hlolift-hlo", "hlolift-codegen"];
-
 pub fn trials() -> Vec<Trial> {
     vec![
         Trial::test("imports::run_one_way", run_one_way),
@@ -30,9 +27,7 @@ fn run_one_way() -> Result<(), Failed> {
     for package in workspace["packages"].as_array().unwrap() {
         let name = package["name"].as_str().unwrap();
         let source = Path::new(package["manifest_path"].as_str().unwrap()).with_file_name("src");
-        if !SKIPPED.contains(&name) {
-            found.extend(cycles(&source).iter().map(|cycle| format!("{name}: {cycle}")));
-        }
+        found.extend(cycles(&source).iter().map(|cycle| format!("{name}: {cycle}")));
     }
     if found.is_empty() { Ok(()) } else { Err(found.join("\n").into()) }
 }

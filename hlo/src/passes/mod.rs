@@ -5,6 +5,5 @@ mod simplify;
 mod unchecked;
 
 pub use legalize::{keep_legal, legalize};
-pub(crate) use simplify::rewrite;
 pub use simplify::{Options, integer_bounds, simplify};
 pub use unchecked::without_checks;

@@ -2,8 +2,11 @@
 //! vector. So vectors run along the long axis before it.
 
 use hlo::ops::{Broadcast, Reduce, inverse_permutation};
-use hlo::{Axes, Tensor};
+use hlo::strides::strides;
+use hlo::{Axes, Op, Tensor};
+use machine::tuning::fusion::MOST_OPS;
 use machine::tuning::loops::{LONG_AXIS, SHORT_AXIS};
+use rustc_hash::FxHashSet;
 
 use super::views::Stored;
 
@@ -33,11 +36,27 @@ pub fn broadcast<'b>(op: &Broadcast, x: Tensor<'b>) -> Tensor<'b> {
 /// results keep their order.
 pub fn along_rows<'b>(op: &Reduce, x: Tensor<'b>) -> Option<(Reduce, Tensor<'b>)> {
     let (short, long) = short_axis(&x.dims()).filter(|_| op.body.as_monoid().is_some())?;
-    if op.axes.contains(&short) || !op.axes.contains(&long) {
+    if op.axes.contains(&short) || !op.axes.contains(&long) || !runs_along(x, long) {
         return None;
     }
     let mut order: Axes = (0..x.rank()).collect();
     order.sort_by_key(|axis| op.axes.contains(axis));
     let axes = (x.rank() - op.axes.len()..x.rank()).collect();
     Some((Reduce { axes, body: op.body.clone() }, x.transpose(&order)))
+}
+
+/// Whether all that a kernel would read to compute `x` is contiguous or constant along an axis.
+fn runs_along(x: Tensor, axis: usize) -> bool {
+    let (mut pending, mut seen) = (vec![x], FxHashSet::default());
+    while let Some(x) = pending.pop() {
+        match x.op() {
+            _ if !seen.insert(x.value) => {}
+            _ if seen.len() > MOST_OPS => return false,
+            Some(op) if op.is_elementwise() => pending.extend(x.operands()),
+            Some(Op::Iota(_)) => {}
+            _ if strides(x).is_some_and(|strides| strides[axis].abs() <= 1) => {}
+            _ => return false,
+        }
+    }
+    true
 }

@@ -10,6 +10,7 @@ use crate::compiled::trials_of;
 trials_of!(
     short_rows,
     constant_divisors,
+    long_divisions,
     row_maxima,
     overlapped_rows,
     pairs_of_points,
@@ -45,6 +46,22 @@ fn constant_divisors() {
         &Builder::function(&[ty], |_, x| divisors.map(|d| x[0] / d).into()).unwrap(),
         &[input],
     );
+}
+
+/// These go lane by lane or in a loop of their own, within kernels of whole vectors.
+fn long_divisions() {
+    for element in [I64, U64] {
+        let ty = Type::new(element, &[37]);
+        let function = Builder::function(&[ty.clone(), ty.clone()], |_, x| {
+            vec![x[0] / x[1], x[0] % x[1], x[0] / 7, x[0].pow(x[1])]
+        });
+        let (least, greatest) = element.integer_range();
+        let inputs = [[least, greatest, 5], [-1, -1, 0]].map(|edges| {
+            let rest = with_ties(&ty).i128s().skip(edges[2] as usize).collect::<Vec<_>>();
+            Literal::from_i128s(ty.clone(), edges.into_iter().chain(rest).cycle().take(37))
+        });
+        agrees_on(&function.unwrap(), &inputs);
+    }
 }
 
 fn row_maxima() {

@@ -2,6 +2,8 @@
 //!
 //! - `lowered/` and `refused/`: the first line names a stage of `hlolift lower`. What that prints,
 //!   or its refusal, is compared with the snapshot beside the file.
+//! - `schedules/`: the first line has flags, and the second some words of the schedule that must fire.
+//!   The snapshot has each stage from layout on.
 //! - `checked/` and `recorded/`: they pass `hlolift check` on each engine.
 
 use std::fs;
@@ -27,6 +29,7 @@ pub fn trials() -> Vec<Trial> {
     add("lowered", "snapshot", |path| snapshot(path, true));
     add("lowered", "round_trip", round_trip);
     add("refused", "snapshot", |path| snapshot(path, false));
+    add("schedules", "snapshot", stages);
     for folder in ["checked", "recorded"] {
         add(folder, "interpreter", |path| check(path, &["--engine", "interpreter"]));
         add(folder, "jit", |path| check(path, &[]));
@@ -54,7 +57,27 @@ fn snapshot(path: &Path, succeeds: bool) {
     // Layouts follow the width of vectors, so the processor is pinned.
     let outcome = hlolift(folder, &["lower", &file, "--to", stage, "--cpu", "x86-64-v2"]);
     let printed = if succeeds { outcome.success() } else { outcome.refusal() };
-    insta::with_settings!({snapshot_path => folder, prepend_module_to_snapshot => false, omit_expression => true}, {
+    compare_with_snapshot(path, &printed);
+}
+
+fn stages(path: &Path) {
+    let text = fs::read_to_string(path).unwrap();
+    let [flags, words] =
+        [0, 1].map(|line| text.lines().nth(line).unwrap().trim_start_matches("// "));
+    let (folder, file) = (path.parent().unwrap(), format!("{}.mlir", stem(path)));
+    let print = |stage| {
+        let command = ["lower", &file, "--target", "x86_64-unknown-linux-gnu", "--to", stage];
+        let printed =
+            hlolift(folder, &Vec::from_iter(command.into_iter().chain(flags.split(' ')))).success();
+        assert!(stage != "schedule" || printed.contains(words), "no {words:?} in\n{printed}");
+        format!("==== {stage}\n{printed}")
+    };
+    let stages = ["laid-out", "fused", "schedule", "kernels", "clif", "asm"];
+    compare_with_snapshot(path, &stages.map(print).join("\n"));
+}
+
+fn compare_with_snapshot(path: &Path, printed: &str) {
+    insta::with_settings!({snapshot_path => path.parent().unwrap(), prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(stem(path), printed);
     });
 }

@@ -5,7 +5,7 @@
 
 use super::Stage;
 use super::complex_math::{self, Parts};
-use crate::builder::Tensors;
+use crate::ir::builder::Tensors;
 use crate::ops::{Binary, Compare, Direction, Iota, Sort, Unary};
 use crate::{Builder, Function, Literal, Op, Region, Result, Tensor, Type};
 

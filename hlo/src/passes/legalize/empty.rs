@@ -1,7 +1,7 @@
 //! Removes tensors without elements. Each becomes a constant, which has no parts.
 
 use super::Stage;
-use crate::builder::Tensors;
+use crate::ir::builder::Tensors;
 use crate::ops::{Gather, IndexAxes, Padding, ReduceWindow, Scatter};
 use crate::{Builder, Function, Literal, Op, Result, Tensor, Type};
 

@@ -20,7 +20,7 @@ mod loops;
 
 use rustc_hash::FxHashMap;
 
-use crate::builder::Tensors;
+use crate::ir::builder::Tensors;
 use crate::{Builder, Function, Op, Region, Result, Tensor, Type};
 
 pub fn legalize(function: &Function) -> Result<Function> {

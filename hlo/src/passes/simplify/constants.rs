@@ -1,7 +1,7 @@
 //! Constant folding. It never makes a program's data much larger, and spends little on each node:
 //! what is left is for the program that prepares the weights.
 
-use crate::builder::Tensors;
+use crate::ir::builder::Tensors;
 use crate::{Op, Tensor, interpreter};
 
 /// A tensor of at most this many elements is no larger as data than as a formula.

@@ -26,7 +26,7 @@ mod transposes;
 
 pub use bounds::integer_bounds;
 
-use crate::builder::Tensors;
+use crate::ir::builder::Tensors;
 use crate::{Builder, Function, Op, Result, Tensor};
 
 #[derive(Clone, Copy, Debug)]
@@ -46,7 +46,7 @@ impl Default for Options {
 }
 
 pub fn simplify(function: &Function, options: &Options) -> Result<Function> {
-    let builder = Builder::simplifying(*options);
+    let builder = simplifying(*options);
     let parameters = builder.parameters(&function.types(function.parameters()));
     let results = regions::Simplifier::new(*options).inline(
         &builder,
@@ -55,6 +55,11 @@ pub fn simplify(function: &Function, options: &Options) -> Result<Function> {
         function.results(),
     )?;
     builder.finish(&results)
+}
+
+/// A builder that applies the rules to each node as it is added.
+fn simplifying(options: Options) -> Builder {
+    Builder::rewriting(Box::new(move |results| rewrite(results, options)))
 }
 
 type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
@@ -125,7 +130,7 @@ fn rules(op: &Op) -> &'static [Rule] {
 }
 
 /// Simpler tensors for the results of a node that was just added.
-pub(crate) fn rewrite<'b>(results: &[Tensor<'b>], options: Options) -> Option<Tensors<'b>> {
+fn rewrite<'b>(results: &[Tensor<'b>], options: Options) -> Option<Tensors<'b>> {
     let first = *results.first()?;
     let rules = {
         let function = first.builder.view();

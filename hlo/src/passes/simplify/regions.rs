@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Options;
-use crate::builder::Tensors;
+use crate::ir::builder::Tensors;
 use crate::ops::{Case, While};
 use crate::{Builder, Function, Literal, Node, Op, Region, Result, Tensor, Type, Value};
 
@@ -226,7 +226,7 @@ impl Simplifier {
         if let Some(region) = self.rebuilt.get(&plan) {
             return Ok(region.clone());
         }
-        let builder = Builder::simplifying(self.options);
+        let builder = super::simplifying(self.options);
         let parameters = builder.parameters(&plan.parameters);
         let argument = |(binding, &old): (&Binding, &Value)| match binding {
             Binding::Parameter(index) => parameters[*index],

@@ -7,14 +7,16 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use crate::function::Origin;
-use crate::passes;
+use crate::ir::function::Origin;
 use crate::{
     ElementType, Error, Function, Literal, Location, Node, Op, Result, Tensor, Type, Value,
 };
 
 /// The results of one op.
 pub(crate) type Tensors<'b> = SmallVec<[Tensor<'b>; 2]>;
+
+/// Simpler tensors for the results of a node, if there are any.
+type Rewrite = dyn for<'b> Fn(&[Tensor<'b>]) -> Option<Tensors<'b>>;
 
 /// How deeply rewrites may set off others. It bounds the stack, and the work for one node.
 const MAX_REWRITE_DEPTH: u32 = 24;
@@ -28,8 +30,7 @@ pub struct Builder {
     error: RefCell<Option<Error>>,
     /// What [`Self::evaluate`] has found out.
     pub(crate) evaluated: RefCell<FxHashMap<Value, Option<Literal>>>,
-    /// If set, each new node is simplified.
-    simplification: Option<passes::Options>,
+    rewrite: Option<Box<Rewrite>>,
     rewrite_depth: Cell<u32>,
     /// What simplification put in the place of a value.
     replaced: RefCell<FxHashMap<Value, Value>>,
@@ -40,9 +41,9 @@ impl Builder {
         Self::default()
     }
 
-    /// A builder that applies the rules of [`passes::simplify`] to each node as it is added.
-    pub fn simplifying(options: passes::Options) -> Self {
-        Self { simplification: Some(options), ..Self::default() }
+    /// A builder that rewrites each node as it is added.
+    pub(crate) fn rewriting(rewrite: Box<Rewrite>) -> Self {
+        Self { rewrite: Some(rewrite), ..Self::default() }
     }
 
     /// Builds a whole function from a formula over its parameters.
@@ -148,11 +149,11 @@ impl Builder {
 
     fn simplified<'b>(&'b self, results: Tensors<'b>) -> Tensors<'b> {
         let depth = self.rewrite_depth.get();
-        let Some(options) = self.simplification.filter(|_| depth < MAX_REWRITE_DEPTH) else {
+        let Some(rewrite) = self.rewrite.as_ref().filter(|_| depth < MAX_REWRITE_DEPTH) else {
             return results;
         };
         self.rewrite_depth.set(depth + 1);
-        let simpler = passes::rewrite(&results, options);
+        let simpler = rewrite(&results);
         self.rewrite_depth.set(depth);
         let Some(simpler) = simpler else { return results };
         let pairs = results.iter().zip(&simpler).map(|(old, new)| (old.value, new.value));
