@@ -2,6 +2,7 @@
 //!
 //! Each operand is moved into its range by an offset. With `a = l - α` and `b = r - β`,
 //! `sum(l r) = sum(a b) + α sum(r) + β sum(a)`, and for weights the second term is known at load.
+//! The older `vpmaddubsw` saturates, so without VNNI bytes are widened and go in pairs.
 
 use hlo::ElementType::{I8, I32, U8};
 use hlo::passes::integer_bounds;

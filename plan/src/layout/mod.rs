@@ -3,6 +3,15 @@
 //! Every choice is written in ops: packing a matrix is a transpose that is [`views::Stored`]. So what
 //! moves invariant work out of loops and to load time needs to know nothing about packing, and the
 //! interpreter can check the result.
+//!
+//! | Source | Becomes |
+//! | --- | --- |
+//! | A dot | A [`Contract`](crate::ops::Contract), with its right operand in panels if that repays |
+//! | A convolution | The same over a window view of the padded input, or Winograd's |
+//! | A huge tensor between two products, as in attention | A loop over chunks of batches or rows |
+//! | Pooling | A reduction over a window view; a cumulative one becomes a scan |
+//! | A sort by a key of up to 32 bits | A sort of integers that hold key and position, and a gather |
+//! | A long reduction | Stages whose sizes depend on the shape alone |
 
 mod bfloats;
 mod bytes;

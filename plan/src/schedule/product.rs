@@ -3,7 +3,8 @@
 use super::{Level, Loops, Nest};
 
 /// A tile of results stays in registers through the whole sum, and the fused tail is applied to it
-/// there. Lanes run along the last axis.
+/// there. Lanes run along the last axis. The sum is not cut for the cache: panels stream from the
+/// second level fast enough.
 #[derive(Clone, Debug)]
 pub struct Product {
     pub nest: Nest,

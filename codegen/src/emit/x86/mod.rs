@@ -1,5 +1,8 @@
 //! The wide emitter: kernels as AVX2 or AVX-512 code, in one pass.
 //!
+//! It takes whole kernels, outer loops included: the IR then needs no boundary inside a kernel, and a
+//! kernel costs no Cranelift function as well.
+//!
 //! Both instruction sets keep masks in vector registers, save that AVX-512 leaves a comparison that
 //! only selects in a mask register. The code follows the System V convention, calls nothing and
 //! needs no relocation.

@@ -1,6 +1,7 @@
 //! Python's `@Composite` functions, translated to `tfr.func` text without running Python.
 //!
-//! Everything else in the file is passed over. Locations in errors are for [`crate::read::span`].
+//! The parser is ours because `ruff_python_parser` brings about 50 crates, one of which needs a C
+//! compiler. Everything else in the file is passed over. Locations in errors are for [`crate::read::span`].
 
 mod expressions;
 mod lines;
