@@ -3,8 +3,8 @@
     python bench/quantize_check.py CASES/resnet50 [--hlolift target/release/hlolift]
 
 A case is calibrated on its own input, and judged on other photographs or texts. It passes if
-the first result's mean correlation with float's is 0.95 or more, and if it comes at least 1.15
-times as fast.
+on each of them the first result has float's top class and a correlation of 0.95 or more, and if it
+comes at least 1.15 times as fast.
 """
 
 import argparse
@@ -55,9 +55,11 @@ def check(hlolift: Path, case: Path, mode: str, seconds: float, scratch: Path) -
     correlations = [np.corrcoef(*pair)[0, 1] for pair in pairs]
     line = f"{case.name}: on {len(pairs)} other inputs, mean correlation"
     line += f" {np.mean(correlations):.4f}, least {min(correlations):.4f}"
+    passes = bool(min(correlations) >= LEAST_CORRELATION)
     if held_out is photos:
-        line += f", {sum(a.argmax() == b.argmax() for a, b in pairs)} with the same top class"
-    passes = bool(np.mean(correlations) >= LEAST_CORRELATION)
+        same = [a.argmax() == b.argmax() for a, b in pairs]
+        line += f", {sum(same)} with the same top class"
+        passes = passes and all(same)
 
     if seconds > 0:
         flags = ["--input", inputs, "--json", "--seconds", seconds]
