@@ -131,10 +131,13 @@ impl<'p> Probe<'p> {
             return;
         }
         let body = self.body;
-        let Some(node) = body.node(value) else { return self.access(point.position.clone()) };
-        let cost = cost::of_element(self.machine, body, node);
         // What is the same along the innermost axis rises out of its loop.
         let varies = point.position.terms.last().is_some_and(|term| term.0 >= self.innermost);
+        let Some(node) = body.node(value) else {
+            self.positions.push(point.position.clone());
+            return self.spend(Operation::Access, varies.into());
+        };
+        let cost = cost::of_element(self.machine, body, node);
         self.cost += if varies { cost } else { cost.min(1) };
         let (dims, x) = (&body.ty(value).dims, &node.operands);
         match &node.op {
