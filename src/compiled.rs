@@ -5,13 +5,15 @@ use std::sync::Arc;
 use runtime::{Parameter, Pool, Program, SharedObject};
 
 use crate::document::Document;
+use crate::pipeline::{Store, Summaries, Wanted};
 use crate::{Error, Library, Options, Result, Scratch, Tensor, Type};
 
 /// Generated code whose weights are not prepared yet.
 pub(crate) struct Unloaded {
     pub program: Program,
     /// Only for a profile.
-    pub kernels: crate::pipeline::Summaries,
+    pub kernels: Summaries,
+    pub prepared: (Store, Wanted),
     pub parameters: Vec<Parameter>,
     pub pool: Arc<Pool>,
     pub document: Arc<Document>,
@@ -22,7 +24,9 @@ pub(crate) struct Unloaded {
 impl Unloaded {
     pub fn load(self, library: &Library) -> Result<Compiled> {
         let Self { program, parameters, pool, document, donations, result_names, .. } = self;
-        let model = runtime::Model::load(program, parameters, library, pool);
+        let (store, wanted) = self.prepared;
+        let complete = |made| store.complete(wanted, made);
+        let model = runtime::Model::load_with(program, parameters, library, pool, complete);
         let model = model.map_err(|error| document.error(error))?;
         let result_names = one_for_each(&model, result_names);
         Ok(Compiled { model, document: Some(document), donations, result_names })
@@ -62,6 +66,11 @@ impl Compiled {
     /// The types of the results, with tuples flattened.
     pub fn results(&self) -> &[Type] {
         self.model.results()
+    }
+
+    #[doc(hidden)]
+    pub fn weights(&self) -> impl Iterator<Item = &Tensor> {
+        self.model.weights()
     }
 
     /// What the model calls each result, if anything. No two names are equal.
@@ -137,6 +146,14 @@ impl Instance {
         arguments: impl IntoIterator<Item = Tensor>,
     ) -> Result<&[Tensor]> {
         self.inner.call_donating(arguments).map_err(|error| placed(&self.document, error))
+    }
+
+    /// Makes this an instance of another version of its model, such as one for other sizes. The
+    /// variables keep their values.
+    pub fn switch_to(&mut self, compiled: &Compiled) -> Result<()> {
+        self.inner.switch_to(&compiled.model)?;
+        self.document.clone_from(&compiled.document);
+        Ok(())
     }
 
     /// Has long calls ask `is_cancelled` every few milliseconds, between kernels and between the

@@ -15,7 +15,7 @@ type Slot = Arc<OnceLock<Result<Compiled>>>;
 /// Compiles a model once for each set of argument types, and keeps the most recently used.
 ///
 /// It is `Send` and `Sync`. Compiling for new types does not hold up callers with other types.
-/// Each entry has its own code and its own prepared weights, so the capacity bounds the memory.
+/// Each entry has its own code, and all share the prepared weights.
 /// A model without open sizes is dropped once it is compiled, and its unprepared weights with it.
 ///
 /// ```

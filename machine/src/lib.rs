@@ -14,7 +14,7 @@ pub use levels::{Cpu, Level};
 
 bitflags::bitflags! {
     /// The instructions that code may use.
-    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
     pub struct Capabilities: u32 {
         /// x86-64 up to SSE4.2.
         const SSE = 1 << 0;

@@ -220,6 +220,8 @@ pub mod memory {
     pub const LEAST_RELEASED_BYTES: usize = 64 << 10;
     /// Work on weights is kept if its result is no larger than its sources, give or take this.
     pub const SLACK_BYTES: usize = 64 << 10;
+    /// Longer work on weights is done again for each version of a model.
+    pub const MOST_RECIPE_STEPS: usize = 1024;
 }
 
 /// The code between kernels.

@@ -44,13 +44,13 @@ fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
     outcome
 }
 
-/// The instance that `slot` keeps, which the first call makes.
+/// The instance that `slot` keeps, which the first call makes, as one of `compiled`.
 fn instance_in<'s>(
     slot: &'s mut Option<Instance>,
     compiled: &Compiled,
 ) -> hlolift::Result<&'s mut Instance> {
     match slot {
-        Some(instance) => Ok(instance),
+        Some(instance) => instance.switch_to(compiled).map(|()| instance),
         empty => {
             let instance = empty.insert(compiled.instance()?);
             instance.cancel_when(interrupts::has_raised);

@@ -80,7 +80,7 @@ struct Model {
     /// The names of the first results.
     #[pyo3(get)]
     results: Vec<Option<String>>,
-    /// Of a model that assigns variables. Its first call settles its shapes.
+    /// Of a model that assigns variables.
     instance: Turns<Option<Instance>>,
 }
 

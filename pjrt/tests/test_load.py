@@ -107,6 +107,17 @@ def test_variables_last_from_call_to_call(tmp_path: Path) -> None:
     assert model()[0].tolist() != model()[0].tolist()
 
 
+def test_variables_last_through_other_shapes(tmp_path: Path) -> None:
+    text = """func.func @main(%x: tensor<?xf32>) -> (tensor<?xf32>, tensor<4xf32>) {
+      %shape = "tf.Const"() {value = dense<4> : tensor<1xi32>} : () -> tensor<1xi32>
+      %0 = "tf.RandomUniform"(%shape) {seed = 1 : i64} : (tensor<1xi32>) -> tensor<4xf32>
+      return %x, %0 : tensor<?xf32>, tensor<4xf32>
+    }"""
+    steady, varied = (hlolift.load(saved(tmp_path, text)) for _ in range(2))
+    for size in [2, 5, 2, 0]:
+        assert varied([1.0] * size)[1].tolist() == steady([1.0])[1].tolist()
+
+
 def test_threads_call_at_once(difference: Path) -> None:
     model = hlolift.load(difference)
     with ThreadPoolExecutor(4) as pool:

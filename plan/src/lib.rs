@@ -13,9 +13,11 @@ pub mod layout;
 pub mod memory;
 pub mod ops;
 mod program;
+mod recipes;
 pub mod schedule;
 mod summary;
 pub mod tiling;
 
 pub use program::{Kernel, Part, Program, Signature};
+pub use recipes::Recipe;
 pub use summary::Summary;

@@ -7,7 +7,7 @@ use machine::Machine;
 use rayon::prelude::*;
 
 use crate::fusion::fuse;
-use crate::invariants::{Split, split};
+use crate::invariants::Split;
 use crate::memory::{Kernels, Memory};
 use crate::ops::Fusion;
 use crate::schedule::Schedule;
@@ -36,14 +36,16 @@ pub struct Part {
 }
 
 impl Part {
-    /// The work of a laid-out function on weights alone, if there is any, and then the rest.
-    pub fn all(function: &Function, signature: &Signature, machine: Machine) -> Result<Vec<Self>> {
-        let Split { early, late } = split(function, &signature.fixed)?;
+    /// The work on weights alone, if there is any, and then the rest.
+    pub fn all(
+        Split { early, late }: &Split,
+        signature: &Signature,
+        machine: Machine,
+    ) -> Result<Vec<Self>> {
         let mut donations = signature.donations.clone();
         donations.retain(|&(parameter, result)| {
             signature.fixed.get(parameter) != Some(&true)
-                && function.ty(function.parameters()[parameter])
-                    == function.ty(function.results()[result])
+                && late.ty(late.parameters()[parameter]) == late.ty(late.results()[result])
         });
         // Only the parameters that a part reads are kept, so that the runtime can let go of others.
         let part = |prepares, part: &Function, donations: &[(usize, usize)]| {
@@ -57,12 +59,12 @@ impl Part {
                 prepares,
                 function: fuse(&part.with_parameters(&inputs)?, machine)?,
                 donations: donations.iter().filter_map(renumbered).collect(),
-                model_parameters: function.parameters().len(),
+                model_parameters: early.parameters().len(),
                 inputs,
             })
         };
-        let prepare = (!early.nodes().is_empty()).then(|| part(true, &early, &[]));
-        prepare.into_iter().chain([part(false, &late, &donations)]).collect()
+        let prepare = (!early.nodes().is_empty()).then(|| part(true, early, &[]));
+        prepare.into_iter().chain([part(false, late, &donations)]).collect()
     }
 
     /// A function that is fused already, as the only part.

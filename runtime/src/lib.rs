@@ -49,6 +49,7 @@ mod seed;
 mod tensor;
 #[doc(hidden)]
 pub mod timeline;
+mod twins;
 mod view;
 
 pub use self::object::SharedObject;
@@ -69,4 +70,6 @@ pub use program::{CheckSite, EntryPoint, Executable, Input, LibraryCall, Part, P
 #[doc(hidden)]
 pub use seed::system_seed;
 pub use tensor::Tensor;
+#[doc(hidden)]
+pub use tensor::WeakTensor;
 pub use view::{Element, View, ViewMut};

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::atomic::{Ordering, fence};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
 use bytes::Bytes;
 use hlo::{ElementType, Error, Kind, Literal, Result, Type, require};
@@ -24,6 +24,21 @@ use crate::view::{Element, View, elements_mut, is_aligned};
 /// ```
 #[derive(Clone)]
 pub struct Tensor(Arc<Contents>);
+
+/// Finds a read-only tensor for as long as something else keeps it.
+pub struct WeakTensor(Weak<Contents>);
+
+impl WeakTensor {
+    /// The tensor, if it is still in use.
+    pub fn upgrade(&self) -> Option<Tensor> {
+        self.0.upgrade().map(Tensor)
+    }
+
+    /// Whether it is.
+    pub fn is_alive(&self) -> bool {
+        self.0.strong_count() > 0
+    }
+}
 
 struct Contents {
     ty: Type,
@@ -186,6 +201,13 @@ impl Tensor {
         alone && matches!(self.0.storage, Storage::Owned(_))
     }
 
+    /// Only for a read-only tensor, since a count of its clones no longer says who may read it.
+    #[doc(hidden)]
+    pub fn downgrade(&self) -> WeakTensor {
+        assert!(matches!(self.0.storage, Storage::Borrowed(..)));
+        WeakTensor(Arc::downgrade(&self.0))
+    }
+
     pub(crate) fn is(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
     }
@@ -226,7 +248,8 @@ impl From<&Tensor> for Literal {
 /// Compares types and bits, so a NaN equals itself.
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
-        self.ty() == other.ty() && self.bytes() == other.bytes()
+        let (own, others) = (self.bytes(), other.bytes());
+        self.ty() == other.ty() && (std::ptr::eq(own, others) || own == others)
     }
 }
 

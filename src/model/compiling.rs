@@ -29,22 +29,24 @@ impl Model {
     pub(crate) fn generate(&self, arguments: &[Type], options: &Options) -> Result<Unloaded> {
         let (mut parameters, pool) = (self.parameters(arguments)?, Pool::shared(options.threads)?);
         let pool = if options.profile { pool.recording() } else { pool };
-        let ((program, kernels), signature, variables) = on_large_stack(|| {
+        let ((program, kernels, wanted), signature) = on_large_stack(|| {
             let (function, signature, variables) = self.specialize(&parameters, options)?;
             self.check_custom_calls(&function, &options.library)?;
-            let program = pipeline::compile_with_summaries(&function, &signature, options);
-            Ok::<_, Error>((self.placed(program)?, signature, variables))
+            parameters.extend(stored(variables, options.seed));
+            let weights = (&self.prepared, &parameters[..]);
+            let program = pipeline::compile_sharing(&function, &signature, weights, options);
+            Ok::<_, Error>((self.placed(program)?, signature))
         })?;
-        let mut argument_numbers = vec![0; parameters.len()];
+        let mut argument_numbers = vec![0; self.weights.len()];
         binding::free(&self.weights).enumerate().for_each(|(n, input)| argument_numbers[input] = n);
         let donations = signature.donations.iter();
         let donations =
             donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
-        parameters.extend(stored(variables, options.seed));
         let document = Arc::clone(&self.document);
         Ok(Unloaded {
             program,
             kernels,
+            prepared: (self.prepared.clone(), wanted),
             parameters,
             pool,
             document,

@@ -15,6 +15,7 @@ use hlo::Dims;
 pub(crate) use self::signature::FixedArguments;
 use crate::binding::{self, Binder, Slots};
 use crate::document::Document;
+use crate::pipeline::Store;
 use crate::sources::Sources;
 use crate::stack::on_large_stack;
 use crate::{Error, Result, Selection, Tensor, Type};
@@ -31,6 +32,7 @@ pub struct Model {
     module: Arc<Module>,
     entry: Entry,
     weights: Slots,
+    prepared: Store,
     sources: Sources,
 }
 
@@ -75,7 +77,14 @@ impl Model {
 
     pub(crate) fn new(document: Arc<Document>, module: Arc<Module>, entry: Entry) -> Self {
         let weights = vec![None; entry.inputs().len()];
-        Self { document, module, weights, entry, sources: Sources::default() }
+        Self {
+            document,
+            module,
+            weights,
+            entry,
+            prepared: Store::default(),
+            sources: Sources::default(),
+        }
     }
 
     fn placed<T>(&self, result: hlo::Result<T>) -> Result<T> {

@@ -1,14 +1,18 @@
 //! From a verified function to machine code, or to any stage on the way. [`passes`] has the order.
 
 mod passes;
+mod store;
 mod threads;
 
 use codegen::{Contents, Hooks, Listing, Loaded, Module, ObjectFile, Target};
 use hlo::{Function, Result};
+use machine::Machine;
 pub use plan::Signature;
+use plan::invariants::Split;
 use plan::ops::Fusion;
 use plan::{Part, Program, Summary};
-use runtime::{Library, Pool};
+use runtime::{Library, Parameter, Pool};
+pub(crate) use store::{Store, Wanted};
 use threads::on_threads;
 
 use crate::options::{Options, Stage};
@@ -37,6 +41,15 @@ fn hooks(options: &Options) -> Hooks {
     Hooks { polls: true, profiles: options.profile }
 }
 
+fn parts(
+    function: &Function,
+    signature: &Signature,
+    options: &Options,
+    machine: Machine,
+) -> Result<Vec<Part>> {
+    Part::all(&passes::split(function, signature, options, machine)?, signature, machine)
+}
+
 /// There are summaries only for a profile.
 fn load(
     parts: &[Part],
@@ -56,17 +69,26 @@ pub fn compile(
     signature: &Signature,
     options: &Options,
 ) -> Result<runtime::Program> {
-    compile_with_summaries(function, signature, options).map(|(program, _)| program)
-}
-
-pub(crate) fn compile_with_summaries(
-    function: &Function,
-    signature: &Signature,
-    options: &Options,
-) -> Result<(runtime::Program, Summaries)> {
     let target = jit_target(options)?;
     on_threads(options, || {
-        load(&passes::parts(function, signature, options, target.machine)?, &target, options)
+        Ok(load(&parts(function, signature, options, target.machine)?, &target, options)?.0)
+    })
+}
+
+/// As [`compile`], but the program prepares only what `store` lacks.
+pub(crate) fn compile_sharing(
+    function: &Function,
+    signature: &Signature,
+    (store, parameters): (&Store, &[Parameter]),
+    options: &Options,
+) -> Result<(runtime::Program, Summaries, Wanted)> {
+    let target = jit_target(options)?;
+    on_threads(options, || {
+        let Split { early, late } = passes::split(function, signature, options, target.machine)?;
+        let (wanted, early) = store.find(early, parameters, target.machine.capabilities)?;
+        let parts = Part::all(&Split { early, late }, signature, target.machine)?;
+        let (program, summaries) = load(&parts, &target, options)?;
+        Ok((program, summaries, wanted))
     })
 }
 
@@ -84,7 +106,7 @@ pub(crate) fn compile_object(
 ) -> Result<ObjectFile> {
     let target = object_target(options)?;
     on_threads(options, || {
-        let parts = passes::parts(function, signature, options, target.machine)?;
+        let parts = parts(function, signature, options, target.machine)?;
         let (early, main) = parts.split_at(parts.len() - 1);
         let program = Program::new(main, target.machine);
         Module::new(&program, &target, Hooks::default()).object(contents, || {
@@ -116,7 +138,7 @@ pub(crate) fn planned(
 ) -> Result<Planned> {
     let machine = object_target(options)?.machine;
     on_threads(options, || {
-        let parts = passes::parts(function, signature, options, machine)?;
+        let parts = parts(function, signature, options, machine)?;
         let program = Program::new(&parts, machine);
         let scratch_bytes = program.parts[parts.len() - 1].1.arena_bytes;
         let kernels = program.kernels.into_iter().map(|kernel| kernel.fusion).collect();
@@ -136,7 +158,7 @@ pub fn dump(
     }
     let target = object_target(options)?;
     on_threads(options, || {
-        let parts = passes::parts(function, signature, options, target.machine)?;
+        let parts = parts(function, signature, options, target.machine)?;
         if stage == Stage::Fused {
             return Ok(Vec::from_iter(parts.iter().map(Part::to_string)).join("\n"));
         }

@@ -3,8 +3,9 @@
 
 use hlo::{Function, Result, passes};
 use machine::Machine;
+use plan::Signature;
+use plan::invariants::{self, Split};
 use plan::layout::{Restructuring, lay_out};
-use plan::{Part, Signature};
 
 use crate::options::{Options, Stage};
 
@@ -41,12 +42,15 @@ pub fn run(
     lay_out(&optimized, &signature.fixed, machine, restructuring)
 }
 
-/// Runs them all, parts the work on weights alone from the rest, and fuses each.
-pub fn parts(
+/// Runs them all, and parts the work on weights alone from the rest. [`plan::Part::all`] fuses each.
+pub fn split(
     function: &Function,
     signature: &Signature,
     options: &Options,
     machine: Machine,
-) -> Result<Vec<Part>> {
-    Part::all(&run(function, signature, options, machine, Stage::LaidOut)?, signature, machine)
+) -> Result<Split> {
+    invariants::split(
+        &run(function, signature, options, machine, Stage::LaidOut)?,
+        &signature.fixed,
+    )
 }

@@ -431,25 +431,35 @@ impl<'b> Product<'b> {
         let mut panels = None;
         if direction == Direction::Panels {
             let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
-            let (lanes, is_streamed) =
-                (machine.lanes(self.element.bytes()), rows <= MOST_STREAMING_ROWS);
             let takes_matrices = machine.has(Capabilities::MATRICES) && (is_bfloat || terms == 4);
-            let width = match rows {
-                _ if is_streamed => lanes,
+            let lanes = machine.lanes(self.element.bytes());
+            // A weight is packed alike for any number of rows, so that all shapes share one copy.
+            // Few rows then read several panels side by side.
+            let packed_for = if is_fixed { usize::MAX } else { rows };
+            let side_by_side = is_fixed || rows <= MOST_STREAMING_ROWS;
+            let width = match packed_for {
+                ..=MOST_STREAMING_ROWS => lanes,
                 LEAST_MATRIX_ROWS.. if takes_matrices => MATRIX_COLUMNS,
-                _ => lanes * machine.tile(rows, rhs.tensor.dim(axis).div_ceil(lanes)).1,
+                _ => lanes * machine.tile(packed_for, rhs.tensor.dim(axis).div_ceil(lanes)).1,
             };
             if paired && is_fixed {
                 rhs.tensor = narrowest(rhs.tensor);
             }
+            let is_widened = widened.is_some();
             if let Some(widened) = widened {
-                rhs.tensor = widened.rebuild(&|narrow| repacked(narrow, axis, width, is_streamed));
+                rhs.tensor = widened.rebuild(&|narrow| repacked(narrow, axis, width, side_by_side));
             }
             if !widens {
-                let stays_narrow =
-                    paired || !computed.is_float() || (is_fixed && rows < ROWS_THAT_REPAY_A_COPY);
-                let stored = if stays_narrow { rhs.tensor } else { rhs.tensor.convert(computed) };
-                let (packing, packed) = pack(stored, axis, width, terms, is_streamed);
+                let element =
+                    if paired || !computed.is_float() { rhs.tensor.element() } else { computed };
+                // A narrow weight stays so in memory. For many rows it is widened once in each call.
+                let is_kept = is_fixed && !is_widened;
+                let stored = if is_kept { rhs.tensor } else { rhs.tensor.convert(element) };
+                let (packing, mut packed) =
+                    pack(stored, axis, width, terms, side_by_side && !is_widened);
+                if packed.element() != element && rows >= ROWS_THAT_REPAY_A_COPY {
+                    packed = packed.convert(element).stored();
+                }
                 (panels, rhs.tensor) = (Some(packing), packed);
             }
         }

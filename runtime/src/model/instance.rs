@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
-use hlo::Result;
+use std::sync::Arc;
+
+use hlo::{Result, require};
 
 use super::{Loaded, Model, Source, check_arguments};
 use crate::Tensor;
@@ -63,6 +65,28 @@ impl Instance {
     pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {
         let names = self.model.0.variables.iter().map(|(name, _)| &name[..]);
         names.zip(&self.results[self.model.results().len()..])
+    }
+
+    /// Makes this an instance of another model with the same variables, which keep their values.
+    #[doc(hidden)]
+    pub fn switch_to(&mut self, model: &Model) -> Result<()> {
+        if Arc::ptr_eq(&self.model.0, &model.0) {
+            return Ok(());
+        }
+        let [own, other] = [&self.model, model].map(|model| {
+            let describe = |(name, first): &(String, Tensor)| format!("{name}: {}", first.ty());
+            Vec::from_iter(model.0.variables.iter().map(describe)).join(", ")
+        });
+        require!(
+            own == other,
+            "expected a model that assigns the variables [{own}], found [{other}]"
+        );
+        let mut next = model.instance()?;
+        next.results.truncate(model.results().len());
+        next.results.extend(self.results.drain(self.model.results().len()..));
+        next.is_cancelled = self.is_cancelled.take();
+        *self = next;
+        Ok(())
     }
 
     /// Has long calls ask `is_cancelled` now and then, on the calling thread, and end with an error

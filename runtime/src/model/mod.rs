@@ -12,7 +12,7 @@ pub use self::instance::Instance;
 pub use self::scratch::Scratch;
 use crate::memory::check_memory;
 use crate::routine::Routine;
-use crate::{Input, Library, Pool, Program, Tensor};
+use crate::{Input, Library, Pool, Program, Tensor, twins};
 
 /// How one of a model's parameters gets its value.
 #[derive(Clone, Debug)]
@@ -68,14 +68,26 @@ impl Model {
         library: &Library,
         pool: Arc<Pool>,
     ) -> Result<Self> {
+        Self::load_with(program, parameters, library, pool, |prepared| prepared)
+    }
+
+    /// As [`Self::load`], for a program that prepares only some of what it reads. `complete` adds the rest.
+    #[doc(hidden)]
+    pub fn load_with(
+        program: Program,
+        parameters: Vec<Parameter>,
+        library: &Library,
+        pool: Arc<Pool>,
+        complete: impl FnOnce(Vec<Tensor>) -> Vec<Tensor>,
+    ) -> Result<Self> {
         let routine = Routine::new(program.main.executable, library, Arc::clone(&pool))?;
         let prepared_types = program.prepare.iter().flat_map(|stage| &stage.executable.results);
         let needed = prepared_types.map(Type::bytes);
         check_memory(needed.fold(routine.working_bytes(), usize::saturating_add), "the model")?;
-        let prepared = match program.prepare {
-            Some(stage) => stage.prepare(&parameters, library, pool)?,
+        let prepared = complete(match program.prepare {
+            Some(part) => prepare::without_twins(part.prepare(&parameters, library, pool)?)?,
             None => Vec::new(),
-        };
+        });
 
         let (mut arguments, mut variables) = (Vec::new(), Vec::new());
         let mut argument_numbers = Vec::with_capacity(parameters.len());
@@ -95,7 +107,10 @@ impl Model {
                     Source::Fixed(prepared[number].clone())
                 }
                 Input::Parameter(number) => match checked(&parameters, number, ty)? {
-                    Parameter::Weight(weight) => Source::Fixed(weight.to_keep()?),
+                    Parameter::Weight(weight) => Source::Fixed(match twins::twin(weight) {
+                        Some(twin) => twin,
+                        None => twins::offer(&weight.to_keep()?),
+                    }),
                     Parameter::Variable(..) => Source::Variable,
                     Parameter::Argument(_) => {
                         argument_slots.push((slot, argument_numbers[number]));
@@ -126,6 +141,15 @@ impl Model {
     /// The types of a call's arguments.
     pub fn arguments(&self) -> &[Type] {
         &self.0.arguments
+    }
+
+    /// The weights that a call reads, prepared or as they were given.
+    #[doc(hidden)]
+    pub fn weights(&self) -> impl Iterator<Item = &Tensor> {
+        self.0.sources.iter().filter_map(|source| match source {
+            Source::Fixed(weight) => Some(weight),
+            _ => None,
+        })
     }
 
     /// The types of a call's results.

@@ -11,7 +11,7 @@ use super::{Parameter, checked};
 use crate::abi::ALIGNMENT;
 use crate::memory::{Buffer, check_memory, guard};
 use crate::routine::Routine;
-use crate::{Input, Library, Part, Pool, Tensor};
+use crate::{Input, Library, Part, Pool, Tensor, twins};
 
 impl Part {
     /// Runs a stage whose inputs are all weights.
@@ -68,4 +68,19 @@ impl Part {
             })
             .collect()
     }
+}
+
+/// Prepared tensors, with those that another model has made too replaced by its own.
+pub(super) fn without_twins(prepared: Vec<Tensor>) -> Result<Vec<Tensor>> {
+    let twins: Vec<_> = prepared.iter().map(twins::twin).collect();
+    let bytes = |tensor: &Tensor| tensor.bytes().len();
+    // Any one of them keeps the whole slab.
+    let moves =
+        2 * twins.iter().flatten().map(bytes).sum::<usize>() > prepared.iter().map(bytes).sum();
+    let keep = |(own, twin): (Tensor, Option<Tensor>)| match twin {
+        Some(twin) => Ok(twin),
+        None if moves => Ok(twins::offer(&Literal::from(&own.detached()?).into())),
+        None => Ok(twins::offer(&own)),
+    };
+    prepared.into_iter().zip(twins).map(keep).collect()
 }

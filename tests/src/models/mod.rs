@@ -15,6 +15,7 @@ mod random;
 mod readers;
 mod result_names;
 mod saved_files;
+mod sharing;
 mod tensorflow;
 mod tflite;
 mod upstream;
@@ -39,6 +40,7 @@ pub fn trials() -> Vec<Trial> {
         readers::trials,
         result_names::trials,
         saved_files::trials,
+        sharing::trials,
         tensorflow::trials,
         tflite::trials,
         tflite::recorded_trials,
