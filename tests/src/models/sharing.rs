@@ -52,14 +52,19 @@ fn checked(model: &Model, x: Tensor, options: &Options) -> Compiled {
 /// The shallow weights are too small to be found by their contents, so one copy shows that they were made once.
 fn any_rows_share_one_packing() {
     use ElementType::{BF16, F32, I8, I32};
-    let kinds = [([F32; 3], 24), ([F32; 3], 256), ([F32, BF16, F32], 512), ([I8, I8, I32], 24)];
-    for (elements @ [left, right, _], depth) in kinds {
+    let kinds = [
+        ([F32; 3], 24, 136),
+        ([F32; 3], 256, 136),
+        ([F32, BF16, F32], 256, 256),
+        ([I8, I8, I32], 24, 136),
+    ];
+    for (elements @ [left, right, _], depth, columns) in kinds {
         let names = elements.map(|element| element.to_string());
-        let text = layer("main", names.each_ref().map(String::as_str), [depth, 136]);
+        let text = layer("main", names.each_ref().map(String::as_str), [depth, columns]);
         // The weight lies transposed, so that every size packs it.
-        let text = text.replace(&format!("{depth}x136"), &format!("136x{depth}"));
+        let text = text.replace(&format!("{depth}x{columns}"), &format!("{columns}x{depth}"));
         let mut model = Model::from_text(&text.replace("[1] x [0]", "[1] x [1]")).unwrap();
-        model.bind("w", filled(right, &[136, depth], 1)).unwrap();
+        model.bind("w", filled(right, &[columns, depth], 1)).unwrap();
         for (name, options) in targets() {
             let versions =
                 ROWS.map(|rows| checked(&model, filled(left, &[rows, depth], 2), &options));
