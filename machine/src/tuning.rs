@@ -18,6 +18,8 @@ pub mod packing {
     pub const FAR_STEP_BYTES: usize = 1024;
     /// What keeps panels that are read side by side out of one set.
     pub const PANEL_GAP_BYTES: usize = 448;
+    /// A gap would add much to a shorter panel.
+    pub const LEAST_GAPPED_BYTES: usize = 8 << 10;
     /// A shorter part of a sum does not pay for storing its result.
     pub const LEAST_PARTIAL_DEPTH: usize = 128;
     pub const MOST_PARTIAL_SUMS: usize = 1 << 20;

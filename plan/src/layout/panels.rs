@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hlo::Tensor;
 use hlo::ops::Padding;
-use machine::tuning::packing::{FAR_STEP_BYTES, PANEL_GAP_BYTES};
+use machine::tuning::packing::{FAR_STEP_BYTES, LEAST_GAPPED_BYTES, PANEL_GAP_BYTES};
 
 use super::views::Stored;
 use crate::ops::Panels;
@@ -32,7 +32,8 @@ pub fn pack(
         whole => tensor.builder.concatenate(&[part(0..whole), part(whole..columns)], 1),
     };
     let step_bytes = width * terms * tensor.element().bytes();
-    if side_by_side && (steps * step_bytes).is_multiple_of(FAR_STEP_BYTES) {
+    let bytes = steps * step_bytes;
+    if side_by_side && bytes >= LEAST_GAPPED_BYTES && bytes.is_multiple_of(FAR_STEP_BYTES) {
         panels.gap = PANEL_GAP_BYTES.div_ceil(step_bytes);
     }
     let mut gap = [Padding::default(); 5];

@@ -5,6 +5,8 @@ use hlo::ops::{Convolution, Dot, Padding, WindowAxis};
 use hlo::{Function, Literal, Tensor, Type};
 use hlolift::Options;
 use hlolift::pipeline;
+use machine::{Caches, Capabilities, Machine};
+use plan::layout::{Restructuring, lay_out};
 use runtime::Parameter;
 
 use super::{agrees, agrees_on, last_is_fixed, of_two, small_integers, with_ties};
@@ -16,6 +18,7 @@ trials_of!(
     transposed_left_operands,
     integer_products,
     byte_products,
+    bytes_need_their_instruction_alone,
     matrix_products,
     matrix_convolutions,
     subnormal_bfloats,
@@ -375,4 +378,29 @@ fn uneven_tasks() {
             [Type::new(F32, &[batch, rows, depth]), Type::new(F32, &[batch, depth, columns])];
         agrees(&of_two(types, |a, b| a.matmul(b)));
     }
+}
+
+/// No named processor has it without AVX-512, but a machine can.
+fn bytes_need_their_instruction_alone() {
+    let function = of_two([Type::new(I8, &[8, 64]), Type::new(I8, &[64, 32])], |x, y| {
+        let (lhs_batch, rhs_batch) = Default::default();
+        let (lhs_contracting, rhs_contracting) = ([1][..].into(), [0][..].into());
+        x.builder.add(
+            Dot { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting, element: I32 },
+            &[x, y],
+        )
+    });
+    let schedule = |capabilities| {
+        let machine = Machine { capabilities, caches: Caches::USUAL };
+        let laid_out = lay_out(&function, &[false, true], machine, Restructuring::Never).unwrap();
+        let parts = [plan::Part::alone(plan::fusion::fuse(&laid_out, machine).unwrap())];
+        plan::Program::new(&parts, machine).to_string()
+    };
+    let avx2 = Capabilities::SSE | Capabilities::FMA | Capabilities::AVX2;
+    assert!(schedule(avx2).contains("multiply: Pairs"));
+    let with_bytes = schedule(avx2 | Capabilities::DOT_BYTES);
+    assert!(
+        with_bytes.contains("multiply: Bytes") && !with_bytes.contains("lanes: 16"),
+        "{with_bytes}"
+    );
 }
