@@ -1,7 +1,7 @@
 //! What the region of a reduction allows, beyond being applied as it stands.
 
 use crate::ops::{Binary, Constant};
-use crate::{Builder, ElementType, Op, Region, Type, Value};
+use crate::{Builder, ElementType, Op, Region, Value};
 
 impl Region {
     /// The op of each input, if the region combines several that have nothing to do with each other,
@@ -38,13 +38,16 @@ impl Region {
         if !accumulates || !self.nodes().iter().all(|node| is_plain(&node.op)) {
             return None;
         }
-        let wide = |&value: &Value| self.ty(value).with_element(accumulator(self.ty(value)));
+        let wide =
+            |&value: &Value| self.ty(value).with_element(accumulator(self.ty(value).element));
         let types: Vec<_> = self.parameters().iter().map(wide).collect();
         let function = Builder::try_function(&types, |builder, parameters| {
             builder.inline_with(self, parameters, |node, operands| {
                 let result = builder.add(node.op.clone(), operands);
                 Ok(vec![match &node.op {
-                    Op::Constant(Constant(value)) => result.convert(accumulator(value.ty())),
+                    Op::Constant(Constant(value)) => {
+                        result.convert(accumulator(value.ty().element))
+                    }
                     _ => result,
                 }])
             })
@@ -54,6 +57,6 @@ impl Region {
 }
 
 /// The element type that [`Region::widened`] has for values of this type.
-pub(crate) fn accumulator(ty: &Type) -> ElementType {
-    if ty.element.is_narrow_float() { ElementType::F32 } else { ty.element }
+pub(crate) fn accumulator(element: ElementType) -> ElementType {
+    if element.is_narrow_float() { ElementType::F32 } else { element }
 }

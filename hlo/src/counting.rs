@@ -134,7 +134,7 @@ mod tests {
         let types = vec![Type::scalar(I32); 3];
         let condition = Builder::function(&types, |_, x| vec![test(x)]).unwrap().into();
         let body = Builder::function(&types, |_, x| vec![x[0] + 1, x[1] + 2, x[2] * 2]);
-        let starts = Builder::function(&[], |builder, _| {
+        let starts = Builder::function(&[] as &[crate::Shape], |builder, _| {
             [0, 0, 1].map(|start| builder.integer(I32, start)).into()
         });
         let (op, starts) = (While { condition, body: body.unwrap().into() }, starts.unwrap());

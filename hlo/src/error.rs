@@ -1,5 +1,7 @@
 //! Errors, and the places in a model that they point to.
 
+use crate::dim::Dim;
+
 /// A place in the source of a model. Only the reader that made it knows what the number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Location(pub u64);
@@ -14,6 +16,13 @@ impl Default for Location {
     }
 }
 
+/// What would have to be known of open sizes for a function to be built.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Number(Dim),
+    Equal(Dim, Dim),
+}
+
 /// Why something was refused. It displays as one message.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
@@ -22,12 +31,27 @@ pub struct Error {
     pub message: String,
     #[doc(hidden)]
     pub location: Location,
+    #[doc(hidden)]
+    pub doubt: Option<Doubt>,
 }
 
 #[doc(hidden)]
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), location: Location::UNKNOWN }
+        Self { message: message.into(), location: Location::UNKNOWN, doubt: None }
+    }
+
+    /// That of code which needs the number of an open size.
+    pub fn needs_number(size: Dim) -> Self {
+        Self {
+            doubt: Some(Doubt::Number(size)),
+            ..Self::new(format!("needs a fixed size, but {size} is open"))
+        }
+    }
+
+    /// The same error, with `context` before its message.
+    pub fn within(self, context: impl std::fmt::Display) -> Self {
+        Self { message: format!("{context}: {}", self.message), ..self }
     }
 
     /// Places the error, unless it has a place already.
@@ -51,4 +75,27 @@ macro_rules! require {
             return Err($crate::Error::new(format!($($message)+)).into());
         }
     };
+}
+
+impl Dim {
+    /// The number, for code that cannot do without it. The size is then specialized.
+    pub fn needed(self) -> Result<i64> {
+        self.integer().ok_or_else(|| Error::needs_number(self))
+    }
+
+    /// Whether two sizes are equal. If that depends on the symbols, they are made so.
+    pub fn equals(self, other: impl Into<Self>) -> Result<bool> {
+        let other = other.into();
+        if self == other || !self.is_open() && !other.is_open() {
+            return Ok(self == other);
+        }
+        let message = format!("needs the sizes {self} and {other} to be equal");
+        Err(Error { doubt: Some(Doubt::Equal(self, other)), ..Error::new(message) })
+    }
+
+    /// As [`Self::equals`], for two lists.
+    pub fn all_equal(a: &[Self], b: &[Self]) -> Result<bool> {
+        let agree = |so_far: bool, (a, b): (&Self, &Self)| Ok(so_far && a.equals(b)?);
+        a.iter().zip(b).try_fold(a.len() == b.len(), agree)
+    }
 }

@@ -1,6 +1,6 @@
 //! The intermediate representation of hlolift, its interpreter and its passes.
 //!
-//! Shapes are static, broadcasts are explicit, regions are closed, and there are no tuples,
+//! Ranks are static, broadcasts are explicit, regions are closed, and there are no tuples,
 //! tokens, calls or quantized types: frontends resolve all of those. This crate knows no other,
 //! and no machine.
 
@@ -9,6 +9,7 @@
 mod combining;
 pub mod cost;
 pub mod counting;
+pub mod dim;
 mod error;
 mod extract;
 mod float;
@@ -17,13 +18,17 @@ pub mod interpreter;
 mod ir;
 mod literal;
 mod number;
+pub mod open;
 pub mod passes;
 mod printer;
 pub mod seed;
+mod shape;
+mod size_values;
 pub mod strides;
 mod types;
 
-pub use error::{Error, Location, Result};
+pub use dim::{Dim, Sizes, Symbol};
+pub use error::{Doubt, Error, Location, Result};
 pub use float::{FloatFormat, Specials};
 pub use formulas::Operand;
 pub use interpreter::interpret;
@@ -33,4 +38,5 @@ pub use ir::ops::{self, Op};
 pub use ir::tensor::Tensor;
 pub use literal::Literal;
 pub use printer::{Decomposition, Listing};
+pub use shape::Shape;
 pub use types::{Axes, Dims, ElementType, Kind, Type};

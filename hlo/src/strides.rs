@@ -3,9 +3,9 @@
 use smallvec::{SmallVec, smallvec};
 
 use crate::ops::{pick, reshape_groups};
-use crate::{Function, Op, Tensor, Value};
+use crate::{Dim, Function, Op, Tensor, Value};
 
-pub type Strides = SmallVec<[i64; 6]>;
+pub type Strides = SmallVec<[Dim; 6]>;
 
 /// Longer chains of views are not worth following.
 const MOST_VIEWS: usize = 16;
@@ -22,20 +22,16 @@ pub fn strides_in(function: &Function, value: Value) -> Option<Strides> {
 
 fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Strides> {
     let ty = function.ty(value);
-    let stored = || Some(ty.strides().iter().map(|&stride| stride as i64).collect());
+    let stored = || Some(ty.strides().into_iter().collect());
     let Some(node) = function.node(value).filter(|node| node.op.is_view()) else { return stored() };
     let (source, inner) = (
         function.ty(node.operands[0]),
         strides_of(function, node.operands[0], budget.checked_sub(1)?)?,
     );
     let scaled = |factors: &[usize]| {
-        inner
-            .iter()
-            .zip(factors)
-            .map(|(stride, &factor)| stride * factor as i64)
-            .collect::<Strides>()
+        inner.iter().zip(factors).map(|(&stride, &factor)| stride * factor).collect::<Strides>()
     };
-    let mut strides: Strides = smallvec![0; ty.rank()];
+    let mut strides: Strides = smallvec![Dim::ZERO; ty.rank()];
     match &node.op {
         Op::Transpose(op) => strides = pick(&inner, &op.permutation).into_iter().collect(),
         Op::Slice(op) => strides = scaled(&op.strides),
@@ -47,7 +43,7 @@ fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Stride
             op.axes.iter().for_each(|&axis| strides[axis] *= -1);
         }
         Op::Broadcast(op) => {
-            let moving = (0..source.rank()).filter(|&axis| source.dims[axis] > 1);
+            let moving = (0..source.rank()).filter(|&axis| source.dims[axis] != 1);
             moving.for_each(|axis| strides[op.axes[axis]] = inner[axis]);
         }
         Op::Reshape(_) => {
@@ -55,7 +51,7 @@ fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Stride
                 let mut stride = joined(&inner[from.clone()], &source.dims[from])?;
                 for axis in to.rev() {
                     strides[axis] = stride;
-                    stride *= ty.dims[axis] as i64;
+                    stride *= ty.dims[axis];
                 }
             }
         }
@@ -65,11 +61,11 @@ fn strides_of(function: &Function, value: Value, budget: usize) -> Option<Stride
 }
 
 /// The stride of the one axis that these would make, if they are evenly spaced.
-pub fn joined(strides: &[i64], dims: &[usize]) -> Option<i64> {
-    let mut moving = strides.iter().zip(dims).rev().filter(|(_, dim)| **dim > 1);
-    let Some((&innermost, &dim)) = moving.next() else { return Some(0) };
-    moving.try_fold(innermost * dim as i64, |next, (&stride, &dim)| {
-        (stride == next).then_some(stride * dim as i64)
+pub fn joined(strides: &[Dim], dims: &[Dim]) -> Option<Dim> {
+    let mut moving = strides.iter().zip(dims).rev().filter(|(_, dim)| !dim.is_at_most(1));
+    let Some((&innermost, &dim)) = moving.next() else { return Some(Dim::ZERO) };
+    moving.try_fold(innermost * dim, |next, (&stride, &dim)| {
+        (stride == next).then(|| stride * dim)
     })?;
     Some(innermost)
 }

@@ -51,7 +51,7 @@ fn starts<'b>(op: &Source<'b>, index: Tensor<'b>, rank: usize) -> Result<Vec<Ten
         index.ty()
     );
     let mut starts = vec![op.builder.integer(index.element(), 0); rank];
-    starts[0] = index.reshape(&[]);
+    starts[0] = index.to_scalar();
     Ok(starts)
 }
 

@@ -1,7 +1,7 @@
 //! Element-wise formulas. Operands broadcast as in NumPy, and numbers take the tensor's type.
 
 use crate::ops::{Binary, Bitcast, Compare, Convert, Direction, Fma, Select, Unary};
-use crate::{Dims, ElementType, Op, Tensor};
+use crate::{Dim, ElementType, Op, Sizes, Tensor};
 
 /// A tensor, or a number that becomes a scalar of the element type of the tensor that it meets.
 pub trait Operand<'b>: Copy {
@@ -28,6 +28,12 @@ impl<'b> Operand<'b> for f64 {
     }
 }
 
+impl<'b> Operand<'b> for Dim {
+    fn beside(self, other: Tensor<'b>) -> Tensor<'b> {
+        other.builder.size(other.element(), self)
+    }
+}
+
 macro_rules! integer_operands {
     ($($integer:ty)*) => {$(
         impl<'b> Operand<'b> for $integer {
@@ -42,10 +48,10 @@ integer_operands!(bool i32 i64 i128 u32 u64 usize);
 
 /// Adds an element-wise op, after broadcasting its operands to one shape.
 fn apply<'b, const N: usize>(op: impl Into<Op>, operands: [Tensor<'b>; N]) -> Tensor<'b> {
-    let mut dims = Dims::new();
-    for sizes in operands.map(Tensor::dims) {
+    let mut dims = Sizes::new();
+    for sizes in operands.map(Tensor::sizes) {
         let missing = sizes.len().saturating_sub(dims.len());
-        dims.insert_many(0, std::iter::repeat_n(1, missing));
+        dims.insert_many(0, std::iter::repeat_n(Dim::ONE, missing));
         for (common, size) in dims.iter_mut().rev().zip(sizes.into_iter().rev()) {
             if *common == 1 {
                 *common = size;
@@ -125,7 +131,7 @@ impl<'b> Tensor<'b> {
 
     /// A tensor of this one's type with `value` in every element.
     pub fn full_like(self, value: impl Operand<'b>) -> Self {
-        value.beside(self).broadcast_to(&self.dims())
+        value.beside(self).broadcast_to(&self.sizes())
     }
 
     pub fn is_nan(self) -> Self {

@@ -10,8 +10,8 @@ mod structured;
 
 pub use arithmetic::Operand;
 
-use crate::ops::{Concatenate, Constant, Iota};
-use crate::{Builder, ElementType, Literal, Tensor, Type};
+use crate::ops::{Concatenate, Constant, Iota, Size};
+use crate::{Builder, Dim, ElementType, Literal, Shape, Tensor, Type};
 
 impl Builder {
     pub fn constant(&self, literal: Literal) -> Tensor<'_> {
@@ -28,18 +28,42 @@ impl Builder {
         self.constant(Literal::from_i128(element, value))
     }
 
+    /// A size as a scalar.
+    pub fn size(&self, element: ElementType, size: Dim) -> Tensor<'_> {
+        match size.integer() {
+            Some(number) => self.integer(element, number.into()),
+            None => self.add(Size(size), &[]).convert(element),
+        }
+    }
+
+    /// Sizes as a vector.
+    pub fn sizes(&self, element: ElementType, sizes: &[Dim]) -> Tensor<'_> {
+        let numbers: Option<Vec<_>> =
+            sizes.iter().map(|size| size.integer().map(i128::from)).collect();
+        match numbers {
+            Some(numbers) => {
+                self.constant(Literal::from_i128s(Type::new(element, &[sizes.len()]), numbers))
+            }
+            None => {
+                self.stack(&Vec::from_iter(sizes.iter().map(|&size| self.size(element, size))), 0)
+            }
+        }
+    }
+
     /// A tensor with `value` in every element.
-    pub fn full(&self, ty: &Type, value: f64) -> Tensor<'_> {
+    pub fn full(&self, ty: impl Into<Shape>, value: f64) -> Tensor<'_> {
+        let ty = ty.into();
         self.scalar(ty.element, value).broadcast(&ty.dims, &[])
     }
 
     /// A tensor whose elements have no bit set.
-    pub fn zeros(&self, ty: &Type) -> Tensor<'_> {
+    pub fn zeros(&self, ty: impl Into<Shape>) -> Tensor<'_> {
+        let ty = ty.into();
         self.constant(Literal::from_bits(ty.element, 0)).broadcast(&ty.dims, &[])
     }
 
-    pub fn iota(&self, ty: Type, axis: usize) -> Tensor<'_> {
-        self.add(Iota { ty, axis }, &[])
+    pub fn iota(&self, ty: impl Into<Shape>, axis: usize) -> Tensor<'_> {
+        self.add(Iota { ty: ty.into(), axis }, &[])
     }
 
     pub fn concatenate<'b>(&'b self, parts: &[Tensor<'b>], axis: usize) -> Tensor<'b> {

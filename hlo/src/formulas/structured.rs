@@ -1,21 +1,21 @@
 //! Formulas for reductions, products and loops.
 
 use crate::ops::{Binary, Dot, Reduce, While, other_axes};
-use crate::{Axes, Builder, ElementType, Error, Literal, Region, Result, Tensor};
+use crate::{Axes, Builder, Dim, ElementType, Error, Literal, Region, Result, Tensor};
 
 impl Builder {
     /// A loop of `count` steps. Given the i64 step number, the carried values and the fixed ones,
     /// `body` returns the next carried values. Their final ones are the result.
     pub fn repeat<'b>(
         &'b self,
-        count: usize,
+        count: impl Into<Dim>,
         carried: &[Tensor<'b>],
         fixed: &[Tensor<'b>],
         body: impl for<'r> FnOnce(Tensor<'r>, &[Tensor<'r>], &[Tensor<'r>]) -> Result<Vec<Tensor<'r>>>,
     ) -> Result<Vec<Tensor<'b>>> {
         let operands = [&[self.integer(ElementType::I64, 0)], carried, fixed].concat();
         let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
-        let condition = Self::function(&types, |_, x| vec![x[0].lt(count)])?.into();
+        let condition = Self::function(&types, |_, x| vec![x[0].lt(count.into())])?.into();
         let inner = Self::new();
         inner.set_location(self.location());
         let x = inner.parameters(&types);
@@ -73,7 +73,7 @@ impl Tensor<'_> {
     }
 
     /// Repeats the result of a reduction along the reduced `axes`, back to the shape `dims`.
-    pub fn unreduce(self, dims: &[usize], axes: &[usize]) -> Self {
+    pub fn unreduce(self, dims: &[impl Into<Dim> + Copy], axes: &[usize]) -> Self {
         self.broadcast(dims, &other_axes(dims.len(), axes))
     }
 

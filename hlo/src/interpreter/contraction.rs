@@ -52,7 +52,11 @@ pub(super) fn convolution(
     for (axis, window) in op.window.iter().enumerate() {
         outer[op.output[axis + 1]] =
             vec![Loop(output[axis + 1], input[axis + 1].wrapping_mul(window.stride), 0)];
-        inner.push(Loop(window.size, input[axis + 1].wrapping_mul(window.dilation), kernel[axis]));
+        inner.push(Loop(
+            window.size.number(),
+            input[axis + 1].wrapping_mul(window.dilation),
+            kernel[axis],
+        ));
     }
     inner.push(Loop(features, input[last], kernel[spatial]));
     Ok(sum_products([&lhs, rhs], &outer.concat(), &inner, ty))

@@ -1,10 +1,12 @@
 //! Evaluation at compile time, within a budget.
 
+use smallvec::SmallVec;
+
 use std::cell::Cell;
 
 use super::{Interpreter, no_custom_calls};
 use crate::ops::Barrier;
-use crate::{Builder, Literal, Op, Tensor, Type, cost};
+use crate::{Builder, Literal, Node, Op, Shape, Tensor, Type, cost};
 
 /// What visiting a node costs, in the unit of [`work`].
 pub(super) const NODE_WORK: u64 = 32;
@@ -14,6 +16,12 @@ const EVALUATION_WORK: u64 = 1 << 25;
 /// Roughly how many operations on elements an op takes. Control flow counts only its own part.
 pub(crate) fn work(op: &Op, operands: &[&Type], results: &[&Type]) -> u64 {
     let total = |types: &[&Type]| types.iter().fold(0usize, |sum, ty| sum.saturating_add(ty.len()));
+    let arithmetic = || {
+        let [operands, results] = [operands, results]
+            .map(|types| -> SmallVec<[Shape; 3]> { types.iter().map(|&ty| ty.into()).collect() });
+        let [operands, results] = [&operands, &results].map(SmallVec::<[_; 3]>::from_iter);
+        cost::of_op(op, &operands, &results)
+    };
     let (read, written) = (total(operands) as u64, total(results) as u64);
     let elements = match op {
         Op::Constant(_) | Op::Reshape(_) | Op::Barrier(_) => 0,
@@ -23,8 +31,8 @@ pub(crate) fn work(op: &Op, operands: &[&Type], results: &[&Type]) -> u64 {
             let side = results[0].dims.iter().copied().max().unwrap_or(1);
             read.max(written).saturating_mul(side as u64)
         }
-        _ if op.regions().is_empty() => cost::of_op(op, operands, results).max(written),
-        _ => cost::of_op(op, operands, results).max(read).max(written),
+        _ if op.regions().is_empty() => arithmetic().max(written),
+        _ => arithmetic().max(read).max(written),
     };
     elements.saturating_add(NODE_WORK)
 }
@@ -42,7 +50,7 @@ pub(crate) fn fold(
 }
 
 impl Builder {
-    /// The value of `tensor`, unless it depends on a parameter or a custom call or takes long to
+    /// The value of `tensor`, unless it depends on a parameter, an open size or a custom call, or takes long to
     /// compute. Answers are remembered, so asking along a chain takes linear time in all.
     pub fn evaluate(&self, tensor: Tensor<'_>) -> Option<Literal> {
         let interpreter =
@@ -63,10 +71,11 @@ impl Builder {
                 }
                 continue;
             }
-            let is_variable = |operand| matches!(known.get(operand), Some(None));
-            let Some(node) =
-                function.node(value).filter(|node| !node.operands.iter().any(is_variable))
-            else {
+            let is_variable = |operand: &crate::Value| matches!(known.get(operand), Some(None));
+            let is_constant = |node: &&Node| {
+                !node.operands.iter().any(is_variable) && node.op.open_size().is_none()
+            };
+            let Some(node) = function.node(value).filter(is_constant) else {
                 known.insert(value, None);
                 continue;
             };
@@ -77,7 +86,9 @@ impl Builder {
             }
             let operands =
                 node.operands.iter().filter_map(|operand| known[operand].clone()).collect();
-            let types: Vec<_> = node.results().map(|result| function.ty(result)).collect();
+            let types: Vec<_> =
+                node.results().map(|result| function.ty(result).to_type()).collect();
+            let types = Vec::from_iter(&types);
             let mut results =
                 interpreter.apply(&node.op, operands, &types).unwrap_or_default().into_iter();
             known.extend(node.results().map(|result| (result, results.next())));

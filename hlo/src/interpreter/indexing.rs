@@ -2,7 +2,7 @@
 
 use super::Interpreter;
 use super::movement::{Buffer, index_at, offset_of, offsets, offsets_along, take};
-use crate::ops::{DynamicSlice, Gather, IndexAxes, Scatter, other_axes, pick};
+use crate::ops::{Gather, IndexAxes, Scatter, other_axes, pick};
 use crate::{Dims, Literal, Result, Type};
 
 /// The offset of a window of shape `sizes`, moved from `starts` just enough to lie inside `ty`.
@@ -13,9 +13,9 @@ fn clamped_start(starts: impl IntoIterator<Item = i128>, sizes: &[usize], ty: &T
     offset_of(&starts.into_iter().enumerate().map(clamp).collect::<Dims>(), &ty.strides())
 }
 
-pub(super) fn dynamic_slice(op: &DynamicSlice, x: &Literal, starts: &[Literal]) -> Literal {
-    let start = clamped_start(starts.iter().map(|start| start.i128(0)), &op.sizes, x.ty());
-    take(x, &op.sizes, offsets(start, &op.sizes, &x.ty().strides()))
+pub(super) fn dynamic_slice(sizes: &[usize], x: &Literal, starts: &[Literal]) -> Literal {
+    let start = clamped_start(starts.iter().map(|start| start.i128(0)), sizes, x.ty());
+    take(x, sizes, offsets(start, sizes, &x.ty().strides()))
 }
 
 pub(super) fn dynamic_update_slice(x: Literal, update: &Literal, starts: &[Literal]) -> Literal {
@@ -35,7 +35,8 @@ fn window_starts<'a>(
     indices: &'a Literal,
     windows: &Type,
 ) -> impl Iterator<Item = (Vec<i128>, usize)> + use<'a> {
-    let (batch_dims, strides) = (axes.batch_dims(indices.ty()), indices.ty().strides());
+    let (batch_dims, strides) =
+        (super::numbers(&axes.batch_dims(&indices.ty().into())), indices.ty().strides());
     let batch_offsets = offsets_along(windows, &other_axes(windows.rank(), &axes.window));
     batch_offsets.enumerate().map(move |(batch, window_offset)| {
         let mut index = index_at(batch, &batch_dims);
@@ -65,7 +66,7 @@ pub(super) fn gather(op: &Gather, x: &Literal, indices: &Literal, ty: &Type) -> 
     if x.ty().is_empty() {
         return Buffer::filled(ty.clone(), 0).finish();
     }
-    let sizes = op.axes.window_sizes(x.ty().rank(), ty);
+    let sizes = super::numbers(&op.axes.window_sizes(x.ty().rank(), &ty.into()));
     let elements = window_elements(&op.axes, x.ty(), ty);
     let mut result = Buffer::filled(ty.clone(), 0);
     for (starts, window) in window_starts(&op.axes, x.ty().rank(), indices, ty) {
@@ -80,7 +81,7 @@ impl Interpreter<'_> {
         let (count, ty) = (op.body.results().len(), operands[0].ty().clone());
         let mut results: Vec<_> = operands.drain(..count).map(Buffer::from).collect();
         let (indices, (updates, captures)) = (&operands[0], operands[1..].split_at(count));
-        let sizes = op.axes.window_sizes(ty.rank(), updates[0].ty());
+        let sizes = super::numbers(&op.axes.window_sizes(ty.rank(), &updates[0].ty().into()));
         let elements = window_elements(&op.axes, &ty, updates[0].ty());
         let mut body = self.scalar_function(&op.body, captures);
         for (starts, window) in window_starts(&op.axes, ty.rank(), indices, updates[0].ty()) {

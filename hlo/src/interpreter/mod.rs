@@ -18,7 +18,7 @@ use std::cell::Cell;
 pub(crate) use folding::{fold, work};
 
 use crate::ops::{CustomCall, While};
-use crate::{Builder, Error, Function, Literal, Op, Result, Type, require};
+use crate::{Builder, Dim, Dims, Error, Function, Literal, Op, Result, Type, require};
 
 /// Computes the results of a custom call from its operands.
 pub type CustomCalls<'c> = dyn Fn(&CustomCall, &[Literal]) -> Result<Vec<Literal>> + 'c;
@@ -32,7 +32,9 @@ pub fn interpret(
     arguments: &[Literal],
     custom_calls: &CustomCalls,
 ) -> Result<Vec<Literal>> {
-    check_types("argument", arguments, &function.types(function.parameters()))?;
+    require!(!function.is_open(), "expected a function of fixed sizes");
+    let types = Vec::from_iter(function.parameters().iter().map(|&x| function.ty(x).to_type()));
+    check_types("argument", arguments, &types)?;
     Interpreter { custom_calls, fuel: Cell::new(u64::MAX) }.call(function, arguments.to_vec())
 }
 
@@ -84,7 +86,8 @@ impl Interpreter<'_> {
         for node in function.nodes() {
             let operands =
                 node.operands.iter().map(|value| take(&mut values, value.index())).collect();
-            let types: Vec<_> = node.results().map(|value| function.ty(value)).collect();
+            let types: Vec<_> = node.results().map(|value| function.ty(value).to_type()).collect();
+            let types = Vec::from_iter(&types);
             let results =
                 self.apply(&node.op, operands, &types).map_err(|error| error.at(node.location))?;
             node.results()
@@ -107,7 +110,8 @@ impl Interpreter<'_> {
         }
         let result = match op {
             Op::Constant(constant) => constant.0.clone(),
-            Op::Iota(iota) => movement::iota(iota),
+            Op::Size(size) => Literal::from_i128(types[0].element, size.0.needed()?.into()),
+            Op::Iota(iota) => movement::iota(iota.axis, types[0]),
             Op::Unary(_)
             | Op::Binary(_)
             | Op::Fma(_)
@@ -115,15 +119,15 @@ impl Interpreter<'_> {
             | Op::Select(_)
             | Op::Convert(_) => scalar::elementwise(op, x, types[0]),
             Op::Bitcast(_) => movement::bitcast(&x[0], types[0]),
-            Op::Broadcast(op) => movement::broadcast(op, &x[0]),
-            Op::Reshape(op) => x[0].reshaped(&op.dims),
+            Op::Broadcast(op) => movement::broadcast(op, &x[0], types[0]),
+            Op::Reshape(_) => x[0].reshaped(&types[0].dims),
             Op::Transpose(op) => movement::transpose(&op.permutation, &x[0]),
             Op::Reverse(op) => movement::reverse(op, &x[0]),
             Op::Slice(op) => movement::slice(op, &x[0], types[0]),
             Op::Pad(op) => movement::pad(&op.padding, &x[0], x[1].bits(0))?,
             Op::Concatenate(op) => movement::concatenate(op, x, types[0]),
             Op::Window(op) => movement::window(op, &x[0], types[0]),
-            Op::DynamicSlice(op) => indexing::dynamic_slice(op, &x[0], &x[1..]),
+            Op::DynamicSlice(_) => indexing::dynamic_slice(&types[0].dims, &x[0], &x[1..]),
             Op::DynamicUpdateSlice(_) => {
                 let target = operands.remove(0);
                 indexing::dynamic_update_slice(target, &operands[0], &operands[1..])
@@ -178,4 +182,9 @@ impl Interpreter<'_> {
         self.fuel.set(left.ok_or_else(|| Error::new("the computation is too long to interpret"))?);
         Ok(())
     }
+}
+
+/// The interpreter takes only functions of fixed sizes.
+fn numbers(sizes: &[Dim]) -> Dims {
+    sizes.iter().map(|size| size.number()).collect()
 }

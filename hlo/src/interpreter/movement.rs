@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ops::{Broadcast, Concatenate, Iota, Padding, Reverse, Slice, Window, pick};
+use crate::ops::{Broadcast, Concatenate, Padding, Reverse, Slice, Window, pick};
 use crate::{Dims, Literal, Result, Type};
 
 /// Yields `start + index · steps` for each index of a shape, in row-major order. Sums wrap
@@ -103,11 +103,11 @@ impl From<Literal> for Buffer {
     }
 }
 
-pub(super) fn iota(op: &Iota) -> Literal {
-    let (stride, size) = (op.ty.strides()[op.axis], op.ty.dims[op.axis]);
+pub(super) fn iota(axis: usize, ty: &Type) -> Literal {
+    let (stride, size) = (ty.strides()[axis], ty.dims[axis]);
     Literal::from_i128s(
-        op.ty.clone(),
-        (0..op.ty.len()).map(|position| (position / stride % size) as i128),
+        ty.clone(),
+        (0..ty.len()).map(|position| (position / stride % size) as i128),
     )
 }
 
@@ -127,12 +127,12 @@ pub(super) fn bitcast(x: &Literal, result: &Type) -> Literal {
     Literal::from_elements(result.clone(), elements)
 }
 
-pub(super) fn broadcast(op: &Broadcast, x: &Literal) -> Literal {
+pub(super) fn broadcast(op: &Broadcast, x: &Literal, result: &Type) -> Literal {
     let mut steps = Dims::from_elem(0, op.dims.len());
     for ((&axis, &size), stride) in op.axes.iter().zip(&x.ty().dims).zip(x.ty().strides()) {
         steps[axis] = if size == 1 { 0 } else { stride };
     }
-    take(x, &op.dims, offsets(0, &op.dims, &steps))
+    take(x, &result.dims, offsets(0, &result.dims, &steps))
 }
 
 pub(super) fn transpose(permutation: &[usize], x: &Literal) -> Literal {
@@ -151,7 +151,11 @@ pub(super) fn reverse(op: &Reverse, x: &Literal) -> Literal {
 pub(super) fn slice(op: &Slice, x: &Literal, result: &Type) -> Literal {
     let strides = x.ty().strides();
     let steps = scaled(&strides, op.strides.iter().copied());
-    take(x, &result.dims, offsets(offset_of(&op.starts, &strides), &result.dims, &steps))
+    take(
+        x,
+        &result.dims,
+        offsets(offset_of(&super::numbers(&op.starts), &strides), &result.dims, &steps),
+    )
 }
 
 pub(super) fn window(op: &Window, x: &Literal, result: &Type) -> Literal {
@@ -166,14 +170,15 @@ pub(super) fn pad(padding: &[Padding], x: &Literal, value: u128) -> Result<Liter
     let padded: Dims = padding
         .iter()
         .zip(dims)
-        .map(|(padding, &size)| padding.padded_size(size).max(0) as usize)
+        .map(|(padding, &size)| padding.padded_size(size).max(0).number())
         .collect();
     let ty = x.ty().with_dims(&padded);
     ty.check_limits().and_then(|()| super::check_size(&ty))?;
     let (strides, mut result) = (ty.strides(), Buffer::filled(ty, value));
     for (position, bits) in x.elements().enumerate() {
         let place = |(axis, index): (usize, usize)| {
-            let place = padding[axis].low + (index * (padding[axis].interior + 1)) as i64;
+            let place =
+                padding[axis].low.signed_hint() + (index * (padding[axis].interior + 1)) as i64;
             (0..padded[axis] as i64).contains(&place).then(|| place as usize * strides[axis])
         };
         if let Some(offset) = index_at(position, dims).into_iter().enumerate().map(place).sum() {

@@ -163,8 +163,9 @@ impl Interpreter<'_> {
             let elements = x.elements().map(|bits| to.convert_bits(x.ty().element, bits));
             Literal::from_elements(x.ty().with_element(to), elements)
         };
-        let operands = operands.iter().map(|x| convert(x, accumulator(x.ty()))).collect();
-        let wide_types: Vec<_> = types.iter().map(|ty| ty.with_element(accumulator(ty))).collect();
+        let operands = operands.iter().map(|x| convert(x, accumulator(x.ty().element))).collect();
+        let wide_types: Vec<_> =
+            types.iter().map(|ty| ty.with_element(accumulator(ty.element))).collect();
         let totals = self.apply(&wide, operands, &Vec::from_iter(&wide_types));
         Some(
             totals.map(|all| all.iter().zip(types).map(|(x, ty)| convert(x, ty.element)).collect()),
@@ -199,7 +200,7 @@ impl Interpreter<'_> {
         let pad = |(input, initial): (_, &Literal)| movement::pad(&padding, input, initial.bits(0));
         let inputs = inputs.iter().zip(accumulator.initial).map(pad).collect::<Result<Vec<_>>>()?;
         let strides = inputs[0].ty().strides();
-        let sizes: Dims = op.window.iter().map(|axis| axis.size).collect();
+        let sizes: Dims = op.window.iter().map(|axis| axis.size.number()).collect();
         let between = scaled(&strides, op.window.iter().map(|axis| axis.stride));
         let within = scaled(&strides, op.window.iter().map(|axis| axis.dilation));
         let mut results = buffers(types.iter().copied());
@@ -232,14 +233,15 @@ impl Interpreter<'_> {
         let mut select = self.scalar_function(&op.select, captures);
         let mut scatter = self.scalar_function(&op.scatter, captures);
         let mut result = Buffer::filled(x.ty().clone(), operands[2].bits(0));
-        let sizes: Dims = op.window.iter().map(|axis| axis.size).collect();
+        let sizes: Dims = op.window.iter().map(|axis| axis.size.number()).collect();
         let strides = x.ty().strides();
         for (placement, update) in source.elements().enumerate() {
             let placement = index_at(placement, &source.ty().dims);
             let offset = |(axis, within): (usize, usize)| {
                 let window = op.window[axis];
                 let padded = placement[axis] * window.stride + within * window.dilation;
-                let spread = usize::try_from(padded as i64 - window.padding.low).ok()?;
+                let spread =
+                    usize::try_from(padded as i64 - window.padding.low.signed_hint()).ok()?;
                 let (index, gap) = (
                     spread / (window.padding.interior + 1),
                     spread % (window.padding.interior + 1),

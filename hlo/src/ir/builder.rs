@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::ir::function::Origin;
 use crate::{
-    ElementType, Error, Function, Literal, Location, Node, Op, Result, Tensor, Type, Value,
+    Dim, ElementType, Error, Function, Literal, Location, Node, Op, Result, Shape, Tensor, Value,
 };
 
 /// The results of one op.
@@ -30,6 +30,8 @@ pub struct Builder {
     error: RefCell<Option<Error>>,
     /// What [`Self::evaluate`] has found out.
     pub(crate) evaluated: RefCell<FxHashMap<Value, Option<Literal>>>,
+    /// What [`Self::evaluate_sizes`] has.
+    pub(crate) sizes: RefCell<FxHashMap<Value, Option<Vec<Dim>>>>,
     rewrite: Option<Box<Rewrite>>,
     rewrite_depth: Cell<u32>,
     /// What simplification put in the place of a value.
@@ -48,7 +50,7 @@ impl Builder {
 
     /// Builds a whole function from a formula over its parameters.
     pub fn function(
-        parameters: &[Type],
+        parameters: &[impl Into<Shape> + Clone],
         body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Vec<Tensor<'b>>,
     ) -> Result<Function> {
         Self::try_function(parameters, |builder, parameters| Ok(body(builder, parameters)))
@@ -56,7 +58,7 @@ impl Builder {
 
     /// As [`Self::function`], for a body that can fail.
     pub fn try_function(
-        parameters: &[Type],
+        parameters: &[impl Into<Shape> + Clone],
         body: impl for<'b> FnOnce(&'b Builder, &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>,
     ) -> Result<Function> {
         let builder = Self::new();
@@ -73,7 +75,8 @@ impl Builder {
     }
 
     /// Appends a parameter. It may come after nodes, as a region's captured values do.
-    pub fn parameter(&self, ty: Type) -> Tensor<'_> {
+    pub fn parameter(&self, ty: impl Into<Shape>) -> Tensor<'_> {
+        let ty = ty.into();
         if let Err(error) = ty.check_limits() {
             return self.fail(error);
         }
@@ -85,7 +88,7 @@ impl Builder {
         self.tensor(value)
     }
 
-    pub fn parameters(&self, types: &[Type]) -> Vec<Tensor<'_>> {
+    pub fn parameters(&self, types: &[impl Into<Shape> + Clone]) -> Vec<Tensor<'_>> {
         types.iter().map(|ty| self.parameter(ty.clone())).collect()
     }
 
@@ -131,7 +134,7 @@ impl Builder {
             return Ok(twin.results().map(current).collect());
         }
 
-        let types: SmallVec<[&Type; 4]> = node.operands.iter().map(|&v| function.ty(v)).collect();
+        let types: SmallVec<[&Shape; 4]> = node.operands.iter().map(|&v| function.ty(v)).collect();
         let inferred = node.op.infer(&types).map_err(|error| error.at(node.location))?;
         drop(types);
         let index = function.nodes.len() as u32;
@@ -227,7 +230,7 @@ impl Builder {
     /// Keeps `error` if it is the first, and returns a stand-in for the value that was not made.
     pub fn fail(&self, error: Error) -> Tensor<'_> {
         self.error.borrow_mut().get_or_insert(error.at(self.location()));
-        self.parameter(Type::scalar(ElementType::F32))
+        self.parameter(Shape::scalar(ElementType::F32))
     }
 
     /// The first error so far.
@@ -240,6 +243,7 @@ impl Builder {
         self.status()?;
         self.nodes_by_hash.take();
         self.evaluated.take();
+        self.sizes.take();
         self.replaced.take();
         let mut function = self.function.take();
         function.results = results.iter().map(|result| result.value).collect();

@@ -8,7 +8,7 @@ use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use crate::ops::Binary;
-use crate::{Builder, ElementType, Literal, Location, Op, Result, Type};
+use crate::{Builder, Dim, ElementType, Literal, Location, Op, Result, Shape};
 
 /// A parameter of a function or one result of a node. Numbers are dense, for side tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -68,7 +68,7 @@ pub struct Function {
     pub(crate) parameters: Vec<Value>,
     pub(crate) nodes: Vec<Node>,
     pub(crate) results: Vec<Value>,
-    pub(crate) values: Vec<(Type, Origin)>,
+    pub(crate) values: Vec<(Shape, Origin)>,
 }
 
 impl Function {
@@ -100,16 +100,16 @@ impl Function {
         self.values.len()
     }
 
-    pub fn ty(&self, value: Value) -> &Type {
+    pub fn ty(&self, value: Value) -> &Shape {
         &self.values[value.index()].0
     }
 
     /// The type of every parameter and of every node's results.
-    pub fn value_types(&self) -> impl Iterator<Item = &Type> {
+    pub fn value_types(&self) -> impl Iterator<Item = &Shape> {
         self.values.iter().map(|(ty, _)| ty)
     }
 
-    pub fn types(&self, values: &[Value]) -> Vec<Type> {
+    pub fn types(&self, values: &[Value]) -> Vec<Shape> {
         values.iter().map(|&value| self.ty(value).clone()).collect()
     }
 
@@ -199,12 +199,13 @@ pub struct Region {
     function: Arc<Function>,
     hash: u64,
     has_side_effect: bool,
+    open_size: Option<Dim>,
 }
 
 impl Region {
     /// The region that applies `op` to two scalars.
     pub fn binary(op: Binary, element: ElementType) -> Result<Self> {
-        let parameters = [Type::scalar(element), Type::scalar(element)];
+        let parameters = [Shape::scalar(element), Shape::scalar(element)];
         Builder::function(&parameters, |builder, x| vec![builder.add(op, x)]).map(Self::from)
     }
 
@@ -222,6 +223,10 @@ impl Region {
         (applies && self.results() == [node.result()]).then_some(op)
     }
 
+    pub(crate) fn open_size(&self) -> Option<Dim> {
+        self.open_size
+    }
+
     pub fn has_side_effect(&self) -> bool {
         self.has_side_effect
     }
@@ -231,7 +236,11 @@ impl From<Function> for Region {
     fn from(function: Function) -> Self {
         let hash = FxBuildHasher.hash_one(&function);
         let has_side_effect = function.nodes.iter().any(|node| node.op.has_side_effect());
-        Self { function: Arc::new(function), hash, has_side_effect }
+        let open_size =
+            function.value_types().flat_map(|ty| &ty.dims).copied().find(|size| size.is_open());
+        let open_size =
+            open_size.or_else(|| function.nodes.iter().find_map(|node| node.op.open_size()));
+        Self { function: Arc::new(function), hash, has_side_effect, open_size }
     }
 }
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::ops::Constant;
-use crate::{Builder, Dims, ElementType, Literal, Op, Type, Value};
+use crate::{Builder, Dim, Dims, ElementType, Error, Literal, Op, Shape, Sizes, Type, Value};
 
 #[derive(Clone, Copy)]
 pub struct Tensor<'b> {
@@ -18,7 +18,7 @@ impl PartialEq for Tensor<'_> {
 }
 
 impl<'b> Tensor<'b> {
-    pub fn ty(self) -> Type {
+    pub fn ty(self) -> Shape {
         self.builder.view().ty(self.value).clone()
     }
 
@@ -26,8 +26,26 @@ impl<'b> Tensor<'b> {
         self.builder.view().ty(self.value).element
     }
 
-    pub fn dims(self) -> Dims {
+    pub fn sizes(self) -> Sizes {
         self.builder.view().ty(self.value).dims.clone()
+    }
+
+    /// The number of an open size makes the builder fail with a doubt, so that the size is specialized.
+    fn number(self, size: Dim) -> usize {
+        size.fixed().unwrap_or_else(|| {
+            self.builder.fail(Error::needs_number(size));
+            size.hint()
+        })
+    }
+
+    /// As [`Self::ty`], for code that needs numbers. It specializes open sizes.
+    pub fn fixed_ty(self) -> Type {
+        Type { element: self.element(), dims: self.dims() }
+    }
+
+    /// As [`Self::sizes`], for code that needs numbers. It specializes open sizes.
+    pub fn dims(self) -> Dims {
+        self.sizes().into_iter().map(|size| self.number(size)).collect()
     }
 
     pub fn rank(self) -> usize {
@@ -35,17 +53,28 @@ impl<'b> Tensor<'b> {
     }
 
     /// The size of an axis. A stand-in for a failed value has size 1 on every axis.
+    pub fn size(self, axis: usize) -> Dim {
+        self.builder.view().ty(self.value).dims.get(axis).copied().unwrap_or(Dim::ONE)
+    }
+
+    /// As [`Self::size`], for code that needs a number. It specializes an open size.
     pub fn dim(self, axis: usize) -> usize {
-        self.builder.view().ty(self.value).dims.get(axis).copied().unwrap_or(1)
+        self.number(self.size(axis))
     }
 
     /// The number of elements.
-    pub fn len(self) -> usize {
+    pub fn count(self) -> Dim {
         self.builder.view().ty(self.value).len()
     }
 
+    /// As [`Self::count`], for code that needs a number. It specializes open sizes.
+    pub fn len(self) -> usize {
+        self.number(self.count())
+    }
+
+    /// Whether it never has an element.
     pub fn is_empty(self) -> bool {
-        self.len() == 0
+        self.builder.view().ty(self.value).is_empty()
     }
 
     /// See [`crate::Function::splat`].

@@ -50,17 +50,18 @@ pub(super) fn attributes(op: &Op, operand_ranks: &[usize]) -> Vec<(&'static str,
             ];
             vec![("scatter_dimension_numbers", index_axes("scatter", names, &op.axes))]
         }
+        Op::Size(op) => vec![("value", quoted(op.0.to_string().as_bytes()))],
         Op::Reduce(op) => vec![("dimensions", array(&op.axes))],
         Op::ReduceWindow(op) => vec![
             ("base_dilations", along(&op.window, |axis| axis.padding.interior + 1)),
             ("padding", edge_padding(&op.window)),
             ("window_dilations", along(&op.window, |axis| axis.dilation)),
-            ("window_dimensions", along(&op.window, |axis| axis.size)),
+            ("window_dimensions", array(op.window.iter().map(|axis| axis.size))),
             ("window_strides", along(&op.window, |axis| axis.stride)),
         ],
         Op::SelectAndScatter(op) => vec![
             ("padding", edge_padding(&op.window)),
-            ("window_dimensions", along(&op.window, |axis| axis.size)),
+            ("window_dimensions", array(op.window.iter().map(|axis| axis.size))),
             ("window_strides", along(&op.window, |axis| axis.stride)),
         ],
         Op::Convolution(op) => vec![

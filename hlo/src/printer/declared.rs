@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use std::ops::Deref;
 
 use crate::ops::{CustomCall, Setting};
-use crate::{ElementType, Function, Op, Tensor, Type};
+use crate::{ElementType, Function, Op, Shape, Tensor};
 
 const DECLARED: &str = "hlolift.declared";
 const PRINTED_AS: &str = "hlolift.printed_as";
@@ -26,7 +26,7 @@ impl Tensor<'_> {
         let call = CustomCall {
             target: target.into(),
             config: Setting::Bytes(text.into()),
-            results: vec![self.ty().with_element(ElementType::F32)],
+            results: vec![self.fixed_ty().with_element(ElementType::F32)],
             has_side_effect: false,
         };
         self.builder.add(call, &[self])
@@ -63,14 +63,14 @@ pub(super) fn only_declared(function: &Function) -> Vec<bool> {
 /// A type, perhaps with another spelling for its elements.
 #[derive(Clone, PartialEq)]
 pub(super) struct Shown {
-    pub ty: Type,
+    pub ty: Shape,
     pub spelling: Option<String>,
 }
 
 impl Deref for Shown {
-    type Target = Type;
+    type Target = Shape;
 
-    fn deref(&self) -> &Type {
+    fn deref(&self) -> &Shape {
         &self.ty
     }
 }

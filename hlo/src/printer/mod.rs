@@ -14,7 +14,7 @@ use attributes::{Dense, attributes, list, quoted, setting};
 use declared::{Shown, declared_element, printed_name};
 
 use crate::ops::{Binary, Check, Unary};
-use crate::{Builder, Function, Node, Op, Region, Type};
+use crate::{Builder, Function, Node, Op, Region, Shape};
 
 /// The function that a composite op stands for.
 #[derive(Clone, Debug)]
@@ -54,7 +54,7 @@ impl<'f> Listing<'f> {
 
     /// The type of each result, and what follows it.
     fn results(&self) -> String {
-        let result = |(number, ty): (usize, Type)| match self.result_names.get(number) {
+        let result = |(number, ty): (usize, Shape)| match self.result_names.get(number) {
             Some(Some(name)) => {
                 format!("{ty} {{{} = {}}}", Self::RESULT_NAME, quoted(name.as_bytes()))
             }
@@ -142,7 +142,7 @@ struct Printer<'o, 'f> {
     composites: BTreeMap<&'o str, &'o str>,
     callees: BTreeSet<&'o str>,
     /// The decompositions of the checks so far, which do nothing, and their parameters.
-    checks: BTreeMap<String, Vec<Type>>,
+    checks: BTreeMap<String, Vec<Shape>>,
     /// The element type of the values that are being named, if it is declared.
     spelling: Option<String>,
     indent: usize,
@@ -175,7 +175,7 @@ impl Printer<'_, '_> {
         writeln!(self.out, "  }}")
     }
 
-    fn arguments(&mut self, types: &[Type]) -> Vec<Named> {
+    fn arguments(&mut self, types: &[Shape]) -> Vec<Named> {
         let first = self.arguments;
         self.arguments += types.len();
         (first..)
@@ -184,7 +184,7 @@ impl Printer<'_, '_> {
             .collect()
     }
 
-    fn shown(&self, ty: &Type) -> Shown {
+    fn shown(&self, ty: &Shape) -> Shown {
         Shown { ty: ty.clone(), spelling: self.spelling.clone() }
     }
 
@@ -358,7 +358,9 @@ impl Printer<'_, '_> {
     fn generic(&mut self, op: &Op, operands: &[Named], results: &[Named]) -> fmt::Result {
         let dialect = match op {
             Op::Unary(Unary::Erf) | Op::TopK(_) => "chlo",
-            Op::Window(_) | Op::Binary(Binary::MultiplyHigh) | Op::Extension(_) => "hlolift",
+            Op::Size(_) | Op::Window(_) | Op::Binary(Binary::MultiplyHigh) | Op::Extension(_) => {
+                "hlolift"
+            }
             // StableHLO has no bitcast between real and complex types, the only one that gets here.
             Op::Bitcast(_) => "hlolift",
             _ => "stablehlo",

@@ -54,7 +54,7 @@ pub fn per_channel<'b>(
             Ok(of_shape(values, &[x.dim(axis)], "the parameters of the channels")?
                 .broadcast(&x.dims(), &[axis]))
         }
-        _ => Ok::<_, hlo::Error>(values.reshape(&[])),
+        _ => Ok::<_, hlo::Error>(values.to_scalar()),
     };
     Ok([spread(parameters[0])?, spread(parameters[1])?])
 }

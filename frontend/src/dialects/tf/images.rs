@@ -80,6 +80,6 @@ fn suppress<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         &[overlap],
     );
     let operands =
-        [boxes, scores, overlap.reshape(&[]), threshold.reshape(&[])].map(|x| x.convert(F32));
+        [boxes, scores, overlap.to_scalar(), threshold.to_scalar()].map(|x| x.convert(F32));
     Ok(image::suppress_overlaps(operands, op.const_size(most, "max_output_size")?)?[..].into())
 }

@@ -31,7 +31,7 @@ pub const OPS: &[Lowering] = &[
     formula!("Empty", |op, [shape]| {
         op.builder.zeros(&Type::new(op.element("dtype")?, &op.const_shape(shape)?))
     }),
-    formula!("Fill", |op, [shape, value]| value.reshape(&[]).broadcast_to(&op.const_shape(shape)?)),
+    formula!("Fill", |op, [shape, value]| value.to_scalar().broadcast_to(&op.const_shape(shape)?)),
     formula!("OnesLike", |x| x.full_like(1)),
     formula!("ZerosLike", |x| x.full_like(0)).shortcut(objects::zeros_like),
     one("Range", range),
@@ -42,7 +42,7 @@ pub const OPS: &[Lowering] = &[
         op.builder.integer(I32, before.count() as i128)
     }),
     formula!("Rank", |op, [x]| op.builder.integer(I32, x.rank() as i128)),
-    formula!("Size", |op, [x]| sizes(op, &[x.len()])?.reshape(&[])),
+    formula!("Size", |op, [x]| sizes(op, &[x.len()])?.to_scalar()),
     formula!("Shape", |op, [x]| sizes(op, &x.dims())?),
     many("ShapeN", |op| op.operands.iter().map(|x| sizes(op, &x.dims())).collect()),
     formula!("BroadcastArgs", |op, [a, b]| {
@@ -83,7 +83,7 @@ fn sizes<'b>(op: &Source<'b>, sizes: &[usize]) -> Result<Tensor<'b>> {
 }
 
 fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let [start, limit, step] = op.operands()?.map(|x| x.reshape(&[]));
+    let [start, limit, step] = op.operands()?.map(|x| x.to_scalar());
     let (element, stride) = (start.element(), op.constant(step, "the step")?);
     let count = if element.is_integer() {
         let value = |x| op.constant(x, "the start and the limit").map(|x| x.i128(0));
@@ -112,7 +112,7 @@ fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 }
 
 fn lin_space<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let [start, stop, count] = op.operands()?.map(|x| x.reshape(&[]));
+    let [start, stop, count] = op.operands()?.map(|x| x.to_scalar());
     let count = op.const_size(count, "the count")?;
     require!(count > 0, "expected a positive count");
     if count == 1 {

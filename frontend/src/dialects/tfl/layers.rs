@@ -109,7 +109,7 @@ fn reduce_window<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     ];
     let body = Region::binary(op.choice("reduce_function", &cases)?, x.element())?;
     let window = (0..x.rank()).map(axis).collect();
-    op.add(ReduceWindow { window, body }, &[x, initial.reshape(&[])])
+    op.add(ReduceWindow { window, body }, &[x, initial.to_scalar()])
 }
 
 fn total<'b>(op: &Source<'b>, is_mean: bool) -> Result<Tensor<'b>> {
@@ -136,8 +136,8 @@ fn suppress<'b>(op: &Source<'b>, operands: [Tensor<'b>; 5]) -> Result<[Tensor<'b
     let [boxes, scores, most, overlap, threshold] = operands;
     let boxes = of_shape(boxes, &[of_rank(scores, 1, "the scores")?.len(), 4], "the boxes")?;
     // Unlike TensorFlow, TFLite also drops a box that overlaps by exactly the limit.
-    let overlap = (overlap.reshape(&[]).convert(F32).bitcast(I32) - 1).bitcast(F32);
-    let operands = [boxes, scores, overlap, threshold.reshape(&[])].map(|x| x.convert(F32));
+    let overlap = (overlap.to_scalar().convert(F32).bitcast(I32) - 1).bitcast(F32);
+    let operands = [boxes, scores, overlap, threshold.to_scalar()].map(|x| x.convert(F32));
     image::suppress_overlaps(operands, op.const_size(most, "max_output_size")?)
 }
 

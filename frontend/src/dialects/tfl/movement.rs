@@ -105,7 +105,7 @@ fn pad<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let inputs = op.optional_inputs::<3>()?;
     let (x, amounts) = (present(&inputs, 0)?, present(&inputs, 1)?);
     let zero = || op.builder.integer(x.stored.element(), x.zero().into());
-    let value = inputs[2].map_or_else(zero, |value| value.stored.reshape(&[]));
+    let value = inputs[2].map_or_else(zero, |value| value.stored.to_scalar());
     op.lower_as("tf.PadV2", &[x.stored, amounts.stored, value])
 }
 
@@ -113,7 +113,7 @@ fn dilate<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, factors, value] = op.inputs()?.map(|input| input.stored);
     let factors = op.const_factors(factors, "the dilations", x.rank())?;
     let gaps = factors.iter().map(|factor| Padding { low: 0, high: 0, interior: factor - 1 });
-    Ok(x.pad(value.reshape(&[]), &Vec::from_iter(gaps)))
+    Ok(x.pad(value.to_scalar(), &Vec::from_iter(gaps)))
 }
 
 /// Stored integers wrap around, so a shift there and back pads with the zero point.

@@ -1,8 +1,8 @@
 //! Checks that the type rules share. A `clause` is a constraint's label in the specification.
 
-use crate::{Axes, Error, Region, Result, Type, require};
+use crate::{Axes, Dim, Error, Region, Result, Shape, require};
 
-pub fn arity<'t, const N: usize>(operands: &[&'t Type]) -> Result<[&'t Type; N]> {
+pub fn arity<'t, const N: usize>(operands: &[&'t Shape]) -> Result<[&'t Shape; N]> {
     operands
         .try_into()
         .map_err(|_| Error::new(format!("expected {N} operands, found {}", operands.len())))
@@ -10,9 +10,9 @@ pub fn arity<'t, const N: usize>(operands: &[&'t Type]) -> Result<[&'t Type; N]>
 
 /// Splits off the first `count` operands.
 pub fn leading<'s, 't>(
-    operands: &'s [&'t Type],
+    operands: &'s [&'t Shape],
     count: usize,
-) -> Result<(&'s [&'t Type], &'s [&'t Type])> {
+) -> Result<(&'s [&'t Shape], &'s [&'t Shape])> {
     operands.split_at_checked(count).ok_or_else(|| {
         Error::new(format!("expected at least {count} operands, found {}", operands.len()))
     })
@@ -54,58 +54,61 @@ pub fn permutation(what: &str, axes: &[usize], rank: usize, clause: &str) -> Res
     Ok(())
 }
 
-pub fn same_type(types: &[&Type], clause: &str) -> Result<()> {
+pub fn same_type(types: &[&Shape], clause: &str) -> Result<()> {
     for pair in types.windows(2) {
         let (a, b) = (pair[0], pair[1]);
-        require!(a == b, "expected operands of one type, found {a} and {b} ({clause})");
+        require!(a.equals(b)?, "expected operands of one type, found {a} and {b} ({clause})");
     }
     Ok(())
 }
 
-pub fn same_shape(types: &[&Type], clause: &str) -> Result<()> {
+pub fn same_shape(types: &[&Shape], clause: &str) -> Result<()> {
     for pair in types.windows(2) {
         let (a, b) = (pair[0], pair[1]);
-        require!(a.dims == b.dims, "expected operands of one shape, found {a} and {b} ({clause})");
+        require!(
+            Dim::all_equal(&a.dims, &b.dims)?,
+            "expected operands of one shape, found {a} and {b} ({clause})"
+        );
     }
     Ok(())
 }
 
-pub fn same_element(a: &Type, b: &Type, clause: &str) -> Result<()> {
+pub fn same_element(a: &Shape, b: &Shape, clause: &str) -> Result<()> {
     let holds = a.element == b.element;
     require!(holds, "expected operands of one element type, found {a} and {b} ({clause})");
     Ok(())
 }
 
 /// Requires `found` to be one element of `tensor`.
-pub fn scalar_of(what: &str, found: &Type, tensor: &Type, clause: &str) -> Result<()> {
-    let expected = Type::scalar(tensor.element);
+pub fn scalar_of(what: &str, found: &Shape, tensor: &Shape, clause: &str) -> Result<()> {
+    let expected = Shape::scalar(tensor.element);
     require!(*found == expected, "expected {what} of type {expected}, found {found} ({clause})");
     Ok(())
 }
 
-pub fn scalars(tensors: &[&Type]) -> Vec<Type> {
-    tensors.iter().map(|ty| Type::scalar(ty.element)).collect()
+pub fn scalars(tensors: &[&Shape]) -> Vec<Shape> {
+    tensors.iter().map(|ty| Shape::scalar(ty.element)).collect()
 }
 
 /// Requires a region to take `parameters` and then `captures`, and to return `results`.
 pub fn region(
     what: &str,
     region: &Region,
-    (parameters, captures): (&[Type], &[&Type]),
-    results: &[Type],
+    (parameters, captures): (&[Shape], &[&Shape]),
+    results: &[Shape],
     clause: &str,
 ) -> Result<()> {
     let expected = || parameters.iter().chain(captures.iter().copied());
     let found = || region.parameters().iter().map(|&value| region.ty(value));
     require!(
-        expected().eq(found()),
+        are_equal(expected(), found())?,
         "expected {what} to take ({}), found ({}) ({clause})",
         list(expected()),
         list(found())
     );
     let found = || region.results().iter().map(|&value| region.ty(value));
     require!(
-        results.iter().eq(found()),
+        are_equal(results.iter(), found())?,
         "expected {what} to return ({}), found ({}) ({clause})",
         list(results.iter()),
         list(found())
@@ -114,14 +117,32 @@ pub fn region(
 }
 
 /// Requires a region that combines two sets of elements of `inputs` into one.
-pub fn combiner(body: &Region, inputs: &[&Type], captures: &[&Type], clause: &str) -> Result<()> {
+pub fn combiner(body: &Region, inputs: &[&Shape], captures: &[&Shape], clause: &str) -> Result<()> {
     let elements = scalars(inputs);
     let parameters = [elements.as_slice(), &elements].concat();
     region("the body", body, (&parameters, captures), &elements, clause)
 }
 
-fn list<'t>(types: impl Iterator<Item = &'t Type>) -> String {
-    types.map(Type::to_string).collect::<Vec<_>>().join(", ")
+fn are_equal<'t>(
+    mut a: impl Iterator<Item = &'t Shape>,
+    mut b: impl Iterator<Item = &'t Shape>,
+) -> Result<bool> {
+    loop {
+        match (a.next(), b.next()) {
+            (Some(a), Some(b)) if a.equals(b)? => {}
+            ends => return Ok(ends == (None, None)),
+        }
+    }
+}
+
+/// As [`count`], for sizes.
+pub fn size(what: &str, found: Dim, expected: Dim, clause: &str) -> Result<()> {
+    require!(found.equals(expected)?, "expected {expected} {what}, found {found} ({clause})");
+    Ok(())
+}
+
+fn list<'t>(types: impl Iterator<Item = &'t Shape>) -> String {
+    types.map(Shape::to_string).collect::<Vec<_>>().join(", ")
 }
 
 /// The entries of `values` at `axes`.

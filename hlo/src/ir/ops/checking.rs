@@ -1,7 +1,7 @@
 //! Checks at run time: the errors that a source framework raises because of values.
 
 use crate::ops::{Infer, Types, check};
-use crate::{ElementType, Literal, Result, Type, require};
+use crate::{ElementType, Literal, Result, Shape, require};
 
 /// Ends the call with an error unless its first operand, a boolean scalar, is true. The other
 /// operands are scalars that the error shows. [`crate::Tensor::check`] makes one.
@@ -55,10 +55,10 @@ impl Check {
 }
 
 impl Infer for Check {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let (condition, shown) = check::leading(operands, 1)?;
         require!(
-            *condition[0] == Type::scalar(ElementType::Bool),
+            *condition[0] == Shape::scalar(ElementType::Bool),
             "expected a condition of type tensor<i1>, found {}",
             condition[0]
         );

@@ -1,7 +1,7 @@
 //! Sums of products. Both operands have one element type, which the result may widen.
 
 use crate::ops::{Infer, Types, WindowAxis, check, other_axes, pick};
-use crate::{Axes, Dims, ElementType, Result, Type, require};
+use crate::{Axes, Dim, ElementType, Result, Shape, Sizes, require};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Dot {
@@ -24,7 +24,7 @@ impl Dot {
 }
 
 impl Infer for Dot {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [lhs, rhs] = check::arity(operands)?;
         check_elements(lhs, rhs, self.element, "C13")?;
         check::count(
@@ -57,14 +57,14 @@ impl Infer for Dot {
         ] {
             let (left, right) = (pick(&lhs.dims, left), pick(&rhs.dims, right));
             require!(
-                left == right,
+                Dim::all_equal(&left, &right)?,
                 "expected {what} dimensions of equal sizes, found {left:?} in {lhs} and {right:?} in {rhs} ({clause})"
             );
         }
         let mut dims = pick(&lhs.dims, &self.lhs_batch);
         dims.extend(pick(&lhs.dims, &self.lhs_free(lhs.rank())));
         dims.extend(pick(&rhs.dims, &self.rhs_free(rhs.rank())));
-        Ok([Type { element: self.element, dims }].into())
+        Ok([Shape { element: self.element, dims }].into())
     }
 }
 
@@ -85,7 +85,7 @@ pub struct Convolution {
 }
 
 impl Infer for Convolution {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [lhs, rhs] = check::arity(operands)?;
         check_elements(lhs, rhs, self.element, "C27")?;
         let rank = lhs.rank();
@@ -112,29 +112,29 @@ impl Infer for Convolution {
             ("output feature", outputs, feature_groups, "C16"),
         ] {
             require!(
-                size % groups == 0,
+                (size % groups).equals(0)?,
                 "expected an {what} size that divides into {groups} groups, found {size} ({clause})"
             );
         }
-        check::count(
+        check::size(
             "input features in the kernel",
             kernel[rank - 2],
             features / feature_groups,
             "C14",
         )?;
 
-        let mut dims = Dims::from_elem(0, rank);
+        let mut dims = Sizes::from_elem(Dim::ZERO, rank);
         dims[self.output[0]] = batch / batch_groups;
         dims[self.output[rank - 1]] = outputs;
         for (axis, window) in self.window.iter().enumerate() {
-            check::count("elements along the window", window.size, kernel[axis], "C25")?;
+            check::size("elements along the window", window.size, kernel[axis], "C25")?;
             dims[self.output[axis + 1]] = window.checked_placements(input[axis + 1])?;
         }
-        Ok([Type { element: self.element, dims }].into())
+        Ok([Shape { element: self.element, dims }].into())
     }
 }
 
-fn check_elements(lhs: &Type, rhs: &Type, result: ElementType, clause: &str) -> Result<()> {
+fn check_elements(lhs: &Shape, rhs: &Shape, result: ElementType, clause: &str) -> Result<()> {
     check::same_element(lhs, rhs, clause)?;
     require!(
         result.is_complex() || !lhs.element.is_complex(),

@@ -1,7 +1,7 @@
 //! Control flow.
 
 use crate::ops::{Infer, Types, check};
-use crate::{ElementType, Region, Result, Type, require};
+use crate::{ElementType, Region, Result, Shape, require};
 
 /// Both regions take all operands. The body returns the leading ones, which are carried and are
 /// the op's results; the others stay fixed.
@@ -12,8 +12,8 @@ pub struct While {
 }
 
 impl Infer for While {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
-        let predicate = [Type::scalar(ElementType::Bool)];
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
+        let predicate = [Shape::scalar(ElementType::Bool)];
         check::region("the condition", &self.condition, (&[], operands), &predicate, "C1")?;
         let carried: Types =
             operands.iter().take(self.body.results().len()).map(|&ty| ty.clone()).collect();
@@ -30,10 +30,10 @@ pub struct Case {
 }
 
 impl Infer for Case {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let (index, arguments) = check::leading(operands, 1)?;
         require!(
-            *index[0] == Type::scalar(ElementType::I32),
+            *index[0] == Shape::scalar(ElementType::I32),
             "expected an index of type tensor<i32>, found {} (I1)",
             index[0]
         );
@@ -52,7 +52,7 @@ impl Infer for Case {
 pub struct Barrier;
 
 impl Infer for Barrier {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         Ok(operands.iter().map(|&ty| ty.clone()).collect())
     }
 }
@@ -65,7 +65,7 @@ pub struct Map {
 }
 
 impl Infer for Map {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         require!(self.inputs > 0, "expected at least one input (C2)");
         let (inputs, captures) = check::leading(operands, self.inputs)?;
         check::same_shape(inputs, "C1")?;
@@ -75,7 +75,7 @@ impl Infer for Map {
             "the body",
             &self.body,
             (&check::scalars(inputs), captures),
-            &[Type::scalar(element)],
+            &[Shape::scalar(element)],
             "C4",
         )?;
         Ok([inputs[0].with_element(element)].into())

@@ -1,26 +1,26 @@
 //! Constants, and ops that work element by element on operands of one shape.
 
 use crate::ops::{Infer, Types, check};
-use crate::{ElementType, Kind, Literal, Result, Type, require};
+use crate::{ElementType, Kind, Literal, Result, Shape, require};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Constant(pub Literal);
 
 impl Infer for Constant {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [] = check::arity(operands)?;
-        Ok([self.0.ty().clone()].into())
+        Ok([self.0.ty().into()].into())
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Iota {
-    pub ty: Type,
+    pub ty: Shape,
     pub axis: usize,
 }
 
 impl Infer for Iota {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [] = check::arity(operands)?;
         check::axis("iota_dimension", self.axis, self.ty.rank(), "C1")?;
         Domain::Numbers.check(&self.ty)?;
@@ -61,7 +61,7 @@ pub enum Unary {
 }
 
 impl Infer for Unary {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
         self.row().1.check(x)?;
         let element = match self {
@@ -96,7 +96,7 @@ pub enum Binary {
 }
 
 impl Infer for Binary {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x, _] = check::arity(operands)?;
         check::same_type(operands, "C1")?;
         self.row().1.check(x)?;
@@ -118,7 +118,7 @@ impl Infer for Binary {
 pub struct Fma;
 
 impl Infer for Fma {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x, _, _] = check::arity(operands)?;
         check::same_type(operands, "C1")?;
         Domain::Floats.check(x)?;
@@ -144,7 +144,7 @@ pub struct Compare {
 }
 
 impl Infer for Compare {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x, y] = check::arity(operands)?;
         check::same_element(x, y, "C1")?;
         check::same_shape(operands, "C2")?;
@@ -161,7 +161,7 @@ impl Infer for Compare {
 pub struct Select;
 
 impl Infer for Select {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [predicate, x, y] = check::arity(operands)?;
         require!(
             predicate.element == ElementType::Bool,
@@ -177,7 +177,7 @@ impl Infer for Select {
 pub struct Convert(pub ElementType);
 
 impl Infer for Convert {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
         Ok([x.with_element(self.0)].into())
     }
@@ -188,7 +188,7 @@ impl Infer for Convert {
 pub struct Bitcast(pub ElementType);
 
 impl Infer for Bitcast {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
         let (from, to) = (x.element.bits(), self.0.bits());
         require!(
@@ -199,11 +199,11 @@ impl Infer for Bitcast {
         );
         let mut result = x.with_element(self.0);
         if from > to {
-            result.dims.push((from / to) as usize);
+            result.dims.push(((from / to) as usize).into());
         } else if from < to {
             let parts = (to / from) as usize;
             require!(
-                result.dims.pop() == Some(parts),
+                result.dims.pop().map_or(Ok(false), |last| last.equals(parts))?,
                 "expected a last axis of size {parts} to make {}, found {x} (C1)",
                 self.0
             );
@@ -241,7 +241,7 @@ impl Domain {
         }
     }
 
-    fn check(self, ty: &Type) -> Result<()> {
+    fn check(self, ty: &Shape) -> Result<()> {
         let expected = match self {
             Self::Any => "any",
             Self::Numbers => "integer, float or complex",

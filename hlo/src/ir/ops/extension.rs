@@ -7,7 +7,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 
 use crate::ops::{Infer, Types};
-use crate::{Builder, Op, Region, Result, Tensor, Type};
+use crate::{Builder, Op, Region, Result, Shape, Tensor};
 
 pub trait ExtensionOp: Infer + Comparable + Debug + Send + Sync {
     fn name(&self) -> &'static str;
@@ -24,7 +24,7 @@ pub trait ExtensionOp: Infer + Comparable + Debug + Send + Sync {
     fn expand<'b>(&self, builder: &'b Builder, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>>;
 
     /// As [`crate::cost::arithmetic`] counts it.
-    fn arithmetic(&self, operands: &[&Type]) -> u64;
+    fn arithmetic(&self, operands: &[&Shape]) -> u64;
 }
 
 /// `Eq` and `Hash`, behind a pointer.
@@ -73,7 +73,7 @@ impl Deref for Extension {
 }
 
 impl Infer for Extension {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         self.0.infer(operands)
     }
 }

@@ -1,16 +1,16 @@
 //! Ops that move elements to or from places that the data chooses.
 
 use crate::ops::{Infer, Types, check, other_axes, pick};
-use crate::{Axes, Dims, Region, Result, Type, require};
+use crate::{Axes, Dim, Region, Result, Shape, Sizes, require};
 
 /// Operands: the tensor and one scalar start for each axis.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct DynamicSlice {
-    pub sizes: Dims,
+    pub sizes: Sizes,
 }
 
 impl Infer for DynamicSlice {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let (x, starts) = check::leading(operands, 1).map(|(x, starts)| (x[0], starts))?;
         check_starts(starts, x, ["C2", "C3"])?;
         check::count("slice_sizes", self.sizes.len(), x.rank(), "C2")?;
@@ -24,7 +24,7 @@ impl Infer for DynamicSlice {
 pub struct DynamicUpdateSlice;
 
 impl Infer for DynamicUpdateSlice {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let (tensors, starts) = check::leading(operands, 2)?;
         let [x, update] = check::arity(tensors)?;
         check::same_element(x, update, "C2")?;
@@ -53,11 +53,11 @@ pub struct IndexAxes {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Gather {
     pub axes: IndexAxes,
-    pub sizes: Dims,
+    pub sizes: Sizes,
 }
 
 impl Infer for Gather {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x, indices] = check::arity(operands)?;
         let axes = &self.axes;
         axes.check(x, indices, &GATHER)?;
@@ -67,7 +67,7 @@ impl Infer for Gather {
             for &axis in dropped {
                 let size = self.sizes[axis];
                 require!(
-                    size <= 1,
+                    size.needed()? <= 1,
                     "expected a slice size of at most 1 on collapsed or batching axis {axis}, found {size} ({clause})"
                 );
             }
@@ -90,7 +90,7 @@ pub struct Scatter {
 }
 
 impl Infer for Scatter {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let count = self.body.results().len();
         require!(count > 0, "expected at least one input (C5)");
         let (tensors, captures) = check::leading(operands, 2 * count + 1)?;
@@ -106,13 +106,13 @@ impl Infer for Scatter {
         check::count("axes in the updates", update.rank(), batch.len() + axes.window.len(), "C4")?;
         let found = pick(&update.dims, &other_axes(update.rank(), &axes.window));
         require!(
-            found == batch,
+            Dim::all_equal(&found, &batch)?,
             "expected the updates to have the indices' batch sizes {batch:?}, found {found:?} (C4)"
         );
         let sizes = pick(&update.dims, &axes.window);
         let bounds = pick(&x.dims, &axes.operand_window(x.rank()));
         require!(
-            sizes.iter().zip(&bounds).all(|(size, bound)| size <= bound),
+            sizes.iter().zip(&bounds).all(|(size, bound)| !size.is_above(bound)),
             "expected update windows no larger than {bounds:?}, found {sizes:?} (C4)"
         );
         check::combiner(&self.body, inputs, captures, "C23")?;
@@ -120,7 +120,7 @@ impl Infer for Scatter {
     }
 }
 
-fn check_starts(starts: &[&Type], x: &Type, [count, same]: [&str; 2]) -> Result<()> {
+fn check_starts(starts: &[&Shape], x: &Shape, [count, same]: [&str; 2]) -> Result<()> {
     check::count("start indices", starts.len(), x.rank(), count)?;
     for start in starts {
         require!(
@@ -131,8 +131,8 @@ fn check_starts(starts: &[&Type], x: &Type, [count, same]: [&str; 2]) -> Result<
     check::same_type(starts, same)
 }
 
-fn check_fits(what: &str, sizes: &[usize], x: &Type, clause: &str) -> Result<()> {
-    let fits = sizes.iter().zip(&x.dims).all(|(size, bound)| size <= bound);
+fn check_fits(what: &str, sizes: &[Dim], x: &Shape, clause: &str) -> Result<()> {
+    let fits = sizes.iter().zip(&x.dims).all(|(size, bound)| !size.is_above(bound));
     require!(fits, "expected {what} no larger than {x}, found {sizes:?} ({clause})");
     Ok(())
 }
@@ -176,20 +176,20 @@ impl IndexAxes {
     }
 
     /// The shape of the indices without the index vector's axis.
-    pub fn batch_dims(&self, indices: &Type) -> Dims {
+    pub fn batch_dims(&self, indices: &Shape) -> Sizes {
         pick(&indices.dims, &other_axes(indices.rank(), &[self.index_vector]))
     }
 
     /// The extent on each operand axis of one window of a scatter's updates or a gather's result.
-    pub fn window_sizes(&self, operand_rank: usize, windows: &Type) -> Dims {
-        let mut sizes = Dims::from_elem(1, operand_rank);
+    pub fn window_sizes(&self, operand_rank: usize, windows: &Shape) -> Sizes {
+        let mut sizes = Sizes::from_elem(Dim::ONE, operand_rank);
         for (axis, &walked_by) in self.operand_window(operand_rank).into_iter().zip(&self.window) {
             sizes[axis] = windows.dims[walked_by];
         }
         sizes
     }
 
-    fn check(&self, x: &Type, indices: &Type, wording: &Wording) -> Result<()> {
+    fn check(&self, x: &Shape, indices: &Shape, wording: &Wording) -> Result<()> {
         let [rank_clause, vector_clause, size_clause, batch_clause] = wording.clauses;
         require!(indices.element.is_integer(), "expected integer indices, found {indices} (I2)");
         require!(
@@ -207,9 +207,9 @@ impl IndexAxes {
             wording.operand_batching.0,
             x.rank()
         );
-        let vector_size = indices.dims.get(self.index_vector).copied().unwrap_or(1);
+        let vector_size = indices.dims.get(self.index_vector).copied().unwrap_or(Dim::ONE);
         require!(
-            self.start_map.len() == vector_size,
+            vector_size.equals(self.start_map.len())?,
             "expected {} to have the index vector's size {vector_size}, found {:?} ({size_clause})",
             wording.start_map.0,
             self.start_map
@@ -245,7 +245,7 @@ impl IndexAxes {
         }
         let (ours, theirs) = (pick(&x.dims, batching), pick(&indices.dims, &self.indices_batching));
         require!(
-            ours == theirs,
+            Dim::all_equal(&ours, &theirs)?,
             "expected batching axes of equal sizes, found {ours:?} and {theirs:?} ({batch_clause})"
         );
         Ok(())

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::ops::{Infer, Types, check};
-use crate::{Dims, ElementType, Error, Literal, Result, Type, require};
+use crate::{Dims, ElementType, Error, Literal, Result, Shape, Type, require};
 
 /// A value in a custom call's configuration.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -34,8 +34,10 @@ pub struct CustomCall {
 }
 
 impl Infer for CustomCall {
-    fn infer(&self, _: &[&Type]) -> Result<Types> {
-        Ok(self.results.iter().cloned().collect())
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
+        // A library prepares each call for its types.
+        operands.iter().try_for_each(|operand| operand.needed().map(drop))?;
+        Ok(self.results.iter().map(Shape::from).collect())
     }
 }
 
@@ -66,8 +68,9 @@ pub struct Fft {
 }
 
 impl Infer for Fft {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
+        let x = &x.needed()?;
         let lengths = &self.lengths;
         require!(
             (1..=x.rank().min(3)).contains(&lengths.len()),
@@ -89,7 +92,7 @@ impl Infer for Fft {
         let last = lengths.len() - 1;
         halved[last] = if lengths[last] == 0 { 0 } else { lengths[last] / 2 + 1 };
         let (from, to) = match self.kind {
-            FftKind::Forward | FftKind::Inverse => return Ok([x.clone()].into()),
+            FftKind::Forward | FftKind::Inverse => return Ok([x.into()].into()),
             FftKind::RealForward => (lengths, &halved),
             FftKind::RealInverse => (&halved, lengths),
         };
@@ -98,7 +101,7 @@ impl Infer for Fft {
             transformed == &from[..],
             "expected an operand whose shape ends in {from:?}, found {x} (C4, C5)"
         );
-        Ok([Type::new(element, &[batch, to].concat())].into())
+        Ok([Shape::new(element, &[batch, to].concat())].into())
     }
 }
 
@@ -108,7 +111,7 @@ pub struct Cholesky {
 }
 
 impl Infer for Cholesky {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [a] = check::arity(operands)?;
         check_square(a, "C2, C3")?;
         Ok([a.clone()].into())
@@ -142,9 +145,10 @@ pub struct TriangularSolve {
 }
 
 impl Infer for TriangularSolve {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [a, b] = check::arity(operands)?;
         check::same_element(a, b, "C1")?;
+        b.needed()?;
         check_square(a, "C2, C3")?;
         let rank = a.rank();
         let shared = if self.left_side { rank - 2 } else { rank - 1 };
@@ -158,10 +162,10 @@ impl Infer for TriangularSolve {
     }
 }
 
-fn check_square(a: &Type, clause: &str) -> Result<()> {
+fn check_square(a: &Shape, clause: &str) -> Result<()> {
     require!(a.element.real().is_float(), "expected float or complex elements, found {a} (I1)");
     require!(
-        matches!(a.dims[..], [.., rows, columns] if rows == columns),
+        matches!(a.needed()?.dims[..], [.., rows, columns] if rows == columns),
         "expected square matrices, found {a} ({clause})"
     );
     Ok(())

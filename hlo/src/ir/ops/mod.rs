@@ -13,6 +13,7 @@ mod indexing;
 mod library;
 mod movement;
 mod reduction;
+mod sizes;
 
 pub use check::{inverse_permutation, other_axes, pick};
 pub use checking::*;
@@ -24,15 +25,16 @@ pub use indexing::*;
 pub use library::*;
 pub use movement::*;
 pub use reduction::*;
+pub use sizes::Size;
 use smallvec::SmallVec;
 
-use crate::{ElementType, Error, Region, Result, Type};
+use crate::{ElementType, Region, Result, Shape};
 
-pub type Types = SmallVec<[Type; 1]>;
+pub type Types = SmallVec<[Shape; 1]>;
 
 /// An op's type rule, which also checks every constraint on its operands and attributes.
 pub trait Infer {
-    fn infer(&self, operands: &[&Type]) -> Result<Types>;
+    fn infer(&self, operands: &[&Shape]) -> Result<Types>;
 }
 
 macro_rules! ops {
@@ -44,14 +46,14 @@ macro_rules! ops {
         }
 
         impl Op {
-            pub fn infer(&self, operands: &[&Type]) -> Result<Types> {
+            pub fn infer(&self, operands: &[&Shape]) -> Result<Types> {
                 let types = match self {
                     $(Self::$small(op) => op.infer(operands),)*
                     $(Self::$large(op) => op.infer(operands),)*
                 };
                 types
-                    .and_then(|types| types.iter().try_for_each(Type::check_limits).map(|()| types))
-                    .map_err(|error| Error::new(format!("{}: {error}", self.name())))
+                    .and_then(|types| types.iter().try_for_each(Shape::check_limits).map(|()| types))
+                    .map_err(|error| error.within(self.name()))
             }
         }
 
@@ -77,7 +79,7 @@ macro_rules! ops {
 
 ops! {
     inline:
-        Constant Iota Unary Binary Fma Compare Select Convert Bitcast
+        Constant Size Iota Unary Binary Fma Compare Select Convert Bitcast
         Broadcast Reshape Transpose Reverse Concatenate DynamicSlice DynamicUpdateSlice
         Reduce Sort TopK Map While Case Fft Cholesky TriangularSolve
         Barrier Check Extension;
@@ -111,6 +113,7 @@ impl Op {
             Self::Unary(op) => op.name(),
             Self::Binary(op) => op.name(),
             Self::Constant(_) => "constant",
+            Self::Size(_) => "size",
             Self::Iota(_) => "iota",
             Self::Fma(_) => "fma",
             Self::Compare(_) => "compare",
@@ -229,24 +232,25 @@ mod tests {
     use super::*;
     use crate::ElementType::{F32, I32};
 
-    fn refusal(op: impl Into<Op>, operands: &[Type]) -> String {
+    fn refusal(op: impl Into<Op>, operands: &[Shape]) -> String {
         op.into().infer(&operands.iter().collect::<Vec<_>>()).unwrap_err().message
     }
 
     #[test]
     fn a_refusal_names_the_op_both_sides_and_the_constraint() {
         assert_eq!(
-            refusal(Binary::Add, &[Type::scalar(F32), Type::scalar(I32)]),
+            refusal(Binary::Add, &[Shape::scalar(F32), Shape::scalar(I32)]),
             "add: expected operands of one type, found tensor<f32> and tensor<i32> (C1)"
         );
     }
 
     #[test]
     fn sizes_that_would_overflow_are_refused() {
-        let (x, scalar) = (Type::new(F32, &[4]), Type::scalar(F32));
-        let wraps_to_four = Reshape { dims: [(1 << 62) + 1, 4][..].into() };
-        let spread =
-            Pad { padding: vec![Padding { low: i64::MIN, high: 0, interior: usize::MAX }] };
+        let (x, scalar) = (Shape::new(F32, &[4]), Shape::scalar(F32));
+        let wraps_to_four = Reshape { dims: crate::Dim::all(&[(1i64 << 62) + 1, 4]) };
+        let spread = Pad {
+            padding: vec![Padding { low: i64::MIN.into(), high: 0.into(), interior: usize::MAX }],
+        };
         let window = vec![WindowAxis { dilation: usize::MAX, ..WindowAxis::new(3, 1) }];
         let pool = ReduceWindow { window, body: Region::binary(Binary::Add, F32).unwrap() };
         let operands = [x, scalar];
@@ -261,7 +265,8 @@ mod tests {
 
     #[test]
     fn tensors_that_are_never_stored_may_be_huge() {
-        let broadcast = Broadcast { dims: [1 << 20, 1 << 20][..].into(), axes: Default::default() };
-        assert_eq!(broadcast.infer(&[&Type::scalar(F32)]).unwrap()[0].len(), 1 << 40);
+        let broadcast =
+            Broadcast { dims: crate::Dim::all(&[1 << 20, 1 << 20]), axes: Default::default() };
+        assert_eq!(broadcast.infer(&[&Shape::scalar(F32)]).unwrap()[0].len(), 1i64 << 40);
     }
 }

@@ -3,7 +3,7 @@
 //! A region has the element types of the operands: frontends convert where the source promotes.
 
 use crate::ops::{Infer, Padding, Types, check, other_axes, pick};
-use crate::{Axes, Dims, ElementType, Region, Result, Type, require};
+use crate::{Axes, Dim, Dims, ElementType, Region, Result, Shape, Sizes, Type, require};
 
 /// Operands: n inputs, n scalar initial values. Each initial value is combined exactly once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +14,7 @@ pub struct Reduce {
 }
 
 impl Infer for Reduce {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let inputs = reduced_inputs(operands, &self.body, "C6")?;
         let x = inputs[0];
         check::in_range("dimensions", &self.axes, x.rank(), "C4")?;
@@ -27,7 +27,7 @@ impl Infer for Reduce {
 /// How a window slides along one axis. Base dilation is interior padding.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct WindowAxis {
-    pub size: usize,
+    pub size: Dim,
     pub stride: usize,
     pub dilation: usize,
     pub padding: Padding,
@@ -35,31 +35,31 @@ pub struct WindowAxis {
 
 impl WindowAxis {
     /// A window of `size` neighbours that moves by `stride`, without padding.
-    pub fn new(size: usize, stride: usize) -> Self {
-        Self { size, stride, dilation: 1, padding: Padding::default() }
+    pub fn new(size: impl Into<Dim>, stride: usize) -> Self {
+        Self { size: size.into(), stride, dilation: 1, padding: Padding::default() }
     }
 
     /// The distance that the window covers.
-    pub fn extent(self) -> usize {
-        if self.size == 0 { 0 } else { (self.size - 1) * self.dilation + 1 }
+    pub fn extent(self) -> Dim {
+        if self.size == 0 { Dim::ZERO } else { (self.size - 1) * self.dilation + 1 }
     }
 
     /// How many places the window takes on an axis of `size` elements.
-    pub fn placements(self, size: usize) -> usize {
-        let (padded, extent) = (self.padding.padded_size(size), self.extent() as i64);
-        if padded <= 0 || padded < extent {
-            0
-        } else {
-            (padded - extent) as usize / self.stride + 1
+    pub fn placements(self, size: impl Into<Dim>) -> Dim {
+        let padded = self.padding.padded_size(size);
+        match padded.is_at_most(0) {
+            true => Dim::ZERO,
+            false => ((padded - self.extent()) / self.stride + 1).positive_part(),
         }
     }
 
     /// As [`Self::placements`], for a window that has not been verified.
-    pub(super) fn checked_placements(self, size: usize) -> Result<usize> {
+    pub(super) fn checked_placements(self, size: Dim) -> Result<Dim> {
         require!(self.stride > 0, "expected positive window strides, found 0");
         require!(self.dilation > 0, "expected positive window dilations, found 0");
         require!(
-            self.size.saturating_mul(self.dilation).max(self.stride) <= Type::MAX_ELEMENTS,
+            (self.size.least().max(0) as usize).saturating_mul(self.dilation).max(self.stride)
+                <= Type::MAX_ELEMENTS,
             "the window is too large: the limit is 2^58 elements"
         );
         self.padding.checked_size(size)?;
@@ -75,7 +75,7 @@ pub struct ReduceWindow {
 }
 
 impl Infer for ReduceWindow {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let inputs = reduced_inputs(operands, &self.body, "C13")?;
         let dims = windowed_dims(&self.window, inputs[0])?;
         Ok(inputs.iter().map(|ty| ty.with_dims(&dims)).collect())
@@ -91,14 +91,17 @@ pub struct SelectAndScatter {
 }
 
 impl Infer for SelectAndScatter {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let (tensors, captures) = check::leading(operands, 3)?;
         let [x, source, initial] = check::arity(tensors)?;
         check::same_element(x, source, "C1")?;
         check::scalar_of("an initial value", initial, x, "C3")?;
         let expected = x.with_dims(&windowed_dims(&self.window, x)?);
-        require!(*source == expected, "expected a source of type {expected}, found {source} (C2)");
-        let predicate = [Type::scalar(ElementType::Bool)];
+        require!(
+            source.equals(&expected)?,
+            "expected a source of type {expected}, found {source} (C2)"
+        );
+        let predicate = [Shape::scalar(ElementType::Bool)];
         check::region(
             "select",
             &self.select,
@@ -132,13 +135,13 @@ impl Sort {
 }
 
 impl Infer for Sort {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         require!(self.inputs > 0, "expected at least one input (C1)");
         let (inputs, captures) = check::leading(operands, self.inputs)?;
         check::same_shape(inputs, "C3")?;
         check::axis("a dimension", self.axis, inputs[0].rank(), "C4")?;
         let pairs: Vec<_> = inputs.iter().flat_map(|&ty| check::scalars(&[ty, ty])).collect();
-        let predicate = [Type::scalar(ElementType::Bool)];
+        let predicate = [Shape::scalar(ElementType::Bool)];
         check::region("the comparator", &self.comparator, (&pairs, captures), &predicate, "C5")?;
         Ok(inputs.iter().map(|&ty| ty.clone()).collect())
     }
@@ -152,16 +155,19 @@ pub struct TopK {
 }
 
 impl Infer for TopK {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
         require!(!x.element.is_complex(), "expected real elements, found {x}");
         let mut values = x.clone();
         require!(
-            values.dims.pop().is_some_and(|size| (self.k..=i32::MAX as usize).contains(&size)),
+            values
+                .dims
+                .pop()
+                .is_some_and(|size| !size.is_below(self.k) && !size.is_above(i32::MAX)),
             "expected a last axis of at least k = {} and under 2^31 elements, found {x}",
             self.k
         );
-        values.dims.push(self.k);
+        values.dims.push(self.k.into());
         let positions = values.with_element(ElementType::I32);
         Ok([values, positions].into_iter().collect())
     }
@@ -169,10 +175,10 @@ impl Infer for TopK {
 
 /// Checks n inputs, n initial values and the body's captures, and returns the inputs.
 pub fn reduced_inputs<'s, 't>(
-    operands: &'s [&'t Type],
+    operands: &'s [&'t Shape],
     body: &Region,
     clause: &str,
-) -> Result<&'s [&'t Type]> {
+) -> Result<&'s [&'t Shape]> {
     let count = body.results().len();
     require!(count > 0, "expected a body with at least one result ({clause})");
     let (tensors, captures) = check::leading(operands, 2 * count)?;
@@ -185,10 +191,10 @@ pub fn reduced_inputs<'s, 't>(
     Ok(inputs)
 }
 
-fn windowed_dims(window: &[WindowAxis], x: &Type) -> Result<Dims> {
+fn windowed_dims(window: &[WindowAxis], x: &Shape) -> Result<Sizes> {
     check::count("window dimensions", window.len(), x.rank(), "C4")?;
     require!(
-        window.iter().all(|axis| axis.size > 0),
+        window.iter().all(|axis| !axis.size.is_at_most(0)),
         "expected positive window dimensions, found 0 (C5)"
     );
     window.iter().zip(&x.dims).map(|(axis, &size)| axis.checked_placements(size)).collect()
@@ -199,27 +205,22 @@ fn windowed_dims(window: &[WindowAxis], x: &Type) -> Result<Dims> {
 /// `result[p.., w..] = operand[p * strides + w * dilations]`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Window {
-    pub sizes: Dims,
+    pub sizes: Sizes,
     pub strides: Dims,
     pub dilations: Dims,
 }
 
 impl Infer for Window {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
-        for list in [&self.sizes, &self.strides, &self.dilations] {
-            check::count(
-                "sizes, strides and dilations",
-                list.len(),
-                x.rank(),
-                "one for each axis",
-            )?;
+        for len in [self.sizes.len(), self.strides.len(), self.dilations.len()] {
+            check::count("sizes, strides and dilations", len, x.rank(), "one for each axis")?;
         }
         let placements = |axis: usize| {
             let window = WindowAxis::new(self.sizes[axis], self.strides[axis]);
             WindowAxis { dilation: self.dilations[axis], ..window }.checked_placements(x.dims[axis])
         };
-        let mut dims = (0..x.rank()).map(placements).collect::<Result<Dims>>()?;
+        let mut dims = (0..x.rank()).map(placements).collect::<Result<Sizes>>()?;
         dims.extend_from_slice(&self.sizes);
         Ok([x.with_dims(&dims)].into())
     }

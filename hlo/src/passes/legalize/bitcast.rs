@@ -3,20 +3,20 @@
 
 use crate::ElementType::{self, F32, U8, U32};
 use crate::ops::Binary;
-use crate::{Kind, Tensor, Type};
+use crate::{Dim, Kind, Shape, Tensor};
 
-pub fn through_bytes<'b>(x: Tensor<'b>, result: &Type) -> Tensor<'b> {
+pub fn through_bytes<'b>(x: Tensor<'b>, result: &Shape) -> Tensor<'b> {
     let (from, to) = (x.element().bits().min(8), result.element.bits().min(8));
     let parts = (from.max(to) / from.min(to)) as usize;
     let codes = to_codes(x);
-    let shifts = x.builder.iota(Type::new(U8, &[parts]), 0) * from.min(to);
+    let shifts = x.builder.iota(Shape::new(U8, &[parts]), 0) * from.min(to);
     let codes = if from > to {
-        (codes.reshape(&[codes.len(), 1]) >> shifts) & ((1 << to) - 1)
+        (codes.reshape(&[codes.count(), Dim::ONE]) >> shifts) & ((1 << to) - 1)
     } else {
-        (codes.reshape(&[codes.len() / parts, parts]) << shifts).reduce(Binary::Or, &[1])
+        (codes.reshape(&[codes.count() / parts, parts.into()]) << shifts).reduce(Binary::Or, &[1])
     };
     let bytes = result.element.bytes();
-    let grouped = if bytes > 1 { codes.reshape(&[result.len(), bytes]) } else { codes };
+    let grouped = if bytes > 1 { codes.reshape(&[result.len(), bytes.into()]) } else { codes };
     from_codes(grouped, result.element).reshape(&result.dims)
 }
 

@@ -7,12 +7,12 @@ use super::Stage;
 use super::complex_math::{self, Parts};
 use crate::ir::builder::Tensors;
 use crate::ops::{Binary, Compare, Direction, Iota, Sort, Unary};
-use crate::{Builder, Function, Literal, Op, Region, Result, Tensor, Type};
+use crate::{Builder, Function, Literal, Op, Region, Result, Shape, Tensor};
 
 pub struct Complex;
 
 /// A complex tensor without elements is already a constant or unused.
-fn is_split(ty: &Type) -> bool {
+fn is_split(ty: &Shape) -> bool {
     ty.element.is_complex() && !ty.is_empty()
 }
 
@@ -50,8 +50,8 @@ impl Stage for Complex {
     fn join<'b>(
         &self,
         _: &'b Builder,
-        ty: &Type,
-        next: &mut dyn FnMut(Type) -> Tensor<'b>,
+        ty: &Shape,
+        next: &mut dyn FnMut(Shape) -> Tensor<'b>,
     ) -> Tensor<'b> {
         let part = ty.with_element(ty.element.real());
         if is_split(ty) { next(part.clone()).complex(next(part)) } else { next(ty.clone()) }
@@ -70,7 +70,7 @@ impl Stage for Complex {
         builder: &'b Builder,
         op: &Op,
         x: &[Tensor<'b>],
-        types: &[Type],
+        types: &[Shape],
     ) -> Result<Option<Vec<Tensor<'b>>>> {
         if !types.iter().any(is_split) && !x.iter().any(|x| is_split(&x.ty())) {
             return Ok(None);
@@ -112,7 +112,7 @@ impl Stage for Complex {
                 let part = types[0].with_element(types[0].element.real());
                 let shifted = |shift: u32| {
                     builder.constant(Literal::from_elements(
-                        part.clone(),
+                        part.to_type(),
                         constant.0.elements().map(|bits| bits >> shift),
                     ))
                 };
@@ -178,19 +178,20 @@ fn sort_on_parts(op: &Sort, inputs: &[Tensor<'_>]) -> Result<Sort> {
     Ok(Sort { axis: op.axis, inputs: count, comparator })
 }
 
-fn bitcast<'b>(x: Tensor<'b>, result: &Type) -> Tensor<'b> {
+fn bitcast<'b>(x: Tensor<'b>, result: &Shape) -> Tensor<'b> {
     let real = if x.element().is_complex() { interleaved(x) } else { x };
     let to = result.element.real();
     let parts = (to.bits() / real.element().bits()) as usize;
-    let grouped = if parts > 1 { real.reshape(&[real.len() / parts, parts]) } else { real };
+    let grouped =
+        if parts > 1 { real.reshape(&[real.count() / parts, parts.into()]) } else { real };
     if result.element.is_complex() {
-        from_interleaved(grouped.bitcast(to).reshape(&[&result.dims[..], &[2]].concat()))
+        from_interleaved(grouped.bitcast(to).reshape(&[&result.dims[..], &[2.into()]].concat()))
     } else {
         grouped.bitcast(to).reshape(&result.dims)
     }
 }
 
-fn contraction<'b>(op: &Op, x: &[Tensor<'b>], result: &Type) -> Tensor<'b> {
+fn contraction<'b>(op: &Op, x: &[Tensor<'b>], result: &Shape) -> Tensor<'b> {
     let (mut op, part) = (op.clone(), result.element.real());
     *op.accumulator_mut().expect("a contraction") = part;
     let times = |a: Tensor<'b>, b: Tensor<'b>| a.builder.add(op.clone(), &[a, b]);

@@ -3,17 +3,18 @@
 use super::Stage;
 use crate::ir::builder::Tensors;
 use crate::ops::{Gather, IndexAxes, Padding, ReduceWindow, Scatter};
-use crate::{Builder, Function, Literal, Op, Result, Tensor, Type};
+use crate::{Builder, Dim, Function, Literal, Op, Result, Shape, Tensor, Type};
 
 pub struct Empty;
 
-fn nothing<'b>(builder: &'b Builder, ty: &Type) -> Tensor<'b> {
-    builder.constant(Literal::from_elements(ty.clone(), []))
+fn nothing<'b>(builder: &'b Builder, ty: &Shape) -> Tensor<'b> {
+    let fixed = ty.fixed().unwrap_or_else(|| Type::new(ty.element, &[0]));
+    builder.constant(Literal::from_elements(fixed, [])).reshape(&ty.dims)
 }
 
 impl Stage for Empty {
     fn finds_work(&self, function: &Function) -> bool {
-        function.value_types().any(Type::is_empty)
+        function.value_types().any(Shape::is_empty)
     }
 
     fn split<'b>(&self, whole: Tensor<'b>) -> Tensors<'b> {
@@ -23,8 +24,8 @@ impl Stage for Empty {
     fn join<'b>(
         &self,
         builder: &'b Builder,
-        ty: &Type,
-        next: &mut dyn FnMut(Type) -> Tensor<'b>,
+        ty: &Shape,
+        next: &mut dyn FnMut(Shape) -> Tensor<'b>,
     ) -> Tensor<'b> {
         if ty.is_empty() { nothing(builder, ty) } else { next(ty.clone()) }
     }
@@ -38,7 +39,7 @@ impl Stage for Empty {
         builder: &'b Builder,
         op: &Op,
         x: &[Tensor<'b>],
-        types: &[Type],
+        types: &[Shape],
     ) -> Result<Option<Vec<Tensor<'b>>>> {
         if let Op::CustomCall(_) = op {
             let results = builder.try_add(op.clone(), x)?;
@@ -48,13 +49,13 @@ impl Stage for Empty {
             return self.add_on_parts(builder, op.clone(), x, types).map(Some);
         }
         let is_control = matches!(op, Op::While(_) | Op::Case(_) | Op::Check(_));
-        if !is_control && types.iter().all(Type::is_empty) {
+        if !is_control && types.iter().all(Shape::is_empty) {
             return Ok(Some(types.iter().map(|ty| nothing(builder, ty)).collect()));
         } else if is_control || !x.iter().any(|operand| operand.is_empty()) {
             return Ok(None);
         }
         let (count, dims) = (types.len(), &types[0].dims);
-        let filled = |values: &[Tensor<'b>], dims: &[usize]| {
+        let filled = |values: &[Tensor<'b>], dims: &[Dim]| {
             values.iter().map(|value| value.broadcast(dims, &[])).collect::<Vec<_>>()
         };
         Ok(Some(match op {
@@ -69,9 +70,9 @@ impl Stage for Empty {
             Op::SelectAndScatter(_) if x[1].is_empty() => filled(&x[2..3], dims),
             Op::ReduceWindow(op) if x[0].is_empty() => {
                 let mut op = ReduceWindow::clone(op);
-                let mut padded = x[0].dims();
+                let mut padded = x[0].sizes();
                 for (size, window) in padded.iter_mut().zip(&mut op.window) {
-                    *size = window.padding.padded_size(*size) as usize;
+                    *size = window.padding.padded_size(*size);
                     window.padding = Padding::default();
                 }
                 let operands = [&filled(&x[count..2 * count], &padded), &x[count..]].concat();
@@ -80,7 +81,8 @@ impl Stage for Empty {
             Op::Gather(_) if x[0].is_empty() => vec![builder.zeros(&types[0])],
             Op::Gather(op) => {
                 let (axes, indices) = start_on_new_axis(&op.axes, x[0].rank(), x[1]);
-                let gather = Gather { axes, sizes: op.sizes.iter().copied().chain([1]).collect() };
+                let gather =
+                    Gather { axes, sizes: op.sizes.iter().copied().chain([Dim::ONE]).collect() };
                 vec![builder.add(gather, &[x[0].insert_axis(x[0].rank()), indices])]
             }
             Op::Scatter(_) if x[count + 1].is_empty() => x[..count].to_vec(),
@@ -107,6 +109,6 @@ fn start_on_new_axis<'b>(
     let (mut axes, mut ty) = (axes.clone(), indices.ty());
     axes.collapsed.push(rank);
     axes.start_map.push(rank);
-    ty.dims[axes.index_vector] = 1;
+    ty.dims[axes.index_vector] = Dim::ONE;
     (axes, indices.builder.zeros(&ty))
 }

@@ -4,7 +4,9 @@ use super::{Stage, bitcast, loops};
 use crate::ops::{
     Binary, CustomCall, IndexAxes, ReduceWindow, Scatter, SelectAndScatter, Setting, WindowAxis,
 };
-use crate::{Builder, ElementType, Function, Op, Region, Result, Tensor, Type, combining};
+use crate::{
+    Builder, Dim, ElementType, Function, Op, Region, Result, Shape, Tensor, Type, combining,
+};
 
 pub struct Expand;
 
@@ -53,7 +55,7 @@ fn fault(op: &Op, first_operand: impl Fn() -> ElementType) -> Option<Fault> {
             let (from, to) = (first_operand().bits(), to.0.bits());
             (from != to && from.min(to) < 8).then_some(Fault::SubByteBitcast)
         }
-        Op::Gather(op) => op.sizes.contains(&0).then_some(Fault::EmptySlice),
+        Op::Gather(op) => op.sizes.contains(&Dim::ZERO).then_some(Fault::EmptySlice),
         _ => None,
     }
 }
@@ -82,7 +84,7 @@ impl Stage for Expand {
         builder: &'b Builder,
         op: &Op,
         operands: &[Tensor<'b>],
-        _: &[Type],
+        _: &[Shape],
     ) -> Result<Option<Vec<Tensor<'b>>>> {
         add(builder, op.clone(), operands).map(Some)
     }
@@ -109,12 +111,12 @@ fn add<'b>(builder: &'b Builder, mut op: Op, x: &[Tensor<'b>]) -> Result<Vec<Ten
             let element =
                 if result.element.is_narrow_float() { ElementType::F32 } else { result.element };
             let operands = if element == result.element { x.to_vec() } else { converted(element) };
-            builder.add(library_call(op, result.with_element(element)), &operands)
+            builder.add(library_call(op, result.with_element(element).needed()?), &operands)
         }
         (Fault::NarrowReduction(body), _) => {
             *op.regions_mut()[0] = body;
             let wide: Vec<_> =
-                x.iter().map(|x| x.convert(combining::accumulator(&x.ty()))).collect();
+                x.iter().map(|x| x.convert(combining::accumulator(x.element()))).collect();
             let totals = builder.try_add(op, &wide)?;
             return Ok(totals.iter().zip(x).map(|(total, x)| total.convert(x.element())).collect());
         }
@@ -177,10 +179,10 @@ fn library_call(op: &Op, result: Type) -> CustomCall {
 fn select_and_scatter<'b>(op: &SelectAndScatter, operands: &[Tensor<'b>]) -> Result<Tensor<'b>> {
     let (x, source, initial, captures) = (operands[0], operands[1], operands[2], &operands[3..]);
     let builder = x.builder;
-    let index = if x.len() <= i32::MAX as usize { ElementType::I32 } else { ElementType::I64 };
+    let index = if x.count().is_at_most(i32::MAX) { ElementType::I32 } else { ElementType::I64 };
 
     let body = Builder::new();
-    let pair = || (body.parameter(initial.ty()), body.parameter(Type::scalar(index)));
+    let pair = || (body.parameter(initial.ty()), body.parameter(Shape::scalar(index)));
     let ((a, a_at), (b, b_at)) = (pair(), pair());
     let captured: Vec<_> = captures.iter().map(|capture| body.parameter(capture.ty())).collect();
     let keeps =
@@ -190,22 +192,22 @@ fn select_and_scatter<'b>(op: &SelectAndScatter, operands: &[Tensor<'b>]) -> Res
     let takes_a = b_at.lt(0) | a_at.ge(0) & prefers_a;
     let body = body.finish(&[takes_a.select(a, b), takes_a.select(a_at, b_at)])?.into();
 
-    let positions = builder.iota(Type::new(index, &[x.len()]), 0).reshape(&x.dims());
+    let positions = builder.iota(Shape::new(index, &[x.count()]), 0).reshape(&x.sizes());
     let operands = [&[x, positions, initial, builder.integer(index, -1)], captures].concat();
     let selected =
         add(builder, ReduceWindow { window: op.window.clone(), body }.into(), &operands)?[1];
 
     // Where windows tile the operand, each element need only ask whether its window chose it.
-    let tiles = |(window, dim): (&WindowAxis, usize)| {
-        *window == WindowAxis::new(window.size, window.size) && dim.is_multiple_of(window.size)
+    let tiles = |(window, dim): (&WindowAxis, Dim)| {
+        *window == WindowAxis::new(window.stride, window.stride) && dim.is_multiple_of(window.size)
     };
     if let Some(combine) =
-        op.scatter.as_binary().filter(|_| op.window.iter().zip(x.dims()).all(tiles))
+        op.scatter.as_binary().filter(|_| op.window.iter().zip(x.sizes()).all(tiles))
     {
         let split: Vec<_> = op
             .window
             .iter()
-            .zip(source.dims())
+            .zip(source.sizes())
             .flat_map(|(window, count)| [count, window.size])
             .collect();
         let outer: Vec<_> = (0..x.rank()).map(|axis| 2 * axis).collect();
@@ -213,7 +215,7 @@ fn select_and_scatter<'b>(op: &SelectAndScatter, operands: &[Tensor<'b>]) -> Res
         let is_chosen = spread(selected).eq(positions.reshape(&split));
         return Ok(is_chosen
             .select(spread(initial.binary(combine, source)), initial)
-            .reshape(&x.dims()));
+            .reshape(&x.sizes()));
     }
 
     let first = || [0][..].into();
@@ -223,7 +225,7 @@ fn select_and_scatter<'b>(op: &SelectAndScatter, operands: &[Tensor<'b>]) -> Res
         index_vector: source.rank(),
         ..IndexAxes::default()
     };
-    let operands = [&[initial.broadcast(&[x.len()], &[]), selected, source], captures].concat();
+    let operands = [&[initial.broadcast(&[x.count()], &[]), selected, source], captures].concat();
     Ok(add(builder, Scatter { axes, body: op.scatter.clone() }.into(), &operands)?[0]
-        .reshape(&x.dims()))
+        .reshape(&x.sizes()))
 }

@@ -4,14 +4,14 @@ use crate::ElementType::{I64, U64};
 use crate::ops::{
     Gather, Map, ReduceWindow, Scatter, Sort, Window, inverse_permutation, other_axes, pick,
 };
-use crate::{Axes, Builder, Dims, Literal, Op, Region, Result, Tensor, Type};
+use crate::{Axes, Builder, Dim, Op, Region, Result, Shape, Sizes, Tensor};
 
 /// `first` is the type of the op's first result.
 pub fn expand<'b>(
     builder: &'b Builder,
     op: &Op,
     x: &[Tensor<'b>],
-    first: &Type,
+    first: &Shape,
 ) -> Result<Vec<Tensor<'b>>> {
     let flat = match op {
         Op::Map(op) => map(op, x, first)?,
@@ -30,11 +30,11 @@ pub fn expand<'b>(
 }
 
 fn flattened<'b>(tensors: &[Tensor<'b>]) -> Vec<Tensor<'b>> {
-    tensors.iter().map(|x| x.reshape(&[x.len()])).collect()
+    tensors.iter().map(|x| x.reshape(&[x.count()])).collect()
 }
 
 fn load<'b>(vectors: &[Tensor<'b>], position: Tensor<'b>) -> Vec<Tensor<'b>> {
-    vectors.iter().map(|vector| vector.dynamic_slice(&[position], &[1]).reshape(&[])).collect()
+    vectors.iter().map(|vector| vector.dynamic_slice(&[position], &[1]).to_scalar()).collect()
 }
 
 fn store<'b>(
@@ -56,7 +56,7 @@ fn choose<'b>(
     on_true.iter().zip(on_false).map(|(&a, &b)| predicate.select(a, b)).collect()
 }
 
-fn map<'b>(op: &Map, x: &[Tensor<'b>], result: &Type) -> Result<Vec<Tensor<'b>>> {
+fn map<'b>(op: &Map, x: &[Tensor<'b>], result: &Shape) -> Result<Vec<Tensor<'b>>> {
     let builder = x[0].builder;
     let fixed = [&flattened(&x[..op.inputs]), &x[op.inputs..]].concat();
     let output = builder.zeros(&result.with_dims(&[result.len()]));
@@ -73,9 +73,9 @@ fn reduce_rows<'b>(
     body: &Region,
     inputs: &[Tensor<'b>],
     rest: &[Tensor<'b>],
-    rows: usize,
+    rows: Dim,
 ) -> Result<Vec<Tensor<'b>>> {
-    let (builder, count, length) = (inputs[0].builder, inputs.len(), inputs[0].len() / rows);
+    let (builder, count, length) = (inputs[0].builder, inputs.len(), inputs[0].count() / rows);
     let outputs: Vec<_> =
         inputs.iter().map(|x| builder.zeros(&x.ty().with_dims(&[rows]))).collect();
     builder.repeat(rows, &outputs, &[&flattened(inputs), rest].concat(), |row, outputs, fixed| {
@@ -93,7 +93,7 @@ fn reduce_rows<'b>(
 fn reduce_window<'b>(
     op: &ReduceWindow,
     x: &[Tensor<'b>],
-    placements: usize,
+    placements: Dim,
 ) -> Result<Vec<Tensor<'b>>> {
     let (inputs, rest) = x.split_at(op.body.results().len());
     let padding: Vec<_> = op.window.iter().map(|axis| axis.padding).collect();
@@ -117,11 +117,11 @@ fn scatter<'b>(op: &Scatter, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     let (builder, axes, count) = (x[0].builder, &op.axes, op.body.results().len());
     let (inputs, indices, updates, captures) =
         (&x[..count], x[count], &x[count + 1..=2 * count], &x[2 * count + 1..]);
-    let (dims, update_dims) = (x[0].dims(), updates[0].dims());
+    let (dims, update_dims) = (x[0].sizes(), updates[0].sizes());
     let sizes = axes.window_sizes(dims.len(), &updates[0].ty());
 
     // The same windows, gathered from the positions themselves, say where each update goes.
-    let positions = builder.iota(Type::new(I64, &[x[0].len()]), 0).reshape(&dims);
+    let positions = builder.iota(Shape::new(I64, &[x[0].count()]), 0).reshape(&dims);
     let targets =
         builder.add(Gather { axes: axes.clone(), sizes: sizes.clone() }, &[positions, indices]);
     let vectors = if axes.index_vector == indices.rank() {
@@ -129,11 +129,10 @@ fn scatter<'b>(op: &Scatter, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     } else {
         indices
     };
-    let last_starts = axes.start_map.iter().map(|&axis| (dims[axis] - sizes[axis]) as i128);
-    let last_starts =
-        builder.constant(Literal::from_i128s(Type::new(U64, &[axes.start_map.len()]), last_starts));
+    let last_starts = axes.start_map.iter().map(|&axis| dims[axis] - sizes[axis]);
+    let last_starts = builder.sizes(U64, &Vec::from_iter(last_starts));
     let fits =
-        vectors.convert(U64).le(last_starts.broadcast(&vectors.dims(), &[axes.index_vector]));
+        vectors.convert(U64).le(last_starts.broadcast(&vectors.sizes(), &[axes.index_vector]));
     let batch = other_axes(update_dims.len(), &axes.window);
     let inside = fits.all(&[axes.index_vector]).broadcast(&update_dims, &batch);
 
@@ -141,7 +140,7 @@ fn scatter<'b>(op: &Scatter, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     let streams: Vec<_> =
         [targets, inside].iter().chain(updates).map(|x| x.transpose(&order)).collect();
     builder.repeat(
-        targets.len(),
+        targets.count(),
         &flattened(inputs),
         &[&flattened(&streams), captures].concat(),
         |step, outputs, fixed| {
@@ -157,10 +156,10 @@ fn scatter<'b>(op: &Scatter, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
 /// A bottom-up merge sort. Each pass writes every element of every line once.
 fn sort<'b>(builder: &'b Builder, op: &Sort, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     let (inputs, captures) = x.split_at(op.inputs);
-    let (total, length) = (x[0].len(), x[0].dim(op.axis));
+    let (total, length) = (x[0].count(), x[0].size(op.axis));
     let order: Axes = other_axes(x[0].rank(), &[op.axis]).into_iter().chain([op.axis]).collect();
     let lines: Vec<_> = inputs.iter().map(|x| x.transpose(&order)).collect();
-    let passes = length.next_power_of_two().ilog2() as usize;
+    let passes = length.doublings();
     let sorted =
         builder.repeat(passes, &flattened(&lines), captures, |pass, sources, captures| {
             let (zero, width) = (pass.full_like(0), pass.full_like(1) << pass);
@@ -195,6 +194,6 @@ fn sort<'b>(builder: &'b Builder, op: &Sort, x: &[Tensor<'b>]) -> Result<Vec<Ten
                 })?;
             Ok(merged[2..].to_vec())
         })?;
-    let dims: Dims = pick(&x[0].dims(), &order);
+    let dims: Sizes = pick(&x[0].sizes(), &order);
     Ok(sorted.iter().map(|x| x.reshape(&dims).transpose(&inverse_permutation(&order))).collect())
 }

@@ -21,7 +21,7 @@ mod loops;
 use rustc_hash::FxHashMap;
 
 use crate::ir::builder::Tensors;
-use crate::{Builder, Function, Op, Region, Result, Tensor, Type};
+use crate::{Builder, Function, Op, Region, Result, Shape, Tensor};
 
 pub fn legalize(function: &Function) -> Result<Function> {
     // Each stage may make what the later ones remove.
@@ -58,7 +58,7 @@ trait Stage {
         builder: &'b Builder,
         op: &Op,
         operands: &[Tensor<'b>],
-        types: &[Type],
+        types: &[Shape],
     ) -> Result<Option<Vec<Tensor<'b>>>>;
 
     fn split<'b>(&self, whole: Tensor<'b>) -> Tensors<'b> {
@@ -69,8 +69,8 @@ trait Stage {
     fn join<'b>(
         &self,
         _: &'b Builder,
-        ty: &Type,
-        next: &mut dyn FnMut(Type) -> Tensor<'b>,
+        ty: &Shape,
+        next: &mut dyn FnMut(Shape) -> Tensor<'b>,
     ) -> Tensor<'b> {
         next(ty.clone())
     }
@@ -91,7 +91,7 @@ trait Stage {
         builder: &'b Builder,
         op: Op,
         operands: &[Tensor<'b>],
-        types: &[Type],
+        types: &[Shape],
     ) -> Result<Vec<Tensor<'b>>> {
         let parts: Vec<_> = operands.iter().flat_map(|&operand| self.split(operand)).collect();
         let mut results = builder.try_add(op, &parts)?.into_iter();
@@ -140,7 +140,7 @@ impl<'s> Walk<'s> {
             return Ok(lowered.clone());
         }
         let (stage, builder) = (self.stage, Builder::new());
-        let argument = |ty: &Type| stage.join(&builder, ty, &mut |part| builder.parameter(part));
+        let argument = |ty: &Shape| stage.join(&builder, ty, &mut |part| builder.parameter(part));
         let arguments: Vec<_> = region.types(region.parameters()).iter().map(argument).collect();
         let results = self.inline(&builder, region, &arguments)?;
         let parts: Vec<_> = results.into_iter().flat_map(|value| stage.split(value)).collect();

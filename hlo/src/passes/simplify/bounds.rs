@@ -1,7 +1,7 @@
 //! The range of a tensor, from how it is made, and the rules that need no more.
 
 use crate::ops::{Binary, Broadcast, Reduce, Unary, other_axes, pick};
-use crate::{Axes, ElementType, Op, Tensor};
+use crate::{Axes, Dim, ElementType, Op, Tensor};
 
 /// How many ops a search looks at.
 const MOST_OPS: usize = 24;
@@ -26,13 +26,14 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
         let corners = [(a, c), (a, d), (b, c), (b, d)].map(|(x, y)| x.saturating_mul(y));
         corners.into_iter().fold((i128::MAX, i128::MIN), |(low, high), x| (low.min(x), high.max(x)))
     };
-    let exactly = |count: usize| (count as i128, count as i128);
+    let exactly = |count: Dim| (i128::from(count.least().max(0)), i128::from(count.greatest()));
     let (least, greatest) = match op {
         _ if !are_integers => all,
-        Op::Constant(constant) if t.len() <= MOST_SCANNED => {
+        Op::Constant(constant) if t.count().is_at_most(MOST_SCANNED) => {
             constant.0.i128s().fold((all.1, all.0), |(low, high), x| (low.min(x), high.max(x)))
         }
-        Op::Iota(op) => (0, t.dim(op.axis) as i128 - 1),
+        Op::Iota(op) => (0, i128::from(t.size(op.axis).greatest()) - 1),
+        Op::Size(op) => (op.0.least().into(), op.0.greatest().into()),
         Op::Convert(_) => of(0),
         Op::Binary(op) => match (op, of(0), of(1)) {
             (Binary::Add, (a, b), (c, d)) => (a + c, b + d),
@@ -53,14 +54,17 @@ fn bounds(t: Tensor<'_>, budget: &mut usize) -> Bounds {
         }
         Op::Dot(dot) => times(
             times(of(0), of(1)),
-            exactly(pick(&operands[0].dims(), &dot.lhs_contracting).iter().product()),
+            exactly(pick(&operands[0].sizes(), &dot.lhs_contracting).iter().product()),
         ),
         Op::Convolution(conv) => {
-            let ((a, b), depth) = (of(0), pick(&operands[1].dims(), &conv.kernel[..t.rank() - 1]));
+            let ((a, b), depth) = (of(0), pick(&operands[1].sizes(), &conv.kernel[..t.rank() - 1]));
             times(times((a.min(0), b.max(0)), of(1)), exactly(depth.iter().product()))
         }
         Op::Reduce(op) if op.body.as_monoid() == Some(Binary::Add) && !t.is_empty() => {
-            let ((a, b), (c, d)) = (times(of(0), exactly(operands[0].len() / t.len())), of(1));
+            let ((a, b), (c, d)) = (
+                times(of(0), exactly(pick(&operands[0].sizes(), &op.axes).iter().product())),
+                of(1),
+            );
             (a.saturating_add(c), b.saturating_add(d))
         }
         Op::Barrier(_) if operands.len() == 1 => of(0),
@@ -98,7 +102,7 @@ pub fn narrow_counting(t: Tensor<'_>) -> Option<Tensor<'_>> {
     fn narrowed<'b>(x: Tensor<'b>, to: ElementType, depth: usize) -> Option<Tensor<'b>> {
         match x.op()? {
             _ if x.splat().is_some() => Some(x.convert(to)),
-            Op::Iota(op) if x.dim(op.axis) <= i32::MAX as usize => {
+            Op::Iota(op) if x.size(op.axis).is_at_most(i32::MAX) => {
                 Some(x.builder.iota(x.ty().with_element(to), op.axis))
             }
             Op::Binary(Binary::ShiftRightLogical) if integer_bounds(x) == (0, 0) => {

@@ -1,28 +1,28 @@
 //! Rules that merge a broadcast with the moves next to it.
 
 use crate::ops::{Broadcast, Reshape, Slice, Transpose, inverse_permutation, pick};
-use crate::{Axes, Dims, Tensor};
+use crate::{Axes, Dim, Sizes, Tensor};
 
 /// The sizes other than 1.
-pub fn squeezed(dims: &[usize]) -> Dims {
+pub fn squeezed(dims: &[Dim]) -> Sizes {
     dims.iter().copied().filter(|&size| size != 1).collect()
 }
 
 /// The result axes along which a broadcast of `x` varies, in the order of the axes of `x`.
 pub fn varying_axes(op: &Broadcast, x: Tensor<'_>) -> Axes {
-    op.axes.iter().zip(x.dims()).filter(|&(_, size)| size != 1).map(|(&axis, _)| axis).collect()
+    op.axes.iter().zip(x.sizes()).filter(|&(_, size)| size != 1).map(|(&axis, _)| axis).collect()
 }
 
 /// Whether every element of `t` is one value, known or not.
 pub fn is_uniform(t: Tensor<'_>) -> bool {
-    t.splat().is_some() || t.as_op::<Broadcast, 1>().is_some_and(|(_, [x])| x.len() == 1)
+    t.splat().is_some() || t.as_op::<Broadcast, 1>().is_some_and(|(_, [x])| x.count() == 1)
 }
 
 /// The value of a uniform tensor, in the shape `dims`.
-pub fn uniform_as<'b>(t: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
+pub fn uniform_as<'b>(t: Tensor<'b>, dims: &[Dim]) -> Tensor<'b> {
     let scalar = match t.splat() {
         Some(literal) => t.builder.constant(literal),
-        None => t.operands()[0].reshape(&[]),
+        None => t.operands()[0].to_scalar(),
     };
     scalar.broadcast(dims, &[])
 }
@@ -30,7 +30,7 @@ pub fn uniform_as<'b>(t: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
 /// move(uniform) => uniform
 pub fn move_of_uniform(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let x = t.operands()[0];
-    is_uniform(x).then(|| uniform_as(x, &t.dims()))
+    is_uniform(x).then(|| uniform_as(x, &t.sizes()))
 }
 
 /// broadcast(broadcast(x)) => broadcast(x)
@@ -42,7 +42,7 @@ pub fn merge_broadcasts(t: Tensor<'_>) -> Option<Tensor<'_>> {
 
 /// A broadcast that repeats nothing => reshape(transpose(x))
 pub fn broadcast_without_repeats(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let (op, [x]) = t.as_op::<Broadcast, 1>().filter(|(_, [x])| x.len() == t.len())?;
+    let (op, [x]) = t.as_op::<Broadcast, 1>().filter(|(_, [x])| x.count() == t.count())?;
     let mut permutation: Axes = (0..op.axes.len()).collect();
     permutation.sort_by_key(|&axis| op.axes[axis]);
     Some(x.transpose(&permutation).reshape(&op.dims))
@@ -59,19 +59,19 @@ pub fn broadcast_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
 pub fn transpose_of_broadcast(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (transpose, [inner]) = t.as_op::<Transpose, 1>()?;
     let (op, [x]) = inner.as_op::<Broadcast, 1>()?;
-    Some(x.broadcast(&t.dims(), &pick(&inverse_permutation(&transpose.permutation), &op.axes)))
+    Some(x.broadcast(&t.sizes(), &pick(&inverse_permutation(&transpose.permutation), &op.axes)))
 }
 
 /// broadcast(reshape(x)) => broadcast(x), if the reshape only adds or drops axes of size 1
 pub fn broadcast_of_reshape(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [inner]) = t.as_op::<Broadcast, 1>()?;
     let (reshape, [x]) = inner.as_op::<Reshape, 1>()?;
-    if squeezed(&x.dims()) != squeezed(&reshape.dims) {
+    if squeezed(&x.sizes()) != squeezed(&reshape.dims) {
         return None;
     }
     let varying = varying_axes(&op, inner);
     let (mut axes, mut next_varying) = (Axes::new(), varying.iter().copied());
-    for size in x.dims() {
+    for size in x.sizes() {
         // An axis of size 1 goes to the next result axis, if that is free.
         let next = axes.last().map_or(0, |last| last + 1);
         let is_free = next < op.dims.len() && !varying.contains(&next) && !axes.contains(&next);
@@ -87,7 +87,7 @@ pub fn reshape_of_broadcast(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let varying = Some(varying_axes(&op, x)).filter(|axes| axes.is_sorted())?;
 
     // Neighbouring axes of one kind form a run: whether it varies, and its number of elements.
-    let mut runs: Vec<(bool, usize)> = Vec::new();
+    let mut runs: Vec<(bool, Dim)> = Vec::new();
     for (axis, &size) in op.dims.iter().enumerate().rev().filter(|&(_, &size)| size != 1) {
         match runs.last_mut() {
             Some((varies, length)) if *varies == varying.contains(&axis) => *length *= size,
@@ -96,9 +96,9 @@ pub fn reshape_of_broadcast(t: Tensor<'_>) -> Option<Tensor<'_>> {
     }
     let mut axes = Axes::new();
     for (axis, &size) in reshape.dims.iter().enumerate().filter(|&(_, &size)| size != 1) {
-        let (varies, length) = runs.pop().filter(|(_, length)| length % size == 0)?;
+        let (varies, length) = runs.pop().filter(|(_, length)| length.is_multiple_of(size))?;
         axes.extend(varies.then_some(axis));
-        runs.extend((length > size).then_some((varies, length / size)));
+        runs.extend((length != size).then_some((varies, length / size)));
     }
     Some(x.reshape(&pick(&reshape.dims, &axes)).broadcast(&reshape.dims, &axes))
 }
@@ -107,16 +107,15 @@ pub fn reshape_of_broadcast(t: Tensor<'_>) -> Option<Tensor<'_>> {
 pub fn slice_of_broadcast(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (slice, [inner]) = t.as_op::<Slice, 1>()?;
     let (op, [x]) = inner.as_op::<Broadcast, 1>()?;
-    let along = |values: &[usize], on_unit_axis: usize| -> Dims {
-        op.axes
-            .iter()
-            .zip(x.dims())
-            .map(|(&axis, size)| if size == 1 { on_unit_axis } else { values[axis] })
-            .collect()
-    };
-    let part =
-        x.slice(&along(&slice.starts, 0), &along(&slice.limits, 1), &along(&slice.strides, 1));
-    Some(part.broadcast(&t.dims(), &op.axes))
+    let (mut starts, mut limits, mut strides) = (
+        pick(&slice.starts, &op.axes),
+        pick(&slice.limits, &op.axes),
+        pick(&slice.strides, &op.axes),
+    );
+    for axis in (0..x.rank()).filter(|&axis| x.size(axis) == 1) {
+        (starts[axis], limits[axis], strides[axis]) = (Dim::ZERO, Dim::ONE, 1);
+    }
+    Some(x.slice(&starts, &limits, &strides).broadcast(&t.sizes(), &op.axes))
 }
 
 #[cfg(test)]

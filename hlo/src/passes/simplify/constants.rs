@@ -23,8 +23,11 @@ pub fn fold(result: Tensor<'_>) -> Option<Tensors<'_>> {
             _ => return None,
         }
     }
-    let types: Vec<_> = node.results().map(|value| function.ty(value)).collect();
-    let operand_types: Vec<_> = node.operands.iter().map(|&value| function.ty(value)).collect();
+    let types: Vec<_> =
+        node.results().map(|value| function.ty(value).fixed()).collect::<Option<_>>()?;
+    let operand_types: Vec<_> =
+        node.operands.iter().map(|&value| function.ty(value).fixed()).collect::<Option<_>>()?;
+    let (types, operand_types) = (Vec::from_iter(&types), Vec::from_iter(&operand_types));
     let stays = match node.op {
         Op::Constant(_)
         | Op::While(_)
@@ -35,7 +38,7 @@ pub fn fold(result: Tensor<'_>) -> Option<Tensors<'_>> {
         Op::Iota(_) | Op::Broadcast(_) | Op::Window(_) => types[0].len() > 1,
         // Legal code holds no complex constants.
         Op::Bitcast(to) => to.0.is_complex(),
-        _ => node.op.has_side_effect(),
+        _ => node.op.has_side_effect() || node.op.open_size().is_some(),
     };
     if stays
         || types.iter().chain(&operand_types).any(|ty| ty.len() > stored.max(TINY))
@@ -56,7 +59,7 @@ pub fn fold(result: Tensor<'_>) -> Option<Tensors<'_>> {
 /// constant(all equal) => broadcast(scalar)
 pub fn shrink_splat(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let scalar = t.as_constant().filter(|literal| literal.ty().len() > 1)?.splat()?;
-    Some(t.builder.constant(scalar).broadcast(&t.dims(), &[]))
+    Some(t.builder.constant(scalar).broadcast(&t.sizes(), &[]))
 }
 
 #[cfg(test)]
@@ -79,7 +82,9 @@ mod tests {
 
     #[test]
     fn can_be_turned_off() {
-        let function = Builder::function(&[], |builder, _| vec![builder.scalar(F32, 2.0).exp()]);
+        let function = Builder::function(&[] as &[crate::Shape], |builder, _| {
+            vec![builder.scalar(F32, 2.0).exp()]
+        });
         check_function(
             &function.unwrap(),
             Options { fold_constants: false, ..Options::default() },

@@ -1,8 +1,8 @@
 //! Keeps an image's features innermost from layer to layer, whatever order the model names. A
 //! convolution's result is transposed, the transpose sinks, and the next convolution absorbs it.
 
-use crate::Tensor;
 use crate::ops::{Convolution, Padding, Transpose, WindowAxis, inverse_permutation, pick};
+use crate::{Dim, Tensor};
 
 /// convolution(x, w) => transpose(convolution(x, w)) with features last
 pub(super) fn features_last(t: Tensor<'_>) -> Option<Tensor<'_>> {
@@ -27,36 +27,38 @@ pub(super) fn skip_dilation(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [input, kernel]) = t.as_op::<Convolution, 2>()?;
     let phases = |axis: &WindowAxis| axis.padding.interior + 1;
     let suits = |axis: &WindowAxis| {
-        phases(axis) > 1 && axis.size >= phases(axis) && axis.stride == 1 && axis.dilation == 1
+        phases(axis) > 1
+            && axis.size.is_at_least(phases(axis))
+            && axis.stride == 1
+            && axis.dilation == 1
     };
     let spatial = op.window.iter().position(suits)?;
-    let work = t.len().saturating_mul(kernel.len() / kernel.dim(op.kernel[t.rank() - 1]));
+    let work = (t.count() * kernel.count() / kernel.size(op.kernel[t.rank() - 1])).hint();
     if work < LEAST_MULTIPLICATIONS
         || op.window.iter().map(phases).fold(1, usize::saturating_mul) > MOST_PHASES
     {
         return None;
     }
     let (window, axis) = (op.window[spatial], op.output[spatial + 1]);
-    let (step, count) = (phases(&window), t.dim(axis).div_ceil(phases(&window)));
+    let (step, count) = (phases(&window), t.size(axis).div_ceil(phases(&window)));
+    let before = window.padding.low.integer().filter(|_| !window.size.is_open())?;
     let phase = |phase: usize| {
-        let first = (window.padding.low - phase as i64).rem_euclid(step as i64);
+        let first = (before - phase as i64).rem_euclid(step as i64);
         let (mut starts, mut strides) = (vec![0; t.rank()], vec![1; t.rank()]);
         (starts[op.kernel[spatial]], strides[op.kernel[spatial]]) = (first as usize, step);
-        let taps = kernel.slice(&starts, &kernel.dims(), &strides);
-        let (size, low) = (
-            taps.dim(op.kernel[spatial]),
-            (window.padding.low - phase as i64 - first) / step as i64,
-        );
-        let high = (count + size - 1) as i64 - input.dim(op.input[spatial + 1]) as i64 - low;
+        let taps = kernel.slice(&starts, &kernel.sizes(), &strides);
+        let (size, low) =
+            (taps.size(op.kernel[spatial]), (before - phase as i64 - first) / step as i64);
+        let high = count + size - 1 - input.size(op.input[spatial + 1]) - low;
         let mut op = op.clone();
         op.window[spatial] =
             WindowAxis { padding: Padding::edges(low, high), ..WindowAxis::new(size, 1) };
         t.builder.add(op, &[input, taps])
     };
-    let mut dims = t.dims();
+    let mut dims = t.sizes();
     dims[axis] = count * step;
     let interleaved = t.builder.stack(&(0..step).map(phase).collect::<Vec<_>>(), axis + 1);
-    Some(interleaved.reshape(&dims).slice_axis(axis, 0..t.dim(axis)))
+    Some(interleaved.reshape(&dims).slice_axis(axis, Dim::ZERO..t.size(axis)))
 }
 
 #[cfg(test)]

@@ -1,34 +1,36 @@
 //! Rules that turn indexing by data into something plainer.
 
 use crate::ops::{DynamicSlice, Gather, IndexAxes, Scatter};
-use crate::{Dims, ElementType, Tensor};
+use crate::{Dim, ElementType, Sizes, Tensor};
 
 /// dynamic_slice(x, constants) => slice(x)
 pub fn constant_dynamic_slice(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (DynamicSlice { sizes }, operands) = t.as_variadic(usize::MAX)?;
     let x = operands[0];
-    let start = |axis: usize| match x.dim(axis) - sizes[axis] {
-        0 => Some(0),
-        last => Some(operands[axis + 1].splat()?.i128(0).clamp(0, last as i128) as usize),
+    let start = |axis: usize| match x.size(axis) - sizes[axis] {
+        Dim::ZERO => Some(Dim::ZERO),
+        last => {
+            Some(last.min(operands[axis + 1].splat()?.i128(0).clamp(0, i64::MAX.into()) as i64))
+        }
     };
-    let starts: Dims = (0..sizes.len()).map(start).collect::<Option<_>>()?;
-    let limits: Dims = starts.iter().zip(&sizes).map(|(start, size)| start + size).collect();
-    Some(x.slice(&starts, &limits, &Dims::from_elem(1, sizes.len())))
+    let starts: Sizes = (0..sizes.len()).map(start).collect::<Option<_>>()?;
+    let limits: Sizes = starts.iter().zip(&sizes).map(|(&start, size)| start + size).collect();
+    Some(x.slice(&starts, &limits, &vec![1; sizes.len()]))
 }
 
 /// An update of every element => the update
 pub fn whole_update(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    Some(t.operands()[1]).filter(|update| update.len() == t.len())
+    Some(t.operands()[1]).filter(|update| update.count() == t.count())
 }
 
 /// The start on each axis of an operand, if `indices` is one index vector.
 fn single_start<'b>(axes: &IndexAxes, indices: Tensor<'b>, rank: usize) -> Option<Vec<Tensor<'b>>> {
-    if indices.len() != axes.start_map.len() {
+    if indices.count() != axes.start_map.len() {
         return None;
     }
     let mut starts = vec![indices.builder.integer(indices.element(), 0); rank];
     for (entry, &axis) in axes.start_map.iter().enumerate() {
-        starts[axis] = indices.reshape(&[indices.len()]).index_axis(0, entry);
+        starts[axis] = indices.reshape(&[indices.count()]).index_axis(0, entry);
     }
     Some(starts)
 }
@@ -37,7 +39,7 @@ fn single_start<'b>(axes: &IndexAxes, indices: Tensor<'b>, rank: usize) -> Optio
 pub fn single_gather(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [x, indices]) = t.as_op::<Gather, 2>()?;
     let starts = single_start(&op.axes, indices, x.rank())?;
-    Some(x.dynamic_slice(&starts, &op.axes.window_sizes(x.rank(), &t.ty())).reshape(&t.dims()))
+    Some(x.dynamic_slice(&starts, &op.axes.window_sizes(x.rank(), &t.ty())).reshape(&t.sizes()))
 }
 
 /// A scatter of one window => dynamic_update_slice(x), which writes the old values back if the
@@ -50,8 +52,12 @@ pub fn single_scatter(t: Tensor<'_>) -> Option<Tensor<'_>> {
     }
     let starts = single_start(&op.axes, indices, x.rank())?;
     let sizes = op.axes.window_sizes(x.rank(), &update.ty());
+    if !sizes.iter().zip(x.sizes()).all(|(size, whole)| size.is_at_most(whole)) {
+        return None;
+    }
     // A negative start becomes a large one.
-    let fits = |&axis: &usize| starts[axis].convert(ElementType::U64).le(x.dim(axis) - sizes[axis]);
+    let fits =
+        |&axis: &usize| starts[axis].convert(ElementType::U64).le(x.size(axis) - sizes[axis]);
     let inside = op.axes.start_map.iter().map(fits).reduce(|a, b| a & b)?;
     let (old, update) = (x.dynamic_slice(&starts, &sizes), update.reshape(&sizes));
     let new = combine.map_or(update, |combine| old.binary(combine, update));
@@ -89,7 +95,7 @@ mod tests {
 
     #[test]
     fn a_constant_gather_of_one_row_is_a_slice() {
-        let gather = Gather { axes: rows(), sizes: [1, 3][..].into() };
+        let gather = Gather { axes: rows(), sizes: crate::Dim::all(&[1, 3]) };
         check(
             F32,
             &[4, 3],

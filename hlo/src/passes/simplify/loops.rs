@@ -4,7 +4,7 @@
 
 use crate::counting::{Counted, Progression};
 use crate::ops::{Binary, Broadcast, Concatenate, Dot, Reduce, Unary, While, other_axes, pick};
-use crate::{Axes, Builder, Dims, Function, Node, Op, Result, Tensor, Value};
+use crate::{Axes, Builder, Dim, Function, Node, Op, Result, Sizes, Tensor, Value};
 
 const MOST_UNROLLED_STEPS: usize = 8;
 const MOST_UNROLLED_OPS: usize = 640;
@@ -90,12 +90,17 @@ impl<'f> Batching<'f> {
             sliced()
                 .filter(|node| this.is_tiny(node) && this.counted.steps >= LEAST_STEPS_FOR_VECTORS)
         };
-        let work: usize = tiny().map(|node| body.ty(node.result()).len() * weight(&node.op)).sum();
+        let work: usize =
+            tiny().map(|node| body.ty(node.result()).len().hint() * weight(&node.op)).sum();
         let kept = this.frontier(products.clone().chain(tiny()));
-        let reloads: usize = kept.iter().map(|&value| body.ty(value).len().min(TINY)).sum();
+        let reloads: usize = kept.iter().map(|&value| body.ty(value).len().hint().min(TINY)).sum();
         let pays = work >= 32 + 4 * reloads && kept.len() <= MOST_KEPT;
         this.kept = if pays { kept } else { this.frontier(products) };
-        let bytes: usize = this.kept.iter().map(|&value| body.ty(value).bytes()).sum();
+        let bytes: usize = this
+            .kept
+            .iter()
+            .map(|&value| body.ty(value).bytes().hint())
+            .fold(0, usize::saturating_add);
         (!this.kept.is_empty() && bytes.saturating_mul(this.counted.steps) <= MOST_KEPT_BYTES)
             .then_some(this)
     }
@@ -109,7 +114,7 @@ impl<'f> Batching<'f> {
             .iter()
             .copied()
             .chain(node.results())
-            .all(|value| self.op.body.ty(value).len() <= TINY)
+            .all(|value| self.op.body.ty(value).len().is_at_most(TINY))
     }
 
     fn is_large_product(&self, node: &Node) -> bool {
@@ -118,7 +123,7 @@ impl<'f> Batching<'f> {
             && node
                 .operands
                 .iter()
-                .any(|&x| !self.is_sliced(x) && self.op.body.ty(x).len() >= LEAST_MATRIX)
+                .any(|&x| !self.is_sliced(x) && self.op.body.ty(x).len().hint() >= LEAST_MATRIX)
     }
 
     fn dependence(&self, node: &Node) -> Dependence {
@@ -169,7 +174,7 @@ impl<'f> Batching<'f> {
             let (least, greatest) = self.counted.range(start);
             (other == axis || start.step == 0)
                 && least >= 0
-                && greatest as usize + part.dims[other] <= whole.dims[other]
+                && (part.dims[other] + greatest).is_at_most(whole.dims[other])
         };
         (part.dims[axis] == 1 && !part.is_empty() && starts.iter().enumerate().all(fits))
             .then_some((axis, starts))
@@ -206,8 +211,9 @@ impl<'f> Batching<'f> {
             Ok(builder.try_add(node.op.clone(), x)?.into_vec())
         })?;
         // A step's elements lie together, unless they are too few to fill a vector.
-        let step_axis =
-            |value: Value| if body.ty(value).len() <= TINY { body.ty(value).rank() } else { 0 };
+        let step_axis = |value: Value| {
+            if body.ty(value).len().is_at_most(TINY) { body.ty(value).rank() } else { 0 }
+        };
         let stored = self
             .kept
             .iter()
@@ -226,8 +232,9 @@ impl<'f> Batching<'f> {
                 };
                 let (batch, axis) =
                     (parameters[operands.len() + position], step_axis(node.result()));
-                let (mut starts, mut sizes) = (vec![step.full_like(0); batch.rank()], batch.dims());
-                (starts[axis], sizes[axis]) = (step, 1);
+                let (mut starts, mut sizes) =
+                    (vec![step.full_like(0); batch.rank()], batch.sizes());
+                (starts[axis], sizes[axis]) = (step, Dim::ONE);
                 Ok(vec![batch.dynamic_slice(&starts, &sizes).remove_axis(axis)])
             })
         })?;
@@ -242,13 +249,12 @@ impl<'f> Batching<'f> {
     /// A node's result for all the steps, which are its last axis. So are they of sliced operands.
     fn batch<'b>(&self, node: &Node, x: &[Tensor<'b>]) -> Tensor<'b> {
         let (builder, steps, ty) =
-            (x[0].builder, self.counted.steps, self.op.body.ty(node.result()));
-        let with =
-            |list: &[usize], last: usize| list.iter().copied().chain([last]).collect::<Dims>();
+            (x[0].builder, Dim::from(self.counted.steps), self.op.body.ty(node.result()));
+
         let each = |position: usize| match self.is_sliced(node.operands[position]) {
             true => x[position],
             false => x[position].broadcast(
-                &with(&x[position].dims(), steps),
+                &with(&x[position].sizes(), steps),
                 &(0..x[position].rank()).collect::<Axes>(),
             ),
         };
@@ -256,10 +262,10 @@ impl<'f> Batching<'f> {
         match &node.op {
             Op::DynamicSlice(_) => {
                 let (axis, starts) = self.walk(node).expect("that is why it is sliced");
-                let firsts: Dims =
-                    starts.iter().map(|&start| self.counted.range(start).0 as usize).collect();
-                let mut limits: Dims =
-                    firsts.iter().zip(&ty.dims).map(|(first, dim)| first + dim).collect();
+                let firsts: Sizes =
+                    starts.iter().map(|&start| self.counted.range(start).0.into()).collect();
+                let mut limits: Sizes =
+                    firsts.iter().zip(&ty.dims).map(|(&first, dim)| first + dim).collect();
                 limits[axis] = firsts[axis] + steps;
                 let walked = x[0].slice(&firsts, &limits, &vec![1; firsts.len()]);
                 let walked = if starts[axis].step < 0 { walked.reverse(&[axis]) } else { walked };
@@ -267,9 +273,11 @@ impl<'f> Batching<'f> {
             }
             Op::Reshape(_) => x[0].reshape(&with(&ty.dims, steps)),
             Op::Transpose(op) => x[0].transpose(&with(&op.permutation, ty.rank())),
-            Op::Slice(op) => {
-                x[0].slice(&with(&op.starts, 0), &with(&op.limits, steps), &with(&op.strides, 1))
-            }
+            Op::Slice(op) => x[0].slice(
+                &with(&op.starts, Dim::ZERO),
+                &with(&op.limits, steps),
+                &with(&op.strides, 1),
+            ),
             Op::Broadcast(Broadcast { dims, axes }) => {
                 x[0].broadcast(&with(dims, steps), &with(axes, ty.rank()))
             }
@@ -301,6 +309,10 @@ fn weight(op: &Op) -> usize {
     }
 }
 
+fn with<T: Copy>(list: &[T], last: T) -> Vec<T> {
+    [list, &[last]].concat()
+}
+
 fn moved_axis(x: Tensor<'_>, from: usize, to: usize) -> Tensor<'_> {
     let mut order = other_axes(x.rank(), &[from]);
     order.insert(to, from);
@@ -308,8 +320,8 @@ fn moved_axis(x: Tensor<'_>, from: usize, to: usize) -> Tensor<'_> {
 }
 
 /// A dot as element-wise products and a short sum, which fuse with their neighbours.
-fn tiny_product<'b>(dot: &Dot, [lhs, rhs]: [Tensor<'b>; 2], result: &[usize]) -> Tensor<'b> {
-    let summed = pick(&lhs.dims(), &dot.lhs_contracting);
+fn tiny_product<'b>(dot: &Dot, [lhs, rhs]: [Tensor<'b>; 2], result: &[Dim]) -> Tensor<'b> {
+    let summed = pick(&lhs.sizes(), &dot.lhs_contracting);
     let dims = [&summed[..], result].concat();
     let mut next = summed.len() + dot.lhs_batch.len()..;
     let mut spread = |x: Tensor<'b>, contracting: &[usize], batch: &[usize]| {

@@ -6,7 +6,7 @@
 //!
 //! Rules keep NaN, infinities, signed zeros and rounding, unless [`Options::fast_math`] is set;
 //! only the rounding of a large product may change, unless [`Options::exact_contractions`] is.
-//! They never see a tensor without elements, look through no barrier and into no extension,
+//! They never see a tensor that cannot have elements, look through no barrier and into no extension,
 //! and keep a legalized function legal.
 
 mod arithmetic;
@@ -150,7 +150,9 @@ fn rewrite<'b>(results: &[Tensor<'b>], options: Options) -> Option<Tensors<'b>> 
     folded.or_else(|| {
         let simpler =
             rules.iter().chain(fast_rules).chain(restructuring).find_map(|rule| rule(first))?;
-        debug_assert_eq!(simpler.ty(), first.ty(), "{:?}", first.builder.status());
-        Some([simpler][..].into())
+        // Two ways to one open size need not come to one form.
+        let agrees = simpler.ty() == first.ty();
+        debug_assert!(agrees || first.ty().is_open(), "{:?}", first.builder.status());
+        agrees.then(|| [simpler][..].into())
     })
 }

@@ -2,7 +2,7 @@
 
 use super::broadcasts::{is_uniform, squeezed, uniform_as};
 use crate::ops::{Concatenate, Pad, Padding, Reduce, Reshape, Reverse, Slice, Transpose, pick};
-use crate::{Axes, Dims, Tensor};
+use crate::{Axes, Dim, Dims, Sizes, Tensor};
 
 /// Looking for a slice in more parts than this could take quadratic time.
 const MAX_SEARCHED_PARTS: usize = 256;
@@ -10,7 +10,7 @@ const MAX_SEARCHED_PARTS: usize = 256;
 /// reshape(reshape(x)) => reshape(x)
 pub fn merge_reshapes(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [inner]) = t.as_op::<Reshape, 1>()?;
-    if inner.dims() == op.dims {
+    if inner.sizes() == op.dims {
         return Some(inner);
     }
     let (_, [x]) = inner.as_op::<Reshape, 1>()?;
@@ -29,18 +29,18 @@ pub fn transpose_of_unit_axes(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [x]) = t.as_op::<Transpose, 1>()?;
     op.permutation
         .iter()
-        .filter(|&&axis| x.dim(axis) != 1)
+        .filter(|&&axis| x.size(axis) != 1)
         .is_sorted()
-        .then(|| x.reshape(&t.dims()))
+        .then(|| x.reshape(&t.sizes()))
 }
 
 /// The slice of `x` that has the shape `dims`, with the tightest limits.
 fn strided<'b>(
     x: Tensor<'b>,
-    dims: &[usize],
-    start_and_stride: impl Fn(usize) -> (usize, usize),
+    dims: &[Dim],
+    start_and_stride: impl Fn(usize) -> (Dim, usize),
 ) -> Tensor<'b> {
-    let (mut starts, mut limits, mut strides) = (Dims::new(), Dims::new(), Dims::new());
+    let (mut starts, mut limits, mut strides) = (Sizes::new(), Sizes::new(), Dims::new());
     for (axis, &size) in dims.iter().enumerate() {
         let (start, stride) = start_and_stride(axis);
         starts.push(start);
@@ -54,7 +54,7 @@ fn strided<'b>(
 pub fn merge_slices(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (outer, [inner]) = t.as_op::<Slice, 1>()?;
     let (first, [x]) = inner.as_op::<Slice, 1>()?;
-    Some(strided(x, &t.dims(), |axis| {
+    Some(strided(x, &t.sizes(), |axis| {
         let step = first.strides[axis];
         (first.starts[axis] + outer.starts[axis] * step, outer.strides[axis].saturating_mul(step))
     }))
@@ -63,37 +63,38 @@ pub fn merge_slices(t: Tensor<'_>) -> Option<Tensor<'_>> {
 /// A slice that keeps everything => x
 pub fn whole_slice(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (_, [x]) = t.as_op::<Slice, 1>()?;
-    (x.len() == t.len()).then_some(x)
+    (x.sizes() == t.sizes()).then_some(x)
 }
 
 /// slice(reshape(x)) => reshape(slice(x)), if the reshape only adds or drops axes of size 1
 pub fn slice_of_reshape(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (slice, [inner]) = t.as_op::<Slice, 1>()?;
     let (reshape, [x]) = inner.as_op::<Reshape, 1>()?;
-    if squeezed(&x.dims()) != squeezed(&reshape.dims) {
+    if squeezed(&x.sizes()) != squeezed(&reshape.dims) {
         return None;
     }
     let mut sliced = (0..reshape.dims.len()).filter(|&axis| reshape.dims[axis] != 1);
     let sources: Vec<_> =
-        x.dims().iter().map(|&size| if size == 1 { None } else { sliced.next() }).collect();
-    let dims: Dims = sources.iter().map(|source| source.map_or(1, |axis| t.dim(axis))).collect();
+        x.sizes().iter().map(|&size| if size == 1 { None } else { sliced.next() }).collect();
+    let dims: Sizes =
+        sources.iter().map(|source| source.map_or(Dim::ONE, |axis| t.size(axis))).collect();
     let range = |axis: usize| (slice.starts[axis], slice.strides[axis]);
-    Some(strided(x, &dims, |axis| sources[axis].map_or((0, 1), range)).reshape(&t.dims()))
+    Some(strided(x, &dims, |axis| sources[axis].map_or((Dim::ZERO, 1), range)).reshape(&t.sizes()))
 }
 
 /// slice(pad(x)) => slice(x), if it takes no padding
 pub fn slice_of_pad(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (slice, [inner]) = t.as_op::<Slice, 1>()?;
     let (pad, [x, _]) = inner.as_op::<Pad, 2>()?;
-    let dims = t.dims();
+    let dims = t.sizes();
     let source = |axis: usize| {
         let (padding, size) = (pad.padding[axis], dims[axis]);
-        let (start, spacing) =
-            (usize::try_from(slice.starts[axis] as i64 - padding.low).ok()?, padding.interior + 1);
+        let (start, spacing) = (slice.starts[axis] - padding.low, padding.interior + 1);
         let stride = if size == 1 { spacing } else { slice.strides[axis] };
-        let hits_elements = start % spacing == 0
+        let hits_elements = start.is_at_least(0)
+            && start % spacing == 0
             && stride % spacing == 0
-            && (start + (size - 1) * stride) / spacing < x.dim(axis);
+            && ((start + (size - 1) * stride) / spacing).is_below(x.size(axis));
         hits_elements.then_some((start / spacing, stride / spacing))
     };
     let sources: Vec<_> = (0..dims.len()).map(source).collect::<Option<_>>()?;
@@ -105,9 +106,10 @@ pub fn slice_of_concatenate(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (mut slice, [inner]) = t.as_op::<Slice, 1>()?;
     let (Concatenate { axis }, parts) = inner.as_variadic::<Concatenate>(MAX_SEARCHED_PARTS)?;
     for part in parts {
-        let size = part.dim(axis);
-        if slice.starts[axis] < size {
-            return (slice.limits[axis] <= size)
+        let size = part.size(axis);
+        if !slice.starts[axis].is_at_least(size) {
+            return slice.limits[axis]
+                .is_at_most(size)
                 .then(|| part.slice(&slice.starts, &slice.limits, &slice.strides));
         }
         slice.starts[axis] -= size;
@@ -122,7 +124,7 @@ pub fn merge_reverses(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (first, x) =
         inner.as_op::<Reverse, 1>().map_or((Axes::new(), inner), |(op, [x])| (op.axes, x));
     let is_reversed =
-        |axis: &usize| x.dim(*axis) != 1 && outer.axes.contains(axis) != first.contains(axis);
+        |axis: &usize| x.size(*axis) != 1 && outer.axes.contains(axis) != first.contains(axis);
     let axes: Axes = (0..x.rank()).filter(is_reversed).collect();
     (x != inner || axes != outer.axes || axes.is_empty()).then(|| x.reverse(&axes))
 }
@@ -130,14 +132,16 @@ pub fn merge_reverses(t: Tensor<'_>) -> Option<Tensor<'_>> {
 /// A pad that only crops => slice(x)
 pub fn crop_to_slice(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [x, _]) = t.as_op::<Pad, 2>()?;
-    let crops = |(padding, size): (&Padding, usize)| {
-        padding.low <= 0 && padding.high <= 0 && (padding.interior == 0 || size == 1)
+    let crops = |(padding, size): (&Padding, Dim)| {
+        padding.low.is_at_most(0)
+            && padding.high.is_at_most(0)
+            && (padding.interior == 0 || size == 1)
     };
     op.padding
         .iter()
-        .zip(x.dims())
+        .zip(x.sizes())
         .all(crops)
-        .then(|| strided(x, &t.dims(), |axis| (-op.padding[axis].low as usize, 1)))
+        .then(|| strided(x, &t.sizes(), |axis| (-op.padding[axis].low, 1)))
 }
 
 /// pad(pad(x, v), v) => pad(x, v), unless the first crops or the second spreads
@@ -145,7 +149,7 @@ pub fn merge_pads(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (outer, [inner, value]) = t.as_op::<Pad, 2>()?;
     let (first, [x, _]) = inner.as_op::<Pad, 2>().filter(|(_, [_, other])| *other == value)?;
     let merge = |(a, b): (&Padding, &Padding)| {
-        (a.low >= 0 && a.high >= 0 && b.interior == 0).then_some(Padding {
+        (a.low.is_at_least(0) && a.high.is_at_least(0) && b.interior == 0).then_some(Padding {
             low: a.low + b.low,
             high: a.high + b.high,
             ..*a
@@ -159,7 +163,7 @@ pub fn merge_pads(t: Tensor<'_>) -> Option<Tensor<'_>> {
 /// pad(broadcast(v), v) => broadcast(v)
 pub fn pad_of_its_own_value(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (_, [x, value]) = t.as_op::<Pad, 2>()?;
-    (is_uniform(x) && uniform_as(x, &[]) == value).then(|| value.broadcast(&t.dims(), &[]))
+    (is_uniform(x) && uniform_as(x, &[]) == value).then(|| value.broadcast(&t.sizes(), &[]))
 }
 
 /// concatenate(x) => x, concatenate(broadcast(v), broadcast(v)) => broadcast(v)
@@ -170,7 +174,7 @@ pub fn concatenate_of_one_value(t: Tensor<'_>) -> Option<Tensor<'_>> {
     }
     let value = |x: &Tensor<'_>| is_uniform(*x).then(|| uniform_as(*x, &[]).value);
     let first = value(&parts[0])?;
-    parts.iter().all(|part| value(part) == Some(first)).then(|| uniform_as(parts[0], &t.dims()))
+    parts.iter().all(|part| value(part) == Some(first)).then(|| uniform_as(parts[0], &t.sizes()))
 }
 
 /// concatenate(x[a:b], x[b:c]) => x[a:c]
@@ -192,8 +196,10 @@ pub fn concatenate_of_adjacent_slices(t: Tensor<'_>) -> Option<Tensor<'_>> {
 
 /// A reduction of one element => op(reshape(x), initial)
 pub fn reduce_of_unit_axes(t: Tensor<'_>) -> Option<Tensor<'_>> {
-    let (op, [x, initial]) = t.as_op::<Reduce, 2>().filter(|(_, [x, _])| x.len() == t.len())?;
-    Some(initial.binary(op.body.as_binary()?, x.reshape(&t.dims())))
+    let (op, [x, initial]) = t
+        .as_op::<Reduce, 2>()
+        .filter(|(op, [x, _])| op.axes.iter().all(|&axis| x.size(axis) == 1))?;
+    Some(initial.binary(op.body.as_binary()?, x.reshape(&t.sizes())))
 }
 
 #[cfg(test)]
@@ -222,9 +228,11 @@ mod tests {
 
     #[test]
     fn slices_of_pads() {
-        const SPREAD: [Padding; 1] = [Padding { low: 2, high: 1, interior: 1 }];
-        check(F32, &[4], |x| x.pad(0.0, &SPREAD).slice(&[2], &[9], &[2]), "");
-        check(F32, &[4], |x| x.pad(0.0, &SPREAD).slice(&[2], &[9], &[1]), "pad slice");
+        fn spread() -> [Padding; 1] {
+            [Padding { low: 2.into(), high: 1.into(), interior: 1 }]
+        }
+        check(F32, &[4], |x| x.pad(0.0, &spread()).slice(&[2], &[9], &[2]), "");
+        check(F32, &[4], |x| x.pad(0.0, &spread()).slice(&[2], &[9], &[1]), "pad slice");
     }
 
     #[test]

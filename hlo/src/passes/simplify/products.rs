@@ -5,7 +5,7 @@ use super::bounds::{integer_bounds, shifted_axes};
 use crate::ElementType::{F32, I16, I32, I64};
 use crate::ops::{Binary, Broadcast, Reduce, Reshape, Unary, other_axes, pick};
 use crate::strides::strides;
-use crate::{Axes, Op, Tensor};
+use crate::{Axes, Dim, Op, Sizes, Tensor};
 
 /// Smaller products gain nothing, and keep their rounding.
 const LEAST_MULTIPLICATIONS: usize = 1 << 12;
@@ -18,7 +18,7 @@ struct Product<'b> {
     operands: [Tensor<'b>; 2],
     /// For each operand's axis, the result's axis if one index goes with each of its own.
     places: [Vec<Option<usize>>; 2],
-    depth: usize,
+    depth: Dim,
 }
 
 impl<'b> Product<'b> {
@@ -51,9 +51,9 @@ impl<'b> Product<'b> {
             }
             _ => return None,
         }
-        let summed = places[1].iter().zip(operands[1].dims()).filter(|(place, _)| place.is_none());
-        let depth: usize = summed.map(|(_, dim)| dim).product();
-        (depth.saturating_mul(t.len()) >= LEAST_MULTIPLICATIONS).then_some(Self {
+        let summed = places[1].iter().zip(operands[1].sizes()).filter(|(place, _)| place.is_none());
+        let depth: Dim = summed.map(|(_, dim)| dim).product();
+        ((depth * t.count()).hint() >= LEAST_MULTIPLICATIONS).then_some(Self {
             op,
             operands,
             places,
@@ -70,25 +70,35 @@ impl<'b> Product<'b> {
     fn sums_fit_i32(&self, operands: [Tensor; 2]) -> bool {
         let reaches =
             operands.map(integer_bounds).map(|(least, greatest)| (-least).max(greatest) as f64);
-        self.depth as f64 * reaches[0] * reaches[1] <= i32::MAX.into()
+        self.depth.greatest() as f64 * reaches[0] * reaches[1] <= i32::MAX.into()
     }
 
     /// A factor of one operand as a factor of the result, if all terms of a sum share it.
     fn lifted(&self, side: usize, scale: Tensor<'b>, result: Tensor<'b>) -> Option<Tensor<'b>> {
         let strides = strides(scale)?;
         let mut varying: Axes =
-            (0..scale.rank()).filter(|&axis| strides[axis] != 0 && scale.dim(axis) > 1).collect();
+            (0..scale.rank()).filter(|&axis| strides[axis] != 0 && scale.size(axis) != 1).collect();
         varying.sort_by_key(|&axis| self.places[side][axis]);
         let places: Axes =
             varying.iter().map(|&axis| self.places[side][axis]).collect::<Option<_>>()?;
         let order = [&varying[..], &other_axes(scale.rank(), &varying)].concat();
-        let mut limits = pick(&scale.dims(), &order);
-        limits[varying.len()..].fill(1);
+        let mut limits = pick(&scale.sizes(), &order);
+        limits[varying.len()..].fill(Dim::ONE);
+        // No element can be taken from an axis that may have none, so that is broadcast anew.
+        let scale = match scale.as_op::<Broadcast, 1>() {
+            _ if !scale.ty().is_open() => scale,
+            Some((op, [x])) => {
+                let mut dims = Sizes::from_elem(Dim::ONE, scale.rank());
+                op.axes.iter().zip(x.sizes()).for_each(|(&axis, size)| dims[axis] = size);
+                x.broadcast(&dims, &op.axes)
+            }
+            None => return None,
+        };
         let small = scale
             .transpose(&order)
             .slice(&vec![0; order.len()], &limits, &vec![1; order.len()])
             .reshape(&limits[..varying.len()]);
-        Some(small.broadcast(&result.dims(), &places))
+        Some(small.broadcast(&result.sizes(), &places))
     }
 }
 
@@ -166,8 +176,8 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
         // Without its scale a sum could overflow, so the other operand shrinks by a power of two.
         (_, Some((b, Some(scale)))) => {
             let (least, greatest) = integer_bounds(b);
-            let growth =
-                (product.depth as u128 * (-least).max(greatest) as u128).next_power_of_two();
+            let growth = (product.depth.fixed()? as u128 * (-least).max(greatest) as u128)
+                .next_power_of_two();
             let shrunk = product.operands[0] * (growth as f64).recip();
             product.of([shrunk, b.convert(F32)], F32) * poisoned(scale) * growth as f64
         }
@@ -201,7 +211,7 @@ pub fn multiply_before_attention(t: Tensor<'_>) -> Option<Tensor<'_>> {
         let mut operands = product.operands;
         // PyTorch joins the batch and the heads just for the product.
         let softmax = operands[side].as_op::<Reshape, 1>().map_or(operands[side], |(_, [x])| x);
-        operands[side] = softmax_without_divisions(softmax)?.reshape(&operands[side].dims());
+        operands[side] = softmax_without_divisions(softmax)?.reshape(&operands[side].sizes());
         Some(product.of(operands, F32))
     })
 }

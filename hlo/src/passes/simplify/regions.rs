@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::Options;
 use crate::ir::builder::Tensors;
 use crate::ops::{Case, While};
-use crate::{Builder, Function, Literal, Node, Op, Region, Result, Tensor, Type, Value};
+use crate::{Builder, Function, Literal, Node, Op, Region, Result, Shape, Tensor, Value};
 
 /// What a parameter of a region is to become.
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ enum Role<'b> {
 enum Binding {
     Parameter(usize),
     Splat(Literal),
-    /// A constant or an iota.
+    /// A constant, a size or an iota.
     Source(Op),
 }
 
@@ -33,7 +33,7 @@ enum Binding {
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Plan {
     region: Region,
-    parameters: Vec<Type>,
+    parameters: Vec<Shape>,
     bindings: Vec<Binding>,
     results: Vec<Value>,
 }
@@ -179,7 +179,7 @@ impl Simplifier {
         let own_count = roles.iter().filter(|role| matches!(role, Role::Own)).count();
         let (mut parameters, mut passed, mut places) =
             (Vec::new(), Vec::new(), FxHashMap::default());
-        let bind = |(role, ty): (&Role<'b>, Type)| match *role {
+        let bind = |(role, ty): (&Role<'b>, Shape)| match *role {
             Role::Own => {
                 parameters.push(ty);
                 Binding::Parameter(parameters.len() - 1)
@@ -187,7 +187,9 @@ impl Simplifier {
             Role::Unneeded => Binding::Splat(Literal::from_bits(ty.element, 0)),
             Role::Passed(x) => match (x.splat(), x.op()) {
                 (Some(scalar), _) => Binding::Splat(scalar),
-                (_, Some(op @ (Op::Constant(_) | Op::Iota(_)))) => Binding::Source(op),
+                (_, Some(op @ (Op::Constant(_) | Op::Size(_) | Op::Iota(_)))) => {
+                    Binding::Source(op)
+                }
                 _ => Binding::Parameter(*places.entry(x.value).or_insert_with(|| {
                     passed.push(x);
                     own_count + passed.len() - 1

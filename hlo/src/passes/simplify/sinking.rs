@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::broadcasts::{is_uniform, squeezed, uniform_as, varying_axes};
 use crate::ops::{Broadcast, Reshape, Transpose, pick};
-use crate::{Axes, Op, Tensor};
+use crate::{Axes, Dim, Op, Tensor};
 
 /// op(move(x), move(y)) => move(op(x, y)), where uniform operands go along with any move
 pub fn sink_moves(t: Tensor<'_>) -> Option<Tensor<'_>> {
@@ -41,7 +41,7 @@ struct Site<'b> {
 
 impl<'b> Site<'b> {
     /// The op in the shape `dims`, with each varying operand replaced by `source` of it.
-    fn apply(&self, dims: &[usize], source: impl Fn(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
+    fn apply(&self, dims: &[Dim], source: impl Fn(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
         let moved = |&x: &Tensor<'b>| {
             if self.varying.contains(&x) { source(x) } else { uniform_as(x, dims) }
         };
@@ -55,16 +55,16 @@ impl<'b> Site<'b> {
 fn sink_broadcasts<'b>(site: &Site<'b>) -> Option<Tensor<'b>> {
     let broadcasts: Vec<_> =
         site.varying.iter().map(|x| x.as_op::<Broadcast, 1>()).collect::<Option<_>>()?;
-    let dims = site.result.dims();
+    let dims = site.result.sizes();
     if let [(first, [x]), rest @ ..] = &broadcasts[..]
-        && rest.iter().all(|(op, [y])| op == first && x.dims() == y.dims())
+        && rest.iter().all(|(op, [y])| op == first && x.sizes() == y.sizes())
     {
-        return Some(site.apply(&x.dims(), |x| x.operands()[0]).broadcast(&dims, &first.axes));
+        return Some(site.apply(&x.sizes(), |x| x.operands()[0]).broadcast(&dims, &first.axes));
     }
     let varying: Axes = broadcasts.iter().flat_map(|(op, [x])| varying_axes(op, *x)).collect();
     let axes: Axes = (0..dims.len()).filter(|axis| varying.contains(axis)).collect();
     let small = pick(&dims, &axes);
-    if small.iter().product::<usize>() == site.result.len() {
+    if small.iter().product::<Dim>() == site.result.count() {
         return None;
     }
     let narrowed = |operand| {
@@ -74,7 +74,7 @@ fn sink_broadcasts<'b>(site: &Site<'b>) -> Option<Tensor<'b>> {
             .iter()
             .map(|axis| axes.partition_point(|kept| kept < axis))
             .collect();
-        x.reshape(&squeezed(&x.dims())).broadcast(&small, &places)
+        x.reshape(&squeezed(&x.sizes())).broadcast(&small, &places)
     };
     Some(site.apply(&small, narrowed).broadcast(&dims, &axes))
 }
@@ -90,15 +90,15 @@ fn sink_transposes<'b>(site: &Site<'b>) -> Option<Tensor<'b>> {
     site.varying
         .iter()
         .all(agrees)
-        .then(|| site.apply(&x.dims(), |x| x.transpose(&inverse)).transpose(&first.permutation))
+        .then(|| site.apply(&x.sizes(), |x| x.transpose(&inverse)).transpose(&first.permutation))
 }
 
 /// The sources may differ in axes of size 1.
 fn sink_reshapes<'b>(site: &Site<'b>) -> Option<Tensor<'b>> {
     let (first, [x]) = site.varying.first()?.as_op::<Reshape, 1>()?;
-    let dims = x.dims();
+    let dims = x.sizes();
     let agrees = |y: &Tensor<'b>| {
-        y.as_op::<Reshape, 1>().is_some_and(|(_, [y])| squeezed(&y.dims()) == squeezed(&dims))
+        y.as_op::<Reshape, 1>().is_some_and(|(_, [y])| squeezed(&y.sizes()) == squeezed(&dims))
     };
     site.varying
         .iter()

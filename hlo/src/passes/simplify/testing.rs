@@ -40,8 +40,13 @@ fn assert_same_values(function: &Function, simplified: &Function) {
         let values = (0..ty.len()).map(|position| ((position * 7 + index * 3) % 23) as i128 + 1);
         Literal::from_i128s(ty, values)
     };
-    let arguments: Vec<_> =
-        function.types(function.parameters()).into_iter().enumerate().map(argument).collect();
+    let arguments: Vec<_> = function
+        .parameters()
+        .iter()
+        .map(|&x| function.ty(x).to_type())
+        .enumerate()
+        .map(argument)
+        .collect();
     let run = |function| interpret(function, &arguments, &no_custom_calls).unwrap();
     assert_eq!(run(function), run(simplified), "\n{simplified}");
 }

@@ -6,7 +6,7 @@ use crate::ops::{
     Binary, Concatenate, Dot, Gather, IndexAxes, Pad, Reduce, ReduceWindow, Reverse, Slice,
     Transpose, inverse_permutation, other_axes, pick, reshape_groups,
 };
-use crate::{Axes, Tensor};
+use crate::{Axes, Dim, Tensor};
 
 /// A shorter window would not fill the vectors of a gather.
 const LEAST_WINDOW: usize = 8;
@@ -29,8 +29,11 @@ fn ranks(keys: &[usize]) -> Axes {
 pub(super) fn slice_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, [inner]) = t.as_op::<Slice, 1>()?;
     let (permutation, x) = as_transposed(inner)?;
-    let back = |values: &[usize]| pick(values, &inverse_permutation(&permutation));
-    Some(x.slice(&back(&op.starts), &back(&op.limits), &back(&op.strides)).transpose(&permutation))
+    let back = inverse_permutation(&permutation);
+    Some(
+        x.slice(&pick(&op.starts, &back), &pick(&op.limits, &back), &pick(&op.strides, &back))
+            .transpose(&permutation),
+    )
 }
 
 /// reverse(transpose(x)) => transpose(reverse(x))
@@ -71,7 +74,9 @@ pub(super) fn concatenate_of_transposes(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (Concatenate { axis }, parts) = t.as_variadic::<Concatenate>(usize::MAX)?;
     let (permutation, _) = parts.iter().find_map(|&part| as_transposed(part))?;
     let agrees = |part: &&Tensor| as_transposed(**part).is_some_and(|(own, _)| own == permutation);
-    if 2 * parts.iter().filter(agrees).map(|part| part.len()).sum::<usize>() <= t.len() {
+    if 2 * parts.iter().filter(agrees).map(|part| part.count()).sum::<Dim>().hint()
+        <= t.count().hint()
+    {
         return None;
     }
     let inverse = inverse_permutation(&permutation);
@@ -86,7 +91,8 @@ pub(super) fn gather_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let sizes = pick(&sizes, &inverse_permutation(&permutation));
     let (start_map, walked) =
         (pick(&permutation, &axes.start_map), pick(&permutation, &axes.operand_window(x.rank())));
-    let first_started = *start_map.iter().min().filter(|_| sizes[x.rank() - 1] >= LEAST_WINDOW)?;
+    let first_started =
+        *start_map.iter().min().filter(|_| sizes[x.rank() - 1].hint() >= LEAST_WINDOW)?;
 
     // The result's axes follow those of x, with the batch in place of the first that is indexed.
     let batch = t.rank() - walked.len();
@@ -117,9 +123,9 @@ fn absorbs_transposes(t: Tensor<'_>) -> bool {
 pub(super) fn reshape_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (permutation, x) =
         as_transposed(t.operands()[0]).filter(|&(_, x)| !absorbs_transposes(x))?;
-    let moving = |t: Tensor| (0..t.rank()).filter(|&axis| t.dim(axis) != 1).collect::<Axes>();
+    let moving = |t: Tensor| (0..t.rank()).filter(|&axis| t.size(axis) != 1).collect::<Axes>();
     let sources = ranks(&pick(&permutation, &moving(t.operands()[0])));
-    let (from, to) = (squeezed(&x.dims()), squeezed(&t.dims()));
+    let (from, to) = (squeezed(&x.sizes()), squeezed(&t.sizes()));
     let mut groups = reshape_groups(&pick(&from, &sources), &to);
     groups.sort_by_key(|(group, _)| sources[group.start]);
     if !groups.iter().flat_map(|(group, _)| &sources[group.clone()]).is_sorted() {
@@ -128,7 +134,7 @@ pub(super) fn reshape_of_transpose(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let order: Axes = groups.iter().flat_map(|(_, group)| group.clone()).collect();
     let (places, mut between) = (moving(t), (0..t.rank()).collect::<Axes>());
     places.iter().zip(pick(&places, &order)).for_each(|(&place, axis)| between[place] = axis);
-    Some(x.reshape(&pick(&t.dims(), &between)).transpose(&inverse_permutation(&between)))
+    Some(x.reshape(&pick(&t.sizes(), &between)).transpose(&inverse_permutation(&between)))
 }
 
 #[cfg(test)]
@@ -185,7 +191,7 @@ mod tests {
             index_vector: 2,
             ..IndexAxes::default()
         };
-        let op = Gather { axes, sizes: [2, 8, 1, 1][..].into() };
+        let op = Gather { axes, sizes: crate::Dim::all(&[2, 8, 1, 1]) };
         check_between(
             |x| x.builder.add(op, &[x, x.builder.iota(Type::new(I32, &[4, 6, 2]), 1)]),
             "iota gather",

@@ -1,0 +1,294 @@
+//! Arithmetic on sizes, which keeps them in their normal form. Division rounds down.
+
+use std::iter::{Product, Sum};
+use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Rem, Sub, SubAssign};
+
+use super::polynomial::{Polynomial, gcd};
+use super::store::{Form, intern};
+use super::{Dim, Symbol};
+
+impl Dim {
+    fn open_sum(self, other: Self, factor: i64) -> Self {
+        if other == 0 {
+            return self;
+        }
+        let sum = |a: Self, b: Self| Polynomial::from(a).plus(&b.into(), factor);
+        let whole = |dim: Self| intern(Form::Product(dim, Self::ONE));
+        let apart = || sum(whole(self), whole(other)).expect("two atoms have a sum");
+        sum(self, other).unwrap_or_else(apart).into()
+    }
+
+    fn open_product(self, other: Self) -> Self {
+        if self == 1 || other == 1 {
+            return if self == 1 { other } else { self };
+        }
+        let product = Polynomial::from(self).times(&other.into());
+        product.map_or_else(|| intern(Form::Product(self, other)), Self::from)
+    }
+
+    fn open_quotient(self, divisor: Self) -> Self {
+        if let Some(exact) = self.exact_quotient(divisor) {
+            return exact;
+        }
+        let Some(by) = divisor.integer() else {
+            let is_less = self.least() >= 0 && self.is_below(divisor);
+            return if is_less { Self::ZERO } else { intern(Form::Quotient(self, divisor)) };
+        };
+        if let Some(only) = self.only_quotient(by) {
+            return only;
+        }
+        let sum = Polynomial::from(self);
+        let (whole, rest) = (sum.map(|x| x.div_euclid(by)), sum.map(|x| x.rem_euclid(by)));
+        if !whole.terms.is_empty() {
+            return Self::from(whole) + Self::from(rest) / by;
+        }
+        let common = rest.common_factor(by, false);
+        if common > 1 {
+            return Self::from(rest.map(|x| x / common)) / (by / common);
+        }
+        // (x / a + y) / d = (x + a * y) / (a * d)
+        if let Some(atom) = rest.greatest_atom()
+            && let Some(&Form::Quotient(numerator, inner)) = atom.node().map(|node| &node.form)
+            && let Some(both) = inner.integer().and_then(|inner| inner.checked_mul(by))
+            && let Some((factor, others)) = rest.linear_in(atom)
+            && factor == Polynomial::constant(1)
+        {
+            return (numerator + Self::from(others) * inner) / both;
+        }
+        intern(Form::Quotient(self, divisor))
+    }
+
+    fn only_quotient(self, divisor: i64) -> Option<Self> {
+        let (least, greatest) = (self.least(), self.greatest());
+        let is_bounded = least > i64::MIN && greatest < i64::MAX;
+        let quotient = least.div_euclid(divisor);
+        (is_bounded && quotient == greatest.div_euclid(divisor)).then(|| quotient.into())
+    }
+
+    /// The size whose product with `divisor` is this one, for all values of the symbols.
+    pub fn exact_quotient(self, divisor: Self) -> Option<Self> {
+        let (quotient, rest) = self.long_division(divisor);
+        (rest == 0).then_some(quotient)
+    }
+
+    /// `(q, r)` such that this is `q * divisor + r`, where `q` takes what divides term by term. For
+    /// a positive number as the divisor, each factor of `r` is below it and not negative.
+    #[inline]
+    pub fn long_division(self, divisor: Self) -> (Self, Self) {
+        match (self.integer(), divisor.integer()) {
+            (_, Some(..=0)) | (Some(_), None) => (Self::ZERO, self),
+            (Some(a), Some(b)) => (a.div_euclid(b).into(), a.rem_euclid(b).into()),
+            (None, _) => self.open_long_division(divisor),
+        }
+    }
+
+    fn open_long_division(self, divisor: Self) -> (Self, Self) {
+        let sum = Polynomial::from(self);
+        let parts = match divisor.integer() {
+            Some(by) => Some((sum.map(|x| x.div_euclid(by)), sum.map(|x| x.rem_euclid(by)))),
+            None => sum.divided(&divisor.into()),
+        };
+        parts.map_or((Self::ZERO, self), |(quotient, rest)| (quotient.into(), rest.into()))
+    }
+
+    /// The greatest number that is proved to divide it.
+    pub fn content(self) -> i64 {
+        self.integer()
+            .map_or_else(|| Polynomial::from(self).common_factor(0, true), i64::saturating_abs)
+    }
+
+    /// A common divisor, which is the greatest one of two numbers.
+    pub fn gcd(self, other: Self) -> Self {
+        let common = gcd(self.content(), other.content());
+        if !self.is_open() || !other.is_open() {
+            return common.into();
+        }
+        let [a, b] = [self, other].map(|dim| dim / dim.content());
+        let divides =
+            |&part: &Self| part.least() >= 0 && a.is_multiple_of(part) && b.is_multiple_of(part);
+        [a, b].into_iter().find(divides).unwrap_or(Self::ONE) * common
+    }
+
+    /// The part that no symbol changes, and the rest.
+    pub fn split_constant(self) -> (i64, Self) {
+        if let Some(number) = self.integer() {
+            return (number, Self::ZERO);
+        }
+        let mut sum = Polynomial::from(self);
+        (sum.terms.pop_if(|term| term.0.is_empty()).map_or(0, |term| term.1), sum.into())
+    }
+
+    /// `(a, b)` such that this is `a * symbol + b`, where `b` does not depend on the symbol.
+    pub fn linear_in(self, symbol: &Symbol) -> Option<(i64, Self)> {
+        let (factor, rest) = Polynomial::from(self).linear_in(Self::symbol(symbol.clone()))?;
+        let (factor, rest) = (Self::from(factor).integer()?, Self::from(rest));
+        (factor != 0 && rest.symbols().all(|other| other != symbol)).then_some((factor, rest))
+    }
+
+    /// The numbers that its outermost quotients divide by.
+    pub fn divisors(self) -> Vec<i64> {
+        let divisor = |atom: Self| match atom.node()?.form {
+            Form::Quotient(_, divisor) => divisor.integer(),
+            _ => None,
+        };
+        Polynomial::from(self).atoms().filter_map(divisor).collect()
+    }
+
+    /// The greater of this and zero.
+    #[inline]
+    pub fn positive_part(self) -> Self {
+        self.integer().map_or_else(|| self.open_positive_part(), |number| number.max(0).into())
+    }
+
+    fn open_positive_part(self) -> Self {
+        let sum = Polynomial::from(self);
+        match (sum.terms[0].1, self.content()) {
+            _ if self.least() >= 0 => self,
+            _ if self.greatest() <= 0 => Self::ZERO,
+            (..0, _) if let Some(negated) = sum.scaled(-1) => {
+                self + Self::from(negated).positive_part()
+            }
+            (_, common @ 2..) => Self::from(sum.map(|x| x / common)).positive_part() * common,
+            _ => intern(Form::Positive(self)),
+        }
+    }
+
+    #[inline]
+    pub fn max(self, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        match self.integer().zip(other.integer()) {
+            Some((a, b)) => Self(a.max(b)),
+            None => self + (other - self).positive_part(),
+        }
+    }
+
+    #[inline]
+    pub fn min(self, other: impl Into<Self>) -> Self {
+        let other = other.into();
+        match self.integer().zip(other.integer()) {
+            Some((a, b)) => Self(a.min(b)),
+            None => self - (self - other).positive_part(),
+        }
+    }
+
+    /// 1 where this is at least 1, and elsewhere 0.
+    pub fn is_positive_flag(self) -> Self {
+        self.positive_part() - (self - 1).positive_part()
+    }
+
+    /// How often 1 must be doubled to reach it.
+    pub fn doublings(self) -> Self {
+        let reached = (0..63).map(|bit| 1i64 << bit).take_while(|&power| power < self.greatest());
+        reached.map(|power| (self - power).is_positive_flag()).sum()
+    }
+
+    pub fn div_ceil(self, divisor: impl Into<Self>) -> Self {
+        let divisor = divisor.into();
+        match self.integer() {
+            Some(_) if !divisor.is_open() => -(-self / divisor),
+            _ => (self + divisor - 1) / divisor,
+        }
+    }
+
+    pub fn next_multiple_of(self, step: impl Into<Self> + Copy) -> Self {
+        self.div_ceil(step) * step
+    }
+}
+
+impl<T: Into<Dim>> Add<T> for Dim {
+    type Output = Self;
+
+    #[inline]
+    fn add(self, other: T) -> Self {
+        let other = other.into();
+        match self.integer().zip(other.integer()) {
+            Some((a, b)) => a.saturating_add(b).into(),
+            None => self.open_sum(other, 1),
+        }
+    }
+}
+
+impl<T: Into<Dim>> Sub<T> for Dim {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: T) -> Self {
+        let other = other.into();
+        match self.integer().zip(other.integer()) {
+            Some((a, b)) => a.saturating_sub(b).into(),
+            None => self.open_sum(other, -1),
+        }
+    }
+}
+
+impl<T: Into<Dim>> Mul<T> for Dim {
+    type Output = Self;
+
+    #[inline]
+    fn mul(self, other: T) -> Self {
+        let other = other.into();
+        match self.integer().zip(other.integer()) {
+            Some((a, b)) => a.saturating_mul(b).into(),
+            None => self.open_product(other),
+        }
+    }
+}
+
+/// The divisor must be positive wherever the quotient matters.
+impl<T: Into<Dim>> Div<T> for Dim {
+    type Output = Self;
+
+    #[inline]
+    fn div(self, divisor: T) -> Self {
+        let divisor = divisor.into();
+        match (self.integer(), divisor.integer()) {
+            (_, Some(..=1)) => self,
+            (Some(a), Some(b)) => Self(a.div_euclid(b)),
+            _ => self.open_quotient(divisor),
+        }
+    }
+}
+
+impl<T: Into<Dim>> Rem<T> for Dim {
+    type Output = Self;
+
+    #[inline]
+    fn rem(self, divisor: T) -> Self {
+        let divisor = divisor.into();
+        self - self / divisor * divisor
+    }
+}
+
+impl Neg for Dim {
+    type Output = Self;
+
+    #[inline]
+    fn neg(self) -> Self {
+        Self::ZERO - self
+    }
+}
+
+macro_rules! assignments {
+    ($($trait:ident $method:ident $operator:tt,)*) => {$(
+        impl<T: Into<Dim>> $trait<T> for Dim {
+            #[inline]
+            fn $method(&mut self, other: T) {
+                *self = *self $operator other;
+            }
+        }
+    )*};
+}
+
+assignments!(AddAssign add_assign +, SubAssign sub_assign -, MulAssign mul_assign *,);
+
+impl<T: Into<Dim>> Sum<T> for Dim {
+    fn sum<I: Iterator<Item = T>>(sizes: I) -> Self {
+        sizes.fold(Self::ZERO, Add::add)
+    }
+}
+
+impl<T: Into<Dim>> Product<T> for Dim {
+    fn product<I: Iterator<Item = T>>(sizes: I) -> Self {
+        sizes.fold(Self::ONE, Mul::mul)
+    }
+}

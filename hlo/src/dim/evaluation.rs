@@ -1,0 +1,141 @@
+//! The value of a size in any kind of number: an integer, another size, or a value of generated code.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::store::Form;
+use super::{Dim, Symbol};
+
+pub trait Arithmetic {
+    type Number: Clone;
+
+    fn number(&mut self, number: i64) -> Self::Number;
+    fn symbol(&mut self, symbol: &Symbol) -> Self::Number;
+    fn add(&mut self, a: Self::Number, b: Self::Number) -> Self::Number;
+    fn multiply(&mut self, a: Self::Number, b: Self::Number) -> Self::Number;
+    fn max(&mut self, a: Self::Number, b: Self::Number) -> Self::Number;
+    /// Rounds down. `b` is at least 1, and `sizes` are what the two stand for.
+    fn divide(&mut self, a: Self::Number, b: Self::Number, sizes: [Dim; 2]) -> Self::Number;
+}
+
+/// The sizes that have been evaluated so far. They share their parts.
+pub type Evaluated<N> = FxHashMap<Dim, N>;
+
+impl Dim {
+    pub fn evaluate<A: Arithmetic>(
+        self,
+        with: &mut A,
+        known: &mut Evaluated<A::Number>,
+    ) -> A::Number {
+        let Some(node) = self.node() else { return with.number(self.0) };
+        if let Some(value) = known.get(&self) {
+            return value.clone();
+        }
+        let value = match node.form {
+            Form::Symbol(ref symbol) => return with.symbol(symbol),
+            Form::Positive(a) => {
+                let (a, zero) = (a.evaluate(with, known), with.number(0));
+                with.max(a, zero)
+            }
+            Form::Product(a, b) => {
+                let (a, b) = (a.evaluate(with, known), b.evaluate(with, known));
+                with.multiply(a, b)
+            }
+            Form::Quotient(a, b) => {
+                let (numerator, mut divisor) = (a.evaluate(with, known), b.evaluate(with, known));
+                if b.least() < 1 {
+                    let one = with.number(1);
+                    divisor = with.max(divisor, one);
+                }
+                with.divide(numerator, divisor, [a, b])
+            }
+            Form::Sum(ref sum) => {
+                let mut total = None;
+                for (atoms, factor) in &sum.terms {
+                    let mut values: SmallVec<[_; 4]> =
+                        atoms.iter().rev().map(|atom| atom.evaluate(with, known)).collect();
+                    values.extend((*factor != 1 || atoms.is_empty()).then(|| with.number(*factor)));
+                    let term = values.into_iter().reduce(|a, b| with.multiply(a, b));
+                    total = total.into_iter().chain(term).reduce(|a, b| with.add(a, b));
+                }
+                total.expect("a sum has terms")
+            }
+        };
+        known.insert(self, value.clone());
+        value
+    }
+
+    /// The value for these values of the symbols, unless it or a part of it overflows.
+    pub fn at(self, symbols: &[usize]) -> Option<i64> {
+        self.integer().or_else(|| self.evaluate(&mut Checked(symbols), &mut Evaluated::default()))
+    }
+
+    /// The size with another in the place of each symbol.
+    pub fn substituted(self, replacement: &dyn Fn(&Symbol) -> Self) -> Self {
+        match self.is_open() {
+            true => self.evaluate(&mut Substitution(replacement), &mut Evaluated::default()),
+            false => self,
+        }
+    }
+}
+
+/// Integers, for these values of the symbols. What overflows is `None`.
+pub struct Checked<'s>(pub &'s [usize]);
+
+impl Arithmetic for Checked<'_> {
+    type Number = Option<i64>;
+
+    fn number(&mut self, number: i64) -> Option<i64> {
+        Some(number)
+    }
+
+    fn symbol(&mut self, symbol: &Symbol) -> Option<i64> {
+        i64::try_from(self.0[symbol.number]).ok()
+    }
+
+    fn add(&mut self, a: Option<i64>, b: Option<i64>) -> Option<i64> {
+        a?.checked_add(b?)
+    }
+
+    fn multiply(&mut self, a: Option<i64>, b: Option<i64>) -> Option<i64> {
+        a?.checked_mul(b?)
+    }
+
+    fn max(&mut self, a: Option<i64>, b: Option<i64>) -> Option<i64> {
+        Some(a?.max(b?))
+    }
+
+    fn divide(&mut self, a: Option<i64>, b: Option<i64>, _: [Dim; 2]) -> Option<i64> {
+        Some(a?.div_euclid(b?))
+    }
+}
+
+struct Substitution<'r>(&'r dyn Fn(&Symbol) -> Dim);
+
+impl Arithmetic for Substitution<'_> {
+    type Number = Dim;
+
+    fn number(&mut self, number: i64) -> Dim {
+        number.into()
+    }
+
+    fn symbol(&mut self, symbol: &Symbol) -> Dim {
+        self.0(symbol)
+    }
+
+    fn add(&mut self, a: Dim, b: Dim) -> Dim {
+        a + b
+    }
+
+    fn multiply(&mut self, a: Dim, b: Dim) -> Dim {
+        a * b
+    }
+
+    fn max(&mut self, a: Dim, b: Dim) -> Dim {
+        b.max(a)
+    }
+
+    fn divide(&mut self, a: Dim, b: Dim, _: [Dim; 2]) -> Dim {
+        a / b
+    }
+}

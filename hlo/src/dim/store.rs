@@ -1,0 +1,107 @@
+//! The one copy of each open size. Sizes are known by their structure and never freed, so loading
+//! a model again adds none. Readers take no lock.
+
+use std::hash::BuildHasher;
+use std::sync::OnceLock;
+
+use rustc_hash::FxBuildHasher;
+
+use super::polynomial::Polynomial;
+use super::{Dim, Symbol, bounds};
+
+/// All but a sum are atoms, of which sums are made.
+#[derive(PartialEq, Eq, Hash)]
+pub enum Form {
+    Symbol(Symbol),
+    /// Rounded down. A divisor below 1 counts as 1.
+    Quotient(Dim, Dim),
+    /// The greater of this and zero.
+    Positive(Dim),
+    /// A product that is too large to be multiplied out.
+    Product(Dim, Dim),
+    Sum(Polynomial),
+}
+
+pub struct Node {
+    pub form: Form,
+    pub hint: i64,
+    pub depth: usize,
+    /// Of the forms within it.
+    pub symbols: Vec<Dim>,
+    /// Orders atoms by their structure alone, since the order of their making varies with threads.
+    pub rank: (usize, usize, u64),
+    bounds: OnceLock<(i64, i64)>,
+    /// The nodes form a tree, in which a hash is a path.
+    children: [OnceLock<usize>; 4],
+}
+
+static NODES: boxcar::Vec<Node> = boxcar::Vec::new();
+static ROOT: OnceLock<usize> = OnceLock::new();
+
+pub fn node(number: usize) -> &'static Node {
+    &NODES[number]
+}
+
+pub fn intern(form: Form) -> Dim {
+    let (mut path, mut link) = (FxBuildHasher.hash_one(&form), &ROOT);
+    let found = |number: usize| Dim(i64::MIN + number as i64);
+    while let Some(&number) = link.get() {
+        if node(number).form == form {
+            return found(number);
+        }
+        (link, path) = (&node(number).children[path as usize % 4], path.rotate_right(2));
+    }
+    // Another thread may have got ahead, with this form or another.
+    let new = NODES.push(Node::new(form));
+    loop {
+        let number = *link.get_or_init(|| new);
+        if node(number).form == node(new).form {
+            return found(number);
+        }
+        (link, path) = (&node(number).children[path as usize % 4], path.rotate_right(2));
+    }
+}
+
+impl Node {
+    fn new(form: Form) -> Self {
+        let key = |dim: Dim| dim.node().map_or(dim.0 as u64, |node| node.rank.2);
+        let hash = FxBuildHasher;
+        let (parts, hint, key) = match form {
+            Form::Symbol(ref symbol) => (Vec::new(), symbol.hint as i64, hash.hash_one(symbol)),
+            Form::Quotient(a, b) => {
+                let hint = a.signed_hint().div_euclid(b.signed_hint().max(1));
+                (vec![a, b], hint, hash.hash_one((1, key(a), key(b))))
+            }
+            Form::Positive(a) => (vec![a], a.signed_hint().max(0), hash.hash_one((2, key(a)))),
+            Form::Product(a, b) => {
+                let hint = a.signed_hint().saturating_mul(b.signed_hint());
+                (vec![a, b], hint, hash.hash_one((3, key(a), key(b))))
+            }
+            Form::Sum(ref sum) => {
+                let keys = sum.terms.iter().fold(0, |so_far, (atoms, factor)| {
+                    let start = hash.hash_one((so_far, factor));
+                    atoms.iter().fold(start, |so_far, &atom| hash.hash_one((so_far, key(atom))))
+                });
+                (sum.atoms().collect(), sum.hint(), keys)
+            }
+        };
+        let mut symbols = Vec::new();
+        for (part, node) in parts.iter().filter_map(|part| Some((part, part.node()?))) {
+            symbols.extend(node.symbols.iter().chain(part.as_symbol().map(|_| part)));
+        }
+        symbols.sort_unstable_by_key(|symbol: &Dim| symbol.node().map(|node| node.rank));
+        symbols.dedup();
+        let depth = 1 + parts.iter().map(|part| part.depth()).max().unwrap_or(0);
+        let number = if let Form::Symbol(symbol) = &form { symbol.number } else { 0 };
+        let (rank, bounds, children) = ((depth, number, key), OnceLock::new(), Default::default());
+        Self { form, hint, depth, symbols, rank, bounds, children }
+    }
+
+    pub fn bounds(&self) -> (i64, i64) {
+        // They are worked out before the cell is taken, so that a fork finds no cell half set.
+        self.bounds.get().copied().unwrap_or_else(|| {
+            let bounds = bounds::of(&self.form);
+            *self.bounds.get_or_init(|| bounds)
+        })
+    }
+}

@@ -1,0 +1,10 @@
+//! Functions over open sizes: what their symbols must satisfy, and how a call finds their values.
+
+mod conditions;
+mod sizing;
+mod substitution;
+mod unknowns;
+
+pub use conditions::Condition;
+pub use sizing::{Reading, Sizing, Solution};
+pub use unknowns::{Forced, Unknowns};

@@ -1,0 +1,35 @@
+//! A function for particular sizes.
+
+use crate::{Builder, Dim, Function, Op, Result, Shape, Symbol, Tensor};
+
+impl Function {
+    /// The function for these values of the symbols. Extensions become what they mean.
+    pub fn at(&self, symbols: &[usize]) -> Result<Self> {
+        let number = |dim: Dim| dim.substituted(&|symbol: &Symbol| symbols[symbol.number].into());
+        let fixed = |shape: &Shape| {
+            shape.with_dims(&Vec::from_iter(shape.dims.iter().map(|&dim| number(dim))))
+        };
+        let parameters = Vec::from_iter(self.parameters().iter().map(|&x| fixed(self.ty(x))));
+        Builder::try_function(&parameters, |builder, parameters| {
+            builder.inline_with(self, parameters, |node, operands: &[Tensor]| {
+                if let Op::Extension(op) = &node.op {
+                    let meaning =
+                        Builder::try_function(&self.types(&node.operands), |b, x| op.expand(b, x))?;
+                    return builder.inline(&meaning.at(symbols)?, operands);
+                }
+                let mut op = node.op.clone();
+                op.sizes_mut().into_iter().for_each(|size| *size = number(*size));
+                for region in op.regions_mut() {
+                    *region = region.at(symbols)?.into();
+                }
+                Ok(builder.try_add(op, operands)?.into_vec())
+            })
+        })
+    }
+
+    /// Whether a size is open anywhere in it.
+    pub fn is_open(&self) -> bool {
+        self.value_types().any(Shape::is_open)
+            || self.nodes().iter().any(|node| node.op.open_size().is_some())
+    }
+}
