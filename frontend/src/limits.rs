@@ -1,6 +1,6 @@
 //! The limits on a model's size. Below them, time and memory are close to linear in it.
 
-use hlo::{ElementType, Error, Result, Type, require};
+use hlo::{Dim, ElementType, Error, Result, Shape, Type, require};
 
 /// A fuzzer could not tell a model just below a limit from a hang, so it gets lower ones.
 const SCALE: usize = if cfg!(fuzzing) { 256 } else { 1 };
@@ -26,10 +26,10 @@ pub(crate) fn check_expansion(ty: &Type) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_shape(dims: &[usize]) -> Result<()> {
+pub(crate) fn check_shape(dims: &[impl Into<Dim> + Copy]) -> Result<()> {
     require!(dims.len() <= RANK, "a rank of {} exceeds the limit of {RANK}", dims.len());
     let too_large = |_| Error::new("this shape is too large: the limit is 2^58 elements");
-    Type::new(ElementType::Bool, dims).check_limits().map_err(too_large)
+    Shape::new(ElementType::Bool, dims).check_limits().map_err(too_large)
 }
 
 pub(crate) fn too_deep() -> Error {

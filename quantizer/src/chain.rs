@@ -4,7 +4,7 @@
 //! A product's channels are its last axis. Reshapes keep them innermost, so they are passed over.
 
 use hlo::ops::Binary;
-use hlo::{Axes, Dims, Function, Node, Op, Tensor, Value};
+use hlo::{Axes, Dim, Dims, Function, Node, Op, Tensor, Value};
 
 use crate::fixed::{Fixed, Rebuilt, sole_users, stated_range};
 
@@ -73,16 +73,16 @@ impl Vector {
         if function.ty(source).len() == 1 {
             return Some(whole(source, &[]));
         }
-        let holds_channels = |&first: &usize| dims[first..].iter().product::<usize>() == channels;
+        let holds_channels = |&first: &usize| dims[first..].iter().product::<Dim>() == channels;
         let first = (0..dims.len()).rfind(holds_channels)?;
-        let long = op.axes.iter().zip(&function.ty(source).dims).filter(|(_, size)| **size > 1);
+        let long = op.axes.iter().zip(&function.ty(source).dims).filter(|(_, size)| **size != 1);
         let axes = long.map(|(place, _)| place.checked_sub(first)).collect::<Option<_>>()?;
-        Some(Self { source, dims: dims[first..].into(), axes })
+        Some(Self { source, dims: Dim::all_fixed(&dims[first..])?, axes })
     }
 
     pub fn build<'b>(&self, rebuilt: &Rebuilt<'b>) -> Tensor<'b> {
         let long = rebuilt.get(self.source).reshape(&hlo::ops::pick(&self.dims, &self.axes));
-        long.broadcast(&self.dims, &self.axes).reshape(&[self.dims.iter().product()])
+        long.broadcast(&self.dims, &self.axes).reshape(&[self.dims.iter().product::<usize>()])
     }
 }
 

@@ -29,7 +29,7 @@ impl<'f> Fixed<'f> {
     pub fn new(function: &'f Function, parameters: &[bool]) -> Self {
         let mut sources = vec![None; function.value_count()];
         for (&parameter, &is_fixed) in function.parameters().iter().zip(parameters) {
-            sources[parameter.index()] = is_fixed.then(|| function.ty(parameter).len());
+            sources[parameter.index()] = function.ty(parameter).len().fixed().filter(|_| is_fixed);
         }
         for node in function.nodes() {
             let add = |sum: usize, operand: &Value| {
@@ -42,10 +42,12 @@ impl<'f> Fixed<'f> {
                 {
                     None
                 }
+                op if op.open_size().is_some() => None,
                 _ => node.operands.iter().try_fold(0, add),
             };
             for result in node.results() {
-                sources[result.index()] = count.map(|count| count.min(function.ty(result).len()));
+                sources[result.index()] =
+                    count.zip(function.ty(result).len().fixed()).map(|(count, len)| count.min(len));
             }
         }
         Self { function, sources }
@@ -58,7 +60,7 @@ impl<'f> Fixed<'f> {
     /// Whether the value is fixed, and not much larger than what it is made from.
     pub fn is_storable(&self, value: Value) -> bool {
         let len = self.function.ty(value).len();
-        self.sources[value.index()].is_some_and(|count| len <= count + SLACK_ELEMENTS)
+        self.sources[value.index()].is_some_and(|count| len.is_at_most(count + SLACK_ELEMENTS))
     }
 
     /// For a loop or a branch, where the operands of its regions start, and which of them are the

@@ -8,7 +8,7 @@ use std::fmt;
 
 use hlo::ops::{Binary, CustomCall, Dot, Setting, pick};
 use hlo::{
-    Axes, Builder, Dims, Function, Listing, Location, Node, Op, Region, Result, Tensor, Type,
+    Axes, Builder, Dim, Function, Listing, Location, Node, Op, Region, Result, Shape, Tensor,
     Value, passes,
 };
 use rustc_hash::FxHashMap;
@@ -23,7 +23,7 @@ pub struct Layer {
     /// Such as `composite_dot_general_with_bias_fn_3`. Layers are numbered from 1.
     pub name: String,
     pub location: Location,
-    pub weights: Type,
+    pub weights: Shape,
     /// Whether the weights and the bias are the same in every call.
     pub is_fixed: bool,
     /// Whether it is in a loop or a branch.
@@ -162,7 +162,7 @@ impl Outline {
         };
         let (scale, bias) = fold(&chain.steps, rebuilt);
         let weights = match scale.zip(axis) {
-            Some((scale, axis)) => weights * scale.broadcast(&weights.dims(), &[axis]),
+            Some((scale, axis)) => weights * scale.broadcast(&weights.sizes(), &[axis]),
             None => weights,
         };
         let operands: Vec<_> = [input, weights].into_iter().chain(bias).collect();
@@ -177,7 +177,10 @@ impl Outline {
         })?;
 
         let name = name(&op, bias.is_some(), chain.clamp, self.layers.len() + 1);
-        let (config, results) = (Setting::Bytes(Vec::new()), body.types(body.results()));
+        let (config, results) = (
+            Setting::Bytes(Vec::new()),
+            body.types(body.results()).iter().map(Shape::needed).collect::<Result<_>>()?,
+        );
         let call = CustomCall { target: name.clone(), config, results, has_side_effect: false };
         let mut output = input.builder.try_add(call, &operands)?[0];
         if let Op::Dot(dot) = &op
@@ -224,7 +227,7 @@ fn site<'f>(
                 && table.element.is_float()
                 && table.element.bits() >= 16
                 && table.rank() > 1
-                && table.len() >= SMALLEST_TABLE
+                && table.len().is_at_least(SMALLEST_TABLE)
                 && op.axes.start_map[..] == [0];
             let chain = Chain::empty(result);
             return is_layer.then_some(Site { node, is_swapped: true, is_fixed: true, chain });
@@ -237,7 +240,7 @@ fn site<'f>(
                 pick(&left.dims, &dot.lhs_free(left.rank())),
                 pick(&right.dims, &dot.rhs_free(right.rank())),
             ];
-            let count = |dims: &Dims| dims.iter().product::<usize>();
+            let count = |dims: &[Dim]| dims.iter().product::<Dim>();
             match (fixed.is_storable(first), fixed.is_storable(second)) {
                 (true, _) => (true, (count(&columns) == 1).then(|| count(&rows))),
                 (_, is_fixed) => (false, (is_fixed || columns.len() == 1).then(|| count(&columns))),
@@ -247,7 +250,9 @@ fn site<'f>(
     };
     let is_fixed = fixed.is_storable(if is_swapped { first } else { second });
     // A product that widens its result would need its scales in two types.
-    let channels = channels.filter(|_| function.ty(result).element == function.ty(first).element);
+    let channels = channels
+        .and_then(Dim::fixed)
+        .filter(|_| function.ty(result).element == function.ty(first).element);
     let chain = channels.map(|channels| finder.follow(result, channels, is_fixed));
     Some(Site { node, is_swapped, is_fixed, chain: chain.unwrap_or(Chain::empty(result)) })
 }
@@ -268,8 +273,8 @@ fn with_one_free_axis<'b>(
         return (dot.into(), weights, Some(axis));
     }
     let bound: Axes = dot.rhs_batch.iter().chain(&dot.rhs_contracting).copied().collect();
-    let mut dims = pick(&weights.dims(), &bound);
-    dims.push(pick(&weights.dims(), &free).iter().product());
+    let mut dims = pick(&weights.sizes(), &bound);
+    dims.push(pick(&weights.sizes(), &free).iter().product());
     let weights = weights.transpose(&[&bound[..], &free].concat()).reshape(&dims);
     dot.rhs_contracting = (dot.rhs_batch.len()..bound.len()).collect();
     dot.rhs_batch = (0..dot.rhs_batch.len()).collect();

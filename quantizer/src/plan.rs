@@ -41,7 +41,10 @@ impl Role {
                 // The initial value saturates, and must not come out where a window is all gaps.
                 let meets_input = |axis: &hlo::ops::WindowAxis| {
                     let Padding { low, high, interior } = axis.padding;
-                    axis.dilation == 1 && interior == 0 && low.max(high) < axis.size as i64
+                    axis.dilation == 1
+                        && interior == 0
+                        && low.is_below(axis.size)
+                        && high.is_below(axis.size)
                 };
                 let is_safe = op.window.iter().all(meets_input);
                 Self::Move(Some(constant().filter(|&initial| is_safe && initial <= 0.0)?))
@@ -192,11 +195,12 @@ impl<'o> Plan<'o> {
 }
 
 fn best_treatment(layer: &Layer) -> Treatment {
+    let Some(weights) = layer.weights.fixed() else { return Treatment::Float };
     let kept: usize = match &layer.op {
-        Op::Dot(dot) => hlo::ops::pick(&layer.weights.dims, &dot.rhs_batch).iter().product(),
+        Op::Dot(dot) => hlo::ops::pick(&weights.dims, &dot.rhs_batch).iter().product(),
         _ => 1,
     };
-    match layer.axis.map(|axis| layer.weights.len() / layer.weights.dims[axis] / kept) {
+    match layer.axis.map(|axis| weights.len() / weights.dims[axis] / kept) {
         _ if !layer.is_fixed => Treatment::Float,
         _ if layer.is_table() => Treatment::WeightOnly,
         Some(terms) if terms > MOST_TERMS => Treatment::WeightOnly,

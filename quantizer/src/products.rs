@@ -43,7 +43,7 @@ impl<'b> Narrow<'b> {
             let Some(bound) = bound.filter(|&bound| self.affine.store(bound) != end) else {
                 continue;
             };
-            let bound = self.constant(bound, aliases).broadcast(&self.tensor.dims(), &[]);
+            let bound = self.constant(bound, aliases).broadcast(&self.tensor.sizes(), &[]);
             let bound = Self::declare(bound, self.affine, aliases).tensor;
             self = Self::declare(self.tensor.binary(op, bound), self.affine, aliases);
         }
@@ -82,7 +82,7 @@ impl Rounded<'_> {
             Literal::from_i128s(Type::new(I32, &[bias.len()]), bias.iter().zip(&scales).map(steps));
         let mut bias = builder.constant(bias).declared(&aliases.sums(&scales, 0));
         if last > 0 {
-            bias = bias.broadcast(&sums.dims(), &[last]).declared(&ty);
+            bias = bias.broadcast(&sums.sizes(), &[last]).declared(&ty);
         }
         (sums + bias).declared(&ty)
     }
@@ -107,11 +107,11 @@ impl Rounded<'_> {
         };
         let shared = other_axes(x.rank(), &kept);
         let scales = x.abs().reduce_max(&shared).max(127.0 * f64::from(f32::MIN_POSITIVE)) / 127.0;
-        let steps = (x / scales.unreduce(&x.dims(), &shared)).round_to_even().convert(I8);
+        let steps = (x / scales.unreduce(&x.sizes(), &shared)).round_to_even().convert(I8);
         let sums = self.product(steps, builder.constant(self.weights.stored.clone()), I32);
         let places: Axes =
             (0..x.rank()).filter_map(|axis| kept.iter().position(|&k| k == axis)).collect();
-        let both = scales.broadcast(&sums.dims(), &places) * vector(builder, &self.weights.scales);
+        let both = scales.broadcast(&sums.sizes(), &places) * vector(builder, &self.weights.scales);
         self.finish(sums.convert(F32) * both)
     }
 

@@ -40,7 +40,10 @@ fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let ([x], ty) = (op.operands()?, &op.dense("layerStats")?.ty);
     require!(ty.len() == 2, "expected `layerStats` to be a minimum and a maximum, found {ty}");
     let (target, config) = ("quantfork.stats".into(), stablehlo::setting(range)?);
-    op.add_many(CustomCall { target, config, results: vec![x.ty()], has_side_effect: false }, &[x])
+    op.add_many(
+        CustomCall { target, config, results: vec![x.fixed_ty()], has_side_effect: false },
+        &[x],
+    )
 }
 
 /// What StableHLO has no op for, and is printed as a composite of this name.

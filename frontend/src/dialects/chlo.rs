@@ -1,7 +1,7 @@
 //! CHLO: special functions, ops that broadcast, and a few larger ones.
 
 use hlo::ops::Dot;
-use hlo::{Result, Tensor, require};
+use hlo::{Dim, Result, Tensor, require};
 
 use super::{Lowering, many, one, stablehlo};
 use crate::lower::{Source, Tensors};
@@ -18,7 +18,12 @@ macro_rules! binary {
     ($name:literal, $formula:expr) => {
         one($name, |op| {
             let [x, y] = op.operands()?;
-            require!(x.ty() == y.ty(), "expected equal types, found {} and {}", x.ty(), y.ty());
+            require!(
+                x.ty().equals(&y.ty())?,
+                "expected equal types, found {} and {}",
+                x.ty(),
+                y.ty()
+            );
             Ok($formula(x, y))
         })
     };
@@ -119,7 +124,7 @@ fn broadcast_operands<'b>(op: &Source<'b>) -> Result<[Tensor<'b>; 2]> {
         axes = (dims.len() - lesser.rank()..dims.len()).collect();
     }
     for (&axis, &size) in axes.iter().zip(&lesser.dims) {
-        if dims.get(axis) == Some(&1) {
+        if dims.get(axis) == Some(&Dim::ONE) {
             dims[axis] = size;
         }
     }
@@ -136,7 +141,7 @@ fn constant_like<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         Attribute::Bool(value) => Some(op.builder.integer(element, value.into())),
         _ => None,
     })?;
-    Ok(scalar.broadcast(&like.dims(), &[]))
+    Ok(scalar.broadcast(&like.sizes(), &[]))
 }
 
 fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
@@ -152,7 +157,7 @@ fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let mut parameters: Vec<_> = op.operands.iter().map(|operand| operand.ty()).collect();
     for ty in &mut parameters[..inputs.len()] {
         require!(
-            ty.dims.get(axis) == Some(&length),
+            axis < ty.rank() && ty.dims[axis].equals(length)?,
             "expected a size of {length} along axis {axis} of {ty}"
         );
         ty.dims.remove(axis);

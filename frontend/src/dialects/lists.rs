@@ -79,7 +79,7 @@ fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>
 }
 
 fn set<'b>(op: &Source<'b>, list: List, index: Tensor<'b>, item: Tensor<'b>) -> Result<List> {
-    let mut buffer = list.contents(op.scope, &item.ty())?;
+    let mut buffer = list.contents(op.scope, &item.fixed_ty())?;
     let starts = starts(op, index, buffer.rank())?;
     if list.capacity > 0 {
         buffer = buffer.dynamic_update_slice(item.insert_axis(0), &starts);
@@ -129,7 +129,7 @@ pub fn scatter<'b>(
         "expected an item for each index"
     );
     check_indices(op, &list, indices)?;
-    let buffer = list.contents(op.scope, &items.ty().with_dims(&items.dims()[1..]))?;
+    let buffer = list.contents(op.scope, &items.fixed_ty().with_dims(&items.dims()[1..]))?;
     let buffer = if is_whole(op, &list, indices) {
         items
     } else {

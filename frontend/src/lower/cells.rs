@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hlo::ops::{Case, While};
 use hlo::passes::without_checks;
-use hlo::{Builder, Function, Literal, Op, Region, Result, Tensor, Type, Value, require};
+use hlo::{Builder, Function, Literal, Op, Region, Result, Shape, Tensor, Type, Value, require};
 use rustc_hash::FxHashMap;
 
 use super::scope::{Captures, Scope};
@@ -109,7 +109,7 @@ impl Scope<'_> {
     }
 
     /// Nothing, if the cell holds zeros whose type nobody has `expected` yet.
-    pub fn read(&self, cell: Cell, expected: Option<&Type>) -> Option<Tensor<'_>> {
+    pub fn read(&self, cell: Cell, expected: Option<&Shape>) -> Option<Tensor<'_>> {
         if let Some(&value) = self.contents.borrow().values.get(&cell) {
             return Some(self.builder.tensor(value));
         }
@@ -130,7 +130,7 @@ impl Scope<'_> {
     }
 
     /// The parameter, and its position, that holds what a cell did when this region was entered.
-    fn incoming(&self, cell: Cell, expected: Option<&Type>) -> Option<(usize, Tensor<'_>)> {
+    fn incoming(&self, cell: Cell, expected: Option<&Shape>) -> Option<(usize, Tensor<'_>)> {
         let (parent, captures) = self.outside?;
         let outer = parent.read(cell, expected)?;
         let mut values = captures.values.borrow_mut();

@@ -18,7 +18,11 @@ pub(super) fn is_own(name: &str) -> bool {
 impl<'b> Source<'b> {
     /// The state of Philox, as key and counter, from which this op may take `blocks`. `seeds` are
     /// the key and the counter's upper half.
-    pub fn random_stream(&self, seeds: Option<[i64; 2]>, blocks: usize) -> Result<Tensor<'b>> {
+    pub fn random_stream(
+        &self,
+        seeds: Option<[i64; 2]>,
+        blocks: impl Into<hlo::Dim>,
+    ) -> Result<Tensor<'b>> {
         let word = |value: i64| self.builder.integer(U64, value.into());
         let (name, [key, high]) = match seeds {
             Some(seeds) => {
@@ -30,9 +34,10 @@ impl<'b> Source<'b> {
         let (scope, zero) = (self.scope, Literal::from_bits(U64, 0));
         let first = || Ok(scope.shared.keeps_places.get().then(|| zero.clone()));
         let place = scope.stored_variable(&name, false, first)?.cell;
-        let start = scope.read(place, Some(zero.ty())).filter(|start| start.ty() == *zero.ty());
+        let start =
+            scope.read(place, Some(&zero.ty().into())).filter(|start| start.ty() == *zero.ty());
         let start = start.ok_or_else(|| reserved(&name))?;
-        scope.write(place, start + blocks);
+        scope.write(place, start + blocks.into());
         Ok(self.builder.stack(&[key, start, high], 0))
     }
 
@@ -45,7 +50,7 @@ impl<'b> Source<'b> {
             entry.write(variable.cell, entry.load(&variable)?);
         }
         let words = scope.load(&variable)?;
-        match seed::is_variable(&variable.name, &words.ty()) {
+        match words.ty().fixed().is_some_and(|ty| seed::is_variable(&variable.name, &ty)) {
             true => Ok(words.index_axis(0, 0)),
             false => Err(reserved(&variable.name)),
         }

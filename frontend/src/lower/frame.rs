@@ -363,7 +363,7 @@ fn check_types(what: &str, declared: &[&TensorType], values: &[Value]) -> Result
         let function = tensor.builder.view();
         let actual = function.ty(tensor.value);
         require!(
-            declared.admits(actual),
+            declared.admits(actual)?,
             "{what} {number} has the type {actual}, but is declared as {declared}"
         );
         require!(
@@ -378,12 +378,12 @@ fn check_types(what: &str, declared: &[&TensorType], values: &[Value]) -> Result
 /// Names and places an error, unless it comes from an op further in.
 #[cold]
 fn blame(error: Error, op: &Op) -> Error {
-    let Error { message, location } = error.at(op.location);
-    if location != op.location {
-        return Error { message, location };
+    let error = error.at(op.location);
+    if error.location != op.location {
+        return error;
     }
     // HLO's type rules name the op too, less its dialect.
-    let short_name = op.name.rsplit('.').next().unwrap_or_default();
+    let (message, short_name) = (&error.message, op.name.rsplit('.').next().unwrap_or_default());
     let rest = message.strip_prefix(short_name).and_then(|rest| rest.strip_prefix(": "));
-    Error { message: format!("{}: {}", op.name, rest.unwrap_or(&message)), location }
+    Error { message: format!("{}: {}", op.name, rest.unwrap_or(message)), ..error }
 }

@@ -79,7 +79,7 @@ impl List {
     pub fn contents<'s>(&self, scope: &'s Scope, item: &Type) -> Result<Tensor<'s>> {
         let ty = item.with_dims(&[&[self.capacity], &item.dims[..]].concat());
         limits::check_shape(&ty.dims)?;
-        let buffer = scope.read(self.buffer, Some(&ty)).expect("the type is given");
+        let buffer = scope.read(self.buffer, Some(&(&ty).into())).expect("the type is given");
         require!(
             buffer.ty() == ty,
             "a list of {} is given a {item}: items of several shapes are not supported",
@@ -98,7 +98,7 @@ impl List {
         }
         let buffer = scope.read(self.buffer, None).map(|buffer| {
             let mut padding = vec![Padding::default(); buffer.rank()];
-            padding[0].high = capacity as i64 - self.capacity as i64;
+            padding[0].high = hlo::Dim::from(capacity) - self.capacity;
             buffer.pad(0, &padding)
         });
         Self { buffer: scope.keep(buffer), capacity, ..self.clone() }

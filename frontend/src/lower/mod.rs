@@ -1,6 +1,6 @@
 //! From source ops to HLO.
 //!
-//! HLO has no calls, tuples, tokens, quantized types or unknown sizes. So lowering inlines calls,
+//! HLO has no calls, tuples, tokens, quantized types or unknown ranks. So lowering inlines calls,
 //! flattens tuples, drops tokens, stores quantized tensors as integers, and works forward from
 //! the actual types of the arguments. Each result is checked against the type that was declared.
 //!
@@ -17,6 +17,7 @@ mod list;
 mod loops;
 pub mod objects;
 mod op;
+mod open;
 mod scope;
 mod survey;
 mod table;
@@ -106,11 +107,11 @@ impl Entry {
         &self.inputs
     }
 
-    /// Specializes the function to one type for each of [`Self::inputs`].
+    /// Specializes the function to one shape for each of [`Self::inputs`].
     pub fn lower(
         &self,
         module: &Module,
-        arguments: &[hlo::Type],
+        arguments: &[hlo::Shape],
         treatment: Treatment,
     ) -> Result<Lowered> {
         let (expected, found) = (self.inputs.len(), arguments.len());
@@ -143,7 +144,8 @@ impl Entry {
     /// that this has verified in full. If a parameter has an unknown size, that is none of them:
     /// only the ops whose own types are static can be checked.
     pub fn verify(&self, module: &Module) -> Result<&[usize]> {
-        let types: Result<Vec<_>> = self.inputs.iter().map(|input| input.ty.to_static()).collect();
+        let types: Result<Vec<_>> =
+            self.inputs.iter().map(|input| input.ty.to_static().map(hlo::Shape::from)).collect();
         if let Ok(types) = types {
             return self.lower(module, &types, Treatment::default()).map(|_| &self.reached[..]);
         }
@@ -207,8 +209,9 @@ impl Input {
         self.ty.static_dims().or(self.usual_shape.clone())
     }
 
-    pub fn check(&self, number: usize, actual: &hlo::Type) -> Result<()> {
-        if self.ty.admits(actual) {
+    pub fn check(&self, number: usize, actual: impl Into<hlo::Shape>) -> Result<()> {
+        let actual = actual.into();
+        if self.ty.admits(&actual).map_err(|error| error.at(self.location))? {
             return crate::limits::check_shape(&actual.dims);
         }
         let stored = self.ty.storage().map_err(|error| error.at(self.location))?;

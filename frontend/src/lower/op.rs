@@ -2,7 +2,9 @@
 
 use std::ops::Deref;
 
-use hlo::{Builder, Dims, ElementType, Error, Literal, Region, Result, Tensor, require};
+use hlo::{
+    Builder, Dim, Dims, ElementType, Error, Literal, Region, Result, Shape, Sizes, Tensor, require,
+};
 
 use super::{Frame, Lowering, OnQuantized, Rule, Scope, Tensors, Value, Values, to_values};
 use crate::source::{self, Attributes, Integers, Op, TensorType, Type};
@@ -179,17 +181,18 @@ impl<'b> Source<'b> {
 
     /// The value of a tensor that must follow from constants and the shapes of the inputs.
     pub fn constant(&self, tensor: Tensor, what: &str) -> Result<Literal> {
-        self.builder.evaluate(tensor).ok_or_else(|| {
-            Error::new(format!(
+        self.builder.evaluate(tensor).ok_or_else(|| match self.builder.open_size_behind(tensor) {
+            Some(size) => Error::needs_number(size).within(what),
+            None => Error::new(format!(
                 "{what} must be constant: sizes that depend on data are not supported"
-            ))
+            )),
         })
     }
 
     pub fn const_integers(&self, tensor: Tensor, what: &str) -> Result<Integers> {
         let ty = tensor.ty();
         require!(
-            ty.element.is_integer() && ty.len() <= 2 * crate::limits::RANK,
+            ty.element.is_integer() && ty.len().needed()? <= 2 * crate::limits::RANK as i64,
             "expected {what} to be a few integers, found {ty}"
         );
         let saturated = |value: i128| value.min(i64::MAX.into()) as i64;
@@ -205,6 +208,34 @@ impl<'b> Source<'b> {
     pub fn const_sizes(&self, tensor: Tensor, what: &str) -> Result<Dims> {
         require!(tensor.rank() == 1, "expected {what} to be a vector, found {}", tensor.ty());
         source::sizes(what, &self.const_integers(tensor, what)?)
+    }
+
+    /// As [`Self::const_integers`], for integers that may depend on open sizes.
+    pub fn open_integers(&self, tensor: Tensor, what: &str) -> Result<Sizes> {
+        let is_few =
+            tensor.element().is_integer() && tensor.count().is_at_most(2 * crate::limits::RANK);
+        let is_open = is_few && self.builder.evaluate(tensor).is_none();
+        match is_open
+            .then(|| self.builder.evaluate_sizes(self.builder.tensor(tensor.value)))
+            .flatten()
+        {
+            Some(sizes) => Ok(sizes.into()),
+            None => Ok(Dim::all(&self.const_integers(tensor, what)?)),
+        }
+    }
+
+    /// As [`Self::const_integer`], for one that may depend on open sizes.
+    pub fn open_integer(&self, x: Tensor, what: &str) -> Result<Dim> {
+        require!(x.count().equals(1)?, "expected {what} to be one integer, found {}", x.ty());
+        Ok(self.open_integers(x, what)?[0])
+    }
+
+    /// As [`Self::const_sizes`], for sizes that may be open. Only numbers are checked for their sign.
+    pub fn open_sizes(&self, tensor: Tensor, what: &str) -> Result<Sizes> {
+        require!(tensor.rank() == 1, "expected {what} to be a vector, found {}", tensor.ty());
+        let sizes = self.open_integers(tensor, what)?;
+        let number = |size: &Dim| size.integer().unwrap_or_else(|| size.hint() as i64);
+        source::sizes(what, &Integers::from_iter(sizes.iter().map(number))).and(Ok(sizes))
     }
 
     /// The op's regions, which must number `N`.
@@ -236,7 +267,7 @@ impl<'b> Source<'b> {
 
     /// Lowers each region for its list of parameter types. Also returns the values that they
     /// capture, which must end the HLO op's operands.
-    pub fn regions(&self, parameters: &[&[hlo::Type]]) -> Result<(Vec<Region>, Tensors<'b>)> {
+    pub fn regions(&self, parameters: &[&[Shape]]) -> Result<(Vec<Region>, Tensors<'b>)> {
         let (expected, found) = (parameters.len(), self.op.regions.len());
         require!(expected == found, "expected {expected} regions, found {found}");
         self.scope.regions(parameters, |number, scope, arguments| {
@@ -244,7 +275,7 @@ impl<'b> Source<'b> {
         })
     }
 
-    pub fn region(&self, parameters: &[hlo::Type]) -> Result<(Region, Tensors<'b>)> {
+    pub fn region(&self, parameters: &[Shape]) -> Result<(Region, Tensors<'b>)> {
         let (mut regions, captures) = self.regions(&[parameters])?;
         Ok((regions.remove(0), captures))
     }
@@ -272,7 +303,7 @@ impl<'b> Source<'b> {
     }
 
     /// Lowers a function of the module as a region.
-    pub fn function_region(&self, name: &str, parameters: &[hlo::Type]) -> Result<Region> {
+    pub fn function_region(&self, name: &str, parameters: &[Shape]) -> Result<Region> {
         let function = self.function(name)?;
         let (mut regions, _) = self.scope.regions(&[parameters], |_, scope, arguments| {
             scope.tensors(&self.frame.call(scope, self.op, function, to_values(arguments))?)

@@ -1,7 +1,7 @@
 //! The HLO functions under construction: the entry, and a region inside it for each level.
 //!
 //! HLO's regions are closed. A value from further out becomes a trailing parameter of every region
-//! on the way in, unless it is a constant, which is copied instead.
+//! on the way in, unless it follows from constants and sizes, and is copied instead.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -88,7 +88,7 @@ impl<'p> Scope<'p> {
     /// Builds a region for each list of parameter types, and returns them with what they capture.
     pub fn regions(
         &self,
-        parameters: &[&[hlo::Type]],
+        parameters: &[&[hlo::Shape]],
         build: impl for<'s> Fn(usize, &'s Scope<'s>, Tensors<'s>) -> Result<Tensors<'s>>,
     ) -> Result<(Vec<Region>, Tensors<'_>)> {
         let captures = Captures::default();
@@ -120,13 +120,24 @@ impl<'p> Scope<'p> {
         };
         let outer = parent.import(depth, value);
         if let Some(scalar) = outer.splat() {
-            return self.builder.constant(scalar).broadcast(&outer.dims(), &[]);
+            return self.builder.constant(scalar).broadcast(&outer.sizes(), &[]);
         }
         if let Some((iota, [])) = outer.as_op::<Iota, 0>() {
             return self.builder.add(iota, &[]);
         }
         if let Some(literal) = outer.as_constant().or_else(|| parent.shape_value(outer)) {
             return self.builder.constant(literal);
+        }
+        if let Some(sizes) = parent
+            .is_shape_arithmetic(outer)
+            .then(|| parent.builder.evaluate_sizes(outer))
+            .flatten()
+            .filter(|sizes| sizes.iter().any(|size| size.is_open()))
+        {
+            return match outer.rank() {
+                0 => self.builder.size(outer.element(), sizes[0]),
+                _ => self.builder.sizes(outer.element(), &sizes).reshape(&outer.sizes()),
+            };
         }
         let mut values = captures.values.borrow_mut();
         let position = *captures.positions.borrow_mut().entry(outer.value).or_insert_with(|| {
@@ -146,18 +157,23 @@ impl<'p> Scope<'p> {
 
     /// The value of integers or booleans that follow from constants, which a region may need.
     pub fn shape_value(&self, tensor: Tensor) -> Option<Literal> {
+        self.is_shape_arithmetic(tensor).then(|| self.builder.evaluate(tensor))?
+    }
+
+    /// Whether these are a few integers or booleans that follow from constants and open sizes.
+    fn is_shape_arithmetic(&self, tensor: Tensor) -> bool {
         let function = self.builder.view();
         let mut known = self.is_shape_arithmetic.borrow_mut();
         for node in &function.nodes()[known.len()..] {
             let is_known = |value: &Value| function.node_index(*value).is_some_and(|i| known[i]);
             let is_arithmetic = node.operands.iter().all(is_known)
-                && node.results().all(|value| function.ty(value).len() <= MAX_SHAPE_ELEMENTS)
+                && node
+                    .results()
+                    .all(|value| function.ty(value).len().is_at_most(MAX_SHAPE_ELEMENTS))
                 && !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
             known.push(is_arithmetic);
         }
         let is_exact = tensor.element().is_integer() || tensor.element() == hlo::ElementType::Bool;
-        let is_known = is_exact && known[function.node_index(tensor.value)?];
-        drop(function);
-        is_known.then(|| self.builder.evaluate(tensor))?
+        is_exact && function.node_index(tensor.value).is_some_and(|index| known[index])
     }
 }

@@ -57,7 +57,8 @@ fn terms(x: Tensor, position: usize) -> Option<Vec<Term>> {
         Op::Convert(_) if x.element().bits().min(first.element().bits()) >= 32 => vec![term(0, 1)],
         Op::Reshape(_) => vec![term(0, 1)],
         Op::Slice(slice) => {
-            vec![element(first, |axis| slice.starts[axis] + index[axis] * slice.strides[axis])]
+            let starts = hlo::Dim::all_fixed(&slice.starts)?;
+            vec![element(first, |axis| starts[axis] + index[axis] * slice.strides[axis])]
         }
         Op::Broadcast(spread) => {
             vec![element(first, |axis| index[spread.axes[axis]] % first.dim(axis))]

@@ -135,7 +135,7 @@ impl<'b> Stream<'b> {
         }
         require!(count <= i32::MAX as usize, "{} has too many rows to shuffle", x.ty());
         let rows = x.builder.iota(Type::new(U32, &[count]), 0);
-        let partners = rows + self.bits(&rows.ty()) % (rows.full_like(count) - rows);
+        let partners = rows + self.bits(&rows.fixed_ty()) % (rows.full_like(count) - rows);
         Ok(take(x, 0, exchanged_positions(partners.convert(I32))?))
     }
 

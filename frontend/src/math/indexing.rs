@@ -26,7 +26,8 @@ fn gathered<'b>(
     }
     require!(!x.is_empty(), "{} has no element to take", x.ty());
     let is_dropped = |axis| axes.collapsed.contains(&axis) || axes.operand_batching.contains(&axis);
-    let sizes = (0..x.rank()).map(|axis| if is_dropped(axis) { 1 } else { x.dim(axis) }).collect();
+    let sizes =
+        (0..x.rank()).map(|axis| if is_dropped(axis) { 1.into() } else { x.size(axis) }).collect();
     Ok(x.builder.try_add(Gather { axes, sizes }, &[x, indices])?[0])
 }
 
@@ -130,7 +131,7 @@ pub fn scatter_rows<'b>(
 pub fn one_hot(indices: Tensor, axis: usize, depth: usize) -> Tensor {
     let wide = if indices.element().bits() < 32 { indices.convert(I32) } else { indices };
     let mut ty = wide.ty();
-    ty.dims.insert(axis.min(ty.rank()), depth);
+    ty.dims.insert(axis.min(ty.rank()), depth.into());
     wide.insert_axis(axis).eq(indices.builder.iota(ty, axis))
 }
 

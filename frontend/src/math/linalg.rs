@@ -82,7 +82,7 @@ impl<'b> Lu<'b> {
             "getrf",
             &[],
             &[wide],
-            &[wide.ty(), each(a, I32, &[sizes(a).0]), each(a, I32, &[])],
+            &[wide.fixed_ty(), each(a, I32, &[sizes(a).0]), each(a, I32, &[])],
         )?;
         Ok(Self { packed: results[0].convert(a.element()), swaps: results[1] - 1 })
     }
@@ -146,12 +146,13 @@ impl<'b> Lu<'b> {
 pub fn qr(a: Tensor, is_full: bool) -> Result<[Tensor; 2]> {
     let (wide, (m, n)) = (widened(a), sizes(a));
     let inner = if is_full { m } else { m.min(n) };
-    let factors = call("geqrf", &[], &[wide], &[wide.ty(), each(a, wide.element(), &[m.min(n)])])?;
+    let factors =
+        call("geqrf", &[], &[wide], &[wide.fixed_ty(), each(a, wide.element(), &[m.min(n)])])?;
     let mut fit = vec![Padding::default(); a.rank()];
-    fit[a.rank() - 1].high = inner as i64 - n as i64;
+    fit[a.rank() - 1].high = hlo::Dim::from(inner) - n;
     let reflectors = factors[0].pad(0, &fit);
     let routine = if a.element().is_complex() { "ungqr" } else { "orgqr" };
-    let q = call(routine, &[], &[reflectors, factors[1]], &[reflectors.ty()])?[0];
+    let q = call(routine, &[], &[reflectors, factors[1]], &[reflectors.fixed_ty()])?[0];
     let r = diagonals::offsets(a).ge(0).select(factors[0], 0).slice_axis(a.rank() - 2, 0..inner);
     Ok([q, r].map(|x| x.convert(a.element())))
 }
@@ -161,7 +162,7 @@ pub fn eigen(a: Tensor, is_lower: bool) -> Result<[Tensor; 2]> {
     let wide = widened(a);
     let routine = if a.element().is_complex() { "heevd" } else { "syevd" };
     let options = [("mode", b'V'), ("uplo", if is_lower { b'L' } else { b'U' })];
-    let types = [wide.ty(), each(a, wide.element().real(), &[sizes(a).0]), each(a, I32, &[])];
+    let types = [wide.fixed_ty(), each(a, wide.element().real(), &[sizes(a).0]), each(a, I32, &[])];
     let results = call(routine, &options, &[wide], &types)?;
     Ok([results[1], results[0]].map(|x| x.convert(a.element())))
 }
@@ -181,7 +182,7 @@ pub fn svd(a: Tensor, vectors: Vectors) -> Result<[Tensor; 3]> {
     let (element, k) = (wide.element(), m.min(n));
     let (left, right) = if vectors == Vectors::Thin { (k, k) } else { (m, n) };
     let types = [
-        wide.ty(),
+        wide.fixed_ty(),
         each(a, element.real(), &[k]),
         each(a, element, &[m, left]),
         each(a, element, &[right, n]),
@@ -203,12 +204,13 @@ pub fn solve_tridiagonal<'b>(
         let call = CustomCall {
             target: "tridiagonal_solve_perturbed_ffi".into(),
             config: Setting::Dictionary(Default::default()),
-            results: vec![operands[3].ty()],
+            results: vec![operands[3].fixed_ty()],
             has_side_effect: false,
         };
         b.builder.try_add(call, &operands)?[0]
     } else {
-        let types: Vec<_> = operands.iter().map(|x| x.ty()).chain([each(b, I32, &[])]).collect();
+        let types: Vec<_> =
+            operands.iter().map(|x| x.fixed_ty()).chain([each(b, I32, &[])]).collect();
         call("gtsv", &[], &operands, &types)?[3]
     };
     Ok(solution.convert(b.element()))

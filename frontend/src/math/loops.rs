@@ -31,7 +31,7 @@ impl Scan {
                 "an output of {ty} cannot have the axis {}",
                 self.axis
             );
-            ty.dims.insert(self.axis, self.length);
+            ty.dims.insert(self.axis, self.length.into());
             state.push(builder.zeros(&ty));
         }
         let outputs = state.len() - 1;

@@ -141,7 +141,7 @@ impl Product {
         let (groups, feature) =
             (conv.feature_groups * conv.batch_groups, conv.output[dims.len() - 1]);
         let mut kernel = rhs.ty().with_element(lhs.element());
-        kernel.dims[conv.kernel[dims.len() - 1]] = groups;
+        kernel.dims[conv.kernel[dims.len() - 1]] = groups.into();
         let sums =
             self.apply(lhs, lhs.builder.full(&kernel, 1.0), element)?.insert_axis(feature + 1);
         let mut repeated = sums.dims();

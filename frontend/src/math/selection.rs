@@ -123,8 +123,8 @@ impl<'b> Selection<'b> {
             self.known_starts().filter(|_| x.splat().is_some_and(|fill| fill.bits(0) == 0))
         {
             for (axis, padding) in gaps.iter_mut().enumerate() {
-                padding.low = starts[axis] as i64;
-                padding.high = (x.dim(axis) - starts[axis] - self.spans[axis].extent()) as i64;
+                padding.low = starts[axis].into();
+                padding.high = x.size(axis) - starts[axis] - self.spans[axis].extent();
             }
             return update.pad(0, &gaps);
         }

@@ -3,22 +3,23 @@
 
 use hlo::ElementType::{Bool, I64};
 use hlo::ops::{Binary, Convolution, Padding, ReduceWindow, SelectAndScatter, WindowAxis};
-use hlo::{Axes, Builder, Dims, Region, Result, Tensor, Type};
+use hlo::{Axes, Builder, Dim, Dims, Region, Result, Tensor, Type};
 
 use super::indexing::{index_type, take};
 use super::{identity, widely, widened};
 
 /// Pads so that a window starts at every stride, with the odd element at the end.
-pub fn pad_same(window: &mut WindowAxis, size: usize) {
-    let dilated = window.padding.padded_size(size) as usize;
-    let reach = dilated.div_ceil(window.stride).saturating_sub(1) * window.stride + window.extent();
-    let total = if size == 0 { 0 } else { reach.saturating_sub(dilated) as i64 };
+pub fn pad_same(window: &mut WindowAxis, size: impl Into<Dim>) {
+    let size = size.into();
+    let dilated = window.padding.padded_size(size);
+    let reach = (dilated.div_ceil(window.stride) - 1) * window.stride + window.extent();
+    let total = if size == 0 { Dim::ZERO } else { (reach - dilated).positive_part() };
     (window.padding.low, window.padding.high) = (total / 2, total - total / 2);
 }
 
 /// The shape of the result of sliding a window over the shape `dims`.
 pub fn placements(window: &[WindowAxis], dims: &[usize]) -> Dims {
-    window.iter().zip(dims).map(|(axis, &size)| axis.placements(size)).collect()
+    window.iter().zip(dims).map(|(axis, &size)| axis.placements(size).number()).collect()
 }
 
 pub fn pool<'b>(x: Tensor<'b>, op: Binary, window: &[WindowAxis]) -> Tensor<'b> {
@@ -40,7 +41,7 @@ fn coverage<'b>(like: Tensor<'b>, window: &[WindowAxis], dims: &[usize]) -> Tens
             continue;
         }
         let mut shape = Dims::from_elem(1, dims.len());
-        shape[axis] = window.placements(size);
+        shape[axis] = window.placements(size).number();
         let start = builder.iota(Type::new(I64, &shape), axis) * window.stride - window.padding.low;
         count = count * ((start + window.size).min(size) - start.max(0));
     }
@@ -54,10 +55,9 @@ pub fn average<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
 
 /// The window that brings each of `size` elements the places of `window` that covered it, mirrored.
 fn transposed(window: WindowAxis, size: usize) -> WindowAxis {
-    let low = window.extent() as i64 - 1 - window.padding.low;
-    let mut padding = Padding { low, high: 0, interior: window.stride - 1 };
-    padding.high =
-        (size + window.extent()) as i64 - 1 - padding.padded_size(window.placements(size));
+    let low = window.extent() - 1 - window.padding.low;
+    let mut padding = Padding { low, high: Dim::ZERO, interior: window.stride - 1 };
+    padding.high = window.extent() + size - 1 - padding.padded_size(window.placements(size));
     WindowAxis { stride: 1, padding, ..window }
 }
 
@@ -103,7 +103,8 @@ pub fn shared_maximum_gradient<'b>(
             spread = spread.map(|y| y.insert_axis(axis + 1));
             continue;
         }
-        let (count, dims) = (maxima.dim(axis), [x.dim(axis), own.size.div_ceil(own.stride)]);
+        let (count, dims) =
+            (maxima.dim(axis), [x.dim(axis), own.size.div_ceil(own.stride).number()]);
         let [element, back] = [0, 1].map(|along| builder.iota(Type::new(I64, &dims), along));
         let padded = element + own.padding.low;
         let place = padded / own.stride - back;
@@ -137,10 +138,11 @@ pub fn patches<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
     let mut spread = x.pad(0, &window.iter().map(|axis| axis.padding).collect::<Vec<_>>());
     for axis in (1..last).rev() {
         let WindowAxis { size, stride, dilation, .. } = window[axis];
-        let count =
-            |along| x.builder.iota(Type::new(index_type(spread.len()), &[dims[axis], size]), along);
+        let count = |along| {
+            x.builder.iota(Type::new(index_type(spread.len()), &[dims[axis], size.number()]), along)
+        };
         spread = take(spread, axis, count(0) * stride + count(1) * dilation);
-        dims[last] = dims[last].saturating_mul(size);
+        dims[last] = dims[last].saturating_mul(size.number());
     }
     let (places, offsets) = ((1..last).map(|i| 2 * i - 1), (1..last).map(|i| 2 * i));
     let order: Axes = [0].into_iter().chain(places).chain(offsets).chain([2 * last - 1]).collect();
@@ -186,9 +188,9 @@ pub fn kernel_gradient<'b>(
     }
     let last = dims.len() - 1;
     let slide = |(number, forward): (usize, &WindowAxis)| {
-        let (size, low) = (gradient.dim(op.output[number + 1]), forward.padding.low);
+        let (size, low) = (gradient.size(op.output[number + 1]), forward.padding.low);
         let reach = (size - 1) * forward.stride + forward.extent();
-        let padding = Padding::edges(low, reach as i64 - low - x.dim(op.input[number + 1]) as i64);
+        let padding = Padding::edges(low, reach - low - x.size(op.input[number + 1]));
         WindowAxis { size, stride: forward.dilation, dilation: forward.stride, padding }
     };
     let (mut input, mut kernel, mut output) =

@@ -4,7 +4,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use hlo::{Dims, ElementType, Result, require};
+use hlo::{Dims, ElementType, Result, Shape, require};
 use smallvec::SmallVec;
 
 use super::Name;
@@ -155,7 +155,14 @@ impl Type {
 
 impl From<&hlo::Type> for Type {
     fn from(ty: &hlo::Type) -> Self {
-        let dims = Some(ty.dims.iter().map(|&size| Dim::Known(size)).collect());
+        Self::from(&Shape::from(ty))
+    }
+}
+
+impl From<&Shape> for Type {
+    fn from(ty: &Shape) -> Self {
+        let dim = |size: &hlo::Dim| size.fixed().map_or(Dim::Unknown, Dim::Known);
+        let dims = Some(ty.dims.iter().map(dim).collect());
         Self::Tensor(Arc::new(TensorType { element: Element::Plain(ty.element), dims }))
     }
 }
@@ -218,18 +225,26 @@ impl TensorType {
         }
     }
 
-    /// Whether a tensor of type `actual` is a value of this type.
-    pub fn admits(&self, actual: &hlo::Type) -> bool {
-        let fits_scales = |quantization: &Quantization| {
-            let scales = quantization.scales.len();
-            quantization.axis.is_none_or(|axis| actual.dims.get(axis) == Some(&scales))
-        };
-        (self.element == Element::Unknown || self.storage().is_ok_and(|e| e == actual.element))
-            && self.quantization().is_none_or(fits_scales)
-            && self.dims.as_ref().is_none_or(|dims| {
-                dims.len() == actual.rank()
-                    && dims.iter().zip(&actual.dims).all(|(dim, &size)| dim.admits(size))
-            })
+    /// Whether a tensor of type `actual` is a value of this type. An open size is made to be.
+    pub fn admits(&self, actual: &Shape) -> Result<bool> {
+        let has_element =
+            self.element == Element::Unknown || self.storage().is_ok_and(|e| e == actual.element);
+        if !has_element || self.dims.as_ref().is_some_and(|dims| dims.len() != actual.rank()) {
+            return Ok(false);
+        }
+        for (dim, size) in self.dims.iter().flatten().zip(&actual.dims) {
+            match *dim {
+                Dim::Known(known) if !size.equals(known)? => return Ok(false),
+                Dim::AtMost(bound) if size.is_above(bound) => return Ok(false),
+                _ => {}
+            }
+        }
+        match self.quantization() {
+            Some(Quantization { axis: Some(axis), scales, .. }) => {
+                actual.dims.get(*axis).map_or(Ok(false), |size| size.equals(scales.len()))
+            }
+            _ => Ok(true),
+        }
     }
 
     fn shape_meets(&self, other: &Self) -> bool {

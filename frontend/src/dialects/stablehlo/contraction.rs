@@ -1,7 +1,7 @@
 //! Dot products and convolutions.
 
 use hlo::ops::{Convolution, Dot};
-use hlo::{Axes, ElementType, Result, Tensor, require};
+use hlo::{Axes, ElementType, Result, Sizes, Tensor, require};
 
 use super::window;
 use crate::dialects::Quantized::Own;
@@ -9,7 +9,7 @@ use crate::dialects::{Lowering, one};
 use crate::lower::Source;
 use crate::math::contraction::{self, Product};
 use crate::math::quantization;
-use crate::source::{Attribute, Attributes, Integers, Quantization};
+use crate::source::{Attribute, Attributes, Quantization};
 
 pub const OPS: &[Lowering] = &[
     one("dot", dot).syntax("% (? , precision = $precision_config ?)").quantized(Own),
@@ -137,14 +137,14 @@ fn einsum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn dynamic_convolution<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [lhs, rhs, padding] = op.operands()?;
     require!(padding.rank() == 2, "expected a matrix of padding, found {} (C4)", padding.ty());
-    let amounts = op.const_integers(padding, "the padding")?;
-    convolution(op, [lhs, rhs], amounts.chunks(padding.dim(1).max(1)).map(Integers::from).collect())
+    let amounts = op.open_integers(padding, "the padding")?;
+    convolution(op, [lhs, rhs], amounts.chunks(padding.dim(1).max(1)).map(Sizes::from).collect())
 }
 
 fn convolution<'b>(
     op: &Source<'b>,
     [lhs, rhs]: [Tensor<'b>; 2],
-    padding: Vec<Integers>,
+    padding: Vec<Sizes>,
 ) -> Result<Tensor<'b>> {
     const FIELDS: [&str; 9] = [
         "input_batch_dimension",
@@ -171,7 +171,7 @@ fn convolution<'b>(
     };
     let (input, kernel, output) = (axes(&FIELDS[..3])?, axes(&FIELDS[3..6])?, axes(&FIELDS[6..])?);
     let spatial = &kernel[..kernel.len() - 2];
-    let sizes: Axes = spatial.iter().map(|&axis| rhs.dim(axis)).collect();
+    let sizes: Sizes = spatial.iter().map(|&axis| rhs.size(axis)).collect();
     let reversal = op.sizes_or_empty("window_reversal")?;
     require!(
         reversal.is_empty() || reversal.len() == spatial.len(),

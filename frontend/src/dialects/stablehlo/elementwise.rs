@@ -92,7 +92,7 @@ pub fn comparison<'b>(op: &Source<'b>, x: Tensor<'b>, y: Tensor<'b>) -> Result<T
 
 /// Repeats a scalar. Any other shape is left for the op's type rule to judge.
 fn spread<'b>(x: Tensor<'b>, like: Tensor<'b>) -> Tensor<'b> {
-    if x.rank() == 0 { x.broadcast(&like.dims(), &[]) } else { x }
+    if x.rank() == 0 { x.broadcast(&like.sizes(), &[]) } else { x }
 }
 
 fn select<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

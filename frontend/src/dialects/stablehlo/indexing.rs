@@ -1,7 +1,7 @@
 //! Ops that move elements to or from places that the data chooses.
 
 use hlo::ops::{DynamicSlice, DynamicUpdateSlice, Gather, IndexAxes, Scatter};
-use hlo::{Dims, Result, Tensor, require};
+use hlo::{Dim, Result, Sizes, Tensor, require};
 
 use super::reduction::combiner;
 use crate::dialects::Quantized::{Own, Stored};
@@ -12,10 +12,11 @@ use crate::source::Attributes;
 pub const OPS: &[Lowering] = &[
     one("dynamic_slice", dynamic_slice).syntax("% , sizes = $slice_sizes").quantized(Stored),
     one("dynamic_update_slice", |op| op.becomes(DynamicUpdateSlice)).quantized(Stored),
-    one("gather", |op| gather(op, op.operands()?, op.sizes("slice_sizes")?)).quantized(Stored),
+    one("gather", |op| gather(op, op.operands()?, Dim::all(&op.sizes("slice_sizes")?)))
+        .quantized(Stored),
     one("dynamic_gather", |op| {
         let [x, indices, sizes] = op.operands()?;
-        gather(op, [x, indices], op.const_sizes(sizes, "the slice sizes")?)
+        gather(op, [x, indices], op.open_sizes(sizes, "the slice sizes")?)
     })
     .quantized(Stored)
     .reading_sizes(),
@@ -24,7 +25,7 @@ pub const OPS: &[Lowering] = &[
 ];
 
 pub fn dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    op.becomes(DynamicSlice { sizes: op.sizes("slice_sizes")? })
+    op.becomes(DynamicSlice { sizes: Dim::all(&op.sizes("slice_sizes")?) })
 }
 
 /// `fields` are in the order of those of [`IndexAxes`].
@@ -40,7 +41,7 @@ fn index_axes(numbers: &Attributes, fields: [&str; 6]) -> Result<IndexAxes> {
     })
 }
 
-fn gather<'b>(op: &Source<'b>, operands: [Tensor<'b>; 2], sizes: Dims) -> Result<Tensor<'b>> {
+fn gather<'b>(op: &Source<'b>, operands: [Tensor<'b>; 2], sizes: Sizes) -> Result<Tensor<'b>> {
     let fields = [
         "offset_dims",
         "collapsed_slice_dims",
@@ -74,7 +75,8 @@ fn index_select<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         start_map: [axis][..].into(),
         index_vector: indices.rank(),
     };
-    let size = |i| if i < batch || i == axis { x.dim(i).min(1) } else { x.dim(i) };
+    let size =
+        |i| if i < batch || i == axis { Dim::from(i64::from(x.size(i) != 0)) } else { x.size(i) };
     op.becomes(Gather { axes, sizes: (0..x.rank()).map(size).collect() })
 }
 

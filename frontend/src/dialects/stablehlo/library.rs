@@ -1,7 +1,7 @@
 //! Linear algebra, Fourier transforms, batch normalization and random numbers.
 
 use hlo::ops::{Cholesky, Fft, FftKind, Transposition, TriangularSolve};
-use hlo::{ElementType, Result, Tensor, Type, require};
+use hlo::{ElementType, Result, Shape, Tensor, Type, require};
 
 use crate::dialects::Quantized::Real;
 use crate::dialects::{Lowering, many, one};
@@ -27,7 +27,7 @@ pub const OPS: &[Lowering] = &[
     .quantized(Real),
     many("batch_norm_grad", |op| {
         let [x, scale, mean, variance, gradient] = op.operands()?;
-        require!(gradient.ty() == x.ty(), "expected a gradient of type {} (C3)", x.ty());
+        require!(gradient.ty().equals(&x.ty())?, "expected a gradient of type {} (C3)", x.ty());
         Ok(batch_norm(op, 1..4)?.gradients(x, [scale, mean, variance], gradient)[..].into())
     })
     .quantized(Real),
@@ -60,7 +60,10 @@ fn batch_norm(op: &Source, vectors: std::ops::Range<usize>) -> Result<BatchNorm>
     require!(feature < x.rank(), "{x} has no feature dimension {feature} (C1)");
     let expected = x.with_dims(&[x.dims[feature]]);
     for found in op.operands[vectors].iter().map(|vector| vector.ty()) {
-        require!(found == expected, "expected {expected} for the features of {x}, found {found}");
+        require!(
+            found.equals(&expected)?,
+            "expected {expected} for the features of {x}, found {found}"
+        );
     }
     Ok(BatchNorm { feature, epsilon: op.float("epsilon")? })
 }
@@ -73,9 +76,9 @@ fn rng<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         a.ty(),
         b.ty()
     );
-    let dims = super::movement::result_shape(op, shape)?;
+    let dims = Shape::new(a.element(), &super::movement::result_shape(op, shape)?).needed()?.dims;
     crate::limits::check_shape(&dims)?;
-    let stream = op.random_stream(None, dims.iter().product())?;
+    let stream = op.random_stream(None, dims.iter().product::<usize>())?;
     if op.choice("rng_distribution", &[("UNIFORM", true), ("NORMAL", false)])? {
         return Ok(random::uniform(stream, a, b, &dims));
     }
@@ -91,7 +94,7 @@ pub fn bit_generator<'b>(op: &Source<'b>, ty: Type) -> Result<Tensors<'b>> {
     )?;
     let Some(&state) = op.operands.first() else { return Err(hlo::Error::new("expected a state")) };
     // Some exporters hold the state in halves of words.
-    let (width, bits) = (state.element().bits(), state.ty().bytes().saturating_mul(8));
+    let (width, bits) = (state.element().bits(), state.fixed_ty().bytes().saturating_mul(8));
     require!(
         state.rank() == 1
             && state.element().is_integer()

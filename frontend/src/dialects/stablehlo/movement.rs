@@ -1,7 +1,7 @@
 //! Ops that move elements to places known at compile time, once their size operands are evaluated.
 
 use hlo::ops::{Binary, Concatenate, Pad, Padding, Reverse};
-use hlo::{Dims, ElementType, Result, Tensor, Type, require};
+use hlo::{Dim, ElementType, Result, Shape, Sizes, Tensor, require};
 
 use crate::dialects::Quantized::{Own, Real, Stored};
 use crate::dialects::{Lowering, one};
@@ -9,7 +9,7 @@ use crate::lower::Source;
 use crate::source::{Quantization, sizes};
 
 pub const OPS: &[Lowering] = &[
-    one("iota", |op| op.operands::<0>().and(iota(op, op.result_dims()?)))
+    one("iota", |op| op.operands::<0>().and(iota(op, Dim::all(&op.result_dims()?))))
         .syntax("dim = $iota_dimension")
         .quantized(Real),
     one("dynamic_iota", |op| iota(op, result_shape(op, op.operands::<1>()?[0])?))
@@ -17,14 +17,14 @@ pub const OPS: &[Lowering] = &[
         .quantized(Own)
         .reading_sizes(),
     one("broadcast", broadcast).syntax("% , sizes = $broadcast_sizes").quantized(Stored),
-    one("broadcast_in_dim", |op| broadcast_in_dim(op, op.operands::<1>()?[0], op.result_dims()?))
+    one("broadcast_in_dim", |op| broadcast_in_dim(op, op.operands::<1>()?[0], Dim::all(&op.result_dims()?)))
         .syntax("% , dims = $broadcast_dimensions")
         .quantized(Own),
     one("dynamic_broadcast_in_dim", dynamic_broadcast_in_dim)
         .syntax("% , dims = $broadcast_dimensions")
         .quantized(Own)
         .reading_sizes(),
-    one("reshape", |op| reshape(op, op.operands::<1>()?[0], op.result_dims()?)).quantized(Own),
+    one("reshape", |op| reshape(op, op.operands::<1>()?[0], Dim::all(&op.result_dims()?))).quantized(Own),
     one("dynamic_reshape", |op| op.operands().and_then(|[x, to]| reshape(op, x, result_shape(op, to)?)))
         .quantized(Own)
         .reading_sizes(),
@@ -50,24 +50,24 @@ pub const OPS: &[Lowering] = &[
 
 /// The shape that an operand gives the result. If it is not constant, a static result type says
 /// what it has to be.
-pub fn result_shape(op: &Source, shape: Tensor) -> Result<Dims> {
-    match op.result_type(0)?.static_dims() {
-        Some(dims) if op.builder.evaluate(shape).is_none() => {
+pub fn result_shape(op: &Source, shape: Tensor) -> Result<Sizes> {
+    match (op.open_sizes(shape, "the shape"), op.result_type(0)?.static_dims()) {
+        (Err(_), Some(dims)) if op.builder.evaluate(shape).is_none() => {
             require!(
                 shape.element().is_integer() && shape.dims()[..] == [dims.len()],
                 "expected a shape of {} integers, found {}",
                 dims.len(),
                 shape.ty()
             );
-            Ok(dims)
+            Ok(Dim::all(&dims))
         }
-        _ => op.const_sizes(shape, "the shape"),
+        (sizes, _) => sizes,
     }
 }
 
-fn iota<'b>(op: &Source<'b>, dims: Dims) -> Result<Tensor<'b>> {
+fn iota<'b>(op: &Source<'b>, dims: Sizes) -> Result<Tensor<'b>> {
     let element = op.result_element()?;
-    Ok(op.builder.iota(Type { element, dims }, op.size("iota_dimension")?))
+    Ok(op.builder.iota(Shape { element, dims }, op.size("iota_dimension")?))
 }
 
 /// Checks that the result is quantized as the operand is, with `follows` saying whether the
@@ -91,10 +91,10 @@ fn keep_quantization(op: &Source, follows: impl Fn(usize, usize) -> bool) -> Res
 
 fn broadcast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x] = op.operands()?;
-    Ok(x.broadcast_to(&[op.sizes("broadcast_sizes")?, x.dims()].map(Dims::into_vec).concat()))
+    Ok(x.broadcast_to(&[&Dim::all(&op.sizes("broadcast_sizes")?)[..], &x.sizes()].concat()))
 }
 
-fn broadcast_in_dim<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Dims) -> Result<Tensor<'b>> {
+fn broadcast_in_dim<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Sizes) -> Result<Tensor<'b>> {
     let axes = op.sizes("broadcast_dimensions")?;
     keep_quantization(op, |from, to| axes.get(from) == Some(&to))?;
     Ok(x.broadcast(&dims, &axes))
@@ -112,11 +112,11 @@ fn dynamic_broadcast_in_dim<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     broadcast_in_dim(op, x, result_shape(op, shape)?)
 }
 
-fn reshape<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Dims) -> Result<Tensor<'b>> {
+fn reshape<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Sizes) -> Result<Tensor<'b>> {
     crate::limits::check_shape(&dims)?;
-    let before = |dims: &[usize], axis| dims.iter().take(axis).product::<usize>();
+    let before = |dims: &[Dim], axis| dims.iter().take(axis).product::<Dim>();
     keep_quantization(op, |from, to| {
-        before(&x.dims(), from) == before(&dims, to) && dims.get(to) == Some(&x.dim(from))
+        before(&x.sizes(), from) == before(&dims, to) && dims.get(to) == Some(&x.size(from))
     })?;
     Ok(x.reshape(&dims))
 }
@@ -140,13 +140,13 @@ fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         x.rank()
     );
     let strides = op.const_sizes(strides, "the strides")?;
-    if let (Ok(starts), Ok(limits)) = (op.const_sizes(starts, ""), op.const_sizes(limits, "")) {
+    if let (Ok(starts), Ok(limits)) = (op.open_sizes(starts, ""), op.open_sizes(limits, "")) {
         return Ok(x.slice(&starts, &limits, &strides));
     }
     // With symbolic shapes, JAX writes a `dynamic_slice` as limits that are the starts plus sizes.
     let sizes = match limits.as_op() {
         Some((Binary::Add, [a, b])) if a == starts || b == starts => {
-            op.const_sizes(if a == starts { b } else { a }, "the sizes of the slice")?
+            op.open_sizes(if a == starts { b } else { a }, "the sizes of the slice")?
         }
         _ => match op.result_type(0)?.static_dims() {
             Some(dims) => {
@@ -154,9 +154,9 @@ fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
                     size.checked_sub(1)
                         .map_or(0, |steps| steps.saturating_mul(*stride).saturating_add(1))
                 };
-                dims.iter().zip(&strides).map(extent).collect()
+                dims.iter().zip(&strides).map(extent).map(Dim::from).collect()
             }
-            None => op.const_sizes(limits - starts, "the sizes of the slice")?,
+            None => op.open_sizes(limits - starts, "the sizes of the slice")?,
         },
     };
     let starts: Vec<_> = (0..x.rank()).map(|axis| starts.index_axis(0, axis)).collect();
@@ -166,11 +166,12 @@ fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn padded<'b>(
     op: &Source<'b>,
     operands: [Tensor<'b>; 2],
-    amounts: [&[i64]; 3],
+    [low, high]: [Sizes; 2],
+    interior: &[i64],
 ) -> Result<Tensor<'b>> {
-    let ([low, high, interior], rank) = (amounts, operands[0].rank());
+    let rank = operands[0].rank();
     require!(
-        amounts.iter().all(|amounts| amounts.len() == rank),
+        [low.len(), high.len(), interior.len()] == [rank; 3],
         "expected low, high and interior padding for each of {rank} axes (C2)"
     );
     let interior = sizes("interior_padding", interior)?;
@@ -180,13 +181,13 @@ fn padded<'b>(
 
 fn pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let (low, high) = (op.integers("edge_padding_low")?, op.integers("edge_padding_high")?);
-    padded(op, op.operands()?, [&low, &high, &op.integers("interior_padding")?])
+    padded(op, op.operands()?, [Dim::all(&low), Dim::all(&high)], &op.integers("interior_padding")?)
 }
 
 fn dynamic_pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, value, low, high, interior] = op.operands()?;
-    let [low, high, interior] = [low, high, interior].map(|x| op.const_integers(x, "the padding"));
-    padded(op, [x, value], [&low?, &high?, &interior?])
+    let [low, high] = [low, high].map(|x| op.open_integers(x, "the padding"));
+    padded(op, [x, value], [low?, high?], &op.const_integers(interior, "the padding")?)
 }
 
 fn named_axis(op: &Source, x: Tensor) -> Result<usize> {
@@ -197,14 +198,14 @@ fn named_axis(op: &Source, x: Tensor) -> Result<usize> {
 
 fn get_dimension_size<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x] = op.operands()?;
-    let size = x.dim(named_axis(op, x)?);
-    require!(i32::try_from(size).is_ok(), "the size {size} does not fit an i32");
-    Ok(op.builder.integer(ElementType::I32, size as i128))
+    let size = x.size(named_axis(op, x)?);
+    require!(!size.is_above(i32::MAX), "the size {size} does not fit an i32");
+    Ok(op.builder.size(ElementType::I32, size))
 }
 
 fn set_dimension_size<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, size] = op.operands()?;
     require!(size.rank() == 0, "expected a scalar size, found {}", size.ty());
     let axis = named_axis(op, x)?;
-    Ok(x.slice_axis(axis, 0..op.const_sizes(size.reshape(&[1]), "the size")?[0]))
+    Ok(x.slice_axis(axis, Dim::ZERO..op.open_sizes(size.reshape(&[1]), "the size")?[0]))
 }

@@ -65,7 +65,10 @@ fn suits(op: &Source, namesake: &Op, operands: &Tensors, lowering: &Lowering) ->
     Source::on_tensors(op.frame, &trial, namesake, stand_ins).apply(lowering).is_ok_and(|results| {
         trial.builder.status().is_ok()
             && results.len() == declared.len()
-            && declared.iter().zip(&results).all(|(ty, result)| ty.admits(&result.ty()))
+            && declared
+                .iter()
+                .zip(&results)
+                .all(|(ty, result)| ty.admits(&result.ty()).unwrap_or(false))
     })
 }
 

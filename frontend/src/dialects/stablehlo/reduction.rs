@@ -1,7 +1,7 @@
 //! Ops that apply a region over scalars.
 
 use hlo::ops::{Map, Reduce, ReduceWindow, SelectAndScatter, Sort, WindowAxis};
-use hlo::{Error, Kind, Op, Region, Result, Tensor, Type, require};
+use hlo::{Dim, Error, Kind, Op, Region, Result, Shape, Tensor, require};
 
 use super::window;
 use crate::dialects::Quantized::Own;
@@ -93,8 +93,8 @@ pub fn combiner<'b>(op: &Source<'b>, count: usize, second: usize) -> Result<(Reg
     Ok((body, operands))
 }
 
-pub fn scalars(tensors: &[Tensor]) -> Vec<Type> {
-    tensors.iter().map(|tensor| Type::scalar(tensor.element())).collect()
+pub fn scalars(tensors: &[Tensor]) -> Vec<Shape> {
+    tensors.iter().map(|tensor| Shape::scalar(tensor.element())).collect()
 }
 
 fn reduce<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
@@ -105,7 +105,12 @@ fn reduce<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 }
 
 fn window_axes(op: &Source, sizes: &[usize]) -> Result<Vec<WindowAxis>> {
-    window::axes(op, sizes, &window::padding(op)?, ["base_dilations", "window_dilations"])
+    window::axes(
+        op,
+        &Dim::all(sizes),
+        &window::padding(op)?,
+        ["base_dilations", "window_dilations"],
+    )
 }
 
 fn reduce_window<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
@@ -144,7 +149,7 @@ fn select_and_scatter<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 }
 
 /// The parameters of a comparator.
-pub fn compared_types(inputs: &[Tensor]) -> Vec<Type> {
+pub fn compared_types(inputs: &[Tensor]) -> Vec<Shape> {
     inputs.iter().flat_map(|&input| scalars(&[input, input])).collect()
 }
 
@@ -163,7 +168,7 @@ fn sort<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 
 fn map<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     require!(!op.operands.is_empty(), "expected at least one input (C2)");
-    let (dims, axes) = (op.operands[0].dims(), op.sizes("dimensions")?);
+    let (dims, axes) = (op.operands[0].sizes(), op.sizes("dimensions")?);
     require!(
         axes.iter().copied().eq(0..dims.len()),
         "expected `dimensions` to list all {} axes in order, found {axes:?} (C3)",

@@ -31,7 +31,7 @@ pub fn components<'b>(starts: Tensor<'b>, x: Tensor) -> Result<Vec<Tensor<'b>>> 
 
 /// The shape of the parts of `x` that `labels` has one element for each of.
 pub fn row_dims(x: Tensor, labels: Tensor) -> Result<Dims> {
-    let (own, leading) = (x.ty(), labels.ty());
+    let (own, leading) = (x.fixed_ty(), labels.fixed_ty());
     let wrong =
         || Error::new(format!("expected the shape of {own} to start with that of {leading}"));
     own.dims.strip_prefix(&leading.dims[..]).map(Dims::from).ok_or_else(wrong)

@@ -80,7 +80,7 @@ fn convolution(op: &Source, x: &Type, kernel: &[usize]) -> Result<Convolution> {
             (1..1 << 31).contains(&size),
             "expected a filter of a positive size under 2^31, found {kernel:?}"
         );
-        window[axis].size = size;
+        window[axis].size = size.into();
     }
     pad_window(op, &mut window, &x.dims)?;
     require!(
@@ -104,7 +104,7 @@ fn convolution(op: &Source, x: &Type, kernel: &[usize]) -> Result<Convolution> {
 }
 
 fn forward<'b>(op: &Source<'b>, x: Tensor<'b>, kernel: Tensor<'b>) -> Result<Tensor<'b>> {
-    op.add(convolution(op, &x.ty(), &kernel.dims())?, &[x, kernel])
+    op.add(convolution(op, &x.fixed_ty(), &kernel.dims())?, &[x, kernel])
 }
 
 fn with_batch_axes<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -141,9 +141,13 @@ fn image_shape(op: &Source, shape: Tensor, kernel: Tensor, g: Tensor) -> Result<
 
 /// The convolution whose result `g` is the gradient of.
 fn differentiated(op: &Source, x: &[usize], kernel: &[usize], g: Tensor) -> Result<Convolution> {
-    let [x, kernel] = [x, kernel].map(|dims| g.ty().with_dims(dims));
+    let [x, kernel] = [x, kernel].map(|dims| g.fixed_ty().with_dims(dims));
     let convolution = convolution(op, &x, &kernel.dims)?;
-    of_shape(g, &hlo::ops::Infer::infer(&convolution, &[&x, &kernel])?[0].dims, "the gradient")?;
+    of_shape(
+        g,
+        &hlo::ops::Infer::infer(&convolution, &[&x.into(), &kernel.into()])?[0].needed()?.dims,
+        "the gradient",
+    )?;
     Ok(convolution)
 }
 

@@ -94,7 +94,7 @@ fn batch_norm_gradients<'b>(op: &Source<'b>, operands: [Tensor<'b>; 5]) -> Resul
     let [by_x, by_scale, by_offset] =
         gradients(&norm, widened(x), [scale, mean, variance], widened(g));
     let [by_scale, by_offset] = [by_scale, by_offset].map(|x| x.convert(scale.element()));
-    let unused = |result| scratch(op, result, scale.ty().with_dims(&[0]));
+    let unused = |result| scratch(op, result, scale.fixed_ty().with_dims(&[0]));
     Ok([by_x.convert(x.element()), by_scale, by_offset, unused(3), unused(4)][..].into())
 }
 

@@ -21,7 +21,7 @@ pub const DIAGONALS: &[Lowering] = &[
     }),
     formula!("DiagPart", |x| {
         let dims = &x.dims()[..x.rank() / 2];
-        let size = dims.iter().product();
+        let size: usize = dims.iter().product();
         let matrix = of_shape(x, &dims.repeat(2), "the operand")?.reshape(&[size, size]);
         Band::MAIN.read(matrix, zero(x))?.reshape(dims)
     }),

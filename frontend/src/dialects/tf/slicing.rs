@@ -15,7 +15,7 @@ pub const OPS: &[Lowering] = &[
         selection(op, &x.dims(), [begin, end, strides])?.read(x)
     }),
     formula!("StridedSliceGrad", |op, [shape, begin, end, strides, g]| {
-        let ty = g.ty().with_dims(&op.const_shape(shape)?);
+        let ty = g.fixed_ty().with_dims(&op.const_shape(shape)?);
         selection(op, &ty.dims, [begin, end, strides])?.write(op.builder.zeros(&ty), g)
     }),
     formula!("TensorStridedSliceUpdate", |op, [x, begin, end, strides, value]| {

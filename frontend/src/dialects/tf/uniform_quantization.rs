@@ -128,11 +128,12 @@ fn convolution(op: &Source) -> Result<Layer> {
         require!(size < 1 << 31, "expected a filter of a size under 2^31, found {size}");
         crate::limits::check_shape(&[length, gaps[i]])?;
         let padding = Padding { interior: gaps[i] - 1, ..Padding::default() };
-        let mut axis = WindowAxis { size, stride: strides[i], dilation: dilations[i], padding };
+        let mut axis =
+            WindowAxis { size: size.into(), stride: strides[i], dilation: dilations[i], padding };
         if is_same {
             window::pad_same(&mut axis, length);
         } else if let Some(&[low, high]) = amounts.as_chunks().0.get(i) {
-            (axis.padding.low, axis.padding.high) = (low as i64, high as i64);
+            (axis.padding.low, axis.padding.high) = (low.into(), high.into());
         }
         Ok(axis)
     };

@@ -26,8 +26,10 @@ pub const OPS: &[Lowering] = &[
     formula!("XlaDynamicUpdateSlice", |x, update, starts| x
         .dynamic_update_slice(update, &components(starts, x)?)),
     formula!("XlaGather", |op, [x, indices, sizes]| {
-        let gather =
-            Gather { axes: decode::<GatherAxes>(op)?.axes()?, sizes: op.const_shape(sizes)? };
+        let gather = Gather {
+            axes: decode::<GatherAxes>(op)?.axes()?,
+            sizes: hlo::Dim::all(&op.const_shape(sizes)?),
+        };
         op.add(gather, &[x, indices])?
     }),
     one("XlaPad", pad),
@@ -92,10 +94,14 @@ fn convolution<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let amounts =
         op.const_integers(of_shape(amounts, &[count, 2], "the padding")?, "the padding")?;
     let axis = |i: usize| WindowAxis {
-        size: weights.dim(kernel[i]),
+        size: weights.size(kernel[i]),
         stride: strides[i],
         dilation: dilations[i],
-        padding: Padding { low: amounts[2 * i], high: amounts[2 * i + 1], interior: gaps[i] - 1 },
+        padding: Padding {
+            low: amounts[2 * i].into(),
+            high: amounts[2 * i + 1].into(),
+            interior: gaps[i] - 1,
+        },
     };
     let element = product_element(op, x)?;
     let convolution = Convolution {
@@ -116,7 +122,8 @@ fn pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         |list| op.const_integers(of_shape(list, &[x.rank()], "the padding")?, "the padding");
     let (low, high, interior) = (amounts(low)?, amounts(high)?, amounts(interior)?);
     let interior = crate::source::sizes("padding_interior", &interior)?;
-    let axis = |i: usize| Padding { low: low[i], high: high[i], interior: interior[i] };
+    let axis =
+        |i: usize| Padding { low: low[i].into(), high: high[i].into(), interior: interior[i] };
     Ok(x.pad(value, &(0..x.rank()).map(axis).collect::<Vec<_>>()))
 }
 

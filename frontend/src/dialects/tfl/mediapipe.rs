@@ -41,7 +41,7 @@ fn spread(
 
 /// From the start of the first of `count` windows to the end of the last.
 fn reach(count: usize, axis: &WindowAxis) -> u128 {
-    (count as u128 - 1) * axis.stride as u128 + axis.size as u128
+    (count as u128 - 1) * axis.stride as u128 + axis.size.number() as u128
 }
 
 /// The gradient of a convolution of the result. Several sizes of the result can fit, and LiteRT
@@ -52,7 +52,7 @@ fn convolve_transposed<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let (sizes, features, is_same) = ([filter.dim(1), filter.dim(2)], filter.dim(0), is_same(op)?);
     let bias = of_shape(bias, &[features], "the bias")?;
     let mut dims = spread(x, &spatial_window(op, &sizes, &[1, 1])?, |count, axis| {
-        let cut = axis.size.saturating_sub((count - 1) % axis.stride + 1);
+        let cut = axis.size.number().saturating_sub((count - 1) % axis.stride + 1);
         reach(count, axis) - if is_same { cut as u128 } else { 0 }
     })?;
     dims[3] = features;
@@ -114,7 +114,7 @@ fn unpool<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     );
     let mut spatial = spatial_window(op, &sizes, &[1, 1])?;
     let dims = spread(x, &spatial, |count, axis| match (is_flat, is_same) {
-        (false, _) => count as u128 * axis.size as u128,
+        (false, _) => count as u128 * axis.size.number() as u128,
         (true, true) => count as u128 * axis.stride as u128,
         (true, false) => reach(count, axis),
     })?;
@@ -127,7 +127,7 @@ fn unpool<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     } else {
         for (axis, window) in (1..).zip(&mut spatial) {
             let excess = reach(x.dim(axis), window).saturating_sub(dims[axis] as u128);
-            window.padding.low = (excess / 2) as i64;
+            window.padding.low = ((excess / 2) as i64).into();
         }
         let row = starts(op, &x.dims(), 1, &spatial[0]) + indices / sizes[1];
         let column = starts(op, &x.dims(), 2, &spatial[1]) + indices % sizes[1];

@@ -112,7 +112,7 @@ fn pad<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 fn dilate<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, factors, value] = op.inputs()?.map(|input| input.stored);
     let factors = op.const_factors(factors, "the dilations", x.rank())?;
-    let gaps = factors.iter().map(|factor| Padding { low: 0, high: 0, interior: factor - 1 });
+    let gaps = factors.iter().map(|factor| Padding { interior: factor - 1, ..Padding::default() });
     Ok(x.pad(value.to_scalar(), &Vec::from_iter(gaps)))
 }
 

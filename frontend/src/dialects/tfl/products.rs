@@ -95,12 +95,15 @@ fn convolve_transposed<'b>(op: &Source<'b>, kernel: &[usize]) -> Result<Tensor<'
     let (mut filter, x) = (present(&inputs, 1)?, present(&inputs, 2)?);
     let mut convolution = convolution(op, [x.stored, filter.stored], kernel, &dims)?;
     for (axis, window) in (1..).zip(&mut convolution.window) {
-        let reach = window.extent() as i64 - 1;
-        let mut padding =
-            Padding { low: reach - window.padding.low, high: 0, interior: window.stride - 1 };
+        let reach = window.extent() - 1;
+        let mut padding = Padding {
+            low: reach - window.padding.low,
+            high: 0.into(),
+            interior: window.stride - 1,
+        };
         let spread = x.stored.dim(axis).checked_mul(window.stride).filter(|&size| size < 1 << 58);
         require!(spread.is_some(), "the stride {} is too large", window.stride);
-        padding.high = dims[axis] as i64 + reach - padding.padded_size(x.stored.dim(axis));
+        padding.high = reach + dims[axis] - padding.padded_size(x.stored.dim(axis));
         *window = WindowAxis { stride: 1, padding, ..*window };
     }
     filter.stored = filter.stored.reverse(&kernel[..kernel.len() - 2]);

@@ -77,6 +77,7 @@ impl Use<'_> {
         } else {
             self.composites().outlines.borrow_mut().add(name, region)
         };
+        let results = results.iter().map(hlo::Shape::needed).collect::<Result<_>>()?;
         let call = CustomCall { target, config, results, has_side_effect: false };
         let results = scope.builder.try_add(call, &operands)?.into_iter().zip(constants);
         let known = |(result, sizes): (_, Option<_>)| {

@@ -50,7 +50,7 @@ impl<'b> From<Value<'b>> for Known<'b> {
 impl<'b> Item<'b> {
     pub fn declared(tensor: Tensor<'b>, ty: &TensorType) -> Result<Self> {
         let tensor = ty.storage().map_or(tensor, |element| tensor.convert(element));
-        require!(ty.admits(&tensor.ty()), "expected {ty}, found {}", tensor.ty());
+        require!(ty.admits(&tensor.ty())?, "expected {ty}, found {}", tensor.ty());
         let quantization =
             if let Element::Quantized(q) = &ty.element { Some(q.clone()) } else { None };
         Ok(Self { quantization, ..tensor.into() })

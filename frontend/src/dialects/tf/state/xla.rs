@@ -1,7 +1,7 @@
 //! The ops that expose HLO's own, with a function over scalars for the region.
 
 use hlo::ops::{Reduce, ReduceWindow, Scatter, SelectAndScatter, Sort};
-use hlo::{Error, Region, Result, Tensor, Type};
+use hlo::{Error, Region, Result, Tensor};
 
 use super::Lowering;
 use crate::dialects::stablehlo::window_from_operands;
@@ -38,7 +38,7 @@ pub const OPS: &[Lowering] = &[
 
 /// The function that an attribute names, for an element of each of `like`.
 fn region(op: &Source, attribute: &str, like: &[Tensor]) -> Result<Region> {
-    let scalars: Vec<_> = like.iter().map(|x| Type::scalar(x.element())).collect();
+    let scalars: Vec<_> = like.iter().map(|x| hlo::Shape::scalar(x.element())).collect();
     op.function_region(op.text(attribute)?, &scalars)
 }
 
