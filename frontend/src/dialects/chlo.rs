@@ -163,7 +163,12 @@ fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         ty.dims.remove(axis);
     }
     let (body, captures) = op.region(&parameters)?;
-    let scan = loops::Scan { axis, length, is_reversed: op.flag_or("is_reverse", false)?, body };
+    let scan = loops::Scan {
+        axis,
+        length: length.into(),
+        is_reversed: op.flag_or("is_reverse", false)?,
+        body,
+    };
     Ok(scan.apply(op.builder, inputs, initial, &captures)?.into())
 }
 

@@ -2,20 +2,21 @@
 //! clamped.
 
 use hlo::ElementType::I32;
-use hlo::{ElementType, Error, Result, Tensor, require};
+use hlo::{Dim, ElementType, Result, Sizes, Tensor, require};
 
 use crate::lower::{Items, Length, List, Source};
 use crate::math::indexing::{self, scatter_rows};
-use crate::source::{Integers, sizes};
+use crate::math::sizes::at_most;
+use crate::source::sizes;
 
-/// A list of zeros. `shape` has -1 for the sizes of an item that are left open.
+/// A list of zeros. `shape` has -1 for the sizes of an item that are left unknown.
 pub fn reserved(
     op: &Source,
     element: Option<ElementType>,
-    shape: Option<Integers>,
-    length: usize,
+    shape: Option<Sizes>,
+    length: Dim,
 ) -> Result<List> {
-    require!(i32::try_from(length).is_ok(), "a list cannot have {length} items");
+    at_most(op.builder, length, i32::MAX, || format!("a list cannot have {length} items"))?;
     Ok(List {
         element,
         shape,
@@ -28,14 +29,16 @@ pub fn reserved(
     })
 }
 
-/// A number of items, which must be constant.
-pub fn size(op: &Source, x: Tensor) -> Result<usize> {
-    Ok(sizes("size", &[op.const_integer(x, "the size of a list")?])?[0])
+/// A number of items, which must follow from constants and sizes.
+pub fn size(op: &Source, x: Tensor) -> Result<Dim> {
+    let size = op.open_integer(x, "the size of a list")?;
+    sizes("size", size.integer().as_slice())?;
+    at_most(op.builder, 0, size, || format!("a list cannot have {size} items")).map(|()| size)
 }
 
-pub fn known_len(op: &Source, list: &List) -> Result<usize> {
+pub fn known_len(op: &Source, list: &List) -> Result<Dim> {
     let message = "the length of this list depends on data, which is not supported";
-    list.known_len(op.scope).ok_or_else(|| Error::new(message))
+    list.known_len(op.scope).ok_or_else(|| list.unknown_len(op.scope, message))
 }
 
 fn check_indices<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Result<()> {
@@ -46,7 +49,7 @@ fn check_indices<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Resul
 /// Where an item starts in the buffer.
 fn starts<'b>(op: &Source<'b>, index: Tensor<'b>, rank: usize) -> Result<Vec<Tensor<'b>>> {
     require!(
-        index.len() == 1 && index.element().is_integer(),
+        index.count().equals(1)? && index.element().is_integer(),
         "expected an index, found {}",
         index.ty()
     );
@@ -67,21 +70,21 @@ pub fn write<'b>(op: &Source<'b>, list: List, index: Tensor<'b>, item: Tensor<'b
 
 fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>> {
     if let Items::All(item) = &list.items {
-        return Ok(op.builder.constant(item.clone()));
+        return Ok(item.tensor(op.builder));
     }
     let buffer = list.buffer(op.scope)?;
-    let (mut sizes, starts) = (buffer.dims(), starts(op, index, buffer.rank())?);
-    sizes[0] = 1;
+    let (mut sizes, starts) = (buffer.sizes(), starts(op, index, buffer.rank())?);
+    sizes[0] = Dim::ONE;
     Ok(match list.capacity {
-        0 => op.builder.zeros(&buffer.ty().with_dims(&sizes[1..])),
+        Dim::ZERO => op.builder.zeros(&buffer.ty().with_dims(&sizes[1..])),
         _ => buffer.dynamic_slice(&starts, &sizes).remove_axis(0),
     })
 }
 
 fn set<'b>(op: &Source<'b>, list: List, index: Tensor<'b>, item: Tensor<'b>) -> Result<List> {
-    let mut buffer = list.contents(op.scope, &item.fixed_ty())?;
+    let mut buffer = list.contents(op.scope, &item.ty())?;
     let starts = starts(op, index, buffer.rank())?;
-    if list.capacity > 0 {
+    if list.capacity != 0 {
         buffer = buffer.dynamic_update_slice(item.insert_axis(0), &starts);
     }
     Ok(list.holding(op.scope.keep(Some(buffer))))
@@ -92,7 +95,7 @@ pub fn reaching<'b>(op: &Source<'b>, mut list: List, indices: Tensor<'b>) -> Res
     if list.is_bounded || indices.is_empty() {
         return Ok(list);
     }
-    let reach = indices.reshape(&[indices.len()]).reduce_max(&[0]).convert(I32) + 1;
+    let reach = indices.reshape(&[indices.count()]).reduce_max(&[0]).convert(I32) + 1;
     let length = list.len(op.scope).max(reach);
     if let Some(usage) = &mut list.in_loop {
         usage.grows = true;
@@ -105,11 +108,11 @@ pub fn reaching<'b>(op: &Source<'b>, mut list: List, indices: Tensor<'b>) -> Res
 
 /// Whether the indices are those of a whole buffer, in order.
 fn is_whole(op: &Source, list: &List, indices: Tensor) -> bool {
-    indices.dims()[..] == [list.capacity]
+    indices.sizes()[..] == [list.capacity]
         && op
             .builder
             .evaluate(indices)
-            .is_some_and(|known| known.i128s().eq(0..list.capacity as i128))
+            .is_some_and(|known| known.i128s().eq(0..known.ty().len() as i128))
 }
 
 pub fn gather<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Result<Tensor<'b>> {
@@ -125,11 +128,11 @@ pub fn scatter<'b>(
     items: Tensor<'b>,
 ) -> Result<List> {
     require!(
-        items.rank() > 0 && indices.dims()[..] == [items.dim(0)],
+        items.rank() > 0 && Dim::all_equal(&indices.sizes(), &[items.size(0)])?,
         "expected an item for each index"
     );
     check_indices(op, &list, indices)?;
-    let buffer = list.contents(op.scope, &items.fixed_ty().with_dims(&items.dims()[1..]))?;
+    let buffer = list.contents(op.scope, &items.ty().with_dims(&items.sizes()[1..]))?;
     let buffer = if is_whole(op, &list, indices) {
         items
     } else {
@@ -146,13 +149,17 @@ pub fn push<'b>(op: &Source<'b>, mut list: List, item: Tensor<'b>) -> Result<Lis
     };
     match &mut list.in_loop {
         _ if list.is_bounded => {
-            let message = format!("the list is full: it may have {} items", list.capacity);
-            op.check(end.lt(list.capacity), message, &[]);
+            let (text, value) = op.stated(list.capacity);
+            op.check(
+                end.lt(list.capacity),
+                format!("the list is full: it may have {text} items"),
+                value.as_slice(),
+            );
         }
         Some(usage) => usage.grows = true,
         None => list = list.resized(op.scope, most.max(list.capacity)),
     }
-    let items = list.items.join(&op.scope.shape_value(item).map_or(Items::Various, Items::All));
+    let items = list.items.join(&op.scope.known_value(item).map_or(Items::Various, Items::All));
     Ok(List { length, items, ..set(op, list, end, item)? })
 }
 
@@ -162,7 +169,7 @@ pub fn pop<'b>(op: &Source<'b>, mut list: List) -> Result<(List, Tensor<'b>)> {
     op.check(last.ge(0), "the list is empty, so it has no last item", &[]);
     let item = get(op, &list, last)?;
     list.length = match list.length {
-        Length::Known(length) => Length::Known(length.saturating_sub(1)),
+        Length::Known(length) => Length::Known((length - 1).positive_part()),
         Length::Varying(_) => Length::Varying(op.scope.keep(Some(last))),
     };
     list.in_loop.iter_mut().for_each(|usage| usage.shrinks = true);
@@ -170,7 +177,7 @@ pub fn pop<'b>(op: &Source<'b>, mut list: List) -> Result<(List, Tensor<'b>)> {
 }
 
 pub fn stack<'b>(op: &Source<'b>, list: &List) -> Result<Tensor<'b>> {
-    Ok(list.buffer(op.scope)?.slice_axis(0, 0..known_len(op, list)?))
+    Ok(list.buffer(op.scope)?.slice_axis(0, Dim::ZERO..known_len(op, list)?))
 }
 
 /// Adds one or more lists item by item.

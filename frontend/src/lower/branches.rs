@@ -1,7 +1,7 @@
 //! Conditionals whose branches take and yield any values, and may assign variables.
 
 use hlo::ElementType::Bool;
-use hlo::{Result, Tensor, require};
+use hlo::{Error, Result, Tensor, require};
 
 use super::list::UNKNOWN_ITEMS;
 use super::{
@@ -24,8 +24,9 @@ impl<'b> Source<'b> {
             index.ty()
         );
         // The other branches may not even suit these shapes.
-        if let Some(known) = self.builder.evaluate(index) {
-            let chosen = usize::try_from(known.i128(0)).ok().and_then(|number| bodies.get(number));
+        let known = self.builder.evaluate_sizes(index).map(|known| known[0]);
+        if let Some(known) = known.filter(|known| !known.is_open()) {
+            let chosen = known.fixed().and_then(|number| bodies.get(number));
             return chosen.unwrap_or(&bodies[bodies.len() - 1]).run(self, outer, arguments.into());
         }
         let joined = outer.branch(index, bodies.len(), |scopes| {
@@ -41,6 +42,10 @@ impl<'b> Source<'b> {
             );
             let yielded = |number| scopes.iter().zip(&results).map(move |(s, r)| (s, r[number]));
             (0..count).map(|n| join(outer, &Vec::from_iter(yielded(n)))).collect::<Result<Vec<_>>>()
+        });
+        // Where sizes choose the branch, its demands on them hold for some sizes only.
+        let joined = joined.map_err(|error| {
+            known.map_or(error, |size| Error::needs_number(size).within("the choice of a branch"))
         })?;
         Ok(joined.into_iter().filter_map(|kept| outer.recall(kept)).collect())
     }
@@ -92,11 +97,11 @@ fn join(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Kept> {
 }
 
 fn join_tensors(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Cell> {
-    let known = |&(scope, x): &(&Scope, Value)| scope.shape_value(x.as_tensor()?);
+    let known = |&(scope, x): &(&Scope, Value)| scope.known_value(x.as_tensor()?);
     if let Some(shape) = known(&yielded[0])
         && yielded.iter().all(|branch| known(branch).as_ref() == Some(&shape))
     {
-        return Ok(outer.keep(Some(outer.builder.constant(shape))));
+        return Ok(outer.keep(Some(shape.tensor(&outer.builder))));
     }
     let cell = outer.cell(Origin::Zeros);
     for &(scope, x) in yielded {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hlo::ops::{Case, While};
 use hlo::passes::without_checks;
-use hlo::{Builder, Function, Literal, Op, Region, Result, Shape, Tensor, Type, Value, require};
+use hlo::{Builder, Function, Op, Region, Result, Shape, Tensor, Type, Value, require};
 use rustc_hash::FxHashMap;
 
 use super::scope::{Captures, Scope};
@@ -189,7 +189,7 @@ impl Scope<'_> {
             let last = |(&cell, ty)| {
                 let value = scope.read(cell, Some(ty)).expect("the type is given");
                 require!(
-                    value.ty() == *ty,
+                    value.ty().equals(ty)?,
                     "the branches yield {} and {ty}: shapes that depend on data are not supported",
                     value.ty()
                 );
@@ -225,7 +225,7 @@ impl Scope<'_> {
             let (position, first) =
                 body.incoming(cell, Some(&last.ty())).expect("the type is given");
             require!(
-                first.ty() == last.ty(),
+                first.ty().equals(&last.ty())?,
                 "a value enters the loop as {} and leaves its body as {}: shapes that change at \
                  run time are not supported",
                 first.ty(),
@@ -251,10 +251,10 @@ impl Scope<'_> {
         Ok(Repetition { builder: &self.builder, op, operands, cells })
     }
 
-    /// The value of a counter that follows from constants, even in a loop that also carries data.
-    pub fn evaluate_counter(&self, counter: Tensor) -> Option<Literal> {
+    /// A counter without the data that its loop also carries, so that it can be evaluated.
+    pub fn counter_alone<'s>(&'s self, counter: Tensor<'s>) -> Option<Tensor<'s>> {
         let Some(Op::While(op)) = counter.op() else {
-            return self.builder.evaluate(counter);
+            return Some(counter);
         };
         let While { condition, body } = unchecked(&op).ok()?;
         let result =
@@ -276,7 +276,7 @@ impl Scope<'_> {
         };
         let operands: Vec<_> = order.iter().map(|&position| operands[position]).collect();
         let results = counter.builder.try_add(counting, &operands).ok()?;
-        self.builder.evaluate(results[needed.range(..result).count()])
+        Some(results[needed.range(..result).count()])
     }
 }
 

@@ -2,11 +2,10 @@
 
 use hlo::ElementType::I32;
 use hlo::ops::Padding;
-use hlo::{ElementType, Error, Literal, Result, Tensor, Type, require};
+use hlo::{Dim, ElementType, Error, Result, Shape, Sizes, Tensor, require};
 
 use super::{Cell, Scope};
 use crate::limits;
-use crate::source::{Integers, sizes};
 
 pub(super) const UNKNOWN_ITEMS: &str =
     "the shape of this list's items is not known here: give the list a full `element_shape`";
@@ -15,10 +14,10 @@ pub(super) const UNKNOWN_ITEMS: &str =
 #[derive(Clone)]
 pub struct List {
     pub element: Option<ElementType>,
-    /// What is declared of an item's sizes, with -1 for those left open.
-    pub shape: Option<Integers>,
+    /// What is declared of an item's sizes, with -1 for those left unknown.
+    pub shape: Option<Sizes>,
     pub buffer: Cell,
-    pub capacity: usize,
+    pub capacity: Dim,
     pub length: Length,
     pub items: Items,
     /// Whether the model promises never to exceed the capacity.
@@ -29,7 +28,7 @@ pub struct List {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Length {
-    Known(usize),
+    Known(Dim),
     Varying(Cell),
 }
 
@@ -37,7 +36,7 @@ pub enum Length {
 #[derive(Clone, PartialEq)]
 pub enum Items {
     None,
-    All(Literal),
+    All(super::ShapeValue),
     Various,
 }
 
@@ -61,29 +60,41 @@ impl Items {
 impl List {
     pub fn len<'s>(&self, scope: &'s Scope) -> Tensor<'s> {
         match self.length {
-            Length::Known(length) => scope.builder.integer(I32, length as i128),
+            Length::Known(length) => scope.builder.size(I32, length),
             Length::Varying(cell) => scope.read(cell, None).expect("a list has a length"),
         }
     }
 
-    pub fn known_len(&self, scope: &Scope) -> Option<usize> {
-        scope.evaluate_counter(self.len(scope))?.i128(0).try_into().ok()
+    pub fn known_len(&self, scope: &Scope) -> Option<Dim> {
+        let length = scope.counter_alone(self.len(scope))?;
+        Some(scope.builder.evaluate_sizes(length)?[0]).filter(|length| !length.is_below(0))
+    }
+
+    /// Why the length is not known: an open size, or else data, as `message` says.
+    pub fn unknown_len(&self, scope: &Scope, message: &str) -> Error {
+        let length = scope.counter_alone(self.len(scope));
+        match length.and_then(|length| scope.builder.open_size_behind(length)) {
+            Some(size) => Error::needs_number(size).within("the length of a list"),
+            None => Error::new(message),
+        }
     }
 
     /// The type of the items, once there has been one.
-    pub fn item_type(&self, scope: &Scope) -> Option<Type> {
-        scope.read(self.buffer, None).map(|buffer| Type::new(buffer.element(), &buffer.dims()[1..]))
+    pub fn item_type(&self, scope: &Scope) -> Option<Shape> {
+        scope
+            .read(self.buffer, None)
+            .map(|buffer| Shape::new(buffer.element(), &buffer.sizes()[1..]))
     }
 
     /// The buffer, whose items must be of this type.
-    pub fn contents<'s>(&self, scope: &'s Scope, item: &Type) -> Result<Tensor<'s>> {
+    pub fn contents<'s>(&self, scope: &'s Scope, item: &Shape) -> Result<Tensor<'s>> {
         let ty = item.with_dims(&[&[self.capacity], &item.dims[..]].concat());
         limits::check_shape(&ty.dims)?;
-        let buffer = scope.read(self.buffer, Some(&(&ty).into())).expect("the type is given");
+        let buffer = scope.read(self.buffer, Some(&ty)).expect("the type is given");
         require!(
-            buffer.ty() == ty,
+            buffer.ty().equals(&ty)?,
             "a list of {} is given a {item}: items of several shapes are not supported",
-            Type::new(buffer.element(), &buffer.dims()[1..])
+            Shape::new(buffer.element(), &buffer.sizes()[1..])
         );
         Ok(buffer)
     }
@@ -92,23 +103,27 @@ impl List {
         Self { buffer, items: Items::Various, ..self.clone() }
     }
 
-    pub fn resized(&self, scope: &Scope, capacity: usize) -> Self {
+    pub fn resized(&self, scope: &Scope, capacity: Dim) -> Self {
         if capacity == self.capacity {
             return self.clone();
         }
         let buffer = scope.read(self.buffer, None).map(|buffer| {
             let mut padding = vec![Padding::default(); buffer.rank()];
-            padding[0].high = hlo::Dim::from(capacity) - self.capacity;
+            padding[0].high = capacity - self.capacity;
             buffer.pad(0, &padding)
         });
         Self { buffer: scope.keep(buffer), capacity, ..self.clone() }
     }
 
-    /// Fills in the sizes that are still open.
-    pub fn shaped(mut self, more: Option<Integers>) -> Self {
+    /// Fills in the sizes that are still unknown.
+    pub fn shaped(mut self, more: Option<Sizes>) -> Self {
         match (&mut self.shape, more) {
             (Some(shape), Some(more)) => {
-                shape.iter_mut().zip(more).filter(|(size, _)| **size < 0).for_each(|(s, n)| *s = n);
+                shape
+                    .iter_mut()
+                    .zip(more)
+                    .filter(|(size, _)| size.is_below(0))
+                    .for_each(|(s, n)| *s = n);
             }
             (shape, more) => *shape = shape.take().or(more),
         }
@@ -116,8 +131,8 @@ impl List {
     }
 
     pub fn buffer<'s>(&self, scope: &'s Scope) -> Result<Tensor<'s>> {
-        let declared = || Some(Type::new(self.element?, &sizes("", self.shape.as_ref()?).ok()?));
-        let item = self.item_type(scope).or_else(declared);
+        let shape = self.shape.as_ref().filter(|shape| !shape.iter().any(|size| size.is_below(0)));
+        let item = self.item_type(scope).or_else(|| Some(Shape::new(self.element?, shape?)));
         self.contents(scope, &item.ok_or_else(|| Error::new(UNKNOWN_ITEMS))?)
     }
 }

@@ -125,7 +125,7 @@ fn step<'s>(
         match (passed, scope.object(result)) {
             (Passed::Fixed(operand), found) => {
                 let is_alike = match (*operand, result) {
-                    (Value::Tensor(first), Value::Tensor(next)) => first.ty() == next.ty(),
+                    (Value::Tensor(first), Value::Tensor(next)) => first.ty().equals(&next.ty())?,
                     (first, next) => first == next,
                 };
                 require!(
@@ -191,13 +191,14 @@ fn revise(
             Usage { grows: around.grows | usage.grows, shrinks: around.shrinks | usage.shrinks };
     } else if usage.grows {
         let length = result.known_len(outer).filter(|_| !usage.shrinks).ok_or_else(|| {
-            Error::new(
+            result.unknown_len(
+                outer,
                 "a list grows in this loop to a size that depends on data: give the loop a \
                  `maximum_iterations`, or the TensorArray a fixed size",
             )
         })?;
-        if length > assumed.capacity {
-            *assumed = assumed.resized(outer, length);
+        if !length.is_at_most(assumed.capacity) {
+            *assumed = assumed.resized(outer, length.max(assumed.capacity));
             return Ok(None);
         }
         result.length = Length::Known(length);

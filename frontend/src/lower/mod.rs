@@ -19,6 +19,7 @@ pub mod objects;
 mod op;
 mod open;
 mod scope;
+mod shape_values;
 mod survey;
 mod table;
 mod treatment;
@@ -37,6 +38,7 @@ pub use objects::{Dataset, Handle, Object};
 pub use op::Source;
 use rustc_hash::FxHashMap;
 pub use scope::Scope;
+pub use shape_values::ShapeValue;
 pub use survey::recursion;
 pub use table::{
     Composer, Dialect, Family, Lowering, OnQuantized, OnTensors, OnValues, PassesOn, Rule,

@@ -128,16 +128,8 @@ impl<'p> Scope<'p> {
         if let Some(literal) = outer.as_constant().or_else(|| parent.shape_value(outer)) {
             return self.builder.constant(literal);
         }
-        if let Some(sizes) = parent
-            .is_shape_arithmetic(outer)
-            .then(|| parent.builder.evaluate_sizes(outer))
-            .flatten()
-            .filter(|sizes| sizes.iter().any(|size| size.is_open()))
-        {
-            return match outer.rank() {
-                0 => self.builder.size(outer.element(), sizes[0]),
-                _ => self.builder.sizes(outer.element(), &sizes).reshape(&outer.sizes()),
-            };
+        if let Some(known) = parent.open_value(outer) {
+            return known.tensor(&self.builder);
         }
         let mut values = captures.values.borrow_mut();
         let position = *captures.positions.borrow_mut().entry(outer.value).or_insert_with(|| {
@@ -161,7 +153,7 @@ impl<'p> Scope<'p> {
     }
 
     /// Whether these are a few integers or booleans that follow from constants and open sizes.
-    fn is_shape_arithmetic(&self, tensor: Tensor) -> bool {
+    pub(super) fn is_shape_arithmetic(&self, tensor: Tensor) -> bool {
         let function = self.builder.view();
         let mut known = self.is_shape_arithmetic.borrow_mut();
         for node in &function.nodes()[known.len()..] {

@@ -26,19 +26,19 @@ pub fn softplus(x: Tensor) -> Tensor {
 }
 
 pub fn less_maximum(x: Tensor, axis: usize) -> Tensor {
-    x - x.reduce_max(&[axis]).unreduce(&x.dims(), &[axis])
+    x - x.reduce_max(&[axis]).unreduce(&x.sizes(), &[axis])
 }
 
 pub fn softmax(x: Tensor, axis: usize) -> Tensor {
     on_floats(x, |x| {
         let weights = less_maximum(x, axis).exp();
-        weights / weights.sum(&[axis]).unreduce(&x.dims(), &[axis])
+        weights / weights.sum(&[axis]).unreduce(&x.sizes(), &[axis])
     })
 }
 
 pub fn log_softmax(x: Tensor, axis: usize) -> Tensor {
     on_floats(x, |x| {
         let shifted = less_maximum(x, axis);
-        shifted - shifted.exp().sum(&[axis]).log().unreduce(&x.dims(), &[axis])
+        shifted - shifted.exp().sum(&[axis]).log().unreduce(&x.sizes(), &[axis])
     })
 }

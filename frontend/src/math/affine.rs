@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use hlo::ops::{Binary, Unary};
-use hlo::{Dims, Op, Tensor, Value};
+use hlo::{Dim, Dims, Op, Tensor, Value};
 
 /// How many elements a search looks at.
 const MOST_STEPS: usize = 256;
@@ -11,22 +11,26 @@ const MOST_STEPS: usize = 256;
 /// A tensor, the row-major position of one of its elements, and a factor.
 type Term<'b> = (Tensor<'b>, usize, i64);
 
-/// The value of a scalar, if the data in its sums and multiples cancels.
-pub fn constant(scalar: Tensor) -> Option<i64> {
+/// The value of a scalar, which may be open, if the data in its sums and multiples cancels.
+pub fn constant(scalar: Tensor) -> Option<Dim> {
     let mut factors: BTreeMap<(Value, usize), i64> = [((scalar.value, 0), 1)].into();
-    let mut sum = 0i64;
+    let (mut sum, mut open) = (0i64, Dim::ZERO);
     // Taking the latest value apart first lets the earlier ones cancel before they are looked at.
     for _ in 0..MOST_STEPS {
-        let Some(((value, position), factor)) = factors.pop_last() else { return Some(sum) };
+        let Some(((value, position), factor)) = factors.pop_last() else { return Some(open + sum) };
         let x = scalar.builder.tensor(value);
         if factor == 0 {
             continue;
         }
-        if !x.element().is_integer() {
+        if !x.element().is_integer() || x.ty().is_open() {
             return None;
         }
         if let Some(known) = known(x, position) {
             sum = sum.checked_add(known.checked_mul(factor)?)?;
+            continue;
+        }
+        if let Some(sizes) = x.builder.evaluate_sizes(x) {
+            open += sizes[position] * factor;
             continue;
         }
         for (part, position, own) in terms(x, position)? {
@@ -44,6 +48,9 @@ fn known(x: Tensor, position: usize) -> Option<i64> {
 /// The terms whose sum an element is.
 fn terms(x: Tensor, position: usize) -> Option<Vec<Term>> {
     let operands = x.operands();
+    if operands.iter().any(|x| x.ty().is_open()) {
+        return None;
+    }
     let (first, mut index) = (*operands.first()?, coordinates(position, &x.dims()));
     let term = |operand: usize, factor| (operands[operand], position, factor);
     Some(match x.op()? {

@@ -1,7 +1,7 @@
 //! Products beyond HLO's own: mixed element types, `einsum`, ragged dots.
 
 use hlo::ops::{Convolution, Dot, other_axes};
-use hlo::{Axes, ElementType, Error, Result, Tensor, Type, require};
+use hlo::{Axes, ElementType, Error, Result, Shape, Sizes, Tensor, require};
 
 #[derive(Clone)]
 pub enum Product {
@@ -72,9 +72,9 @@ fn contract<'b>(
     for (own, other) in [(0, 1), (1, 0)] {
         for axis in (0..labels[own].len()).rev() {
             let (label, x) = (labels[own][axis], operands[own]);
-            let is_longer = |twin| operands[other].dim(twin) != 1;
+            let is_longer = |twin| operands[other].size(twin) != 1;
             if broadcasts(label)
-                && x.dim(axis) == 1
+                && x.size(axis) == 1
                 && position(&labels[other], label).is_some_and(is_longer)
             {
                 operands[own] = x.remove_axis(axis);
@@ -113,7 +113,7 @@ fn arrange<'b>(x: Tensor<'b>, labels: &[u8], output: &[u8]) -> Result<Tensor<'b>
         return Ok(x.transpose(&sources));
     }
     let ty =
-        Type::new(ElementType::I64, &sources.iter().map(|&axis| x.dim(axis)).collect::<Axes>());
+        Shape::new(ElementType::I64, &sources.iter().map(|&axis| x.size(axis)).collect::<Sizes>());
     let firsts: Axes = labels.iter().filter_map(|&label| position(output, label)).collect();
     let on_diagonal = |x: Tensor<'b>, (axis, &source): (usize, &usize)| {
         x.builder.iota(ty.clone(), axis).eq(x.builder.iota(ty.clone(), firsts[source])).select(x, 0)
@@ -130,11 +130,11 @@ fn simplify<'b>(mut x: Tensor<'b>, labels: &mut Vec<u8>, needed: &[u8]) -> Resul
     for axis in (0..labels.len()).rev() {
         if let Some(first) = position(&labels[..axis], labels[axis]) {
             require!(
-                x.dim(first) == x.dim(axis),
+                x.size(first).equals(x.size(axis))?,
                 "the label {} has two sizes",
                 labels[axis] as char
             );
-            let index = |axis| x.builder.iota(Type::new(ElementType::I64, &x.dims()), axis);
+            let index = |axis| x.builder.iota(Shape::new(ElementType::I64, &x.sizes()), axis);
             x = index(first).eq(index(axis)).select(x, 0);
         } else if needed.contains(&labels[axis]) {
             continue;
@@ -218,7 +218,7 @@ pub fn ragged_dot<'b>(
 
     // The ends of the groups, by summing the sizes under a triangular mask.
     let (last, sizes) = (sizes.rank() - 1, sizes.convert(ElementType::I64));
-    let pairs = Type::new(ElementType::I64, &[&sizes.dims()[..], &[sizes.dim(last)]].concat());
+    let pairs = Shape::new(ElementType::I64, &[&sizes.sizes()[..], &[sizes.size(last)]].concat());
     let is_earlier = builder.iota(pairs.clone(), last).le(builder.iota(pairs, last + 1));
     let ends = is_earlier.select(sizes.insert_axis(last + 1), 0).sum(&[last]);
 
@@ -226,8 +226,8 @@ pub fn ragged_dot<'b>(
     let peers = if is_free { dot.lhs_free(lhs.rank()) } else { dot.lhs_contracting.clone() };
     let outer = dot.lhs_batch.iter().chain(peers.iter().take_while(|&&axis| axis != ragged));
     let size_axes: Axes = outer.copied().filter(|_| last > 0).chain([lhs.rank()]).collect();
-    let dims = [&lhs.dims()[..], &[sizes.dim(last)]].concat();
-    let index = builder.iota(Type::new(ElementType::I64, &dims), ragged);
+    let dims = [&lhs.sizes()[..], &[sizes.size(last)]].concat();
+    let index = builder.iota(Shape::new(ElementType::I64, &dims), ragged);
     let is_inside = index.ge((ends - sizes).broadcast(&dims, &size_axes))
         & index.lt(ends.broadcast(&dims, &size_axes));
     let copies = is_inside.select(lhs.insert_axis(lhs.rank()), 0);

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use hlo::ElementType::{F32, F64, I32, I64, U32, U64};
 use hlo::ops::Binary;
-use hlo::{ElementType, Error, Result, Tensor, Type, require};
+use hlo::{Dim, ElementType, Error, Result, Shape, Tensor, require};
 
 use super::bits::unsigned;
 use super::indexing::{exchanged_positions, take};
@@ -44,8 +44,8 @@ fn normal_pairs(fractions: Tensor) -> Tensor {
 }
 
 /// The first elements of `x`, as a tensor of type `ty`.
-fn first<'b>(x: Tensor<'b>, ty: &Type) -> Tensor<'b> {
-    x.reshape(&[x.len()]).slice_axis(0, 0..ty.len()).reshape(&ty.dims).convert(ty.element)
+fn first<'b>(x: Tensor<'b>, ty: &Shape) -> Tensor<'b> {
+    x.reshape(&[x.count()]).slice_axis(0, Dim::ZERO..ty.len()).reshape(&ty.dims).convert(ty.element)
 }
 
 /// The word that one number of a type is made from.
@@ -59,12 +59,12 @@ impl<'b> Stream<'b> {
         let builder = seed.builder;
         let key = builder.integer(U64, 0x0246_1E29_3EC8_F720).reshape(&[1]);
         let state = builder.concatenate(&[key, seed.convert(I64).convert(U64)], 0);
-        let mixed = Self { algorithm: Algorithm::Philox, state }.bits(&Type::new(U64, &[2]));
+        let mixed = Self { algorithm: Algorithm::Philox, state }.bits(&Shape::new(U64, &[2]));
         let words = [mixed.index_axis(0, 0), builder.integer(U64, 0), mixed.index_axis(0, 1)];
         Self { algorithm: Algorithm::Philox, state: builder.stack(&words, 0) }
     }
 
-    pub fn bits(self, ty: &Type) -> Tensor<'b> {
+    pub fn bits(self, ty: &Shape) -> Tensor<'b> {
         match self.state.builder.status().and_then(|()| ty.check_limits()) {
             Ok(()) => random::generate(self.algorithm, self.state, ty).1,
             Err(error) => self.state.builder.fail(error),
@@ -72,19 +72,19 @@ impl<'b> Stream<'b> {
     }
 
     /// Integers in `[low, high)`.
-    pub fn between(self, dims: &[usize], low: Tensor<'b>, high: Tensor<'b>) -> Result<Tensor<'b>> {
+    pub fn between(self, dims: &[Dim], low: Tensor<'b>, high: Tensor<'b>) -> Result<Tensor<'b>> {
         require!(
             low.element().is_integer() && low.rank() == 0 && low.ty() == high.ty(),
             "expected bounds that are integer scalars, found {} and {}",
             low.ty(),
             high.ty()
         );
-        let words = self.bits(&Type::new(word(low.element()), dims));
+        let words = self.bits(&Shape::new(word(low.element()), dims));
         Ok(low + (words % (high - low).convert(words.element())).convert(low.element()))
     }
 
     /// The precision that floats of a type are drawn in.
-    fn precision(self, ty: &Type) -> Result<ElementType> {
+    fn precision(self, ty: &Shape) -> Result<ElementType> {
         require!(ty.element.is_float(), "expected a float type, found {}", ty.element);
         match self.algorithm {
             Algorithm::Philox => Ok(if ty.element == F64 { F64 } else { F32 }),
@@ -95,35 +95,35 @@ impl<'b> Stream<'b> {
     }
 
     /// In `[0, 1)`.
-    pub fn uniform(self, ty: &Type) -> Result<Tensor<'b>> {
+    pub fn uniform(self, ty: &Shape) -> Result<Tensor<'b>> {
         Ok(fractions(self.bits(&ty.with_element(word(self.precision(ty)?))), ty.element))
     }
 
-    pub fn normal(self, ty: &Type) -> Result<Tensor<'b>> {
-        let pairs = Type::new(self.precision(ty)?, &[ty.len().div_ceil(2), 2]);
+    pub fn normal(self, ty: &Shape) -> Result<Tensor<'b>> {
+        let pairs = Shape::new(self.precision(ty)?, &[ty.len().div_ceil(2), 2.into()]);
         Ok(first(normal_pairs(self.uniform(&pairs)?), ty))
     }
 
     /// Normal numbers within two standard deviations.
-    pub fn truncated_normal(self, ty: &Type) -> Result<Tensor<'b>> {
+    pub fn truncated_normal(self, ty: &Shape) -> Result<Tensor<'b>> {
         let (builder, element) = (self.state.builder, self.precision(ty)?);
         builder.status()?;
         // A group has as many numbers as a block has words.
         let size = 128 / element.bits() as usize;
         let (groups, blocks) = (ty.len().div_ceil(size), CANDIDATES / size);
-        let count = |axis| builder.iota(Type::new(U64, &[groups, blocks]), axis);
+        let count = |axis| builder.iota(Shape::new(U64, &[groups, blocks.into()]), axis);
         let words = random::philox_blocks(
             self.state,
             count(0) * (size * RESERVED_BLOCKS) + count(1),
             element == F64,
         );
-        let pairs = fractions(words, element).reshape(&[groups, CANDIDATES / 2, 2]);
-        let candidates = normal_pairs(pairs).reshape(&[groups, 1, CANDIDATES]);
+        let pairs = fractions(words, element).reshape(&[groups, (CANDIDATES / 2).into(), 2.into()]);
+        let candidates = normal_pairs(pairs).reshape(&[groups, Dim::ONE, CANDIDATES.into()]);
 
         let is_taken = candidates.abs().lt(2);
         let ranks = Running { axis: 2, is_exclusive: true, is_reversed: false }
             .total(is_taken.convert(I32), Binary::Add);
-        let slots = builder.iota(Type::new(I32, &[size, 1]), 0);
+        let slots = builder.iota(Shape::new(I32, &[size, 1]), 0);
         Ok(first((is_taken & ranks.eq(slots)).select(candidates, 0).sum(&[2]), ty))
     }
 
@@ -134,19 +134,19 @@ impl<'b> Stream<'b> {
             return Ok(x);
         }
         require!(count <= i32::MAX as usize, "{} has too many rows to shuffle", x.ty());
-        let rows = x.builder.iota(Type::new(U32, &[count]), 0);
-        let partners = rows + self.bits(&rows.fixed_ty()) % (rows.full_like(count) - rows);
+        let rows = x.builder.iota(Shape::new(U32, &[count]), 0);
+        let partners = rows + self.bits(&rows.ty()) % (rows.full_like(count) - rows);
         Ok(take(x, 0, exchanged_positions(partners.convert(I32))?))
     }
 
     /// Draws `count` classes for each row of logits. A logit that is not finite is never drawn.
-    pub fn categorical(self, logits: Tensor<'b>, count: usize) -> Result<Tensor<'b>> {
+    pub fn categorical(self, logits: Tensor<'b>, count: Dim) -> Result<Tensor<'b>> {
         require!(logits.dim(1) > 0, "expected at least one class, found {}", logits.ty());
         let logits = logits.is_finite().select(logits, f64::NEG_INFINITY).convert(F64);
         let weights = (logits - logits.reduce_max(&[1]).insert_axis(1)).exp();
         let totals = Running { axis: 1, is_exclusive: false, is_reversed: false }
             .total(weights, Binary::Add);
-        let draws = self.uniform(&Type::new(F64, &[logits.dim(0), count]))?;
+        let draws = self.uniform(&Shape::new(F64, &[logits.size(0), count]))?;
         statistics::search(totals, draws * totals.reduce_max(&[1]).insert_axis(1), Side::Right)
     }
 }

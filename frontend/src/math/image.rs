@@ -2,9 +2,10 @@
 
 use hlo::ElementType::{F32, I32};
 use hlo::ops::Binary;
-use hlo::{Error, Result, Tensor, Type, require};
+use hlo::{Builder, Dim, Error, Result, Shape, Tensor};
 
 use super::indexing::{positions, scatter_rows, take};
+use super::sizes::at_most;
 use super::statistics::position_of;
 
 /// Which points of the pixels stay in place when an image is resized.
@@ -31,25 +32,39 @@ impl Sampling {
 
 /// A change of height and width. Positions are rounded as TensorFlow rounds them, in f32.
 pub struct Resize {
-    pub from: [usize; 2],
-    pub to: [usize; 2],
+    pub from: [Dim; 2],
+    pub to: [Dim; 2],
     pub sampling: Sampling,
 }
 
 impl Resize {
-    pub fn new(from: [usize; 2], to: [usize; 2], sampling: Sampling) -> Result<Self> {
-        require!(
-            from.iter().chain(&to).all(|size| (1..1 << 31).contains(size)),
-            "expected positive heights and widths under 2^31, found {from:?} and {to:?}"
-        );
+    pub fn new(
+        builder: &Builder,
+        from: [Dim; 2],
+        to: [Dim; 2],
+        sampling: Sampling,
+    ) -> Result<Self> {
+        let message = || {
+            format!("expected positive heights and widths under 2^31, found {from:?} and {to:?}")
+        };
+        for size in from.into_iter().chain(to) {
+            at_most(builder, 1, size, message)?;
+            at_most(builder, size, i32::MAX, message)?;
+        }
         Ok(Self { from, to, sampling })
     }
 
     /// For each new pixel along axis 1 or 2, its place among the old ones.
     fn places<'b>(&self, like: Tensor<'b>, axis: usize) -> Tensor<'b> {
         let (old, new) = (self.from[axis - 1], self.to[axis - 1]);
-        let steps = like.builder.iota(Type::new(F32, &[new]), 0);
-        let ratio = |a: usize, b: usize| f64::from(a as f32 / b.max(1) as f32);
+        let steps = like.builder.iota(Shape::new(F32, &[new]), 0);
+        let ratio = |a: Dim, b: Dim| {
+            let common = if a.is_open() { a.gcd(b) } else { Dim::ONE };
+            match (a / common).fixed().zip((b / common).fixed()) {
+                Some((a, b)) => like.builder.scalar(F32, f64::from(a as f32 / b.max(1) as f32)),
+                None => like.builder.size(F32, a) / b.max(1),
+            }
+        };
         match self.sampling {
             Sampling::Origins => steps * ratio(old, new),
             Sampling::Corners => steps * ratio(old - 1, new - 1),
@@ -85,10 +100,14 @@ impl Resize {
         if self.from == self.to {
             return x;
         }
+        let changes = [0, 1].map(|axis| self.to[axis] - self.from[axis]);
+        let may_stay = changes.iter().all(|change| !change.is_above(0) && !change.is_below(0));
         [2, 1].into_iter().fold(x, |x, axis| {
             let [before, after, weight] = self.neighbours(x, axis);
             let [before, after] = [before, after].map(|pixels| take(x, axis, pixels));
-            before + (after - before) * weight.broadcast(&before.dims(), &[axis])
+            let blend = before + (after - before) * weight.broadcast(&before.sizes(), &[axis]);
+            let stays = || x.builder.sizes(hlo::ElementType::I64, &changes).eq(0).all(&[0]);
+            if may_stay { stays().select(before, blend) } else { blend }
         })
     }
 
@@ -103,7 +122,7 @@ impl Resize {
         order.swap(0, axis);
         let slices = gradient.transpose(&order);
         gradient.builder.status()?;
-        let dims = [&[self.from[axis - 1]], &slices.dims()[1..]].concat();
+        let dims = [&[self.from[axis - 1]], &slices.sizes()[1..]].concat();
         let zeros = gradient.builder.zeros(&gradient.ty().with_dims(&dims));
         Ok(scatter_rows(zeros, pixels, slices, Some(Binary::Add))?.transpose(&order))
     }
@@ -117,7 +136,7 @@ impl Resize {
     pub fn linear_gradient<'b>(&self, gradient: Tensor<'b>) -> Result<Tensor<'b>> {
         [1, 2].into_iter().try_fold(gradient, |g, axis| {
             let [before, after, weight] = self.neighbours(g, axis);
-            let weight = weight.broadcast(&g.dims(), &[axis]);
+            let weight = weight.broadcast(&g.sizes(), &[axis]);
             Ok(self.sum_back(g * (1 - weight), axis, before)?
                 + self.sum_back(g * weight, axis, after)?)
         })
@@ -170,25 +189,22 @@ pub fn suppress_overlaps(
     most: usize,
 ) -> Result<[Tensor; 2]> {
     let builder = boxes.builder;
-    let (picked, count) = (builder.zeros(&Type::new(I32, &[most])), builder.integer(I32, 0));
-    if most.min(scores.len()) == 0 {
+    let (picked, count) = (builder.zeros(&Shape::new(I32, &[most])), builder.integer(I32, 0));
+    let steps = scores.count().min(most);
+    if steps == 0 {
         return Ok([picked, count]);
     }
     let carried = [picked, count, scores.gt(threshold)];
-    let results = builder.repeat(
-        most.min(scores.len()),
-        &carried,
-        &[boxes, scores, limit],
-        |step, carried, fixed| {
+    let results =
+        builder.repeat(steps, &carried, &[boxes, scores, limit], |step, carried, fixed| {
             let (is_left, [boxes, scores, limit]) = (carried[2], [fixed[0], fixed[1], fixed[2]]);
             let best = position_of(is_left.select(scores, f64::NEG_INFINITY), Binary::Maximum, 0);
             let is_found = is_left.any(&[0]);
             let stays = overlaps(boxes, take(boxes, 0, best)).le(limit)
-                & positions(best.broadcast_to(&scores.dims()), 0).ne(best);
+                & positions(best.broadcast_to(&scores.sizes()), 0).ne(best);
             let picked =
                 carried[0].dynamic_update_slice(is_found.select(best, 0).reshape(&[1]), &[step]);
             Ok(vec![picked, carried[1] + is_found.convert(I32), is_left & stays])
-        },
-    )?;
+        })?;
     Ok([results[0], results[1]])
 }

@@ -42,7 +42,7 @@ fn prepared<const N: usize>(operands: [Tensor; N]) -> Result<[Tensor; N]> {
     let sum = operands[1..].iter().fold(operands[0], |sum, &x| sum + x);
     sum.builder.status()?;
     require!(sum.element().is_float(), "expected float elements, found {}", sum.ty());
-    Ok(operands.map(|x| x.convert(F64).broadcast_to(&sum.dims())))
+    Ok(operands.map(|x| x.convert(F64).broadcast_to(&sum.sizes())))
 }
 
 /// Keeps Lentz's method from dividing by zero.

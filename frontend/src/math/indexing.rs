@@ -3,7 +3,7 @@
 
 use hlo::ElementType::{I32, I64};
 use hlo::ops::{Binary, Gather, IndexAxes, Scatter, inverse_permutation, other_axes};
-use hlo::{Builder, Dims, Region, Result, Tensor, Type, require};
+use hlo::{Builder, Dim, Region, Result, Sizes, Tensor, Type, require};
 
 /// A tensor of the type of `like` that counts along an axis.
 pub fn positions(like: Tensor, axis: usize) -> Tensor {
@@ -11,17 +11,17 @@ pub fn positions(like: Tensor, axis: usize) -> Tensor {
 }
 
 /// The narrowest usual type for the positions along an axis of `size` elements.
-pub fn index_type(size: usize) -> hlo::ElementType {
-    if size <= i32::MAX as usize { I32 } else { I64 }
+pub fn index_type(size: impl Into<Dim>) -> hlo::ElementType {
+    if size.into().is_at_most(i32::MAX) { I32 } else { I64 }
 }
 
 fn gathered<'b>(
     x: Tensor<'b>,
     indices: Tensor<'b>,
     axes: IndexAxes,
-    dims: &[usize],
+    dims: &[Dim],
 ) -> Result<Tensor<'b>> {
-    if dims.contains(&0) {
+    if dims.contains(&Dim::ZERO) {
         return Ok(x.builder.zeros(&x.ty().with_dims(dims)));
     }
     require!(!x.is_empty(), "{} has no element to take", x.ty());
@@ -38,10 +38,10 @@ pub fn gather<'b>(
     axis: usize,
     batch: usize,
 ) -> Result<Tensor<'b>> {
-    let (own, given) = (x.dims(), indices.dims());
+    let (own, given) = (x.sizes(), indices.sizes());
     require!(axis < own.len(), "{} has no axis {axis}", x.ty());
     require!(
-        batch <= axis.min(given.len()) && own[..batch] == given[..batch],
+        batch <= axis.min(given.len()) && Dim::all_equal(&own[..batch], &given[..batch])?,
         "expected {} and {} to share {batch} batch axes before axis {axis}",
         x.ty(),
         indices.ty()
@@ -65,13 +65,15 @@ pub fn take<'b>(x: Tensor<'b>, axis: usize, indices: Tensor<'b>) -> Tensor<'b> {
 
 /// The last axis of `indices` holds positions along the first axes of `x`. Also returns the shape
 /// of what they name.
-fn leading_axes(x: Tensor, indices: Tensor) -> Result<(IndexAxes, Dims)> {
-    let mut dims = indices.dims();
-    let depth = dims.pop().filter(|&depth| depth <= x.rank()).ok_or_else(|| {
-        hlo::Error::new(format!("the last axis of {} does not index {}", indices.ty(), x.ty()))
-    })?;
+fn leading_axes(x: Tensor, indices: Tensor) -> Result<(IndexAxes, Sizes)> {
+    let mut dims = indices.sizes();
+    let depth = dims.pop().map(Dim::needed).transpose()?;
+    let depth =
+        depth.map(|depth| depth as usize).filter(|&depth| depth <= x.rank()).ok_or_else(|| {
+            hlo::Error::new(format!("the last axis of {} does not index {}", indices.ty(), x.ty()))
+        })?;
     let index_vector = dims.len();
-    dims.extend_from_slice(&x.dims()[depth..]);
+    dims.extend_from_slice(&x.sizes()[depth..]);
     let axes = IndexAxes {
         window: (index_vector..dims.len()).collect(),
         collapsed: (0..depth).collect(),
@@ -105,7 +107,7 @@ pub fn scatter_nd<'b>(
 ) -> Result<Tensor<'b>> {
     let (axes, dims) = leading_axes(x, indices)?;
     require!(
-        updates.rank() == 0 || updates.dims() == dims,
+        updates.rank() == 0 || Dim::all_equal(&updates.sizes(), &dims)?,
         "expected updates of shape {dims:?}, found {}",
         updates.ty()
     );
@@ -128,7 +130,7 @@ pub fn scatter_rows<'b>(
 }
 
 /// A mask with a new axis of `depth` elements, true at each index.
-pub fn one_hot(indices: Tensor, axis: usize, depth: usize) -> Tensor {
+pub fn one_hot(indices: Tensor, axis: usize, depth: impl Into<Dim>) -> Tensor {
     let wide = if indices.element().bits() < 32 { indices.convert(I32) } else { indices };
     let mut ty = wide.ty();
     ty.dims.insert(axis.min(ty.rank()), depth.into());
@@ -142,7 +144,7 @@ pub fn reverse_sequences<'b>(
     batch: usize,
     axis: usize,
 ) -> Tensor<'b> {
-    let steps = x.builder.iota(lengths.ty().with_dims(&[x.dim(batch), x.dim(axis)]), 1);
+    let steps = x.builder.iota(lengths.ty().with_dims(&[x.size(batch), x.size(axis)]), 1);
     let lengths = lengths.insert_axis(1);
     let sources = steps.lt(lengths).select(lengths - 1 - steps, steps);
     let order = [&[batch, axis], &other_axes(x.rank(), &[batch, axis])[..]].concat();
@@ -159,7 +161,7 @@ pub fn exchanged_positions(partners: Tensor) -> Result<Tensor> {
         return Ok(start);
     }
     let order =
-        builder.repeat(start.dim(last), &[start], &[partners], |step, order, partners| {
+        builder.repeat(start.size(last), &[start], &[partners], |step, order, partners| {
             let partner = gather(partners[0], step, last, 0)?;
             let pair = step
                 .builder

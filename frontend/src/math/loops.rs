@@ -1,13 +1,13 @@
 //! Loops that HLO spells out with `while`.
 
 use hlo::ops::While;
-use hlo::{Builder, ElementType, Region, Result, Tensor, require};
+use hlo::{Builder, Dim, ElementType, Region, Result, Tensor, require};
 
 /// Steps along an axis. The body takes a slice of each input, the carried values and its captures,
 /// and returns a slice of each output and the next carried values.
 pub struct Scan {
     pub axis: usize,
-    pub length: usize,
+    pub length: Dim,
     pub is_reversed: bool,
     pub body: Region,
 }
@@ -31,12 +31,12 @@ impl Scan {
                 "an output of {ty} cannot have the axis {}",
                 self.axis
             );
-            ty.dims.insert(self.axis, self.length.into());
+            ty.dims.insert(self.axis, self.length);
             state.push(builder.zeros(&ty));
         }
         let outputs = state.len() - 1;
         state.extend(initial);
-        if self.length > 0 {
+        if self.length != 0 {
             let operands = [&state, inputs, captures].concat();
             let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
             let condition = Builder::function(&types, |_, x| vec![x[0].lt(self.length)])?.into();
@@ -65,8 +65,8 @@ impl Scan {
                 .collect()
         };
         let slice = |&x: &Tensor<'b>| {
-            let mut sizes = x.dims();
-            sizes[self.axis] = 1;
+            let mut sizes = x.sizes();
+            sizes[self.axis] = Dim::ONE;
             x.dynamic_slice(&starts(x), &sizes).remove_axis(self.axis)
         };
         let arguments = [&inputs.iter().map(slice).collect::<Vec<_>>(), carried, captures].concat();

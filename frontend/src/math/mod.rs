@@ -22,6 +22,7 @@ pub mod quantization;
 pub mod random;
 pub mod rearrange;
 pub mod selection;
+pub mod sizes;
 pub mod special;
 pub mod statistics;
 pub mod window;

@@ -1,8 +1,8 @@
 //! Normalization layers and their gradients. They widen narrow floats, which could not even count
 //! the elements.
 
-use hlo::Tensor;
 use hlo::ops::{Binary, Padding, WindowAxis, other_axes};
+use hlo::{Dim, Tensor};
 
 use super::{on_floats, widened, window};
 
@@ -14,7 +14,7 @@ pub struct BatchNorm {
 
 impl BatchNorm {
     fn spread<'b>(&self, vector: Tensor<'b>, like: Tensor<'b>) -> Tensor<'b> {
-        vector.broadcast(&like.dims(), &[self.feature])
+        vector.broadcast(&like.sizes(), &[self.feature])
     }
 
     fn sum<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
@@ -22,7 +22,12 @@ impl BatchNorm {
     }
 
     fn mean<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
-        self.sum(x) / (x.len() / x.dim(self.feature).max(1))
+        self.sum(x) / self.count(x)
+    }
+
+    /// How many elements each feature has.
+    pub fn count(&self, x: Tensor) -> Dim {
+        other_axes(x.rank(), &[self.feature]).into_iter().map(|axis| x.size(axis)).product()
     }
 
     pub fn normalize<'b>(&self, x: Tensor<'b>, vectors: [Tensor<'b>; 4]) -> Tensor<'b> {

@@ -1,6 +1,6 @@
 //! Uniform quantization as StableHLO defines it, and products that stay in integers.
 
-use hlo::ops::{Padding, other_axes, pick};
+use hlo::ops::{Padding, other_axes};
 use hlo::{Axes, ElementType, Literal, Result, Tensor, Type, require};
 
 use super::contraction::Product;
@@ -17,7 +17,7 @@ pub fn spread<'b>(
         Some(axis) if values.iter().any(|value| *value != values[0]) => {
             let vector =
                 Literal::from_f64s(Type::new(element, &[values.len()]), values.iter().copied());
-            like.builder.constant(vector).broadcast(&like.dims(), &[axis])
+            like.builder.constant(vector).broadcast(&like.sizes(), &[axis])
         }
         _ => like.builder.scalar(element, values.first().copied().unwrap_or(1.0)),
     }
@@ -124,7 +124,7 @@ impl Product {
         rhs: Tensor<'b>,
         result: Tensor<'b>,
     ) -> Result<Tensor<'b>> {
-        let (element, dims) = (result.element(), result.dims());
+        let (element, dims) = (result.element(), result.sizes());
         let conv = match self {
             Self::Convolution(conv) => conv,
             Self::Dot(dot) => {
@@ -144,7 +144,7 @@ impl Product {
         kernel.dims[conv.kernel[dims.len() - 1]] = groups.into();
         let sums =
             self.apply(lhs, lhs.builder.full(&kernel, 1.0), element)?.insert_axis(feature + 1);
-        let mut repeated = sums.dims();
+        let mut repeated = sums.sizes();
         repeated[feature + 1] = dims[feature] / groups;
         Ok(sums.broadcast_to(&repeated).reshape(&dims))
     }
@@ -221,12 +221,12 @@ pub fn product<'b>(
         "expected a result that is quantized per tensor, or along the right operand's axis"
     );
 
-    let count: usize = pick(&rhs.dims(), &summed).iter().product();
+    let count: usize = summed.iter().map(|&axis| rhs.dim(axis)).product();
     let Some(element) = sum_type(count, left, right) else { return Ok(quantize(real, result)) };
     let left_zero = left.zero_points[0];
     let (mut sums, excess) = product.clone().integer_sums((lhs, left_zero), rhs, element)?;
     if let Some(excess) = excess {
-        sums = sums - excess.broadcast(&sums.dims(), &kept);
+        sums = sums - excess.broadcast(&sums.sizes(), &kept);
         lhs = product.fill_gaps(lhs, left_zero);
     }
     if has_zero_point(right) {

@@ -4,7 +4,7 @@
 use std::f64::consts::SQRT_2;
 
 use hlo::ElementType::{F32, F64, U32, U64};
-use hlo::{Dims, Operand, Tensor, Type};
+use hlo::{Dim, Dims, Operand, Shape, Tensor};
 
 use super::{bits, expected, special};
 
@@ -52,21 +52,25 @@ fn philox<'b>(mut key: [Tensor<'b>; 2], mut x: [Tensor<'b>; 4]) -> [Tensor<'b>; 
 pub fn generate<'b>(
     algorithm: Algorithm,
     state: Tensor<'b>,
-    ty: &Type,
+    ty: impl Into<Shape>,
 ) -> (Tensor<'b>, Tensor<'b>) {
+    let ty = ty.into();
     let Some(unsigned) = bits::unsigned(ty.element) else {
         return (state, expected("integer or IEEE float", state.builder.zeros(ty)));
     };
     let is_wide = unsigned == U64;
     let (state, words) = match algorithm {
-        Algorithm::ThreeFry => three_fry_words(state, &ty.dims, is_wide),
+        Algorithm::ThreeFry => match ty.needed() {
+            Ok(ty) => three_fry_words(state, &ty.dims, is_wide),
+            Err(error) => (state, state.builder.fail(error)),
+        },
         Algorithm::Philox => philox_words(state, &ty.dims, is_wide),
     };
     (state, words.convert(unsigned).bitcast(ty.element))
 }
 
 fn counters(first: Tensor, count: usize) -> Tensor {
-    first.builder.iota(Type::new(U64, &[count]), 0) + first
+    first.builder.iota(Shape::new(U64, &[count]), 0) + first
 }
 
 fn three_fry_words<'b>(
@@ -109,16 +113,16 @@ pub fn philox_blocks<'b>(state: Tensor<'b>, offsets: Tensor<'b>, is_wide: bool) 
     state.builder.stack(words, offsets.rank())
 }
 
-fn philox_words<'b>(state: Tensor<'b>, dims: &[usize], is_wide: bool) -> (Tensor<'b>, Tensor<'b>) {
-    let (builder, length) = (state.builder, dims.iter().product::<usize>());
+fn philox_words<'b>(state: Tensor<'b>, dims: &[Dim], is_wide: bool) -> (Tensor<'b>, Tensor<'b>) {
+    let (builder, length) = (state.builder, dims.iter().product::<Dim>());
     let count = length.div_ceil(if is_wide { 2 } else { 4 });
-    let blocks = philox_blocks(state, builder.iota(Type::new(U64, &[count]), 0), is_wide);
-    let words = blocks.reshape(&[blocks.len()]).slice_axis(0, 0..length).reshape(dims);
+    let blocks = philox_blocks(state, builder.iota(Shape::new(U64, &[count]), 0), is_wide);
+    let words = blocks.reshape(&[blocks.count()]).slice_axis(0, Dim::ZERO..length).reshape(dims);
     (builder.stack(&philox_state(state, count)[..state.len()], 0), words)
 }
 
-fn stream_bits<'b>(state: Tensor<'b>, dims: &[usize]) -> Tensor<'b> {
-    generate(Algorithm::Philox, state, &Type::new(U64, dims)).1
+fn stream_bits<'b>(state: Tensor<'b>, dims: &[impl Into<Dim> + Copy]) -> Tensor<'b> {
+    generate(Algorithm::Philox, state, &Shape::new(U64, dims)).1
 }
 
 /// The state once `blocks` more have been taken from it.
@@ -143,7 +147,7 @@ pub fn uniform<'b>(
     stream: Tensor<'b>,
     low: Tensor<'b>,
     high: Tensor<'b>,
-    dims: &[usize],
+    dims: &[impl Into<Dim> + Copy],
 ) -> Tensor<'b> {
     let (bits, element) = (stream_bits(stream, dims), low.element());
     if !element.is_float() {
@@ -160,7 +164,7 @@ pub fn normal<'b>(
     stream: Tensor<'b>,
     mean: Tensor<'b>,
     deviation: Tensor<'b>,
-    dims: &[usize],
+    dims: &[impl Into<Dim> + Copy],
 ) -> Tensor<'b> {
     let (element, wide) = (mean.element(), if mean.element() == F64 { F64 } else { F32 });
     let (mean, deviation) = (mean.convert(wide), deviation.convert(wide));

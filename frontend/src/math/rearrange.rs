@@ -2,92 +2,116 @@
 
 use hlo::ElementType::I64;
 use hlo::ops::Padding;
-use hlo::{Axes, Dims, Error, Result, Tensor, require};
+use hlo::{Axes, Builder, Dim, Error, Result, Sizes, Tensor, require};
 
 use super::arithmetic::floor_remainder;
+use super::sizes::{at_most, divides};
 
-pub fn edges([low, high]: [usize; 2]) -> Padding {
-    Padding::edges(low as i64, high as i64)
+pub fn edges([low, high]: [impl Into<Dim>; 2]) -> Padding {
+    Padding::edges(low, high)
 }
 
 /// A product of sizes. One that overflows is too large for any tensor, which HLO then says.
-fn volume(sizes: &[usize]) -> usize {
-    sizes.iter().fold(1, |product, &size| product.saturating_mul(size))
+fn volume(sizes: &[impl Into<Dim> + Copy]) -> Dim {
+    sizes.iter().copied().product()
 }
 
 /// The sizes, if one at most is negative and that is -1, which gets the size that `rest` finds.
-fn completed(sizes: &[i64], rest: impl Fn(&[usize]) -> Option<usize>) -> Option<Vec<usize>> {
-    let known: Vec<usize> = sizes.iter().filter_map(|&size| size.try_into().ok()).collect();
-    let size = |&size: &i64| match size {
-        -1 if known.len() + 1 == sizes.len() => rest(&known),
-        _ => size.try_into().ok(),
+fn completed(sizes: &[Dim], rest: impl Fn(&[Dim]) -> Dim) -> Option<Vec<Dim>> {
+    let known: Vec<Dim> = sizes.iter().copied().filter(|size| !size.is_below(0)).collect();
+    let size = |&size: &Dim| {
+        let size = if size == -1 && known.len() + 1 == sizes.len() { rest(&known) } else { size };
+        Some(size).filter(|size| !size.is_below(0))
     };
     sizes.iter().map(size).collect()
 }
 
 /// One size may be -1, for whatever is left.
-pub fn reshape<'b>(x: Tensor<'b>, sizes: &[i64]) -> Result<Tensor<'b>> {
+pub fn reshape<'b>(x: Tensor<'b>, sizes: &[impl Into<Dim> + Copy]) -> Result<Tensor<'b>> {
+    let (sizes, count) = (Dim::all(sizes), x.count());
     // If the new shape is empty anyway, the axes that are not empty decide.
-    let nonzero = |dims: &[usize]| volume(&dims.iter().map(|&size| size.max(1)).collect::<Dims>());
-    let rest = |known: &[usize]| {
-        Some(if known.contains(&0) { nonzero(&x.dims()) } else { x.len() } / nonzero(known))
+    let nonzero = |dims: &[Dim]| dims.iter().filter(|&&size| size != 0).product::<Dim>();
+    let rest = |known: &[Dim]| {
+        let whole = if known.contains(&Dim::ZERO) { nonzero(&x.sizes()) } else { count };
+        let part = nonzero(known);
+        whole.exact_quotient(part).unwrap_or_else(|| whole / part.max(1))
     };
-    let dims = completed(sizes, rest).filter(|dims| volume(dims) == x.len()).ok_or_else(|| {
-        Error::new(format!("the {} elements of {} do not fit the shape {sizes:?}", x.len(), x.ty()))
-    })?;
-    Ok(x.reshape(&dims))
+    match completed(&sizes, rest) {
+        Some(dims) if volume(&dims).equals(count)? => Ok(x.reshape(&dims)),
+        _ => Err(Error::new(format!(
+            "the {count} elements of {} do not fit the shape {sizes:?}",
+            x.ty()
+        ))),
+    }
 }
 
 /// One size may be -1, for whatever is left.
-pub fn split<'b>(x: Tensor<'b>, axis: usize, sizes: &[i64]) -> Result<Vec<Tensor<'b>>> {
-    let left =
-        |sizes: &[usize]| sizes.iter().try_fold(x.dim(axis), |left, &size| left.checked_sub(size));
-    let parts = completed(sizes, left).filter(|parts| left(parts) == Some(0)).ok_or_else(|| {
-        Error::new(format!("the sizes {sizes:?} do not add up to axis {axis} of {}", x.ty()))
-    })?;
-    let mut end = 0;
-    let part = |size: usize| {
+pub fn split<'b>(
+    x: Tensor<'b>,
+    axis: usize,
+    sizes: &[impl Into<Dim> + Copy],
+) -> Result<Vec<Tensor<'b>>> {
+    let sizes = Dim::all(sizes);
+    let left = |sizes: &[Dim]| x.size(axis) - sizes.iter().sum::<Dim>();
+    let parts = match completed(&sizes, left) {
+        Some(parts) if left(&parts).equals(0)? => parts,
+        _ => {
+            return Err(Error::new(format!(
+                "the sizes {sizes:?} do not add up to axis {axis} of {}",
+                x.ty()
+            )));
+        }
+    };
+    let mut end = Dim::ZERO;
+    let part = |size: Dim| {
         end += size;
         x.slice_axis(axis, end - size..end)
     };
     Ok(parts.into_iter().map(part).collect())
 }
 
-pub fn tile<'b>(x: Tensor<'b>, counts: &[usize]) -> Tensor<'b> {
-    let pairs: Vec<_> = counts.iter().zip(x.dims()).map(|(&count, size)| [count, size]).collect();
+pub fn tile<'b>(x: Tensor<'b>, counts: &[impl Into<Dim> + Copy]) -> Tensor<'b> {
+    let pairs: Vec<_> =
+        counts.iter().zip(x.sizes()).map(|(&count, size)| [count.into(), size]).collect();
     let axes: Axes = (0..x.rank()).map(|axis| 2 * axis + 1).collect();
     x.broadcast(&pairs.concat(), &axes)
-        .reshape(&pairs.iter().map(|pair| volume(pair)).collect::<Dims>())
+        .reshape(&pairs.iter().map(|pair| volume(pair)).collect::<Sizes>())
 }
 
 /// Moves each element `shift` places on, and those that fall off the end to the start.
 pub fn roll<'b>(x: Tensor<'b>, axis: usize, shift: Tensor<'b>) -> Tensor<'b> {
-    let (builder, size) = (x.builder, x.dim(axis));
-    let start = floor_remainder(-shift.convert(I64), builder.integer(I64, size.max(1) as i128));
-    if let Some(start) = builder.evaluate(start).map(|start| start.i128(0) as usize) {
-        return builder
-            .concatenate(&[x.slice_axis(axis, start..size), x.slice_axis(axis, 0..start)], axis);
+    let (builder, size) = (x.builder, x.size(axis));
+    let start = floor_remainder(-shift.convert(I64), builder.size(I64, size.max(1)));
+    if let Some(start) = builder.evaluate(start).map(|start| Dim::from(start.i128(0) as i64)) {
+        return builder.concatenate(
+            &[x.slice_axis(axis, start..size), x.slice_axis(axis, Dim::ZERO..start)],
+            axis,
+        );
     }
     let starts: Vec<_> =
         (0..x.rank()).map(|i| if i == axis { start } else { start.full_like(0) }).collect();
-    builder.concatenate(&[x, x], axis).dynamic_slice(&starts, &x.dims())
+    builder.concatenate(&[x, x], axis).dynamic_slice(&starts, &x.sizes())
 }
 
 /// Padding with the tensor's own reflection.
 pub struct Mirror {
-    pub margins: Vec<[usize; 2]>,
+    pub margins: Vec<[Dim; 2]>,
     /// How many elements at the edge are not repeated: 0 or 1.
     pub skipped: usize,
 }
 
 impl Mirror {
     /// The parts of an axis of `size` elements that its two margins reflect.
-    fn sources(&self, axis: usize, size: usize) -> Result<[std::ops::Range<usize>; 2]> {
-        let ([low, high], skipped) = (self.margins[axis], self.skipped);
-        require!(
-            low.max(high) + skipped <= size,
-            "axis {axis}, of size {size}, is too short to mirror {low} and {high} elements"
-        );
+    fn sources(
+        &self,
+        builder: &Builder,
+        axis: usize,
+        size: Dim,
+    ) -> Result<[std::ops::Range<Dim>; 2]> {
+        let ([low, high], skipped) = (self.margins[axis], Dim::from(self.skipped));
+        at_most(builder, low.max(high) + skipped, size, || {
+            format!("axis {axis}, of size {size}, is too short to mirror {low} and {high} elements")
+        })?;
         Ok([skipped..skipped + low, size - skipped - high..size - skipped])
     }
 
@@ -98,7 +122,7 @@ impl Mirror {
     pub fn pad<'b>(&self, mut x: Tensor<'b>) -> Result<Tensor<'b>> {
         for axis in self.padded_axes() {
             let [before, after] = self
-                .sources(axis, x.dim(axis))?
+                .sources(x.builder, axis, x.size(axis))?
                 .map(|part| x.slice_axis(axis, part).reverse(&[axis]));
             x = x.builder.concatenate(&[before, x, after], axis);
         }
@@ -109,10 +133,11 @@ impl Mirror {
     pub fn fold<'b>(&self, mut x: Tensor<'b>) -> Result<Tensor<'b>> {
         for axis in self.padded_axes() {
             let ([low, high], whole) = (self.margins[axis], x);
-            let size = x.dim(axis).saturating_sub(low + high);
+            let size = (x.size(axis) - low - high).positive_part();
             x = whole.slice_axis(axis, low..low + size);
-            for (margin, source) in
-                [0..low, low + size..low + size + high].into_iter().zip(self.sources(axis, size)?)
+            for (margin, source) in [Dim::ZERO..low, low + size..low + size + high]
+                .into_iter()
+                .zip(self.sources(x.builder, axis, size)?)
             {
                 let mut padding = vec![Padding::default(); self.margins.len()];
                 padding[axis] = edges([source.start, size - source.end]);
@@ -138,56 +163,56 @@ fn blocks_first(count: usize, rank: usize) -> Axes {
 pub fn space_to_batch<'b>(
     x: Tensor<'b>,
     block: &[usize],
-    margins: &[[usize; 2]],
+    margins: &[[Dim; 2]],
 ) -> Result<Tensor<'b>> {
     require!(block.len() < x.rank(), "{} has too few axes for a block of {block:?}", x.ty());
     let x = x.builder.try_add(
         hlo::ops::Pad { padding: spatial(x, margins.iter().copied().map(edges)) },
         &[x, x.builder.integer(x.element(), 0)],
     )?[0];
-    let (mut split, mut dims) = (vec![x.dim(0)], x.dims());
+    let (mut split, mut dims) = (vec![x.size(0)], x.sizes());
     for (size, &block) in dims[1..].iter_mut().zip(block) {
         require!(
-            size.is_multiple_of(block),
+            divides(block, *size)?,
             "a padded size of {size} does not divide into blocks of {block}"
         );
-        *size /= block;
-        split.extend([*size, block]);
+        *size = *size / block;
+        split.extend([*size, block.into()]);
     }
     split.extend(&dims[block.len() + 1..]);
-    dims[0] = dims[0].saturating_mul(volume(block));
+    dims[0] *= volume(block);
     Ok(x.reshape(&split).transpose(&blocks_first(block.len(), dims.len())).reshape(&dims))
 }
 
 pub fn batch_to_space<'b>(
     x: Tensor<'b>,
     block: &[usize],
-    crops: &[[usize; 2]],
+    crops: &[[Dim; 2]],
 ) -> Result<Tensor<'b>> {
     require!(
-        block.len() < x.rank() && x.dim(0).is_multiple_of(volume(block)),
+        block.len() < x.rank() && divides(volume(block).number(), x.size(0))?,
         "the batch of {} does not divide into blocks of {block:?}",
         x.ty()
     );
-    let mut dims = x.dims();
-    dims[0] /= volume(block);
+    let mut dims = x.sizes();
+    dims[0] = dims[0] / volume(block);
     let order = hlo::ops::inverse_permutation(&blocks_first(block.len(), x.rank()));
-    let spread = x.reshape(&[block, &dims].concat()).transpose(&order);
-    dims[1..].iter_mut().zip(block).for_each(|(size, &block)| *size = size.saturating_mul(block));
-    let crop = |(x, axis): (Tensor<'b>, usize), &[low, high]: &[usize; 2]| {
-        (x.slice_axis(axis, low..x.dim(axis).saturating_sub(high)), axis + 1)
+    let spread = x.reshape(&[Dim::all(block), dims.clone()].concat()).transpose(&order);
+    dims[1..].iter_mut().zip(block).for_each(|(size, &block)| *size *= block);
+    let crop = |(x, axis): (Tensor<'b>, usize), &[low, high]: &[Dim; 2]| {
+        (x.slice_axis(axis, low..x.size(axis) - high), axis + 1)
     };
     Ok(crops.iter().fold((spread.reshape(&dims), 1), crop).0)
 }
 
 /// For images with their features last.
 pub fn space_to_depth(x: Tensor, block: usize) -> Result<Tensor> {
-    let [batch, height, width, depth] = [0, 1, 2, 3].map(|axis| x.dim(axis));
+    let [batch, height, width, depth] = [0, 1, 2, 3].map(|axis| x.size(axis));
     require!(
-        height.is_multiple_of(block) && width.is_multiple_of(block),
+        divides(block, height)? && divides(block, width)?,
         "images of {height} by {width} do not divide into blocks of {block}"
     );
-    let (height, width) = (height / block, width / block);
+    let (height, width, block) = (height / block, width / block, Dim::from(block));
     let blocks =
         x.reshape(&[batch, height, block, width, block, depth]).transpose(&[0, 1, 3, 2, 4, 5]);
     Ok(blocks.reshape(&[batch, height, width, volume(&[block, block, depth])]))
@@ -195,10 +220,10 @@ pub fn space_to_depth(x: Tensor, block: usize) -> Result<Tensor> {
 
 /// For images with their features last.
 pub fn depth_to_space(x: Tensor, block: usize) -> Result<Tensor> {
-    let [batch, height, width, depth] = [0, 1, 2, 3].map(|axis| x.dim(axis));
-    let area = volume(&[block, block]);
+    let [batch, height, width, depth] = [0, 1, 2, 3].map(|axis| x.size(axis));
+    let (area, block) = (volume(&[block, block]).number(), Dim::from(block));
     require!(
-        depth.is_multiple_of(area),
+        divides(area, depth)?,
         "{depth} channels do not divide into blocks of {block} by {block}"
     );
     let blocks = x

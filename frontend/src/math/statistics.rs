@@ -2,14 +2,14 @@
 
 use hlo::ElementType::{I64, U64};
 use hlo::ops::{Binary, Padding, ReduceWindow, WindowAxis};
-use hlo::{Builder, Kind, Region, Result, Tensor, Type};
+use hlo::{Builder, Dim, Kind, Region, Result, Tensor, Type};
 
 use super::indexing::{gather, index_type};
 use super::{identity, on_floats, widely};
 
 /// Integers are summed in 64 bits, and their mean is rounded towards zero.
 pub fn mean<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
-    let count: usize = axes.iter().map(|&axis| x.dim(axis)).product();
+    let count: Dim = axes.iter().map(|&axis| x.size(axis)).product();
     let exactly = |wide| (x.convert(wide).sum(axes) / count.max(1)).convert(x.element());
     match x.element().kind() {
         Kind::Signed => exactly(I64),
@@ -22,9 +22,9 @@ pub fn mean<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
 /// reductions vectorize, which one over pairs of a value and a place would not.
 pub fn position_of(x: Tensor, extreme: Binary, axis: usize) -> Tensor {
     let x = if x.element().is_float() { x.is_nan().select(identity(extreme, x), x) } else { x };
-    let best = x.reduce(extreme, &[axis]).unreduce(&x.dims(), &[axis]);
-    let places = x.builder.iota(x.ty().with_element(index_type(x.dim(axis))), axis);
-    x.eq(best).select(places, x.dim(axis)).reduce_min(&[axis])
+    let best = x.reduce(extreme, &[axis]).unreduce(&x.sizes(), &[axis]);
+    let places = x.builder.iota(x.ty().with_element(index_type(x.size(axis))), axis);
+    x.eq(best).select(places, x.size(axis)).reduce_min(&[axis])
 }
 
 /// Combines each element with all those before it along an axis.
@@ -37,23 +37,28 @@ pub struct Running {
 
 impl Running {
     fn apply<'b>(&self, x: Tensor<'b>, initial: Tensor<'b>, body: Result<Region>) -> Tensor<'b> {
-        let size = x.dim(self.axis);
+        let size = x.size(self.axis);
         let body = match x.builder.status().and(body) {
-            Ok(body) if size > 0 => body,
+            Ok(body) if size != 0 => body,
             Ok(_) => return x,
             Err(error) => return x.builder.fail(error),
         };
-        let before = |low, high| {
+        // A window needs an element, even where an open axis has none.
+        let length = size.max(1);
+        let before = |low: Dim, high: Dim| {
             if self.is_reversed { Padding::edges(high, low) } else { Padding::edges(low, high) }
         };
         let mut shift = vec![Padding::default(); x.rank()];
         if self.is_exclusive {
-            shift[self.axis] = before(1, -1);
+            shift[self.axis] = before(Dim::ONE, -Dim::ONE);
         }
+        shift[self.axis].high += length - size;
         let mut window = vec![WindowAxis::new(1, 1); x.rank()];
         window[self.axis] =
-            WindowAxis { padding: before(size as i64 - 1, 0), ..WindowAxis::new(size, 1) };
-        x.builder.add(ReduceWindow { window, body }, &[x.pad(initial, &shift), initial])
+            WindowAxis { padding: before(length - 1, Dim::ZERO), ..WindowAxis::new(length, 1) };
+        let totals =
+            x.builder.add(ReduceWindow { window, body }, &[x.pad(initial, &shift), initial]);
+        totals.slice_axis(self.axis, Dim::ZERO..size)
     }
 
     pub fn total<'b>(&self, x: Tensor<'b>, op: Binary) -> Tensor<'b> {

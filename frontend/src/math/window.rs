@@ -3,7 +3,7 @@
 
 use hlo::ElementType::{Bool, I64};
 use hlo::ops::{Binary, Convolution, Padding, ReduceWindow, SelectAndScatter, WindowAxis};
-use hlo::{Axes, Builder, Dim, Dims, Region, Result, Tensor, Type};
+use hlo::{Axes, Builder, Dim, Region, Result, Shape, Sizes, Tensor, Type};
 
 use super::indexing::{index_type, take};
 use super::{identity, widely, widened};
@@ -14,12 +14,14 @@ pub fn pad_same(window: &mut WindowAxis, size: impl Into<Dim>) {
     let dilated = window.padding.padded_size(size);
     let reach = (dilated.div_ceil(window.stride) - 1) * window.stride + window.extent();
     let total = if size == 0 { Dim::ZERO } else { (reach - dilated).positive_part() };
-    (window.padding.low, window.padding.high) = (total / 2, total - total / 2);
+    // Cropping what no window reaches leaves an open count of places in its plainest form.
+    let end = if total.is_open() { reach - dilated } else { total };
+    (window.padding.low, window.padding.high) = (total / 2, end - total / 2);
 }
 
 /// The shape of the result of sliding a window over the shape `dims`.
-pub fn placements(window: &[WindowAxis], dims: &[usize]) -> Dims {
-    window.iter().zip(dims).map(|(axis, &size)| axis.placements(size).number()).collect()
+pub fn placements(window: &[WindowAxis], dims: &[impl Into<Dim> + Copy]) -> Sizes {
+    window.iter().zip(dims).map(|(axis, &size)| axis.placements(size)).collect()
 }
 
 pub fn pool<'b>(x: Tensor<'b>, op: Binary, window: &[WindowAxis]) -> Tensor<'b> {
@@ -32,7 +34,7 @@ pub fn pool<'b>(x: Tensor<'b>, op: Binary, window: &[WindowAxis]) -> Tensor<'b> 
 }
 
 /// How many elements of the shape `dims` each window covers, in a shape that broadcasts to `like`.
-fn coverage<'b>(like: Tensor<'b>, window: &[WindowAxis], dims: &[usize]) -> Tensor<'b> {
+fn coverage<'b>(like: Tensor<'b>, window: &[WindowAxis], dims: &[Dim]) -> Tensor<'b> {
     let builder = like.builder;
     let mut count = builder.integer(I64, 1);
     for (axis, (window, &size)) in window.iter().zip(dims).enumerate() {
@@ -40,9 +42,10 @@ fn coverage<'b>(like: Tensor<'b>, window: &[WindowAxis], dims: &[usize]) -> Tens
             count = count * window.size;
             continue;
         }
-        let mut shape = Dims::from_elem(1, dims.len());
-        shape[axis] = window.placements(size).number();
-        let start = builder.iota(Type::new(I64, &shape), axis) * window.stride - window.padding.low;
+        let mut shape = Sizes::from_elem(Dim::ONE, dims.len());
+        shape[axis] = window.placements(size);
+        let start =
+            builder.iota(Shape::new(I64, &shape), axis) * window.stride - window.padding.low;
         count = count * ((start + window.size).min(size) - start.max(0));
     }
     count.convert(like.element())
@@ -50,25 +53,29 @@ fn coverage<'b>(like: Tensor<'b>, window: &[WindowAxis], dims: &[usize]) -> Tens
 
 /// Padding does not count.
 pub fn average<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
-    widely(x, |x| pool(x, Binary::Add, window) / coverage(x, window, &x.dims()))
+    widely(x, |x| pool(x, Binary::Add, window) / coverage(x, window, &x.sizes()))
 }
 
 /// The window that brings each of `size` elements the places of `window` that covered it, mirrored.
-fn transposed(window: WindowAxis, size: usize) -> WindowAxis {
+/// It slides over `count` places.
+pub fn transposed(window: WindowAxis, size: Dim, count: Dim) -> WindowAxis {
     let low = window.extent() - 1 - window.padding.low;
     let mut padding = Padding { low, high: Dim::ZERO, interior: window.stride - 1 };
-    padding.high = window.extent() + size - 1 - padding.padded_size(window.placements(size));
+    padding.high = size + window.extent() - 1 - padding.padded_size(count);
     WindowAxis { stride: 1, padding, ..window }
 }
 
 /// By the operand of [`average`], which has the shape `dims`.
 pub fn average_gradient<'b>(
-    dims: &[usize],
+    dims: &[Dim],
     gradient: Tensor<'b>,
     window: &[WindowAxis],
 ) -> Tensor<'b> {
-    let back: Vec<_> =
-        window.iter().zip(dims).map(|(&axis, &size)| transposed(axis, size)).collect();
+    let back: Vec<_> = window
+        .iter()
+        .zip(dims)
+        .map(|(&axis, &size)| transposed(axis, size, axis.placements(size)))
+        .collect();
     widely(gradient, |g| pool(g / coverage(g, window, dims), Binary::Add, &back))
 }
 
@@ -103,25 +110,25 @@ pub fn shared_maximum_gradient<'b>(
             spread = spread.map(|y| y.insert_axis(axis + 1));
             continue;
         }
-        let (count, dims) =
-            (maxima.dim(axis), [x.dim(axis), own.size.div_ceil(own.stride).number()]);
-        let [element, back] = [0, 1].map(|along| builder.iota(Type::new(I64, &dims), along));
+        let (count, dims) = (maxima.size(axis), [x.size(axis), own.size.div_ceil(own.stride)]);
+        let [element, back] = [0, 1].map(|along| builder.iota(Shape::new(I64, &dims), along));
         let padded = element + own.padding.low;
         let place = padded / own.stride - back;
         let is_inside = place.ge(0) & place.lt(count) & (padded - place * own.stride).lt(own.size);
-        covers =
-            covers & is_inside.reshape(&[&dims[..], &vec![1; 2 * (x.rank() - 1 - axis)]].concat());
+        covers = covers
+            & is_inside.reshape(&[&dims[..], &vec![Dim::ONE; 2 * (x.rank() - 1 - axis)]].concat());
         spread = spread.map(|y| take(y, axis, place));
     }
     let [maxima, gradient] = spread.map(widened);
     let new_axes: Axes = (0..x.rank()).map(|axis| 2 * axis + 1).collect();
-    let is_tied = (widened(x).unreduce(&maxima.dims(), &new_axes) - maxima).abs().lt(tolerance);
+    let is_tied = (widened(x).unreduce(&maxima.sizes(), &new_axes) - maxima).abs().lt(tolerance);
     (covers & is_tied).select(gradient, 0).sum(&new_axes).convert(x.element())
 }
 
 /// The maximum of each window, and its row-major position in `x`, as [`maximum_gradient`] finds it.
 pub fn maxima(x: Tensor, window: Vec<WindowAxis>) -> Result<[Tensor; 2]> {
-    let places = x.builder.iota(Type::new(index_type(x.len()), &[x.len()]), 0).reshape(&x.dims());
+    let places =
+        x.builder.iota(Shape::new(index_type(x.count()), &[x.count()]), 0).reshape(&x.sizes());
     let scalars = [x, places, x, places].map(|x| Type::scalar(x.element()));
     let body = Builder::function(&scalars, |_, x| {
         let stays = x[1].lt(x[3]).select(!x[0].lt(x[2]), x[2].lt(x[0]));
@@ -134,15 +141,15 @@ pub fn maxima(x: Tensor, window: Vec<WindowAxis>) -> Result<[Tensor; 2]> {
 
 /// For images with their features last, each window's elements as the features of one pixel.
 pub fn patches<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
-    let (last, mut dims) = (x.rank() - 1, placements(window, &x.dims()));
+    let (last, mut dims) = (x.rank() - 1, placements(window, &x.sizes()));
     let mut spread = x.pad(0, &window.iter().map(|axis| axis.padding).collect::<Vec<_>>());
     for axis in (1..last).rev() {
         let WindowAxis { size, stride, dilation, .. } = window[axis];
         let count = |along| {
-            x.builder.iota(Type::new(index_type(spread.len()), &[dims[axis], size.number()]), along)
+            x.builder.iota(Shape::new(index_type(spread.count()), &[dims[axis], size]), along)
         };
         spread = take(spread, axis, count(0) * stride + count(1) * dilation);
-        dims[last] = dims[last].saturating_mul(size.number());
+        dims[last] *= size;
     }
     let (places, offsets) = ((1..last).map(|i| 2 * i - 1), (1..last).map(|i| 2 * i));
     let order: Axes = [0].into_iter().chain(places).chain(offsets).chain([2 * last - 1]).collect();
@@ -152,7 +159,7 @@ pub fn patches<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
 /// By the images, which have the shape `dims`. The kernel's axes are in their usual order.
 pub fn input_gradient<'b>(
     mut op: Convolution,
-    dims: &[usize],
+    dims: &[Dim],
     kernel: Tensor<'b>,
     gradient: Tensor<'b>,
 ) -> Tensor<'b> {
@@ -161,16 +168,16 @@ pub fn input_gradient<'b>(
     }
     let (spatial, groups) = (op.window.len(), op.feature_groups);
     for (window, &axis) in op.window.iter_mut().zip(&op.input[1..]) {
-        *window = transposed(*window, dims[axis]);
+        *window = transposed(*window, dims[axis], window.placements(dims[axis]));
     }
     // Within each group, the input and output features change places.
-    let (sizes, axes) = (&kernel.dims()[..spatial], Axes::from_iter(0..spatial));
-    let (inputs, outputs) = (kernel.dim(spatial), kernel.dim(spatial + 1) / groups);
+    let (sizes, axes) = (&kernel.sizes()[..spatial], Axes::from_iter(0..spatial));
+    let (inputs, outputs) = (kernel.size(spatial), kernel.size(spatial + 1) / groups);
     let kernel = kernel
         .reverse(&axes)
-        .reshape(&[sizes, &[inputs, groups, outputs]].concat())
+        .reshape(&[sizes, &[inputs, groups.into(), outputs]].concat())
         .transpose(&[&axes[..], &[spatial + 2, spatial + 1, spatial]].concat())
-        .reshape(&[sizes, &[outputs, groups * inputs]].concat());
+        .reshape(&[sizes, &[outputs, inputs * groups]].concat());
     std::mem::swap(&mut op.input, &mut op.output);
     gradient.builder.add(op, &[gradient, kernel])
 }
@@ -180,7 +187,7 @@ pub fn input_gradient<'b>(
 pub fn kernel_gradient<'b>(
     op: Convolution,
     x: Tensor<'b>,
-    dims: &[usize],
+    dims: &[Dim],
     gradient: Tensor<'b>,
 ) -> Tensor<'b> {
     if gradient.is_empty() {

@@ -249,7 +249,12 @@ fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         options.flag_or("align_corners", false)?,
         options.flag_or("half_pixel_centers", false)?,
     )?;
-    let resize = Resize::new([x.dim(1), x.dim(2)], [size[0], size[1]], sampling)?;
+    let resize = Resize::new(
+        op.builder,
+        [x.size(1), x.size(2)],
+        [size[0].into(), size[1].into()],
+        sampling,
+    )?;
     Ok(resize.linear(x.convert(hlo::ElementType::F32)).convert(op.result_element()?))
 }
 

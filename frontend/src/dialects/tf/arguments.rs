@@ -1,9 +1,10 @@
 //! Attributes and constant operands as TensorFlow's ops spell them.
 
-use hlo::{Axes, Dims, ElementType, Error, Literal, Result, Tensor, require};
+use hlo::{Axes, Dim, Dims, ElementType, Error, Literal, Result, Sizes, Tensor, require};
 
 use crate::limits;
 use crate::lower::Source;
+use crate::math::sizes::at_most;
 use crate::source::{self, Attribute, Element, Type};
 
 /// Negative axes count from the end.
@@ -18,8 +19,17 @@ pub fn of_rank<'b>(x: Tensor<'b>, rank: usize, what: &str) -> Result<Tensor<'b>>
     Ok(x)
 }
 
-pub fn of_shape<'b>(x: Tensor<'b>, dims: &[usize], what: &str) -> Result<Tensor<'b>> {
-    require!(x.dims()[..] == *dims, "expected {what} to have the shape {dims:?}, found {}", x.ty());
+pub fn of_shape<'b>(
+    x: Tensor<'b>,
+    dims: &[impl Into<Dim> + Copy],
+    what: &str,
+) -> Result<Tensor<'b>> {
+    let dims = Dim::all(dims);
+    require!(
+        Dim::all_equal(&x.sizes(), &dims)?,
+        "expected {what} to have the shape {dims:?}, found {}",
+        x.ty()
+    );
     Ok(x)
 }
 
@@ -30,11 +40,14 @@ pub fn components<'b>(starts: Tensor<'b>, x: Tensor) -> Result<Vec<Tensor<'b>>> 
 }
 
 /// The shape of the parts of `x` that `labels` has one element for each of.
-pub fn row_dims(x: Tensor, labels: Tensor) -> Result<Dims> {
-    let (own, leading) = (x.fixed_ty(), labels.fixed_ty());
-    let wrong =
-        || Error::new(format!("expected the shape of {own} to start with that of {leading}"));
-    own.dims.strip_prefix(&leading.dims[..]).map(Dims::from).ok_or_else(wrong)
+pub fn row_dims(x: Tensor, labels: Tensor) -> Result<Sizes> {
+    let (own, leading) = (x.ty(), labels.ty());
+    let (first, rest) = own.dims.split_at(own.rank().min(leading.rank()));
+    require!(
+        Dim::all_equal(first, &leading.dims)?,
+        "expected the shape of {own} to start with that of {leading}"
+    );
+    Ok(rest.into())
 }
 
 /// The last axis, which a scalar lacks.
@@ -44,12 +57,12 @@ pub fn last_axis(x: Tensor) -> Result<usize> {
 }
 
 /// The shape that two shapes broadcast to.
-pub fn common_shape(a: &[usize], b: &[usize]) -> Result<Dims> {
+pub fn common_shape(a: &[Dim], b: &[Dim]) -> Result<Sizes> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut dims = Dims::from(long);
+    let mut dims = Sizes::from(long);
     for (common, &size) in dims.iter_mut().rev().zip(short.iter().rev()) {
         require!(
-            size == *common || size == 1 || *common == 1,
+            size == 1 || *common == 1 || size.equals(*common)?,
             "the shapes {a:?} and {b:?} do not broadcast"
         );
         if size != 1 {
@@ -123,6 +136,35 @@ impl<'b> Source<'b> {
         Ok(source::sizes(what, &[self.const_integer(x, what)?])?[0])
     }
 
+    /// As [`Self::const_size`], for one that may be open.
+    pub fn open_size(&self, x: Tensor, what: &str) -> Result<Dim> {
+        let size = self.open_integer(x, what)?;
+        self.check_signs(&[size], what).map(|()| size)
+    }
+
+    fn check_signs(&self, sizes: &[Dim], what: &str) -> Result<()> {
+        source::sizes(what, &Vec::from_iter(sizes.iter().map(|size| size.integer().unwrap_or(0))))?;
+        sizes.iter().try_for_each(|size| {
+            at_most(self.builder, 0, size, || format!("{what} has the negative size {size}"))
+        })
+    }
+
+    /// As [`Self::const_shape`], with sizes that may be open.
+    pub fn open_shape(&self, x: Tensor) -> Result<Sizes> {
+        let dims =
+            self.open_sizes(if x.rank() == 0 { x.insert_axis(0) } else { x }, "the shape")?;
+        limits::check_shape(&dims)?;
+        Ok(dims)
+    }
+
+    /// A part of a shape may be constant although others are open. This lets later passes see it.
+    pub fn folded(&self, x: Tensor<'b>) -> Tensor<'b> {
+        match self.scope.open_value(x) {
+            Some(known) => known.tensor(self.builder),
+            None => x,
+        }
+    }
+
     pub fn const_axis(&self, x: Tensor, rank: usize) -> Result<usize> {
         axis(self.const_integer(x, "the axis")?, rank)
     }
@@ -152,10 +194,10 @@ impl<'b> Source<'b> {
     }
 
     /// Amounts before and after each of `count` axes.
-    pub fn const_margins(&self, x: Tensor, what: &str, count: usize) -> Result<Vec<[usize; 2]>> {
-        let amounts =
-            source::sizes(what, &self.const_integers(of_shape(x, &[count, 2], what)?, what)?)?;
-        limits::check_shape(&[amounts.iter().copied().max().unwrap_or(0)])?;
+    pub fn const_margins(&self, x: Tensor, what: &str, count: usize) -> Result<Vec<[Dim; 2]>> {
+        let amounts = self.open_integers(of_shape(x, &[count, 2], what)?, what)?;
+        self.check_signs(&amounts, what)?;
+        amounts.iter().try_for_each(|&amount| limits::check_shape(&[amount]))?;
         Ok(amounts.as_chunks().0.to_vec())
     }
 

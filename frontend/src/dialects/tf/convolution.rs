@@ -2,11 +2,12 @@
 //! output features in that order, and fewer input features than the images mean groups.
 
 use hlo::ops::{Convolution, WindowAxis, pick};
-use hlo::{Dims, Result, Tensor, Type, require};
+use hlo::{Dim, Result, Shape, Sizes, Tensor, require};
 
 use super::arguments::{of_rank, of_shape};
 use super::{Lowering, one};
 use crate::lower::Source;
+use crate::math::sizes::at_most;
 use crate::math::{rearrange, window};
 
 pub const OPS: &[Lowering] = &[
@@ -14,17 +15,17 @@ pub const OPS: &[Lowering] = &[
     formula!("Conv2D", |op, [x, kernel]| forward(op, x, of_rank(kernel, 4, "the filter")?)?),
     formula!("Conv3D", |op, [x, kernel]| forward(op, x, of_rank(kernel, 5, "the filter")?)?),
     formula!("DepthwiseConv2dNative", |op, [x, kernel]| {
-        forward(op, x, kernel.reshape(&depthwise(&kernel.dims(), op, &x.dims())?))?
+        forward(op, x, kernel.reshape(&depthwise(&kernel.dims(), op, &x.sizes())?))?
     }),
     formula!("Conv2DBackpropInput", |op, [shape, kernel, g]| {
         by_input(op, &image_shape(op, shape, kernel, g)?, kernel, g)?
     }),
-    formula!("Conv3DBackpropInput", |op, [x, kernel, g]| by_input(op, &x.dims(), kernel, g)?),
+    formula!("Conv3DBackpropInput", |op, [x, kernel, g]| by_input(op, &x.sizes(), kernel, g)?),
     formula!("Conv3DBackpropInputV2", |op, [shape, kernel, g]| {
-        by_input(op, &op.const_shape(shape)?, kernel, g)?
+        by_input(op, &op.open_shape(shape)?, kernel, g)?
     }),
     formula!("DepthwiseConv2dNativeBackpropInput", |op, [shape, kernel, g]| {
-        let dims = op.const_shape(shape)?;
+        let dims = op.open_shape(shape)?;
         by_input(op, &dims, kernel.reshape(&depthwise(&kernel.dims(), op, &dims)?), g)?
     }),
     formula!("Conv2DBackpropFilter", |op, [x, shape, g]| by_kernel(
@@ -42,12 +43,12 @@ pub const OPS: &[Lowering] = &[
     )?),
     formula!("DepthwiseConv2dNativeBackpropFilter", |op, [x, shape, g]| {
         let dims = op.const_shape(shape)?;
-        by_kernel(op, x, &depthwise(&dims, op, &x.dims())?, g)?.reshape(&dims)
+        by_kernel(op, x, &depthwise(&dims, op, &x.sizes())?, g)?.reshape(&dims)
     }),
 ];
 
 /// Gives a window over all the axes of `dims` the padding that the op asks for.
-pub fn pad_window(op: &Source, window: &mut [WindowAxis], dims: &[usize]) -> Result<()> {
+pub fn pad_window(op: &Source, window: &mut [WindowAxis], dims: &[Dim]) -> Result<()> {
     let cases = [("VALID", Some(false)), ("SAME", Some(true)), ("EXPLICIT", None)];
     match op.choice("padding", &cases)? {
         Some(false) => {}
@@ -68,7 +69,7 @@ pub fn pad_window(op: &Source, window: &mut [WindowAxis], dims: &[usize]) -> Res
     Ok(())
 }
 
-fn convolution(op: &Source, x: &Type, kernel: &[usize]) -> Result<Convolution> {
+fn convolution(op: &Source, x: &Shape, kernel: &[usize]) -> Result<Convolution> {
     let rank = kernel.len();
     require!(x.rank() == rank, "expected images of the filter's rank {rank}, found {x}");
     let axes = op.image_axes(rank)?;
@@ -87,7 +88,7 @@ fn convolution(op: &Source, x: &Type, kernel: &[usize]) -> Result<Convolution> {
         [axes[0], axes[rank - 1]].iter().all(|&axis| window[axis] == WindowAxis::new(1, 1)),
         "expected no stride, dilation or padding along the batch and the features"
     );
-    let (features, depth) = (x.dims[axes[rank - 1]], kernel[rank - 2]);
+    let (features, depth) = (x.dims[axes[rank - 1]].needed()? as usize, kernel[rank - 2]);
     require!(
         depth > 0 && features > 0 && features.is_multiple_of(depth),
         "expected the {features} channels of the input to be a multiple of the filter's {depth}"
@@ -104,23 +105,25 @@ fn convolution(op: &Source, x: &Type, kernel: &[usize]) -> Result<Convolution> {
 }
 
 fn forward<'b>(op: &Source<'b>, x: Tensor<'b>, kernel: Tensor<'b>) -> Result<Tensor<'b>> {
-    op.add(convolution(op, &x.fixed_ty(), &kernel.dims())?, &[x, kernel])
+    op.add(convolution(op, &x.ty(), &kernel.dims())?, &[x, kernel])
 }
 
 fn with_batch_axes<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let ([x, kernel], count) = (op.operands()?, op.size_or("batch_dims", 1)?);
     require!(count < x.rank(), "{} does not have {count} batch axes", x.ty());
-    let dims = x.dims();
+    let dims = x.sizes();
     let (batch, image) = dims.split_at(count);
-    let y = forward(op, x.reshape(&[&[batch.iter().product()], image].concat()), kernel)?;
-    Ok(y.reshape(&[batch, &y.dims()[1..]].concat()))
+    let y = forward(op, x.reshape(&[&[batch.iter().product::<Dim>()], image].concat()), kernel)?;
+    Ok(y.reshape(&[batch, &y.sizes()[1..]].concat()))
 }
 
 /// The shape of a depthwise kernel as that of a grouped one.
-fn depthwise(kernel: &[usize], op: &Source, images: &[usize]) -> Result<[usize; 4]> {
+fn depthwise(kernel: &[usize], op: &Source, images: &[Dim]) -> Result<[usize; 4]> {
     let features = images.get(op.feature_axis(4)?);
     match *kernel {
-        [height, width, depth, copies] if features == Some(&depth) => {
+        [height, width, depth, copies]
+            if features.map_or(Ok(false), |size| size.equals(depth))? =>
+        {
             Ok([height, width, 1, depth * copies])
         }
         _ => Err(hlo::Error::new(format!(
@@ -130,30 +133,27 @@ fn depthwise(kernel: &[usize], op: &Source, images: &[usize]) -> Result<[usize; 
 }
 
 /// The shape may be a height and a width alone.
-fn image_shape(op: &Source, shape: Tensor, kernel: Tensor, g: Tensor) -> Result<Dims> {
-    let mut dims = op.const_shape(shape)?;
+fn image_shape(op: &Source, shape: Tensor, kernel: Tensor, g: Tensor) -> Result<Sizes> {
+    let mut dims = op.open_shape(shape)?;
     if dims.len() == 2 {
-        dims.insert(0, g.dim(0));
-        dims.insert(op.feature_axis(4)?, kernel.dim(2));
+        dims.insert(0, g.size(0));
+        dims.insert(op.feature_axis(4)?, kernel.size(2));
     }
     Ok(dims)
 }
 
 /// The convolution whose result `g` is the gradient of.
-fn differentiated(op: &Source, x: &[usize], kernel: &[usize], g: Tensor) -> Result<Convolution> {
-    let [x, kernel] = [x, kernel].map(|dims| g.fixed_ty().with_dims(dims));
-    let convolution = convolution(op, &x, &kernel.dims)?;
-    of_shape(
-        g,
-        &hlo::ops::Infer::infer(&convolution, &[&x.into(), &kernel.into()])?[0].needed()?.dims,
-        "the gradient",
-    )?;
+fn differentiated(op: &Source, x: &[Dim], kernel: &[usize], g: Tensor) -> Result<Convolution> {
+    let x = g.ty().with_dims(x);
+    let convolution = convolution(op, &x, kernel)?;
+    let inferred = hlo::ops::Infer::infer(&convolution, &[&x, &x.with_dims(kernel)])?;
+    of_shape(g, &inferred[0].dims, "the gradient")?;
     Ok(convolution)
 }
 
 fn by_input<'b>(
     op: &Source<'b>,
-    x: &[usize],
+    x: &[Dim],
     kernel: Tensor<'b>,
     g: Tensor<'b>,
 ) -> Result<Tensor<'b>> {
@@ -166,5 +166,14 @@ fn by_kernel<'b>(
     kernel: &[usize],
     g: Tensor<'b>,
 ) -> Result<Tensor<'b>> {
-    Ok(window::kernel_gradient(differentiated(op, &x.dims(), kernel, g)?, x, kernel, g))
+    let forward = differentiated(op, &x.sizes(), kernel, g)?;
+    // The gradient becomes a window, whose reach is only linear in a positive size.
+    for size in forward.output[1..kernel.len() - 1]
+        .iter()
+        .map(|&axis| g.size(axis))
+        .filter(|size| size.is_open())
+    {
+        at_most(op.builder, 1, size, || format!("the gradient {} has no pixels", g.ty()))?;
+    }
+    Ok(window::kernel_gradient(forward, x, &Dim::all(kernel), g))
 }

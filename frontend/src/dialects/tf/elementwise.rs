@@ -1,12 +1,12 @@
 //! Ops that work element by element. Operands broadcast as in NumPy.
 
 use hlo::ElementType::Bool;
-use hlo::{Error, Result, Tensor};
+use hlo::{Dim, Error, Result, Tensor};
 
 use super::arguments::{common_shape, of_shape};
 use super::state::objects;
 use super::{Lowering, one};
-use crate::lower::Source;
+use crate::lower::{ShapeValue, Source};
 use crate::math::special::{self, conjugate};
 use crate::math::{activation, arithmetic, bits, incomplete, inverse};
 
@@ -67,7 +67,7 @@ pub const UNARY: &[Lowering] = &[
 macro_rules! binary {
     ($name:literal, |$x:ident, $y:ident| $body:expr) => {
         formula!($name, |$x, $y| {
-            common_shape(&$x.dims(), &$y.dims())?;
+            common_shape(&$x.sizes(), &$y.sizes())?;
             $body
         })
     };
@@ -83,8 +83,8 @@ pub const BINARY: &[Lowering] = &[
     binary!("Complex", |x, y| x.complex(y)),
     one("Div", |op| divide(op, |x, y| x / y)),
     binary!("DivNoNan", |x, y| y.eq(0).select(0, x / y)),
-    one("FloorDiv", |op| divide(op, arithmetic::floor_divide)),
-    one("FloorMod", |op| divide(op, arithmetic::floor_remainder)),
+    one("FloorDiv", |op| floored(op, arithmetic::floor_divide, |x, y| x / y)),
+    one("FloorMod", |op| floored(op, arithmetic::floor_remainder, |x, y| x % y)),
     binary!("Greater", |x, y| x.gt(y)),
     binary!("GreaterEqual", |x, y| x.ge(y)),
     binary!("Igamma", |a, x| incomplete::gamma(a, x)?.lower),
@@ -169,16 +169,43 @@ fn divide<'b>(
     formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
 ) -> Result<Tensor<'b>> {
     let [x, y] = op.operands()?;
-    if !common_shape(&x.dims(), &y.dims())?.contains(&0) && y.element().is_integer() {
-        op.check_divisor(y);
+    let count = common_shape(&x.sizes(), &y.sizes())?.iter().product();
+    if y.element().is_integer() {
+        op.check_unless_empty(count, y.ne(0), "division by zero", &[]);
     }
     Ok(formula(x, y))
 }
 
+/// Shape arithmetic gives its result as sizes, also by a divisor that only the check keeps from 0.
+fn floored<'b>(
+    op: &Source<'b>,
+    formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
+    on_sizes: fn(Dim, Dim) -> Dim,
+) -> Result<Tensor<'b>> {
+    let result = divide(op, formula)?;
+    if !op.scope.is_open_arithmetic(result) || !result.element().is_signed() {
+        return Ok(result);
+    }
+    let least = i64::from(!op.frame.raises(op.op));
+    match op.operands()?.map(|x| op.builder.evaluate_sizes(x.broadcast_to(&result.sizes()))) {
+        [Some(x), Some(y)] if y.iter().all(|&y| y != 0 && y.is_at_least(least)) => {
+            let sizes = Vec::from_iter(x.into_iter().zip(y).map(|(x, y)| on_sizes(x, y)));
+            Ok(ShapeValue { ty: result.ty(), sizes }.tensor(op.builder))
+        }
+        _ => Ok(result),
+    }
+}
+
 fn power<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, y] = op.operands()?;
-    if !common_shape(&x.dims(), &y.dims())?.contains(&0) && y.element().is_integer() {
-        op.check(y.ge(0), "an integer cannot be raised to the negative power {}", &[y]);
+    let count = common_shape(&x.sizes(), &y.sizes())?.iter().product();
+    if y.element().is_integer() {
+        op.check_unless_empty(
+            count,
+            y.ge(0),
+            "an integer cannot be raised to the negative power {}",
+            &[y],
+        );
     }
     Ok(x.pow(y))
 }
@@ -187,11 +214,11 @@ fn power<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn select<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [which, x, y] = op.operands()?;
     if !op.is_tflite() {
-        of_shape(y, &x.dims(), "the second choice")?;
+        of_shape(y, &x.sizes(), "the second choice")?;
         let rank = if which.rank() > 1 { x.rank() } else { which.rank().min(x.rank()) };
-        of_shape(which, &x.dims()[..rank], "the condition")?;
+        of_shape(which, &x.sizes()[..rank], "the condition")?;
     }
-    Ok(if which.rank() == 1 { which.broadcast(&x.dims(), &[0]) } else { which }.select(x, y))
+    Ok(if which.rank() == 1 { which.broadcast(&x.sizes(), &[0]) } else { which }.select(x, y))
 }
 
 fn cast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -211,9 +238,11 @@ fn shift(amount: Tensor) -> Tensor {
 
 fn equal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, y] = op.operands()?;
-    match common_shape(&x.dims(), &y.dims()) {
+    match common_shape(&x.sizes(), &y.sizes()) {
         Ok(_) => Ok(x.eq(y)),
-        Err(error) if op.flag_or("incompatible_shape_error", true)? => Err(error),
+        Err(error) if error.doubt.is_some() || op.flag_or("incompatible_shape_error", true)? => {
+            Err(error)
+        }
         Err(_) => Ok(op.builder.integer(Bool, 0)),
     }
 }
@@ -221,5 +250,5 @@ fn equal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn sum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let (&first, rest) =
         op.operands.split_first().ok_or_else(|| Error::new("expected at least one operand"))?;
-    rest.iter().try_fold(first, |sum, &x| Ok(sum + of_shape(x, &first.dims(), "each operand")?))
+    rest.iter().try_fold(first, |sum, &x| Ok(sum + of_shape(x, &first.sizes(), "each operand")?))
 }

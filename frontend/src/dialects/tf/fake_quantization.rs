@@ -51,8 +51,8 @@ pub fn per_channel<'b>(
 ) -> Result<[Tensor<'b>; 2]> {
     let spread = |values: Tensor<'b>| match axis {
         Some(axis) if values.rank() > 0 => {
-            Ok(of_shape(values, &[x.dim(axis)], "the parameters of the channels")?
-                .broadcast(&x.dims(), &[axis]))
+            Ok(of_shape(values, &[x.size(axis)], "the parameters of the channels")?
+                .broadcast(&x.sizes(), &[axis]))
         }
         _ => Ok::<_, hlo::Error>(values.to_scalar()),
     };

@@ -52,7 +52,7 @@ fn difference<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 
 fn partition<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let ([x, numbers], count) = (op.operands()?, op.result_count("num_partitions")?);
-    let rows = x.reshape(&[&[numbers.len()], &row_dims(x, numbers)?[..]].concat());
+    let rows = x.reshape(&[&[numbers.count()], &row_dims(x, numbers)?[..]].concat());
     let mut parts = vec![Vec::new(); count];
     for (row, number) in op.constant(numbers.convert(I64), "the partitions")?.i128s().enumerate() {
         require!(

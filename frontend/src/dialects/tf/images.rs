@@ -1,7 +1,7 @@
 //! Resizing, colours and boxes. Images have their channels last.
 
 use hlo::ElementType::F32;
-use hlo::{Dims, Error, Result, Tensor, require};
+use hlo::{Dim, Error, Result, Tensor, require};
 
 use super::arguments::{last_axis, of_rank, of_shape};
 use super::{Lowering, many};
@@ -33,27 +33,27 @@ pub const OPS: &[Lowering] = &[
         require!(x.rank() >= 3, "expected images of rank 3 or more, found {}", x.ty());
         let axes = [x.rank() - 3, x.rank() - 2];
         widely(x, |x| {
-            let mean = statistics::mean(x, &axes).unreduce(&x.dims(), &axes);
+            let mean = statistics::mean(x, &axes).unreduce(&x.sizes(), &axes);
             (x - mean) * factor.convert(x.element()) + mean
         })
     }),
     many("NonMaxSuppressionV4", suppress),
 ];
 
-fn spatial(x: Tensor) -> Result<[usize; 2]> {
-    of_rank(x, 4, "the images").map(|x| [x.dim(1), x.dim(2)])
+fn spatial(x: Tensor) -> Result<[Dim; 2]> {
+    of_rank(x, 4, "the images").map(|x| [x.size(1), x.size(2)])
 }
 
-fn between(op: &Source, x: Tensor, to: [usize; 2]) -> Result<Resize> {
+fn between(op: &Source, x: Tensor, to: [Dim; 2]) -> Result<Resize> {
     let sampling = Sampling::new(
         op.flag_or("align_corners", false)?,
         op.flag_or("half_pixel_centers", false)?,
     )?;
-    Resize::new(spatial(x)?, to, sampling)
+    Resize::new(op.builder, spatial(x)?, to, sampling)
 }
 
 fn resize(op: &Source, x: Tensor, size: Tensor) -> Result<Resize> {
-    let size: Dims = op.const_shape(of_shape(size, &[2], "the size")?)?;
+    let size = op.open_shape(of_shape(size, &[2], "the size")?)?;
     between(op, x, [size[0], size[1]])
 }
 
@@ -62,7 +62,7 @@ fn recolour<'b>(
     formula: impl Fn([Tensor<'b>; 3]) -> [Tensor<'b>; 3],
 ) -> Result<Tensor<'b>> {
     let last = last_axis(x)?;
-    require!(x.dim(last) == 3, "expected 3 channels, found {}", x.ty());
+    require!(x.size(last).equals(3)?, "expected 3 channels, found {}", x.ty());
     Ok(widely(x, |x| x.builder.stack(&formula([0, 1, 2].map(|i| x.index_axis(last, i))), last)))
 }
 

@@ -3,7 +3,7 @@
 
 use hlo::ElementType::{I32, I64};
 use hlo::ops::Binary::{self, Add, Maximum, Minimum, Subtract};
-use hlo::{Result, Tensor, Type, require};
+use hlo::{Dim, Result, Shape, Tensor, require};
 
 use super::arguments::{axis, of_rank, of_shape, row_dims};
 use super::{Lowering, one};
@@ -20,7 +20,7 @@ pub const OPS: &[Lowering] = &[
     }),
     one("GatherNd", gather_places),
     formula!("ScatterNd", |op, [indices, updates, shape]| {
-        let zeros = op.builder.zeros(&updates.ty().with_dims(&op.const_shape(shape)?));
+        let zeros = op.builder.zeros(&updates.ty().with_dims(&op.open_shape(shape)?));
         scatter(op, [zeros, indices, updates], Some(Add))?
     }),
     one("ScatterNdNonAliasingAdd", |op| scatter(op, op.operands()?, Some(Add))),
@@ -34,14 +34,14 @@ pub const OPS: &[Lowering] = &[
     one("InplaceUpdate", |op| wrapping(op, None)),
     one("SparseToDense", densify),
     formula!("Bincount", |op, [bins, size, weights]| {
-        count_bins(op, [bins.reshape(&[bins.len()]), size, weights.reshape(&[weights.len()])])?
+        count_bins(op, [bins.reshape(&[bins.count()]), size, weights.reshape(&[weights.count()])])?
     }),
     one("DenseBincount", |op| count_bins(op, op.operands()?)),
     one("DynamicStitch", stitch),
     one("ParallelDynamicStitch", stitch),
     formula!("OneHot", |op, [indices, depth, on, off]| {
         let along = axis(op.integer_or("axis", -1)?, indices.rank() + 1)?;
-        indexing::one_hot(indices, along, op.const_size(depth, "the depth")?).select(on, off)
+        indexing::one_hot(indices, along, op.open_size(depth, "the depth")?).select(on, off)
     }),
     one("UnravelIndex", unravel),
 ];
@@ -55,9 +55,10 @@ pub fn checked_gather<'b>(
 ) -> Result<Tensor<'b>> {
     let picked = gather(x, indices, axis, batch)?;
     if !picked.is_empty() {
-        op.check_range("index", indices, x.dim(axis));
+        let others = (batch..x.rank()).filter(|&other| other != axis).map(|other| x.size(other));
+        op.check_range_unless_empty(others.product(), "index", indices, x.size(axis));
     }
-    Ok(picked)
+    Ok(op.folded(picked))
 }
 
 fn ignores_bad_indices(op: &Source) -> Result<bool> {
@@ -75,7 +76,7 @@ fn gather_places<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     };
     let (indices, last) = (indices.convert(I64), indices.rank() - 1);
     let is_inside = (indices.ge(0) & indices.lt(sizes)).all(&[last]);
-    Ok(is_inside.broadcast(&picked.dims(), &Vec::from_iter(0..last)).select(picked, 0))
+    Ok(is_inside.broadcast(&picked.sizes(), &Vec::from_iter(0..last)).select(picked, 0))
 }
 
 fn scatter<'b>(
@@ -92,18 +93,20 @@ fn scatter<'b>(
 /// These ops take their rows modulo the number that there are.
 fn wrapping<'b>(op: &Source<'b>, combine: Option<Binary>) -> Result<Tensor<'b>> {
     let [x, rows, updates] = op.operands()?;
-    scatter_rows(x, floor_remainder(rows, rows.full_like(x.dim(0).max(1))), updates, combine)
+    scatter_rows(x, floor_remainder(rows, rows.full_like(x.size(0).max(1))), updates, combine)
 }
 
 fn densify<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [indices, shape, values, default] = op.operands()?;
-    let indices = if indices.rank() < 2 { indices.reshape(&[indices.len(), 1]) } else { indices };
-    let dims = op.const_shape(shape)?;
-    let indices = of_shape(indices, &[indices.dim(0), dims.len()], "the indices")?;
+    let indices =
+        if indices.rank() < 2 { indices.reshape(&[indices.count(), Dim::ONE]) } else { indices };
+    let dims = op.open_shape(shape)?;
+    let indices = of_shape(indices, &[indices.size(0), dims.len().into()], "the indices")?;
     let dense = scatter(op, [default.broadcast_to(&dims), indices, values], None)?;
     if op.flag_or("validate_indices", true)? && !op.is_tflite() {
         let strides = (1..=dims.len()).map(|after| dims[after..].iter().product());
-        let places = (indices.convert(I64) * op.vector(I64, &Vec::from_iter(strides))).sum(&[1]);
+        let places =
+            (indices.convert(I64) * op.builder.sizes(I64, &Vec::from_iter(strides))).sum(&[1]);
         op.check_ascending(places, Tensor::lt, "an index is repeated or out of order");
     }
     Ok(dense)
@@ -111,19 +114,19 @@ fn densify<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 /// Each row of a matrix is counted apart.
 fn count_bins<'b>(op: &Source<'b>, [bins, size, weights]: [Tensor<'b>; 3]) -> Result<Tensor<'b>> {
-    let (size, is_binary) = (op.const_size(size, "the size")?, op.flag_or("binary_output", false)?);
+    let (size, is_binary) = (op.open_size(size, "the size")?, op.flag_or("binary_output", false)?);
     let weights = match is_binary || weights.is_empty() {
         true => op.builder.integer(weights.element(), 1),
-        false => of_shape(weights, &bins.dims(), "the weights")?,
+        false => of_shape(weights, &bins.sizes(), "the weights")?,
     };
     op.check(bins.ge(0), "the index {} is negative", &[bins]);
     let combine = if is_binary { None } else { Some(Add) };
-    let zeros = |dims: &[usize]| op.builder.zeros(&weights.ty().with_dims(dims));
+    let zeros = |dims: &[Dim]| op.builder.zeros(&weights.ty().with_dims(dims));
     if bins.rank() < 2 {
         return scatter_rows(zeros(&[size]), bins, weights, combine);
     }
     let places = op.builder.stack(&[positions(of_rank(bins, 2, "the bins")?, 0), bins], 2);
-    scatter_nd(zeros(&[bins.dim(0), size]), places, weights, combine)
+    scatter_nd(zeros(&[bins.size(0), size]), places, weights, combine)
 }
 
 /// The indices decide the size of the result, so they are constant, and the op is a gather.
@@ -135,8 +138,8 @@ fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     );
     let (mut rows, mut places) = (Vec::new(), Vec::new());
     for (&at, part) in indices.iter().zip(parts) {
-        rows.push(part.reshape(&[&[at.len()], &row_dims(*part, at)?[..]].concat()));
-        places.push(at.reshape(&[at.len()]));
+        rows.push(part.reshape(&[&[at.count()], &row_dims(*part, at)?[..]].concat()));
+        places.push(at.reshape(&[at.count()]));
     }
     let (rows, places) =
         (op.builder.concatenate(&rows, 0), op.builder.concatenate(&places, 0).convert(I32));
@@ -144,10 +147,10 @@ fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     require!(known.i128s().all(|place| place >= 0), "expected indices that are not negative");
     let count = known.i128s().max().map_or(0, |last| last as usize + 1);
     // The last row that names a place wins it, and a place that none names is zero.
-    let none = op.builder.full(&Type::new(I32, &[count]), -1.0);
+    let none = op.builder.full(&Shape::new(I32, &[count]), -1.0);
     let sources = scatter_rows(none, places, positions(places, 0), Some(Maximum))?;
     let stitched = gather(rows, sources, 0, 0)?;
-    Ok(sources.ge(0).broadcast(&stitched.dims(), &[0]).select(stitched, 0))
+    Ok(sources.ge(0).broadcast(&stitched.sizes(), &[0]).select(stitched, 0))
 }
 
 fn unravel<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

@@ -1,7 +1,7 @@
 //! Biases, normalization, softmax and losses.
 
 use hlo::ops::other_axes;
-use hlo::{Axes, Result, Tensor, Type};
+use hlo::{Axes, Result, Shape, Tensor};
 
 use super::arguments::{common_shape, last_axis, of_rank, of_shape};
 use super::{Lowering, many};
@@ -21,7 +21,7 @@ pub const OPS: &[Lowering] = &[
     many("FusedBatchNormV3", |op| {
         // The last result is scratch space for other devices.
         let mut results = batch_norm(op)?;
-        results.push(scratch(op, 5, Type::scalar(results[1].element())));
+        results.push(scratch(op, 5, Shape::scalar(results[1].element())));
         Ok(results)
     }),
     many("FusedBatchNormGrad", |op| batch_norm_gradients(op, op.operands()?)),
@@ -40,7 +40,7 @@ pub const OPS: &[Lowering] = &[
     formula!("Softmax", |x| activation::softmax(x, last_axis(x)?)),
     formula!("LogSoftmax", |x| activation::log_softmax(x, last_axis(x)?)),
     formulas!("SoftmaxCrossEntropyWithLogits", |op, [logits, labels]| {
-        let dims = common_shape(&logits.dims(), &labels.dims())?;
+        let dims = common_shape(&logits.sizes(), &labels.sizes())?;
         let logits = of_rank(logits.broadcast_to(&dims), 2, "the logits")?;
         let (wide, labels) = (widened(logits), widened(labels));
         let loss = (labels * -activation::log_softmax(wide, 1)).sum(&[1]);
@@ -52,12 +52,13 @@ pub const OPS: &[Lowering] = &[
 
 fn add_bias<'b>(op: &Source<'b>, x: Tensor<'b>, bias: Tensor<'b>) -> Result<Tensor<'b>> {
     let feature = if x.rank() == 1 { 0 } else { op.feature_axis(x.rank())? };
-    Ok(x + of_shape(bias, &[x.dim(feature)], "the bias")?.broadcast(&x.dims(), &[feature]))
+    Ok(x + of_shape(bias, &[x.size(feature)], "the bias")?.broadcast(&x.sizes(), &[feature]))
 }
 
 /// A result that holds nothing. Versions of TensorFlow declare different shapes for it.
-fn scratch<'b>(op: &Source<'b>, result: usize, usual: Type) -> Tensor<'b> {
-    op.builder.zeros(&op.result_type(result).and_then(|ty| ty.to_static()).unwrap_or(usual))
+fn scratch<'b>(op: &Source<'b>, result: usize, usual: Shape) -> Tensor<'b> {
+    op.builder
+        .zeros(&op.result_type(result).and_then(|ty| ty.to_static()).map_or(usual, Shape::from))
 }
 
 fn normalization(op: &Source, x: Tensor) -> Result<(BatchNorm, bool)> {
@@ -75,8 +76,14 @@ fn batch_norm<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     }
     let [y, mean, variance] = norm.train(widened(x), scale, offset);
     let [mean, variance] = [mean, variance].map(|x| x.convert(scale.element()));
-    let count = (x.len() / x.dim(norm.feature).max(1)) as f64;
-    let unbiased = variance * (count / (count - 1.0).max(1.0));
+    let count = norm.count(x);
+    let unbiased = match count.fixed().map(|count| count as f64) {
+        Some(count) => variance * (count / (count - 1.0).max(1.0)),
+        None => {
+            let ratio = op.builder.size(hlo::ElementType::F64, count) / (count - 1).max(1);
+            variance * ratio.convert(variance.element())
+        }
+    };
     let rate = op.float_or("exponential_avg_factor", 1.0)?;
     // At a rate of 1 the old values may be empty.
     let moved = |old: Tensor<'b>, new: Tensor<'b>| {
@@ -90,11 +97,11 @@ fn batch_norm_gradients<'b>(op: &Source<'b>, operands: [Tensor<'b>; 5]) -> Resul
     let [g, x, scale, mean, variance] = operands;
     let (norm, is_training) = normalization(op, x)?;
     let gradients = if is_training { BatchNorm::gradients } else { BatchNorm::frozen_gradients };
-    let g = of_shape(g, &x.dims(), "the gradient")?;
+    let g = of_shape(g, &x.sizes(), "the gradient")?;
     let [by_x, by_scale, by_offset] =
         gradients(&norm, widened(x), [scale, mean, variance], widened(g));
     let [by_scale, by_offset] = [by_scale, by_offset].map(|x| x.convert(scale.element()));
-    let unused = |result| scratch(op, result, scale.fixed_ty().with_dims(&[0]));
+    let unused = |result| scratch(op, result, scale.ty().with_dims(&[0]));
     Ok([by_x.convert(x.element()), by_scale, by_offset, unused(3), unused(4)][..].into())
 }
 
@@ -111,10 +118,10 @@ fn local_response(op: &Source, x: Tensor) -> Result<LocalResponse> {
 fn sparse_cross_entropy<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [logits, labels] = op.operands()?;
     let wide = widened(of_rank(logits, 2, "the logits")?);
-    let labels = of_shape(labels, &[logits.dim(0)], "the labels")?;
-    op.check_range("label", labels, logits.dim(1));
-    let is_valid = labels.ge(0) & labels.lt(logits.dim(1));
-    let is_label = indexing::one_hot(labels, 1, logits.dim(1));
+    let labels = of_shape(labels, &[logits.size(0)], "the labels")?;
+    op.check_range("label", labels, logits.size(1));
+    let is_valid = labels.ge(0) & labels.lt(logits.size(1));
+    let is_label = indexing::one_hot(labels, 1, logits.size(1));
     let loss = is_label.select(-activation::log_softmax(wide, 1), 0).sum(&[1]);
     let gradient = activation::softmax(wide, 1) - is_label.convert(wide.element());
     let results =

@@ -16,7 +16,7 @@ use crate::math::linalg::{self, Lu, Vectors, adjoint};
 
 pub const DIAGONALS: &[Lowering] = &[
     formula!("Diag", |x| {
-        let matrix = Band::MAIN.build(x.reshape(&[x.len()]), [None; 2], zero(x))?;
+        let matrix = Band::MAIN.build(x.reshape(&[x.count()]), [None; 2], zero(x))?;
         matrix.reshape(&x.dims().repeat(2))
     }),
     formula!("DiagPart", |x| {
@@ -39,8 +39,9 @@ pub const DIAGONALS: &[Lowering] = &[
     formula!("MatrixSetDiagV3", |op, [x, new, k]| band(op, k, "RIGHT_LEFT")?
         .write(matrices(x)?, new)?),
     formula!("MatrixBandPart", |op, [x, below, above]| {
-        for (count, size) in [below, above].into_iter().zip(&matrices(x)?.dims()[x.rank() - 2..]) {
-            let message = format!("{{}} diagonals on one side are out of range for {}", x.ty());
+        for (count, &size) in [below, above].into_iter().zip(&matrices(x)?.sizes()[x.rank() - 2..])
+        {
+            let message = format!("{{}} diagonals on one side are out of range for {:#}", x.ty());
             op.check(is_below(count, size + 1), message, &[count]);
         }
         let offset = diagonals::offsets(matrices(x)?).convert(below.element());
@@ -161,20 +162,22 @@ fn band(op: &Source, k: Tensor, alignment: &str) -> Result<Band> {
 fn build<'b>(op: &Source<'b>, alignment: &str) -> Result<Tensor<'b>> {
     let [x, k, rows, columns, fill] = op.operands()?;
     // -1 leaves a size open.
-    let size = |size, what| op.const_integer(size, what).map(|size| usize::try_from(size).ok());
+    let size = |size, what| {
+        op.open_integer(size, what).map(|size| Some(size).filter(|size| !size.is_below(0)))
+    };
     band(op, k, alignment)?.build(x, [size(rows, "num_rows")?, size(columns, "num_cols")?], fill)
 }
 
 fn with_common_batch<'b>(a: Tensor<'b>, b: Tensor<'b>) -> Result<[Tensor<'b>; 2]> {
     let (a, b) = (squares(a)?, matrices(b)?);
-    let batch = common_shape(&a.dims()[..a.rank() - 2], &b.dims()[..b.rank() - 2])?;
+    let batch = common_shape(&a.sizes()[..a.rank() - 2], &b.sizes()[..b.rank() - 2])?;
     require!(
         a.dim(a.rank() - 2) == b.dim(b.rank() - 2),
         "expected {} and {} to have as many rows",
         a.ty(),
         b.ty()
     );
-    let both = [a, b].map(|x| x.broadcast_to(&[&batch[..], &x.dims()[x.rank() - 2..]].concat()));
+    let both = [a, b].map(|x| x.broadcast_to(&[&batch[..], &x.sizes()[x.rank() - 2..]].concat()));
     a.builder.status().map(|()| both)
 }
 

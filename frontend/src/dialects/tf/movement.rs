@@ -1,7 +1,7 @@
 //! Ops that reshape, join, repeat, pad and reorder tensors.
 
 use hlo::ops::{inverse_permutation, other_axes, pick};
-use hlo::{Axes, Error, Result, Tensor, require};
+use hlo::{Axes, Dim, Error, Result, Tensor, require};
 
 use super::arguments::{axis, of_rank, of_shape};
 use super::slicing::component;
@@ -10,19 +10,20 @@ use crate::lower::{Source, Tensors};
 use crate::math::affine;
 use crate::math::indexing::{self, positions};
 use crate::math::rearrange::{self, Mirror};
+use crate::math::sizes::divides;
 use crate::math::special::conjugate;
 
 pub const OPS: &[Lowering] = &[
     formula!("Reshape", |op, [x, shape]| {
-        rearrange::reshape(x, &op.const_integers(shape, "the shape")?)?
+        rearrange::reshape(x, &op.open_integers(shape, "the shape")?)?
     }),
     formula!("ExpandDims", |op, [x, axis]| x.insert_axis(op.const_axis(axis, x.rank() + 1)?)),
     one("Squeeze", squeeze),
-    formula!("BroadcastTo", |op, [x, shape]| x.broadcast_to(&op.const_shape(shape)?)),
+    formula!("BroadcastTo", |op, [x, shape]| x.broadcast_to(&op.open_shape(shape)?)),
     formula!("Tile", |op, [x, counts]| {
         rearrange::tile(
             x,
-            &op.const_sizes(of_shape(counts, &[x.rank()], "multiples")?, "multiples")?,
+            &op.open_sizes(of_shape(counts, &[x.rank()], "multiples")?, "multiples")?,
         )
     }),
     one("Transpose", transpose),
@@ -49,9 +50,9 @@ pub const OPS: &[Lowering] = &[
     formula!("ReverseV2", |op, [x, axes]| x.reverse(&op.const_axes(axes, x.rank())?)),
     formula!("ReverseSequence", |op, [x, lengths]| {
         let batch = axis(op.integer_or("batch_dim", 0)?, x.rank())?;
-        let lengths = of_shape(lengths, &[x.dim(batch)], "the lengths")?;
+        let lengths = of_shape(lengths, &[x.size(batch)], "the lengths")?;
         let along = axis(op.integer("seq_dim")?, x.rank())?;
-        op.check_range("length", lengths, x.dim(along) + 1);
+        op.check_range("length", lengths, x.size(along) + 1);
         indexing::reverse_sequences(x, lengths, batch, along)
     }),
     one("Roll", roll),
@@ -81,13 +82,13 @@ fn squeeze<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         Default::default()
     };
     let mut axes = listed.iter().map(|&value| axis(value, x.rank())).collect::<Result<Axes>>()?;
-    if let Some(axis) = axes.iter().find(|&&axis| x.dim(axis) != 1) {
-        return Err(Error::new(format!("expected axis {axis} of {} to have size 1", x.ty())));
+    for &axis in &axes {
+        require!(x.size(axis).equals(1)?, "expected axis {axis} of {} to have size 1", x.ty());
     }
     if axes.is_empty() {
-        axes.extend((0..x.rank()).filter(|&axis| x.dim(axis) == 1));
+        axes.extend((0..x.rank()).filter(|&axis| !x.size(axis).is_above(1) && x.dim(axis) == 1));
     }
-    Ok(x.reshape(&pick(&x.dims(), &other_axes(x.rank(), &axes))))
+    Ok(x.reshape(&pick(&x.sizes(), &other_axes(x.rank(), &axes))))
 }
 
 fn transpose<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -99,7 +100,7 @@ fn transpose<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn invert<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x] = op.operands()?;
     let places = positions(of_rank(x, 1, "the permutation")?, 0);
-    op.check_range("index", x, x.len());
+    op.check_range("index", x, x.count());
     let inverse = indexing::scatter_rows(x, x, places, None)?;
     let is_found = indexing::take(x, 0, inverse).eq(places);
     op.check(is_found, "the permutation repeats an index, and lacks {}", &[places]);
@@ -119,26 +120,35 @@ fn concatenate<'b>(
 fn unpack<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let ([x], count) = (op.operands()?, op.result_count("num")?);
     let axis = axis(op.integer_or("axis", 0)?, x.rank())?;
-    require!(x.dim(axis) == count, "expected {count} slices along axis {axis} of {}", x.ty());
-    Ok((0..count).map(|position| x.index_axis(axis, position)).collect())
+    require!(
+        x.size(axis).equals(count)?,
+        "expected {count} slices along axis {axis} of {}",
+        x.ty()
+    );
+    Ok((0..count).map(|position| op.folded(x.index_axis(axis, position))).collect())
 }
 
 fn split<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let ([axis, x], count) = (op.operands()?, op.result_count("num_split")?);
     let axis = op.const_axis(axis, x.rank())?;
     require!(
-        count > 0 && x.dim(axis).is_multiple_of(count),
+        divides(count, x.size(axis))?,
         "axis {axis} of {} does not divide into {count} parts",
         x.ty()
     );
-    Ok(rearrange::split(x, axis, &vec![(x.dim(axis) / count) as i64; count])?.into())
+    Ok(rearrange::split(x, axis, &vec![x.size(axis) / count; count])?.into())
 }
 
 fn split_unevenly<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [x, sizes, axis] = op.operands()?;
     let sizes = of_shape(sizes, &[op.result_count("num_split")?], "the sizes")?;
-    let sizes = op.constant(sizes.convert(hlo::ElementType::I64), "the sizes")?;
-    let sizes: Vec<_> = sizes.i128s().map(|size| size as i64).collect();
+    let sizes: Vec<_> = match op.scope.open_value(sizes) {
+        Some(known) => known.sizes,
+        None => {
+            let sizes = op.constant(sizes.convert(hlo::ElementType::I64), "the sizes")?;
+            sizes.i128s().map(|size| Dim::from(size as i64)).collect()
+        }
+    };
     Ok(rearrange::split(x, op.const_axis(axis, x.rank())?, &sizes)?.into())
 }
 
@@ -162,10 +172,10 @@ fn pad_at_run_time<'b>(
     value: Tensor<'b>,
 ) -> Option<Tensor<'b>> {
     let amounts = of_shape(amounts, &[x.rank(), 2], "paddings").ok()?;
-    let (mut dims, mut starts) = (x.dims(), Vec::new());
+    let (mut dims, mut starts) = (x.sizes(), Vec::new());
     for (axis, size) in dims.iter_mut().enumerate() {
         let [low, high] = [0, 1].map(|side| component(amounts.index_axis(0, axis), side));
-        *size = size.checked_add(affine::constant(low + high)?.try_into().ok()?)?;
+        *size += affine::constant(low + high).filter(|sum| !sum.is_below(0))?;
         starts.push(low);
     }
     op.check(amounts.ge(0), "the padding {} is negative", &[amounts]);
@@ -179,7 +189,7 @@ fn mirror(op: &Source, amounts: Tensor, rank: usize) -> Result<Mirror> {
 
 fn roll<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [mut x, shifts, axes] = op.operands()?;
-    let shifts = of_shape(shifts, &axes.dims(), "the shifts")?.reshape(&[axes.len()]);
+    let shifts = of_shape(shifts, &axes.sizes(), "the shifts")?.reshape(&[axes.len()]);
     for (number, &value) in op.const_integers(axes, "the axes")?.iter().enumerate() {
         x = rearrange::roll(x, axis(value, x.rank())?, shifts.index_axis(0, number));
     }

@@ -37,7 +37,7 @@ fn batches<'b>(
     element: ElementType,
 ) -> Result<Tensor<'b>> {
     require!(a.rank().min(b.rank()) >= 2, "expected matrices, found {} and {}", a.ty(), b.ty());
-    common_shape(&a.dims()[..a.rank() - 2], &b.dims()[..b.rank() - 2])?;
+    common_shape(&a.sizes()[..a.rank() - 2], &b.sizes()[..b.rank() - 2])?;
     let adjoints = [op.flag_or("adj_x", false)?, op.flag_or("adj_y", false)?];
     let [a, b] =
         [(a, adjoints[0]), (b, adjoints[1])].map(|(x, is)| if is { conjugate(x) } else { x });
@@ -51,8 +51,8 @@ fn einsum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 fn cross<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [a, b] = op.operands()?;
-    let (last, b) = (last_axis(a)?, of_shape(b, &a.dims(), "b")?);
-    require!(a.dim(last) == 3, "expected vectors of 3 elements, found {}", a.ty());
+    let (last, b) = (last_axis(a)?, of_shape(b, &a.sizes(), "b")?);
+    require!(a.size(last).equals(3)?, "expected vectors of 3 elements, found {}", a.ty());
     let term = |i: usize, j: usize| a.index_axis(last, i % 3) * b.index_axis(last, j % 3);
     Ok(op.builder.stack(&[0, 1, 2].map(|i| term(i + 1, i + 2) - term(i + 2, i + 1)), last))
 }

@@ -2,7 +2,7 @@
 //! which differ in where the stream comes from.
 
 use hlo::ElementType::{F32, I32, I64, U64};
-use hlo::{ElementType, Error, Result, Tensor, Type, require};
+use hlo::{Dim, ElementType, Error, Result, Shape, Tensor, require};
 
 use super::arguments::{of_rank, of_shape};
 use super::{Lowering, many, one};
@@ -19,7 +19,7 @@ pub const OPS: &[Lowering] = &[
     one("RandomStandardNormal", |op| seeded_floats(op, Stream::normal)),
     one("TruncatedNormal", |op| seeded_floats(op, Stream::truncated_normal)),
     formula!("RandomUniformInt", |op, [shape, low, high]| {
-        let dims = op.const_shape(shape)?;
+        let dims = op.open_shape(shape)?;
         between(op, seeded(op, reserved(&dims))?, &dims, [low, high])?
     }),
     formula!("NonDeterministicInts", |op, [shape]| {
@@ -27,12 +27,12 @@ pub const OPS: &[Lowering] = &[
         Stream { algorithm: Algorithm::Philox, state: op.random_stream(None, ty.len())? }.bits(&ty)
     }),
     formula!("Multinomial", |op, [logits, count]| {
-        let samples = op.const_size(count, "num_samples")?.next_multiple_of(4);
+        let samples = op.open_size(count, "num_samples")?.next_multiple_of(4);
         // Each sample is drawn as an f64, from two words.
-        multinomial(op, seeded(op, reserved(&[logits.dim(0), samples, 2]))?, logits, count)?
+        multinomial(op, seeded(op, reserved(&[logits.size(0), samples, 2.into()]))?, logits, count)?
     }),
     formula!("RandomShuffle", |op, [x]| {
-        seeded(op, x.dim(0).saturating_sub(1).div_ceil(4))?.shuffle(x)?
+        seeded(op, (x.size(0) - 1).positive_part().div_ceil(4))?.shuffle(x)?
     }),
     formula!("StatelessShuffle", |op, [x, key, counter, algorithm]| keyed(
         op,
@@ -48,7 +48,7 @@ pub const OPS: &[Lowering] = &[
     formula!("StatelessRandomUniformFullInt", |op, [shape, seed]| scrambled(seed)?
         .bits(&ty(op, shape, U64)?)),
     formula!("StatelessRandomUniformInt", |op, [shape, seed, low, high]| {
-        between(op, scrambled(seed)?, &op.const_shape(shape)?, [low, high])?
+        between(op, scrambled(seed)?, &op.open_shape(shape)?, [low, high])?
     }),
     formula!("StatelessMultinomial", |op, [logits, count, seed]| multinomial(
         op,
@@ -63,7 +63,7 @@ pub const OPS: &[Lowering] = &[
         keyed(op, [key, counter, algorithm])?.bits(&ty(op, shape, U64)?)
     }),
     formula!("StatelessRandomUniformIntV2", |op, [shape, key, counter, algorithm, low, high]| {
-        between(op, keyed(op, [key, counter, algorithm])?, &op.const_shape(shape)?, [low, high])?
+        between(op, keyed(op, [key, counter, algorithm])?, &op.open_shape(shape)?, [low, high])?
     }),
     formula!("StatelessRandomGetAlg", |op, []| op.builder.integer(I32, PHILOX)),
     formulas!("StatelessRandomGetKeyCounter", |op, [seed]| key_and_counter(seed)?),
@@ -74,22 +74,22 @@ pub const OPS: &[Lowering] = &[
     many("XlaRngBitGenerator", bit_generator),
 ];
 
-pub fn ty(op: &Source, shape: Tensor, default: ElementType) -> Result<Type> {
-    Ok(Type::new(op.element_or("dtype", default)?, &op.const_shape(shape)?))
+pub fn ty(op: &Source, shape: Tensor, default: ElementType) -> Result<Shape> {
+    Ok(Shape::new(op.element_or("dtype", default)?, &op.open_shape(shape)?))
 }
 
-pub fn reserved(dims: &[usize]) -> usize {
-    dims.iter().fold(BLOCKS_PER_NUMBER, |blocks, &size| blocks.wrapping_mul(size))
+pub fn reserved(dims: &[Dim]) -> Dim {
+    dims.iter().product::<Dim>() * BLOCKS_PER_NUMBER
 }
 
 /// Each call starts `blocks` further on in the stream than the last.
-fn seeded<'b>(op: &Source<'b>, blocks: usize) -> Result<Stream<'b>> {
+fn seeded<'b>(op: &Source<'b>, blocks: Dim) -> Result<Stream<'b>> {
     let seeds = [op.integer_or("seed", 0)?, op.integer_or("seed2", 0)?];
     let state = op.random_stream((seeds != [0, 0]).then_some(seeds), blocks)?;
     Ok(Stream { algorithm: Algorithm::Philox, state })
 }
 
-pub type Floats<'b> = fn(Stream<'b>, &Type) -> Result<Tensor<'b>>;
+pub type Floats<'b> = fn(Stream<'b>, &Shape) -> Result<Tensor<'b>>;
 
 fn seeded_floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensor<'b>> {
     let [shape] = op.operands()?;
@@ -136,13 +136,16 @@ fn keyed_floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Tensor<'b>> {
 pub fn between<'b>(
     op: &Source<'b>,
     stream: Stream<'b>,
-    dims: &[usize],
+    dims: &[Dim],
     [low, high]: [Tensor<'b>; 2],
 ) -> Result<Tensor<'b>> {
     let drawn = stream.between(dims, low, high)?;
-    if !drawn.is_empty() {
-        op.check(low.lt(high), "the range from {} to {} is empty", &[low, high]);
-    }
+    op.check_unless_empty(
+        drawn.count(),
+        low.lt(high),
+        "the range from {} to {} is empty",
+        &[low, high],
+    );
     Ok(drawn)
 }
 
@@ -153,7 +156,7 @@ fn multinomial<'b>(
     count: Tensor,
 ) -> Result<Tensor<'b>> {
     let classes = stream
-        .categorical(of_rank(logits, 2, "the logits")?, op.const_size(count, "num_samples")?)?;
+        .categorical(of_rank(logits, 2, "the logits")?, op.open_size(count, "num_samples")?)?;
     Ok(classes.convert(op.element_or("output_dtype", I64)?))
 }
 
@@ -162,12 +165,12 @@ fn bit_generator<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let algorithm = algorithm(op, number)?;
     require!(
         state.element() == U64
-            && (state.dims()[..] == [2]
-                || state.dims()[..] == [3] && algorithm == Algorithm::Philox),
+            && (state.sizes()[..] == [2]
+                || state.sizes()[..] == [3] && algorithm == Algorithm::Philox),
         "expected a state of 2 ui64 words, or of 3 for Philox, found {}",
         state.ty()
     );
-    let ty = Type::new(op.stated_element("dtype", 1)?.unwrap_or(U64), &op.const_shape(shape)?);
+    let ty = Shape::new(op.stated_element("dtype", 1)?.unwrap_or(U64), &op.open_shape(shape)?);
     let (state, bits) = random::generate(algorithm, state, &ty);
     Ok([state, bits][..].into())
 }

@@ -2,12 +2,13 @@
 
 use hlo::ElementType::{I32, I64};
 use hlo::ops::Binary::{self, Add, And, Maximum, Minimum, Multiply, Or};
-use hlo::ops::{TopK, other_axes};
-use hlo::{Dims, Literal, Result, Tensor, Type, require};
+use hlo::ops::{Compare, Direction, Sort, TopK, other_axes};
+use hlo::{Builder, Dim, Literal, Result, Shape, Sizes, Tensor, Type, require};
 
 use super::arguments::{axis, last_axis, of_rank, of_shape};
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
+use crate::math::sizes::at_most;
 use crate::math::special::conjugate;
 use crate::math::statistics::{self, Running, Side};
 use crate::math::{indexing, widely};
@@ -27,9 +28,9 @@ pub const OPS: &[Lowering] = &[
     formula!("Cumsum", |op, [x, axis]| running(op, x, axis)?.total(x, Add)),
     formula!("Cumprod", |op, [x, axis]| running(op, x, axis)?.total(x, Multiply)),
     formula!("CumulativeLogsumexp", |op, [x, axis]| running(op, x, axis)?.log_sum_exp(x)),
-    formulas!("TopK", |op, [x]| top_k(op, x, op.size("k")?)?),
+    formulas!("TopK", |op, [x]| top_k(op, x, op.size("k")?.into())?),
     formulas!("TopKV2", |op, [x, k]| {
-        let top = top_k(op, x, op.const_size(k, "k")?)?;
+        let top = top_k(op, x, op.open_size(k, "k")?)?;
         [top[0], top[1].convert(op.stated_element("index_type", 1)?.unwrap_or(I32))]
     }),
     many("ApproxTopK", approximate_top_k),
@@ -54,7 +55,8 @@ fn reduce<'b>(
 ) -> Result<Tensor<'b>> {
     let [x, axes] = op.operands()?;
     let axes = op.const_axes(axes, x.rank())?;
-    let kept: Dims = (0..x.rank()).map(|i| if axes.contains(&i) { 1 } else { x.dim(i) }).collect();
+    let kept: Sizes =
+        (0..x.rank()).map(|i| if axes.contains(&i) { Dim::ONE } else { x.size(i) }).collect();
     let reduced = formula(x, &axes);
     Ok(if op.flag_or("keep_dims", false)? { reduced.reshape(&kept) } else { reduced })
 }
@@ -71,7 +73,7 @@ fn norm<'b>(x: Tensor<'b>, axes: &[usize]) -> Tensor<'b> {
 fn position<'b>(op: &Source<'b>, extreme: Binary) -> Result<Tensor<'b>> {
     let [x, axis] = op.operands()?;
     let axis = op.const_axis(axis, x.rank())?;
-    require!(x.dim(axis) > 0, "axis {axis} of {} is empty", x.ty());
+    at_most(op.builder, 1, x.size(axis), || format!("axis {axis} of {} is empty", x.ty()))?;
     Ok(statistics::position_of(x, extreme, axis).convert(op.element_or("output_type", I64)?))
 }
 
@@ -84,12 +86,29 @@ fn running(op: &Source, x: Tensor, axis: Tensor) -> Result<Running> {
 }
 
 /// Unlike HLO's total order, this one has the two zeros equal, so that the first comes first.
-fn top_k<'b>(op: &Source<'b>, x: Tensor<'b>, k: usize) -> Result<Tensors<'b>> {
+fn top_k<'b>(op: &Source<'b>, x: Tensor<'b>, k: Dim) -> Result<Tensors<'b>> {
     if !x.element().is_float() {
+        return largest(op, x, k);
+    }
+    let (places, last) = (largest(op, x.eq(0).select(0, x), k)?[1], last_axis(x)?);
+    Ok([indexing::gather(x, places, last, last)?, places][..].into())
+}
+
+/// HLO's `top_k`, which for an open `k`, as in `tf.sort`, is the start of a sorted row.
+fn largest<'b>(op: &Source<'b>, x: Tensor<'b>, k: Dim) -> Result<Tensors<'b>> {
+    if let Some(k) = k.fixed() {
         return op.add_many(TopK { k }, &[x]);
     }
-    let (places, last) = (op.add_many(TopK { k }, &[x.eq(0).select(0, x)])?[1], last_axis(x)?);
-    Ok([indexing::gather(x, places, last, last)?, places][..].into())
+    let axis = last_axis(x)?;
+    at_most(op.builder, k, x.size(axis), || {
+        format!("the rows of {} have fewer than {k} elements", x.ty())
+    })?;
+    let scalars = [x.element(), x.element(), I32, I32].map(Shape::scalar);
+    let greater = Compare { direction: Direction::Gt, total_order: x.element().is_float() };
+    let comparator = Builder::function(&scalars, |b, x| vec![b.add(greater, &x[..2])])?.into();
+    let places = op.builder.iota(x.ty().with_element(I32), axis);
+    let sorted = op.add_many(Sort { axis, inputs: 2, comparator }, &[x, places])?;
+    Ok(sorted.iter().map(|x| x.slice_axis(axis, Dim::ZERO..k)).collect())
 }
 
 /// The exact answer meets every recall target.
@@ -107,10 +126,10 @@ fn approximate_top_k<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 
 /// A tie counts in the target's favour, and a row that is not finite against it.
 fn in_top_k<'b>(x: Tensor<'b>, targets: Tensor<'b>, k: Tensor<'b>) -> Result<Tensor<'b>> {
-    let targets = of_shape(targets, &[of_rank(x, 2, "the predictions")?.dim(0)], "the targets")?;
+    let targets = of_shape(targets, &[of_rank(x, 2, "the predictions")?.size(0)], "the targets")?;
     let own = indexing::gather(x, targets, 1, 1)?.insert_axis(1);
     let better = x.gt(own).convert(I32).sum(&[1]).convert(k.element());
-    Ok(better.lt(k) & x.is_finite().all(&[1]) & targets.ge(0) & targets.lt(x.dim(1)))
+    Ok(better.lt(k) & x.is_finite().all(&[1]) & targets.ge(0) & targets.lt(x.size(1)))
 }
 
 fn bound<'b>(op: &Source<'b>, side: Side) -> Result<Tensor<'b>> {
@@ -131,6 +150,6 @@ fn bucketize<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let element = if x.element().is_float() { x.element() } else { hlo::ElementType::F32 };
     let edges =
         op.builder.constant(Literal::from_f64s(Type::new(element, &[1, edges.len()]), edges));
-    let values = x.convert(element).reshape(&[1, x.len()]);
-    Ok(statistics::search(edges, values, Side::Right)?.reshape(&x.dims()))
+    let values = x.convert(element).reshape(&[Dim::ONE, x.count()]);
+    Ok(statistics::search(edges, values, Side::Right)?.reshape(&x.sizes()))
 }

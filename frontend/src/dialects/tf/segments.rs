@@ -3,7 +3,7 @@
 
 use hlo::ElementType::I64;
 use hlo::ops::Binary::{self, Add, Maximum, Minimum, Multiply};
-use hlo::{Error, Literal, Result, Tensor, Type, require};
+use hlo::{Dim, Error, Literal, Result, Shape, Tensor, require};
 
 use super::arguments::{of_rank, row_dims};
 use super::{Lowering, one};
@@ -40,7 +40,7 @@ struct Segments<'b> {
     rows: Tensor<'b>,
     /// For each row. One that is negative leaves its row out.
     numbers: Tensor<'b>,
-    count: usize,
+    count: Dim,
 }
 
 impl<'b> Segments<'b> {
@@ -55,9 +55,9 @@ impl<'b> Segments<'b> {
     /// How many rows each segment has, spread over the shape of the result.
     fn sizes(&self, result: Tensor) -> Result<Tensor<'b>> {
         let builder = self.rows.builder;
-        let zeros = builder.zeros(&Type::new(I64, &[self.count]));
+        let zeros = builder.zeros(&Shape::new(I64, &[self.count]));
         let sizes = scatter_rows(zeros, self.numbers, builder.integer(I64, 1), Some(Add))?;
-        Ok(sizes.broadcast(&result.dims(), &[0]))
+        Ok(sizes.broadcast(&result.sizes(), &[0]))
     }
 
     fn total(&self, combine: Binary) -> Result<Tensor<'b>> {
@@ -79,10 +79,13 @@ impl<'b> Segments<'b> {
 
 fn checked<'b>(op: &Source<'b>, combine: Binary) -> Result<Tensor<'b>> {
     let [rows, numbers, count] = op.operands()?;
-    let count = op.const_size(count, "the number of segments")?;
+    let count = op.open_size(count, "the number of segments")?;
     if !rows.is_empty() {
-        let message = format!("the segment {{}} is outside the range [0, {count})");
-        op.check(is_below(numbers, count), message, &[numbers]);
+        let (text, value) = op.stated(count);
+        let message = format!("the segment {{}} is outside the range [0, {text})");
+        let shown = Vec::from_iter([numbers].into_iter().chain(value));
+        let width = row_dims(rows, numbers)?.iter().product();
+        op.check_unless_empty(width, is_below(numbers, count), message, &shown);
     }
     counted(op, combine)
 }
@@ -90,7 +93,7 @@ fn checked<'b>(op: &Source<'b>, combine: Binary) -> Result<Tensor<'b>> {
 /// An empty segment's maximum is the least finite number, and its minimum the greatest.
 fn counted<'b>(op: &Source<'b>, combine: Binary) -> Result<Tensor<'b>> {
     let [rows, numbers, count] = op.operands()?;
-    let (count, element) = (op.const_size(count, "the number of segments")?, rows.element());
+    let (count, element) = (op.open_size(count, "the number of segments")?, rows.element());
     let finite = |value| op.builder.constant(Literal::from_f64(element, value));
     let initial = match (combine, element.float_format()) {
         (Maximum, Some(format)) => finite(-format.max()),
@@ -106,7 +109,11 @@ fn ascending<'b>(op: &Source<'b>, rows: Tensor<'b>, numbers: Tensor<'b>) -> Resu
         [0].into_iter().chain(known.i128s()).is_sorted(),
         "expected segments that ascend from 0 or more"
     );
-    Ok(Segments { rows, numbers, count: known.i128s().last().map_or(0, |last| last as usize + 1) })
+    Ok(Segments {
+        rows,
+        numbers,
+        count: known.i128s().last().map_or(0, |last| last as usize + 1).into(),
+    })
 }
 
 fn sorted<'b>(op: &Source<'b>) -> Result<Segments<'b>> {
@@ -119,10 +126,10 @@ fn picked<'b>(op: &Source<'b>) -> Result<Segments<'b>> {
     let [x, indices, numbers, ref count @ ..] = op.operands[..] else {
         return Err(Error::new("expected at least 3 operands"));
     };
-    op.check_range("index", indices, x.dim(0));
+    op.check_range("index", indices, x.size(0));
     let rows = gather(x, indices, 0, 0)?;
     let Some(&count) = count.first() else { return ascending(op, rows, numbers) };
-    let count = op.const_size(count, "the number of segments")?;
+    let count = op.open_size(count, "the number of segments")?;
     op.check_range("segment", of_rank(numbers, 1, "the segments")?, count);
     op.check_ascending(numbers, Tensor::le, "the segments do not ascend");
     Ok(Segments { rows, numbers, count })

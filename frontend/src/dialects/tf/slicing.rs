@@ -1,32 +1,33 @@
 //! Slices. Their sizes must be constant, but a start may be data, and an end may follow it.
 
 use hlo::ElementType::I64;
-use hlo::{Dims, Result, Tensor, require};
+use hlo::{Dim, Result, Sizes, Tensor, require};
 
 use super::arguments::of_shape;
 use super::{Lowering, one};
 use crate::lower::Source;
 use crate::math::affine;
 use crate::math::selection::{Selection, Span};
+use crate::math::sizes::at_most;
 
 pub const OPS: &[Lowering] = &[
     one("Slice", slice),
     formula!("StridedSlice", |op, [x, begin, end, strides]| {
-        selection(op, &x.dims(), [begin, end, strides])?.read(x)
+        op.folded(selection(op, &x.sizes(), [begin, end, strides])?.read(x))
     }),
     formula!("StridedSliceGrad", |op, [shape, begin, end, strides, g]| {
-        let ty = g.fixed_ty().with_dims(&op.const_shape(shape)?);
+        let ty = g.ty().with_dims(&op.open_shape(shape)?);
         selection(op, &ty.dims, [begin, end, strides])?.write(op.builder.zeros(&ty), g)
     }),
     formula!("TensorStridedSliceUpdate", |op, [x, begin, end, strides, value]| {
-        selection(op, &x.dims(), [begin, end, strides])?.write(x, value)
+        selection(op, &x.sizes(), [begin, end, strides])?.write(x, value)
     }),
 ];
 
 /// One element of a vector, as an i64. It may be a constant even if its neighbours are data.
 pub fn component(vector: Tensor, position: usize) -> Tensor {
     let element = vector.index_axis(0, position).convert(I64);
-    affine::constant(element).map_or(element, |known| vector.builder.integer(I64, known.into()))
+    affine::constant(element).map_or(element, |known| vector.builder.size(I64, known))
 }
 
 fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -35,28 +36,38 @@ fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let sizes = of_shape(sizes, &[x.rank()], "the sizes")?;
     let mut selection = Selection::default();
     for axis in 0..x.rank() {
-        let (start, limit) = (component(begin, axis), x.dim(axis) as i64);
-        let size = op.const_integer(component(sizes, axis), "the sizes")?;
-        let known = match op.const_integer(start, "the start of a slice to the end") {
+        let (start, limit) = (component(begin, axis), x.size(axis));
+        let size = op.open_integer(component(sizes, axis), "the sizes")?;
+        let known = match op.open_integer(start, "the start of a slice to the end") {
             Err(error) if size == -1 => return Err(error),
-            known => known.unwrap_or(0),
+            known => known.unwrap_or_default(),
         };
-        let size = if size == -1 { limit.saturating_sub(known) } else { size };
-        require!(
-            (0..=limit).contains(&known) && (0..=limit - known).contains(&size),
-            "expected a slice within axis {axis} of {}, found {size} elements from {known}",
-            x.ty()
-        );
-        check_start(op, x, axis, start, size as usize);
-        selection.keep(Span { start, count: size as usize, step: 1 });
+        let size = if size == -1 { limit - known } else { size };
+        // An open size that comes to -1 takes the rest, which is no error.
+        let whole = if size.is_open() { size.min(0) + 1 } else { Dim::ONE };
+        let message = || {
+            format!(
+                "expected a slice within axis {axis} of {}, found {size} elements from {known}",
+                x.ty()
+            )
+        };
+        for [a, b] in [[Dim::ZERO, known], [Dim::ZERO, whole], [size, limit - known]] {
+            at_most(op.builder, a, b, message)?;
+        }
+        require!(!size.is_below(0), "{}", message());
+        check_start(op, x, axis, start, size);
+        selection.keep(Span::new(start, size));
     }
-    Ok(selection.read(x))
+    Ok(op.folded(selection.read(x)))
 }
 
 /// Checks that an axis has `count` elements from `start` on.
-pub fn check_start<'b>(op: &Source<'b>, x: Tensor, axis: usize, start: Tensor<'b>, count: usize) {
-    let message = format!("a slice of {count} from {{}} reaches outside axis {axis} of {}", x.ty());
-    op.check(start.ge(0) & start.le(x.dim(axis) as i64 - count as i64), message, &[start]);
+pub fn check_start<'b>(op: &Source<'b>, x: Tensor, axis: usize, start: Tensor<'b>, count: Dim) {
+    let (text, value) = op.stated(count);
+    let message =
+        format!("a slice of {text} from {{}} reaches outside axis {axis} of {:#}", x.ty());
+    let shown = Vec::from_iter(value.into_iter().chain([start]));
+    op.check(start.ge(0) & start.le(x.size(axis) - count), message, &shown);
 }
 
 /// A range whose bounds are data, but lie a constant distance apart.
@@ -64,17 +75,19 @@ fn window<'b>(
     op: &Source<'b>,
     [from, to]: [Tensor<'b>; 2],
     step: i64,
-    size: i64,
+    size: Dim,
 ) -> Option<Span<'b>> {
-    let (span, fits) = Span::sliding([from, to], affine::constant(to - from)?, step, size)?;
+    let (span, fits) =
+        Span::sliding([from, to], affine::constant(to - from)?.integer()?, step, size)?;
     // No kernel raises this error, so it holds under XLA too.
     if op.frame.runs(op.op) {
+        let (size, value) = op.stated(size);
         let message = format!(
             "the range from {{}} to {{}} is out of bounds for an axis of size {size}, so the slice \
              would have another size than {}: sizes that depend on data are not supported",
-            span.count
+            span.count()
         );
-        fits.check(message, &[from, to]);
+        fits.check(message, &Vec::from_iter([from, to].into_iter().chain(value)));
     }
     Some(span)
 }
@@ -82,7 +95,7 @@ fn window<'b>(
 /// Decodes what Python writes as `x[1:, ..., None, i]`, for a tensor of shape `dims`.
 pub fn selection<'b>(
     op: &Source<'b>,
-    dims: &[usize],
+    dims: &[Dim],
     [begin, end, strides]: [Tensor<'b>; 3],
 ) -> Result<Selection<'b>> {
     let steps = op.const_integers(strides, "the strides")?;
@@ -100,9 +113,9 @@ pub fn selection<'b>(
         "expected one ellipsis at most"
     );
     require!(named <= dims.len(), "{named} indices are too many for the shape {dims:?}");
-    let mut sizes = Dims::from(dims).into_iter();
+    let mut sizes = Sizes::from(dims).into_iter();
     let mut selection = Selection::default();
-    let whole = |size| Span { start: op.builder.integer(I64, 0), count: size, step: 1 };
+    let whole = |size: Dim| Span::new(op.builder.integer(I64, 0), size);
     for (entry, &step) in steps.iter().enumerate() {
         if is_ellipsis(entry) {
             sizes.by_ref().take(dims.len() - named).for_each(|size| selection.keep(whole(size)));
@@ -112,28 +125,29 @@ pub fn selection<'b>(
             selection.insert_axis();
             continue;
         }
-        let size = sizes.next().expect("the axes were counted") as i64;
+        let size = sizes.next().expect("the axes were counted");
         require!(step != 0, "expected strides other than 0");
         if is_index(entry) {
             let index = component(begin, entry);
-            let known = op.const_integer(index, "the index").unwrap_or(0);
-            require!(
-                (-size..size).contains(&known),
-                "the index {known} is outside an axis of size {size}"
-            );
+            let known = op.open_integer(index, "the index").unwrap_or_default();
+            let message = || format!("the index {known} is outside an axis of size {size}");
+            at_most(op.builder, -size, known, message)?;
+            at_most(op.builder, known, size - 1, message)?;
             // TFLite takes the first element for any index before it.
             let fits =
                 if op.is_tflite() { index.lt(size) } else { index.ge(-size) & index.lt(size) };
-            op.check(fits, format!("the index {{}} is outside an axis of size {size}"), &[index]);
+            let (text, value) = op.stated(size);
+            let shown = Vec::from_iter([index].into_iter().chain(value));
+            op.check(fits, format!("the index {{}} is outside an axis of size {text}"), &shown);
             selection.index(index.lt(0).select(index + size, index));
             continue;
         }
         let from = (!has_no_begin(entry)).then(|| component(begin, entry));
         let to = (!has_no_end(entry)).then(|| component(end, entry));
-        let known = |bound: Option<_>, what| bound.map(|at| op.const_integer(at, what)).transpose();
+        let known = |bound: Option<_>, what| bound.map(|at| op.open_integer(at, what)).transpose();
         selection.keep(
             match (known(from, "the start of a range"), known(to, "the end of a range")) {
-                (Ok(from), Ok(to)) => Span::between(op.builder, [from, to], step, size),
+                (Ok(from), Ok(to)) => Span::between(op.builder, [from, to], step, size)?,
                 (Err(error), _) | (_, Err(error)) => from
                     .zip(to)
                     .and_then(|bounds| window(op, bounds.into(), step, size))

@@ -124,9 +124,9 @@ fn convolution(op: &Source) -> Result<Layer> {
         "expected two amounts of padding for each spatial axis"
     );
     let axis = |i: usize| {
-        let (size, length) = (weights.dim(kernel[i]), x.dim(input[i + 1]));
+        let (size, length) = (weights.dim(kernel[i]), x.size(input[i + 1]));
         require!(size < 1 << 31, "expected a filter of a size under 2^31, found {size}");
-        crate::limits::check_shape(&[length, gaps[i]])?;
+        crate::limits::check_shape(&[length, gaps[i].into()])?;
         let padding = Padding { interior: gaps[i] - 1, ..Padding::default() };
         let mut axis =
             WindowAxis { size: size.into(), stride: strides[i], dilation: dilations[i], padding };

@@ -1,7 +1,8 @@
 //! Ops that make tensors, pass them on, or compute with shapes.
 
 use hlo::ElementType::{I32, I64};
-use hlo::{Dims, Error, Result, Tensor, Type, require};
+use hlo::ops::Convert;
+use hlo::{Dim, Dims, Error, Result, Shape, Sizes, Tensor, require};
 
 use super::arguments::{common_shape, of_rank};
 use super::state::objects;
@@ -10,7 +11,8 @@ use crate::lower::PassesOn;
 use crate::lower::{Source, Tensors};
 use crate::math::affine;
 use crate::math::indexing::take;
-use crate::source::Attribute;
+use crate::math::sizes::at_most;
+use crate::source::{Attribute, Op, Region};
 
 pub const OPS: &[Lowering] = &[
     one("Const", constant).shortcut(objects::constant),
@@ -29,9 +31,9 @@ pub const OPS: &[Lowering] = &[
         .shortcut(objects::identities)
         .passing_on(PassesOn::Operands),
     formula!("Empty", |op, [shape]| {
-        op.builder.zeros(&Type::new(op.element("dtype")?, &op.const_shape(shape)?))
+        op.builder.zeros(&Shape::new(op.element("dtype")?, &op.open_shape(shape)?))
     }),
-    formula!("Fill", |op, [shape, value]| value.to_scalar().broadcast_to(&op.const_shape(shape)?)),
+    formula!("Fill", |op, [shape, value]| value.to_scalar().broadcast_to(&op.open_shape(shape)?)),
     formula!("OnesLike", |x| x.full_like(1)),
     formula!("ZerosLike", |x| x.full_like(0)).shortcut(objects::zeros_like),
     one("Range", range),
@@ -42,11 +44,11 @@ pub const OPS: &[Lowering] = &[
         op.builder.integer(I32, before.count() as i128)
     }),
     formula!("Rank", |op, [x]| op.builder.integer(I32, x.rank() as i128)),
-    formula!("Size", |op, [x]| sizes(op, &[x.len()])?.to_scalar()),
-    formula!("Shape", |op, [x]| sizes(op, &x.dims())?),
-    many("ShapeN", |op| op.operands.iter().map(|x| sizes(op, &x.dims())).collect()),
+    formula!("Size", |op, [x]| sizes(op, &[x.count()])?.to_scalar()),
+    formula!("Shape", |op, [x]| sizes(op, &x.sizes())?),
+    many("ShapeN", |op| op.operands.iter().map(|x| sizes(op, &x.sizes())).collect()),
     formula!("BroadcastArgs", |op, [a, b]| {
-        op.vector(a.element(), &common_shape(&op.const_shape(a)?, &op.const_shape(b)?)?)
+        op.builder.sizes(a.element(), &common_shape(&op.open_shape(a)?, &op.open_shape(b)?)?)
     }),
     many("BroadcastGradientArgs", broadcast_axes),
     many("ConcatOffset", concat_offsets),
@@ -63,9 +65,11 @@ fn constant<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn ensure_shape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x] = op.operands()?;
     if let Ok(shape) = op.integers("shape") {
-        let fits = |(&stated, size): (&i64, usize)| stated < 0 || stated as usize == size;
+        let size =
+            |(axis, &stated): (usize, &i64)| if stated < 0 { x.size(axis) } else { stated.into() };
+        let expected = Sizes::from_iter(shape.iter().enumerate().map(size));
         require!(
-            shape.len() == x.rank() && shape.iter().zip(x.dims()).all(fits),
+            Dim::all_equal(&x.sizes(), &expected)?,
             "expected the shape {shape:?}, found {}",
             x.ty()
         );
@@ -73,24 +77,61 @@ fn ensure_shape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     Ok(x)
 }
 
-fn sizes<'b>(op: &Source<'b>, sizes: &[usize]) -> Result<Tensor<'b>> {
+fn sizes<'b>(op: &Source<'b>, sizes: &[Dim]) -> Result<Tensor<'b>> {
     let element = op.element_or("out_type", I32)?;
-    require!(
-        element.is_integer() && sizes.iter().all(|&size| size as i128 <= element.integer_range().1),
-        "the sizes {sizes:?} do not fit {element}"
-    );
-    Ok(op.vector(element, sizes))
+    let message = || format!("the sizes {sizes:?} do not fit {element}");
+    require!(element.is_integer(), "{}", message());
+    if element.bits() < 64 {
+        let most = element.integer_range().1 as i64;
+        sizes.iter().try_for_each(|size| at_most(op.builder, size, most, message))?;
+    }
+    Ok(op.builder.sizes(element, sizes))
+}
+
+/// How many steps a range takes, if its ends are integers of which one is open.
+fn open_count(op: &Source, [start, limit]: [Tensor; 2], step: f64) -> Result<Option<Dim>> {
+    let whole = |x: Tensor| match (op.builder.evaluate(x), x.as_op::<Convert, 1>()) {
+        _ if x.element().is_integer() => None,
+        (Some(known), _) => (known.f64(0).fract() == 0.0).then(|| Dim::from(known.f64(0) as i64)),
+        (_, converted) => affine::constant(converted?.1[0]),
+    };
+    let distance = match start.element().float_format() {
+        Some(_) => whole(limit).zip(whole(start)).map(|(limit, start)| limit - start),
+        None => affine::constant(limit.convert(I64) - start.convert(I64)),
+    };
+    let is_whole = step.fract() == 0.0 && (1.0..f64::from(i32::MAX)).contains(&step.abs());
+    let Some(distance) = distance.filter(|distance| is_whole && distance.is_open()) else {
+        return Ok(None);
+    };
+    let ahead = distance * step.signum() as i64;
+    at_most(op.builder, 0, ahead, || {
+        format!("a step of {step} does not lead from the start to the limit")
+    })?;
+    if let Some(format) = start.element().float_format() {
+        let exact = 2i64 << format.mantissa_bits;
+        at_most(op.builder, ahead, exact, || {
+            format!("an open range of {} cannot be longer than {exact}", start.element())
+        })?;
+    }
+    Ok(Some(ahead.div_ceil(step.abs() as i64)))
 }
 
 fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [start, limit, step] = op.operands()?.map(|x| x.to_scalar());
     let (element, stride) = (start.element(), op.constant(step, "the step")?);
+    let numbers = |count: Dim| start + op.builder.iota(start.ty().with_dims(&[count]), 0) * step;
+    if let Some(count) = open_count(op, [start, limit], stride.f64(0))? {
+        return Ok(numbers(count));
+    }
     let count = if element.is_integer() {
         let value = |x| op.constant(x, "the start and the limit").map(|x| x.i128(0));
         let distance = match (value(start), value(limit)) {
             (Ok(start), Ok(limit)) => limit - start,
             (Err(error), _) | (_, Err(error)) => {
-                affine::constant(limit.convert(I64) - start.convert(I64)).ok_or(error)?.into()
+                affine::constant(limit.convert(I64) - start.convert(I64))
+                    .and_then(Dim::integer)
+                    .ok_or(error)?
+                    .into()
             }
         };
         let stride = stride.i128(0);
@@ -108,7 +149,7 @@ fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
             "a step of {stride} does not lead from the start to the limit"
         )));
     };
-    Ok(start + op.builder.iota(start.ty().with_dims(&[count]), 0) * step)
+    Ok(numbers(count.into()))
 }
 
 fn lin_space<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -126,9 +167,16 @@ fn lin_space<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 /// For each of two shapes, the axes along which a broadcast repeats it.
 fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [a, b] = op.operands()?;
-    let shapes = [op.const_shape(a)?, op.const_shape(b)?];
+    let shapes = [op.open_shape(a)?, op.open_shape(b)?];
     let rank = common_shape(&shapes[0], &shapes[1])?.len();
-    let repeated = |shape: &Dims| {
+    // An open size that turns out to be 1 is one more such axis, over which a sum changes nothing.
+    if let Some(&size) = shapes.iter().flatten().find(|size| size.is_open() && !size.is_above(1))
+        && shapes[0] != shapes[1]
+        && !op.frame.function.body.as_ref().is_some_and(|body| only_sums(op.op, body))
+    {
+        return Err(Error::needs_number(size));
+    }
+    let repeated = |shape: &Sizes| {
         let is_unit = |&axis: &usize| {
             (axis + shape.len()).checked_sub(rank).is_none_or(|own| shape[own] == 1)
         };
@@ -136,6 +184,16 @@ fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         op.vector(a.element(), &axes)
     };
     Ok(shapes.iter().map(repeated).collect())
+}
+
+/// Whether nothing in a region uses the results of `op`, except as the axes of a sum.
+fn only_sums(op: &Op, region: &Region) -> bool {
+    region.ops.iter().all(|user| {
+        let is_sum = matches!(&*user.name, "tf.Sum" | "tfl.sum");
+        let mut operands = user.operands.iter().enumerate();
+        operands.all(|(position, value)| is_sum && position == 1 || !op.results.contains(value))
+            && user.regions.iter().all(|inner| only_sums(op, inner))
+    })
 }
 
 fn concat_offsets<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

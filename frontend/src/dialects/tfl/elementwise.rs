@@ -97,7 +97,7 @@ fn extreme<'b>(
 ) -> Result<Tensors<'b>> {
     match op.aligned_inputs()?[..] {
         [x, y] if x.element().is_float() => {
-            common_shape(&x.dims(), &y.dims())?;
+            common_shape(&x.sizes(), &y.sizes())?;
             Ok([beats(x, y).select(x, y)][..].into())
         }
         ref operands => op.lower_as(tensorflow, operands),
@@ -116,7 +116,7 @@ fn root<'b>(op: &Source<'b>, tensorflow: &str) -> Result<Tensors<'b>> {
 
 fn add<'b>(op: &Source<'b>, sign: f64, tensorflow: &str) -> Result<Tensor<'b>> {
     let [x, y] = op.inputs()?;
-    common_shape(&x.stored.dims(), &y.stored.dims())?;
+    common_shape(&x.stored.sizes(), &y.stored.sizes())?;
     if let (Some(x), Some(y), Some(target)) = (x.steps(), y.steps(), op.target()?)
         && [x, y].iter().all(|term| term.stored.element().bits() <= 8)
     {
@@ -131,7 +131,7 @@ fn add<'b>(op: &Source<'b>, sign: f64, tensorflow: &str) -> Result<Tensor<'b>> {
 
 fn multiply<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, y] = op.inputs()?;
-    common_shape(&x.stored.dims(), &y.stored.dims())?;
+    common_shape(&x.stored.sizes(), &y.stored.sizes())?;
     // A 16-bit value that is off center could overflow the product.
     let fits = |x: Steps| x.stored.element().bits() <= 8 || x.zero == 0;
     match (x.steps().filter(|&x| fits(x)), y.steps().filter(|&y| fits(y)), op.target()?) {

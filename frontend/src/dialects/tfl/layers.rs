@@ -1,7 +1,7 @@
 //! Pooling, normalization, reductions and images.
 
 use hlo::ElementType::{F32, I32};
-use hlo::ops::{Binary, ReduceWindow, WindowAxis, pick};
+use hlo::ops::{Binary, ReduceWindow, WindowAxis};
 use hlo::{Region, Result, Tensor, require};
 
 use super::products::spatial_window;
@@ -73,7 +73,7 @@ pub const OPS: &[Lowering] = &[
 
 fn pooling(op: &Source, x: Tensor) -> Result<Vec<WindowAxis>> {
     let sizes = [op.size("filter_height")?, op.size("filter_width")?];
-    let spatial = spatial_window(op, &sizes, &of_rank(x, 4, "the images")?.dims()[1..3])?;
+    let spatial = spatial_window(op, &sizes, &of_rank(x, 4, "the images")?.sizes()[1..3])?;
     Ok(vec![WindowAxis::new(1, 1), spatial[0], spatial[1], WindowAxis::new(1, 1)])
 }
 
@@ -115,7 +115,9 @@ fn reduce_window<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn total<'b>(op: &Source<'b>, is_mean: bool) -> Result<Tensor<'b>> {
     let [x, axes] = op.inputs()?;
     let summed = op.const_axes(axes.stored, x.stored.rank())?;
-    let count: usize = pick(&x.stored.dims(), &summed).iter().product();
+    // The count is part of the multiplier of a quantized mean, which is rounded when it is made.
+    let count: usize =
+        x.steps().map_or(0, |x| summed.iter().map(|&axis| x.stored.dim(axis)).product());
     let fits = count.max(1).ilog2() + x.stored.element().bits() < 31;
     let (Some(x), Some(target)) = (x.steps().filter(|_| fits), op.target()?) else {
         return Ok(op.on_reals(if is_mean { "tf.Mean" } else { "tf.Sum" })?[0]);

@@ -2,7 +2,7 @@
 //! how Keras's recurrent layers collect their outputs. The two slices have no static shape, so they
 //! are passed on as objects, and their concatenation becomes an update in place.
 
-use hlo::{Result, Tensor};
+use hlo::{Dim, Result, Tensor};
 
 use crate::dialects::only;
 use crate::dialects::tf::slicing::{check_start, component};
@@ -19,18 +19,20 @@ pub fn slice<'b>(op: &Source<'b>) -> Result<Values<'b>> {
 
 /// A slice of the first axis alone, up to or from a position that is data.
 fn cut<'b>(op: &Source<'b>, [whole, begin, sizes]: [Tensor<'b>; 3]) -> Option<Cut> {
-    if whole.rank() == 0 || [begin, sizes].iter().any(|list| list.dims()[..] != [whole.rank()]) {
+    if whole.rank() == 0
+        || [begin, sizes].iter().any(|list| list.sizes()[..] != [Dim::from(whole.rank())])
+    {
         return None;
     }
-    let known = |list, axis| op.const_integer(component(list, axis), "").ok();
+    let known = |list, axis| op.open_integer(component(list, axis), "").ok();
     let (position, is_head) = match (known(begin, 0), known(sizes, 0)) {
-        (Some(0), None) => (component(sizes, 0), true),
-        (None, Some(-1)) => (component(begin, 0), false),
+        (Some(Dim::ZERO), None) => (component(sizes, 0), true),
+        (None, Some(size)) if size == -1 => (component(begin, 0), false),
         _ => return None,
     };
     let is_whole = |axis| {
-        known(begin, axis) == Some(0)
-            && known(sizes, axis).is_some_and(|size| size == -1 || size == whole.dim(axis) as i64)
+        known(begin, axis) == Some(Dim::ZERO)
+            && known(sizes, axis).is_some_and(|size| size == -1 || size == whole.size(axis))
     };
     let keep = |x| op.scope.keep(Some(x));
     (1..whole.rank()).all(is_whole).then(|| Cut {
@@ -52,13 +54,13 @@ pub fn write<'b>(op: &Source<'b>) -> Option<Tensor<'b>> {
     };
     let ((list, start), (same_list, end)) = (side(head, true)?, side(tail, false)?);
     let fits = list == same_list
-        && affine::constant(end - start) == Some(rows.dim(0) as i64)
-        && rows.dims().get(1..) == list.dims().get(1..)
+        && affine::constant(end - start) == Some(rows.size(0))
+        && rows.sizes().get(1..) == list.sizes().get(1..)
         && op.operand_types().all(|ty| op.result_quantization().ok() == Some(ty.quantization()));
     let mut starts = vec![start.full_like(0); list.rank()];
     starts[0] = start;
     fits.then(|| {
-        check_start(op, list, 0, start, rows.dim(0));
+        check_start(op, list, 0, start, rows.size(0));
         list.dynamic_update_slice(rows, &starts)
     })
 }

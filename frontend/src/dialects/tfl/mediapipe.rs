@@ -2,7 +2,7 @@
 
 use hlo::ElementType::{F32, I32, I64};
 use hlo::ops::{Convolution, WindowAxis};
-use hlo::{Dims, Result, Tensor, Type, require};
+use hlo::{Dim, Dims, Result, Tensor, Type, require};
 
 use super::products::spatial_window;
 use super::{Lowering, many, one};
@@ -72,7 +72,7 @@ fn convolve_transposed<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         batch_groups: 1,
         element: F32,
     };
-    Ok(window::input_gradient(forward, &dims, filter.transpose(&[1, 2, 0, 3]), x) + bias)
+    Ok(window::input_gradient(forward, &Dim::all(&dims), filter.transpose(&[1, 2, 0, 3]), x) + bias)
 }
 
 fn filter_sizes(op: &Source) -> Result<[usize; 2]> {

@@ -1,7 +1,7 @@
 //! Ops that make, move and pick elements. Quantized ones keep their stored integers.
 
 use hlo::ops::Padding;
-use hlo::{Error, Literal, Result, Tensor, Type};
+use hlo::{Dim, Error, Literal, Result, Tensor, Type};
 
 use super::values::{Activation, Value, present, requantize};
 use super::{Lowering, lists, many, on_values, one};
@@ -77,9 +77,11 @@ fn reshape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let inputs = op.optional_inputs::<2>()?;
     let sizes = match inputs[1].map(|shape| shape.stored) {
         Some(shape) if shape.rank() == 1 || op.get("new_shape").is_none() => {
-            op.const_integers(shape, "the shape")?
+            op.open_integers(shape, "the shape")?
         }
-        _ => Some(op.integers("new_shape")?).filter(|sizes| sizes[..] != [0]).unwrap_or_default(),
+        _ => Some(Dim::all(&op.integers("new_shape")?))
+            .filter(|sizes| sizes[..] != [0])
+            .unwrap_or_default(),
     };
     rearrange::reshape(present(&inputs, 0)?.stored, &sizes)
 }
@@ -156,7 +158,7 @@ fn gather<'b>(
     };
     let parameter = |values: Vec<f64>| {
         let values = Literal::from_f64s(Type::new(element, &[values.len()]), values);
-        pick(op.builder.constant(values).broadcast(&table.stored.dims(), &[*channels]))
+        pick(op.builder.constant(values).broadcast(&table.stored.sizes(), &[*channels]))
     };
     let mut steps = picked.convert(element);
     if zero_points.iter().any(|&zero| zero != 0) {

@@ -2,8 +2,8 @@
 //! quantized, the sums are exact integers. Otherwise they are floats.
 
 use hlo::ElementType::{self, I8, I16, I32, I64, U8};
-use hlo::ops::{Convolution, Padding, WindowAxis};
-use hlo::{Axes, Result, Tensor, require};
+use hlo::ops::{Convolution, WindowAxis};
+use hlo::{Axes, Dim, Result, Tensor, require};
 
 use super::values::{Steps, Value, present};
 use super::{Lowering, one};
@@ -11,7 +11,11 @@ use crate::dialects::tf::arguments::{common_shape, of_rank, of_shape};
 use crate::lower::Source;
 use crate::math::contraction::{self, Product};
 use crate::math::quantization::{sum_type, zero_points};
+use crate::math::sizes::{at_most, divides};
 use crate::math::window;
+
+/// So many products of bytes fit an i32, which LiteRT sums them in.
+const MOST_OPEN_TERMS: usize = 1 << 15;
 
 pub const OPS: &[Lowering] = &[
     one("conv_2d", |op| convolve(op, &[1, 2, 3, 0])),
@@ -33,7 +37,11 @@ impl Value<'_> {
 }
 
 /// A window of these sizes over the spatial axes of the shape `dims`.
-pub fn spatial_window(op: &Source, sizes: &[usize], dims: &[usize]) -> Result<Vec<WindowAxis>> {
+pub fn spatial_window(
+    op: &Source,
+    sizes: &[usize],
+    dims: &[impl Into<Dim> + Copy],
+) -> Result<Vec<WindowAxis>> {
     let is_same = op.choice("padding", &[("SAME", true), ("VALID", false)])?;
     let letters = &["d", "h", "w"][3 - sizes.len()..];
     let axis = |((letter, &size), &extent)| {
@@ -59,7 +67,7 @@ fn convolution(
     op: &Source,
     [x, filter]: [Tensor; 2],
     kernel: &[usize],
-    dims: &[usize],
+    dims: &[Dim],
 ) -> Result<Convolution> {
     let rank = kernel.len();
     let (x, filter) = (of_rank(x, rank, "the input")?, of_rank(filter, rank, "the filter")?);
@@ -84,27 +92,24 @@ fn convolution(
 fn convolve<'b>(op: &Source<'b>, kernel: &[usize]) -> Result<Tensor<'b>> {
     let inputs = op.optional_inputs::<3>()?;
     let (x, filter) = (present(&inputs, 0)?, present(&inputs, 1)?);
-    let convolution = convolution(op, [x.stored, filter.stored], kernel, &x.stored.dims())?;
+    let convolution = convolution(op, [x.stored, filter.stored], kernel, &x.stored.sizes())?;
     layer(op, Product::Convolution(convolution), [x, filter], kernel[kernel.len() - 1], inputs[2])
 }
 
 /// The gradient of a convolution of the result: a mirrored filter over the input, spread out.
 fn convolve_transposed<'b>(op: &Source<'b>, kernel: &[usize]) -> Result<Tensor<'b>> {
     let inputs = op.optional_inputs::<4>()?;
-    let dims = op.const_shape(present(&inputs, 0)?.stored)?;
+    let dims = op.open_shape(present(&inputs, 0)?.stored)?;
     let (mut filter, x) = (present(&inputs, 1)?, present(&inputs, 2)?);
     let mut convolution = convolution(op, [x.stored, filter.stored], kernel, &dims)?;
     for (axis, window) in (1..).zip(&mut convolution.window) {
-        let reach = window.extent() - 1;
-        let mut padding = Padding {
-            low: reach - window.padding.low,
-            high: 0.into(),
-            interior: window.stride - 1,
-        };
-        let spread = x.stored.dim(axis).checked_mul(window.stride).filter(|&size| size < 1 << 58);
-        require!(spread.is_some(), "the stride {} is too large", window.stride);
-        padding.high = reach + dims[axis] - padding.padded_size(x.stored.dim(axis));
-        *window = WindowAxis { stride: 1, padding, ..*window };
+        let count = x.stored.size(axis);
+        require!(
+            !(count * window.stride).is_at_least(1i64 << 58),
+            "the stride {} is too large",
+            window.stride
+        );
+        *window = window::transposed(*window, dims[axis], count);
     }
     filter.stored = filter.stored.reverse(&kernel[..kernel.len() - 2]);
     layer(op, Product::Convolution(convolution), [x, filter], kernel[kernel.len() - 1], inputs[3])
@@ -117,11 +122,11 @@ fn fully_connected<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let depth = of_rank(weights.stored, 2, "the weights")?.dim(1);
     if !op.flag_or("keep_num_dims", false)? {
         require!(
-            depth > 0 && x.stored.len().is_multiple_of(depth),
+            divides(depth, x.stored.count())?,
             "{} does not divide into rows of {depth}",
             x.stored.ty()
         );
-        x.stored = x.stored.reshape(&[x.stored.len() / depth, depth]);
+        x.stored = x.stored.reshape(&[x.stored.count() / depth, depth.into()]);
     }
     let dot = contraction::along(x.stored.rank().saturating_sub(1), 1, x.stored.element());
     layer(op, Product::Dot(dot), [x, weights], 0, inputs[2])
@@ -135,15 +140,16 @@ fn layer<'b>(
     features: usize,
     bias: Option<Value<'b>>,
 ) -> Result<Tensor<'b>> {
-    let count = weights.stored.dim(features);
-    let vector = |bias: Tensor<'b>| of_shape(bias.reshape(&[bias.len()]), &[count], "the bias");
+    let count = weights.stored.size(features);
+    let vector = |bias: Tensor<'b>| of_shape(bias.reshape(&[bias.count()]), &[count], "the bias");
     let bias = bias.filter(|bias| !bias.stored.is_empty());
     let exact = || {
         let (left, right) = (x.quantization?, weights.quantization?);
         let fits = right.axis.is_none_or(|axis| axis == features)
             && right.storage.bits() <= 16
             && bias.is_none_or(|bias| bias.stored.element().is_integer());
-        let element = sum_type(weights.stored.len() / count.max(1), left, right)?;
+        let element =
+            sum_type(weights.stored.len() / weights.stored.dim(features).max(1), left, right)?;
         fits.then_some((x.steps()?, right, element))
     };
     let (Some((x, right, element)), Some(target)) = (exact(), op.target()?) else {
@@ -173,7 +179,7 @@ fn layer<'b>(
 
 fn batch_matmul<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [a, b] = op.inputs()?;
-    let (left, right) = (a.stored.dims(), b.stored.dims());
+    let (left, right) = (a.stored.sizes(), b.stored.sizes());
     require!(
         left.len().min(right.len()) >= 2,
         "expected matrices, found {} and {}",
@@ -183,7 +189,14 @@ fn batch_matmul<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     common_shape(&left[..left.len() - 2], &right[..right.len() - 2])?;
     let adjoints = [op.flag_or("adj_x", false)?, op.flag_or("adj_y", false)?];
     let count = left[left.len() - 1 - usize::from(adjoints[0])];
-    let element = a.quantization.zip(b.quantization).and_then(|(a, b)| sum_type(count, a, b));
+    let both = a.quantization.zip(b.quantization);
+    let most = count.fixed().unwrap_or(MOST_OPEN_TERMS);
+    if both.is_some() {
+        at_most(op.builder, count, most, || {
+            format!("an open sum of quantized products may have {most} terms")
+        })?;
+    }
+    let element = both.and_then(|(a, b)| sum_type(most, a, b));
     let (result, target) = (op.result_element()?, op.target()?);
     match (a.steps(), b.steps(), element) {
         (Some(a), Some(b), Some(element)) if result.is_integer() => {

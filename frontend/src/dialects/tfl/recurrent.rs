@@ -3,7 +3,7 @@
 //! Each step is computed in floats, and a quantized state is rounded once it is complete. What does
 //! not depend on the state is one product for all the steps.
 
-use hlo::{Error, Result, Tensor, require};
+use hlo::{Dim, Error, Result, Tensor, require};
 
 use super::values::{Activation, Value, present, quantize};
 use super::{Lowering, many, one};
@@ -82,10 +82,13 @@ impl<'o, 'b> Operands<'o, 'b> {
     }
 
     /// A state as a row for each member of the batch. Old files have it flat.
-    fn state(&self, position: usize, batch: usize) -> Result<Tensor<'b>> {
+    fn state(&self, position: usize, batch: Dim) -> Result<Tensor<'b>> {
         present(&self.values, position)?;
         let state = self.values[position].map_or_else(|| self.real(position), |x| Ok(x.real()))?;
-        Ok(state.reshape(&[batch, state.len() / batch.max(1)]))
+        if state.rank() == 2 && (batch.is_open() || state.ty().is_open()) {
+            return of_shape(state, &[batch, state.size(1)], "the state");
+        }
+        Ok(state.reshape(&[batch, state.count() / batch.needed()?.max(1)]))
     }
 
     /// The nearest numbers that an operand can hold.
@@ -100,7 +103,7 @@ impl<'o, 'b> Operands<'o, 'b> {
     /// A state that is passed as a plain tensor is not kept.
     fn keep(&self, position: usize, real: Tensor<'b>) -> Result<()> {
         let (old, scope) = (present(&self.values, position)?, self.op.scope);
-        let new = quantize(real, old.quantization).reshape(&old.stored.dims());
+        let new = quantize(real, old.quantization).reshape(&old.stored.sizes());
         self.op.builder.status()?;
         if let Some(Object::Variable(variable)) =
             scope.object(present(&self.op.passed()?, position)?.value)
@@ -136,7 +139,7 @@ fn recur<'b, const STATES: usize, const FIXED: usize>(
         [Option<Tensor<'r>>; FIXED],
     ) -> Result<[Tensor<'r>; STATES]>,
 ) -> Result<(Tensor<'b>, [Tensor<'b>; STATES])> {
-    let (builder, count) = (inputs.builder, inputs.dim(0));
+    let (builder, count) = (inputs.builder, inputs.size(0));
     builder.status()?;
     if count == 1 {
         let last = step(inputs.remove_axis(0), states, fixed)?;
@@ -144,8 +147,8 @@ fn recur<'b, const STATES: usize, const FIXED: usize>(
     }
     let outputs = builder.zeros(&states[0].insert_axis(0).ty().with_dims(&[
         count,
-        states[0].dim(0),
-        states[0].dim(1),
+        states[0].size(0),
+        states[0].size(1),
     ]));
     let captured: Vec<_> = fixed.iter().flatten().copied().chain([inputs]).collect();
     let carried = [&states[..], &[outputs]].concat();
@@ -153,7 +156,9 @@ fn recur<'b, const STATES: usize, const FIXED: usize>(
         let time = if is_reversed { number.full_like(count - 1) - number } else { number };
         let starts = [time, number.full_like(0), number.full_like(0)];
         let inputs = captured[captured.len() - 1];
-        let x = inputs.dynamic_slice(&starts, &[1, inputs.dim(1), inputs.dim(2)]).remove_axis(0);
+        let x = inputs
+            .dynamic_slice(&starts, &[Dim::ONE, inputs.size(1), inputs.size(2)])
+            .remove_axis(0);
         let mut captured = captured.iter().copied();
         let fixed = fixed.map(|outer| outer.and_then(|_| captured.next()));
         let next = step(x, std::array::from_fn(|state| carried[state]), fixed)?;
@@ -203,7 +208,7 @@ fn rnn<'b>(
 ) -> Result<Tensor<'b>> {
     let inputs = series.project(operands.real(first)?, auxiliary) + operands.real(first + 2)?;
     let (activation, round) = (Activation::of(operands.op)?, operands.rounding(first + 3));
-    let (state, weights) = (operands.state(first + 3, inputs.dim(1))?, operands.real(first + 1)?);
+    let (state, weights) = (operands.state(first + 3, inputs.size(1))?, operands.real(first + 1)?);
     let (outputs, [last]) =
         recur((inputs, series.is_reversed), [state], [Some(weights)], |x, [output], [weights]| {
             Ok([round(activation.apply(plus(x, weights.map(|weights| project(output, weights)))))])
@@ -218,7 +223,7 @@ fn lstm<'b>(
     auxiliary: Option<Tensor<'b>>,
     norms: Option<usize>,
 ) -> Result<Tensor<'b>> {
-    let (op, batch) = (operands.op, series.x.dim(1));
+    let (op, batch) = (operands.op, series.x.size(1));
     let required = |first| operands.gates(first).map_or_else(|| operands.real(first + 1), Ok);
     // Without an input gate, the forget gate's complement stands in.
     let gates = if operands.values[first].is_some() { 4 } else { 3 };
@@ -322,10 +327,11 @@ fn both_ways<'b>(op: &Source<'b>, cells: [Cell; 2], second: usize) -> Result<Ten
 fn basic_lstm<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let operands = Operands::new(op)?;
     let x = of_rank(operands.real(0)?, 2, "the input")?;
-    let (output, cell) = (operands.state(1, x.dim(0))?, operands.state(4, x.dim(0))?);
+    let (output, cell) = (operands.state(1, x.size(0))?, operands.state(4, x.size(0))?);
     let joined = op.builder.concatenate(&[x, output], 1);
     let sums = project(joined, operands.real(2)?) + operands.real(3)?;
-    let gate = |number: usize| sums.slice_axis(1, number * cell.dim(1)..(number + 1) * cell.dim(1));
+    let gate =
+        |number: usize| sums.slice_axis(1, cell.size(1) * number..cell.size(1) * (number + 1));
     let cell = gate(0).logistic() * gate(1).tanh() + gate(2).logistic() * cell;
     let output = gate(3).logistic() * cell.tanh();
     operands.keep(1, output)?;
@@ -339,16 +345,20 @@ fn svdf<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let (operands, rank) = (Operands::new(op)?, op.size("rank")?);
     let x = of_rank(operands.real(0)?, 2, "the input")?;
     let over_time = of_rank(operands.real(2)?, 2, "the weights over time")?;
-    let (batch, filters, memory) = (x.dim(0), over_time.dim(0), over_time.dim(1));
+    let (batch, filters, memory) = (x.size(0), over_time.dim(0), over_time.dim(1));
     require!(
         rank > 0 && filters.is_multiple_of(rank),
         "expected a rank that divides the {filters} filters, found {rank}"
     );
-    let older =
-        operands.state(4, batch)?.reshape(&[batch, filters, memory]).slice_axis(2, 1..memory);
+    let older = operands
+        .state(4, batch)?
+        .reshape(&[batch, filters.into(), memory.into()])
+        .slice_axis(2, 1..memory);
     let latest = operands.rounding(4)(project(x, operands.real(1)?)).insert_axis(2);
     let state = op.builder.concatenate(&[older, latest], 2);
     operands.keep(4, state)?;
-    let sums = (state * over_time).reshape(&[batch, filters / rank, rank * memory]).sum(&[2]);
+    let sums = (state * over_time)
+        .reshape(&[batch, (filters / rank).into(), (rank * memory).into()])
+        .sum(&[2]);
     op.finish(plus(sums, operands.optional(3)))
 }

@@ -212,7 +212,7 @@ impl<'b> Source<'b> {
     pub(super) fn store_result(&self, real: Tensor<'b>) -> Result<Tensor<'b>> {
         let quantization = self.result_quantization()?;
         if let Some(Quantization { axis: Some(axis), scales, .. }) = quantization {
-            let fits = real.dims().get(*axis) == Some(&scales.len());
+            let fits = *axis < real.rank() && real.size(*axis).equals(scales.len())?;
             require!(fits, "{} has no dimension {axis} of size {}", real.ty(), scales.len());
         }
         Ok(quantize(real, quantization))

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use hlo::{Error, Result, require};
+use hlo::{ElementType, Error, Result, require};
 
 use super::value::{Item, Known, scalar_element};
 use super::{Use, attribute_name, definition, quantized};
@@ -180,8 +180,45 @@ fn count_parts(scope: &Scope, value: &Attribute, depth: usize) -> Result<()> {
     items.iter().try_for_each(|item| count_parts(scope, item, depth + 1))
 }
 
+/// The arithmetic that keeps sizes open. Any other use of one needs its number.
+fn on_sizes<'b>(
+    name: &str,
+    operands: &[Known<'b>],
+    element: Option<ElementType>,
+) -> Result<Option<Known<'b>>> {
+    let is_wide = element.is_none_or(|element| element.is_signed() && element.bits() >= 32);
+    let size = match (name, operands) {
+        _ if !is_wide || !operands.iter().any(|x| matches!(x, Known::Open(_))) => return Ok(None),
+        ("shape.rank", [Known::Open(shape)]) if shape.ty.rank() == 1 => shape.sizes.len().into(),
+        ("shape.get_extent", [Known::Open(shape), axis]) if shape.ty.rank() == 1 => {
+            *at_index(&shape.sizes, axis.integer()?)?
+        }
+        ("shape.size_to_index" | "arith.index_cast" | "arith.extsi" | "arith.trunci", [x]) => {
+            x.size()?
+        }
+        ("arith.addi", [a, b]) => a.size()? + b.size()?,
+        ("arith.subi", [a, b]) => a.size()? - b.size()?,
+        ("arith.muli", [a, b]) => a.size()? * b.size()?,
+        ("tfr.build_list", _) => {
+            let stated = |x: &Known| match x {
+                Known::Attribute(_, element) => *element,
+                Known::Open(open) => Some(open.ty.element),
+                _ => None,
+            };
+            let common = operands.iter().map(stated).reduce(|a, b| a.filter(|_| a == b)).flatten();
+            let sizes: Result<Vec<_>> = operands.iter().map(Known::size).collect();
+            return Ok(sizes.ok().map(|sizes| Known::sizes(&sizes, true, common)));
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(Known::sizes(&[size], false, element)))
+}
+
 /// An op with one result, of the type `ty`.
 fn compute<'b>(scope: &'b Scope, op: &Op, operands: &[Known<'b>], ty: &Type) -> Result<Known<'b>> {
+    if let Some(known) = on_sizes(&op.name, operands, scalar_element(ty))? {
+        return Ok(known);
+    }
     let sizes = |shape: &Known| shape.decoded("a shape or a list of integers", Attribute::integers);
     let declared = |item: Item<'b>| {
         ty.as_tensor().map_or(Ok(item.clone()), |ty| Item::declared(item.tensor, ty))
@@ -218,9 +255,7 @@ fn compute<'b>(scope: &'b Scope, op: &Op, operands: &[Known<'b>], ty: &Type) -> 
             Attribute::Bool(a == b || a.integers().is_some_and(|a| Some(a) == b.integers()))
         }
         ("tfr.get_length", [Known::List(items)]) => Attribute::Integer(items.len() as i64),
-        ("tfr.get_shape", [x]) => {
-            Attribute::Integers(x.item()?.tensor.dims().iter().map(|&size| size as i64).collect())
-        }
+        ("tfr.get_shape", [x]) => return Ok(Known::sizes(&x.item()?.tensor.sizes(), true, None)),
         ("tfr.get_element_type", [x]) => {
             Attribute::Type(Type::Scalar(Element::Plain(x.item()?.tensor.element())))
         }

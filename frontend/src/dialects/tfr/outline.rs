@@ -105,6 +105,6 @@ impl Use<'_> {
 /// The value of a tensor that may serve as a shape, as axes or as padding.
 fn sizes(tensor: Tensor) -> Option<hlo::Literal> {
     let is_exact = tensor.element().is_integer() || tensor.element() == ElementType::Bool;
-    (is_exact && tensor.len() <= 2 * crate::limits::RANK)
+    (is_exact && tensor.count().is_at_most(2 * crate::limits::RANK))
         .then(|| tensor.builder.evaluate(tensor))?
 }

@@ -3,10 +3,12 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use hlo::{Builder, ElementType, Error, Literal, Result, Tensor, require};
+use hlo::{Builder, Dim, ElementType, Error, Literal, Result, Shape, Tensor, require};
 
-use crate::lower::{Handle, Tensors, Value, Values};
-use crate::source::{Attribute, Element, Parameter, Quantization, Role, TensorType, Type, spelled};
+use crate::lower::{Handle, ShapeValue, Tensors, Value, Values};
+use crate::source::{
+    Attribute, Element, Integers, Parameter, Quantization, Role, TensorType, Type, spelled,
+};
 
 #[derive(Clone)]
 pub enum Known<'b> {
@@ -16,6 +18,8 @@ pub enum Known<'b> {
     Object(Handle),
     /// Also scalars and shapes. With the type of its numbers, where that was stated.
     Attribute(Attribute, Option<ElementType>),
+    /// An integer or a list of them that would be an attribute, but for an open size in it.
+    Open(ShapeValue),
 }
 
 #[derive(Clone)]
@@ -93,6 +97,29 @@ impl<'b> Known<'b> {
         Self::Attribute(value, None)
     }
 
+    /// An integer, or a list of them, that may be open.
+    pub fn sizes(sizes: &[Dim], is_list: bool, element: Option<ElementType>) -> Self {
+        match sizes.iter().map(|size| size.integer()).collect::<Option<Integers>>() {
+            Some(numbers) if is_list => Self::Attribute(Attribute::Integers(numbers), element),
+            Some(numbers) => Self::Attribute(Attribute::Integer(numbers[0]), element),
+            None => {
+                let ty = Shape::new(
+                    element.unwrap_or(ElementType::I64),
+                    is_list.then_some(sizes.len()).as_slice(),
+                );
+                Self::Open(ShapeValue { ty, sizes: sizes.into() })
+            }
+        }
+    }
+
+    /// As [`Self::integer`], for one that may be open.
+    pub fn size(&self) -> Result<Dim> {
+        match self {
+            Self::Open(open) if open.ty.rank() == 0 => Ok(open.sizes[0]),
+            _ => self.integer().map(Dim::from),
+        }
+    }
+
     /// A number that is rounded or wrapped to its type.
     pub fn typed(value: &Attribute, element: ElementType) -> Option<Self> {
         let value = match element {
@@ -111,7 +138,7 @@ impl<'b> Known<'b> {
         match self {
             Self::Tensor(item) => std::slice::from_ref(item),
             Self::List(items) => items,
-            Self::Object(_) | Self::Attribute(..) => &[],
+            Self::Object(_) | Self::Attribute(..) | Self::Open(_) => &[],
         }
     }
 
@@ -122,6 +149,7 @@ impl<'b> Known<'b> {
             Self::List(items) => Known::List(items.iter().map(change).collect()),
             Self::Object(handle) => Known::Object(*handle),
             Self::Attribute(value, element) => Known::Attribute(value.clone(), *element),
+            Self::Open(open) => Known::Open(open.clone()),
         }
     }
 
@@ -131,6 +159,10 @@ impl<'b> Known<'b> {
             Self::List(_) => "a list of tensors".into(),
             Self::Object(_) => "a value that is no tensor of numbers".into(),
             Self::Attribute(value, _) => spelled(value),
+            Self::Open(open) => {
+                let size = open.sizes.iter().copied().find(|size| size.is_open());
+                return Error::needs_number(size.unwrap_or_default()).within(wanted);
+            }
         };
         Error::new(format!("expected {wanted}, found {found}"))
     }
@@ -180,6 +212,9 @@ impl<'b> Known<'b> {
 
     /// A scalar from a number, or a tensor from nested lists, in the type of the numbers.
     pub fn constant(&self, builder: &'b Builder) -> Result<Item<'b>> {
+        if let Self::Open(open) = self {
+            return Ok(Item { is_literal: true, ..open.tensor(builder).into() });
+        }
         let Self::Attribute(value, stated) = self else { return Err(self.unexpected("numbers")) };
         let (mut dims, mut level) = (Vec::new(), vec![value.clone()]);
         let parts = |value: &Attribute| match value {

@@ -21,16 +21,18 @@ fn quoted(text: &str) -> String {
 fn assert<'b>(op: &Source<'b>) -> Result<Values<'b>> {
     let (condition, data) = op.first_and_rest()?;
     let condition = op.tensor(condition)?;
-    require!(condition.len() == 1, "expected a scalar condition, found {}", condition.ty());
+    require!(condition.count().equals(1)?, "expected a scalar condition, found {}", condition.ty());
     let most = usize::try_from(op.integer_or("summarize", 3)?).unwrap_or(usize::MAX);
     let (mut items, mut shown) = (String::new(), Vec::new());
     for &item in data {
         let text = match (item, op.scope.object(item)) {
             (_, Some(Object::Text(text))) => quoted(&text),
             (Value::Tensor(item), _) if !item.element().is_complex() => {
-                let count = item.len().min(most).min(Check::MOST_SHOWN - shown.len());
-                shown.extend((0..count).map(|i| item.reshape(&[item.len()]).index_axis(0, i)));
-                vec!["{}"; count].join(" ") + if count < item.len() { "..." } else { "" }
+                let count = (item.count().least().max(0) as usize)
+                    .min(most)
+                    .min(Check::MOST_SHOWN - shown.len());
+                shown.extend((0..count).map(|i| item.reshape(&[item.count()]).index_axis(0, i)));
+                vec!["{}"; count].join(" ") + if item.count() != count { "..." } else { "" }
             }
             _ => continue,
         };

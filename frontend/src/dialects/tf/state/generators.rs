@@ -1,7 +1,7 @@
 //! `tf.random.Generator`, whose state is a variable of i64 words: the counter, and then the key.
 
 use hlo::ElementType::{F32, I64, U64};
-use hlo::{Result, Tensor, require};
+use hlo::{Dim, Result, Tensor, require};
 
 use super::variables::{exactly, update};
 use super::{Lowering, on_values, only};
@@ -31,7 +31,7 @@ pub const OPS: &[Lowering] = &[
     }),
     on_values("StatefulUniformInt", |op| {
         let [state, algorithm, shape, low, high] = exactly(op)?;
-        let dims = op.const_shape(shape)?;
+        let dims = op.open_shape(shape)?;
         only(random::between(op, take(op, [state, algorithm], &dims)?, &dims, [low, high])?)
     }),
 ];
@@ -65,8 +65,8 @@ fn skip_numbers<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 }
 
 /// The stream for a tensor of numbers of this shape.
-fn take<'b>(op: &Source<'b>, generator: [Tensor<'b>; 2], dims: &[usize]) -> Result<Stream<'b>> {
-    advance(op, generator, op.builder.integer(U64, random::reserved(dims) as i128))
+fn take<'b>(op: &Source<'b>, generator: [Tensor<'b>; 2], dims: &[Dim]) -> Result<Stream<'b>> {
+    advance(op, generator, op.builder.size(U64, random::reserved(dims)))
 }
 
 fn floats<'b>(op: &Source<'b>, draw: Floats<'b>) -> Result<Values<'b>> {

@@ -1,14 +1,14 @@
 //! TensorLists, and the TensorArrays of TensorFlow 1, whose flow value stands for their contents.
 
 use hlo::ElementType::{I32, I64};
-use hlo::{ElementType, Error, Literal, Result, Tensor, Type, require};
+use hlo::{Dim, ElementType, Error, Result, Sizes, Tensor, require};
 
 use super::{Lowering, on_values, only};
 use crate::dialects::lists::{self, gather, known_len, reaching, read, scatter, stack, write};
 use crate::lower::{
     Items, Length, List, Object, OnValues, Source, Value, Values, expected, to_values,
 };
-use crate::source::{Attribute, Element, Integers};
+use crate::source::{Attribute, Element};
 
 pub const OPS: &[Lowering] = &[
     on_values("TensorListReserve", |op| {
@@ -19,10 +19,11 @@ pub const OPS: &[Lowering] = &[
         let [shape, most] = op.values()?;
         let most = op
             .builder
-            .evaluate(op.tensor(most)?)
-            .and_then(|most| most.i128s().next()?.try_into().ok());
-        let list = reserved(op, declared_shape(op, shape), most.unwrap_or(0))?;
-        let (length, items) = (Length::Known(0), Items::None);
+            .evaluate_sizes(op.tensor(most)?)
+            .and_then(|most| most.first().copied())
+            .filter(|most| !most.is_below(0));
+        let list = reserved(op, declared_shape(op, shape), most.unwrap_or_default())?;
+        let (length, items) = (Length::Known(Dim::ZERO), Items::None);
         yields(op, List { length, items, is_bounded: most.is_some(), ..list })
     }),
     on_values("TensorListFromTensor", |op| {
@@ -55,7 +56,7 @@ pub const OPS: &[Lowering] = &[
                 &[found],
             );
             if let Length::Varying(_) = list.length {
-                list.length = Length::Known(length);
+                list.length = Length::Known(length.into());
             }
         }
         only(stack(op, &list)?)
@@ -99,12 +100,9 @@ pub const OPS: &[Lowering] = &[
     on_values("TensorListElementShape", |op| {
         let (list, element) =
             (list_of(op, op.values::<1>()?[0])?, op.element_or("shape_type", I32)?);
-        let actual = list.item_type(op.scope).map(|ty| ty.dims.iter().map(|&n| n as i64).collect());
+        let actual = list.item_type(op.scope).map(|ty| ty.dims);
         only(match actual.or(list.shape) {
-            Some(sizes) => {
-                let ty = Type::new(element, &[sizes.len()]);
-                op.builder.constant(Literal::from_i128s(ty, sizes.into_iter().map(i128::from)))
-            }
+            Some(sizes) => op.builder.sizes(element, &sizes),
             None => op.builder.integer(element, -1),
         })
     }),
@@ -116,7 +114,8 @@ const fn on_array(name: &'static str, rule: OnValues) -> Lowering {
 
 pub const ARRAYS: &[Lowering] = &[
     on_array("TensorArrayV3", |op| {
-        let shape = op.get("element_shape").and_then(Attribute::integers);
+        let shape =
+            op.get("element_shape").and_then(Attribute::integers).map(|sizes| Dim::all(&sizes));
         let list = reserved(op, shape, size(op, op.values::<1>()?[0])?)?;
         let is_bounded = !op.flag_or("dynamic_size", false)?;
         let flow = op.scope.new_object(Object::List(List { is_bounded, ..list }));
@@ -135,7 +134,8 @@ pub const ARRAYS: &[Lowering] = &[
     on_array("TensorArrayGatherV3", |op| {
         let [_, indices, flow] = op.values()?;
         let indices = op.tensor(indices)?;
-        let shape = op.get("element_shape").and_then(Attribute::integers);
+        let shape =
+            op.get("element_shape").and_then(Attribute::integers).map(|sizes| Dim::all(&sizes));
         only(gather(op, &list_of(op, flow)?.shaped(shape), indices)?)
     }),
     on_array("TensorArrayScatterV3", |op| {
@@ -181,28 +181,28 @@ fn yields<'b>(op: &Source<'b>, list: List) -> Result<Values<'b>> {
 }
 
 /// A scalar stands for an unknown rank.
-fn declared_shape(op: &Source, shape: Value) -> Option<Integers> {
+fn declared_shape(op: &Source, shape: Value) -> Option<Sizes> {
     let shape = shape.as_tensor()?;
-    op.const_integers(shape, "").ok().filter(|_| shape.rank() == 1)
+    op.open_integers(shape, "").ok().filter(|_| shape.rank() == 1)
 }
 
-fn size<'b>(op: &Source<'b>, x: Value<'b>) -> Result<usize> {
+fn size<'b>(op: &Source<'b>, x: Value<'b>) -> Result<Dim> {
     lists::size(op, op.tensor(x)?)
 }
 
 fn length<'b>(op: &Source<'b>, handle: Value) -> Result<Values<'b>> {
     let list = list_of(op, handle)?;
-    let known = list.known_len(op.scope).map(|length| op.builder.integer(I32, length as i128));
+    let known = list.known_len(op.scope).map(|length| op.builder.size(I32, length));
     only(known.unwrap_or_else(|| list.len(op.scope)))
 }
 
-fn reserved(op: &Source, shape: Option<Integers>, length: usize) -> Result<List> {
+fn reserved(op: &Source, shape: Option<Sizes>, length: Dim) -> Result<List> {
     lists::reserved(op, stated_element(op), shape, length)
 }
 
 fn from_tensor<'b>(op: &Source<'b>, x: Tensor<'b>) -> Result<List> {
     require!(x.rank() > 0, "expected a tensor with an axis to take items from, found {}", x.ty());
-    Ok(reserved(op, None, x.dim(0))?.holding(op.scope.keep(Some(x))))
+    Ok(reserved(op, None, x.size(0))?.holding(op.scope.keep(Some(x))))
 }
 
 fn push<'b>(op: &Source<'b>) -> Result<Values<'b>> {
@@ -225,10 +225,10 @@ fn pop<'b>(op: &Source<'b>) -> Result<Values<'b>> {
 /// The items joined along their first axis, and the size of that axis in each.
 fn concatenate<'b>(op: &Source<'b>, handle: Value) -> Result<Values<'b>> {
     let stacked = stack(op, &list_of(op, handle)?)?;
-    let [count, rows, ref rest @ ..] = stacked.dims()[..] else {
+    let [count, rows, ref rest @ ..] = stacked.sizes()[..] else {
         return Err(Error::new("scalars cannot be concatenated"));
     };
-    let lengths = op.builder.integer(I64, rows as i128).broadcast_to(&[count]);
+    let lengths = op.builder.size(I64, rows).broadcast_to(&[count]);
     Ok(to_values([stacked.reshape(&[&[count * rows], rest].concat()), lengths]))
 }
 
@@ -241,7 +241,7 @@ fn split<'b>(op: &Source<'b>, x: Value<'b>, lengths: Value<'b>) -> Result<Tensor
         x.rank() > 0 && known.i128s().all(|length| length == rows as i128),
         "items of several shapes are not supported"
     );
-    Ok(x.reshape(&[&[count, rows], &x.dims()[1..]].concat()))
+    Ok(x.reshape(&[&[count.into(), rows.into()], &x.sizes()[1..]].concat()))
 }
 
 fn scatter_into_new<'b>(op: &Source<'b>) -> Result<Values<'b>> {
@@ -249,10 +249,13 @@ fn scatter_into_new<'b>(op: &Source<'b>) -> Result<Values<'b>> {
         return Err(Error::new("expected at least 3 operands"));
     };
     let (items, indices) = (op.tensor(items)?, op.tensor(indices)?);
-    let length = length.first().map_or(Ok(-1), |&length| op.count(length, "the size of a list"))?;
-    let list = match usize::try_from(length) {
-        Ok(length) => reserved(op, None, length)?,
-        Err(_) => reaching(op, reserved(op, None, 0)?, indices)?,
+    let length = length
+        .first()
+        .map(|&length| op.open_integer(op.tensor(length)?, "the size of a list"))
+        .transpose()?;
+    let list = match length.filter(|length| !length.is_below(0)) {
+        Some(length) => reserved(op, None, length)?,
+        None => reaching(op, reserved(op, None, Dim::ZERO)?, indices)?,
     };
     yields(op, scatter(op, list, indices, items)?)
 }

@@ -41,7 +41,7 @@ fn truth<'s>(op: &Source, scope: &'s Scope, x: Value<'s>) -> Result<Tensor<'s>> 
         op.is_tflite() || op.frame.context.module.attributes.get("tfl.schema_version").is_some();
     let x = scope.tensor(x)?;
     Ok(match if is_tflite { x.to_scalar() } else { x } {
-        x if x.rank() > 0 => scope.builder.integer(ElementType::Bool, (!x.is_empty()).into()),
+        x if x.rank() > 0 => scope.builder.size(ElementType::Bool, x.count().min(1)),
         x if x.element() == ElementType::Bool => x,
         x => x.ne(0),
     })

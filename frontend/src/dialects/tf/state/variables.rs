@@ -84,7 +84,11 @@ pub fn update<'b>(op: &Source<'b>, new_values: &[Tensor<'b>]) -> Result<Values<'
     for (&handle, &value) in op.values.iter().zip(new_values) {
         let variable = variable(op, handle)?;
         let (old, new) = (op.scope.load(&variable)?.ty(), value.ty());
-        require!(old == new, "the variable `{}` is {old}, but its update is {new}", variable.name);
+        require!(
+            old.equals(&new)?,
+            "the variable `{}` is {old}, but its update is {new}",
+            variable.name
+        );
         op.scope.write(variable.cell, value);
     }
     updated(op)
@@ -132,7 +136,7 @@ fn update_as<'b>(op: &Source<'b>, name: &str) -> Result<Values<'b>> {
 
 fn scatter<'b>(op: &Source<'b>, combine: Option<Binary>) -> Result<Values<'b>> {
     let [old, indices, rows] = exactly(op)?;
-    op.check_range("index", indices, old.dim(0));
+    op.check_range("index", indices, old.size(0));
     if combine == Some(Binary::Divide) {
         op.check_divisor(rows);
     }
