@@ -1,6 +1,8 @@
 //! Errors, and the places in a model that they point to.
 
-use crate::dim::Dim;
+use std::sync::Arc;
+
+use crate::{Dim, Function};
 
 /// A place in the source of a model. Only the reader that made it knows what the number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -33,12 +35,15 @@ pub struct Error {
     pub location: Location,
     #[doc(hidden)]
     pub doubt: Option<Doubt>,
+    /// The checks that the function had made by then. What they say of its sizes may settle the doubt.
+    #[doc(hidden)]
+    pub checks: Option<Arc<Function>>,
 }
 
 #[doc(hidden)]
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), location: Location::UNKNOWN, doubt: None }
+        Self { message: message.into(), location: Location::UNKNOWN, doubt: None, checks: None }
     }
 
     /// That of code which needs the number of an open size.

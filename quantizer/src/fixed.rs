@@ -1,6 +1,6 @@
 //! Which values follow from the weights alone, and the walk that the passes here share.
 
-use hlo::ops::Setting;
+use hlo::ops::{Placeholder, Setting};
 use hlo::{Builder, Function, Node, Op, Result, Tensor, Value};
 
 use crate::Range;
@@ -10,7 +10,7 @@ const SLACK_ELEMENTS: usize = 4096;
 
 /// The range that a `quantfork.stats` op states for the value that passes through it.
 pub fn stated_range(op: &Op) -> Option<Range> {
-    let Op::CustomCall(call) = op else { return None };
+    let call = Placeholder::call(op)?;
     match &call.config {
         Setting::Tensor(ends) if call.target == "quantfork.stats" && ends.ty().len() == 2 => {
             Some(Range { min: ends.f64(0), max: ends.f64(1) })
@@ -37,7 +37,7 @@ impl<'f> Fixed<'f> {
             };
             let count = match &node.op {
                 Op::Constant(constant) => Some(constant.0.ty().len()),
-                Op::While(_) | Op::Case(_) | Op::CustomCall(_)
+                Op::While(_) | Op::Case(_) | Op::CustomCall(_) | Op::Extension(_)
                     if stated_range(&node.op).is_none() =>
                 {
                     None

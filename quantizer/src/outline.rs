@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use hlo::ops::{Binary, CustomCall, Dot, Setting, pick};
+use hlo::ops::{Binary, Dot, Placeholder, Setting, pick};
 use hlo::{
     Axes, Builder, Dim, Function, Listing, Location, Node, Op, Region, Result, Shape, Tensor,
     Value, passes,
@@ -46,7 +46,7 @@ impl Layer {
     }
 }
 
-/// A function that calls its layers, as custom calls of their names.
+/// A function that calls its layers, through placeholders of their names.
 pub struct Outline {
     pub(crate) function: Function,
     pub(crate) layers: Vec<Layer>,
@@ -78,8 +78,7 @@ impl Outline {
 
     /// The position of the layer that `node` calls.
     pub(crate) fn called(&self, op: &Op) -> Option<usize> {
-        let Op::CustomCall(call) = op else { return None };
-        self.numbers.get(&call.target).copied()
+        self.numbers.get(&Placeholder::call(op)?.target).copied()
     }
 
     /// The function as it can be run, with some of its values in place of its results.
@@ -177,11 +176,8 @@ impl Outline {
         })?;
 
         let name = name(&op, bias.is_some(), chain.clamp, self.layers.len() + 1);
-        let (config, results) = (
-            Setting::Bytes(Vec::new()),
-            body.types(body.results()).iter().map(Shape::needed).collect::<Result<_>>()?,
-        );
-        let call = CustomCall { target: name.clone(), config, results, has_side_effect: false };
+        let call =
+            Placeholder::op(&name, Setting::Bytes(Vec::new()), body.ty(body.results()[0]).clone());
         let mut output = input.builder.try_add(call, &operands)?[0];
         if let Op::Dot(dot) = &op
             && *is_swapped

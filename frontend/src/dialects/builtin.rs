@@ -1,6 +1,6 @@
 //! The small dialects that surround StableHLO in exported models.
 
-use hlo::ops::{Check, CustomCall};
+use hlo::ops::{Check, Placeholder};
 use hlo::{Result, require};
 
 use super::{Lowering, Rule, identity, many, one, pass_through, row, stablehlo, terminator};
@@ -39,11 +39,7 @@ fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     };
     let ([x], ty) = (op.operands()?, &op.dense("layerStats")?.ty);
     require!(ty.len() == 2, "expected `layerStats` to be a minimum and a maximum, found {ty}");
-    let (target, config) = ("quantfork.stats".into(), stablehlo::setting(range)?);
-    op.add_many(
-        CustomCall { target, config, results: vec![x.fixed_ty()], has_side_effect: false },
-        &[x],
-    )
+    op.add_many(Placeholder::op("quantfork.stats", stablehlo::setting(range)?, x.ty()), &[x])
 }
 
 /// What StableHLO has no op for, and is printed as a composite of this name.

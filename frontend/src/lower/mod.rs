@@ -49,7 +49,7 @@ pub use values::{Kept, Tensors, Value, Values, expected, to_values};
 use variables::Bindings;
 pub use variables::Variable;
 
-use crate::source::{Donation, Function, Module, Name, Parameter, TensorType, Type};
+use crate::source::{Donation, Function, Module, Name, NamedSize, Parameter, TensorType, Type};
 
 /// A function that can be lowered: every op that it reaches is supported.
 #[derive(Clone, Debug)]
@@ -69,6 +69,8 @@ pub struct Input {
     pub location: Location,
     /// The shape that the model was converted with, if the file says.
     usual_shape: Option<hlo::Dims>,
+    /// For each of the first axes, what the file calls its size.
+    sizes: Vec<Option<NamedSize>>,
     donation: Donation,
 }
 
@@ -126,8 +128,11 @@ impl Entry {
         scope.shared.keeps_places.set(!treatment.is_printed);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];
-        let (bindings, arguments) = Bindings::new(&scope, &context, entry, parameters)?;
-        let results = scope.tensors(&context.call(&scope, entry, arguments)?);
+        let sizes = self.size_arguments(&scope.builder, entry, arguments)?;
+        let (bindings, mut arguments) = Bindings::new(&scope, &context, entry, parameters)?;
+        arguments.insert_many(0, to_values(sizes));
+        let results = context.call(&scope, entry, arguments);
+        let results = scope.tensors(&results.map_err(|error| scope.with_checks(error))?);
         let (mut results, mut updates) =
             (results.map_err(|error| error.at(entry.location))?, Vec::new());
         let variables = bindings.finish(&scope, &mut results, &mut updates);
@@ -194,6 +199,7 @@ impl Input {
             ty,
             location: Location::UNKNOWN,
             usual_shape: None,
+            sizes: Vec::new(),
             donation: Donation::None,
         }
     }
@@ -226,7 +232,8 @@ impl Input {
 
 fn inputs(function: &Function) -> Result<Vec<Input>> {
     let mut inputs = Vec::new();
-    for parameter in function.parameters.iter().filter(|p| p.bound_name().is_none()) {
+    let passed = &function.parameters[function.size_parameters().len()..];
+    for parameter in passed.iter().filter(|p| p.bound_name().is_none()) {
         let place = |error: Error| error.at(parameter.location);
         let is_whole = parameter.ty.as_tensor().is_some();
         let attributes = &parameter.attributes;
@@ -236,7 +243,15 @@ fn inputs(function: &Function) -> Result<Vec<Input>> {
             let name = name.clone().filter(|_| is_whole);
             let ty = parameter.resource_contents().unwrap_or_else(|| ty.clone());
             let usual_shape = attributes.sizes(Parameter::USUAL_SHAPE).ok();
-            inputs.push(Input { name, ty, location: parameter.location, usual_shape, donation });
+            let sizes = if is_whole { parameter.named_sizes().map_err(place)? } else { Vec::new() };
+            inputs.push(Input {
+                name,
+                ty,
+                location: parameter.location,
+                usual_shape,
+                sizes,
+                donation,
+            });
         }
     }
     Ok(inputs)

@@ -7,7 +7,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use hlo::ops::Iota;
-use hlo::{Builder, Literal, Op, Region, Result, Tensor, Value, require};
+use hlo::{Builder, Error, Literal, Node, Op, Region, Result, Tensor, Value, require};
 use rustc_hash::FxHashMap;
 
 use super::Tensors;
@@ -83,6 +83,17 @@ impl<'p> Scope<'p> {
         self.shared.steps.set(self.steps() + ops + built);
         require!(self.steps() <= limit, "lowering the model exceeds the limit of {limit} steps");
         Ok(())
+    }
+
+    /// Gives an error that open sizes may have caused the checks of the ops before the failed one.
+    pub(super) fn with_checks(&self, error: Error) -> Error {
+        let function = self.builder.view();
+        let sound = &function.nodes()[..self.counted_nodes.get()];
+        let is_kept =
+            |node: &Node| matches!(node.op, Op::Check(_)) && sound.element_offset(node).is_some();
+        let is_open = function.parameters().iter().any(|&x| function.ty(x).is_open());
+        let checks = is_open.then(|| function.extract(function.parameters(), &[], is_kept).ok());
+        Error { checks: checks.flatten().map(Into::into), ..error }
     }
 
     /// Builds a region for each list of parameter types, and returns them with what they capture.

@@ -43,7 +43,7 @@ impl Bindings {
     ) -> Result<(Self, Values<'s>)> {
         let mut bindings = Self { resources: Vec::new(), inputs: passed.len() };
         let (mut passed, mut arguments) = (passed.into_iter().enumerate(), Values::new());
-        for parameter in &function.parameters {
+        for parameter in &function.parameters[function.size_parameters().len()..] {
             let is_resource = parameter.resource_contents().is_some();
             if let Some(name) = parameter.bound_name() {
                 let variable = scope.variable(context, name, false);

@@ -8,6 +8,7 @@
 mod annotations;
 mod attribute;
 mod composites;
+mod named_sizes;
 mod result_names;
 mod signature;
 mod structs;
@@ -22,6 +23,7 @@ pub use attribute::{Attribute, Attributes, Dense, Integers, sizes};
 pub use composites::Definitions;
 pub(crate) use composites::{Role, composite_key, is_compile_time, spelled};
 use hlo::{Error, Location, Result};
+pub(crate) use named_sizes::NamedSize;
 use rustc_hash::{FxHashMap, FxHashSet};
 pub use signature::{Port, Setting, Signature, element_named};
 use smallvec::SmallVec;

@@ -55,6 +55,22 @@ impl Solution {
 impl Sizing {
     /// Refuses shapes from which a symbol cannot be read.
     pub fn new(arguments: Vec<Shape>, names: Vec<String>) -> Result<Self> {
+        let readings = Self::readings(&arguments);
+        let mut symbols =
+            arguments.iter().flat_map(|shape| &shape.dims).flat_map(|size| size.symbols());
+        if let Some(symbol) =
+            symbols.find(|own| readings.iter().all(|read| read.symbol.number != own.number))
+        {
+            return Err(Error::new(format!(
+                "the size `{}` does not follow from the arguments' shapes",
+                symbol.name
+            )));
+        }
+        Ok(Self { arguments, names, readings, conditions: Vec::new() })
+    }
+
+    /// Of the symbols that can be read from arguments of these shapes.
+    pub fn readings(arguments: &[Shape]) -> Vec<Reading> {
         let mut readings: Vec<Reading> = Vec::new();
         let axes = || {
             arguments.iter().enumerate().flat_map(|(argument, shape)| {
@@ -86,14 +102,7 @@ impl Sizing {
                 }
             }
         }
-        if let Some(symbol) = axes().flat_map(|axis| axis.2.symbols()).find(|s| !is_read[s.number])
-        {
-            return Err(Error::new(format!(
-                "the size `{}` does not follow from the arguments' shapes",
-                symbol.name
-            )));
-        }
-        Ok(Self { arguments, names, readings, conditions: Vec::new() })
+        readings
     }
 
     /// That of arguments with no open size.

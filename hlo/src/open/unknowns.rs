@@ -87,6 +87,10 @@ impl Unknowns {
                 Ok(None) => Error::new("the sizes have too many constraints"),
                 Err(error) => error,
             };
+            let checks = error.checks.as_ref().filter(|_| left > 1);
+            if checks.is_some_and(|checks| matches!(self.sizing(checks), Ok(None))) {
+                continue;
+            }
             self.assumes = true;
             match error.doubt.filter(|_| left > 1) {
                 Some(Doubt::Equal(a, b)) if self.make_zero(a - b, error.location) => {}

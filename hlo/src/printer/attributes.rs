@@ -12,7 +12,7 @@ pub(super) fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 
-fn array(items: impl IntoIterator<Item = impl Display>) -> String {
+pub(super) fn array(items: impl IntoIterator<Item = impl Display>) -> String {
     let items = list(items);
     if items.is_empty() { "array<i64>".into() } else { format!("array<i64: {items}>") }
 }

@@ -1,10 +1,10 @@
-//! Types and ops that only the text has, such as quantized ones. To HLO they are custom calls, so a
+//! Types and ops that only the text has, such as quantized ones. To HLO they are placeholders, so a
 //! function with them can be built and printed, but not run.
 
 use std::fmt::{self, Display, Formatter};
 use std::ops::Deref;
 
-use crate::ops::{CustomCall, Setting};
+use crate::ops::{Placeholder, Setting};
 use crate::{ElementType, Function, Op, Shape, Tensor};
 
 const DECLARED: &str = "hlolift.declared";
@@ -23,18 +23,13 @@ impl Tensor<'_> {
     }
 
     fn marked(self, target: &str, text: &str) -> Self {
-        let call = CustomCall {
-            target: target.into(),
-            config: Setting::Bytes(text.into()),
-            results: vec![self.fixed_ty().with_element(ElementType::F32)],
-            has_side_effect: false,
-        };
-        self.builder.add(call, &[self])
+        let result = self.ty().with_element(ElementType::F32);
+        self.builder.add(Placeholder::op(target, Setting::Bytes(text.into()), result), &[self])
     }
 }
 
 fn mark<'o>(op: &'o Op, target: &str) -> Option<&'o str> {
-    let Op::CustomCall(call) = op else { return None };
+    let call = Placeholder::call(op)?;
     let Setting::Bytes(text) = &call.config else { return None };
     (call.target == target).then(|| str::from_utf8(text).ok())?
 }
@@ -65,6 +60,8 @@ pub(super) fn only_declared(function: &Function) -> Vec<bool> {
 pub(super) struct Shown {
     pub ty: Shape,
     pub spelling: Option<String>,
+    /// Whether an open size is `?`.
+    pub is_dynamic: bool,
 }
 
 impl Deref for Shown {
@@ -77,9 +74,8 @@ impl Deref for Shown {
 
 impl Display for Shown {
     fn fmt(&self, out: &mut Formatter) -> fmt::Result {
-        let Some(element) = &self.spelling else { return self.ty.fmt(out) };
-        out.write_str("tensor<")?;
-        self.dims.iter().try_for_each(|dim| write!(out, "{dim}x"))?;
-        write!(out, "{element}>")
+        let plain = if self.is_dynamic { format!("{:#}", self.ty) } else { self.ty.to_string() };
+        let Some(element) = &self.spelling else { return out.write_str(&plain) };
+        write!(out, "{}{element}>", &plain[..plain.len() - format!("{}>", self.element).len()])
     }
 }

@@ -6,14 +6,18 @@
 
 mod attributes;
 mod declared;
+mod dynamic;
+mod sizes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 use attributes::{Dense, attributes, list, quoted, setting};
 use declared::{Shown, declared_element, printed_name};
+use sizes::Sizes;
 
-use crate::ops::{Binary, Check, Unary};
+use crate::open::Condition;
+use crate::ops::{Binary, Check, Placeholder, Unary};
 use crate::{Builder, Function, Node, Op, Region, Shape};
 
 /// The function that a composite op stands for.
@@ -41,34 +45,49 @@ pub struct Listing<'f> {
     pub result_names: &'f [Option<String>],
     /// The parameter that is the [seed](crate::seed). No caller passes it: `stablehlo.rng` draws it.
     pub seed: Option<usize>,
+    /// With these conditions on the symbols, open sizes are printed as StableHLO has them: as `?`,
+    /// with dynamic ops. [`Self::check_open`] must pass. Otherwise they stand in braces.
+    pub open: Option<&'f [Condition]>,
 }
 
 impl<'f> Listing<'f> {
     /// The attribute of a result that has a name.
     pub const RESULT_NAME: &'static str = "hlolift.name";
 
+    /// The attribute of a parameter that spells each of its sizes.
+    pub const SIZES: &'static str = "hlolift.sizes";
+    /// The one that gives each name in them its least and its greatest value.
+    pub const BOUNDS: &'static str = "hlolift.bounds";
+
     pub fn of(main: &'f Function) -> Self {
         let (decompositions, callees, names, donations, result_names, seed) = Default::default();
-        Self { main, decompositions, callees, names, donations, result_names, seed }
+        Self { main, decompositions, callees, names, donations, result_names, seed, open: None }
     }
 
     /// The type of each result, and what follows it.
-    fn results(&self) -> String {
-        let result = |(number, ty): (usize, Shape)| match self.result_names.get(number) {
+    fn results(&self, printer: &Printer) -> String {
+        let result = |(number, ty): (usize, Shown)| match self.result_names.get(number) {
             Some(Some(name)) => {
                 format!("{ty} {{{} = {}}}", Self::RESULT_NAME, quoted(name.as_bytes()))
             }
             _ => ty.to_string(),
         };
-        list(self.main.types(self.main.results()).into_iter().enumerate().map(result))
+        let types = self.main.results().iter().map(|&value| printer.shown(self.main.ty(value)));
+        list(types.enumerate().map(result))
     }
 
     /// What follows the type of each parameter.
     fn notes(&self) -> Vec<String> {
-        let mut notes = vec![String::new(); self.main.parameters().len()];
+        let types = self.main.types(self.main.parameters());
+        let of_sizes = |ty| if self.open.is_some() { sizes::attributes(ty) } else { Vec::new() };
+        let mut attributes = Vec::from_iter(types.iter().map(of_sizes));
         for &(parameter, result) in self.donations {
-            notes[parameter] = format!(" {{tf.aliasing_output = {result} : i32}}");
+            attributes[parameter].push(format!("tf.aliasing_output = {result} : i32"));
         }
+        let note = |own: &Vec<_>| {
+            if own.is_empty() { String::new() } else { format!(" {{{}}}", list(own)) }
+        };
+        let mut notes = Vec::from_iter(attributes.iter().map(note));
         for (note, name) in notes.iter_mut().zip(self.names) {
             *note += &format!(" loc({})", quoted(name.as_bytes()));
         }
@@ -89,6 +108,9 @@ impl Display for Listing<'_> {
             composites: self.decompositions.iter().map(|d| (&*d.symbol, &*d.name)).collect(),
             callees: self.callees.iter().map(|&(symbol, _)| symbol).collect(),
             checks: BTreeMap::new(),
+            combiners: Vec::new(),
+            is_dynamic: self.open.is_some(),
+            sizes: Sizes::default(),
             spelling: None,
             indent: 2,
             values: 0,
@@ -100,6 +122,11 @@ impl Display for Listing<'_> {
         for (symbol, body) in decompositions.chain(self.callees.iter().copied()) {
             printer.function(&format!("private @{symbol}"), &Listing::of(body))?;
         }
+        while let Some((symbol, body, spelling)) = printer.combiners.pop() {
+            printer.spelling = spelling;
+            printer.function(&format!("private @{symbol}"), &Listing::of(&body))?;
+        }
+        printer.spelling = None;
         for (symbol, operands) in std::mem::take(&mut printer.checks) {
             let nothing =
                 Builder::function(&operands, |_, _| Vec::new()).map_err(|_| fmt::Error)?;
@@ -143,6 +170,10 @@ struct Printer<'o, 'f> {
     callees: BTreeSet<&'o str>,
     /// The decompositions of the checks so far, which do nothing, and their parameters.
     checks: BTreeMap<String, Vec<Shape>>,
+    /// The functions that dynamic windows call, each with its symbol and its spelling.
+    combiners: Vec<(String, Region, Option<String>)>,
+    is_dynamic: bool,
+    sizes: Sizes,
     /// The element type of the values that are being named, if it is declared.
     spelling: Option<String>,
     indent: usize,
@@ -158,7 +189,7 @@ impl Printer<'_, '_> {
         let parameters = self.arguments(&function.types(function.parameters()));
         let (mut passed, mut notes) = (parameters.clone(), listing.notes());
         let seed = listing.seed.map(|position| (passed.remove(position), notes.remove(position)));
-        let (passed, results) = (declared(&passed, &notes), listing.results());
+        let (passed, results) = (declared(&passed, &notes), listing.results(self));
         writeln!(self.out, "  func.func {heading}({passed}) -> ({results}) {{")?;
         if let Some((Named { name, ty }, _)) = seed {
             let (word, most, count) = ("tensor<ui64>", u64::MAX, ty.ty.len());
@@ -170,6 +201,9 @@ impl Printer<'_, '_> {
                 "    {name} = stablehlo.rng %low, %high, %shape, distribution = UNIFORM : \
                  ({word}, {word}, tensor<1xi64>) -> {ty}"
             )?;
+        }
+        if let Some(conditions) = listing.open {
+            self.read_symbols(&parameters, conditions)?;
         }
         self.block(function, &parameters, &[], "return")?;
         writeln!(self.out, "  }}")
@@ -185,7 +219,7 @@ impl Printer<'_, '_> {
     }
 
     fn shown(&self, ty: &Shape) -> Shown {
-        Shown { ty: ty.clone(), spelling: self.spelling.clone() }
+        Shown { ty: ty.clone(), spelling: self.spelling.clone(), is_dynamic: self.is_dynamic }
     }
 
     fn start_line(&mut self, outdent: usize) -> fmt::Result {
@@ -208,7 +242,7 @@ impl Printer<'_, '_> {
         let find = |named: &[Option<Named>], values: &[crate::Value]| -> Vec<Named> {
             values.iter().filter_map(|value| named[value.index()].clone()).collect()
         };
-        let only_declared = declared::only_declared(function);
+        let (only_declared, outer_sizes) = (declared::only_declared(function), self.sizes.clone());
         for (node, _) in function.nodes().iter().zip(only_declared).filter(|(_, only)| !only) {
             let (outer, mut source) = (self.spelling.clone(), node);
             if let Some(element) = declared_element(&node.op)
@@ -216,14 +250,20 @@ impl Printer<'_, '_> {
             {
                 (self.spelling, source) = (Some(element.into()), declared);
             }
+            let operands = find(&named, &source.operands);
+            let dynamic = self.dynamic(&source.op, &operands)?;
             let results = self.start_node(function, node)?;
-            self.node(&source.op, &find(&named, &source.operands), &results)?;
+            match dynamic {
+                Some(dynamic) => dynamic.print(self.out, &results)?,
+                None => self.node(&source.op, &operands, &results)?,
+            }
             self.spelling = outer;
             writeln!(self.out)?;
             node.results()
                 .zip(results)
                 .for_each(|(value, result)| named[value.index()] = Some(result));
         }
+        self.sizes = outer_sizes;
         self.start_line(0)?;
         match find(&named, function.results()).as_slice() {
             [] => writeln!(self.out, "{terminator}"),
@@ -260,6 +300,9 @@ impl Printer<'_, '_> {
             }
             op if let Some(name) = printed_name(op) => {
                 return write!(self.out, "{name} {x} : {full}");
+            }
+            op if let Some(call) = Placeholder::call(op) => {
+                return self.node(&call.clone().into(), operands, results);
             }
             Op::CustomCall(call) if self.callees.contains(&*call.target) => {
                 return write!(self.out, "func.call @{}({x}) : {full}", call.target);

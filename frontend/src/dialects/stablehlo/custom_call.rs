@@ -1,7 +1,7 @@
 //! Custom calls. Some targets are formulas in disguise; the rest stay calls into a library.
 
-use hlo::ops::{CustomCall, ReduceWindow, Setting, Sort};
-use hlo::{Error, Result, Tensor, require};
+use hlo::ops::{Check, Compare, CustomCall, Direction, ReduceWindow, Setting, Sort};
+use hlo::{Builder, Dim, ElementType, Error, Result, Tensor, require};
 
 use super::library::bit_generator;
 use super::reduction::{compared_types, scalars, top_k};
@@ -27,18 +27,20 @@ pub const TARGETS: &[Lowering] = &[
     many("dce_sink", |_| Ok(Tensors::new())),
     one("cpu_lgamma_ffi", |op| op.operands().map(|[x]| special::lgamma(x))),
     one("cpu_digamma_ffi", |op| op.operands().map(|[x]| special::digamma(x))),
-    many("ApproxTopK", |op| approximate_top_k(op, &op.operands, options(op)?.size("top_k")?)),
+    many("ApproxTopK", |op| {
+        approximate_top_k(op, &op.operands, options(op)?.size("top_k")?.into())
+    }),
     many("shape_assertion", shape_assertion),
     one("tf.ResizeBilinear", resize_bilinear),
-    many("stablehlo.dynamic_top_k", |op| top_k(op, last_size(op)?.1, true)),
+    many("stablehlo.dynamic_top_k", dynamic_top_k),
     many("stablehlo.dynamic_approx_top_k", |op| {
         last_size(op).and_then(|(rest, k)| approximate_top_k(op, rest, k))
     }),
     many("stablehlo.dynamic_reduce_window", dynamic_reduce_window),
     many("stablehlo.dynamic_rng_bit_generator", |op| {
-        let dims = op.const_sizes(op.operands::<2>()?[1], "the shape")?;
+        let dims = op.open_sizes(op.operands::<2>()?[1], "the shape")?;
         crate::limits::check_shape(&dims)?;
-        bit_generator(op, hlo::Type { element: op.result_type(1)?.storage()?, dims })
+        bit_generator(op, hlo::Shape { element: op.result_type(1)?.storage()?, dims })
     }),
 ];
 
@@ -197,25 +199,39 @@ fn called_computation<'o>(op: &'o Source) -> Result<&'o str> {
     })
 }
 
-/// Splits off a last operand that is a constant size.
-fn last_size<'o, 'b>(op: &'o Source<'b>) -> Result<(&'o [Tensor<'b>], usize)> {
+/// Splits off a last operand that is a size.
+fn last_size<'o, 'b>(op: &'o Source<'b>) -> Result<(&'o [Tensor<'b>], Dim)> {
     let (size, rest) = op.operands.split_last().ok_or_else(|| Error::new("expected operands"))?;
     require!(size.rank() == 0, "expected a scalar size, found {}", size.ty());
-    Ok((rest, op.const_sizes(size.reshape(&[1]), "the size")?[0]))
+    Ok((rest, op.open_sizes(size.reshape(&[1]), "the size")?[0]))
+}
+
+fn dynamic_top_k<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    let ([x, _], (_, k)) = (op.operands()?, last_size(op)?);
+    if let Some(k) = k.fixed() {
+        return top_k(op, k, true);
+    }
+    require!(x.rank() > 0, "expected an axis to choose along, found {}", x.ty());
+    let axis = x.rank() - 1;
+    let inputs = [x, op.builder.iota(x.ty().with_element(ElementType::I32), axis)];
+    let greater = Compare { direction: Direction::Gt, total_order: x.element().is_float() };
+    let comparator =
+        Builder::function(&compared_types(&inputs), |b, x| vec![b.add(greater, &x[..2])])?;
+    let sorted = op.add_many(Sort { axis, inputs: 2, comparator: comparator.into() }, &inputs)?;
+    Ok(sorted.iter().map(|x| x.slice_axis(axis, Dim::ZERO..k)).collect())
 }
 
 /// The exact answer meets every recall target.
-fn approximate_top_k<'b>(
-    op: &Source<'b>,
-    operands: &[Tensor<'b>],
-    k: usize,
-) -> Result<Tensors<'b>> {
+fn approximate_top_k<'b>(op: &Source<'b>, operands: &[Tensor<'b>], k: Dim) -> Result<Tensors<'b>> {
     let (inputs, axis) = (&operands[..operands.len() / 2], options(op)?.size("reduction_dim")?);
     let comparator = op.function_region(called_computation(op)?, &compared_types(inputs))?;
     let sorted = op.add_many(Sort { axis, inputs: inputs.len(), comparator }, inputs)?;
     // Without `aggregate_to_topk` the result is longer than k, by an amount that XLA chooses.
     let declared = op.result_type(0)?.dims.as_ref().and_then(|dims| dims.get(axis)?.known());
-    Ok(sorted.iter().map(|x| x.slice_axis(axis, 0..declared.unwrap_or(k))).collect())
+    Ok(sorted
+        .iter()
+        .map(|x| x.slice_axis(axis, Dim::ZERO..declared.map_or(k, Dim::from)))
+        .collect())
 }
 
 fn shape_assertion<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
@@ -223,21 +239,55 @@ fn shape_assertion<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         !op.operands.is_empty() && op.operands.iter().all(|operand| operand.rank() == 0),
         "expected a scalar condition and scalar sizes"
     );
-    if op.constant(op.operands[0], "the condition")?.i128(0) != 0 {
+    let value = |x: Tensor<'b>, what| match op.builder.evaluate_sizes(x) {
+        Some(sizes) => Ok(sizes[0]),
+        None => op.constant(x, what).map(|number| Dim::from(number.i128(0) as i64)),
+    };
+    let holds = value(op.operands[0], "the condition")?;
+    if !holds.is_open() && holds != 0 {
         return Ok(Tensors::new());
     }
-    let mut message = op.text("error_message")?.to_owned();
-    for (number, &size) in op.operands[1..].iter().enumerate() {
-        let size = op.constant(size, "a size")?.i128(0);
-        message = message.replace(&format!("{{{number}}}"), &size.to_string());
+    let sizes = op.operands[1..].iter().map(|&size| value(size, "a size"));
+    let (check, shown) = showing(op.text("error_message")?, &sizes.collect::<Result<Vec<_>>>()?);
+    let shown =
+        Vec::from_iter(shown.into_iter().map(|size| op.builder.size(ElementType::I64, size)));
+    require!(holds.is_open() || !shown.is_empty(), "{}", check.failure(&[]));
+    op.operands[0].convert(ElementType::Bool).check(check.message, &shown);
+    Ok(Tensors::new())
+}
+
+/// A check for a message in which `{0}` stands for the first of `sizes`, and the sizes that it shows.
+/// Those that it has no room for, repeated ones first, are spelled with their names.
+fn showing(text: &str, sizes: &[Dim]) -> (Check, Vec<Dim>) {
+    let size = |piece: &'_ str| {
+        let (number, _) = piece.split_once('}')?;
+        Some((*sizes.get(number.parse::<usize>().ok()?)?, number.len() + 1))
+    };
+    let mut pieces = text.split('{');
+    let (mut message, mut shown) = (Check::escape(pieces.next().unwrap_or_default()), Vec::new());
+    let has_room = pieces.clone().filter_map(size).filter(|(size, _)| size.is_open()).count()
+        <= Check::MOST_SHOWN;
+    for piece in pieces {
+        let Some((size, end)) = size(piece) else {
+            message += &Check::escape(&format!("{{{piece}"));
+            continue;
+        };
+        if size.is_open() && shown.len() < Check::MOST_SHOWN && (has_room || !shown.contains(&size))
+        {
+            shown.push(size);
+            message += "{}";
+        } else {
+            message += &size.to_string();
+        }
+        message += &Check::escape(&piece[end..]);
     }
-    Err(Error::new(message))
+    (Check { message }, shown)
 }
 
 fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let (x, size) = match op.operands[..] {
-        [x, size] => (x, op.const_sizes(size, "the size")?),
-        _ => (op.operands::<1>()?[0], op.result_dims()?.get(1..3).unwrap_or_default().into()),
+        [x, size] => (x, op.open_sizes(size, "the size")?),
+        _ => (op.operands::<1>()?[0], Dim::all(op.result_dims()?.get(1..3).unwrap_or_default())),
     };
     require!(
         x.rank() == 4 && !x.is_empty() && size.len() == 2,
@@ -249,13 +299,8 @@ fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         options.flag_or("align_corners", false)?,
         options.flag_or("half_pixel_centers", false)?,
     )?;
-    let resize = Resize::new(
-        op.builder,
-        [x.size(1), x.size(2)],
-        [size[0].into(), size[1].into()],
-        sampling,
-    )?;
-    Ok(resize.linear(x.convert(hlo::ElementType::F32)).convert(op.result_element()?))
+    let resize = Resize::new(op.builder, [x.size(1), x.size(2)], [size[0], size[1]], sampling)?;
+    Ok(resize.linear(x.convert(ElementType::F32)).convert(op.result_element()?))
 }
 
 /// Operands: inputs, initial values, and the five attributes of a window as tensors.

@@ -1,7 +1,7 @@
 //! Linear algebra, Fourier transforms, batch normalization and random numbers.
 
 use hlo::ops::{Cholesky, Fft, FftKind, Transposition, TriangularSolve};
-use hlo::{ElementType, Result, Shape, Tensor, Type, require};
+use hlo::{ElementType, Result, Shape, Tensor, require};
 
 use crate::dialects::Quantized::Real;
 use crate::dialects::{Lowering, many, one};
@@ -32,7 +32,7 @@ pub const OPS: &[Lowering] = &[
     })
     .quantized(Real),
     one("rng", rng).syntax("% , distribution = $rng_distribution").reading_sizes(),
-    many("rng_bit_generator", |op| bit_generator(op, op.result_type(1)?.to_static()?))
+    many("rng_bit_generator", |op| bit_generator(op, op.result_type(1)?.to_static()?.into()))
         .syntax("% , algorithm = $rng_algorithm"),
 ];
 
@@ -86,7 +86,7 @@ fn rng<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     Ok(random::normal(stream, a, b, &dims))
 }
 
-pub fn bit_generator<'b>(op: &Source<'b>, ty: Type) -> Result<Tensors<'b>> {
+pub fn bit_generator<'b>(op: &Source<'b>, ty: Shape) -> Result<Tensors<'b>> {
     use Algorithm::*;
     let algorithm = op.choice(
         "rng_algorithm",
@@ -109,6 +109,6 @@ pub fn bit_generator<'b>(op: &Source<'b>, ty: Type) -> Result<Tensors<'b>> {
         ty.element.is_integer() || ty.element.is_float(),
         "expected an integer or float result, found {ty}"
     );
-    let (words, bits) = random::generate(algorithm, words, &ty);
+    let (words, bits) = random::generate(algorithm, words, &ty.needed()?);
     Ok([words.bitcast(state.element()).reshape(&state.dims()), bits][..].into())
 }

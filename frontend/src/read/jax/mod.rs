@@ -1,18 +1,19 @@
 //! The files of `jax.export`: a portable artifact, and how to call it.
 //!
 //! Its `main` is given the signature that the user exported. The index of the platform becomes a
-//! constant, and the arguments that JAX dropped as unused come back.
+//! constant, the arguments that JAX dropped as unused come back, and open sizes get their names.
 
 use std::sync::Arc;
 
 use bytes::Bytes;
-use hlo::{ElementType, Error, Result, require};
+use hlo::{ElementType, Error, Listing, Result, require};
 
 use super::flatbuffer::Table;
 use super::platforms::choose_platform;
 use super::{Format, Locations, bytecode};
 use crate::source::{
-    Attributes, Dim, Element, Function, Module, Parameter, TensorType, Type, Value, Vocabulary,
+    Attribute, Attributes, Dim, Element, Function, Module, Parameter, TensorType, Type, Value,
+    Vocabulary,
 };
 
 pub const FORMAT: Format = Format::new(
@@ -113,7 +114,7 @@ pub fn parse(file: &Bytes, vocabulary: &dyn Vocabulary) -> Result<Module> {
     Ok(module)
 }
 
-/// The arguments that are `kept` end the parameters, after any tokens.
+/// The arguments that are `kept` end the parameters, after any sizes and tokens.
 fn restore_arguments(main: &mut Function, arguments: &[Table], kept: &[usize]) -> Result<()> {
     let body = main.body.as_mut().ok_or_else(|| Error::new("`main` has no body"))?;
     require!(
@@ -126,7 +127,7 @@ fn restore_arguments(main: &mut Function, arguments: &[Table], kept: &[usize]) -
     let parameters = main.parameters.split_off(tokens).into_iter();
     let mut kept = kept.iter().zip(parameters.zip(body.parameters.split_off(tokens))).peekable();
     for (number, argument) in arguments.iter().enumerate() {
-        let (parameter, value) = match kept.next_if(|(kept, _)| **kept == number) {
+        let (mut parameter, value) = match kept.next_if(|(kept, _)| **kept == number) {
             Some((_, used)) => used,
             None => {
                 let (ty, attributes) = (argument_type(argument)?, Attributes::default());
@@ -135,6 +136,11 @@ fn restore_arguments(main: &mut Function, arguments: &[Table], kept: &[usize]) -
                 (parameter, main.types.len() as Value - 1)
             }
         };
+        let sizes = argument.strings(slot::SHAPE)?;
+        if !sizes.iter().all(|size| size.iter().all(u8::is_ascii_digit)) {
+            let sizes = sizes.into_iter().map(|size| Attribute::String(size.to_vec().into()));
+            parameter.attributes.push(Listing::SIZES, Attribute::List(sizes.collect()));
+        }
         main.parameters.push(parameter);
         body.parameters.push(value);
     }

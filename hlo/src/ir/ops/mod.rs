@@ -12,6 +12,7 @@ mod extension;
 mod indexing;
 mod library;
 mod movement;
+mod placeholder;
 mod reduction;
 mod sizes;
 
@@ -24,6 +25,7 @@ pub use extension::*;
 pub use indexing::*;
 pub use library::*;
 pub use movement::*;
+pub use placeholder::Placeholder;
 pub use reduction::*;
 pub use sizes::Size;
 use smallvec::SmallVec;

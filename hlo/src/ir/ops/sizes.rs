@@ -49,9 +49,12 @@ impl Op {
 
     /// An open size among its attributes or in its regions.
     pub fn open_size(&self) -> Option<Dim> {
+        self.own_open_size().or_else(|| self.regions().iter().find_map(|region| region.open_size()))
+    }
+
+    pub(crate) fn own_open_size(&self) -> Option<Dim> {
         let sizes: SmallVec<[&Dim; 8]> = sizes!(self, iter, &);
-        let own = sizes.into_iter().copied().find(|size| size.is_open());
-        own.or_else(|| self.regions().iter().find_map(|region| region.open_size()))
+        sizes.into_iter().copied().find(|size| size.is_open())
     }
 
     /// Pairs of which the first must be at most the second.
