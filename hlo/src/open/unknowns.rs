@@ -113,7 +113,9 @@ impl Unknowns {
         let (rest, mut conditions) = conditions::lifted(function)?;
         conditions.extend(self.unknowns.iter().flat_map(Unknown::bounds));
         let stated = conditions.len();
-        conditions.extend(conditions::of_ops(&rest));
+        let mut needed = conditions::of_ops(&rest);
+        needed.retain(|own| !conditions.iter().any(|stated| own.slack.is_at_least(stated.slack)));
+        conditions.extend(needed);
         let mut has_learned = false;
         for (number, condition) in conditions.iter().enumerate().filter(|(_, c)| !c.is_proved()) {
             let slack = condition.slack.substituted(&|symbol| self.unknowns[symbol.number].value);

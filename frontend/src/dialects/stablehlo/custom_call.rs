@@ -199,15 +199,17 @@ fn called_computation<'o>(op: &'o Source) -> Result<&'o str> {
     })
 }
 
-/// Splits off a last operand that is a size.
+/// Splits off the last operand before the results' shapes, which is a size.
 fn last_size<'o, 'b>(op: &'o Source<'b>) -> Result<(&'o [Tensor<'b>], Dim)> {
-    let (size, rest) = op.operands.split_last().ok_or_else(|| Error::new("expected operands"))?;
+    let shapes = op.sizes_or_empty("indices_of_shape_operands")?.len();
+    let operands = &op.operands[..op.operands.len().saturating_sub(shapes)];
+    let (size, rest) = operands.split_last().ok_or_else(|| Error::new("expected operands"))?;
     require!(size.rank() == 0, "expected a scalar size, found {}", size.ty());
     Ok((rest, op.open_sizes(size.reshape(&[1]), "the size")?[0]))
 }
 
 fn dynamic_top_k<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    let ([x, _], (_, k)) = (op.operands()?, last_size(op)?);
+    let (&[x], k) = last_size(op)? else { return Err(Error::new("expected a tensor and a size")) };
     if let Some(k) = k.fixed() {
         return top_k(op, k, true);
     }
