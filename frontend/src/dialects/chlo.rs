@@ -151,8 +151,8 @@ fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
         split.ok_or_else(|| hlo::Error::new("expected inputs and initial values"))?;
     let axis = op.size("dimension")?;
     let length = match inputs.first() {
-        Some(first) => op.size_or("scan_dim_size", first.dim(axis))?,
-        None => op.size("scan_dim_size")?,
+        Some(first) if op.get("scan_dim_size").is_none() => first.size(axis),
+_ => op.size("scan_dim_size")?.into(),
     };
     let mut parameters: Vec<_> = op.operands.iter().map(|operand| operand.ty()).collect();
     for ty in &mut parameters[..inputs.len()] {
@@ -165,7 +165,7 @@ fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let (body, captures) = op.region(&parameters)?;
     let scan = loops::Scan {
         axis,
-        length: length.into(),
+        length,
         is_reversed: op.flag_or("is_reverse", false)?,
         body,
     };

@@ -76,9 +76,9 @@ fn rng<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         a.ty(),
         b.ty()
     );
-    let dims = Shape::new(a.element(), &super::movement::result_shape(op, shape)?).needed()?.dims;
+    let dims = super::movement::result_shape(op, shape)?;
     crate::limits::check_shape(&dims)?;
-    let stream = op.random_stream(None, dims.iter().product::<usize>())?;
+    let stream = op.random_stream(None, dims.iter().product::<hlo::Dim>())?;
     if op.choice("rng_distribution", &[("UNIFORM", true), ("NORMAL", false)])? {
         return Ok(random::uniform(stream, a, b, &dims));
     }
@@ -109,6 +109,6 @@ pub fn bit_generator<'b>(op: &Source<'b>, ty: Shape) -> Result<Tensors<'b>> {
         ty.element.is_integer() || ty.element.is_float(),
         "expected an integer or float result, found {ty}"
     );
-    let (words, bits) = random::generate(algorithm, words, &ty.needed()?);
+    let (words, bits) = random::generate(algorithm, words, &ty);
     Ok([words.bitcast(state.element()).reshape(&state.dims()), bits][..].into())
 }
