@@ -152,7 +152,7 @@ fn scan<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let axis = op.size("dimension")?;
     let length = match inputs.first() {
         Some(first) if op.get("scan_dim_size").is_none() => first.size(axis),
-_ => op.size("scan_dim_size")?.into(),
+        _ => op.size("scan_dim_size")?.into(),
     };
     let mut parameters: Vec<_> = op.operands.iter().map(|operand| operand.ty()).collect();
     for ty in &mut parameters[..inputs.len()] {
@@ -163,12 +163,7 @@ _ => op.size("scan_dim_size")?.into(),
         ty.dims.remove(axis);
     }
     let (body, captures) = op.region(&parameters)?;
-    let scan = loops::Scan {
-        axis,
-        length,
-        is_reversed: op.flag_or("is_reverse", false)?,
-        body,
-    };
+    let scan = loops::Scan { axis, length, is_reversed: op.flag_or("is_reverse", false)?, body };
     Ok(scan.apply(op.builder, inputs, initial, &captures)?.into())
 }
 

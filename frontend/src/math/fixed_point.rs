@@ -79,6 +79,14 @@ pub fn scale<'b>(
     ((high + each(I32, &half)) >> each(I32, &right)) + offset
 }
 
+/// As [`scale`] on i32 elements, for an f64 multiplier that is not known until the call.
+pub fn scale_at_run_time<'b>(x: Tensor<'b>, multiplier: Tensor<'b>, offset: i64) -> Tensor<'b> {
+    let rounded = multiplier.clamp(2f64.powi(-32), SATURATING).bitcast(I64) + (1 << 21);
+    let mantissa = ((rounded & ((1i64 << 52) - 1)) | (1i64 << 52)) >> 22;
+    let shift = 1023 + 30 - (rounded >> 52);
+    ((x.convert(I64) * mantissa + (1 << (shift - 1))) >> shift) + offset
+}
+
 /// `sum(x * multiplier) + offset`, for two i32 tensors of 8-bit values and their zero points. There
 /// is none if a multiplier is too large for 32 bits.
 pub fn weighted_sum<'b>(terms: [(Tensor<'b>, i64, f64); 2], offset: i64) -> Option<Tensor<'b>> {

@@ -19,6 +19,11 @@ impl Function {
                 }
                 let mut op = node.op.clone();
                 op.sizes_mut().into_iter().for_each(|size| *size = number(*size));
+                // Unlike a fixed one, an open gather may take nothing from an axis with no elements.
+                let ty = || fixed(self.ty(node.result()));
+                if matches!(op, Op::Gather(_)) && ty().is_empty() {
+                    return Ok(vec![builder.zeros(ty())]);
+                }
                 for region in op.regions_mut() {
                     *region = region.at(symbols)?.into();
                 }

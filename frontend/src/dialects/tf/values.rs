@@ -172,7 +172,7 @@ fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     // An open size that turns out to be 1 is one more such axis, over which a sum changes nothing.
     if let Some(&size) = shapes.iter().flatten().find(|size| size.is_open() && !size.is_above(1))
         && shapes[0] != shapes[1]
-        && !op.frame.function.body.as_ref().is_some_and(|body| only_sums(op.op, body))
+        && !op.frame.function.body.as_ref().is_some_and(|body| is_only_summed(op.op, body))
     {
         return Err(Error::needs_number(size));
     }
@@ -186,14 +186,29 @@ fn broadcast_axes<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     Ok(shapes.iter().map(repeated).collect())
 }
 
-/// Whether nothing in a region uses the results of `op`, except as the axes of a sum.
-fn only_sums(op: &Op, region: &Region) -> bool {
-    region.ops.iter().all(|user| {
-        let is_sum = matches!(&*user.name, "tf.Sum" | "tfl.sum");
-        let mut operands = user.operands.iter().enumerate();
-        operands.all(|(position, value)| is_sum && position == 1 || !op.results.contains(value))
-            && user.regions.iter().all(|inner| only_sums(op, inner))
+/// Whether the results of `op` are only the axes of sums, whose ranks do not depend on them.
+fn is_only_summed(op: &Op, body: &Region) -> bool {
+    let is_reshaped = |sum: &Op| {
+        only_users(sum, body, &|user, position| {
+            position == 0 && matches!(&*user.name, "tf.Reshape" | "tfl.reshape")
+        })
+    };
+    only_users(op, body, &|user, position| {
+        matches!(&*user.name, "tf.Sum" | "tfl.sum")
+            && position == 1
+            && (user.attributes.flag_or("keep_dims", false).unwrap_or(false) || is_reshaped(user))
     })
+}
+
+/// Whether `accepts` holds for each op that takes a result of `op`, and the position of that operand.
+fn only_users(op: &Op, body: &Region, accepts: &dyn Fn(&Op, usize) -> bool) -> bool {
+    let mut holds = true;
+    body.walk(&mut |user| {
+        let mut operands = user.operands.iter().enumerate();
+        holds &= operands
+            .all(|(position, value)| !op.results.contains(value) || accepts(user, position));
+    });
+    holds
 }
 
 fn concat_offsets<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

@@ -1,16 +1,17 @@
 //! Pooling, normalization, reductions and images.
 
-use hlo::ElementType::{F32, I32};
+use hlo::ElementType::{F32, F64, I32};
 use hlo::ops::{Binary, ReduceWindow, WindowAxis};
-use hlo::{Region, Result, Tensor, require};
+use hlo::{Dim, Region, Result, Tensor, require};
 
 use super::products::spatial_window;
 use super::values::{Activation, Value, requantize};
 use super::{Lowering, many, one};
 use crate::dialects::tf::arguments::{last_axis, of_rank, of_shape};
 use crate::lower::{Source, Tensors};
-use crate::math::activation;
 use crate::math::normalization::LocalResponse;
+use crate::math::sizes::at_most;
+use crate::math::{activation, fixed_point};
 use crate::math::{image, indexing, window};
 
 /// The least length by which `l2_normalization` divides.
@@ -115,16 +116,26 @@ fn reduce_window<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn total<'b>(op: &Source<'b>, is_mean: bool) -> Result<Tensor<'b>> {
     let [x, axes] = op.inputs()?;
     let summed = op.const_axes(axes.stored, x.stored.rank())?;
-    // The count is part of the multiplier of a quantized mean, which is rounded when it is made.
-    let count: usize =
-        x.steps().map_or(0, |x| summed.iter().map(|&axis| x.stored.dim(axis)).product());
-    let fits = count.max(1).ilog2() + x.stored.element().bits() < 31;
-    let (Some(x), Some(target)) = (x.steps().filter(|_| fits), op.target()?) else {
+    let count: Dim = summed.iter().map(|&axis| x.stored.size(axis)).product();
+    let most = (1i64 << 31u32.saturating_sub(x.stored.element().bits())) - 1;
+    let (Some(x), Some(target)) = (x.steps().filter(|_| !count.is_above(most)), op.target()?)
+    else {
         return Ok(op.on_reals(if is_mean { "tf.Mean" } else { "tf.Sum" })?[0]);
     };
-    let sums = op.lower_as("tf.Sum", &[x.stored.convert(I32), axes.stored])?[0];
-    let scale = if is_mean { x.scale / count.max(1) as f64 } else { x.scale };
-    Ok(target.rescale(sums - count as i64 * x.zero, &[scale], None))
+    // Only bytes leave room in 32 bits for the counts that an open size is likely to have.
+    if x.stored.element().bits().max(op.result_element()?.bits()) > 8 {
+        count.needed()?;
+    }
+    at_most(op.builder, count, most, || format!("an open sum of bytes may have {most} terms"))?;
+    let sums = op.lower_as("tf.Sum", &[x.stored.convert(I32), axes.stored])?[0] - count * x.zero;
+    let divisor = if is_mean { count.max(1) } else { Dim::ONE };
+    Ok(match divisor.fixed() {
+        Some(divisor) => target.rescale(sums, &[x.scale / divisor as f64], None),
+        None => {
+            let multiplier = x.scale / op.builder.size(F64, divisor) / target.scale();
+            target.saturate(fixed_point::scale_at_run_time(sums, multiplier, target.zero()))
+        }
+    })
 }
 
 fn extreme<'b>(op: &Source<'b>, tensorflow: &str) -> Result<Tensor<'b>> {

@@ -77,7 +77,8 @@ impl Use<'_> {
             return error;
         }
         let what = op.attributes.text("callee").unwrap_or(&op.name);
-        Error::new(format!("in @{}, at {what}: {}", self.definition.name, error.message))
+        let message = format!("in @{}, at {what}: {}", self.definition.name, error.message);
+        Error { doubt: error.doubt, ..Error::new(message) }
     }
 
     fn op<'b>(
