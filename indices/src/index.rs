@@ -1,10 +1,11 @@
 //! Index arithmetic in a normal form: a constant plus multiples of bounded, non-negative terms.
 //!
 //! A remainder is written `x - d * (x / d)`, so that taking a position apart and putting it
-//! together again cancels by addition alone.
+//! together again cancels by addition alone. The constant and the factors may be open sizes.
 
 use std::ops::{Add, Mul, Sub};
 
+use hlo::Dim;
 use smallvec::SmallVec;
 
 /// Something that varies, by its number.
@@ -19,11 +20,11 @@ impl Term {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Index {
-    pub constant: i64,
+    pub constant: Dim,
     /// Sorted by value, with no zero factor.
-    pub terms: SmallVec<[(Term, i64); 3]>,
+    pub terms: SmallVec<[(Term, Dim); 3]>,
     /// The difference between neighbouring lanes.
-    pub lane: i64,
+    pub lane: Dim,
 }
 
 impl Index {
@@ -32,20 +33,26 @@ impl Index {
     }
 
     pub fn as_constant(&self) -> Option<i64> {
-        (self.terms.is_empty() && self.lane == 0).then_some(self.constant)
+        self.constant.integer().filter(|_| self.terms.is_empty() && self.lane == 0)
+    }
+
+    /// The same index with consecutive lanes.
+    pub fn with_lanes(self) -> Self {
+        Self { lane: Dim::ONE, ..self }
     }
 
     /// The uniform index that one lane has.
-    pub fn at_lane(&self, lane: usize) -> Self {
+    pub fn at_lane(&self, lane: impl Into<Dim>) -> Self {
         Self {
-            constant: self.constant + self.lane * lane as i64,
+            constant: self.constant + self.lane * lane,
             terms: self.terms.clone(),
-            lane: 0,
+            lane: Dim::ZERO,
         }
     }
 
     /// `self + other * factor`
-    pub fn plus(mut self, other: &Self, factor: i64) -> Self {
+    pub fn plus(mut self, other: &Self, factor: impl Into<Dim>) -> Self {
+        let factor = factor.into();
         self.constant += other.constant * factor;
         self.lane += other.lane * factor;
         for &(value, multiple) in &other.terms {
@@ -59,32 +66,26 @@ impl Index {
     }
 
     /// The row-major position of `indices` in a tensor with these dimensions.
-    pub fn linear(indices: &[Self], dims: &[usize]) -> Self {
-        let mut stride = 1;
+    pub fn linear(indices: &[Self], dims: &[Dim]) -> Self {
+        let mut stride = Dim::ONE;
         indices.iter().zip(dims).rev().fold(Self::zero(), |sum, (index, &dim)| {
             let sum = sum.plus(index, stride);
-            stride *= dim as i64;
+            stride *= dim;
             sum
         })
     }
 
     /// Applies `f` to the constant and to every factor.
-    pub(crate) fn map(&self, f: impl Fn(i64) -> i64) -> Self {
+    pub(crate) fn map(&self, f: impl Fn(Dim) -> Dim) -> Self {
         let terms =
             self.terms.iter().map(|&(value, factor)| (value, f(factor))).filter(|term| term.1 != 0);
         Self { constant: f(self.constant), terms: terms.collect(), lane: f(self.lane) }
     }
 }
 
-impl From<i64> for Index {
-    fn from(constant: i64) -> Self {
-        Self { constant, ..Self::zero() }
-    }
-}
-
-impl From<usize> for Index {
-    fn from(constant: usize) -> Self {
-        Self::from(constant as i64)
+impl<T: Into<Dim>> From<T> for Index {
+    fn from(constant: T) -> Self {
+        Self { constant: constant.into(), ..Self::zero() }
     }
 }
 
@@ -104,18 +105,19 @@ impl Sub<&Index> for Index {
     }
 }
 
-impl Add<i64> for Index {
+impl<T: Into<Dim>> Add<T> for Index {
     type Output = Self;
 
-    fn add(self, constant: i64) -> Self {
+    fn add(self, constant: T) -> Self {
         Self { constant: self.constant + constant, ..self }
     }
 }
 
-impl Mul<i64> for &Index {
+impl<T: Into<Dim>> Mul<T> for &Index {
     type Output = Index;
 
-    fn mul(self, factor: i64) -> Index {
+    fn mul(self, factor: T) -> Index {
+        let factor = factor.into();
         self.map(|x| x * factor)
     }
 }

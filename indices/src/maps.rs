@@ -1,7 +1,7 @@
 //! Movement ops as maps from the indices of a result to those of an operand.
 
 use hlo::ops::{IndexAxes, inverse_permutation};
-use hlo::{Dims, Function, Node, Op};
+use hlo::{Dim, Function, Node, Op, Sizes};
 
 use crate::{Index, Point, Terms};
 
@@ -31,11 +31,11 @@ pub fn through_view(
         Index::linear(&view_indices(&node.op, source, starts, indices.collect()), source)
     };
     let origin = position_of(None);
-    let (mut runs, mut strides) = (Dims::new(), Vec::new());
-    for axis in (0..dims.len()).filter(|&axis| dims[axis] > 1) {
+    let (mut runs, mut strides) = (Sizes::new(), Vec::new());
+    for axis in (0..dims.len()).filter(|&axis| dims[axis] != 1) {
         let stride = position_of(Some(axis)).constant - origin.constant;
         if let (Some(run), Some(outer)) = (runs.last_mut(), strides.last_mut())
-            && *outer == stride * dims[axis] as i64
+            && *outer == stride * dims[axis]
         {
             (*run, *outer) = (*run * dims[axis], stride);
         } else {
@@ -48,10 +48,10 @@ pub fn through_view(
         .iter()
         .zip(strides)
         .fold(origin, |sum, (index, stride)| sum.plus(index, stride));
-    Some(Point::new(&[source.iter().product()], vec![position], point.lanes))
+    Some(Point::new(&[source.iter().product::<Dim>()], vec![position], point.lanes))
 }
 
-fn view_indices(op: &Op, source: &[usize], starts: &[Index], indices: Vec<Index>) -> Vec<Index> {
+fn view_indices(op: &Op, source: &[Dim], starts: &[Index], indices: Vec<Index>) -> Vec<Index> {
     let each = |index: &dyn Fn(usize) -> Index| (0..source.len()).map(index).collect();
     match op {
         Op::Broadcast(op) => each(&|axis| {
@@ -60,16 +60,14 @@ fn view_indices(op: &Op, source: &[usize], starts: &[Index], indices: Vec<Index>
         Op::Transpose(op) => {
             inverse_permutation(&op.permutation).iter().map(|&axis| indices[axis].clone()).collect()
         }
-        Op::Slice(op) => {
-            each(&|axis| &indices[axis] * op.strides[axis] as i64 + op.starts[axis] as i64)
-        }
+        Op::Slice(op) => each(&|axis| &indices[axis] * op.strides[axis] + op.starts[axis]),
         Op::Reverse(op) => each(&|axis| match op.axes.contains(&axis) {
             true => Index::from(source[axis] - 1) - &indices[axis],
             false => indices[axis].clone(),
         }),
         Op::Window(op) => each(&|axis| {
-            (&indices[axis] * op.strides[axis] as i64)
-                .plus(&indices[source.len() + axis], op.dilations[axis] as i64)
+            (&indices[axis] * op.strides[axis])
+                .plus(&indices[source.len() + axis], op.dilations[axis])
         }),
         Op::DynamicSlice(_) => each(&|axis| starts[axis].clone() + &indices[axis]),
         other => unreachable!("{} is no view", other.name()),
@@ -86,15 +84,15 @@ pub fn inside_frame(
 ) -> Option<Index> {
     let Op::Pad(op) = &node.op else { unreachable!("a frame is a pad") };
     let (inside, whole) = (function.ty(node.operands[0]), function.ty(node.result()));
-    let (mut runs, mut strides, mut origin) = (Dims::new(), Dims::new(), 0);
+    let (mut runs, mut strides, mut origin) = (Sizes::new(), Sizes::new(), Dim::ZERO);
     for ((&dim, padding), stride) in inside.dims.iter().zip(&op.padding).zip(whole.strides()) {
-        origin += padding.low * stride as i64;
+        origin += padding.low * stride;
         let outer = if padding.is_none() { strides.pop().and(runs.pop()) } else { None };
-        runs.push(outer.unwrap_or(1) * dim);
+        runs.push(outer.unwrap_or(Dim::ONE) * dim);
         strides.push(stride);
     }
     let indices = point.indices_in(&runs, terms)?.into_iter().zip(strides);
-    Some(indices.fold(origin.into(), |sum: Index, (index, stride)| sum.plus(&index, stride as i64)))
+    Some(indices.fold(origin.into(), |sum: Index, (index, stride)| sum.plus(&index, stride)))
 }
 
 /// Where an index lies with respect to some elements.
@@ -110,27 +108,27 @@ pub enum Placement {
 pub fn place(
     terms: &mut impl Terms,
     index: &Index,
-    count: usize,
+    count: Dim,
     step: usize,
     lanes: usize,
 ) -> Option<Placement> {
-    let last = ((count - 1) * step) as i64;
+    let last = (count - 1) * step;
     let (least, greatest) = terms.range_over(index, lanes);
-    if greatest < 0 || least > last {
+    if greatest.is_below(0) || least.is_above(last) {
         return Some(Placement::Outside);
     }
-    if step == 1 && least >= 0 && greatest <= last {
+    if step == 1 && least.is_at_least(0) && greatest.is_at_most(last) {
         return Some(Placement::Inside(index.clone()));
     }
     if index.lane != 0 {
         return None;
     }
-    let clamped = terms.clamp(index, 0, last);
-    terms.divide(&clamped, step as i64, 1).map(Placement::Either)
+    let clamped = terms.clamp(index, Dim::ZERO, last);
+    terms.divide(&clamped, step, 1).map(Placement::Either)
 }
 
 /// Where the indices of a gather or scatter, whose shape is `dims`, have one entry of the start for `batch`.
-pub fn index_entry(axes: &IndexAxes, dims: &[usize], batch: &[Index], entry: usize) -> Point {
+pub fn index_entry(axes: &IndexAxes, dims: &[Dim], batch: &[Index], entry: usize) -> Point {
     let mut at = batch.to_vec();
     if axes.index_vector < dims.len() {
         at.insert(axes.index_vector, entry.into());

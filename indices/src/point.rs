@@ -1,7 +1,7 @@
 //! The elements that the lanes of a vector stand for.
 
-use hlo::Dims;
 use hlo::ops::{pick, reshape_groups};
+use hlo::{Dim, Sizes};
 
 use crate::{Index, Terms};
 
@@ -9,7 +9,7 @@ use crate::{Index, Terms};
 /// needs its own axes, so reshapes between element-wise ops cost nothing.
 #[derive(Clone, Debug)]
 pub struct Point {
-    dims: Dims,
+    dims: Sizes,
     indices: Vec<Index>,
     /// Row-major.
     pub position: Index,
@@ -18,10 +18,10 @@ pub struct Point {
 }
 
 impl Point {
-    pub fn new(dims: &[usize], mut indices: Vec<Index>, lanes: usize) -> Self {
+    pub fn new(dims: &[Dim], mut indices: Vec<Index>, lanes: usize) -> Self {
         debug_assert_eq!(dims.len(), indices.len());
         if lanes == 1 {
-            indices.iter_mut().for_each(|index| index.lane = 0);
+            indices.iter_mut().for_each(|index| index.lane = Dim::ZERO);
         }
         let position = Index::linear(&indices, dims);
         Self {
@@ -33,7 +33,7 @@ impl Point {
     }
 
     /// The point of a result that has only the `kept` axes.
-    pub fn kept(dims: &[usize], kept: &[usize], indices: &[Index], lanes: usize) -> Self {
+    pub fn kept(dims: &[Dim], kept: &[usize], indices: &[Index], lanes: usize) -> Self {
         Self::new(
             &pick(dims, kept),
             kept.iter().map(|&axis| indices[axis].clone()).collect(),
@@ -41,7 +41,7 @@ impl Point {
         )
     }
 
-    pub fn fixed(dims: &[usize], position: usize) -> Self {
+    pub fn fixed(dims: &[Dim], position: usize) -> Self {
         Self::new(dims, coordinates(dims, position).iter().map(|&index| index.into()).collect(), 1)
     }
 
@@ -49,18 +49,18 @@ impl Point {
         Self::fixed(&[], 0)
     }
 
-    pub fn moved(&self, axis: usize, distance: i64) -> Self {
+    pub fn moved(&self, axis: usize, distance: impl Into<Dim>) -> Self {
         let mut indices = self.indices.clone();
         indices[axis].constant += distance;
         Self::new(&self.dims, indices, self.lanes)
     }
 
-    pub fn lane(&self, lane: usize) -> Self {
+    pub fn lane(&self, lane: Dim) -> Self {
         Self::new(&self.dims, self.indices.iter().map(|index| index.at_lane(lane)).collect(), 1)
     }
 
     /// The indices into another shape, if the lanes are evenly spaced on each of its axes.
-    pub fn indices_in(&self, dims: &[usize], terms: &mut impl Terms) -> Option<Vec<Index>> {
+    pub fn indices_in(&self, dims: &[Dim], terms: &mut impl Terms) -> Option<Vec<Index>> {
         if dims == self.dims.as_slice() {
             return Some(self.indices.clone());
         }
@@ -72,9 +72,9 @@ impl Point {
         Some(indices)
     }
 }
-
-pub fn coordinates(dims: &[usize], mut position: usize) -> Dims {
-    let mut indices = Dims::from(dims);
+/// The indices of a position. Of open sizes it can only be the first.
+pub fn coordinates(dims: &[Dim], position: usize) -> Sizes {
+    let (mut indices, mut position) = (Sizes::from(dims), Dim::from(position));
     for index in indices.iter_mut().rev() {
         (*index, position) = (position % *index, position / *index);
     }

@@ -40,10 +40,10 @@ impl Machine {
         }
     }
 
-    /// Whether so much work repays waking the other threads.
-    pub fn is_worth_sharing(self, cost: usize) -> bool {
+    /// The least work that repays waking the other threads.
+    pub fn least_shared_cost(self) -> usize {
         // An AVX-512 instruction often takes as long as two others.
-        cost >= tasks::LEAST_COST / if self.has(Capabilities::AVX512) { 2 } else { 1 }
+        tasks::LEAST_COST / if self.has(Capabilities::AVX512) { 2 } else { 1 }
     }
 
     /// Whether long code is cheap to compile. Cranelift's time for each value rules out much.

@@ -216,6 +216,8 @@ pub mod tasks {
 pub mod memory {
     /// Threads seldom divide a smaller tensor.
     pub const DIVIDED_BYTES: usize = 64 << 10;
+    /// A line more for each unit of an open size would add much to a smaller slot.
+    pub const LEAST_STAGGERED_BYTES: usize = 1024;
     /// How much an arena may grow so that threads keep their parts of it.
     pub const SPARE_BYTES: usize = 8 << 20;
     /// Giving back the pages of a smaller input is not worth a system call.

@@ -63,23 +63,23 @@ pub fn needs_wide_lanes(machine: Machine, function: &Function, node: &Node) -> b
         }
         Op::Fma(_) => result.is_narrow_float() || !machine.has(Capabilities::FMA),
         Op::Convert(_) => result.is_narrow_float() && is_word(element(node.operands[0])),
-        Op::Iota(op) => result.is_narrow_float() || i32::try_from(op.ty.dims[op.axis]).is_err(),
+        Op::Iota(op) => result.is_narrow_float() || !op.ty.dims[op.axis].is_at_most(i32::MAX),
         _ => false,
     }
 }
 
 /// The bytes that a fusion's body must read and write, if each element moves once.
 pub fn traffic(body: &Function) -> u64 {
-    let mut touched: Vec<_> = body.value_types().map(|ty| ty.bytes()).collect();
+    let mut touched: Vec<_> = body.value_types().map(|ty| ty.bytes().hint()).collect();
     for node in body.nodes() {
         let (whole, result) = (node.operands.first().map(|x| x.index()), node.result().index());
         match (&node.op, whole) {
             (Op::Slice(_) | Op::DynamicSlice(_) | Op::Gather(_), Some(whole)) => {
-                let read = body.ty(node.result()).bytes();
+                let read = body.ty(node.result()).bytes().hint();
                 touched[whole] = touched[whole].min(read);
             }
             (Op::DynamicUpdateSlice(_), Some(whole)) => {
-                (touched[whole], touched[result]) = (0, body.ty(node.operands[1]).bytes());
+                (touched[whole], touched[result]) = (0, body.ty(node.operands[1]).bytes().hint());
             }
             _ => {}
         }

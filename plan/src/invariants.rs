@@ -7,9 +7,17 @@ use machine::tuning::memory::SLACK_BYTES;
 
 use crate::ops::{Contract, Mix};
 
+/// How long a value must stay the same.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Over {
+    /// Open sizes change from one to the next.
+    Calls,
+    Steps,
+}
+
 /// For each value, whether it depends on constants and fixed parameters alone. Loops and library
 /// calls never count: done ahead of time, they could hang or fail where the program would not.
-pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
+pub fn fixed_values(function: &Function, fixed: &[bool], over: Over) -> Vec<bool> {
     let mut is_fixed = vec![false; function.value_count()];
     function
         .parameters()
@@ -23,7 +31,10 @@ pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
             continue;
         }
         let is_total = !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
-        let fixed = is_total && node.operands.iter().all(|operand| is_fixed[operand.index()]);
+        let is_closed = || node.op.open_size().is_none();
+        let fixed = is_total
+            && (over == Over::Steps || is_closed())
+            && node.operands.iter().all(|operand| is_fixed[operand.index()]);
         node.results().for_each(|result| is_fixed[result.index()] = fixed);
     }
     is_fixed
@@ -32,17 +43,16 @@ pub fn fixed_values(function: &Function, fixed: &[bool]) -> Vec<bool> {
 /// The computed values that are better kept than made again, and that the rest of the function uses.
 fn worth_keeping(
     function: &Function,
-    fixed: &[bool],
+    is_fixed: &[bool],
     is_late: impl Fn(&Node) -> bool,
 ) -> Vec<Value> {
-    let is_fixed = fixed_values(function, fixed);
     let mut source_bytes = vec![0usize; function.value_count()];
     let mut is_widened = vec![false; function.value_count()];
     let mut is_kept = vec![false; function.value_count()];
     function
         .parameters()
         .iter()
-        .for_each(|&value| source_bytes[value.index()] = function.ty(value).bytes());
+        .for_each(|&value| source_bytes[value.index()] = function.ty(value).bytes().hint());
     for node in
         function.nodes().iter().filter(|node| node.results().any(|value| is_fixed[value.index()]))
     {
@@ -51,9 +61,9 @@ fn worth_keeping(
             .iter()
             .fold(0usize, |sum, operand| sum.saturating_add(source_bytes[operand.index()]));
         for result in node.results() {
-            let bytes = function.ty(result).bytes();
+            let bytes = function.ty(result).bytes().hint();
             is_kept[result.index()] = match node.op {
-                Op::Constant(_) | Op::Iota(_) | Op::Bitcast(_) => false,
+                Op::Constant(_) | Op::Size(_) | Op::Iota(_) | Op::Bitcast(_) => false,
                 ref op if op.is::<Contract>() || op.is::<Mix>() => true,
                 // Narrow weights are widened in each call, so that they stay narrow in memory.
                 Op::Barrier(_) if node.operands.len() == 1 => !is_widened[node.operands[0].index()],
@@ -91,20 +101,20 @@ pub struct Split {
 
 /// Splits a whole program. Its checks on fixed values are made early, and so only once.
 pub fn split(function: &Function, fixed: &[bool]) -> Result<Split> {
-    let is_fixed = fixed_values(function, fixed);
+    let is_fixed = fixed_values(function, fixed, Over::Calls);
     let is_early = |node: &Node| {
         matches!(node.op, Op::Check(_)) && node.operands.iter().all(|x| is_fixed[x.index()])
     };
-    split_effects(function, fixed, is_early)
+    split_effects(function, &is_fixed, is_early)
 }
 
 fn split_effects(
     function: &Function,
-    fixed: &[bool],
+    is_fixed: &[bool],
     is_early: impl Fn(&Node) -> bool,
 ) -> Result<Split> {
     let is_late = |node: &Node| node.op.has_side_effect() && !is_early(node);
-    let kept = worth_keeping(function, fixed, is_late);
+    let kept = worth_keeping(function, is_fixed, is_late);
     let all: Vec<_> = function.parameters().iter().chain(&kept).copied().collect();
     Ok(Split {
         early: function.extract(function.parameters(), &kept, &is_early)?,
@@ -122,7 +132,8 @@ pub fn hoist<'b>(
     let builder = operands[0].builder;
     let location = builder.location();
     // The loop may take no step, and then makes no check.
-    let Split { early, late } = split_effects(body, fixed, |_| false)?;
+    let Split { early, late } =
+        split_effects(body, &fixed_values(body, fixed, Over::Steps), |_| false)?;
     let operands = [operands, &builder.inline(&early, operands)?].concat();
     let condition = Builder::try_function(&late.types(late.parameters()), |inner, all| {
         inner.inline(condition, all)
@@ -155,7 +166,8 @@ pub fn hoist_from_branches<'b>(
     let (builder, mut operands, mut lates) = (index.builder, given.to_vec(), Vec::new());
     let location = builder.location();
     for branch in branches {
-        let Split { early, late } = split_effects(branch, fixed, |_| false)?;
+        let Split { early, late } =
+            split_effects(branch, &fixed_values(branch, fixed, Over::Calls), |_| false)?;
         let first = operands.len();
         operands.extend(builder.inline(&early, given)?);
         lates.push((late, (0..given.len()).chain(first..operands.len()).collect::<Vec<_>>()));

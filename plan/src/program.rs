@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use hlo::{Function, Result};
+use hlo::{Dim, Function, Result, Shape, Type};
 use machine::Machine;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 
 use crate::fusion::fuse;
 use crate::invariants::Split;
@@ -72,6 +73,16 @@ impl Part {
         let count = function.parameters().len();
         let (inputs, donations) = ((0..count).collect(), Vec::new());
         Self { prepares: false, function, inputs, model_parameters: count, donations }
+    }
+
+    /// The open sizes that each call must find to be at most [`Type::MAX_ELEMENTS`].
+    pub fn extents(&self) -> Vec<Dim> {
+        let regions = self.function.nested_nodes().flat_map(|node| node.op.regions());
+        let shapes =
+            regions.flat_map(|region| region.value_types()).chain(self.function.value_types());
+        let mut seen = FxHashSet::default();
+        let lens = shapes.filter(|shape| shape.is_open()).map(Shape::len);
+        lens.filter(|&len| seen.insert(len) && !len.is_at_most(Type::MAX_ELEMENTS)).collect()
     }
 
     pub fn name(&self) -> &'static str {

@@ -47,6 +47,8 @@ pub struct Context {
     pub poll: unsafe extern "C" fn(*const Context) -> i32,
     /// How many more operations may be done before the next poll.
     pub fuel: Cell<i64>,
+    /// The values of the open sizes' symbols, by their numbers. The caller has checked them.
+    pub symbols: *const usize,
 }
 
 /// The operations between two polls: a millisecond of a product, or some tens of scalar code.

@@ -1,7 +1,7 @@
 //! Regions over scalars, and sums that are short enough to unroll.
 
 use hlo::ops::{Binary, Convert, Iota, Reduce, other_axes, pick};
-use hlo::{ElementType, Function, Node, Op};
+use hlo::{Dim, ElementType, Function, Node, Op};
 use indices::{Point, coordinates};
 use plan::ops::Contract;
 
@@ -42,7 +42,7 @@ impl Elements<'_> {
 
     pub(super) fn iota(&mut self, op: &Iota, point: &Point) -> Option<Val> {
         let index = &point.indices_in(&op.ty.around(op.axis), self.b)?[1];
-        let fits = i32::try_from(op.ty.dims[op.axis]).is_ok();
+        let fits = op.ty.dims[op.axis].is_at_most(i32::MAX);
         let counter = if fits { ElementType::I32 } else { ElementType::I64 };
         let lanes = self.b.index_lanes(index, scalar::register_type(counter));
         Some(self.convert(lanes, counter, op.ty.element))
@@ -63,7 +63,7 @@ impl Elements<'_> {
             .zip(kept)
             .for_each(|(axis, index)| indices[axis] = index);
         let (reduced, mut sums) = (pick(dims, &op.axes), self.each(initial, &Point::scalar()));
-        for position in 0..reduced.iter().product() {
+        for position in 0..reduced.iter().product::<Dim>().number() {
             op.axes
                 .iter()
                 .zip(coordinates(&reduced, position))
@@ -82,7 +82,7 @@ impl Elements<'_> {
     ) -> Option<Val> {
         let mut loops = point.indices_in(op.kept(), self.b)?;
         let mut sum = scalar::constant(self.b, op.element, 0);
-        for position in 0..op.depth() {
+        for position in 0..op.depth().number() {
             loops.truncate(op.rank);
             loops.extend(coordinates(op.summed(), position).into_iter().map(Index::from));
             let factors = self.factors(op, node, &loops, point.lanes);

@@ -7,13 +7,13 @@ mod arithmetic;
 mod movement;
 mod storage;
 
-use hlo::{Function, Node, Op, Type, Value};
+use hlo::{Dim, Function, Node, Op, Shape, Value};
 use indices::Point;
 use plan::ops::Contract;
 use rustc_hash::FxHashMap;
 pub use storage::{Memory, storage};
 
-use crate::kernel::{Index, KernelBuilder, Val};
+use crate::kernel::{Cast, Index, KernelBuilder, Ty, Val};
 use crate::scalar;
 
 /// Where a value's elements are found, instead of computing them.
@@ -30,7 +30,7 @@ pub enum Source {
     Row {
         memory: Memory,
         start: Index,
-        len: usize,
+        len: Dim,
     },
 }
 
@@ -46,7 +46,7 @@ impl<'e> Elements<'e> {
         Self { b, function, sources: FxHashMap::default(), known: FxHashMap::default() }
     }
 
-    pub fn ty(&self, value: Value) -> &'e Type {
+    pub fn ty(&self, value: Value) -> &'e Shape {
         self.function.ty(value)
     }
 
@@ -58,7 +58,7 @@ impl<'e> Elements<'e> {
         let element = self.fetch(value, point).unwrap_or_else(|| {
             let node = self.function.node(value).expect("every parameter has a source");
             self.compute(value, node, point).unwrap_or_else(|| {
-                self.by_lane(point.lanes, |e, lane| e.at(value, &point.lane(lane)))
+                self.by_lane(point.lanes, |e, lane| e.at(value, &point.lane(e.b.active_lane(lane))))
             })
         });
         self.known.insert(key, element);
@@ -71,7 +71,7 @@ impl<'e> Elements<'e> {
 
     /// All elements of a tiny value.
     pub fn all(&mut self, value: Value) -> Vec<Val> {
-        (0..self.ty(value).len())
+        (0..self.ty(value).len().number())
             .map(|position| self.at(value, &Point::fixed(&self.ty(value).dims, position)))
             .collect()
     }
@@ -95,6 +95,10 @@ impl<'e> Elements<'e> {
         Some(match &node.op {
             Op::Constant(constant) => {
                 scalar::constant(self.b, ty.element, constant.0.bits(0) as u64)
+            }
+            Op::Size(size) => {
+                let size = self.b.size(size.0);
+                self.b.cast(Cast::FromIndex, size, Ty::I64)
             }
             Op::Unary(_)
             | Op::Binary(_)

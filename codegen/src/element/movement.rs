@@ -1,7 +1,7 @@
 //! Movement ops as index maps. Every index that comes from the data is clamped before it is used.
 
 use hlo::ops::{Concatenate, Gather, IndexAxes, Pad, other_axes};
-use hlo::{ElementType, Node, Op, Value};
+use hlo::{Dim, ElementType, Node, Op, Value};
 use indices::{Placement, Point, index_entry, place, through_view, window_indices};
 
 use super::Elements;
@@ -33,10 +33,10 @@ impl Elements<'_> {
     }
 
     /// Where a window of `sizes` starts in `dims`, given a scalar for each axis.
-    pub fn starts(&mut self, starts: &[Value], dims: &[usize], sizes: &[usize]) -> Vec<Index> {
+    pub fn starts(&mut self, starts: &[Value], dims: &[Dim], sizes: &[Dim]) -> Vec<Index> {
         let start = |(axis, &start): (usize, &Value)| {
             let start = self.index_value(start, &Point::scalar());
-            self.b.clamp_value(start, 0, (dims[axis] - sizes[axis]) as i64)
+            self.b.clamp_value(start, Dim::ZERO, dims[axis] - sizes[axis])
         };
         starts.iter().enumerate().map(start).collect()
     }
@@ -58,11 +58,13 @@ impl Elements<'_> {
             }
         }
         let (mut inside, mut is_inside) = (Vec::new(), None);
-        for (placement, index, step) in placements {
+        let mut len = Dim::ONE;
+        for ((placement, index, step), &dim) in placements.into_iter().zip(dims) {
             match placement? {
                 Placement::Inside(index) => inside.push(index),
                 Placement::Either(nearest) => {
-                    let mask = self.b.indices_equal(&(&nearest * step as i64), &index);
+                    len *= dim;
+                    let mask = self.b.indices_equal(&(&nearest * step), &index);
                     inside.push(nearest);
                     is_inside = Some(
                         is_inside.map_or(mask, |others| self.b.binary(Binary::And, others, mask)),
@@ -71,10 +73,18 @@ impl Elements<'_> {
                 Placement::Outside => unreachable!("handled above"),
             }
         }
-        let element = self.at(inner, &Point::new(dims, inside, lanes));
-        let Some(is_inside) = is_inside else { return Some(element) };
+        let point = Point::new(dims, inside, lanes);
+        let Some(is_inside) = is_inside else { return Some(self.at(inner, &point)) };
+        if len.is_at_least(1) {
+            let (element, other) = (self.at(inner, &point), outer(self)?);
+            return Some(self.b.select(is_inside, element, other));
+        }
+        // Without elements there is no nearest one to read.
         let other = outer(self)?;
-        Some(self.b.select(is_inside, element, other))
+        let open = self.b.open_unless_zero(len, &[other]);
+        let element = self.at(inner, &point);
+        let chosen = self.b.select(is_inside, element, open.current[0]);
+        Some(self.b.close_loop(open, &[chosen])[0])
     }
 
     pub(super) fn pad(&mut self, op: &Pad, node: &Node, point: &Point) -> Option<Val> {
@@ -115,7 +125,7 @@ impl Elements<'_> {
     ) -> Option<Val> {
         let (&first, rest) = pieces.split_first()?;
         let within = indices.clone().into_iter().map(|index| (index, 1));
-        indices[axis].constant -= self.ty(first).dims[axis] as i64;
+        indices[axis].constant -= self.ty(first).dims[axis];
         self.overlay(first, within, lanes, |e| match rest {
             // No index lies past the last piece, so any value will do.
             [] => Some(crate::scalar::constant(e.b, e.ty(first).element, 0)),
@@ -152,7 +162,7 @@ impl Elements<'_> {
         }
         let mut indices = window_indices(&op.axes, dims.len(), &batch, &outer);
         for (axis, start) in self.index_vector(&op.axes, node.operands[1], &batch) {
-            let start = self.b.clamp_value(start, 0, (dims[axis] - op.sizes[axis].max(1)) as i64);
+            let start = self.b.clamp_value(start, Dim::ZERO, dims[axis] - op.sizes[axis]);
             indices[axis] = start + &indices[axis];
         }
         Some(self.at(node.operands[0], &Point::new(dims, indices, point.lanes)))

@@ -30,13 +30,13 @@ impl Elements<'_> {
             Source::Row { memory, start, len } => {
                 let (memory, within) = (*memory, point.position.clone() - start);
                 let (least, greatest) = self.b.range_over(&within, point.lanes);
-                (least >= 0 && greatest < *len as i64)
+                (least.is_at_least(0) && greatest.is_below(len))
                     .then(|| self.load(memory, element, &within, point.lanes))?
             }
             Source::Registers(elements) => {
                 let (least, greatest) = self.b.range(&point.position);
-                let candidates =
-                    least.max(0) as usize..=(greatest as usize).min(elements.len() - 1);
+                let candidates = least.least().max(0) as usize
+                    ..=(greatest.greatest().max(0) as usize).min(elements.len() - 1);
                 candidates.clone().skip(1).fold(elements[*candidates.start()], |rest, position| {
                     let is_chosen = self.b.indices_equal(&point.position, &position.into());
                     self.b.select(is_chosen, elements[position], rest)
@@ -77,34 +77,42 @@ impl Elements<'_> {
         position: &Index,
         lanes: usize,
     ) -> Val {
-        let span = match position.lane {
+        let ty = if element == ElementType::Bool { Ty::I32 } else { register_type(element) };
+        let span = match position.lane.integer().filter(|_| !self.b.is_masked()) {
             _ if lanes == 1 => Span::Uniform,
-            1 => Span::First(lanes),
-            -1 => {
+            _ if let Some(mask) = self.mask_for(element, position, ty) => Span::Masked(mask),
+            Some(1) => Span::First(lanes),
+            Some(-1) => {
                 let forwards = self.load_stored(
                     memory,
                     element,
-                    &Index { lane: 1, ..position.at_lane(lanes - 1) },
+                    &position.at_lane(lanes - 1).with_lanes(),
                     lanes,
                 );
                 return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
             }
-            2..=4 if lanes > position.lane as usize => {
+            Some(stride @ 2..=4) if lanes > stride as usize => {
                 return self.load_spaced(memory, element, position, lanes);
             }
             _ => {
                 return self.by_lane(lanes, |e, lane| {
-                    e.load_stored(memory, element, &position.at_lane(lane), 1)
+                    e.load_stored(memory, element, &position.at_lane(e.b.active_lane(lane)), 1)
                 });
             }
         };
-        let ty = if element == ElementType::Bool { Ty::I32 } else { register_type(element) };
         let address = self.b.address(memory.base, position, element.bytes());
         if memory.is_mutable {
             self.b.load_mutable(ty, address, storage(element), span)
         } else {
             self.b.load(ty, address, storage(element), span)
         }
+    }
+
+    /// The mask of a last vector, if one instruction can move it. Otherwise the lanes go one by one, and
+    /// those that do not count repeat the last that does.
+    fn mask_for(&mut self, element: ElementType, position: &Index, ty: Ty) -> Option<Val> {
+        let suits = self.b.is_wide && position.lane == 1 && element.bytes() == ty.bytes();
+        suits.then(|| self.b.active_mask(ty))?
     }
 
     /// Picks lanes that lie a few elements apart out of whole vectors. The last of those overlaps
@@ -116,12 +124,12 @@ impl Elements<'_> {
         position: &Index,
         lanes: usize,
     ) -> Val {
-        let stride = position.lane as usize;
+        let stride = position.lane.number();
         let covered = (lanes - 1) * stride + 1;
         let width = covered.min(self.b.lanes());
         let mut result = None;
         for start in (0..covered).step_by(width).map(|start| start.min(covered - width)) {
-            let first = Index { lane: 1, ..position.at_lane(0) } + start as i64;
+            let first = position.at_lane(0).with_lanes() + start;
             let vector = self.load_stored(memory, element, &first, width);
             let is_here = |lane: usize| (start..start + width).contains(&(lane * stride));
             let picked = self
@@ -145,12 +153,26 @@ impl Elements<'_> {
             let bits = self.b.cast(Cast::Bits, mask, Ty::I32);
             value = self.b.with_constant(Binary::And, bits, 1);
         }
-        let (count, stores) = if position.lane == 1 { (lanes, 1) } else { (1, lanes) };
-        for lane in 0..stores {
-            let address = self.b.address(base, &position.at_lane(lane), element.bytes());
+        if lanes > 1
+            && let Some(mask) = self.mask_for(element, position, self.b.ty(value))
+        {
+            let address = self.b.address(base, position, element.bytes());
+            return self.b.masked_store(address, mask, value);
+        }
+        let (count, stores) =
+            if position.lane == 1 && !self.b.is_masked() { (lanes, 1) } else { (1, lanes) };
+        for lane in self.lanes_to_store(stores) {
+            let address =
+                self.b.address(base, &position.at_lane(self.b.active_lane(lane)), element.bytes());
             let first = if lane == 0 { value } else { self.b.permute(value, |_| lane) };
             self.b.store(address, storage(element), count, first);
         }
+    }
+
+    /// The order in which to store lanes one by one. One that does not count is then written over.
+    pub fn lanes_to_store(&self, lanes: usize) -> impl Iterator<Item = usize> + use<> {
+        let is_masked = self.b.is_masked();
+        (0..lanes).map(move |lane| if is_masked { lanes - 1 - lane } else { lane })
     }
 
     /// Where a view's element is stored.

@@ -4,6 +4,7 @@
 use indices::Ledger;
 use rustc_hash::FxHashMap;
 
+use super::sizes::Sizes;
 use super::{
     Binary, Block, Cast, Condition, Index, Inst, Kernel, Role, Span, Statement, Ty, Unary, Val,
 };
@@ -31,6 +32,7 @@ pub struct KernelBuilder {
     pub(super) ledger: Ledger,
     /// The integers that are known as linear forms of loop counters.
     pub(super) counted: FxHashMap<Val, Index>,
+    pub(super) sizes: Sizes,
     has_fma: bool,
     /// Whether the kernel is for the wide emitter, which has some ops of its own.
     pub is_wide: bool,
@@ -48,6 +50,7 @@ impl KernelBuilder {
             shared: FxHashMap::default(),
             ledger: Ledger::default(),
             counted: FxHashMap::default(),
+            sizes: Sizes::default(),
             has_fma,
             is_wide: false,
             effect_size: 0,
@@ -82,7 +85,7 @@ impl KernelBuilder {
     }
 
     /// A measure of the code so far.
-    pub fn size(&self) -> usize {
+    pub fn code_size(&self) -> usize {
         self.kernel.value_count() + self.effect_size
     }
 
@@ -117,6 +120,7 @@ impl KernelBuilder {
         let key = (inst, ty);
         if let Some(&twin) = self.shared.get(&key)
             && self.is_visible(twin)
+            && !(self.sizes.is_evaluating && self.is_held_back(twin))
         {
             return twin;
         }
@@ -125,7 +129,8 @@ impl KernelBuilder {
         } else {
             let operands = key.0.operands();
             debug_assert!(operands.iter().all(|&operand| self.is_visible(operand)), "{key:?}");
-            let floor = self.scopes[self.scopes.len() - 1].floor;
+            let floor =
+                if self.sizes.is_evaluating { 0 } else { self.scopes[self.scopes.len() - 1].floor };
             let depth = operands.iter().map(|&operand| self.depth(operand)).fold(floor, usize::max);
             let value = self.declare(key.0.clone(), ty, depth);
             self.scopes[depth].block.push(Statement::Define(value));
@@ -133,6 +138,12 @@ impl KernelBuilder {
         };
         self.shared.insert(key, value);
         value
+    }
+
+    /// Whether a branch kept a value deeper than its operands are.
+    fn is_held_back(&self, value: Val) -> bool {
+        let operands = self.inst(value).operands();
+        self.depth(value) > operands.iter().map(|&operand| self.depth(operand)).max().unwrap_or(0)
     }
 
     pub fn parameter(&mut self, position: usize) -> Val {

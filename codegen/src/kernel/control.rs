@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
+use hlo::Dim;
 use indices::Terms;
 use rustc_hash::FxHashSet;
 
 use super::builder::Scope;
 use super::{
-    Block, Callee, Carried, Cast, For, Index, Inst, KernelBuilder, Statement, Switch, Ty, Val,
-    While,
+    Binary, Block, Callee, Carried, Cast, For, Index, Inst, KernelBuilder, Statement, Switch, Ty,
+    Val, While,
 };
 
 /// A control statement whose block is being filled.
@@ -86,12 +87,24 @@ impl KernelBuilder {
         self.open_for(start, end, initial, false)
     }
 
+    /// Starts a loop over `0..count` that nothing rises out of.
+    pub fn open_guarded_loop(&mut self, count: Dim, initial: &[Val]) -> OpenLoop {
+        self.open_for(&Index::zero(), &count.into(), initial, true)
+    }
+
     /// Starts a block that runs if `flag`, which is 0 or 1, is set. Nothing rises out of it.
     pub fn open_if(&mut self, flag: Val, initial: &[Val], rare: bool) -> OpenLoop {
-        let end = self.bounded(flag, 0, 1);
+        let end = self.bounded(flag, Dim::ZERO, Dim::ONE);
         let mut open = self.open_for(&Index::zero(), &end, initial, true);
         open.statement.rare = rare;
         open
+    }
+
+    /// As [`Self::open_if`], for a size that is not negative: the block runs unless that is zero.
+    pub fn open_unless_zero(&mut self, size: Dim, initial: &[Val]) -> OpenLoop {
+        let size = self.size(size);
+        let flag = self.with_constant(Binary::MinSigned, size, 1);
+        self.open_if(flag, initial, false)
     }
 
     fn open_for(
@@ -110,7 +123,11 @@ impl KernelBuilder {
             .map(|&v| Carried { initial: v, current: v, next: v, result: v })
             .collect();
         OpenLoop {
-            counter: self.bounded(counter, least, greatest.max(least)),
+            counter: self.bounded(
+                counter,
+                least,
+                if greatest.is_below(least) { least } else { greatest },
+            ),
             current: self.bind_like(initial),
             statement: For {
                 counter,

@@ -1,6 +1,7 @@
 //! Integers that follow a loop's counter. Knowing their range decides tests on them and spares
 //! their clamps, which are most of the work in a loop that indexes an array.
 
+use hlo::Dim;
 use indices::Terms;
 
 use super::{Binary, Cast, Condition, Index, KernelBuilder, Ty, Val};
@@ -10,7 +11,7 @@ impl KernelBuilder {
     pub fn count_with(&mut self, value: Val, least: i64, greatest: i64) {
         if least >= 0 && i32::try_from(greatest).is_ok() {
             let index = self.cast(Cast::ToIndex, value, Ty::Index);
-            let index = self.bounded(index, least, greatest);
+            let index = self.bounded(index, least.into(), greatest.into());
             self.counted.insert(value, index);
         }
     }
@@ -37,7 +38,7 @@ impl KernelBuilder {
             _ => return,
         };
         let (least, greatest) = self.range(&index);
-        if i32::try_from(least).is_ok() && i32::try_from(greatest).is_ok() {
+        if least.is_at_least(i32::MIN) && greatest.is_at_most(i32::MAX) {
             self.counted.insert(value, index);
         }
     }
@@ -53,7 +54,7 @@ impl KernelBuilder {
     /// The outcome of a comparison, if the ranges decide it.
     pub(super) fn decide(&self, condition: Condition, x: Val, y: Val) -> Option<bool> {
         let (x, y) = self.counted_pair(x, y)?;
-        let are_natural = self.range(&x).0 >= 0 && self.range(&y).0 >= 0;
+        let are_natural = self.range(&x).0.is_at_least(0) && self.range(&y).0.is_at_least(0);
         let (least, greatest) = self.range(&(x - &y));
         let limit = match condition {
             Condition::Lt => 0,
@@ -62,13 +63,13 @@ impl KernelBuilder {
             Condition::LeUnsigned if are_natural => 1,
             _ => return None,
         };
-        (greatest < limit || least >= limit).then_some(greatest < limit)
+        (greatest.is_below(limit) || least.is_at_least(limit)).then_some(greatest.is_below(limit))
     }
 
     /// An index value as a linear form, if it cannot leave `least..=greatest`.
-    pub(super) fn counted_within(&self, value: Val, least: i64, greatest: i64) -> Option<Index> {
+    pub(super) fn counted_within(&self, value: Val, least: Dim, greatest: Dim) -> Option<Index> {
         let index = self.counted.get(&value)?;
         let (low, high) = self.range(index);
-        (least <= low && high <= greatest).then(|| index.clone())
+        (low.is_at_least(least) && high.is_at_most(greatest)).then(|| index.clone())
     }
 }

@@ -1,5 +1,6 @@
 //! Indices as values of a kernel.
 
+use hlo::Dim;
 use indices::{Ledger, Terms};
 use smallvec::SmallVec;
 
@@ -14,34 +15,57 @@ impl Terms for KernelBuilder {
         &mut self.ledger
     }
 
-    fn quotient(&mut self, numerator: &Index, divisor: i64, greatest: i64) -> Val {
-        let numerator = self.evaluate(numerator);
-        let log = (divisor as u64).next_power_of_two().ilog2();
-        let (product, shift) = if divisor == 1 << log {
-            (numerator, log)
-        } else if greatest < 1 << 31 && log < 31 {
-            // Granlund and Montgomery's round-up method. The product stays below 2^63.
-            let multiplier = (1u64 << (31 + log)).div_ceil(divisor as u64);
-            (self.with_constant(Binary::Mul, numerator, multiplier as i64), 31 + log)
-        } else {
-            return self.with_constant(Binary::DivUnsigned, numerator, divisor);
-        };
-        self.with_constant(Binary::ShiftRightUnsigned, product, shift.into())
+    fn quotient(&mut self, numerator: &Index, divisor: Dim, greatest: Dim) -> Val {
+        let (numerator, divisor) = (self.evaluate(numerator), self.size(divisor.max(1)));
+        self.divide_natural(numerator, divisor, greatest.greatest())
     }
 
-    fn clamped(&mut self, index: &Index, least: i64, greatest: i64) -> Index {
+    fn clamped(&mut self, index: &Index, least: Dim, greatest: Dim) -> Index {
         let value = self.evaluate(index);
         self.clamp_value(value, least, greatest)
     }
 }
 
 impl KernelBuilder {
+    /// The quotient of a value in `0..=greatest`. A loop has no division: at most its reciprocal does.
+    pub(super) fn divide_natural(&mut self, numerator: Val, divisor: Val, greatest: i64) -> Val {
+        let Some(divisor) = self.as_constant(divisor) else {
+            let was_evaluating = std::mem::replace(&mut self.sizes.is_evaluating, true);
+            let ones = self.integer(Ty::Index, -1);
+            let reciprocal = self.binary(Binary::DivUnsigned, ones, divisor);
+            self.sizes.is_evaluating = was_evaluating;
+            // This is the quotient, or one less.
+            let estimate = self.binary(Binary::MulHighUnsigned, numerator, reciprocal);
+            let next = self.with_constant(Binary::Add, estimate, 1);
+            let covered = self.binary(Binary::Mul, next, divisor);
+            let rest = self.binary(Binary::Sub, numerator, covered);
+            let is_over = self.with_constant(Binary::ShiftRightUnsigned, rest, 63);
+            return self.binary(Binary::Sub, next, is_over);
+        };
+        // Granlund and Montgomery's round-up method. The short product stays below 2^63.
+        let log = divisor.next_power_of_two().ilog2();
+        let multiplier = |bits: u32| (1u128 << (bits + log)).div_ceil(divisor.into()) as i64;
+        let (product, shift) = match greatest < 1 << 31 && log < 31 {
+            _ if divisor == 1 << log => (numerator, log),
+            true => (self.with_constant(Binary::Mul, numerator, multiplier(31)), 31 + log),
+            false => {
+                (self.with_constant(Binary::MulHighUnsigned, numerator, multiplier(63)), log - 1)
+            }
+        };
+        self.with_constant(Binary::ShiftRightUnsigned, product, shift.into())
+    }
+
     /// Makes a term of a value that the caller knows to lie in `least..=greatest`.
-    pub fn bounded(&mut self, value: Val, least: i64, greatest: i64) -> Index {
+    pub fn bounded(&mut self, value: Val, least: Dim, greatest: Dim) -> Index {
         match self.as_constant(value) {
             Some(bits) => (bits as i64).into(),
             None => self.ledger.bounded(value, least, greatest),
         }
+    }
+
+    pub fn with_size(&mut self, op: Binary, x: Val, size: Dim) -> Val {
+        let size = self.size(size);
+        self.binary(op, x, size)
     }
 
     pub fn with_constant(&mut self, op: Binary, x: Val, constant: i64) -> Val {
@@ -50,15 +74,15 @@ impl KernelBuilder {
     }
 
     /// Forces any index value into `least..=greatest`.
-    pub fn clamp_value(&mut self, value: Val, least: i64, greatest: i64) -> Index {
+    pub fn clamp_value(&mut self, value: Val, least: Dim, greatest: Dim) -> Index {
         if let Some(bits) = self.as_constant(value) {
-            return (bits as i64).clamp(least, greatest).into();
+            return Dim::from(bits as i64).max(least).min(greatest).into();
         }
         if let Some(index) = self.counted_within(value, least, greatest) {
             return index;
         }
-        let value = self.with_constant(Binary::MaxSigned, value, least);
-        let value = self.with_constant(Binary::MinSigned, value, greatest);
+        let value = self.with_size(Binary::MaxSigned, value, least);
+        let value = self.with_size(Binary::MinSigned, value, greatest);
         self.bounded(value, least, greatest)
     }
 
@@ -70,7 +94,7 @@ impl KernelBuilder {
         }
         let (least, greatest) = self.range(&difference);
         let mut difference = self.evaluate(&difference);
-        if i32::try_from(least).is_err() || i32::try_from(greatest).is_err() {
+        if !least.is_at_least(i32::MIN) || !greatest.is_at_most(i32::MAX) {
             difference = self.with_constant(Binary::MaxSigned, difference, -1);
             difference = self.with_constant(Binary::MinSigned, difference, 1);
         }
@@ -80,29 +104,45 @@ impl KernelBuilder {
     }
 
     /// Adds terms to `start`, outermost first, so that partial sums rise out of loops.
-    pub(super) fn sum(&mut self, start: Option<Val>, terms: &[(Val, i64)]) -> Option<Val> {
+    pub(super) fn sum(&mut self, start: Option<Val>, terms: &[(Val, Dim)]) -> Option<Val> {
         let mut terms = SmallVec::<[_; 4]>::from(terms);
         terms.sort_by_key(|&(value, _)| self.depth(value));
         terms.into_iter().fold(start, |sum, (value, factor)| {
-            let term =
-                if factor == 1 { value } else { self.with_constant(Binary::Mul, value, factor) };
+            let term = if factor == 1 { value } else { self.with_size(Binary::Mul, value, factor) };
             Some(sum.map_or(term, |sum| self.binary(Binary::Add, sum, term)))
         })
     }
 
+    /// The terms of an index with the open part of its constant as one more, and the rest of that.
+    pub(super) fn summands(&mut self, index: &Index) -> (SmallVec<[(Val, Dim); 4]>, i64) {
+        let (number, open) = index.constant.split_constant();
+        let open = (open != 0).then(|| (self.size(open), Dim::ONE));
+        (index.terms.iter().copied().chain(open).collect(), number)
+    }
+
     /// The value of an index in its first lane.
     pub fn evaluate(&mut self, index: &Index) -> Val {
-        match self.sum(None, &index.terms) {
-            None => self.integer(Ty::Index, index.constant),
-            Some(sum) if index.constant == 0 => sum,
-            Some(sum) => self.with_constant(Binary::Add, sum, index.constant),
+        let (terms, constant) = self.summands(index);
+        match self.sum(None, &terms) {
+            None => self.integer(Ty::Index, constant),
+            Some(sum) if constant == 0 => sum,
+            Some(sum) => self.with_constant(Binary::Add, sum, constant),
         }
     }
 
     /// An index as integer lanes.
     pub fn index_lanes(&mut self, index: &Index, ty: Ty) -> Val {
-        let offsets = self.lane_constants(ty, |lane| index.at_lane(lane).constant);
-        let Some(sum) = self.sum(None, &index.terms) else { return offsets };
+        let (terms, constant) = self.summands(index);
+        let step = index.lane.integer();
+        let mut offsets =
+            self.lane_constants(ty, |lane| constant + step.unwrap_or(0) * lane as i64);
+        if step.is_none() {
+            let (step, numbers) =
+                (self.size(index.lane), self.lane_constants(ty, |lane| lane as i64));
+            let step = self.cast(Cast::FromIndex, step, ty);
+            offsets = self.mul_add(numbers, step, offsets);
+        }
+        let Some(sum) = self.sum(None, &terms) else { return offsets };
         let uniform = self.cast(Cast::FromIndex, sum, ty);
         if self.as_constant(offsets) == Some(0) {
             uniform

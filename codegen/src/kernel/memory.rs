@@ -1,5 +1,6 @@
 //! Addresses, loads and stores.
 
+use hlo::Dim;
 use smallvec::SmallVec;
 
 use super::{Address, Binary, Index, Inst, KernelBuilder, Span, Statement, Storage, Ty, Val};
@@ -8,18 +9,21 @@ impl KernelBuilder {
     /// The address of an element. What the innermost loop changes is kept apart from the base, so
     /// that accesses with one stride share it.
     pub fn address(&mut self, base: Val, position: &Index, element_bytes: usize) -> Address {
-        let bytes = position * element_bytes as i64;
+        let bytes = position * element_bytes;
+        let (terms, constant) = self.summands(&bytes);
         let deepest = bytes.terms.iter().map(|&(value, _)| self.depth(value)).max();
         let (inner, outer): (SmallVec<[_; 4]>, SmallVec<[_; 4]>) =
-            bytes.terms.iter().copied().partition(|&(value, _)| Some(self.depth(value)) == deepest);
+            terms.into_iter().partition(|&(value, _)| Some(self.depth(value)) == deepest);
         // Leaves room for the emitters to reach the later parts of a vector.
-        let (base, offset) = match i32::try_from(bytes.constant) {
+        let (base, offset) = match i32::try_from(constant) {
             Ok(offset) if offset < i32::MAX - 64 => (base, offset),
-            _ => (self.with_constant(Binary::Add, base, bytes.constant), 0),
+            _ => (self.with_constant(Binary::Add, base, constant), 0),
         };
         let base = self.sum(Some(base), &outer).unwrap_or(base);
         let index = match inner[..] {
-            [(value, scale @ (2 | 4 | 8))] => Some((value, scale as u8)),
+            [(value, scale)] if let Some(scale @ (2 | 4 | 8)) = scale.integer() => {
+                Some((value, scale as u8))
+            }
             _ => self.sum(None, &inner).map(|sum| (sum, 1)),
         };
         Address { base, index, offset }
@@ -63,6 +67,10 @@ impl KernelBuilder {
         self.push(Statement::Store { address, storage, count, value });
     }
 
+    pub fn masked_store(&mut self, address: Address, mask: Val, value: Val) {
+        self.push(Statement::MaskedStore { address, mask, value });
+    }
+
     pub fn prefetch(&mut self, address: Address) {
         self.push(Statement::Prefetch(address));
     }
@@ -72,11 +80,11 @@ impl KernelBuilder {
         let offset = self.kernel.scratch_bytes;
         self.kernel.scratch_bytes += bytes.next_multiple_of(64);
         let start = self.pure(Inst::Scratch, Ty::Index);
-        self.offset(start, offset)
+        self.offset(start, offset.into())
     }
 
-    pub fn offset(&mut self, pointer: Val, bytes: usize) -> Val {
-        if bytes == 0 { pointer } else { self.with_constant(Binary::Add, pointer, bytes as i64) }
+    pub fn offset(&mut self, pointer: Val, bytes: Dim) -> Val {
+        if bytes == 0 { pointer } else { self.with_size(Binary::Add, pointer, bytes) }
     }
 }
 

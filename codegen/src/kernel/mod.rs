@@ -13,6 +13,7 @@ mod matrix;
 mod memory;
 mod print;
 mod prune;
+mod sizes;
 
 pub use builder::KernelBuilder;
 pub use indices::Index;
@@ -98,6 +99,8 @@ pub enum Binary {
     DivUnsigned,
     /// The high half of the product of two I32.
     MulHighSigned,
+    /// The high half of the unsigned product of two indices.
+    MulHighUnsigned,
     /// The signed products of the even I32 lanes, each in two lanes. Only for the wide emitter.
     MulEven,
     /// Bitwise ops take floats and masks too.
@@ -185,6 +188,8 @@ pub enum Span {
     Uniform,
     /// This many consecutive elements, to the first lanes.
     First(usize),
+    /// Consecutive elements, as wide as their lanes, to the lanes that a mask sets. Only for the wide emitter.
+    Masked(Val),
     /// This many pairs of bytes, each extended to two halves of an I32 lane.
     Pairs(usize),
 }
@@ -241,6 +246,9 @@ impl Inst {
             | Self::DotBfloats(x, y, z) => {
                 smallvec![x, y, z]
             }
+            Self::Load(address, _, Span::Masked(mask)) => {
+                address.operands().chain([mask]).collect()
+            }
             Self::Load(address, ..) => address.operands().collect(),
         }
     }
@@ -256,6 +264,12 @@ pub enum Statement {
         address: Address,
         storage: Storage,
         count: usize,
+        value: Val,
+    },
+    /// The counterpart of [`Span::Masked`].
+    MaskedStore {
+        address: Address,
+        mask: Val,
         value: Val,
     },
     Prefetch(Address),
@@ -310,12 +324,9 @@ pub struct Switch {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Callee {
-    /// Runs all tasks of a kernel, here or on the pool.
-    Kernel {
-        id: usize,
-        tasks: usize,
-        parallel: bool,
-    },
+    /// Runs all tasks of a kernel. The first argument is their number, and the second is set if
+    /// they go to the pool. The table has the others.
+    Kernel(usize),
     /// Another piece of the program, which takes the same context.
     Procedure(usize),
     Library(usize),
@@ -334,6 +345,9 @@ impl Statement {
         match self {
             Self::Define(value) => kernel.inst(*value).operands(),
             Self::Store { address, value, .. } => address.operands().chain([*value]).collect(),
+            Self::MaskedStore { address, mask, value } => {
+                address.operands().chain([*mask, *value]).collect()
+            }
             Self::Prefetch(address) => address.operands().collect(),
             Self::Matrix(op) => op.operands(),
             Self::For(s) => {

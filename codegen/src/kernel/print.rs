@@ -91,6 +91,10 @@ impl Kernel {
                         self.name(*value)
                     )?;
                 }
+                Statement::MaskedStore { address, mask, value } => {
+                    let (place, values) = (self.place(address), self.names([*mask, *value]));
+                    writeln!(f, "{pad}MaskedStore {place} {values}")?;
+                }
                 Statement::Prefetch(address) => {
                     writeln!(f, "{pad}Prefetch {}", self.place(address))?
                 }

@@ -1,7 +1,7 @@
 //! Reductions with an accumulator in each lane.
 
-use hlo::Node;
 use hlo::ops::{Reduce, other_axes};
+use hlo::{Dim, Node};
 use indices::Point;
 use plan::schedule::Columns;
 
@@ -17,7 +17,7 @@ impl Writer<'_> {
         let kept = other_axes(sweep.dims.len(), &reduced);
         self.sweep(sweep, &mut |s, tile| {
             let mut flat = tile.to_vec();
-            reduced.iter().for_each(|&axis| flat[axis].len = 1);
+            reduced.iter().for_each(|&axis| flat[axis].len = Dim::ONE);
             let columns = nest::vectors(&flat, sweep.across, s.lanes());
             let initial = s.e.each(initial, &Point::scalar()).repeat(columns.len());
             let totals = s.accumulate(tile, loops, element, initial, &mut |s, part, mut totals| {

@@ -2,7 +2,7 @@
 //! elements share their partial sums, and the fused tail is applied before any is stored.
 
 use hlo::ops::{Binary, Unary};
-use hlo::{ElementType, Node};
+use hlo::{Dim, ElementType, Node};
 use indices::{Point, Terms};
 use plan::ops::Mix;
 use plan::schedule::Nest;
@@ -25,16 +25,17 @@ impl Writer<'_> {
         let (mut number, mut size) = (corner.clone(), op.tile());
         if op.image.is_some() {
             for axis in [1, 2] {
-                let quotient = self.e.b.divide(&corner[axis], size[axis - 1] as i64, 1);
-                (number[axis], size[axis - 1]) = (quotient.expect("it is uniform"), tile[axis].len);
+                let quotient = self.e.b.divide(&corner[axis], size[axis - 1], 1);
+                (number[axis], size[axis - 1]) =
+                    (quotient.expect("it is uniform"), tile[axis].width());
             }
         }
-        let within = |dims: &[usize], i: usize, j: usize| {
+        let within = |dims: &[Dim], i: usize, j: usize| {
             Point::new(dims, [&[Index::from(i), j.into()], &number[..]].concat(), lanes)
         };
         for i in 0..size[0] {
             let mut row = Vec::new();
-            for b in 0..source.dims[1] {
+            for b in 0..source.dims[1].number() {
                 row.push(self.combine(op.element(), op.row(0, i).collect(), &mut |s, a| {
                     let x = s.e.at(node.operands[0], &within(&source.dims, a, b));
                     s.e.convert(x, source.element, op.element())

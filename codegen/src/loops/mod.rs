@@ -20,6 +20,7 @@ use machine::{Capabilities, Emitter};
 use plan::fusion::{computed_results, frame, leaders};
 use plan::ops::Fusion;
 use plan::schedule::{Form, Schedule};
+use plan::tiling::temporaries;
 
 use crate::element::{Elements, Memory, Source};
 use crate::kernel::{Kernel, KernelBuilder, Role, Val};
@@ -34,6 +35,9 @@ pub fn write(fusion: &Fusion, schedule: &Schedule) -> Kernel {
     let has_fma = schedule.capabilities.contains(Capabilities::FMA);
     let mut builder = KernelBuilder::new(Role::Kernel, schedule.lanes, has_fma);
     builder.is_wide = schedule.emitter == Emitter::Wide;
+    builder.expect_symbols_at(
+        fusion.body.parameters().len() + fusion.body.results().len() + temporaries(fusion).len(),
+    );
     let mut writer = Writer { e: Elements::new(&mut builder, &fusion.body) };
     // Pointers are read where they are first needed, since there may be thousands.
     for (position, &parameter) in fusion.body.parameters().iter().enumerate() {
@@ -96,9 +100,9 @@ impl Writer<'_> {
             None => Some(point.position.clone()),
         };
         let Some(place) = place else {
-            for lane in 0..point.lanes {
+            for lane in self.e.lanes_to_store(point.lanes) {
                 let element = self.e.b.permute(value, |_| lane);
-                self.store_output(position, &point.lane(lane), element);
+                self.store_output(position, &point.lane(self.e.b.active_lane(lane)), element);
             }
             return;
         };

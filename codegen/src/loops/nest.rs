@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
-use hlo::ElementType;
 use hlo::ops::Binary::Add;
+use hlo::{Dim, ElementType};
 use indices::{Point, Terms};
-use plan::schedule::{Division, Level, Loops, Nest, Run, Tasks};
+use plan::schedule::{Division, Last, Level, Loops, Nest, Run, Tasks, span};
 
 use super::Writer;
 use crate::kernel::{Binary, Index, Val};
@@ -14,19 +14,30 @@ use crate::kernel::{Binary, Index, Val};
 #[derive(Clone, Debug)]
 pub struct Extent {
     pub start: Index,
-    pub len: usize,
+    pub len: Dim,
 }
 
-impl From<&Range<usize>> for Extent {
-    fn from(range: &Range<usize>) -> Self {
-        Self { start: range.start.into(), len: range.len() }
+impl Extent {
+    pub fn at(start: Index) -> Self {
+        Self { start, len: Dim::ONE }
+    }
+
+    /// The length on an axis of a tile, which its loops have made a number.
+    pub fn width(&self) -> usize {
+        self.len.number()
+    }
+}
+
+impl From<&Range<Dim>> for Extent {
+    fn from(range: &Range<Dim>) -> Self {
+        Self { start: range.start.into(), len: span(range) }
     }
 }
 
 /// An extent for each axis.
 pub type Tile = Vec<Extent>;
 
-pub fn whole(dims: &[usize]) -> Tile {
+pub fn whole(dims: &[Dim]) -> Tile {
     dims.iter().map(|&len| Extent { start: Index::zero(), len }).collect()
 }
 
@@ -38,12 +49,12 @@ pub fn starts(tile: &[Extent]) -> Vec<Index> {
 pub fn vectors(tile: &[Extent], axis: Option<usize>, lanes: usize) -> Vec<(Vec<Index>, usize)> {
     let mut all = vec![(starts(tile), 1)];
     for walked in (0..tile.len()).filter(|&other| Some(other) != axis).chain(axis) {
-        let (len, step) = (tile[walked].len, if Some(walked) == axis { lanes } else { 1 });
+        let (len, step) = (tile[walked].width(), if Some(walked) == axis { lanes } else { 1 });
         let along = |(indices, _): (Vec<Index>, usize)| {
             (0..len).step_by(step).map(move |offset| {
                 let (mut indices, count) = (indices.clone(), step.min(len - offset));
-                indices[walked].constant += offset as i64;
-                indices[walked].lane = i64::from(count > 1);
+                indices[walked].constant += offset;
+                indices[walked].lane = i64::from(count > 1).into();
                 (indices, count)
             })
         };
@@ -52,24 +63,53 @@ pub fn vectors(tile: &[Extent], axis: Option<usize>, lanes: usize) -> Vec<(Vec<I
     all
 }
 
-pub fn points(dims: &[usize], tile: &[Extent], axis: Option<usize>, lanes: usize) -> Vec<Point> {
+pub fn points(dims: &[Dim], tile: &[Extent], axis: Option<usize>, lanes: usize) -> Vec<Point> {
     vectors(tile, axis, lanes)
         .into_iter()
         .map(|(indices, count)| Point::new(dims, indices, count))
         .collect()
 }
 
-fn piece(tile: &[Extent], axis: usize, run: Run, number: &Index) -> Tile {
-    let mut tile = tile.to_vec();
-    let start = (tile[axis].start.clone() + run.offset as i64).plus(number, run.len as i64);
-    tile[axis] = Extent { start, len: run.len };
-    tile
-}
-
 /// The body of a nest. It maps the values that the loops carry.
 pub type Body<'b, 's> = dyn FnMut(&mut Writer<'s>, &[Extent], Vec<Val>) -> Vec<Val> + 'b;
 
 impl<'s> Writer<'s> {
+    /// Runs `inner` on the piece of a run that has this number.
+    fn in_piece<T>(
+        &mut self,
+        tile: &[Extent],
+        axis: usize,
+        run: Run,
+        number: &Index,
+        inner: impl FnOnce(&mut Self, &[Extent]) -> T,
+    ) -> T {
+        let (mut tile, mut len, mut number) = (tile.to_vec(), Dim::from(run.len), number.clone());
+        if let Last::Clipped(total) | Last::Masked(total) = run.last {
+            let counter = self.e.b.as_size(&number, run.count - 1);
+            (len, number) = ((total - counter * run.len).min(run.len), counter.into());
+        }
+        tile[axis] =
+            Extent { start: (tile[axis].start.clone() + run.offset).plus(&number, run.len), len };
+        let Last::Masked(_) = run.last else { return inner(self, &tile) };
+        tile[axis].len = run.len.into();
+        let outer = self.e.b.set_active_lanes(Some(len));
+        let result = inner(self, &tile);
+        self.e.b.set_active_lanes(outer);
+        result
+    }
+
+    /// Runs `body` if there is any element on these axes. Their loops may then hoist any load.
+    pub(super) fn unless_empty(
+        &mut self,
+        lens: impl Iterator<Item = Dim>,
+        body: impl FnOnce(&mut Self),
+    ) {
+        let len: Dim = lens.filter(|len| !len.is_at_least(1)).product();
+        let open = (len != 1).then(|| self.e.b.open_unless_zero(len, &[]));
+        body(self);
+        open.into_iter().for_each(|open| drop(self.e.b.close_loop(open, &[])));
+    }
+
     pub(super) fn nest(
         &mut self,
         tile: &[Extent],
@@ -79,13 +119,23 @@ impl<'s> Writer<'s> {
     ) -> Vec<Val> {
         let Some((level, inner)) = levels.split_first() else { return body(self, tile, carried) };
         for run in level.runs(tile[level.axis].len) {
-            carried = if run.count == 1 {
-                self.nest(&piece(tile, level.axis, run, &Index::zero()), inner, carried, body)
-            } else {
-                let open = self.e.b.open_loop(&Index::zero(), &run.count.into(), &carried);
-                let tile = piece(tile, level.axis, run, &open.counter);
-                let next = self.nest(&tile, inner, open.current.clone(), body);
-                self.e.b.close_loop(open, &next)
+            let open = match run.count {
+                Dim::ONE => None,
+                // A remainder may be empty, and then there is no element for what would rise out of it.
+                count if count.is_open() && (run.offset != 0 || count.is_at_most(1)) => {
+                    Some(self.e.b.open_guarded_loop(count, &carried))
+                }
+                count => Some(self.e.b.open_loop(&Index::zero(), &count.into(), &carried)),
+            };
+            let (number, current) = open.as_ref().map_or((Index::zero(), carried), |open| {
+                (open.counter.clone(), open.current.clone())
+            });
+            let next = self.in_piece(tile, level.axis, run, &number, |s, tile| {
+                s.nest(tile, inner, current, body)
+            });
+            carried = match open {
+                Some(open) => self.e.b.close_loop(open, &next),
+                None => next,
             };
         }
         carried
@@ -129,16 +179,21 @@ impl<'s> Writer<'s> {
             body(s, tile);
             carried
         };
-        let Some(Tasks { first, division }) = &nest.tasks else {
-            let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
-            return drop(self.nest(&tile, &nest.levels, Vec::new(), body));
-        };
-        let bounds = [1, 2].map(|position| {
-            let bound = self.e.b.parameter(position);
-            let bound = self.e.b.with_constant(Binary::Add, bound, -(*first as i64));
-            self.e.b.clamp_value(bound, 0, division.tasks() as i64)
+        let mut axes = Vec::from_iter(nest.levels.iter().map(|level| level.axis));
+        axes.sort_unstable();
+        axes.dedup();
+        self.unless_empty(axes.into_iter().map(|axis| span(&nest.bounds[axis])), |s| {
+            let Some(Tasks { first, division }) = &nest.tasks else {
+                let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
+                return drop(s.nest(&tile, &nest.levels, Vec::new(), body));
+            };
+            let bounds = [1, 2].map(|position| {
+                let bound = s.e.b.parameter(position);
+                let bound = s.e.b.with_size(Binary::Add, bound, -*first);
+                s.e.b.clamp_value(bound, Dim::ZERO, division.tasks())
+            });
+            s.share(nest, &[], division, bounds, body);
         });
-        self.share(nest, &[], division, bounds, body);
     }
 
     /// Runs the tasks between `bounds`, of those that lie in these `runs` of the first levels.
@@ -151,20 +206,20 @@ impl<'s> Writer<'s> {
         body: &mut Body<'_, 's>,
     ) {
         let counts: Vec<_> = runs.iter().map(|run| run.count).collect();
-        let (pieces, all) = (counts.iter().product::<usize>() as i64, division.tasks() as i64);
-        let mut before = 0;
+        let (pieces, all) = (counts.iter().product::<Dim>(), division.tasks());
+        let mut before = Dim::ZERO;
         for (run, each) in &division.0 {
-            let own = (run.count * each.tasks()) as i64;
+            let own = run.count * each.tasks();
             let bounds = bounds.clone().map(|bound| {
                 if own == all {
                     return bound;
                 }
                 let whole = match pieces {
-                    1 => Index::zero(),
+                    _ if pieces.is_at_most(1) => Index::zero(),
                     _ => self.e.b.divide(&bound, all, 1).expect("a bound is uniform"),
                 };
-                let rest = self.e.b.clamp(&(bound.plus(&whole, -all) + -before), 0, own);
-                self.e.b.clamp(&rest.plus(&whole, own), 0, own * pieces)
+                let rest = self.e.b.clamp(&(bound.plus(&whole, -all) + -before), Dim::ZERO, own);
+                self.e.b.clamp(&rest.plus(&whole, own), Dim::ZERO, own * pieces)
             });
             self.share(nest, &[runs, &[*run]].concat(), each, bounds, body);
             before += own;
@@ -172,14 +227,39 @@ impl<'s> Writer<'s> {
         if !division.0.is_empty() {
             return;
         }
-        let open = self.e.b.open_loop(&bounds[0], &bounds[1], &[]);
-        let numbers =
-            self.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
-        let mut tile: Tile = nest.bounds.iter().map(Extent::from).collect();
-        for ((level, &run), number) in nest.levels.iter().zip(runs).zip(&numbers) {
-            tile = piece(&tile, level.axis, run, number);
-        }
-        self.nest(&tile, &nest.levels[runs.len()..], Vec::new(), body);
-        self.e.b.close_loop(open, &[]);
+        self.unless_empty(counts.iter().copied(), |s| {
+            let open = s.e.b.open_loop(&bounds[0], &bounds[1], &[]);
+            let mut numbers =
+                s.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
+            // The range of a remainder by an open count does not follow from its form.
+            if pieces.is_open() {
+                for (number, &count) in
+                    numbers.iter_mut().zip(&counts).filter(|(_, count)| **count != 1)
+                {
+                    let value = s.e.b.evaluate(number);
+                    *number = s.e.b.bounded(value, Dim::ZERO, count - 1);
+                }
+            }
+            let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
+            s.task(&tile, &nest.levels, runs, &numbers, body);
+            s.e.b.close_loop(open, &[]);
+        });
+    }
+
+    /// Runs the piece that has these `numbers` in the `runs` of the first levels.
+    fn task(
+        &mut self,
+        tile: &[Extent],
+        levels: &[Level],
+        runs: &[Run],
+        numbers: &[Index],
+        body: &mut Body<'_, 's>,
+    ) {
+        let Some((&run, runs)) = runs.split_first() else {
+            return drop(self.nest(tile, levels, Vec::new(), body));
+        };
+        self.in_piece(tile, levels[0].axis, run, &numbers[0], |s, tile| {
+            s.task(tile, &levels[1..], runs, &numbers[1..], body)
+        });
     }
 }

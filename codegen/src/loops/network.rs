@@ -2,7 +2,7 @@
 //! all known beforehand and fill vectors.
 
 use hlo::ops::Direction;
-use hlo::{ElementType, Node};
+use hlo::{Dim, ElementType, Node};
 use indices::Point;
 use plan::schedule::{Level, Network};
 
@@ -29,7 +29,7 @@ impl Writer<'_> {
         let last = if direction == Direction::Lt { greatest } else { least };
 
         self.each_tile(&form.nest, &mut |s, tile| {
-            let start = &((&tile[0].start * dims[2] as i64) + &tile[2].start) * length as i64;
+            let start = &((&tile[0].start * dims[2]) + &tile[2].start) * length as i64;
             let row = Row { memory: s.output(1), start, element: ty.element, direction };
             let along =
                 |s: &mut Self, tile: &[Extent], body: &dyn Fn(&mut Self, &Point, &Index)| {
@@ -45,14 +45,14 @@ impl Writer<'_> {
                 let element = s.e.at(node.operands[0], point);
                 s.e.store(row.memory.base, row.element, position, point.lanes, element);
             });
-            let padding = Extent { start: dims[1].into(), len: length - dims[1] };
+            let padding = Extent { start: dims[1].into(), len: Dim::from(length) - dims[1] };
             s.nest(&[padding], &[Level::new(0, lanes)], Vec::new(), &mut |s, part, none| {
                 let last = scalar::constant(s.e.b, row.element, last as u64);
                 s.e.store(
                     row.memory.base,
                     row.element,
-                    &Index { lane: 1, ..part[0].start.clone() + &row.start },
-                    part[0].len,
+                    &(part[0].start.clone() + &row.start).with_lanes(),
+                    part[0].width(),
                     last,
                 );
                 none
@@ -87,7 +87,7 @@ impl Writer<'_> {
     ) {
         let lanes = self.lanes();
         let positions: Vec<_> =
-            offsets.iter().map(|offset| Index { lane: 1, ..offset.clone() + &row.start }).collect();
+            offsets.iter().map(|offset| (offset.clone() + &row.start).with_lanes()).collect();
         let mut vectors: Vec<_> = positions
             .iter()
             .map(|position| self.e.load(row.memory, row.element, position, lanes))
@@ -101,7 +101,7 @@ impl Writer<'_> {
     fn near_stages(&mut self, row: &Row, form: &Network, masks: &[usize]) {
         let (lanes, length, count) = (self.lanes(), form.length, form.block_vectors);
         self.nest(
-            &whole(&[length]),
+            &whole(&[length.into()]),
             &[Level::new(0, count * lanes)],
             Vec::new(),
             &mut |s, block, none| {
@@ -128,20 +128,25 @@ impl Writer<'_> {
     }
 
     fn far_stage(&mut self, row: &Row, length: usize, mask: usize) {
-        let (lanes, half) = (self.lanes(), 1 << mask.ilog2());
+        let (lanes, half) = (self.lanes(), 1usize << mask.ilog2());
         let levels = [Level::new(0, 1), Level::new(1, lanes)];
-        self.nest(&whole(&[length / (2 * half), half]), &levels, Vec::new(), &mut |s, at, none| {
-            let (group, within) = (&at[0].start * (2 * half) as i64, &at[1].start);
-            let partner = if mask == half {
-                within.clone() + half as i64
-            } else {
-                Index::from(2 * half - lanes) - within
-            };
-            s.change_vectors(row, &[group.clone() + within, group + &partner], |s, pair| {
-                s.exchange(row, pair, [0, 1], mask % lanes)
-            });
-            none
-        });
+        self.nest(
+            &whole(&Dim::all(&[length / (2 * half), half])),
+            &levels,
+            Vec::new(),
+            &mut |s, at, none| {
+                let (group, within) = (&at[0].start * (2 * half) as i64, &at[1].start);
+                let partner = if mask == half {
+                    within.clone() + half as i64
+                } else {
+                    Index::from(2 * half - lanes) - within
+                };
+                s.change_vectors(row, &[group.clone() + within, group + &partner], |s, pair| {
+                    s.exchange(row, pair, [0, 1], mask % lanes)
+                });
+                none
+            },
+        );
     }
 
     /// Orders each lane of one vector with the lane of another, or of itself, that differs by `mask`.

@@ -37,7 +37,7 @@ impl Writer<'_> {
     pub(super) fn overlapped_rows(&mut self, rows: &Rows, block: &[Extent], axis: usize) {
         let row = |number: Index| -> Tile {
             let mut row = block.to_vec();
-            row[axis] = Extent { start: number.plus(&block[axis].start, 1), len: 1 };
+            row[axis] = Extent::at(number + &block[axis].start);
             row
         };
         let totals = |s: &Self| -> Vec<Val> {

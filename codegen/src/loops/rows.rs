@@ -2,7 +2,7 @@
 //! results. What several passes need is kept on the stack.
 
 use hlo::ops::{Reduce, pick};
-use hlo::{Node, Op, Value};
+use hlo::{Dim, Node, Op, Value};
 use indices::Point;
 use machine::CACHE_LINE;
 use plan::schedule::{self, Grouping, Loops, Merger};
@@ -36,14 +36,17 @@ fn inputs(node: &Node) -> &[Value] {
 impl<'s> Writer<'s> {
     pub(super) fn rows(&mut self, form: &schedule::Rows, reductions: &[&Node]) {
         let mut place = |&(value, pass): &(Value, usize)| {
-            let base = self.e.b.scratch(form.length() * self.e.ty(value).element.bytes());
+            let base = self
+                .e
+                .b
+                .scratch(form.length().greatest() as usize * self.e.ty(value).element.bytes());
             (value, pass, Memory { base, is_mutable: true })
         };
         let rows = Rows { form, kept: form.kept.iter().map(&mut place).collect(), reductions };
         for nest in &form.nests {
             self.each_tile(nest, &mut |s, block| match (form.grouping, form.outer.last()) {
                 (Grouping::Mingled, Some(&axis)) => s.mingled_rows(&rows, block, axis),
-                (Grouping::Overlapped, Some(&axis)) if block[axis].len > 1 => {
+                (Grouping::Overlapped, Some(&axis)) if block[axis].len != 1 => {
                     s.overlapped_rows(&rows, block, axis)
                 }
                 _ => {
@@ -56,9 +59,9 @@ impl<'s> Writer<'s> {
 
     fn mingled_rows(&mut self, rows: &Rows, block: &[Extent], axis: usize) {
         let mut marks = Vec::new();
-        for offset in 0..block[axis].len {
+        for offset in 0..block[axis].width() {
             let mut row = block.to_vec();
-            row[axis] = Extent { start: block[axis].start.clone() + offset as i64, len: 1 };
+            row[axis] = Extent::at(block[axis].start.clone() + offset);
             marks.push(self.e.b.mark());
             self.reduce_passes(rows, &row, None);
             self.write_row(rows, &row);
@@ -167,7 +170,7 @@ impl<'s> Writer<'s> {
                     };
                     if merger.is_some() {
                         next.iter_mut().zip(totals).for_each(|(next, &old)| {
-                            *next = s.e.b.blend(|lane| lane < point.lanes, *next, old)
+                            *next = s.e.b.in_lanes(point.lanes, *next, old)
                         });
                     }
                     next
@@ -211,12 +214,11 @@ impl<'s> Writer<'s> {
     }
 
     /// Fetches the lines of a buffer that lie `ahead` of these points.
-    fn fetch(&mut self, buffer: usize, ahead: usize, points: &[Point]) {
+    fn fetch(&mut self, buffer: usize, ahead: Dim, points: &[Point]) {
         let bytes = self.buffer_element(buffer).bytes();
         for point in points.iter().step_by((CACHE_LINE / (self.lanes() * bytes)).max(1)) {
             let base = self.e.b.argument(buffer);
-            let address =
-                self.e.b.address(base, &(point.position.at_lane(0) + ahead as i64), bytes);
+            let address = self.e.b.address(base, &(point.position.at_lane(0) + ahead), bytes);
             self.e.b.prefetch(address);
         }
     }

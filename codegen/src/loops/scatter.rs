@@ -1,12 +1,13 @@
 //! Scatters, applied in the order of their indices to results that already hold the inputs.
 
-use hlo::Node;
 use hlo::ops::{Scatter, other_axes};
+use hlo::{Dim, Node};
 use indices::{Point, window_indices};
 use plan::schedule;
 
 use super::Writer;
 use super::nest;
+use super::nest::Extent;
 use crate::kernel::{Binary, Cast, Index, Ty};
 
 impl Writer<'_> {
@@ -16,16 +17,16 @@ impl Writer<'_> {
         let (dims, update_type) = (&self.e.ty(node.result()).dims, self.e.ty(updates[0]));
         let sizes = op.axes.window_sizes(dims.len(), update_type);
         let batch = other_axes(update_type.rank(), &op.axes.window);
-        self.each_tile(&form.nest, &mut |s, tile| {
+        let update = &mut |s: &mut Self, tile: &[Extent]| {
             let batch: Vec<_> = batch.iter().map(|&axis| tile[axis].start.clone()).collect();
             let mut origin = vec![Index::zero(); dims.len()];
             let mut is_inside = s.e.b.integer(Ty::Index, 1);
             for (axis, start) in s.e.index_vector(&op.axes, indices, &batch) {
-                let last = (dims[axis] - sizes[axis]) as i64;
-                origin[axis] = s.e.b.clamp_value(start, 0, last);
+                let last = dims[axis] - sizes[axis];
+                origin[axis] = s.e.b.clamp_value(start, Dim::ZERO, last);
                 // The start, or the nearest index that is just outside.
                 let after = s.e.b.with_constant(Binary::Add, start, 1);
-                let shifted = s.e.b.clamp_value(after, 0, last + 2) + -1;
+                let shifted = s.e.b.clamp_value(after, Dim::ZERO, last + 2) + -1;
                 let is_kept = s.e.b.indices_equal(&origin[axis], &shifted);
                 let is_kept = s.e.b.cast(Cast::AnyLane, is_kept, Ty::Index);
                 is_inside = s.e.b.binary(Binary::And, is_kept, is_inside);
@@ -57,6 +58,7 @@ impl Writer<'_> {
                 none
             });
             s.e.b.close_loop(open, &[]);
-        });
+        };
+        self.unless_empty(dims.iter().copied(), |s| s.each_tile(&form.nest, update));
     }
 }

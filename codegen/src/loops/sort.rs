@@ -1,7 +1,7 @@
 //! Sorting and top-k. Whatever a comparator answers, every index stays within its row.
 
 use hlo::ops::{Compare, Direction, Sort, TopK};
-use hlo::{ElementType, Node};
+use hlo::{Dim, ElementType, Node};
 use indices::Point;
 use plan::schedule::{self, Level, Nest};
 
@@ -15,16 +15,16 @@ impl Writer<'_> {
     /// A stable merge sort without branches, between the two halves of each temporary.
     pub(super) fn merge_sort(&mut self, nest: &Nest, op: &Sort, node: &Node) {
         let dims = nest.shape();
-        let (length, passes) = (dims[1], dims[1].next_power_of_two().ilog2() as usize);
+        let (length, passes) = (dims[1], dims[1].doublings());
         let elements: Vec<_> = node.results().map(|result| self.e.ty(result).element).collect();
 
         self.each_tile(nest, &mut |s, row| {
-            let number = (&row[0].start * dims[2] as i64) + &row[2].start;
+            let number = (&row[0].start * dims[2]) + &row[2].start;
             let mut halves = [Vec::new(), Vec::new()];
             for (position, element) in elements.iter().enumerate() {
                 let (base, offset) = (
                     s.output(elements.len() + position).base,
-                    s.e.b.evaluate(&(&number * (2 * length * element.bytes()) as i64)),
+                    s.e.b.evaluate(&(&number * (length * (2 * element.bytes())))),
                 );
                 let first = s.e.b.binary(Binary::Add, base, offset);
                 halves[0].push(first);
@@ -41,7 +41,7 @@ impl Writer<'_> {
                 none
             });
 
-            let firsts = [s.e.b.integer(Ty::Index, 1), s.e.b.integer(Ty::Index, length as i64)];
+            let firsts = [s.e.b.integer(Ty::Index, 1), s.e.b.size(length)];
             let open = s.e.b.open_loop(
                 &Index::zero(),
                 &passes.into(),
@@ -53,13 +53,10 @@ impl Writer<'_> {
             let doubled = s.e.b.with_constant(Binary::Mul, open.current[0], 2);
             s.merge_runs(op, &elements, [from, to], [open.current[0], pairs], length);
             let next = [&[doubled, pairs][..], to, from].concat();
-            s.e.b.close_loop(open, &next);
-
+            let sorted = s.e.b.close_loop(open, &next).split_off(2);
             s.nest(row, &[Level::new(1, 1)], Vec::new(), &mut |s, at, none| {
-                for (position, value) in s
-                    .load_each(&halves[passes % 2], &elements, &at[1].start)
-                    .into_iter()
-                    .enumerate()
+                for (position, value) in
+                    s.load_each(&sorted, &elements, &at[1].start).into_iter().enumerate()
                 {
                     s.store_output(position, &Point::new(&dims, starts(at), 1), value);
                 }
@@ -83,18 +80,18 @@ impl Writer<'_> {
         elements: &[ElementType],
         [from, to]: [&[Val]; 2],
         [width, pairs]: [Val; 2],
-        length: usize,
+        length: Dim,
     ) {
-        let (b, length) = (&mut *self.e.b, length as i64);
-        let (pairs, zero) = (b.bounded(pairs, 0, length), b.integer(Ty::Index, 0));
+        let b = &mut *self.e.b;
+        let (pairs, zero) = (b.bounded(pairs, Dim::ZERO, length), b.integer(Ty::Index, 0));
         let pair = b.open_loop(&Index::zero(), &pairs, &[zero]);
         let mut advance = |start| {
             let end = b.binary(Binary::Add, start, width);
-            b.with_constant(Binary::MinSigned, end, length)
+            b.with_size(Binary::MinSigned, end, length)
         };
         let (low, middle) = (pair.current[0], advance(pair.current[0]));
         let high = advance(middle);
-        let (start, end) = (b.bounded(low, 0, length), b.bounded(high, 0, length));
+        let (start, end) = (b.bounded(low, Dim::ZERO, length), b.bounded(high, Dim::ZERO, length));
         let step = b.open_loop(&start, &end, &[low, middle]);
         let (left, right) = (step.current[0], step.current[1]);
         let [left_remains, right_remains] = [(left, middle), (right, high)].map(|(at, end)| {
@@ -103,8 +100,8 @@ impl Writer<'_> {
         });
 
         let [lefts, rights] = [left, right].map(|at| {
-            let at = self.e.b.with_constant(Binary::MinSigned, at, length - 1);
-            let at = self.e.b.bounded(at, 0, length);
+            let at = self.e.b.with_size(Binary::MinSigned, at, length - 1);
+            let at = self.e.b.bounded(at, Dim::ZERO, length);
             self.load_each(from, elements, &at)
         });
         let arguments: Vec<_> =
@@ -154,7 +151,7 @@ impl Writer<'_> {
             };
             let part = |start: usize, len| [row[0].clone(), Extent { start: start.into(), len }];
 
-            s.nest(&part(0, op.k), &[Level::new(1, 1)], Vec::new(), &mut |s, at, none| {
+            s.nest(&part(0, op.k.into()), &[Level::new(1, 1)], Vec::new(), &mut |s, at, none| {
                 for (side, last) in insert(s, at, &at[1].start).into_iter().enumerate() {
                     s.e.store(
                         memories[side].base,

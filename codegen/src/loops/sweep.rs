@@ -55,7 +55,7 @@ impl Writer<'_> {
             for (Point { position, lanes, .. }, values) in points.iter().zip(values) {
                 let first = position * count as i64;
                 for (number, &value) in values.iter().enumerate() {
-                    if position.lane != 1 {
+                    if position.lane != 1 || s.e.b.is_masked() {
                         s.e.store(
                             base,
                             ty.element,
@@ -71,7 +71,7 @@ impl Writer<'_> {
                         let is_own = |lane: usize| place(lane) % count == piece;
                         Some(mixed.map_or(spread, |others| s.e.b.blend(is_own, spread, others)))
                     });
-                    let start = Index { lane: 1, ..first.clone() } + (number * lanes) as i64;
+                    let start = first.clone().with_lanes() + (number * lanes) as i64;
                     s.e.store(base, ty.element, &start, *lanes, mixed.expect("there is a piece"));
                 }
             }
@@ -96,7 +96,7 @@ impl Writer<'_> {
                 let position = indices
                     .iter()
                     .zip(&strides)
-                    .fold(origin.clone(), |sum, (index, &stride)| sum.plus(index, stride as i64));
+                    .fold(origin.clone(), |sum, (index, &stride)| sum.plus(index, stride));
                 s.e.store(base, ty.element, &position, *lanes, elements[0]);
             }
         });

@@ -7,7 +7,7 @@ mod polling;
 mod registers;
 
 use hlo::counting::Counted;
-use hlo::{Function, Node, Op, Value};
+use hlo::{Dim, Function, Node, Op, Value};
 use machine::tuning::procedures::{MOST_VALUES, MOST_VALUES_IN_LOOP};
 use plan::fusion::is_tiny;
 use plan::memory::{Action, Block, Memory};
@@ -84,7 +84,7 @@ impl<'p> Procedures<'p> {
     ) {
         let mut current = None;
         while let [(number, action), later @ ..] = rest {
-            if b.size() > limit
+            if b.code_size() > limit
                 && (current != Some(*number) || *number == frame.block.function.nodes().len())
             {
                 return;
@@ -109,15 +109,18 @@ impl<'p> Procedures<'p> {
         };
         match action {
             Action::Kernel(id, slots) => {
-                let tasks = self.kernels[*id].schedule.tasks;
-                call(
-                    Callee::Kernel {
-                        id: *id,
-                        tasks: tasks.unwrap_or(1),
-                        parallel: tasks > Some(1) || self.is_profiled,
-                    },
-                    slots,
-                );
+                let plan::Kernel { fusion, schedule } = &self.kernels[*id];
+                let tasks = schedule.tasks.unwrap_or(Dim::ONE);
+                let is_shared = match self.is_profiled {
+                    true => Dim::ONE,
+                    false => {
+                        (tasks - 1).is_positive_flag() * (schedule.surplus + 1).is_positive_flag()
+                    }
+                };
+                let mut arguments = vec![b.size(tasks), b.size(is_shared)];
+                arguments.extend(slots.iter().map(|&slot| frame.pointer(b, slot)));
+                arguments.extend(fusion.body.is_open().then(|| b.symbols()));
+                b.call(Callee::Kernel(*id), arguments);
             }
             Action::Library(number, slots) => call(Callee::Library(*number), slots),
             Action::Release(buffer) => call(Callee::Release(*buffer), &[]),
@@ -230,6 +233,6 @@ fn bound_counters(
         if let Some((least, greatest)) = counter.map(|counter| counted.range(counter)) {
             b.count_with(current[position], least, greatest);
         }
-        position += if is_tiny(ty) { ty.len() } else { 0 };
+        position += if is_tiny(ty) { ty.len().number() } else { 0 };
     }
 }

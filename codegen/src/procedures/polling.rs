@@ -17,7 +17,7 @@ pub struct Unpaid(u64);
 impl Unpaid {
     /// Counts a node, less its loop's body or its branches.
     pub fn add_node(&mut self, function: &Function, node: &Node) {
-        let written = || node.results().map(|result| function.ty(result).len() as u64).max();
+        let written = || node.results().map(|result| function.ty(result).len().hint() as u64).max();
         let work = match &node.op {
             Op::CustomCall(_) => written().unwrap_or(1).saturating_mul(LIBRARY_WORK),
             op if let Some(fusion) = op.extension::<Fusion>() => {

@@ -53,7 +53,7 @@ impl<'f> Frame<'f> {
         let function = self.block.function;
         match (self.held.get(&value), function.node(value).map(|node| &node.op)) {
             (Some(held), _) => Source::Registers(held.elements.clone()),
-            (_, Some(Op::Constant(constant))) if is_tiny(constant.0.ty()) => Source::Registers(
+            (_, Some(Op::Constant(constant))) if is_tiny(function.ty(value)) => Source::Registers(
                 constant
                     .0
                     .elements()
@@ -87,7 +87,7 @@ impl<'f> Frame<'f> {
     pub fn define_tiny(&mut self, values: impl Iterator<Item = Value>, mut elements: &[Val]) {
         let function = self.block.function;
         for value in values.filter(|&value| is_tiny(function.ty(value))) {
-            let (own, rest) = elements.split_at(function.ty(value).len());
+            let (own, rest) = elements.split_at(function.ty(value).len().number());
             self.held.insert(value, Held { elements: own.to_vec(), is_stored: false });
             elements = rest;
         }

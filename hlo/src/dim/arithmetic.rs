@@ -31,8 +31,11 @@ impl Dim {
             return exact;
         }
         let Some(by) = divisor.integer() else {
-            let is_less = self.least() >= 0 && self.is_below(divisor);
-            return if is_less { Self::ZERO } else { intern(Form::Quotient(self, divisor)) };
+            return match self.long_division(divisor) {
+                (whole, rest) if rest == -1 => whole - 1,
+                (whole, rest) if rest.least() >= 0 && rest.is_below(divisor) => whole,
+                _ => intern(Form::Quotient(self, divisor)),
+            };
         };
         if let Some(only) = self.only_quotient(by) {
             return only;

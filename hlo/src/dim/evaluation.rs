@@ -11,6 +11,9 @@ pub trait Arithmetic {
 
     fn number(&mut self, number: i64) -> Self::Number;
     fn symbol(&mut self, symbol: &Symbol) -> Self::Number;
+    fn counter(&mut self, _number: usize) -> Self::Number {
+        unreachable!("only kernels have counters")
+    }
     fn add(&mut self, a: Self::Number, b: Self::Number) -> Self::Number;
     fn multiply(&mut self, a: Self::Number, b: Self::Number) -> Self::Number;
     fn max(&mut self, a: Self::Number, b: Self::Number) -> Self::Number;
@@ -33,6 +36,7 @@ impl Dim {
         }
         let value = match node.form {
             Form::Symbol(ref symbol) => return with.symbol(symbol),
+            Form::Counter(number, _) => return with.counter(number),
             Form::Positive(a) => {
                 let (a, zero) = (a.evaluate(with, known), with.number(0));
                 with.max(a, zero)

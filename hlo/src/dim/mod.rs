@@ -54,6 +54,11 @@ impl Dim {
         }
     }
 
+    /// The counter of a loop, within which it is in `0..=last`. Only that loop's code can evaluate it.
+    pub fn counter(number: usize, last: Self) -> Self {
+        store::intern(Form::Counter(number, last))
+    }
+
     /// The sizes of a list of numbers or sizes.
     pub fn all(sizes: &[impl Into<Self> + Copy]) -> Sizes {
         sizes.iter().map(|&size| size.into()).collect()
@@ -125,7 +130,7 @@ impl Dim {
         let other = other.into();
         match self.integer().zip(other.integer()) {
             Some((own, other)) => own >= other,
-            None => self.signed_hint() >= other.signed_hint() && (self - other).least() >= 0,
+            None => (self - other).least() >= 0,
         }
     }
 
@@ -218,6 +223,7 @@ impl fmt::Display for Dim {
             Form::Symbol(ref symbol) => out.write_str(&symbol.name),
             Form::Sum(ref sum) => sum.fmt(out),
             Form::Quotient(a, b) => write!(out, "floordiv({a}, {b})"),
+            Form::Counter(number, _) => write!(out, "i{number}"),
             Form::Positive(a) => write!(out, "max({a}, 0)"),
             Form::Product(a, b) => write!(out, "({a})*({b})"),
         }

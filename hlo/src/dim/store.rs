@@ -20,6 +20,8 @@ pub enum Form {
     /// A product that is too large to be multiplied out.
     Product(Dim, Dim),
     Sum(Polynomial),
+    /// The counter of a loop in a kernel, by its number, and its greatest value.
+    Counter(usize, Dim),
 }
 
 pub struct Node {
@@ -72,6 +74,7 @@ impl Node {
                 let hint = a.signed_hint().div_euclid(b.signed_hint().max(1));
                 (vec![a, b], hint, hash.hash_one((1, key(a), key(b))))
             }
+            Form::Counter(number, last) => (vec![last], 0, hash.hash_one((4, number, key(last)))),
             Form::Positive(a) => (vec![a], a.signed_hint().max(0), hash.hash_one((2, key(a)))),
             Form::Product(a, b) => {
                 let hint = a.signed_hint().saturating_mul(b.signed_hint());

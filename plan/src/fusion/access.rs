@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use hlo::ops::Reduce;
-use hlo::{Function, Node, Op, Type};
+use hlo::{Function, Node, Op, Shape};
 use machine::tuning::fusion::LEAST_ROW;
 
 use crate::ops::{Contract, Mix};
@@ -51,15 +51,15 @@ impl Access {
         let node = &function.nodes()[number];
         let (operand, result) = (function.ty(node.operands[position]), function.ty(node.result()));
         let moved = Self { path: FxBuildHasher.hash_one((self.path, number)) | 1, ..self };
-        let grows = Self { repeats: self.repeats || result.len() > operand.len(), ..moved };
+        let grows = |grows: bool| Self { repeats: self.repeats || grows, ..moved };
         match &node.op {
             Op::Bitcast(_) | Op::Reshape(_) | Op::Barrier(_) => self,
             op if op.is_elementwise() => self,
             Op::Broadcast(op) if self.path == 0 && extends_rows(&op.axes, operand, result) => self,
             // A single element is worked out ahead of all loops.
             Op::Broadcast(_) if operand.len() == 1 => Self { path: 1, repeats: false, ..self },
-            Op::Broadcast(_) | Op::Window(_) => grows,
-            Op::Gather(_) if position == 0 => grows,
+            Op::Broadcast(_) | Op::Window(_) => grows(!result.len().is_at_most(operand.len())),
+            Op::Gather(_) if position == 0 => grows(result.len().hint() > operand.len().hint()),
             Op::Reduce(_) if leads && position < node.operands.len() / 2 => {
                 Self { pass: Some(number), ..self }
             }
@@ -86,16 +86,16 @@ pub fn updated_operands(node: &Node) -> std::ops::Range<usize> {
 }
 
 /// Whether a broadcast only repeats each element along a row.
-fn extends_rows(axes: &[usize], operand: &Type, result: &Type) -> bool {
+fn extends_rows(axes: &[usize], operand: &Shape, result: &Shape) -> bool {
     let moving =
-        |ty: &Type| (0..ty.rank()).filter(|&axis| ty.dims[axis] != 1).collect::<hlo::Axes>();
+        |ty: &Shape| (0..ty.rank()).filter(|&axis| ty.dims[axis] != 1).collect::<hlo::Axes>();
     let targets: hlo::Axes = moving(operand).iter().map(|&axis| axes[axis]).collect();
     let row = result.len() / operand.len();
-    moving(result).starts_with(&targets) && (row == 1 || row >= LEAST_ROW)
+    moving(result).starts_with(&targets) && (row == 1 || row.hint() >= LEAST_ROW)
 }
 
 /// Whether a reduction takes whole rows: no axis that it keeps follows one that it reduces.
-pub fn reduces_rows(op: &Reduce, operand: &Type) -> bool {
+pub fn reduces_rows(op: &Reduce, operand: &Shape) -> bool {
     let first = op.axes.iter().find(|&&axis| operand.dims[axis] != 1);
     first.is_some_and(|&first| {
         (first..operand.rank()).all(|axis| operand.dims[axis] == 1 || op.axes.contains(&axis))

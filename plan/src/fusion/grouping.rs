@@ -1,7 +1,7 @@
 //! Decides for each node whether its users compute it or it is stored. One pass from the results
 //! upward is enough, since by then all the ways in which a node is read are known.
 
-use hlo::{Function, Node, Op, Value};
+use hlo::{Dim, Function, Node, Op, Value};
 use machine::Machine;
 use machine::tuning::fusion::*;
 use machine::tuning::products::MOST_DEPTH_AT_HALF_WIDTH;
@@ -25,7 +25,7 @@ pub struct Group {
     pub members: Vec<usize>,
     pub other_outputs: Vec<Value>,
     /// The number of elements that the kernel's loops visit.
-    len: usize,
+    len: Dim,
     ops: usize,
     lanes: Lanes,
 }
@@ -53,6 +53,8 @@ struct Grouper<'f> {
     groups: Vec<Group>,
     accesses: Vec<Accesses>,
     costs: Vec<usize>,
+    /// For each value, whether it is tiny and computed from an open size.
+    is_from_sizes: Vec<bool>,
 }
 
 /// Stands for the caller of the function.
@@ -67,6 +69,7 @@ impl Grouping {
             groups: Vec::new(),
             accesses,
             costs: costs(function, machine),
+            is_from_sizes: from_sizes(function),
         };
         function
             .results()
@@ -101,11 +104,22 @@ fn costs(function: &Function, machine: Machine) -> Vec<usize> {
             .fold(own, |sum, operand| EXPENSIVE.min(sum + costs[operand.index()]));
         // What is dear and repeated will be stored, or worked out ahead of the loop that repeats it.
         let repeats = matches!(node.op, Op::Broadcast(_))
-            && function.ty(node.result()).len() >= LEAST_ROW * function.ty(node.operands[0]).len();
+            && function.ty(node.result()).len().hint() / LEAST_ROW
+                >= function.ty(node.operands[0]).len().hint();
         let cost = if repeats && cost > TRIVIAL_COST { 0 } else { cost };
         node.results().for_each(|result| costs[result.index()] = cost);
     }
     costs
+}
+
+fn from_sizes(function: &Function) -> Vec<bool> {
+    let mut follows = vec![false; function.value_count()];
+    for node in function.nodes() {
+        let reads =
+            matches!(node.op, Op::Size(_)) || node.operands.iter().any(|x| follows[x.index()]);
+        node.results().for_each(|x| follows[x.index()] = reads && is_tiny(function.ty(x)));
+    }
+    follows
 }
 
 impl Grouper<'_> {
@@ -113,11 +127,11 @@ impl Grouper<'_> {
         &self.function.nodes()[number]
     }
 
-    fn operand_len(&self, number: usize, position: usize) -> usize {
+    fn operand_len(&self, number: usize, position: usize) -> Dim {
         self.function.ty(self.node(number).operands[position]).len()
     }
 
-    fn len(&self, number: usize) -> usize {
+    fn len(&self, number: usize) -> Dim {
         self.function.ty(self.node(number).result()).len()
     }
 
@@ -143,9 +157,12 @@ impl Grouper<'_> {
         }
         // A tiny value reaches the scalar code that uses it in registers.
         if is_tiny(self.function.ty(node.result())) {
+            // Arithmetic on sizes is in i64, which would halve the lanes of a kernel that took it in.
+            let stays_out =
+                self.is_from_sizes[node.result().index()] && self.lanes(number) == Lanes::Wide;
             for access in accesses
                 .iter_mut()
-                .filter(|access| self.kind(access.group) == Some(FusionKind::Scalar))
+                .filter(|access| stays_out || self.kind(access.group) == Some(FusionKind::Scalar))
             {
                 access.welcome = Welcome::Nothing;
             }
@@ -165,10 +182,13 @@ impl Grouper<'_> {
                     .for_each(|&access| self.inline(number, access));
             }
         } else if let Some((access, kind)) = self.host_for_reduction(number, &accesses) {
-            let reduced_len =
-                if matches!(kind, FusionKind::Rows(_)) { self.operand_len(number, 0) } else { 0 };
+            let reduced_len = if matches!(kind, FusionKind::Rows(_)) {
+                Some(self.operand_len(number, 0))
+            } else {
+                None
+            };
             let group = &mut self.groups[access.group];
-            (group.kind, group.len) = (Some(kind), group.len.max(reduced_len));
+            (group.kind, group.len) = (Some(kind), reduced_len.unwrap_or(group.len));
             return self.inline(number, Access::aligned(access.group));
         }
         self.start_group(number, self.kind_as_root(number));
@@ -182,7 +202,7 @@ impl Grouper<'_> {
         let node = self.node(number);
         match node.op.extension::<Contract>() {
             _ if cost::needs_wide_lanes(self.machine, self.function, node) => Lanes::Wide,
-            Some(op) if op.depth() > MOST_DEPTH_AT_HALF_WIDTH => Lanes::Full,
+            Some(op) if op.depth().hint() > MOST_DEPTH_AT_HALF_WIDTH => Lanes::Full,
             _ => Lanes::Any,
         }
     }
@@ -303,7 +323,7 @@ impl Grouper<'_> {
         let node = self.node(number);
         let Op::Reduce(op) = &node.op else { return false };
         reduces_rows(op, self.function.ty(node.operands[0]))
-            && self.operand_len(number, 0) >= LEAST_ROW * self.len(number)
+            && (self.operand_len(number, 0) / self.len(number)).hint() >= LEAST_ROW
     }
 
     /// The one group that reads a reduction or product in order, and what it becomes by taking it in.
@@ -328,7 +348,7 @@ impl Grouper<'_> {
                 }
                 kind => kind == FusionKind::Rows(len) && group.len == reduced,
             };
-            (fits && (len >= 4 || reduced <= LONGEST_SERIAL_ROW))
+            (fits && (len.hint() >= 4 || reduced.hint() <= LONGEST_SERIAL_ROW))
                 .then_some(FusionKind::Rows(len))?
         } else {
             (group.kind == Some(FusionKind::Loop) && group.len == len)
@@ -353,11 +373,13 @@ impl Grouper<'_> {
             Op::Reduce(_) if self.is_row_reduction(number) => {
                 scalar_or(is_small && is_tiny(ty(0)), FusionKind::Rows(self.len(number)))
             }
-            Op::Reduce(_) => {
-                scalar_or(is_small && ty(0).len() <= MOST_SCALAR_WORK, FusionKind::Contraction)
-            }
+            Op::Reduce(_) => scalar_or(
+                is_small && ty(0).len().fixed().is_some_and(|len| len <= MOST_SCALAR_WORK),
+                FusionKind::Contraction,
+            ),
             op if let Some(op) = op.extension::<Contract>() => {
-                let is_short = op.multiplications() <= MOST_SCALAR_WORK;
+                let is_short =
+                    op.multiplications().fixed().is_some_and(|count| count <= MOST_SCALAR_WORK);
                 scalar_or(is_small && is_short && !op.knows_normality, FusionKind::Contraction)
             }
             op if op.is::<Mix>() => Some(FusionKind::Contraction),
@@ -368,7 +390,7 @@ impl Grouper<'_> {
     fn start_group(&mut self, number: usize, kind: Option<FusionKind>) {
         let (node, group) = (&self.function.nodes()[number], self.groups.len());
         let len = match kind {
-            None => 0,
+            None => Dim::ZERO,
             Some(FusionKind::Rows(_)) => self.operand_len(number, 0),
             Some(_) if as_frame(node).is_some() => self.operand_len(number, 0),
             Some(_) => self.len(number),

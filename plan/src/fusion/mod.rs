@@ -8,7 +8,7 @@ mod grouping;
 mod order;
 
 use hlo::ops::Pad;
-use hlo::{Builder, Function, Node, Op, Result, Tensor, Type, Value};
+use hlo::{Builder, Dim, Function, Node, Op, Result, Shape, Tensor, Value};
 use machine::Machine;
 use machine::tuning::fusion::{LEAST_VECTOR, MOST_SCALARS};
 use machine::tuning::reductions::MOST_UNROLLED_ELEMENTS;
@@ -20,15 +20,17 @@ use grouping::{Group, Grouping};
 
 /// Whether a tensor is held in scalar registers: it is too small for vectors, or nearly so and
 /// badly shaped for them.
-pub fn is_tiny(ty: &Type) -> bool {
-    let row = ty.dims.iter().rfind(|&&dim| dim != 1).map_or(1, |&dim| dim);
-    !ty.element.is_complex()
-        && !ty.is_empty()
-        && (ty.len() < LEAST_VECTOR || (ty.len() <= MOST_SCALARS && 2 * row < LEAST_VECTOR))
+pub fn is_tiny(ty: &Shape) -> bool {
+    if ty.element.is_complex() || ty.is_open() {
+        return false;
+    }
+    let (len, row) =
+        (ty.len().number(), ty.dims.iter().rfind(|&&dim| dim != 1).map_or(1, |dim| dim.number()));
+    len > 0 && (len < LEAST_VECTOR || (len <= MOST_SCALARS && 2 * row < LEAST_VECTOR))
 }
 
 /// Whether a node outside a fusion only gives its operand's memory another type.
-pub fn is_alias(op: &Op, operand: &Type, result: &Type) -> bool {
+pub fn is_alias(op: &Op, operand: &Shape, result: &Shape) -> bool {
     match op {
         Op::Reshape(_) | Op::Barrier(_) => !is_tiny(result),
         Op::Bitcast(_) => {
@@ -41,10 +43,9 @@ pub fn is_alias(op: &Op, operand: &Type, result: &Type) -> bool {
 
 /// Whether a node is a reduction so short that it is written out wherever it is used.
 pub fn is_unrolled(function: &Function, node: &Node) -> bool {
-    matches!(node.op, Op::Reduce(_))
-        && node.results().len() == 1
-        && function.ty(node.operands[0]).len()
-            <= MOST_UNROLLED_ELEMENTS * function.ty(node.result()).len()
+    let Op::Reduce(op) = &node.op else { return false };
+    let terms: Dim = op.axes.iter().map(|&axis| function.ty(node.operands[0]).dims[axis]).product();
+    node.results().len() == 1 && terms.fixed().is_some_and(|terms| terms <= MOST_UNROLLED_ELEMENTS)
 }
 
 /// A pad that only adds edges. At the root of a fusion, its operand is computed straight into place.
@@ -52,7 +53,7 @@ pub fn as_frame(node: &Node) -> Option<&Pad> {
     let Op::Pad(op) = &node.op else { return None };
     op.padding
         .iter()
-        .all(|axis| axis.low >= 0 && axis.high >= 0 && axis.interior == 0)
+        .all(|axis| axis.low.is_at_least(0) && axis.high.is_at_least(0) && axis.interior == 0)
         .then_some(op)
 }
 

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 
 use hlo::ops::{Broadcast, Dot, Reshape, other_axes, reshape_groups};
-use hlo::{Builder, Function, Node, Op, Result, Tensor, Value};
+use hlo::{Builder, Dim, Function, Node, Op, Result, Tensor, Value};
 use machine::tuning::chunks::*;
 
 const MOST_NODES: usize = 64;
@@ -31,7 +31,7 @@ fn operand_axis(
     Some(match &node.op {
         op if op.is_elementwise() => Some(axis),
         Op::Broadcast(op) => {
-            op.axes.iter().position(|&to| to == axis).filter(|&from| operand.dims[from] > 1)
+            op.axes.iter().position(|&to| to == axis).filter(|&from| operand.dims[from] != 1)
         }
         Op::Transpose(op) => Some(op.permutation[axis]),
         Op::Reduce(op) if node.operands.len() == 2 => {
@@ -41,7 +41,7 @@ fn operand_axis(
             let (from, _) = reshape_groups(&operand.dims, &result.dims)
                 .into_iter()
                 .find(|(_, to)| to.contains(&axis))?;
-            let size = from.clone().map(|other| operand.dims[other]).product::<usize>();
+            let size = from.clone().map(|other| operand.dims[other]).product::<Dim>();
             Some(
                 from.into_iter()
                     .find(|&other| operand.dims[other] == size && size == result.dims[axis])?,
@@ -75,8 +75,12 @@ fn free_axes(
 /// The size of the tensor that a dot consumes, the axis of its result to cut, and into what pieces.
 fn cut(function: &Function, node: &Node) -> Option<(usize, usize, usize)> {
     let Op::Dot(dot) = &node.op else { return None };
-    let (result, operand) =
-        (function.ty(node.result()), |side: usize| function.ty(node.operands[side]));
+    let (result, operands) = (
+        function.ty(node.result()).fixed()?,
+        [0, 1].map(|side| function.ty(node.operands[side]).fixed()),
+    );
+    let operands = [operands[0].as_ref()?, operands[1].as_ref()?];
+    let operand = |side: usize| operands[side];
     let side = (0..2).find(|&side| operand(side).bytes() >= HUGE_BYTES.max(4 * result.bytes()))?;
     let bytes = operand(side).bytes();
     let (axis, chunks) = match (0..dot.lhs_batch.len()).find(|&axis| result.dims[axis] > 1) {
@@ -104,7 +108,8 @@ fn followers(function: &Function, len: usize) -> Vec<bool> {
     for node in function.nodes() {
         let inherits =
             !matches!(node.op, Op::Dot(_)) && node.operands.iter().any(|x| follows[x.index()]);
-        node.results().for_each(|x| follows[x.index()] = inherits || function.ty(x).len() >= len);
+        node.results()
+            .for_each(|x| follows[x.index()] = inherits || function.ty(x).len().hint() >= len);
     }
     follows
 }
@@ -163,7 +168,7 @@ impl Chain {
         }
         let root = path[path.len() - 1];
         let last = &function.nodes()[root];
-        let is_huge = |value: Value| function.ty(value).len() >= len;
+        let is_huge = |value: Value| function.ty(value).len().hint() >= len;
         let mut chain = Self { members: BTreeMap::new(), inputs: Vec::new(), rows };
 
         // For each node that the members read: the axis that they all cut, and how many they are.
@@ -231,8 +236,8 @@ impl Chain {
                         .collect()
                 };
                 let cut = |whole, axis: usize| {
-                    let mut sizes = Tensor::dims(whole);
-                    sizes[axis] = self.rows;
+                    let mut sizes = Tensor::sizes(whole);
+                    sizes[axis] = self.rows.into();
                     whole.dynamic_slice(&starts(sizes.len(), axis), &sizes)
                 };
                 let mut chunks: BTreeMap<Value, Tensor> = BTreeMap::new();
@@ -253,7 +258,7 @@ impl Chain {
                     if let Op::Broadcast(Broadcast { dims, .. }) | Op::Reshape(Reshape { dims }) =
                         &mut op
                     {
-                        dims[axis] = self.rows;
+                        dims[axis] = self.rows.into();
                     }
                     let mut chunk = step.builder.add(op, &operands);
                     if let Op::Iota(_) = node.op {
@@ -270,7 +275,7 @@ impl Chain {
 
 /// The function with loops in place of such chains, or `None` if it has none.
 pub fn in_chunks(function: &Function) -> Result<Option<Function>> {
-    if function.value_types().all(|ty| ty.bytes() < HUGE_BYTES) {
+    if function.value_types().all(|ty| ty.bytes().hint() < HUGE_BYTES) {
         return Ok(None);
     }
     let (users, mut known) = (Users::new(function), BTreeMap::new());

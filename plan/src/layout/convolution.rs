@@ -1,7 +1,7 @@
 //! A convolution is a product with a view of every window of its input.
 
 use hlo::ops::{Convolution, WindowAxis, inverse_permutation, pick};
-use hlo::{Axes, Dims, Tensor, Type};
+use hlo::{Axes, Shape, Sizes, Tensor};
 
 use super::product::{Factor, Product};
 use super::views::transposed;
@@ -13,20 +13,20 @@ pub fn product<'b>(
     op: &Convolution,
     input: Tensor<'b>,
     kernel: Tensor<'b>,
-    result: &Type,
+    result: &Shape,
 ) -> Product<'b> {
     let spatial = op.window.len();
     let mut sliding = vec![WindowAxis::new(1, 1); spatial + 2];
     op.window.iter().zip(&op.input[1..]).for_each(|(&window, &axis)| sliding[axis] = window);
-    let zero = input.builder.zeros(&Type::scalar(input.element()));
+    let zero = input.builder.zeros(&Shape::scalar(input.element()));
     let order: Axes =
         op.input.iter().copied().chain(op.input.iter().map(|axis| axis + spatial + 2)).collect();
     let patches = windows(input, zero, &sliding).transpose(&order);
 
-    let (output, kernel_dims) = (pick(&result.dims, &op.output), pick(&kernel.dims(), &op.kernel));
+    let (output, kernel_dims) = (pick(&result.dims, &op.output), pick(&kernel.sizes(), &op.kernel));
     let groups = op.feature_groups * op.batch_groups;
-    let mut sizes = Dims::from(&output[..=spatial]);
-    sizes.extend([groups, output[spatial + 1] / groups]);
+    let mut sizes = Sizes::from(&output[..=spatial]);
+    sizes.extend([groups.into(), output[spatial + 1] / groups]);
     sizes.extend_from_slice(&kernel_dims[..=spatial]);
 
     let (group, feature, rank) = (spatial + 1, spatial + 2, spatial + 3);
@@ -50,6 +50,6 @@ pub fn product<'b>(
 }
 
 /// Puts the result of [`product`] in the convolution's order.
-pub fn result<'b>(op: &Convolution, product: Tensor<'b>, ty: &Type) -> Tensor<'b> {
+pub fn result<'b>(op: &Convolution, product: Tensor<'b>, ty: &Shape) -> Tensor<'b> {
     transposed(product.reshape(&pick(&ty.dims, &op.output)), &inverse_permutation(&op.output))
 }

@@ -60,7 +60,7 @@ pub fn lay_out(
 ) -> Result<Function> {
     let chunked = chunks::in_chunks(function)?;
     let function = chunked.as_ref().unwrap_or(function);
-    let is_fixed = invariants::fixed_values(function, fixed);
+    let is_fixed = invariants::fixed_values(function, fixed, invariants::Over::Calls);
     let transposes = sole_transposes(function);
     Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
         let mut behind_barriers = FxHashMap::default();

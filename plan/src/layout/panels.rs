@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use hlo::Tensor;
 use hlo::ops::Padding;
+use hlo::{Dim, Tensor};
 use machine::tuning::packing::{FAR_STEP_BYTES, LEAST_GAPPED_BYTES, PANEL_GAP_BYTES};
 
 use super::views::Stored;
@@ -17,27 +17,31 @@ pub fn pack(
     terms: usize,
     side_by_side: bool,
 ) -> (Panels, Tensor) {
-    let mut panels = Panels { dims: tensor.dims(), axis, width, terms, gap: 0 };
-    let ([outer, _, steps, ..], columns) = (panels.packed_dims(), tensor.dim(axis));
-    let part = |columns: Range<usize>| {
-        let count = columns.len().div_ceil(width);
+    let mut panels = Panels { dims: tensor.sizes(), axis, width, terms, gap: 0 };
+    let ([outer, _, steps, ..], columns) = (panels.packed_dims(), tensor.size(axis));
+    let part = |columns: Range<Dim>| {
+        let len = columns.end - columns.start;
+        let count = len.div_ceil(width);
         let mut padding = vec![Padding::default(); tensor.rank()];
-        padding[axis].high = (count * width - columns.len()) as i64;
+        padding[axis].high = count * width - len;
         let padded = tensor.slice_axis(axis, columns).pad(0, &padding);
-        padded.reshape(&[outer, count, width, steps, terms]).transpose(&[0, 1, 3, 2, 4])
+        padded
+            .reshape(&[outer, count, width.into(), steps, terms.into()])
+            .transpose(&[0, 1, 3, 2, 4])
     };
     // Only the last panel then tests where the columns end.
     let packed = match columns / width * width {
-        whole if whole == 0 || whole == columns => part(0..columns),
-        whole => tensor.builder.concatenate(&[part(0..whole), part(whole..columns)], 1),
+        whole if whole == 0 || whole == columns => part(Dim::ZERO..columns),
+        whole => tensor.builder.concatenate(&[part(Dim::ZERO..whole), part(whole..columns)], 1),
     };
     let step_bytes = width * terms * tensor.element().bytes();
     let bytes = steps * step_bytes;
-    if side_by_side && bytes >= LEAST_GAPPED_BYTES && bytes.is_multiple_of(FAR_STEP_BYTES) {
+    if side_by_side && bytes.is_at_least(LEAST_GAPPED_BYTES) && bytes.is_multiple_of(FAR_STEP_BYTES)
+    {
         panels.gap = PANEL_GAP_BYTES.div_ceil(step_bytes);
     }
     let mut gap = [Padding::default(); 5];
-    gap[2].high = panels.gap as i64;
+    gap[2].high = panels.gap.into();
     (panels, packed.pad(0, &gap).stored())
 }
 

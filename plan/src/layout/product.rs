@@ -3,7 +3,7 @@
 
 use hlo::ops::{Dot, inverse_permutation, other_axes, pick};
 use hlo::strides::{Strides, joined, strides};
-use hlo::{Axes, Dims, ElementType, Op, Tensor};
+use hlo::{Axes, Dim, ElementType, Op, Sizes, Tensor};
 use machine::tuning::packing::*;
 use machine::tuning::products::LEAST_MATRIX_ROWS;
 use machine::{CACHE_LINE, Capabilities, MATRIX_COLUMNS, Machine};
@@ -31,28 +31,32 @@ impl<'b> Factor<'b> {
     }
 
     fn strides(&self) -> Strides {
-        strides(self.tensor)
-            .unwrap_or_else(|| self.tensor.ty().strides().iter().map(|&s| s as i64).collect())
+        strides(self.tensor).unwrap_or_else(|| self.tensor.ty().strides().into_iter().collect())
     }
 
-    fn stride(&self, walker: usize) -> i64 {
-        self.axis(walker).map_or(0, |axis| self.strides()[axis])
+    fn stride(&self, walker: usize) -> Dim {
+        self.axis(walker).map_or(Dim::ZERO, |axis| self.strides()[axis])
+    }
+
+    /// How far apart neighbours along a loop are taken to lie.
+    fn distance(&self, walker: usize) -> usize {
+        self.stride(walker).signed_hint().unsigned_abs() as usize
     }
 
     /// A view whose axes follow `groups`, each a run of loops that becomes one axis.
-    fn grouped(&self, groups: &[Axes], sizes: &[usize]) -> Self {
+    fn grouped(&self, groups: &[Axes], sizes: &[Dim]) -> Self {
         let own = || groups.iter().enumerate().filter(|(_, group)| self.has(group[0]));
         let order: Axes =
             own().flat_map(|(_, group)| group).filter_map(|&walker| self.axis(walker)).collect();
-        let dims: Dims = own().map(|(_, group)| size_of(group, sizes)).collect();
+        let dims: Sizes = own().map(|(_, group)| size_of(group, sizes)).collect();
         Self {
             tensor: self.tensor.transpose(&order).reshape(&dims),
             loops: own().map(|(number, _)| number).collect(),
         }
     }
 
-    fn without_unit_axes(&self, sizes: &[usize]) -> Self {
-        let loops: Axes = self.loops.iter().copied().filter(|&walker| sizes[walker] > 1).collect();
+    fn without_unit_axes(&self, sizes: &[Dim]) -> Self {
+        let loops: Axes = self.loops.iter().copied().filter(|&walker| sizes[walker] != 1).collect();
         let tensor = self.tensor.reshape(&pick(sizes, &loops));
         Self { tensor: if strides(tensor).is_some() { tensor } else { tensor.stored() }, loops }
     }
@@ -67,24 +71,26 @@ impl<'b> Factor<'b> {
 
     /// Whether it is larger than the memory that it views, as windows that overlap are.
     fn repeats_elements(&self) -> bool {
-        let reach = |(stride, dim): (i64, usize)| stride.unsigned_abs() as usize * (dim - 1);
-        self.strides().into_iter().zip(self.tensor.dims()).map(reach).sum::<usize>() + 1
-            < self.tensor.len()
+        let reach = |&walker: &usize| {
+            self.distance(walker)
+                * (self.axis(walker).map_or(1, |axis| self.tensor.size(axis).hint()) - 1)
+        };
+        self.loops.iter().map(reach).sum::<usize>() + 1 < self.tensor.count().hint()
     }
 
-    fn can_join(&self, outer: usize, inner: usize, sizes: &[usize]) -> bool {
+    fn can_join(&self, outer: usize, inner: usize, sizes: &[Dim]) -> bool {
         joined(&[self.stride(outer), self.stride(inner)], &[sizes[outer], sizes[inner]]).is_some()
     }
 }
 
-fn size_of(loops: &[usize], sizes: &[usize]) -> usize {
+fn size_of(loops: &[usize], sizes: &[Dim]) -> Dim {
     loops.iter().map(|&walker| sizes[walker]).product()
 }
 
 /// Loops below `rank` are the result's axes, and the others are summed.
 pub struct Product<'b> {
     pub factors: [Factor<'b>; 2],
-    pub sizes: Dims,
+    pub sizes: Sizes,
     pub rank: usize,
     pub element: ElementType,
 }
@@ -105,11 +111,11 @@ impl<'b> Product<'b> {
         let (lhs_free, rhs_free) = (dot.lhs_free(lhs.rank()), dot.rhs_free(rhs.rank()));
         let (batch, rank) =
             (dot.lhs_batch.len(), dot.lhs_batch.len() + lhs_free.len() + rhs_free.len());
-        let mut sizes: Dims = smallvec::smallvec![0; rank + dot.lhs_contracting.len()];
+        let mut sizes: Sizes = smallvec::smallvec![Dim::ZERO; rank + dot.lhs_contracting.len()];
         let mut factor = |tensor: Tensor<'b>, runs: [(&Axes, usize); 3]| {
             let mut loops: Axes = smallvec::smallvec![0; tensor.rank()];
             for (walker, &axis) in runs.into_iter().flat_map(|(axes, first)| (first..).zip(axes)) {
-                (loops[axis], sizes[walker]) = (walker, tensor.dim(axis));
+                (loops[axis], sizes[walker]) = (walker, tensor.size(axis));
             }
             Factor { tensor, loops }
         };
@@ -136,19 +142,29 @@ impl<'b> Product<'b> {
     }
 
     fn moving(&self, loops: std::ops::Range<usize>) -> Axes {
-        loops.filter(|&walker| self.sizes[walker] > 1).collect()
+        loops.filter(|&walker| self.sizes[walker] != 1).collect()
     }
 
     /// The size of the result's axes that only one factor has.
-    fn own_size(&self, side: usize) -> usize {
+    fn own(&self, side: usize) -> Dim {
         (0..self.rank)
             .filter(|&walker| !self.factors[1 - side].has(walker))
             .map(|walker| self.sizes[walker])
             .product()
     }
 
+    /// As heuristics take it.
+    fn own_size(&self, side: usize) -> usize {
+        self.own(side).hint()
+    }
+
+    /// The trip count that heuristics take some loops to have.
+    fn steps(&self, loops: &[usize]) -> usize {
+        size_of(loops, &self.sizes).hint()
+    }
+
     pub fn build(mut self, mut fixed: [bool; 2], machine: Machine) -> Tensor<'b> {
-        let dims = Dims::from(&self.sizes[..self.rank]);
+        let dims = Sizes::from(&self.sizes[..self.rank]);
         self.factors = self.factors.each_ref().map(|factor| factor.without_unit_axes(&self.sizes));
         let lanes = machine.lanes(self.element.bytes());
         let kept = self.moving(0..self.rank);
@@ -167,7 +183,7 @@ impl<'b> Product<'b> {
             fixed.reverse();
         }
         let mut summed = self.moving(self.rank..self.sizes.len());
-        summed.sort_by_key(|&walker| std::cmp::Reverse(self.factors[0].stride(walker).abs()));
+        summed.sort_by_key(|&walker| std::cmp::Reverse(self.factors[0].distance(walker)));
         if let Some(outer) = self.deep_loop(&summed, machine) {
             return self.with_kept(outer).build(fixed, machine).sum(&[0]);
         }
@@ -194,13 +210,13 @@ impl<'b> Product<'b> {
     /// the rest of the sum is long enough to pay for storing partial results.
     fn deep_loop(&self, summed: &[usize], machine: Machine) -> Option<usize> {
         let (&outer, rest) = summed.split_first()?;
-        let (depth, rest) = (size_of(summed, &self.sizes), size_of(rest, &self.sizes));
+        let (depth, rest) = (self.steps(summed), self.steps(rest));
         let partial_sums =
-            size_of(&self.moving(0..self.rank), &self.sizes).saturating_mul(self.sizes[outer]);
+            self.steps(&self.moving(0..self.rank)).saturating_mul(self.steps(&[outer]));
         let suits = depth * 2 * machine.vector_bytes() > machine.caches.panel_bytes()
             && rest >= LEAST_PARTIAL_DEPTH
             && partial_sums <= MOST_PARTIAL_SUMS
-            && self.sizes[outer] > 4
+            && self.sizes[outer].fixed().is_some_and(|count| count > 4)
             && self.element.bits() >= 32
             && self.factors.iter().all(|factor| factor.has(outer));
         suits.then_some(outer)
@@ -217,12 +233,12 @@ impl<'b> Product<'b> {
 
     fn better_columns(&self, kept: &[usize], lanes: usize) -> Option<usize> {
         let (&last, others) = kept.split_last()?;
-        let depth = size_of(&self.moving(self.rank..self.sizes.len()), &self.sizes);
+        let depth = self.steps(&self.moving(self.rank..self.sizes.len()));
         let is_dense =
             |walker: usize| self.factors.iter().all(|f| !f.has(walker) || f.stride(walker) == 1);
-        let is_poor = 2 * self.sizes[last] < lanes
+        let is_poor = 2 * self.steps(&[last]) < lanes
             || (self.factors.iter().all(|f| f.has(last)) && !is_dense(last));
-        let suits = |&walker: &usize| is_dense(walker) && 2 * self.sizes[walker] >= lanes;
+        let suits = |&walker: &usize| is_dense(walker) && 2 * self.steps(&[walker]) >= lanes;
         others.iter().copied().rfind(suits).filter(|_| is_poor && depth >= 8)
     }
 
@@ -236,12 +252,12 @@ impl<'b> Product<'b> {
             && !light.has(last)
             && heavy.stride(last) != 1
             && self.own_size(1 - side) >= ROWS_THAT_REPAY_A_TRANSPOSE
-            && heavy.tensor.len() > light.tensor.len() + size_of(kept, &self.sizes);
+            && heavy.tensor.count().hint() > light.tensor.count().hint() + self.steps(kept);
         kept.iter().copied().rfind(|&walker| {
             gains
                 && !heavy.has(walker)
                 && light.stride(walker) == 1
-                && self.sizes[walker] >= 2 * lanes
+                && self.steps(&[walker]) >= 2 * lanes
         })
     }
 
@@ -255,21 +271,21 @@ impl<'b> Product<'b> {
     ) -> Direction {
         let lanes = machine.lanes(self.element.bytes());
         let [lhs, rhs] = &self.factors;
-        let (rows, depth) = (self.own_size(0), size_of(summed, &self.sizes));
+        let (rows, depth) = (self.own_size(0), self.steps(summed));
         let dense_sum = summed
             .iter()
-            .position(|&walker| rhs.stride(walker) == 1 && self.sizes[walker] >= lanes);
+            .position(|&walker| rhs.stride(walker) == 1 && self.steps(&[walker]) >= lanes);
         let Some(&last) = kept.last() else {
             return if summed.is_empty() { Direction::Columns } else { Direction::Depth };
         };
         let is_dense = rhs.stride(last) == 1 && (!lhs.has(last) || lhs.stride(last) == 1);
-        let is_large = self.sizes.iter().product::<usize>() >= LEAST_MULTIPLICATIONS;
+        let is_large = self.sizes.iter().product::<Dim>().hint() >= LEAST_MULTIPLICATIONS;
         if let Some(position) = dense_sum
             && !is_dense
             && (rows < ROWS_THAT_REPAY_A_TRANSPOSE
-                && !(is_fixed && self.sizes[last] >= 8 * lanes.min(8))
+                && !(is_fixed && self.steps(&[last]) >= 8 * lanes.min(8))
                 || lhs.has(last)
-                || 2 * self.sizes[last] <= lanes)
+                || 2 * self.steps(&[last]) <= lanes)
         {
             let innermost = summed.remove(position);
             summed.push(innermost);
@@ -280,7 +296,7 @@ impl<'b> Product<'b> {
         }
         let spread = summed
             .iter()
-            .map(|&walker| rhs.stride(walker).unsigned_abs() as usize * (self.sizes[walker] - 1))
+            .map(|&walker| rhs.distance(walker) * (self.steps(&[walker]) - 1))
             .sum::<usize>();
         let is_spread = spread * rhs.tensor.element().bytes() > machine.caches.compact_bytes()
             && spread > 2 * depth * lanes;
@@ -384,12 +400,12 @@ impl<'b> Product<'b> {
         let (bytes, mut rows) =
             (lhs.tensor.element().bytes(), kept.iter().filter(|&&own| !rhs.has(own)));
         let (Some(&row), Some(&term)) = (rows.next_back(), summed.last()) else { return false };
-        let step_bytes = lhs.stride(term).unsigned_abs() as usize * bytes;
+        let step_bytes = lhs.distance(term) * bytes;
         lhs.stride(row) == 1
             && kept.iter().rfind(|&&walker| lhs.has(walker)) == Some(&row)
             && (rows.next().is_none() || (self.sizes[row] * bytes).is_multiple_of(CACHE_LINE))
             && step_bytes >= FAR_STEP_BYTES
-            && step_bytes * size_of(summed, &self.sizes) > 16 * machine.caches.compact_bytes()
+            && step_bytes * self.steps(summed) > 16 * machine.caches.compact_bytes()
             && self.own_size(1) >= COLUMNS_THAT_REPAY_A_COPY
     }
 
@@ -407,8 +423,8 @@ impl<'b> Product<'b> {
         let (groups, rank) = self.groups(kept, summed, direction);
         let [mut lhs, mut rhs] =
             self.factors.each_ref().map(|factor| factor.grouped(&groups, &self.sizes));
-        let rows = self.own_size(0);
-
+        // Work on all of a weight in each call must not be there for few rows.
+        let (rows, is_tall) = (self.own_size(0), self.own(0).is_at_least(ROWS_THAT_REPAY_A_COPY));
         // An element of the left operand meets many columns, so it is widened once, beforehand.
         let computed = match terms {
             2 if is_bfloat => ElementType::BF16,
@@ -427,7 +443,7 @@ impl<'b> Product<'b> {
             lhs.tensor = repacked(lhs.tensor, axis, width, false);
         }
         let widened = Widened::find(rhs.tensor).filter(|_| is_fixed && terms == 1);
-        let widens = widened.is_some() && rows < ROWS_THAT_REPAY_A_COPY;
+        let widens = widened.is_some() && !is_tall;
         let mut panels = None;
         if direction == Direction::Panels {
             let axis = rhs.axis(rank - 1).expect("the right operand has the columns");
@@ -435,12 +451,20 @@ impl<'b> Product<'b> {
             let lanes = machine.lanes(self.element.bytes());
             // A weight is packed alike for any number of rows, so that all shapes share one copy.
             // Few rows then read several panels side by side.
-            let packed_for = if is_fixed { usize::MAX } else { rows };
+            let packed_for = if is_fixed { usize::MAX } else { self.own(0).greatest() as usize };
             let side_by_side = is_fixed || rows <= MOST_STREAMING_ROWS;
             let width = match packed_for {
                 ..=MOST_STREAMING_ROWS => lanes,
                 LEAST_MATRIX_ROWS.. if takes_matrices => MATRIX_COLUMNS,
-                _ => lanes * machine.tile(packed_for, rhs.tensor.dim(axis).div_ceil(lanes)).1,
+                _ => {
+                    lanes
+                        * machine
+                            .tile(
+                                packed_for,
+                                rhs.tensor.size(axis).div_ceil(lanes).greatest() as usize,
+                            )
+                            .1
+                }
             };
             if paired && is_fixed {
                 rhs.tensor = narrowest(rhs.tensor);
@@ -457,7 +481,7 @@ impl<'b> Product<'b> {
                 let stored = if is_kept { rhs.tensor } else { rhs.tensor.convert(element) };
                 let (packing, mut packed) =
                     pack(stored, axis, width, terms, side_by_side && !is_widened);
-                if packed.element() != element && rows >= ROWS_THAT_REPAY_A_COPY {
+                if packed.element() != element && is_tall {
                     packed = packed.convert(element).stored();
                 }
                 (panels, rhs.tensor) = (Some(packing), packed);

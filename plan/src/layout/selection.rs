@@ -2,7 +2,7 @@
 //! sorts become one where they can: each element's key and position are packed in an integer.
 
 use hlo::ops::{Compare, Direction, Gather, IndexAxes, Sort, TopK};
-use hlo::{Builder, ElementType, Function, Op, Result, Tensor, Type};
+use hlo::{Builder, Dim, ElementType, Function, Op, Result, Shape, Tensor};
 use machine::tuning::sorting::{LEAST_NETWORK_ROW, MOST_INSERTED};
 
 pub fn top_k<'b>(op: &TopK, input: Tensor<'b>) -> Result<Vec<Tensor<'b>>> {
@@ -11,7 +11,7 @@ pub fn top_k<'b>(op: &TopK, input: Tensor<'b>) -> Result<Vec<Tensor<'b>>> {
         return Ok(builder.try_add(op.clone(), &[input])?.into_vec());
     }
     let greater = Compare { direction: Direction::Gt, total_order: element.is_float() };
-    let parameters = [element, element, ElementType::I32, ElementType::I32].map(Type::scalar);
+    let parameters = [element, element, ElementType::I32, ElementType::I32].map(Shape::scalar);
     let comparator =
         Builder::function(&parameters, |inner, x| vec![inner.add(greater, &x[..2])])?.into();
     let positions = builder.iota(input.ty().with_element(ElementType::I32), axis);
@@ -21,19 +21,20 @@ pub fn top_k<'b>(op: &TopK, input: Tensor<'b>) -> Result<Vec<Tensor<'b>>> {
 
 pub fn sort<'b>(op: &Sort, inputs: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     use ElementType::{I32, I64};
-    let (builder, dims) = (inputs[0].builder, inputs[0].dims());
+    let (builder, dims) = (inputs[0].builder, inputs[0].sizes());
     let is_packable =
-        (LEAST_NETWORK_ROW..1 << 31).contains(&dims[op.axis]) && op.integer_direction().is_none();
+        dims[op.axis].fixed().is_some_and(|len| (LEAST_NETWORK_ROW..1 << 31).contains(&len))
+            && op.integer_direction().is_none();
     let Some(key) = key(op, inputs).filter(|_| is_packable) else {
         return Ok(builder.try_add(op.clone(), inputs)?.into_vec());
     };
     let shape =
         [dims[..op.axis].iter().product(), dims[op.axis], dims[op.axis + 1..].iter().product()];
     let packed = (key.reshape(&shape).convert(I64) << 32)
-        | builder.iota(Type::new(I32, &shape), 1).convert(I64);
+        | builder.iota(Shape::new(I32, &shape), 1).convert(I64);
     let less = Compare { direction: Direction::Lt, total_order: false };
     let comparator =
-        Builder::function(&[I64, I64].map(Type::scalar), |inner, x| vec![inner.add(less, x)])?
+        Builder::function(&[I64, I64].map(Shape::scalar), |inner, x| vec![inner.add(less, x)])?
             .into();
     let order = builder.add(Sort { axis: 1, inputs: 1, comparator }, &[packed]).convert(I32);
 
@@ -46,7 +47,7 @@ pub fn sort<'b>(op: &Sort, inputs: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
         index_vector: 3,
         ..IndexAxes::default()
     };
-    let gather = Gather { axes, sizes: [1, 1, 1][..].into() };
+    let gather = Gather { axes, sizes: Dim::all(&[1, 1, 1]) };
     Ok(inputs
         .iter()
         .map(|input| builder.add(gather.clone(), &[input.reshape(&shape), order]).reshape(&dims))
@@ -92,7 +93,7 @@ fn at_every_element<'b>(function: &Function, inputs: &[Tensor<'b>]) -> Option<Te
     let results = builder.inline_with(function, inputs, |node, operands| {
         let result = builder.add(node.op.clone(), operands);
         Ok(vec![if operands.is_empty() {
-            result.broadcast(&inputs[0].dims(), &[])
+            result.broadcast(&inputs[0].sizes(), &[])
         } else {
             result
         }])

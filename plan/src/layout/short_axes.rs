@@ -3,7 +3,7 @@
 
 use hlo::ops::{Broadcast, Reduce, inverse_permutation};
 use hlo::strides::strides;
-use hlo::{Axes, Op, Tensor};
+use hlo::{Axes, Dim, Op, Tensor};
 use machine::tuning::fusion::MOST_OPS;
 use machine::tuning::loops::{LONG_AXIS, SHORT_AXIS};
 use rustc_hash::FxHashSet;
@@ -11,17 +11,17 @@ use rustc_hash::FxHashSet;
 use super::views::Stored;
 
 /// The last axis that moves, if it is short and the one before it is long, and that one.
-fn short_axis(dims: &[usize]) -> Option<(usize, usize)> {
-    let mut moving = (0..dims.len()).rev().filter(|&axis| dims[axis] > 1);
+fn short_axis(dims: &[Dim]) -> Option<(usize, usize)> {
+    let mut moving = (0..dims.len()).rev().filter(|&axis| dims[axis] != 1);
     let (short, long) = (moving.next()?, moving.next()?);
-    (dims[short] <= SHORT_AXIS && dims[long] >= LONG_AXIS).then_some((short, long))
+    (dims[short].is_at_most(SHORT_AXIS) && dims[long].hint() >= LONG_AXIS).then_some((short, long))
 }
 
 /// An operand that is read many times is first stored with its long axis innermost.
 pub fn broadcast<'b>(op: &Broadcast, x: Tensor<'b>) -> Tensor<'b> {
-    let is_reused = op.dims.iter().product::<usize>() >= LONG_AXIS * x.len();
+    let is_reused = (op.dims.iter().product::<Dim>() / x.count()).hint() >= LONG_AXIS;
     let stays_last = |short: usize| short_axis(&op.dims).is_some_and(|own| own.0 == op.axes[short]);
-    let stored = match short_axis(&x.dims()) {
+    let stored = match short_axis(&x.sizes()) {
         Some((short, long)) if is_reused && stays_last(short) => {
             let mut order: Axes = (0..x.rank()).collect();
             order.swap(short, long);
@@ -35,7 +35,7 @@ pub fn broadcast<'b>(op: &Broadcast, x: Tensor<'b>) -> Tensor<'b> {
 /// A reduction that keeps the short axis and takes the long one, as one that takes whole rows. Its
 /// results keep their order.
 pub fn along_rows<'b>(op: &Reduce, x: Tensor<'b>) -> Option<(Reduce, Tensor<'b>)> {
-    let (short, long) = short_axis(&x.dims()).filter(|_| op.body.as_monoid().is_some())?;
+    let (short, long) = short_axis(&x.sizes()).filter(|_| op.body.as_monoid().is_some())?;
     if op.axes.contains(&short) || !op.axes.contains(&long) || !runs_along(x, long) {
         return None;
     }
@@ -54,7 +54,8 @@ fn runs_along(x: Tensor, axis: usize) -> bool {
             _ if seen.len() > MOST_OPS => return false,
             Some(op) if op.is_elementwise() => pending.extend(x.operands()),
             Some(Op::Iota(_)) => {}
-            _ if strides(x).is_some_and(|strides| strides[axis].abs() <= 1) => {}
+            _ if strides(x)
+                .is_some_and(|strides| matches!(strides[axis].integer(), Some(-1..=1))) => {}
             _ => return false,
         }
     }

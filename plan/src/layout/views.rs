@@ -1,8 +1,8 @@
 //! Moves that know what they cost: storing a tensor, and views that would be slow to read.
 
-use hlo::Tensor;
 use hlo::ops::{Barrier, Transpose, pick};
 use hlo::strides::strides;
+use hlo::{Dim, Tensor};
 use machine::{CACHE_LINE, Machine};
 
 pub trait Stored {
@@ -27,17 +27,17 @@ pub fn transposed<'b>(tensor: Tensor<'b>, permutation: &[usize]) -> Tensor<'b> {
 
 /// Reshapes. A large transpose is stored first if the reshape buries its source's last axis: the
 /// users could not then follow that axis, and would fetch a cache line for each element.
-pub fn reshaped<'b>(tensor: Tensor<'b>, dims: &[usize], machine: Machine) -> Tensor<'b> {
+pub fn reshaped<'b>(tensor: Tensor<'b>, dims: &[Dim], machine: Machine) -> Tensor<'b> {
     let view = tensor.reshape(dims);
     let is_scattered = tensor.as_op::<Transpose, 1>().is_some()
-        && tensor.ty().bytes() >= machine.caches.scattered_bytes()
+        && tensor.ty().bytes().hint() >= machine.caches.scattered_bytes()
         && strides(view).is_none()
         && last_step_bytes(tensor) >= CACHE_LINE;
     if is_scattered { tensor.stored().reshape(dims) } else { view }
 }
 
 fn last_step_bytes(tensor: Tensor) -> usize {
-    let last = (0..tensor.rank()).rfind(|&axis| tensor.dim(axis) > 1);
-    let stride = last.zip(strides(tensor)).map_or(0, |(axis, strides)| strides[axis]);
+    let last = (0..tensor.rank()).rfind(|&axis| tensor.size(axis) != 1);
+    let stride = last.zip(strides(tensor)).map_or(0, |(axis, strides)| strides[axis].signed_hint());
     stride.unsigned_abs() as usize * tensor.element().bytes()
 }

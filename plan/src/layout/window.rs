@@ -26,7 +26,7 @@ pub fn padded<'b>(input: Tensor<'b>, value: Tensor<'b>, axes: &[WindowAxis]) -> 
 pub fn placements<'b>(padded: Tensor<'b>, axes: &[WindowAxis]) -> Tensor<'b> {
     let each = |pick: fn(&WindowAxis) -> usize| axes.iter().map(pick).collect();
     let op = Window {
-        sizes: each(|a| a.size),
+        sizes: axes.iter().map(|axis| axis.size).collect(),
         strides: each(|a| a.stride),
         dilations: each(|a| a.dilation),
     };
@@ -57,7 +57,7 @@ fn as_scan(op: &ReduceWindow, operands: &[Tensor]) -> Result<Option<Scan>> {
     let mut sliding =
         op.window.iter().enumerate().filter(|(_, axis)| **axis != WindowAxis::new(1, 1));
     let (Some((axis, &window)), None) = (sliding.next(), sliding.next()) else { return Ok(None) };
-    let size = operands[0].dim(axis);
+    let size = operands[0].size(axis);
     let reverse = window == Scan::window(size, true);
     if !reverse && window != Scan::window(size, false) {
         return Ok(None);

@@ -1,16 +1,21 @@
 //! Gives slots their offsets in the arena. Slots whose lives do not overlap may share memory.
+//!
+//! Slots whose sizes are multiples of one open size are packed as numbers are, in a part of the arena
+//! that grows with it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hlo::Dim;
 use machine::CACHE_LINE;
-use machine::tuning::memory::{DIVIDED_BYTES, SPARE_BYTES};
+use machine::tuning::memory::{DIVIDED_BYTES, LEAST_STAGGERED_BYTES, SPARE_BYTES};
+use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Slot(usize);
 
 #[derive(Clone, Copy, Debug)]
 pub enum Place {
-    Arena(usize),
+    Arena(Dim),
     /// An entry of the context's table.
     Buffer(usize),
 }
@@ -23,7 +28,7 @@ enum Home {
 
 struct Record {
     home: Home,
-    bytes: usize,
+    bytes: Dim,
     /// The first and last step that touch it.
     life: (usize, usize),
 }
@@ -40,15 +45,15 @@ impl Slots {
         self.clock += 1;
     }
 
-    pub fn scratch(&mut self, bytes: usize) -> Slot {
-        self.add(Place::Arena(0), bytes)
+    pub fn scratch(&mut self, bytes: Dim) -> Slot {
+        self.add(Place::Arena(Dim::ZERO), bytes)
     }
 
     pub fn buffer(&mut self, index: usize) -> Slot {
-        self.add(Place::Buffer(index), 0)
+        self.add(Place::Buffer(index), Dim::ZERO)
     }
 
-    fn add(&mut self, place: Place, bytes: usize) -> Slot {
+    fn add(&mut self, place: Place, bytes: Dim) -> Slot {
         self.records.push(Record { home: Home::Own(place), bytes, life: (self.clock, self.clock) });
         Slot(self.records.len() - 1)
     }
@@ -79,45 +84,78 @@ impl Slots {
     }
 
     /// Returns the arena's size, which saturates.
+    pub fn allocate(&mut self) -> Dim {
+        let mut parts: Vec<(Dim, Vec<(usize, usize)>)> = vec![(Dim::ONE, Vec::new())];
+        let mut numbers = FxHashMap::from_iter([(Dim::ONE, 0)]);
+        let in_arena = |record: &Record| {
+            matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes != 0
+        };
+        for (slot, record) in self.records.iter().enumerate().filter(|(_, record)| in_arena(record))
+        {
+            let (unit, bytes) = in_units(record.bytes);
+            let number = *numbers.entry(unit).or_insert(parts.len());
+            parts.extend((number == parts.len()).then(|| (unit, Vec::new())));
+            parts[number].1.push((slot, bytes));
+        }
+        let mut end = Dim::ZERO;
+        for (unit, slots) in parts {
+            let (offsets, bytes) = self.pack(&slots, unit.hint());
+            for (&(slot, _), offset) in slots.iter().zip(offsets) {
+                self.records[slot].home = Home::Own(Place::Arena(end + unit * offset));
+            }
+            end += unit * bytes;
+        }
+        end
+    }
+
+    /// The offsets and the total for slots of these sizes, which will be about `scale` times as large.
     ///
     /// Threads divide tensors of one size at the same offsets. A large slot that follows only its
     /// equals therefore spares them from taking each other's cache lines, at some cost in memory.
-    pub fn allocate(&mut self) -> usize {
-        let tight = self.sweep(usize::MAX);
-        match self.sweep(DIVIDED_BYTES) {
-            roomy if roomy <= tight.saturating_add(SPARE_BYTES) => roomy,
-            _ => self.sweep(usize::MAX),
-        }
+    fn pack(&self, slots: &[(usize, usize)], scale: usize) -> (Vec<usize>, usize) {
+        let (tight, roomy) =
+            (self.sweep(slots, usize::MAX), self.sweep(slots, DIVIDED_BYTES / scale));
+        if roomy.1 <= tight.1.saturating_add(SPARE_BYTES / scale) { roomy } else { tight }
     }
 
     /// Goes through time, giving each slot the smallest gap that fits. The memory of one with more
     /// than `large` bytes is kept for others of its size.
-    fn sweep(&mut self, large: usize) -> usize {
-        let in_arena =
-            |record: &Record| matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes > 0;
-        let slots = self.records.iter().enumerate().filter(|(_, record)| in_arena(record));
-        let mut events: Vec<_> = slots
-            .flat_map(|(slot, record)| [(record.life.0, false, slot), (record.life.1, true, slot)])
-            .collect();
+    fn sweep(&self, slots: &[(usize, usize)], large: usize) -> (Vec<usize>, usize) {
+        let ends = |(number, &(slot, _)): (usize, &(usize, usize))| {
+            let (birth, death) = self.records[slot].life;
+            [(birth, false, number), (death, true, number)]
+        };
+        let mut events: Vec<_> = slots.iter().enumerate().flat_map(ends).collect();
         events.sort_unstable();
         let (mut gaps, mut kept) = (Gaps::default(), BTreeMap::<usize, Vec<usize>>::new());
-        for (_, is_end, slot) in events {
-            let record = &mut self.records[slot];
-            // With an odd number of lines, equal slots side by side start in different cache sets.
-            let bytes = record.bytes.next_multiple_of(CACHE_LINE) | CACHE_LINE;
-            match record.home {
-                Home::Own(Place::Arena(offset)) if is_end => match bytes > large {
-                    true => kept.entry(bytes).or_default().push(offset),
-                    false => gaps.give(offset, bytes),
-                },
+        let mut offsets = vec![0; slots.len()];
+        for (_, is_end, number) in events {
+            let (offset, bytes) = (&mut offsets[number], slots[number].1);
+            match (is_end, bytes > large) {
+                (true, true) => kept.entry(bytes).or_default().push(*offset),
+                (true, false) => gaps.give(*offset, bytes),
                 _ => {
-                    let equal = kept.get_mut(&bytes).and_then(Vec::pop);
-                    record.home =
-                        Home::Own(Place::Arena(equal.unwrap_or_else(|| gaps.take(bytes))));
+                    *offset =
+                        kept.get_mut(&bytes).and_then(Vec::pop).unwrap_or_else(|| gaps.take(bytes))
                 }
             }
         }
-        gaps.end
+        (offsets, gaps.end)
+    }
+}
+
+/// A size and a whole number of cache lines, whose product holds `bytes`.
+fn in_units(bytes: Dim) -> (Dim, usize) {
+    let content = bytes.content() as usize;
+    // With an odd number of lines, equal slots side by side start in different cache sets.
+    let odd = |bytes: usize| bytes.next_multiple_of(CACHE_LINE) | CACHE_LINE;
+    match (bytes.fixed(), 1 << content.trailing_zeros()) {
+        (Some(bytes), _) => (Dim::ONE, odd(bytes)),
+        (_, CACHE_LINE..) if content >= LEAST_STAGGERED_BYTES => (bytes / content, odd(content)),
+        (_, CACHE_LINE..) => (bytes / content, content),
+        (_, power) => {
+            ((bytes / content).div_ceil(CACHE_LINE / power), content / power * CACHE_LINE)
+        }
     }
 }
 

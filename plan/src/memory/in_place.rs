@@ -1,6 +1,6 @@
 //! Which operand's memory a result could have.
 
-use hlo::{Function, Node, Op, Type, Value};
+use hlo::{Dim, Function, Node, Op, Shape, Value};
 use rustc_hash::FxHashMap;
 
 use super::arena::Slot;
@@ -48,7 +48,7 @@ fn read_in_step(fusion: &Fusion) -> Vec<bool> {
 }
 
 /// Tensors that agree in this have their elements at the same offsets.
-fn footprint(ty: &Type) -> (usize, usize) {
+fn footprint(ty: &Shape) -> (Dim, Dim) {
     (ty.len(), ty.bytes())
 }
 

@@ -1,6 +1,6 @@
 //! Equal fusions are one kernel.
 
-use hlo::{Builder, ElementType, Type};
+use hlo::{Builder, Dim, ElementType, Shape};
 use rustc_hash::FxHashMap;
 
 use crate::ops::{Fusion, FusionKind};
@@ -20,10 +20,10 @@ impl Kernels {
         })
     }
 
-    pub(super) fn copy(&mut self, bytes: usize) -> usize {
+    pub(super) fn copy(&mut self, bytes: Dim) -> usize {
         let element = if bytes.is_multiple_of(4) { ElementType::U32 } else { ElementType::U8 };
         let body =
-            Builder::function(&[Type::new(element, &[bytes / element.bytes()])], |_, all| {
+            Builder::function(&[Shape::new(element, &[bytes / element.bytes()])], |_, all| {
                 all.to_vec()
             });
         self.number(&Fusion {

@@ -14,7 +14,7 @@ pub use arena::{Place, Slot, Slots};
 pub use block::{Action, Block};
 use block::{Binding, Draft, aliases};
 use hlo::ops::{Case, While};
-use hlo::{Function, Literal, Node, Op, Value};
+use hlo::{Dim, Function, Literal, Node, Op, Value};
 use in_place::{may_overwrite, origin, overwritten_operands};
 pub(crate) use kernels::Kernels;
 use machine::tuning::memory::LEAST_RELEASED_BYTES;
@@ -30,7 +30,7 @@ pub type Site<'f> = (&'f Function, &'f Node);
 pub struct Memory<'f> {
     pub block: Block<'f>,
     pub slots: Slots,
-    pub arena_bytes: usize,
+    pub arena_bytes: Dim,
     pub constants: Vec<Literal>,
     pub library_calls: Vec<Site<'f>>,
     pub checks: Vec<Site<'f>>,
@@ -90,7 +90,7 @@ impl<'f> Planner<'_, 'f> {
         destinations: &[Option<Slot>],
         releases: bool,
     ) -> Block<'f> {
-        let mut draft = Draft::new(function, self.slots.scratch(0));
+        let mut draft = Draft::new(function, self.slots.scratch(Dim::ZERO));
         function
             .parameters()
             .iter()
@@ -117,7 +117,7 @@ impl<'f> Planner<'_, 'f> {
             for &operand in node.operands.iter().filter(|_| releases) {
                 if let Place::Buffer(index) = self.slots.place(draft.slot(operand))
                     && draft.deaths[draft.root(operand)] == number
-                    && function.ty(operand).bytes() >= LEAST_RELEASED_BYTES
+                    && function.ty(operand).bytes().hint() >= LEAST_RELEASED_BYTES
                 {
                     draft.push(Action::Release(index));
                 }
@@ -136,8 +136,8 @@ impl<'f> Planner<'_, 'f> {
         slot
     }
 
-    fn copy(&mut self, draft: &mut Draft, from: Slot, to: Slot, bytes: usize) {
-        if bytes > 0 {
+    fn copy(&mut self, draft: &mut Draft, from: Slot, to: Slot, bytes: Dim) {
+        if bytes != 0 {
             draft.push(Action::Kernel(self.kernels.copy(bytes), vec![from, to]));
         }
     }

@@ -1,7 +1,7 @@
 //! A product as a nest of loops, with the packing of its right operand.
 
 use hlo::ops::{Dot, ExtensionOp, Infer, Types, check, inverse_permutation, other_axes, pick};
-use hlo::{Axes, Builder, Dims, ElementType, Result, Tensor, Type, require};
+use hlo::{Axes, Builder, Dim, ElementType, Result, Shape, Sizes, Tensor, require};
 use indices::{Index, Point, Terms};
 
 use super::array;
@@ -14,7 +14,7 @@ pub struct Contract {
     pub lhs: Axes,
     pub rhs: Axes,
     /// The trip count of each loop.
-    pub sizes: Dims,
+    pub sizes: Sizes,
     pub rank: usize,
     pub element: ElementType,
     /// The loop that vectors run along: the last of the result's, or the last summed one.
@@ -32,7 +32,7 @@ pub struct Contract {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Panels {
     /// The shape that is packed.
-    pub dims: Dims,
+    pub dims: Sizes,
     /// The axis of the columns.
     pub axis: usize,
     pub width: usize,
@@ -44,18 +44,18 @@ pub struct Panels {
 }
 
 impl Panels {
-    pub fn steps(&self) -> usize {
-        self.dims[self.axis + 1..].iter().product::<usize>() / self.terms
+    pub fn steps(&self) -> Dim {
+        self.dims[self.axis + 1..].iter().product::<Dim>() / self.terms
     }
 
-    pub fn packed_dims(&self) -> [usize; 5] {
+    pub fn packed_dims(&self) -> [Dim; 5] {
         let (outer, count) =
             (self.dims[..self.axis].iter().product(), self.dims[self.axis].div_ceil(self.width));
-        [outer, count, self.steps() + self.gap, self.width, self.terms]
+        [outer, count, self.steps() + self.gap, self.width.into(), self.terms.into()]
     }
 
     /// The elements from the start of one panel to that of the next.
-    pub fn stride(&self) -> usize {
+    pub fn stride(&self) -> Dim {
         self.packed_dims()[2..].iter().product()
     }
 
@@ -63,16 +63,15 @@ impl Panels {
     pub fn unpacked<'b>(&self, packed: Tensor<'b>) -> Tensor<'b> {
         let mut padded = self.dims.clone();
         padded[self.axis] = self.dims[self.axis].next_multiple_of(self.width);
-        let columns = packed.slice_axis(2, 0..self.steps()).transpose(&[0, 1, 3, 2, 4]);
-        columns.reshape(&padded).slice_axis(self.axis, 0..self.dims[self.axis])
+        let columns = packed.slice_axis(2, Dim::ZERO..self.steps()).transpose(&[0, 1, 3, 2, 4]);
+        columns.reshape(&padded).slice_axis(self.axis, Dim::ZERO..self.dims[self.axis])
     }
 
     fn point(&self, terms: &mut impl Terms, indices: &[Index], lanes: usize) -> Point {
         let outer = Index::linear(&indices[..self.axis], &self.dims[..self.axis]);
         let depth = Index::linear(&indices[self.axis + 1..], &self.dims[self.axis + 1..]);
         let mut parted = |index: &Index, size: usize| {
-            let whole =
-                terms.divide(index, size as i64, lanes).expect("a vector lies in one panel");
+            let whole = terms.divide(index, size, lanes).expect("a vector lies in one panel");
             (index.clone().plus(&whole, -(size as i64)), whole)
         };
         let (column, panel) = parted(&indices[self.axis], self.width);
@@ -82,16 +81,16 @@ impl Panels {
 }
 
 impl Contract {
-    pub fn kept(&self) -> &[usize] {
+    pub fn kept(&self) -> &[Dim] {
         &self.sizes[..self.rank]
     }
 
-    pub fn summed(&self) -> &[usize] {
+    pub fn summed(&self) -> &[Dim] {
         &self.sizes[self.rank..]
     }
 
     /// The terms of each sum.
-    pub fn depth(&self) -> usize {
+    pub fn depth(&self) -> Dim {
         self.summed().iter().product()
     }
 
@@ -100,8 +99,8 @@ impl Contract {
         self.panels.as_ref().map_or(1, |panels| panels.terms)
     }
 
-    pub fn multiplications(&self) -> usize {
-        self.sizes.iter().fold(1, |count, &size| count.saturating_mul(size))
+    pub fn multiplications(&self) -> Dim {
+        self.sizes.iter().product()
     }
 
     /// Where one operand is read when the loops have these indices.
@@ -122,7 +121,7 @@ impl Contract {
 }
 
 impl Infer for Contract {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         check::count("operands", operands.len(), 2 + usize::from(self.knows_normality), "")?;
         for loops in [&self.lhs, &self.rhs] {
             check::in_range("loops", loops, self.sizes.len(), "of those that it has")?;
@@ -141,7 +140,7 @@ impl Infer for Contract {
         for (expected, found) in [left, right].iter().zip(operands) {
             require!(found.dims == *expected, "expected the shape {expected:?}, found {found}");
         }
-        Ok([Type::new(self.element, self.kept())].into())
+        Ok([Shape::new(self.element, self.kept())].into())
     }
 }
 
@@ -188,7 +187,7 @@ impl ExtensionOp for Contract {
         Ok(vec![sums.transpose(&inverse_permutation(&order))])
     }
 
-    fn arithmetic(&self, _: &[&Type]) -> u64 {
-        (self.multiplications() as u64).saturating_mul(2)
+    fn arithmetic(&self, _: &[&Shape]) -> u64 {
+        (self.multiplications().hint() as u64).saturating_mul(2)
     }
 }

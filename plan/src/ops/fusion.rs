@@ -1,14 +1,14 @@
 //! The ops of one kernel.
 
 use hlo::ops::{ExtensionOp, Infer, Types, check};
-use hlo::{Builder, Region, Result, Tensor, Type, cost};
+use hlo::{Builder, Dim, Region, Result, Shape, Tensor, cost};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FusionKind {
     /// Results of one shape, each computed element by element.
     Loop,
     /// Reductions that each have this many results, and what comes before and after them.
-    Rows(usize),
+    Rows(Dim),
     /// One contraction or reduction, and element-wise work on its result.
     Contraction,
     /// An update, scatter, scan, sort or top-k, and the producers of its operands.
@@ -25,7 +25,7 @@ pub struct Fusion {
 }
 
 impl Infer for Fusion {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let results = self.body.types(self.body.results());
         check::region("the body", &self.body, (&[], operands), &results, "as for a call")?;
         Ok(results.into())
@@ -49,7 +49,7 @@ impl ExtensionOp for Fusion {
         builder.inline(&self.body, x)
     }
 
-    fn arithmetic(&self, _: &[&Type]) -> u64 {
+    fn arithmetic(&self, _: &[&Shape]) -> u64 {
         cost::total_arithmetic(&self.body)
     }
 }

@@ -1,7 +1,7 @@
 //! Winograd's transforms.
 
 use hlo::ops::{ExtensionOp, Infer, Types, check};
-use hlo::{Builder, ElementType, Literal, Result, Tensor, Type, require};
+use hlo::{Builder, Dim, ElementType, Literal, Result, Shape, Tensor, require};
 
 use super::array;
 
@@ -15,7 +15,7 @@ pub struct Mix {
     pub matrices: [Literal; 2],
     /// Lays the tiles side by side and crops them, to `[batch, height, width, features]`. Otherwise
     /// the result's axes are like the operand's.
-    pub image: Option<[usize; 2]>,
+    pub image: Option<[Dim; 2]>,
 }
 
 impl Mix {
@@ -36,12 +36,12 @@ impl Mix {
 }
 
 impl Infer for Mix {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let [x] = check::arity(operands)?;
         check::count("axes", x.rank(), 6, "two within a tile and four of tiles")?;
         for (matrix, &size) in self.matrices.iter().map(Literal::ty).zip(&x.dims) {
             require!(
-                matches!(matrix.dims[..], [_, len] if len == size)
+                matches!(matrix.dims[..], [_, len] if size == len)
                     && matrix.element == self.element(),
                 "expected a matrix of {} with {size} columns, found {matrix}",
                 self.element()
@@ -49,13 +49,13 @@ impl Infer for Mix {
         }
         let (tile, rest) = (self.tile(), &x.dims[2..]);
         let Some(image) = self.image else {
-            return Ok([Type::new(self.element(), &[&tile, rest].concat())].into());
+            return Ok([Shape::new(self.element(), &[&tile.map(Dim::from), rest].concat())].into());
         };
         require!(
             (0..2).all(|axis| image[axis].div_ceil(tile[axis]) == rest[axis + 1]),
             "expected tiles that just cover {image:?}, found {x}"
         );
-        Ok([Type::new(self.element(), &[rest[0], image[0], image[1], rest[3]])].into())
+        Ok([Shape::new(self.element(), &[rest[0], image[0], image[1], rest[3]])].into())
     }
 }
 
@@ -77,16 +77,16 @@ impl ExtensionOp for Mix {
             builder.stack(&Vec::from_iter((0..self.tile()[side]).map(row)), side)
         });
         let Some([height, width]) = self.image else { return Ok(vec![tiles]) };
-        let dims = tiles.dims();
+        let dims = tiles.sizes();
         let covered = [dims[2], dims[3] * dims[0], dims[4] * dims[1], dims[5]];
         let image = tiles.transpose(&[2, 3, 0, 4, 1, 5]).reshape(&covered);
-        Ok(vec![image.slice_axis(1, 0..height).slice_axis(2, 0..width)])
+        Ok(vec![image.slice_axis(1, Dim::ZERO..height).slice_axis(2, Dim::ZERO..width)])
     }
 
     /// A tile takes one side after the other.
-    fn arithmetic(&self, operands: &[&Type]) -> u64 {
+    fn arithmetic(&self, operands: &[&Shape]) -> u64 {
         let count = |side: usize| self.matrices[side].f64s().filter(|&x| x != 0.0).count();
         let terms = count(0) * self.matrices[1].ty().dims[1] + self.tile()[0] * count(1);
-        2 * terms as u64 * operands[0].dims[2..].iter().product::<usize>() as u64
+        2 * terms as u64 * operands[0].dims[2..].iter().product::<Dim>().hint() as u64
     }
 }

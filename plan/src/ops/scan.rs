@@ -3,7 +3,7 @@
 use hlo::ops::{
     ExtensionOp, Infer, Padding, ReduceWindow, Types, WindowAxis, check, reduced_inputs,
 };
-use hlo::{Builder, Region, Result, Tensor, Type, cost};
+use hlo::{Builder, Dim, Region, Result, Shape, Tensor, cost};
 
 /// Running reductions along an axis: element `i` combines the initial value with elements `0..=i`,
 /// or `i..` in reverse. Operands: n inputs, n scalar initial values.
@@ -16,15 +16,15 @@ pub struct Scan {
 
 impl Scan {
     /// The window that covers all earlier or all later elements of an axis.
-    pub fn window(size: usize, reverse: bool) -> WindowAxis {
-        let others = size as i64 - 1;
+    pub fn window(size: Dim, reverse: bool) -> WindowAxis {
+        let others = size - 1;
         let padding = if reverse { Padding::edges(0, others) } else { Padding::edges(others, 0) };
         WindowAxis { padding, ..WindowAxis::new(size, 1) }
     }
 }
 
 impl Infer for Scan {
-    fn infer(&self, operands: &[&Type]) -> Result<Types> {
+    fn infer(&self, operands: &[&Shape]) -> Result<Types> {
         let inputs = reduced_inputs(operands, &self.body, "as for reduce")?;
         check::axis("an axis", self.axis, inputs[0].rank(), "as for reduce")?;
         Ok(inputs.iter().map(|&ty| ty.clone()).collect())
@@ -46,11 +46,11 @@ impl ExtensionOp for Scan {
 
     fn expand<'b>(&self, builder: &'b Builder, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
         let mut window = vec![WindowAxis::new(1, 1); x[0].rank()];
-        window[self.axis] = Self::window(x[0].dim(self.axis), self.reverse);
+        window[self.axis] = Self::window(x[0].size(self.axis), self.reverse);
         Ok(builder.try_add(ReduceWindow { window, body: self.body.clone() }, x)?.into_vec())
     }
 
-    fn arithmetic(&self, operands: &[&Type]) -> u64 {
-        cost::total_arithmetic(&self.body).saturating_mul(operands[0].len() as u64)
+    fn arithmetic(&self, operands: &[&Shape]) -> u64 {
+        cost::total_arithmetic(&self.body).saturating_mul(operands[0].len().hint() as u64)
     }
 }

@@ -10,9 +10,9 @@ mod product;
 mod rows;
 
 use hlo::ops::Direction;
-use hlo::{Axes, Dims};
+use hlo::{Axes, Dim, Sizes};
 use machine::{Capabilities, Emitter};
-pub use nest::{Division, Level, Loops, Nest, Run, Tail, Tasks};
+pub use nest::{Division, Last, Level, Loops, Nest, Run, Tail, Tasks, span};
 pub use product::{Dots, Matrices, Multiply, Product, Sum, Sums, Way};
 pub use rows::{Grouping, Merger, Pass, Rows};
 
@@ -24,7 +24,9 @@ pub struct Schedule {
     /// With one lane the kernel is scalar code.
     pub lanes: usize,
     /// `None` if the kernel is not worth sharing between threads.
-    pub tasks: Option<usize>,
+    pub tasks: Option<Dim>,
+    /// The tasks are shared where this is not negative, and elsewhere run by the caller.
+    pub surplus: Dim,
     pub form: Form,
     pub frame: Option<Frame>,
 }
@@ -58,7 +60,7 @@ pub enum Form {
 #[derive(Clone, Debug)]
 pub struct Sweep {
     /// The shape, after joining the axes that every access walks as one.
-    pub dims: Dims,
+    pub dims: Sizes,
     /// For each axis, the innermost of the original ones that it joins.
     pub origins: Axes,
     /// The axis that lanes run along.
@@ -71,7 +73,7 @@ pub struct Sweep {
 #[derive(Clone, Debug)]
 pub struct Piece {
     /// The position of its first element.
-    pub origin: usize,
+    pub origin: Dim,
     pub sweep: Sweep,
 }
 
@@ -93,7 +95,7 @@ pub struct Columns {
 /// Running reductions. The axes are those before the scanned one, it, and those after.
 #[derive(Clone, Debug)]
 pub struct Scan {
-    pub dims: [usize; 3],
+    pub dims: [Dim; 3],
     pub nest: Nest,
     /// The length of the blocks of a long sum.
     pub block: Option<usize>,

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Formatter, Result};
 
-use hlo::Dims;
+use hlo::{Dim, Sizes};
 use machine::Emitter;
 
 use super::{
@@ -15,6 +15,9 @@ impl Display for Schedule {
         let emitter = if self.emitter == Emitter::Wide { "wide" } else { "cranelift" };
         write!(out, "  emitter: {emitter}, lanes: {}", self.lanes)?;
         self.tasks.iter().try_for_each(|tasks| write!(out, ", tasks: {tasks}"))?;
+        if self.surplus.is_open() && !self.surplus.is_at_least(0) {
+            write!(out, ", shared if {} >= 0", self.surplus)?;
+        }
         write!(out, "\n  {}", self.form)?;
         let Some(frame) = &self.frame else { return Ok(()) };
         write!(out, "  frame")?;
@@ -64,12 +67,16 @@ fn lanes(across: Option<usize>) -> String {
 }
 
 /// Names the tail of each level that has one.
-fn levels(mut shapes: Vec<Dims>, levels: &[Level]) -> String {
+fn levels(mut shapes: Vec<Sizes>, levels: &[Level]) -> String {
     let mut describe = |level: &Level| {
-        let has_tail = shapes.iter().any(|shape| level.runs(shape[level.axis]).count() > 1);
+        let has_tail = shapes.iter().any(|shape| level.runs(shape[level.axis]).len() > 1);
         shapes = level.cut(std::mem::take(&mut shapes));
         let tail = match level.tail {
+            Tail::Clip => " (clipped)",
             _ if !has_tail => "",
+            Tail::Halve => " (halved)",
+            Tail::Steps(_) => " (stepped)",
+            Tail::Mask(_) => " (masked)",
             Tail::Peel => " (peeled)",
             Tail::Spread => " (spread)",
         };
@@ -91,8 +98,8 @@ impl Display for Nest {
 impl Display for Loops {
     fn fmt(&self, out: &mut Formatter) -> Result {
         let rank = self.bounds.iter().map(|(axis, _)| axis + 1).max().unwrap_or(0);
-        let mut shape = Dims::from_elem(1, rank);
-        self.bounds.iter().for_each(|(axis, range)| shape[*axis] = range.len());
+        let mut shape = Sizes::from_elem(Dim::ONE, rank);
+        self.bounds.iter().for_each(|(axis, range)| shape[*axis] = super::span(range));
         write!(out, "{:?}", Vec::from_iter(self.bounds.iter().map(|(_, range)| range)))?;
         let mut shapes = vec![shape];
         for (number, stage) in self.stages.iter().enumerate() {

@@ -1,5 +1,7 @@
 //! The schedules of a [`crate::ops::Contract`]. Their axes are its loops.
 
+use hlo::Dim;
+
 use super::{Level, Loops, Nest};
 
 /// A tile of results stays in registers through the whole sum, and the fused tail is applied to it
@@ -16,7 +18,7 @@ pub struct Product {
     /// Takes the other's place when the op's third operand says that a term may be subnormal.
     pub careful: Option<Way>,
     /// The distance in elements to the next panel of the right operand, if that is fetched ahead.
-    pub next_panel: Option<usize>,
+    pub next_panel: Option<Dim>,
     /// The buffers whose lines for a tile's tail are fetched while its sum runs.
     pub fetched: Vec<usize>,
 }

@@ -1,14 +1,14 @@
 //! The schedule of a kernel that takes a row at a time.
 
 use hlo::ops::Binary;
-use hlo::{Axes, Dims, Value};
+use hlo::{Axes, Dim, Sizes, Value};
 
 use super::{Loops, Nest};
 
 /// A pass over each row for each reduction, and a last one for the results.
 #[derive(Clone, Debug)]
 pub struct Rows {
-    pub dims: Dims,
+    pub dims: Sizes,
     /// The axes that tell rows apart. A tile is a block of rows along the last of them.
     pub outer: Axes,
     pub nests: Vec<Nest>,
@@ -24,7 +24,7 @@ pub struct Rows {
 }
 
 impl Rows {
-    pub fn length(&self) -> usize {
+    pub fn length(&self) -> Dim {
         let inner = (0..self.dims.len()).filter(|axis| !self.outer.contains(axis));
         inner.map(|axis| self.dims[axis]).product()
     }
@@ -50,7 +50,7 @@ pub struct Pass {
     /// One for each part of a row within which no pad or concatenation changes sides.
     pub loops: Vec<Loops>,
     /// The buffers that it fetches for other passes, each so many elements ahead.
-    pub fetched: Vec<(usize, usize)>,
+    pub fetched: Vec<(usize, Dim)>,
 }
 
 /// How partial results are merged out of order.

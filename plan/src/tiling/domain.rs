@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use hlo::{Axes, Dims};
+use hlo::{Axes, Dim, Sizes};
 use indices::{Index, Term};
 use machine::CACHE_LINE;
 use machine::tuning::loops::*;
@@ -12,36 +12,42 @@ use super::probe::Probe;
 
 /// The axes of a loop nest, after joining those that every access walks as one.
 pub struct Domain {
-    pub dims: Dims,
+    pub dims: Sizes,
     /// For each axis, the innermost of the original ones that it joins.
     pub origins: Axes,
     is_reduced: Vec<bool>,
-    /// For each access, its stride on each axis.
+    /// For each access, the stride that heuristics take it to have on each axis.
     strides: Vec<Vec<i64>>,
     /// For each axis, where a pad or concatenation changes sides.
-    cuts: Vec<Vec<usize>>,
+    cuts: Vec<Vec<Dim>>,
     /// For each axis, whether a gather finds a new start at each step along it.
     pub is_gathered: Vec<bool>,
     /// That of one element.
     pub cost: usize,
 }
 
-fn stride(index: &Index, axis: usize) -> i64 {
-    index.terms.iter().find(|term| term.0 == Term(axis as u32)).map_or(0, |term| term.1)
+fn stride(index: &Index, axis: usize) -> Dim {
+    index.terms.iter().find(|term| term.0 == Term(axis as u32)).map_or(Dim::ZERO, |term| term.1)
 }
 
 /// The indices of an axis of length `len` at which one of `edges` is crossed.
-fn cuts(edges: &[(Index, i64)], axis: usize, len: usize) -> Vec<usize> {
+fn cuts(edges: &[(Index, Dim)], axis: usize, len: Dim) -> Vec<Dim> {
     let along =
         edges.iter().filter(|(index, _)| index.terms.len() == 1 && stride(index, axis) != 0);
-    let crossing = along.map(|(index, edge)| match index.terms[0].1 {
-        factor @ 1.. => (edge - index.constant + factor - 1).div_euclid(factor),
-        factor => (index.constant - edge).div_euclid(-factor) + 1,
+    let crossing = along.filter_map(|&(ref index, edge)| match index.terms[0].1.integer()? {
+        factor @ 1.. => Some((edge - index.constant).div_ceil(factor)),
+        factor => Some((index.constant - edge) / -factor + 1),
     });
-    let mut cuts: Vec<_> =
-        crossing.filter(|cut| (1..len as i64).contains(cut)).map(|cut| cut as usize).collect();
-    cuts.sort_unstable();
-    cuts.dedup();
+    let is_inside =
+        |cut: &Dim| *cut != 0 && *cut != len && cut.is_at_least(0) && cut.is_at_most(len);
+    let mut cuts: Vec<Dim> = Vec::new();
+    // One whose place among the others is not known is left to the tests in the loop.
+    for cut in crossing.filter(is_inside) {
+        let place = cuts.iter().take_while(|other| other.is_at_most(cut)).count();
+        if !cuts.contains(&cut) && cuts.get(place).is_none_or(|next| cut.is_at_most(next)) {
+            cuts.insert(place, cut);
+        }
+    }
     cuts
 }
 
@@ -49,17 +55,16 @@ impl Tiler<'_> {
     /// `touch` does the work of one element, at the indices that it is given.
     pub(super) fn domain(
         &self,
-        dims: &[usize],
+        dims: &[Dim],
         reduced: &[usize],
         touch: impl FnOnce(&mut Probe, Vec<Index>),
     ) -> Domain {
         let (mut probe, indices) = Probe::new(self.body, self.machine, dims);
         touch(&mut probe, indices);
         let mut groups: Vec<Range<usize>> = Vec::new();
-        for axis in (0..dims.len()).filter(|&axis| dims[axis] > 1) {
+        for axis in (0..dims.len()).filter(|&axis| dims[axis] != 1) {
             let joins = |outer: usize| {
-                let in_step =
-                    |index| stride(index, outer) == stride(index, axis) * dims[axis] as i64;
+                let in_step = |index| stride(index, outer) == stride(index, axis) * dims[axis];
                 reduced.contains(&outer) == reduced.contains(&axis)
                     && probe.positions.iter().all(in_step)
             };
@@ -69,7 +74,9 @@ impl Tiler<'_> {
             }
         }
         let origins: Axes = groups.iter().map(|group| group.end - 1).collect();
-        let strides = |index| origins.iter().map(|&axis| stride(index, axis)).collect();
+        // An open stride is no step to a neighbour, whatever its hint.
+        let likely = |stride: Dim| stride.integer().unwrap_or(stride.signed_hint().abs().max(2));
+        let strides = |index| origins.iter().map(|&axis| likely(stride(index, axis))).collect();
         let is_gathered =
             |&axis: &usize| probe.lookups.iter().any(|index| stride(index, axis) != 0);
         Domain {
@@ -85,7 +92,7 @@ impl Tiler<'_> {
 }
 
 impl Domain {
-    pub fn len(&self) -> usize {
+    pub fn len(&self) -> Dim {
         self.dims.iter().product()
     }
 
@@ -95,7 +102,8 @@ impl Domain {
 
     /// The cost of an element with lanes along `axis`.
     fn cost_along(&self, axis: usize, lanes: usize) -> f64 {
-        let used = self.dims[axis] as f64 / self.dims[axis].div_ceil(lanes) as f64;
+        let len = self.dims[axis].hint();
+        let used = len as f64 / len.div_ceil(lanes) as f64;
         let scattered = self.strides.iter().filter(|strides| strides[axis].abs() > 1).count();
         self.cost as f64 / used
             + SCATTERED_COST * scattered as f64
@@ -127,19 +135,19 @@ impl Domain {
     }
 
     /// How many elements a vector can take before it must move to another row.
-    pub fn run_length(&self, lanes: usize) -> usize {
+    pub fn run_length(&self, lanes: usize) -> Dim {
         match self.vector_axis(lanes) {
             Some(axis)
                 if self.crossing_axis(axis).is_some() && !self.is_mostly_contiguous(axis) =>
             {
-                LINES_AT_ONCE
+                LINES_AT_ONCE.into()
             }
-            axis => axis.map_or(1, |axis| self.dims[axis]),
+            axis => axis.map_or(Dim::ONE, |axis| self.dims[axis]),
         }
     }
 
     /// Parts of the domain within which no pad or concatenation changes sides on `axes`.
-    pub fn boxes(&self, axes: &[usize]) -> Vec<Vec<Range<usize>>> {
+    pub fn boxes(&self, axes: &[usize]) -> Vec<Vec<Range<Dim>>> {
         // One pad of one axis is always taken apart.
         let most = MOST_BOXES.min(MOST_BOXED_COST / self.cost).max(3);
         let mut boxes = vec![super::whole(&self.dims)];
@@ -147,8 +155,8 @@ impl Domain {
             if boxes.len() * (self.cuts[axis].len() + 1) > most {
                 continue;
             }
-            let ends = [&[0], &self.cuts[axis][..], &[self.dims[axis]]].concat();
-            let part = |bounds: &Vec<Range<usize>>, ends: &[usize]| {
+            let ends = [&[Dim::ZERO], &self.cuts[axis][..], &[self.dims[axis]]].concat();
+            let part = |bounds: &Vec<Range<Dim>>, ends: &[Dim]| {
                 let mut bounds = bounds.clone();
                 bounds[axis] = ends[0]..ends[1];
                 bounds

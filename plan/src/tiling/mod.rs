@@ -13,7 +13,7 @@ mod sweep;
 
 use std::ops::Range;
 
-use hlo::{Dims, Function, Op};
+use hlo::{Axes, Dim, Function, Op, Sizes};
 use machine::tuning::tasks::ENOUGH;
 use machine::{Capabilities, Machine};
 pub use ordered::temporaries;
@@ -21,7 +21,7 @@ pub use ordered::temporaries;
 use crate::cost::needs_wide_lanes;
 use crate::fusion::leaders;
 use crate::ops::{Contract, Fusion, FusionKind, Mix};
-use crate::schedule::{Division, Form, Level, Nest, Schedule, Tasks};
+use crate::schedule::{Division, Form, Level, Nest, Schedule, Tail, Tasks, span};
 
 struct Tiler<'f> {
     body: &'f Function,
@@ -29,7 +29,8 @@ struct Tiler<'f> {
     machine: Machine,
     lanes: usize,
     /// The number of tasks so far, if the kernel has any.
-    tasks: Option<usize>,
+    tasks: Option<Dim>,
+    surplus: Dim,
 }
 
 pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
@@ -37,7 +38,7 @@ pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
     let is_wide = body.results().iter().any(|&result| body.ty(result).element.bytes() == 8)
         || body.nodes().iter().any(|node| needs_wide_lanes(machine, body, node));
     let lanes = machine.lanes(if is_wide { 8 } else { 4 });
-    let mut tiler = Tiler { body, machine, lanes, tasks: None };
+    let mut tiler = Tiler { body, machine, lanes, tasks: None, surplus: Dim::ZERO };
     let form = match (fusion.kind, &leaders(fusion)[..]) {
         (FusionKind::Rows(_), reductions) => tiler.rows(reductions),
         (FusionKind::Ordered, [root]) => tiler.ordered(root),
@@ -49,13 +50,13 @@ pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
         _ => Form::Map(tiler.map()),
     };
     let frame = tiler.frame();
-    let Tiler { machine, lanes, tasks, .. } = tiler;
+    let Tiler { machine, lanes, tasks, surplus, .. } = tiler;
     let (emitter, capabilities) = (machine.emitter(), machine.capabilities);
-    Schedule { emitter, capabilities, lanes, tasks, form, frame }
+    Schedule { emitter, capabilities, lanes, tasks, surplus, form, frame }
 }
 
-fn whole(dims: &[usize]) -> Vec<Range<usize>> {
-    dims.iter().map(|&len| 0..len).collect()
+fn whole(dims: &[Dim]) -> Vec<Range<Dim>> {
+    dims.iter().map(|&len| Dim::ZERO..len).collect()
 }
 
 impl Tiler<'_> {
@@ -65,21 +66,41 @@ impl Tiler<'_> {
 
     /// Halves vectors that would run along only `len` elements. Empty lanes cost time on processors
     /// that take AVX-512 in two halves.
-    fn narrow_for(&mut self, len: usize) {
-        if self.machine.has(Capabilities::AVX512) && 2 * len <= self.lanes {
+    fn narrow_for(&mut self, len: Dim) {
+        if self.machine.has(Capabilities::AVX512) && len.is_at_most(self.lanes / 2) {
             (self.machine, self.lanes) = (self.machine.without_avx512(), self.lanes / 2);
         }
     }
 
-    /// Gives the kernel tasks if it has enough to do.
-    fn share_if_worthwhile(&mut self, cost: usize) {
-        if self.machine.is_worth_sharing(cost) {
-            self.tasks.get_or_insert(0);
+    /// Gives the kernel tasks if it may have enough to do. `cost` is that of so many `lanes`.
+    fn share_if_worthwhile(&mut self, cost: Dim, lanes: usize) {
+        self.surplus = cost - self.machine.least_shared_cost() * lanes;
+        if !self.surplus.is_below(0) {
+            self.tasks.get_or_insert(Dim::ZERO);
         }
     }
 
+    /// As [`Self::nest_with`], where vectors run along `across` and the other remainders are single.
+    fn nest(
+        &mut self,
+        bounds: Vec<Range<Dim>>,
+        levels: Vec<Level>,
+        shared: usize,
+        across: Option<usize>,
+    ) -> Nest {
+        let tail = vector_tail(across, self.lanes, Tail::Steps(1));
+        self.nest_with(bounds, levels, shared, tail)
+    }
+
     /// Up to `shared` outer levels become tasks, if the kernel has any.
-    fn nest(&mut self, bounds: Vec<Range<usize>>, levels: Vec<Level>, shared: usize) -> Nest {
+    fn nest_with(
+        &mut self,
+        bounds: Vec<Range<Dim>>,
+        mut levels: Vec<Level>,
+        shared: usize,
+        tail: impl Fn(usize) -> Tail,
+    ) -> Nest {
+        set_open_tails(levels.iter_mut(), |axis| span(&bounds[axis]), tail);
         let mut nest = Nest { bounds, levels, tasks: None };
         if let Some(count) = &mut self.tasks {
             let division = divide(nest.shape(), &nest.levels[..shared], 1);
@@ -90,15 +111,33 @@ impl Tiler<'_> {
     }
 }
 
+/// The tail of each axis, where vectors run along `across`.
+fn vector_tail(across: Option<usize>, lanes: usize, others: Tail) -> impl Fn(usize) -> Tail {
+    move |axis| if across == Some(axis) && lanes > 1 { Tail::Mask(lanes) } else { others }
+}
+
+/// The last level on each open axis gets its `tail`, and those around it are clipped.
+fn set_open_tails<'l>(
+    levels: impl DoubleEndedIterator<Item = &'l mut Level>,
+    len: impl Fn(usize) -> Dim,
+    tail: impl Fn(usize) -> Tail,
+) {
+    let mut cut = Axes::new();
+    for level in levels.rev().filter(|level| len(level.axis).is_open()) {
+        level.tail = if cut.contains(&level.axis) { Tail::Clip } else { tail(level.axis) };
+        cut.push(level.axis);
+    }
+}
+
 /// Divides each of so many `pieces` of a shape, until there are enough.
-fn divide(shape: Dims, levels: &[Level], pieces: usize) -> Division {
+fn divide(shape: Sizes, levels: &[Level], pieces: usize) -> Division {
     let Some((level, inner)) = levels.split_first().filter(|_| pieces < ENOUGH) else {
         return Division::default();
     };
-    let runs = level.runs(shape[level.axis]).map(|run| {
+    let runs = level.runs(shape[level.axis]).into_iter().map(|run| {
         let mut shape = shape.clone();
-        shape[level.axis] = run.len;
-        (run, divide(shape, inner, pieces * run.count))
+        shape[level.axis] = run.any_len();
+        (run, divide(shape, inner, pieces * run.count.least().max(1) as usize))
     });
     Division(runs.collect())
 }

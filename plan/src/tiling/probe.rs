@@ -3,7 +3,7 @@
 //! That shows how each access moves with each axis, and what the element costs.
 
 use hlo::ops::{Gather, Reduce, other_axes, pick};
-use hlo::{Function, Node, Op, Value};
+use hlo::{Dim, Function, Node, Op, Value};
 use indices::{
     Index, Ledger, Placement, Point, Term, Terms, coordinates, index_entry, inside_frame, place,
     through_view, window_indices,
@@ -18,10 +18,10 @@ use crate::ops::Contract;
 /// What a term stands for, unless it is the index of an axis.
 #[derive(PartialEq, Eq, Hash)]
 enum Meaning {
-    Quotient(Index, i64),
-    Clamped(Index, i64, i64),
+    Quotient(Index, Dim),
+    Clamped(Index, Dim, Dim),
     /// An element of the data, clamped to at most the number.
-    Start(Value, Index, i64),
+    Start(Value, Index, Dim),
 }
 
 pub struct Probe<'p> {
@@ -40,7 +40,7 @@ pub struct Probe<'p> {
     /// The indices by which gathers look up their starts.
     pub lookups: Vec<Index>,
     /// An index, and a value of it from which on the computation differs.
-    pub edges: Vec<(Index, i64)>,
+    pub edges: Vec<(Index, Dim)>,
     pub cost: usize,
 }
 
@@ -53,11 +53,11 @@ impl Terms for Probe<'_> {
         &mut self.ledger
     }
 
-    fn quotient(&mut self, numerator: &Index, divisor: i64, _: i64) -> Term {
+    fn quotient(&mut self, numerator: &Index, divisor: Dim, _: Dim) -> Term {
         self.term(Meaning::Quotient(numerator.clone(), divisor))
     }
 
-    fn clamped(&mut self, index: &Index, least: i64, greatest: i64) -> Index {
+    fn clamped(&mut self, index: &Index, least: Dim, greatest: Dim) -> Index {
         let term = self.term(Meaning::Clamped(index.clone(), least, greatest));
         self.ledger.bounded(term, least, greatest)
     }
@@ -65,16 +65,16 @@ impl Terms for Probe<'_> {
 
 impl<'p> Probe<'p> {
     /// Also returns the index of each axis.
-    pub fn new(body: &'p Function, machine: Machine, dims: &[usize]) -> (Self, Vec<Index>) {
+    pub fn new(body: &'p Function, machine: Machine, dims: &[Dim]) -> (Self, Vec<Index>) {
         let mut ledger = Ledger::default();
-        let index = |(&dim, axis): (&usize, u32)| ledger.bounded(Term(axis), 0, dim as i64 - 1);
+        let index = |(&dim, axis): (&Dim, u32)| ledger.bounded(Term(axis), Dim::ZERO, dim - 1);
         let indices = dims.iter().zip(0..).map(index).collect();
         let probe = Self {
             body,
             machine,
             ledger,
             rank: dims.len(),
-            innermost: Term(dims.iter().rposition(|&dim| dim > 1).unwrap_or(0) as u32),
+            innermost: Term(dims.iter().rposition(|&dim| dim != 1).unwrap_or(0) as u32),
             terms: FxHashMap::default(),
             seen: FxHashSet::default(),
             reduced: FxHashSet::default(),
@@ -157,7 +157,7 @@ impl<'p> Probe<'p> {
                     if !self.overlay(piece, indices.iter().map(|index| (index.clone(), 1))) {
                         break;
                     }
-                    indices[op.axis].constant -= body.ty(piece).dims[op.axis] as i64;
+                    indices[op.axis].constant -= body.ty(piece).dims[op.axis];
                 }
             }
             Op::DynamicUpdateSlice(_) => {
@@ -190,7 +190,7 @@ impl<'p> Probe<'p> {
     }
 
     /// The indices for an op that needs every axis on its own, which keeps them from being joined.
-    fn apart(&mut self, dims: &[usize], point: &Point) -> Vec<Index> {
+    fn apart(&mut self, dims: &[Dim], point: &Point) -> Vec<Index> {
         let indices = uniform(point.indices_in(dims, self));
         self.positions.extend_from_slice(&indices);
         indices
@@ -205,7 +205,7 @@ impl<'p> Probe<'p> {
                 Placement::Outside => return true,
                 Placement::Inside(index) => index,
                 Placement::Either(nearest) => {
-                    self.edges.extend([(index.clone(), 0), (index, ((dim - 1) * step + 1) as i64)]);
+                    self.edges.extend([(index.clone(), Dim::ZERO), (index, (dim - 1) * step + 1)]);
                     self.spend(Operation::Simple, 3);
                     may_be_outside = true;
                     nearest
@@ -217,13 +217,13 @@ impl<'p> Probe<'p> {
     }
 
     /// An index from the data, of at most `greatest`.
-    fn start(&mut self, value: Value, point: &Point, greatest: usize) -> Index {
+    fn start(&mut self, value: Value, point: &Point, greatest: Dim) -> Index {
         self.read(value, point);
-        let term = self.term(Meaning::Start(value, point.position.clone(), greatest as i64));
-        self.ledger.bounded(term, 0, greatest as i64)
+        let term = self.term(Meaning::Start(value, point.position.clone(), greatest));
+        self.ledger.bounded(term, Dim::ZERO, greatest)
     }
 
-    fn starts(&mut self, starts: &[Value], dims: &[usize], sizes: &[usize]) -> Vec<Index> {
+    fn starts(&mut self, starts: &[Value], dims: &[Dim], sizes: &[Dim]) -> Vec<Index> {
         let start =
             |axis: usize| self.start(starts[axis], &Point::scalar(), dims[axis] - sizes[axis]);
         (0..starts.len()).map(start).collect()
@@ -238,7 +238,7 @@ impl<'p> Probe<'p> {
         let mut indices = window_indices(&op.axes, dims.len(), &batch, &outer);
         for (entry, &axis) in op.axes.start_map.iter().enumerate() {
             let entry = index_entry(&op.axes, index_dims, &batch, entry);
-            let start = self.start(node.operands[1], &entry, dims[axis] - op.sizes[axis].max(1));
+            let start = self.start(node.operands[1], &entry, dims[axis] - op.sizes[axis]);
             indices[axis] = start + &indices[axis];
         }
         self.read(node.operands[0], &Point::new(dims, indices, 1));
@@ -252,7 +252,7 @@ impl<'p> Probe<'p> {
             indices[axis] = index;
         }
         let reduced = pick(dims, &op.axes);
-        for position in 0..reduced.iter().product() {
+        for position in 0..reduced.iter().product::<Dim>().number() {
             for (&axis, index) in op.axes.iter().zip(coordinates(&reduced, position)) {
                 indices[axis] = index.into();
             }

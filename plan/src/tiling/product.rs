@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use hlo::ops::reshape_groups;
 use hlo::strides::{joined, strides_in};
-use hlo::{Dims, ElementType, Node, Op, Value};
+use hlo::{Dim, ElementType, Node, Op, Sizes, Value};
 use machine::tuning::products::*;
 use machine::{Capabilities, Emitter, MATRIX_COLUMNS};
 
@@ -13,16 +13,27 @@ use super::{Tiler, sums, whole};
 use crate::fusion::{computed_results, frame};
 use crate::ops::Contract;
 use crate::schedule::{
-    Dots, Form, Level, Loops, Matrices, Multiply, Nest, Product, Sum, Sums, Way,
+    Dots, Form, Level, Loops, Matrices, Multiply, Nest, Product, Sum, Sums, Tail, Way, span,
 };
 
 /// The summed loops, of which the last covers only `last`, in steps of `step`.
-pub fn summed_loops(op: &Contract, last: Range<usize>, step: usize, terms: Option<usize>) -> Loops {
+pub fn summed_loops(
+    op: &Contract,
+    last: Range<Dim>,
+    step: usize,
+    terms: Option<usize>,
+    tail: Tail,
+) -> Loops {
     let mut bounds: Vec<_> = whole(op.summed()).into_iter().enumerate().collect();
     bounds.last_mut().into_iter().for_each(|bound| bound.1 = last.clone());
     let count = bounds.len();
     let terms = terms.filter(|_| op.element.is_float());
-    sums::loops(bounds, |axis| if axis + 1 == count { step } else { 1 }, terms)
+    sums::loops(
+        bounds,
+        |axis| if axis + 1 == count { step } else { 1 },
+        terms,
+        |axis| if axis + 1 == count { tail } else { Tail::Steps(1) },
+    )
 }
 
 /// The sum for each of these numbers of accumulators.
@@ -47,10 +58,10 @@ impl Tiler<'_> {
             self.narrow_for(op.sizes[op.across]);
         }
         // Reading an operand once costs more than multiplying by it.
-        let traffic: usize = node.operands.iter().map(|&operand| self.body.ty(operand).len()).sum();
-        self.share_if_worthwhile(op.multiplications().saturating_add(2 * traffic) / self.lanes);
+        let traffic: Dim = node.operands.iter().map(|&operand| self.body.ty(operand).len()).sum();
+        self.share_if_worthwhile(op.multiplications() + traffic * 2, self.lanes);
         let own = (0..op.rank).filter(|walker| !op.rhs.contains(walker));
-        let rows = own.max_by_key(|&walker| op.sizes[walker]);
+        let rows = own.max_by_key(|&walker| op.sizes[walker].hint());
         match op.across < op.rank {
             true => Form::Product(self.along_columns(op, node, rows)),
             false => Form::Dots(self.along_depth(op, rows)),
@@ -64,7 +75,7 @@ impl Tiler<'_> {
         };
         // Work on weights may have been stored at any point of a view, and so in another order.
         let last = op.sizes.len() - 1;
-        let is_dense = || self.even_run(op, node, last) == Some((op.sizes[last], 1));
+        let is_dense = || self.even_run(op, node, last) == Some((op.sizes[last], Dim::ONE));
         match if op.terms() > 1 && is_dense() { op.terms() } else { 1 } {
             4 => Multiply::Bytes,
             2 if !op.element.is_float() => Multiply::Pairs,
@@ -86,10 +97,13 @@ impl Tiler<'_> {
         let matrices = rows.and_then(|rows| self.matrices(op, node, rows, multiply));
         let slides = op.lhs.contains(&op.across) && machine.unrolls_freely();
         let run = rows.filter(|_| slides).and_then(|rows| self.innermost_run(op, node, rows));
+        // Tiles are made for the most rows and columns that there can be.
+        let most = |size: Dim| size.greatest() as usize;
         let (height, vectors) = match (&matrices, run) {
             (Some(matrices), _) => (2 * matrices.height, MATRIX_COLUMNS / lanes),
-            (_, Some(run)) => machine.sliding_tile(run, columns.div_ceil(lanes)),
-            _ => machine.tile(rows.map_or(1, |rows| op.sizes[rows]), columns.div_ceil(lanes)),
+            (_, Some(run)) => machine.sliding_tile(run.hint(), most(columns).div_ceil(lanes)),
+            _ => machine
+                .tile(rows.map_or(1, |rows| most(op.sizes[rows])), most(columns).div_ceil(lanes)),
         };
         let level = if matrices.is_some() { Level::new } else { Level::spread };
         let width = vectors * lanes;
@@ -100,11 +114,13 @@ impl Tiler<'_> {
             let parts = rows.filter(|_| is_tall);
             self.way(op, &nest, parts, run.is_some(), multiply, matrices)
         };
-        let is_distant = |value| self.body.ty(value).bytes() > machine.caches.resident_bytes();
+        let columns = columns.hint();
+        let is_distant =
+            |value| self.body.ty(value).bytes().hint() > machine.caches.resident_bytes();
         // Rows that are far apart defeat the hardware's prefetchers.
         let fetches_tail = columns > width
             && rows.is_some()
-            && op.depth() >= LEAST_DEPTH_TO_FETCH
+            && op.depth().hint() >= LEAST_DEPTH_TO_FETCH
             && is_distant(node.result());
         Product {
             rows,
@@ -115,7 +131,7 @@ impl Tiler<'_> {
                 rows.is_some()
                     && is_distant(node.operands[1])
                     && columns > width
-                    && distance > 2 * width
+                    && distance.hint() > 2 * width
             }),
             fetched: if fetches_tail { self.buffers_of_tail() } else { Vec::new() },
             nest,
@@ -124,35 +140,42 @@ impl Tiler<'_> {
 
     /// Orders the tiles so that what they share stays in the cache.
     fn tiles(&mut self, op: &Contract, node: &Node, rows: Option<Level>, width: usize) -> Nest {
-        let (kept, caches) = (op.kept(), self.machine.caches);
+        let (bounds, caches) = (whole(op.kept()), self.machine.caches);
+        let kept = Vec::from_iter(op.kept().iter().map(|size| size.hint()));
+        let tail = super::vector_tail(Some(op.across), self.lanes, Tail::Halve);
         let outer = (0..op.across).filter(|&walker| rows.is_none_or(|rows| rows.axis != walker));
         let mut levels: Vec<_> = outer.clone().map(|walker| Level::new(walker, 1)).collect();
         let (shared, panels) = (levels.len() + 1, Level::new(op.across, width));
         let Some(rows) = rows else {
             levels.push(panels);
-            return self.nest(whole(kept), levels, shared);
+            return self.nest_with(bounds, levels, shared, tail);
         };
         let (count, columns, height) = (kept[rows.axis], kept[op.across], rows.step);
-        let [row_bytes, column_bytes] =
-            [0, 1].map(|side| op.depth() * self.body.ty(node.operands[side]).element.bytes());
+        let [row_bytes, column_bytes] = [0, 1]
+            .map(|side| op.depth().hint() * self.body.ty(node.operands[side]).element.bytes());
         let is_resident = column_bytes * columns <= caches.resident_bytes();
-        if is_resident && count >= LEAST_TILES_IN_A_COLUMN * height || columns <= width {
+        if is_resident && count >= LEAST_TILES_IN_A_COLUMN * height
+            || op.sizes[op.across].is_at_most(width)
+        {
             levels.extend([rows, panels]);
-            return self.nest(whole(kept), levels, shared);
+            return self.nest_with(bounds, levels, shared, tail);
         }
         let tasks = outer.map(|walker| kept[walker]).product::<usize>() * columns.div_ceil(width);
-        let mut blocks = count.div_ceil((caches.block_bytes() / row_bytes).max(LEAST_BLOCK_ROWS));
+        let cached = (caches.block_bytes() / row_bytes).max(LEAST_BLOCK_ROWS);
+        let mut blocks = count.div_ceil(cached);
         if self.tasks.is_some() {
             let most = count / (LEAST_TILES_IN_A_TASK * height);
             blocks = blocks.max(LEAST_TASKS.div_ceil(tasks).min(most));
         }
-        let block = count.div_ceil(blocks).next_multiple_of(height);
+        // Open rows may be far more or fewer than their hint, and so keep the cache's block.
+        let is_open = op.sizes[rows.axis].is_open();
+        let block = if is_open { cached } else { count.div_ceil(blocks) }.next_multiple_of(height);
         levels.extend([Level::new(rows.axis, block), panels, rows]);
         // Each thread then reads only its own panels, and shares the smaller operand.
         if row_bytes * count <= (column_bytes * columns).min(2 * caches.block_bytes()) {
             levels.swap(shared - 1, shared);
         }
-        self.nest(whole(kept), levels, shared + 1)
+        self.nest_with(bounds, levels, shared + 1, tail)
     }
 
     /// A tile that was sized for matrix registers is cut into `parts` along that axis.
@@ -166,43 +189,50 @@ impl Tiler<'_> {
         matrices: Option<Matrices>,
     ) -> Way {
         let covered = matrices.as_ref().and_then(|matrices| matrices.loops.bounds.last());
-        let rest =
-            covered.map_or(0, |(_, range)| range.end)..op.summed().last().map_or(1, |&len| len);
-        if let Some(rows) = parts.filter(|_| rest.is_empty()) {
+        let rest = covered.map_or(Dim::ZERO, |(_, range)| range.end)
+            ..op.summed().last().map_or(Dim::ONE, |&len| len);
+        if let Some(rows) = parts.filter(|_| span(&rest) == 0) {
             let parts = Some(Level::new(rows, ROWS_OF_A_TAIL));
             return Way { matrices, multiply, parts, sums: Sums::default() };
         }
         let parts = parts.map(|rows| {
-            Level::spread(rows, self.machine.tile(op.sizes[rows], MATRIX_COLUMNS / self.lanes).0)
+            Level::spread(
+                rows,
+                self.machine.tile(op.sizes[rows].hint(), MATRIX_COLUMNS / self.lanes).0,
+            )
         });
         let unrolling = match (slides, self.machine.unrolls_freely()) {
             (true, _) => MOST_TAPS,
             (_, true) => UNROLLING,
             _ => 1,
         };
-        let depth = op.depth() / op.summed().last().unwrap_or(&1) * rest.len();
-        let vectors = |shape: Dims| {
-            shape[..op.across].iter().product::<usize>() * shape[op.across].div_ceil(self.lanes)
+        let depth = (op.depth() / op.summed().last().unwrap_or(&Dim::ONE) * span(&rest)).hint();
+        let vectors = |shape: Sizes| {
+            (shape[..op.across].iter().product::<Dim>() * shape[op.across].div_ceil(self.lanes))
+                .number()
         };
         let shapes = parts.iter().fold(nest.tile_shapes(), |shapes, level| level.cut(shapes));
         let sums = each_sum(shapes.into_iter().map(vectors), |count| {
             let copies =
                 (ACCUMULATORS / count).clamp(1, unrolling).min(depth.div_ceil(TERMS_FOR_A_COPY));
             let (step, terms) = (unrolling * multiply.terms(), unrolling.div_ceil(copies));
-            (copies, summed_loops(op, rest.clone(), step, Some(terms)))
+            (
+                copies,
+                summed_loops(op, rest.clone(), step, Some(terms), Tail::Steps(multiply.terms())),
+            )
         });
         Way { matrices, multiply, parts, sums }
     }
 
     /// How many stored elements lie between a column of the right operand and the one `width` later.
-    fn distance_of_columns(&self, op: &Contract, node: &Node, width: usize) -> Option<usize> {
+    fn distance_of_columns(&self, op: &Contract, node: &Node, width: usize) -> Option<Dim> {
         if let Some(panels) = &op.panels {
             return width
                 .is_multiple_of(panels.width)
-                .then(|| width / panels.width * panels.stride());
+                .then(|| panels.stride() * (width / panels.width));
         }
         let axis = op.rhs.iter().position(|&walker| walker == op.across)?;
-        usize::try_from(strides_in(self.body, node.operands[1])?[axis] * width as i64).ok()
+        Some(strides_in(self.body, node.operands[1])?[axis] * width).filter(|x| x.is_at_least(0))
     }
 
     /// The results, and the operands of the same size that are no factors. A wrong guess about such
@@ -222,12 +252,7 @@ impl Tiler<'_> {
 
     /// How many elements of the left operand lie evenly spaced along a loop, and how far apart. Those
     /// are not all if the loop joins several axes, as a convolution's rows do.
-    pub(super) fn even_run(
-        &self,
-        op: &Contract,
-        node: &Node,
-        walker: usize,
-    ) -> Option<(usize, i64)> {
+    pub(super) fn even_run(&self, op: &Contract, node: &Node, walker: usize) -> Option<(Dim, Dim)> {
         let axis = op.lhs.iter().position(|&own| own == walker)?;
         match strides_in(self.body, node.operands[0]) {
             Some(strides) => Some((op.sizes[walker], strides[axis])),
@@ -235,7 +260,7 @@ impl Tiler<'_> {
                 let (source, axes) = self.joined_axes(node.operands[0], axis)?;
                 let (dims, strides) = (&self.body.ty(source).dims, strides_in(self.body, source)?);
                 let whole = joined(&strides[axes.clone()], &dims[axes.clone()]);
-                let inner = axes.rev().find(|&axis| dims[axis] > 1)?;
+                let inner = axes.rev().find(|&axis| dims[axis] != 1)?;
                 Some(
                     whole
                         .map_or((dims[inner], strides[inner]), |stride| (op.sizes[walker], stride)),
@@ -254,12 +279,12 @@ impl Tiler<'_> {
     }
 
     /// The size of the innermost of the left operand's axes that were joined into the rows.
-    fn innermost_run(&self, op: &Contract, node: &Node, rows: usize) -> Option<usize> {
+    fn innermost_run(&self, op: &Contract, node: &Node, rows: usize) -> Option<Dim> {
         let axis = op.lhs.iter().position(|&walker| walker == rows)?;
         let Some((source, axes)) = self.joined_axes(node.operands[0], axis) else {
             return Some(op.sizes[rows]);
         };
-        self.body.ty(source).dims[axes].iter().copied().rfind(|&dim| dim > 1)
+        self.body.ty(source).dims[axes].iter().copied().rfind(|&dim| dim != 1)
     }
 
     fn along_depth(&mut self, op: &Contract, rows: Option<usize>) -> Dots {
@@ -268,14 +293,19 @@ impl Tiler<'_> {
         if let Some(last) = op.rank.checked_sub(1) {
             levels[last].step = ACCUMULATORS;
             if let Some(rows) = rows.filter(|&rows| rows != last) {
-                levels[rows].step = (ACCUMULATORS / kept[last]).max(1);
+                levels[rows].step = (ACCUMULATORS / kept[last].greatest() as usize).max(1);
             }
         }
-        let nest = self.nest(whole(kept), levels, op.rank);
-        let counts = nest.tile_shapes().into_iter().map(|shape| shape.iter().product());
+        let nest = self.nest(whole(kept), levels, op.rank, None);
+        let counts =
+            nest.tile_shapes().into_iter().map(|shape| shape.iter().product::<Dim>().number());
         let sums = each_sum(counts, |count| {
-            let copies = (ACCUMULATORS / count).clamp(1, UNROLLING).min(length.div_ceil(lanes));
-            (copies, summed_loops(op, 0..length, copies * lanes, Some(1)))
+            let copies =
+                (ACCUMULATORS / count).clamp(1, UNROLLING).min(length.hint().div_ceil(lanes));
+            (
+                copies,
+                summed_loops(op, Dim::ZERO..length, copies * lanes, Some(1), Tail::Mask(lanes)),
+            )
         });
         Dots { nest, sums }
     }

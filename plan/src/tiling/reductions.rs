@@ -2,7 +2,7 @@
 //! the elements, so any region will do.
 
 use hlo::ops::{Binary, Reduce, other_axes};
-use hlo::{ElementType, Node, Op};
+use hlo::{Dim, ElementType, Node, Op};
 use indices::Point;
 use machine::tuning::loops::SHORT_AXIS;
 use machine::tuning::reductions::{MOST_UNROLLED_COST, SCAN_CHAINS};
@@ -11,7 +11,7 @@ use machine::tuning::tasks::COPY_COST;
 
 use super::{Tiler, sums, whole};
 use crate::ops;
-use crate::schedule::{Columns, Form, Level, Scan};
+use crate::schedule::{Columns, Form, Level, Scan, Tail};
 
 impl Tiler<'_> {
     pub(super) fn columns(&mut self, op: &Reduce, node: &Node) -> Form {
@@ -25,39 +25,45 @@ impl Tiler<'_> {
             self.use_scalars();
         }
         self.narrow_for(domain.run_length(self.lanes));
-        self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes);
+        self.share_if_worthwhile(domain.len() * domain.cost, self.lanes);
 
         let reduced = domain.axes(true);
-        let depth: usize = reduced.iter().map(|&axis| domain.dims[axis]).product();
-        let is_unrolled = depth * domain.cost <= MOST_UNROLLED_COST;
-        let bounds = reduced.iter().map(|&axis| (axis, 0..domain.dims[axis])).collect();
-        let step = |axis: usize| if is_unrolled { domain.dims[axis] } else { 1 };
+        let depth: Dim = reduced.iter().map(|&axis| domain.dims[axis]).product();
+        let is_unrolled =
+            depth.fixed().is_some_and(|depth| depth * domain.cost <= MOST_UNROLLED_COST);
+        let bounds = reduced.iter().map(|&axis| (axis, Dim::ZERO..domain.dims[axis])).collect();
+        let step = |axis: usize| if is_unrolled { domain.dims[axis].number() } else { 1 };
         let count = (self.machine.unrolling(domain.cost) / node.results().len()).max(1);
         Form::Columns(Columns {
-            loops: sums::loops(bounds, step, sums::terms_in_a_step(op)),
+            loops: sums::loops(bounds, step, sums::terms_in_a_step(op), |_| Tail::Steps(1)),
             sweep: self.sweep(&domain, count),
         })
     }
 
     pub(super) fn scan(&mut self, op: &ops::Scan, node: &Node) -> Form {
         let dims = self.body.ty(node.result()).around(op.axis);
-        if dims[2] < SHORT_AXIS {
+        if dims[2].is_below(SHORT_AXIS) {
             self.use_scalars();
         }
         let vectors = dims[2].div_ceil(self.lanes);
-        self.share_if_worthwhile(COPY_COST * dims[0] * dims[1] * vectors);
-        let vectors = vectors.min(SCAN_CHAINS);
+        self.share_if_worthwhile(dims[0] * dims[1] * vectors * COPY_COST, 1);
+        let vectors = (vectors.greatest() as usize).min(SCAN_CHAINS);
         let levels =
             vec![Level::new(0, SCAN_CHAINS / vectors), Level::new(2, vectors * self.lanes)];
-        let nest = self.nest(whole(&[dims[0], 1, dims[2]]), levels, 2);
+        let nest = self.nest(whole(&[dims[0], Dim::ONE, dims[2]]), levels, 2, Some(2));
 
         let element = |value| op.body.ty(value).element;
         let adds_floats =
             |node: &Node| node.op == Op::Binary(Binary::Add) && element(node.result()).is_float();
-        let is_long = dims[1] > MOST_SCANNED_TERMS && op.body.nodes().iter().any(adds_floats);
+        let is_long =
+            !dims[1].is_at_most(MOST_SCANNED_TERMS) && op.body.nodes().iter().any(adds_floats);
         let is_compensated = op.body.as_monoid() == Some(Binary::Add)
             && matches!(element(op.body.results()[0]), ElementType::F32 | ElementType::F64);
-        let block = if is_compensated { COMPENSATED_BLOCK } else { dims[1].isqrt() };
+        let block = if is_compensated {
+            COMPENSATED_BLOCK
+        } else {
+            dims[1].fixed().map_or(MOST_SCANNED_TERMS, usize::isqrt)
+        };
         Form::Scan(Scan { dims, nest, block: is_long.then_some(block), is_compensated })
     }
 }

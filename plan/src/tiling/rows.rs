@@ -2,7 +2,7 @@
 //! how rows are grouped.
 
 use hlo::ops::{Binary, Reduce, other_axes, pick};
-use hlo::{ElementType, Function, Node, Op, Value};
+use hlo::{Dim, ElementType, Function, Node, Op, Value};
 use indices::Point;
 use machine::tuning::reductions::*;
 
@@ -10,7 +10,7 @@ use super::domain::Domain;
 use super::{Tiler, sums};
 use crate::cost;
 use crate::fusion::is_step;
-use crate::schedule::{Form, Grouping, Level, Loops, Merger, Pass, Rows};
+use crate::schedule::{Form, Grouping, Level, Loops, Merger, Pass, Rows, Tail, span};
 
 fn reduction(node: &Node) -> &Reduce {
     let Op::Reduce(op) = &node.op else { unreachable!("a row fusion holds no product") };
@@ -36,13 +36,14 @@ impl Tiler<'_> {
             probe.store(per_row.iter().copied(), &row);
             probe.store(per_element.iter().copied(), &point);
         });
-        let (outer, length) = (domain.axes(false), domain.len() / row_count);
+        let (outer, length) =
+            (domain.axes(false), pick(&domain.dims, &domain.axes(true)).iter().product::<Dim>());
         if per_element.is_empty() && reductions.iter().all(|node| self.merger(node).is_none()) {
             self.use_scalars();
         }
         // Merging the lanes is most of the work on a short row.
         self.narrow_for(length);
-        self.share_if_worthwhile(domain.len().saturating_mul(domain.cost) / self.lanes);
+        self.share_if_worthwhile(domain.len() * domain.cost, self.lanes);
 
         let pass = |(number, node): (usize, &&Node)| self.pass(&domain, length, number, node);
         let passes: Vec<_> = reductions.iter().enumerate().map(pass).collect();
@@ -51,16 +52,19 @@ impl Tiler<'_> {
         let have_lanes = passes.iter().all(|pass| pass.merger.is_some());
         // A short row has no loops, so its values stay in registers.
         let is_short =
-            length <= SHORT_ROW_VECTORS * self.lanes && domain.axes(true).len() == 1 && have_lanes;
+            length.fixed().is_some_and(|length| length <= SHORT_ROW_VECTORS * self.lanes)
+                && domain.axes(true).len() == 1
+                && have_lanes;
         let mut room = if is_short { 0 } else { MOST_KEPT_BYTES };
         let mut kept = self.shared_values(reductions, count - usize::from(!writes_apart));
         kept.retain(|&(value, _)| {
-            let rest = room.checked_sub(length.saturating_mul(body.ty(value).element.bytes()));
+            let rest =
+                room.checked_sub((length * body.ty(value).element.bytes()).greatest() as usize);
             room = rest.unwrap_or(room);
             rest.is_some()
         });
         let overlaps = self.machine.unrolls_freely()
-            && length >= LONG_ROW_VECTORS * self.lanes
+            && length.hint() >= LONG_ROW_VECTORS * self.lanes
             && writes_apart
             && have_lanes
             && !kept.is_empty()
@@ -80,11 +84,20 @@ impl Tiler<'_> {
                 level.step = match grouping {
                     Grouping::Apart => 1,
                     Grouping::Mingled => self.machine.unrolling(domain.cost).min(MOST_MINGLED_ROWS),
-                    Grouping::Overlapped if self.tasks.is_none() => bounds[level.axis].len(),
-                    Grouping::Overlapped => (row_count / OVERLAPPED_ROWS).clamp(1, OVERLAPPED_ROWS),
+                    Grouping::Overlapped
+                        if let (None, Some(len)) =
+                            (self.tasks, span(&bounds[level.axis]).fixed()) =>
+                    {
+                        len
+                    }
+                    Grouping::Overlapped => {
+                        (row_count.hint() / OVERLAPPED_ROWS).clamp(1, OVERLAPPED_ROWS)
+                    }
                 };
             }
-            nests.push(self.nest(bounds, levels, outer.len()));
+            let is_block = |axis| grouping == Grouping::Overlapped && outer.last() == Some(&axis);
+            let tail = |axis| if is_block(axis) { Tail::Clip } else { Tail::Steps(1) };
+            nests.push(self.nest_with(bounds, levels, outer.len(), tail));
         }
         let writing = writes_apart.then(|| match per_element.is_empty() {
             true => Vec::new(),
@@ -107,18 +120,18 @@ impl Tiler<'_> {
         })
     }
 
-    fn pass(&self, domain: &Domain, length: usize, number: usize, node: &Node) -> Pass {
+    fn pass(&self, domain: &Domain, length: Dim, number: usize, node: &Node) -> Pass {
         let is_f32 = self.body.ty(node.operands[0]).element == ElementType::F32;
         let (merger, chains) = match self.merger(node) {
             None => (None, 1),
             Some(Merger::Monoid(Binary::Maximum))
-                if is_f32 && length >= LONG_ROW_VECTORS * self.lanes =>
+                if is_f32 && length.hint() >= LONG_ROW_VECTORS * self.lanes =>
             {
                 (Some(Merger::GreatestBits), LEAST_CHAINS)
             }
             merger => {
                 let chains = self.machine.unrolling(domain.cost).max(LEAST_CHAINS);
-                (merger, chains.min(length.div_ceil(self.lanes)))
+                (merger, chains.min(length.hint().div_ceil(self.lanes)))
             }
         };
         let terms = sums::terms_in_a_step(reduction(node));
@@ -141,23 +154,25 @@ impl Tiler<'_> {
             Some(count) if Some(&axis) == axes.last() => count * self.lanes,
             _ => 1,
         };
+        let tail =
+            super::vector_tail(vectors.and(axes.last().copied()), self.lanes, Tail::Steps(1));
         let parts = domain.boxes(if vectors.is_some() { &axes } else { &axes[..1] }).into_iter();
         let bounds =
             parts.map(|part| axes.iter().map(|&axis| (axis, part[axis].clone())).collect());
-        bounds.map(|bounds| sums::loops(bounds, step, terms)).collect()
+        bounds.map(|bounds| sums::loops(bounds, step, terms, &tail)).collect()
     }
 
     /// The buffers of `len` elements that come from beyond the cache, and how far ahead to fetch each.
     /// A wrong guess about an operand does no harm.
-    fn distant(&self, len: usize, row: usize) -> Vec<(usize, usize)> {
+    fn distant(&self, len: Dim, row: Dim) -> Vec<(usize, Dim)> {
         let (body, resident) = (self.body, self.machine.caches.resident_bytes());
         let buffers = body.parameters().iter().chain(body.results()).map(|&x| body.ty(x));
         let distant = buffers.enumerate().filter(|(_, ty)| {
             ty.len() == len
-                && ty.bytes() >= resident
-                && row * ty.element.bytes() <= self.machine.caches.compact_bytes()
+                && ty.bytes().hint() >= resident
+                && row.hint() * ty.element.bytes() <= self.machine.caches.compact_bytes()
         });
-        let ahead = |number: usize| if number < body.parameters().len() { row } else { 0 };
+        let ahead = |number: usize| if number < body.parameters().len() { row } else { Dim::ZERO };
         distant.map(|(number, _)| (number, ahead(number))).collect()
     }
 
@@ -179,7 +194,9 @@ impl Tiler<'_> {
             }
             _ => false,
         });
-        let is_long = iota.ty.dims[iota.axis] >= LEAST_CHOOSING_VECTORS * self.lanes;
+        let length = iota.ty.dims[iota.axis];
+        // It starts from the first element.
+        let is_long = length.hint() >= LEAST_CHOOSING_VECTORS * self.lanes && length.is_at_least(1);
         (is_position && only_chooses && is_long).then_some(Merger::ByPosition)
     }
 

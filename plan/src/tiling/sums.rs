@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
+use hlo::Dim;
 use hlo::ops::{Binary, Reduce};
 use machine::tuning::sums::{BLOCK_TERMS, MOST_SERIAL_TERMS};
 
-use crate::schedule::{Level, Loops};
+use crate::schedule::{Level, Loops, Tail, span};
 
 /// One, for a reduction that only adds floats. Others are exact, or must keep their order.
 pub fn terms_in_a_step(op: &Reduce) -> Option<usize> {
@@ -14,17 +15,18 @@ pub fn terms_in_a_step(op: &Reduce) -> Option<usize> {
 }
 
 /// Loops with a level for each of `bounds`. If they sum floats, each accumulator takes
-/// `in_a_step` terms in each turn of the innermost.
+/// `in_a_step` terms in each turn of the innermost. An open length is taken at its greatest.
 pub fn loops(
-    bounds: Vec<(usize, Range<usize>)>,
+    bounds: Vec<(usize, Range<Dim>)>,
     step: impl Fn(usize) -> usize,
     mut in_a_step: Option<usize>,
+    tail: impl Fn(usize) -> Tail,
 ) -> Loops {
     let mut levels: Vec<_> = bounds.iter().map(|&(axis, _)| Level::new(axis, step(axis))).collect();
     let mut stages = Vec::new();
     while let Some(terms) = in_a_step {
-        let steps = |(level, (_, range)): (&Level, &(usize, Range<usize>))| {
-            range.len().div_ceil(level.step)
+        let steps = |(level, (_, range)): (&Level, &(usize, Range<Dim>))| {
+            (span(range).greatest() as usize).div_ceil(level.step)
         };
         let steps: Vec<_> = levels.iter().zip(&bounds).map(steps).collect();
         let Some((cut, block)) = first_cut(&steps, terms) else { break };
@@ -34,6 +36,10 @@ pub fn loops(
         in_a_step = Some(1);
     }
     stages.insert(0, levels);
+    let len = |axis: usize| {
+        bounds.iter().find(|bound| bound.0 == axis).map_or(Dim::ONE, |bound| span(&bound.1))
+    };
+    super::set_open_tails(stages.iter_mut().flatten(), len, tail);
     Loops { bounds, stages }
 }
 

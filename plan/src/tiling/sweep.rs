@@ -1,7 +1,7 @@
 //! Kernels that compute each element on its own: loop fusions, updates, concatenations and frames.
 
 use hlo::ops::Concatenate;
-use hlo::{Node, Op, Value};
+use hlo::{Dim, Node, Op, Value};
 use indices::{Index, Point};
 use machine::tuning::loops::*;
 use machine::tuning::tasks::{COPY_COST, MIX_COST, ROW_PART, STORE_COST};
@@ -10,7 +10,7 @@ use super::domain::Domain;
 use super::{Tiler, whole};
 use crate::fusion::{computed_results, frame};
 use crate::ops::Mix;
-use crate::schedule::{Form, Frame, Level, Piece, Sweep};
+use crate::schedule::{Form, Frame, Level, Piece, Sweep, span};
 
 impl Tiler<'_> {
     pub(super) fn map(&mut self) -> Sweep {
@@ -20,9 +20,7 @@ impl Tiler<'_> {
             probe.store(0..results.len(), &Point::new(dims, indices, 1));
         });
         self.narrow_for(domain.run_length(self.lanes));
-        self.share_if_worthwhile(
-            domain.len().saturating_mul(domain.cost + STORE_COST) / self.lanes,
-        );
+        self.share_if_worthwhile(domain.len() * (domain.cost + STORE_COST), self.lanes);
         self.sweep(&domain, self.machine.unrolling(domain.cost))
     }
 
@@ -53,27 +51,28 @@ impl Tiler<'_> {
                     shared += 2;
                 }
                 (Some(axis), None) => {
-                    let len = bounds[axis].len();
+                    let len = span(&bounds[axis]);
                     if levels.is_empty() {
                         shared = 1;
-                    } else if self.tasks.is_some() && len >= 2 * ROW_PART {
+                    } else if self.tasks.is_some() && len.hint() >= 2 * ROW_PART {
                         levels.push(Level::new(axis, ROW_PART));
                         shared += 1;
                     } else {
                         // Short rows are taken several at a time, for independent work.
-                        levels[shared - 1].step = (count / len.div_ceil(lanes)).max(1);
+                        levels[shared - 1].step =
+                            (count / (len.greatest().max(1) as usize).div_ceil(lanes)).max(1);
                     }
                     levels.push(Level::new(axis, lanes * count));
                 }
                 _ => {}
             }
-            nests.push(self.nest(bounds, levels, shared));
+            nests.push(self.nest(bounds, levels, shared, across));
         }
         Sweep { dims: domain.dims.clone(), origins: domain.origins.clone(), across, nests }
     }
 
     /// Writes a window of the first result that has the shape `dims`, from `source` or else a constant.
-    fn window(&mut self, dims: &[usize], source: Option<Value>) -> Sweep {
+    fn window(&mut self, dims: &[Dim], source: Option<Value>) -> Sweep {
         let result = &self.body.ty(self.body.results()[0]).dims;
         let domain = self.domain(dims, &[], |probe, indices| {
             let point = Point::new(dims, indices.clone(), 1);
@@ -85,14 +84,14 @@ impl Tiler<'_> {
 
     pub(super) fn update(&mut self, root: &Node) -> Form {
         let update = self.body.ty(root.operands[1]);
-        self.share_if_worthwhile(update.len() * COPY_COST / self.lanes);
+        self.share_if_worthwhile(update.len() * COPY_COST, self.lanes);
         Form::Update(self.window(&update.dims, Some(root.operands[1])))
     }
 
     pub(super) fn concatenate(&mut self, op: &Concatenate, root: &Node) -> Form {
         let (body, pieces) = (self.body, &root.operands);
         let result = body.ty(root.result());
-        self.share_if_worthwhile(result.len() * COPY_COST / self.lanes);
+        self.share_if_worthwhile(result.len() * COPY_COST, self.lanes);
         let is_unit = |&piece: &Value| body.ty(piece).dims[op.axis..].iter().all(|&dim| dim == 1);
         if pieces.len() <= MOST_INTERLEAVED && pieces.iter().all(is_unit) {
             let dims = &body.ty(pieces[0]).dims;
@@ -104,7 +103,7 @@ impl Tiler<'_> {
             let count = self.machine.unrolling(pieces.len() * domain.cost);
             return Form::Interleave(self.sweep(&domain, count));
         }
-        let mut end = 0;
+        let mut end = Dim::ZERO;
         let mut place = |&piece: &Value| {
             let (dims, origin) = (&body.ty(piece).dims, end * result.strides()[op.axis]);
             end += dims[op.axis];
@@ -117,13 +116,13 @@ impl Tiler<'_> {
         let node = frame(self.body)?;
         let Op::Pad(op) = &node.op else { unreachable!("a frame is a pad") };
         let (inside, result) = (self.body.ty(node.operands[0]), self.body.ty(node.result()));
-        let (task, tasks) = (self.nest(Vec::new(), Vec::new(), 0), self.tasks.take());
-        let (mut dims, mut corner, mut edges) = (result.dims.clone(), 0, Vec::new());
+        let (task, tasks) = (self.nest(Vec::new(), Vec::new(), 0, None), self.tasks.take());
+        let (mut dims, mut corner, mut edges) = (result.dims.clone(), Dim::ZERO, Vec::new());
         for (axis, (padding, stride)) in op.padding.iter().zip(result.strides()).enumerate() {
-            let low = padding.low as usize;
-            for (start, len) in [(0, low), (low + inside.dims[axis], padding.high as usize)] {
+            let low = padding.low;
+            for (start, len) in [(Dim::ZERO, low), (low + inside.dims[axis], padding.high)] {
                 dims[axis] = len;
-                if len > 0 {
+                if len != 0 {
                     let sweep = self.window(&dims, None);
                     edges.push(Piece { origin: corner + start * stride, sweep });
                 }
@@ -137,13 +136,14 @@ impl Tiler<'_> {
     /// A tile is one of the transform's, for a vector of features.
     pub(super) fn mix(&mut self, op: &Mix, node: &Node) -> Form {
         let (source, result) = (self.body.ty(node.operands[0]), self.body.ty(node.result()));
-        self.share_if_worthwhile(MIX_COST * source.len().max(result.len()) / self.lanes);
+        let larger = std::cmp::max_by_key(source.len(), result.len(), |len| len.hint());
+        self.share_if_worthwhile(larger * MIX_COST, self.lanes);
         let (dims, steps) = match op.image {
             Some(_) => (&result.dims[..], op.tile()),
             None => (&result.dims[2..], [1, 1]),
         };
         let steps = [1, steps[0], steps[1], self.lanes];
         let levels = (0..4).map(|axis| Level::new(axis, steps[axis])).collect();
-        Form::Mix(self.nest(whole(dims), levels, 3))
+        Form::Mix(self.nest(whole(dims), levels, 3, Some(3)))
     }
 }

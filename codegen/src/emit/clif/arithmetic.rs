@@ -113,6 +113,7 @@ impl Emitter<'_> {
             Binary::Div => ins.fdiv(x, y),
             Binary::DivSigned => ins.sdiv(x, y),
             Binary::DivUnsigned => ins.udiv(x, y),
+            Binary::MulHighUnsigned => ins.umulhi(x, y),
             Binary::MulEven => unreachable!("only the wide emitter has it"),
             Binary::MulHighSigned if !is_vector => ins.smulhi(x, y),
             Binary::MulHighSigned => {

@@ -25,7 +25,9 @@ impl Emitter<'_> {
                 }
                 // Cranelift has no such instruction.
                 Statement::Prefetch(_) => {}
-                Statement::Matrix(_) => unreachable!("only the wide emitter has it"),
+                Statement::Matrix(_) | Statement::MaskedStore { .. } => {
+                    unreachable!("only the wide emitter has it")
+                }
                 Statement::For(statement) => self.for_loop(statement),
                 Statement::While(statement) => self.while_loop(statement),
                 Statement::Switch(statement) => self.switch(statement),
@@ -162,26 +164,13 @@ impl Emitter<'_> {
             _ => {}
         }
         let table = self.f.ins().stack_addr(types::I64, self.table, 0);
-        for (position, &argument) in arguments.iter().enumerate() {
+        let own = if let Callee::Kernel(_) = callee { 2 } else { 0 };
+        for (position, &argument) in arguments[own..].iter().enumerate() {
             let argument = self.get(argument);
             self.f.ins().stack_store(types::I64, argument, self.table, 8 * position as i32);
         }
         let call = match callee {
-            Callee::Kernel { id, tasks, parallel } => {
-                let (kernel, tasks) = (self.callee(id, Role::Kernel), self.word(tasks));
-                if parallel {
-                    let kernel = self.f.ins().func_addr(types::I64, kernel);
-                    let pool = self.field(offset_of!(Context, services.pool));
-                    self.call_host(
-                        offset_of!(Context, services.parallel_for),
-                        &[pool, kernel, table, tasks],
-                        false,
-                    )
-                } else {
-                    let zero = self.word(0);
-                    self.f.ins().call(kernel, &[table, zero, tasks])
-                }
-            }
+            Callee::Kernel(id) => return self.call_kernel(id, table, arguments[0], arguments[1]),
             Callee::Procedure(id) => {
                 let procedure = self.callee(id, Role::Procedure);
                 self.f.ins().call(procedure, &[context])
@@ -208,6 +197,36 @@ impl Emitter<'_> {
                 _ => status,
             });
         }
+    }
+
+    fn call_kernel(&mut self, id: usize, table: Value, tasks: Val, is_shared: Val) {
+        let (kernel, tasks) = (self.callee(id, Role::Kernel), self.get(tasks));
+        let call = |e: &mut Self, is_shared: bool| {
+            if is_shared {
+                let kernel = e.f.ins().func_addr(types::I64, kernel);
+                let pool = e.field(offset_of!(Context, services.pool));
+                e.call_host(
+                    offset_of!(Context, services.parallel_for),
+                    &[pool, kernel, table, tasks],
+                    false,
+                );
+            } else {
+                let zero = e.word(0);
+                e.f.ins().call(kernel, &[table, zero, tasks]);
+            }
+        };
+        if let Some(is_shared) = self.kernel.constant(is_shared) {
+            return call(self, is_shared != 0);
+        }
+        let ([alone, shared, after], is_shared) =
+            ([(); 3].map(|()| self.f.create_block()), self.get(is_shared));
+        self.f.ins().brif(is_shared, shared, &[], alone, &[]);
+        for block in [alone, shared] {
+            self.f.switch_to_block(block);
+            call(self, block == shared);
+            self.f.ins().jump(after, &[]);
+        }
+        self.f.switch_to_block(after);
     }
 
     fn status(&mut self, status: Status) -> Value {

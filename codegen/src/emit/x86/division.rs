@@ -1,4 +1,5 @@
-//! Division of 64-bit integers, which no vector instruction has. The lanes go through the stack.
+//! The instructions on 64-bit integers that take RDX. No vector instruction divides those, so the
+//! lanes go through the stack.
 
 use iced_x86::{Code, Register};
 
@@ -8,12 +9,28 @@ use super::registers::RAX;
 use crate::kernel::{Binary, Val};
 
 impl Emitter<'_> {
+    fn slots(&mut self) -> [Operand; 3] {
+        let bytes = self.registers.vector_bytes();
+        *self.division_slots.get_or_insert_with(|| {
+            [bytes, bytes, 8].map(|bytes| Operand::stack(self.registers.new_slot(bytes)))
+        })
+    }
+
+    pub(super) fn multiply_high(&mut self, value: Val, x: Val, y: Val) {
+        let ([.., saved], rdx) = (self.slots(), Operand::Register(Register::RDX));
+        let (y, x) = (self.anywhere(y), self.anywhere(x));
+        self.copy(RAX, x, 8);
+        self.copy(saved, rdx, 8);
+        self.asm.emit(Code::Mul_rm64, &[y]);
+        self.copy(RAX, rdx, 8);
+        self.copy(rdx, saved, 8);
+        let destination = self.destination(value);
+        self.copy(destination, RAX, 8);
+    }
+
     /// Takes indices too, as one lane.
     pub(super) fn divide(&mut self, value: Val, op: Binary, x: Val, y: Val) {
-        let (size, bytes) = (self.size(value), self.registers.vector_bytes());
-        let slots = *self.division_slots.get_or_insert_with(|| {
-            [bytes, bytes, 8].map(|bytes| Operand::stack(self.registers.new_slot(bytes)))
-        });
+        let (size, slots) = (self.size(value), self.slots());
         let ([quotients, divisors, saved], rdx) = (slots, Operand::Register(Register::RDX));
         for (slot, operand) in [(quotients, x), (divisors, y)] {
             let source = self.anywhere(operand);

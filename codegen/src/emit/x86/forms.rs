@@ -92,6 +92,7 @@ pub const LOAD: Form = two!(Vmovups);
 pub const STORE: Form = vex!(VEX_Vmovups_xmmm128_xmm VEX_Vmovups_ymmm256_ymm)
     .or(evex!(EVEX_Vmovups_ymmm256_k1z_ymm EVEX_Vmovups_zmmm512_k1z_zmm));
 pub const MASKED_LOAD: Form = vex!(VEX_Vmaskmovps_xmm_xmm_m128 VEX_Vmaskmovps_ymm_ymm_m256);
+pub const MASKED_STORE: Form = vex!(VEX_Vmaskmovps_m128_xmm_xmm VEX_Vmaskmovps_m256_ymm_ymm);
 /// With a mask of bytes, for 16, 32 and 64 of them.
 pub const LOAD_BYTES: [Code; 3] = [
     Code::EVEX_Vmovdqu8_xmm_k1z_xmmm128,

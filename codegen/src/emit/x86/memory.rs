@@ -3,7 +3,7 @@
 use iced_x86::{Code, Register};
 
 use super::assembler::{Masking, Operand};
-use super::registers::RAX;
+use super::registers::{K1, RAX};
 use super::{Emitter, forms};
 use crate::kernel::{Address, Span, Storage, Val, pieces};
 
@@ -23,6 +23,9 @@ impl Emitter<'_> {
     }
 
     pub(super) fn load(&mut self, value: Val, address: Address, storage: Storage, span: Span) {
+        if let Span::Masked(mask) = span {
+            return self.masked_load(value, address, mask);
+        }
         let (memory, destination, width) =
             (self.memory(address), self.destination(value), self.width(value));
         let is_narrow = storage.bytes < 4;
@@ -39,6 +42,7 @@ impl Emitter<'_> {
                     &[destination, memory],
                 );
             }
+            Span::Masked(_) => unreachable!("handled above"),
             Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count),
             Span::First(count) => match storage.bytes {
                 1 => (forms::BYTES_TO_I32[signed], count, count),
@@ -65,6 +69,28 @@ impl Emitter<'_> {
             let source = destination.resized(bytes / count * self.kernel.lanes);
             self.vector(form, width, &[destination, source]);
         }
+    }
+
+    /// Lanes of 64 bits move as two halves, each under its half of the mask.
+    fn masked_load(&mut self, value: Val, address: Address, mask: Val) {
+        let (memory, mask, width) =
+            (self.memory(address), self.in_register(mask), self.width(value));
+        let destination = self.destination(value);
+        if !self.is_avx512() {
+            return self.vector(forms::MASKED_LOAD, width, &[destination, mask, memory]);
+        }
+        self.vector(forms::SIGN_BITS, width, &[K1, mask]);
+        self.vector_masked(forms::LOAD, width, &[destination, memory], Masking::Zero);
+    }
+
+    pub(super) fn masked_store(&mut self, address: Address, mask: Val, value: Val) {
+        let (memory, width) = (self.memory(address), self.width(value));
+        let (mask, source) = (self.in_register(mask), self.in_register(value));
+        if !self.is_avx512() {
+            return self.vector(forms::MASKED_STORE, width, &[memory, mask, source]);
+        }
+        self.vector(forms::SIGN_BITS, width, &[K1, mask]);
+        self.vector_masked(forms::STORE, width, &[memory, source], Masking::Keep);
     }
 
     /// Masks all but the first `bytes`, and picks the code for the least register that holds those.

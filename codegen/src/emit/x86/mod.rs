@@ -135,6 +135,9 @@ impl Emitter<'_> {
                 Statement::Store { address, storage, count, value } => {
                     self.store(address, storage, count, value)
                 }
+                Statement::MaskedStore { address, mask, value } => {
+                    self.masked_store(address, mask, value)
+                }
                 Statement::Prefetch(address) => {
                     let memory = self.memory(address);
                     self.asm.emit(Code::Prefetcht1_m8, &[memory]);

@@ -30,6 +30,7 @@ impl Emitter<'_> {
                 let destination = self.fresh(value);
                 self.asm.emit(Code::Mov_r64_rm64, &[destination, Operand::Register(Register::RSP)]);
             }
+            Inst::Binary(Binary::MulHighUnsigned, x, y) => self.multiply_high(value, x, y),
             Inst::Binary(op, x, y) => self.binary_word(value, op, x, y),
             Inst::Load(address, storage, _) => {
                 let (memory, destination) = (self.memory(address), self.destination(value));

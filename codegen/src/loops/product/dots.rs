@@ -22,7 +22,7 @@ impl Writer<'_> {
                     for ((kept, _), sums) in results.iter().zip(sums.chunks_mut(copies)) {
                         let factors = s.e.factors(op, node, &[&kept[..], &summed].concat(), count);
                         let next = s.e.multiply_add(op.element, factors, sums[copy]);
-                        sums[copy] = s.e.b.blend(|lane| lane < count, next, sums[copy]);
+                        sums[copy] = s.e.b.in_lanes(count, next, sums[copy]);
                     }
                 }
                 sums

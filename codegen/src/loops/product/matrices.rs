@@ -24,7 +24,7 @@ impl Writer<'_> {
         shapes[RHS.into()..].fill((words as u8, 4 * MATRIX_SIDE as u8));
         self.e.b.matrix_op(MatrixOp::Configure(shapes));
         let scratch = self.e.b.scratch(3 * height * MATRIX_COLUMNS * 4);
-        self.e.b.offset(scratch, height * MATRIX_COLUMNS * 4)
+        self.e.b.offset(scratch, (height * MATRIX_COLUMNS * 4).into())
     }
 
     /// Leaves a tile's sums over the covered terms at `sums`.
@@ -37,9 +37,9 @@ impl Writer<'_> {
     ) {
         let (op, rows) = (product.op, product.form.rows.expect("matrices have rows"));
         // All matrices have one height, so the last overlaps what comes before it.
-        let len = tile[rows].len as i64;
+        let len = tile[rows].width() as i64;
         let tops = (0..len).step_by(height).map(|top| top.min(len - height as i64));
-        let lefts = (0..tile[op.across].len as i64).step_by(MATRIX_SIDE);
+        let lefts = (0..tile[op.across].width() as i64).step_by(MATRIX_SIDE);
         let parts: Vec<_> = (0..)
             .zip(tops)
             .flat_map(|row| (0..).zip(lefts.clone()).map(move |column| (row, column)))

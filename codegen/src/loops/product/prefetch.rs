@@ -53,14 +53,14 @@ impl Writer<'_> {
             return;
         };
         let bytes = self.e.ty(product.node.operands[1]).element.bytes();
-        let lines = (last.len * tile[tile.len() - 1].len * bytes).div_ceil(CACHE_LINE);
-        let turns = lines.min(product.op.sizes[rows] / tile[rows].len).max(1);
+        let lines = (last.width() * tile[tile.len() - 1].width() * bytes).div_ceil(CACHE_LINE);
+        let turns = lines.min(product.op.sizes[rows].hint() / tile[rows].width()).max(1);
         let number =
-            self.e.b.divide(&tile[rows].start, tile[rows].len as i64, 1).expect("rows are uniform");
+            self.e.b.divide(&tile[rows].start, tile[rows].len, 1).expect("rows are uniform");
         let rounds = self.e.b.divide(&number, turns as i64, 1).expect("rows are uniform");
         let turn = number.plus(&rounds, -(turns as i64));
         for line in (0..lines).step_by(turns) {
-            let position = (position.clone() + distance as i64)
+            let position = (position.clone() + distance)
                 .plus(&(turn.clone() + line as i64), (CACHE_LINE / bytes) as i64);
             let address = self.e.b.address(base, &position, bytes);
             self.e.b.prefetch(address);

@@ -70,7 +70,7 @@ impl Writer<'_> {
                     .collect();
                 if form.slides {
                     // Only a window's worth of loads is then alive.
-                    let across = tile[op.rank - 1].len.div_ceil(s.lanes());
+                    let across = tile[op.rank - 1].width().div_ceil(s.lanes());
                     order.sort_by_key(|&(_, i)| (i % across, i));
                 }
                 for (turn, i) in order {

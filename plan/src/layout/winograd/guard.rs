@@ -7,7 +7,7 @@
 
 use hlo::ElementType::I32;
 use hlo::ops::Binary;
-use hlo::{Axes, Builder, Function, Result, Tensor, Type};
+use hlo::{Axes, Builder, Function, Result, Shape, Tensor};
 
 use crate::invariants;
 use crate::layout::reduction;
@@ -32,7 +32,7 @@ pub type Way<'w> = &'w dyn for<'b> Fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>;
 pub fn guarded<'b>(
     [image, kernel]: [Tensor<'b>; 2],
     is_fixed: bool,
-    result: &Type,
+    result: &Shape,
     [tiled, direct]: [Way; 2],
 ) -> Result<Tensor<'b>> {
     let types = [image.ty(), kernel.ty()];
@@ -63,7 +63,7 @@ fn choose<'b>(
 
 /// For each tap, the total magnitude of its filter.
 fn totals(kernel: Tensor<'_>) -> Tensor<'_> {
-    kernel.abs().sum(&TAPS).unreduce(&kernel.dims(), &TAPS)
+    kernel.abs().sum(&TAPS).unreduce(&kernel.sizes(), &TAPS)
 }
 
 /// Whether no tap is masked, and the signs of sums are safe. A tap is weak if the worst error could

@@ -10,7 +10,7 @@ mod transforms;
 
 use hlo::ElementType::{F32, I16, I32};
 use hlo::ops::{Convolution, Dot, Pad, Padding, WindowAxis, pick};
-use hlo::{Axes, ElementType, Literal, Result, Tensor, Type};
+use hlo::{Axes, Dim, ElementType, Literal, Result, Shape, Tensor, Type};
 use machine::tuning::winograd::*;
 use machine::{Capabilities, Machine};
 
@@ -22,14 +22,14 @@ use super::{Restructuring, bytes, convolution};
 use crate::ops::Mix;
 
 /// A convolution with two spatial axes, of which the first may be made up.
-struct Shape {
-    batch: usize,
-    image: [usize; 2],
+struct Planar {
+    batch: Dim,
+    image: [Dim; 2],
     taps: [usize; 2],
     features: [usize; 2],
 }
 
-impl Shape {
+impl Planar {
     fn tile(&self, size: usize) -> [usize; 2] {
         self.taps.map(|taps| if taps == 1 { 1 } else { size })
     }
@@ -38,7 +38,7 @@ impl Shape {
         [0, 1].map(|i| Transforms::new(self.tile(size)[i], self.taps[i], is_float))
     }
 
-    fn counts(&self, size: usize) -> [usize; 2] {
+    fn counts(&self, size: usize) -> [Dim; 2] {
         [0, 1].map(|i| self.image[i].div_ceil(self.tile(size)[i] + 1 - self.taps[i]))
     }
 
@@ -48,35 +48,39 @@ impl Shape {
 
     /// Into how many groups the product cuts the tiles. Threads then divide it by tiles, as they do
     /// the transforms, and not by points. That repays reading small weights for each group.
-    fn groups(&self, tiles: usize, weight_bytes: usize, machine: Machine) -> usize {
+    fn groups(&self, tiles: Dim, weight_bytes: usize, machine: Machine) -> usize {
         let least = LEAST_GROUP.max(self.features[0].max(self.features[1]));
         let most = if weight_bytes <= machine.caches.weight_bytes() {
-            MOST_GROUPS.min(tiles / least)
+            MOST_GROUPS.min(tiles.hint() / least)
         } else {
             1
         };
         (1..=most).rfind(|&groups| tiles.is_multiple_of(groups)).unwrap_or(1)
     }
 
-    fn tiles(&self, size: usize) -> usize {
+    fn pixels(&self) -> usize {
+        (self.batch * self.image[0] * self.image[1]).hint()
+    }
+
+    fn tiles(&self, size: usize) -> Dim {
         self.batch * self.counts(size)[0] * self.counts(size)[1]
     }
 
     /// Of the passes that [`guard`] adds over the result, and over weights that are not fixed.
     fn guard_cost(&self, is_fixed: bool) -> usize {
-        let results = self.batch * self.image[0] * self.image[1] * self.features[1];
+        let results = self.pixels() * self.features[1];
         (results + if is_fixed { 0 } else { 4 * self.weights(self.taps) }) * TRANSFORM_COST
     }
 
     fn direct_cost(&self) -> usize {
-        (self.batch * self.image[0] * self.image[1]).saturating_mul(self.weights(self.taps))
+        self.pixels().saturating_mul(self.weights(self.taps))
     }
 
     /// `bytes` is the size of a transformed element.
     fn cost(&self, size: usize, is_fixed: bool, bytes: usize) -> usize {
-        let (tile, [rows, columns]) = (self.tile(size), self.counts(size));
+        let tile = self.tile(size);
         let transforms = tile[0] * tile[1] * (self.features[0] + self.features[1]) * TRANSFORM_COST;
-        let work = (self.batch * rows * columns).saturating_mul(self.weights(tile) + transforms);
+        let work = self.tiles(size).hint().saturating_mul(self.weights(tile) + transforms);
         if !is_fixed {
             return work.saturating_add(self.weights(tile) * 4 * TRANSFORM_COST);
         }
@@ -93,7 +97,7 @@ fn reach(tensor: Tensor) -> f64 {
 }
 
 /// Whether integers keep within 16 bits when transformed, and the result within 32.
-fn is_exact(shape: &Shape, transforms: &[Transforms; 2], reaches: [f64; 2]) -> bool {
+fn is_exact(shape: &Planar, transforms: &[Transforms; 2], reaches: [f64; 2]) -> bool {
     let gain = |rows: fn(&Transforms) -> &Rows| {
         let greatest = |rows: &Rows| {
             rows.iter().map(|row| row.iter().map(|x| x.abs()).sum()).fold(0.0, f64::max)
@@ -109,7 +113,7 @@ fn is_exact(shape: &Shape, transforms: &[Transforms; 2], reaches: [f64; 2]) -> b
 
 /// A convolution in tiles of `size` elements along each axis that has several taps.
 struct Tiling {
-    shape: Shape,
+    shape: Planar,
     size: usize,
     is_float: bool,
     is_guarded: bool,
@@ -119,7 +123,7 @@ struct Tiling {
 pub fn convolve<'b>(
     op: &Convolution,
     [input, kernel]: [Tensor<'b>; 2],
-    result: &Type,
+    result: &Shape,
     is_fixed: bool,
     machine: Machine,
     restructuring: Restructuring,
@@ -132,7 +136,7 @@ pub fn convolve<'b>(
     for (axis, window) in op.window.iter().enumerate() {
         let i = axis + 2 - spatial;
         let covered = counts[i] * (tile[i] + 1 - shape.taps[i]);
-        let high = window.padding.high + (covered - shape.image[i]) as i64;
+        let high = window.padding.high + covered - shape.image[i];
         sliding[axis + 1].padding = Padding { high, ..window.padding };
     }
     let (input, filler) = unpadded(input.transpose(&op.input), op, &mut sliding);
@@ -153,7 +157,7 @@ impl Tiling {
     fn choose(
         op: &Convolution,
         [input, kernel]: [Tensor; 2],
-        result: &Type,
+        result: &Shape,
         is_fixed: bool,
         machine: Machine,
         restructuring: Restructuring,
@@ -171,7 +175,7 @@ impl Tiling {
             false => input.element().is_integer() && op.element == I32,
         };
         let is_dense = |axis: &WindowAxis| {
-            matches!(axis.size, 1 | 3 | 5)
+            matches!(axis.size.fixed(), Some(1 | 3 | 5))
                 && axis.stride == 1
                 && axis.dilation == 1
                 && axis.padding.interior == 0
@@ -184,14 +188,16 @@ impl Tiling {
         {
             return None;
         }
-        let planar = |dims: &[usize]| [if spatial == 2 { dims[0] } else { 1 }, dims[spatial - 1]];
+        let planar =
+            |dims: &[Dim]| [if spatial == 2 { dims[0] } else { Dim::ONE }, dims[spatial - 1]];
+        kernel.ty().fixed()?;
         let (output, kernel_dims) =
-            (pick(&result.dims, &op.output), pick(&kernel.dims(), &op.kernel));
-        let shape = Shape {
+            (pick(&result.dims, &op.output), pick(&kernel.sizes(), &op.kernel));
+        let shape = Planar {
             batch: output[0],
             image: planar(&output[1..]),
-            taps: planar(&kernel_dims),
-            features: [kernel_dims[spatial], kernel_dims[spatial + 1]],
+            taps: planar(&kernel_dims).map(Dim::number),
+            features: [kernel_dims[spatial], kernel_dims[spatial + 1]].map(Dim::number),
         };
         let fewest_features = shape.features[0].min(shape.features[1]);
         if fewest_features < LEAST_FEATURES || shape.direct_cost() < LEAST_MULTIPLICATIONS {
@@ -204,9 +210,14 @@ impl Tiling {
         let cost = |&size: &usize| shape.cost(size, is_fixed, bytes).saturating_add(guarding);
         let is_allowed = |&size: &usize| {
             let is_small = shape.weights(shape.tile(size)) * bytes <= MOST_GROWN_BYTES;
-            let is_busy = || shape.tiles(size) * FEATURES_FOR_A_TILE >= fewest_features;
+            let is_busy = || shape.tiles(size).hint() * FEATURES_FOR_A_TILE >= fewest_features;
             let reaches = || [input, kernel].map(reach);
+            // Each remainder of an open axis is a copy of the transform, and a tile of two has one.
+            let is_short =
+                |i: usize| !shape.image[i].is_open() || shape.tile(size)[i] <= shape.taps[i] + 1;
             size > shape.taps[0].max(shape.taps[1])
+                && is_short(0)
+                && is_short(1)
                 && if is_guarded {
                     size == 4 && (is_small || is_busy())
                 } else {
@@ -219,9 +230,12 @@ impl Tiling {
         Some(Self { shape, size, is_float, is_guarded })
     }
 
-    fn result(&self) -> Type {
-        let Shape { batch, image, features, .. } = self.shape;
-        Type::new(if self.is_float { F32 } else { I32 }, &[batch, image[0], image[1], features[1]])
+    fn result(&self) -> Shape {
+        let Planar { batch, image, features, .. } = self.shape;
+        Shape::new(
+            if self.is_float { F32 } else { I32 },
+            &[batch, image[0], image[1], features[1].into()],
+        )
     }
 
     /// `image` is padded to whole tiles. The kernel's axes are the taps and then the features.
@@ -241,16 +255,16 @@ impl Tiling {
             x.builder.add(Mix { matrices, image }, &[x])
         };
         let [down, across] = [0, 1].map(|i| WindowAxis::new(tile[i], tile[i] + 1 - shape.taps[i]));
-        let [from, to] = shape.features;
+        let ([from, to], [height, width]) = (shape.features.map(Dim::from), tile.map(Dim::from));
         let patches =
             placements(image, &[WindowAxis::new(1, 1), down, across, WindowAxis::new(1, 1)])
-                .reshape(&[shape.batch, counts[0], counts[1], from, tile[0], tile[1]])
+                .reshape(&[shape.batch, counts[0], counts[1], from, height, width])
                 .transpose(&[4, 5, 0, 1, 2, 3]);
-        let (points, tiles) = (tile[0] * tile[1], shape.tiles(size));
+        let (points, tiles) = (height * width, shape.tiles(size));
         let groups = shape.groups(tiles, shape.weights(tile) * stored.bytes(), machine);
         let lhs = mix(patches, |t| &t.image, None).convert(stored);
-        let lhs = lhs.reshape(&[points, groups, tiles / groups, from]);
-        let taps = kernel.reshape(&[shape.taps[0], shape.taps[1], 1, 1, from, to]);
+        let lhs = lhs.reshape(&[points, groups.into(), tiles / groups, from]);
+        let taps = kernel.reshape(&[shape.taps, [1, 1], shape.features].concat());
         let rhs = mix(taps, |t| &t.kernel, None).convert(stored).reshape(&[points, from, to]);
 
         let one = |axis: usize| [axis][..].into();
@@ -264,7 +278,7 @@ impl Tiling {
         let groups_first = [1, 0, 2, 3];
         let products = Product::from_dot(&dot, lhs, rhs).permuted(&groups_first);
         let products = products.build([false, is_fixed], machine).transpose(&groups_first);
-        let products = products.reshape(&[tile[0], tile[1], shape.batch, counts[0], counts[1], to]);
+        let products = products.reshape(&[height, width, shape.batch, counts[0], counts[1], to]);
         let image = mix(products, |t| &t.result, Some(shape.image));
         divide_exactly(image, transforms[0].excess * transforms[1].excess)
     }
@@ -288,7 +302,7 @@ impl Tiling {
             element: result.element,
         };
         let read = |image: Tensor<'b>, i: usize| {
-            image.slice_axis(i + 1, 0..shape.image[i] + shape.taps[i] - 1)
+            image.slice_axis(i + 1, Dim::ZERO..shape.image[i] + shape.taps[i] - 1)
         };
         let product = convolution::product(&op, (0..2).fold(image, read), kernel, &result);
         product.build([false, is_fixed], machine).reshape(&result.dims)
@@ -312,7 +326,7 @@ fn unpadded<'b>(
             }
             (inside, value)
         }
-        _ => (input, input.builder.zeros(&Type::scalar(input.element()))),
+        _ => (input, input.builder.zeros(&Shape::scalar(input.element()))),
     }
 }
 
