@@ -3,8 +3,9 @@
 use std::any::Any;
 use std::sync::Arc;
 
+use hlo::open::Sizing;
 use hlo::ops::{Check, CustomCall};
-use hlo::{ElementType, Error, Literal, Location, Type};
+use hlo::{Dim, ElementType, Error, Literal, Location, Shape, Type};
 
 use crate::abi::{Entry, Failure};
 use crate::interface::Call;
@@ -14,10 +15,12 @@ pub struct Executable {
     pub entry: EntryPoint,
     /// Owns the memory that `entry` points into.
     pub code: Arc<dyn Any + Send + Sync>,
-    pub parameters: Vec<Type>,
-    pub results: Vec<Type>,
+    pub parameters: Vec<Shape>,
+    pub results: Vec<Shape>,
     pub constants: Vec<Literal>,
-    pub arena_bytes: usize,
+    pub arena_bytes: Dim,
+    /// The open sizes that must be at most [`Type::MAX_ELEMENTS`] for no index to overflow.
+    pub extents: Vec<Dim>,
     pub library_calls: Vec<LibraryCall>,
     pub checks: Vec<CheckSite>,
     /// Pairs of a parameter and a result that must be given one writable buffer, which holds the
@@ -58,6 +61,15 @@ impl CheckSite {
 pub struct Program {
     pub prepare: Option<Part>,
     pub main: Part,
+    /// Only where the arguments have open sizes.
+    pub open: Option<OpenSizes>,
+}
+
+#[derive(Clone, Debug)]
+pub struct OpenSizes {
+    pub sizing: Sizing,
+    /// The symbols' values for which the model shows its types.
+    pub example: Vec<usize>,
 }
 
 pub struct Part {

@@ -7,7 +7,8 @@ use std::ffi::c_void;
 use std::slice;
 use std::sync::Arc;
 
-use hlo::{Error, Result, Type, require};
+use hlo::open::Solution;
+use hlo::{Dim, ElementType, Error, Result, Type, require};
 
 use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Services, Status};
 use crate::library::{Library, Resolved};
@@ -39,14 +40,24 @@ impl Routine {
         Ok(Self { calls: calls.collect::<Result<_>>()?, executable, pool })
     }
 
-    /// The memory that one caller needs: the arena and the results.
-    pub fn working_bytes(&self) -> usize {
-        let results = self.executable.results.iter().map(Type::bytes);
-        results.fold(self.executable.arena_bytes, usize::saturating_add)
-    }
-
-    pub fn arena(&self) -> Result<Buffer> {
-        Buffer::zeroed(self.executable.arena_bytes.next_multiple_of(ALIGNMENT))
+    /// The size of the arena, for symbols that the arguments have. It also finds the results' types.
+    pub fn measure(&self, solution: &mut Solution, results: &mut Vec<Type>) -> Result<usize> {
+        let Executable { extents, results: shapes, arena_bytes, .. } = &self.executable;
+        let too_large =
+            || Error::new("the sizes are too large: the limit is 2^58 elements in a tensor");
+        let mut fitting = |size: Dim| {
+            solution.value(size).and_then(|size| usize::try_from(size).ok()).ok_or_else(too_large)
+        };
+        for &extent in extents {
+            require!(fitting(extent)? <= Type::MAX_ELEMENTS, "{}", too_large());
+        }
+        results.resize(shapes.len(), Type::scalar(ElementType::Bool));
+        for (ty, shape) in results.iter_mut().zip(shapes) {
+            ty.element = shape.element;
+            ty.dims.clear();
+            shape.dims.iter().try_for_each(|&size| fitting(size).map(|size| ty.dims.push(size)))?;
+        }
+        Ok(fitting(*arena_bytes)?.next_multiple_of(ALIGNMENT))
     }
 
     /// A table for [`Context::buffers`] in which only the constants are filled in.
@@ -58,12 +69,14 @@ impl Routine {
     }
 
     /// # Safety
-    /// `arena` and `buffers` must come from the two methods above, with each parameter and result
-    /// pointing to a buffer of its type that is shared and writable as [`Executable`] demands.
+    /// `arena` and `buffers` must be as the two methods above have them for these `symbols`, with each
+    /// parameter and result pointing to a buffer of its type that is shared and writable as
+    /// [`Executable`] demands.
     pub unsafe fn run(
         &self,
         arena: &mut Buffer,
         buffers: &[*mut u8],
+        symbols: &[usize],
         is_cancelled: Option<&Cancellation>,
     ) -> Result<()> {
         let host = Host { routine: self, failure: Cell::new(None), is_cancelled };
@@ -81,6 +94,7 @@ impl Routine {
             release,
             poll,
             fuel: Cell::new(FUEL as i64),
+            symbols: symbols.as_ptr(),
         };
         let status = match &self.executable.entry {
             // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
@@ -109,10 +123,12 @@ impl Routine {
         }
     }
 
-    fn buffer_type(&self, buffer: usize) -> Option<&Type> {
+    fn buffer_bytes(&self, buffer: usize) -> Option<usize> {
         let Executable { parameters, results, constants, .. } = &self.executable;
         let constant = || constants.get(buffer.checked_sub(parameters.len() + results.len())?);
-        parameters.get(buffer).or_else(|| Some(constant()?.ty()))
+        parameters
+            .get(buffer)
+            .map_or_else(|| Some(constant()?.ty().bytes()), |shape| shape.bytes().fixed())
     }
 }
 
@@ -172,10 +188,13 @@ unsafe extern "C" fn poll(context: *const Context) -> i32 {
 unsafe extern "C" fn release(context: *const Context, buffer: usize) {
     // SAFETY: compiled code passes its context.
     let host = unsafe { host((*context).services.library) };
-    if let Some(ty) = host.routine.buffer_type(buffer) {
-        // SAFETY: the table has this buffer, which holds a value of that type.
-        memory::release(unsafe {
-            slice::from_raw_parts(*(*context).buffers.add(buffer), ty.bytes())
-        });
+    if let Some(bytes) = host.routine.buffer_bytes(buffer) {
+        // SAFETY: the table has this buffer, which holds so many bytes.
+        memory::release(unsafe { slice::from_raw_parts(*(*context).buffers.add(buffer), bytes) });
     }
+}
+
+/// The memory that one caller needs.
+pub(crate) fn working_bytes(arena_bytes: usize, results: &[Type]) -> usize {
+    results.iter().map(Type::bytes).fold(arena_bytes, usize::saturating_add)
 }

@@ -193,6 +193,19 @@ impl Tensor {
         }
     }
 
+    /// Makes a tensor that nobody else holds one of another shape, with any contents, if its memory suits.
+    pub(crate) fn refit(&mut self, ty: &Type) -> bool {
+        let Some(Contents { ty: own, storage: Storage::Owned(buffer) }) = Arc::get_mut(&mut self.0)
+        else {
+            return false;
+        };
+        let suits = buffer.refit(ty.bytes());
+        if suits {
+            own.dims.clone_from(&ty.dims);
+        }
+        suits
+    }
+
     /// Whether the elements are in writable memory that just `handles` clones refer to.
     pub(crate) fn is_writable_by(&self, handles: usize) -> bool {
         let alone = Arc::strong_count(&self.0) == handles;

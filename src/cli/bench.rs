@@ -1,5 +1,7 @@
 //! The `bench` command.
 
+use hlo::open::{Sizing};
+
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -22,7 +24,10 @@ pub struct Bench {
     /// How long to keep calling
     #[arg(long, value_name = "S", default_value = "1", value_parser = duration)]
     seconds: Duration,
-    /// Print the figures as JSON
+    /// Compile for the sizes of the inputs, instead of keeping the model's open sizes open
+#[arg(long)]
+fixed_sizes: bool,
+/// Print the figures as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -83,7 +88,8 @@ struct Ready {
     profile: Option<Profile>,
 }
 
-fn ready(call: &Call, instruments: &Instruments, settings: &Settings) -> Result<Ready> {
+fn ready(bench: &Bench, settings: &Settings) -> Result<Ready> {
+let &Bench { ref call, ref instruments, fixed_sizes: is_fixed, .. } = bench;
     let files = &call.files;
     if shared::is_library(&files.model) {
         hlo::require!(!instruments.any(), "a compiled library cannot be profiled: give its model");
@@ -100,7 +106,11 @@ fn ready(call: &Call, instruments: &Instruments, settings: &Settings) -> Result<
     let (mut model, parsing) = timed(|| Model::load_selected(&files.model, &settings.selection()))?;
     let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
     let arguments = call.arguments(&model, settings.seed)?;
-    let (code, generating) = timed(|| model.generate(&super::types(&arguments), &options))?;
+    let types = super::types(&arguments);
+let (code, generating) = timed(|| match is_fixed {
+true => model.generate(Sizing::fixed(&types), None, &options),
+false => model.generate_open(Some(&types), &options),
+})?;
     drop(model);
     let profile = options.profile.then(|| Profile::new(&code));
     let (compiled, preparing) = timed(|| code.load(&options.library))?;
@@ -120,7 +130,7 @@ impl Bench {
         results::check_destination(output)?;
         settings.sources(&call.files).check(self.output.iter().chain(&instruments.trace))?;
         let Ready { compiled, arguments, compiling, loading, mut profile } =
-            ready(call, instruments, settings)?;
+            ready(self, settings)?;
         let (instance, allocating) = timed(|| compiled.instance())?;
 
         let mut caller = Caller::new(&compiled, instance, arguments);

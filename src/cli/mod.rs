@@ -79,7 +79,8 @@ fn run(
     match engine {
         Engine::Interpreter => model.interpret_with(arguments, options),
         Engine::Jit => {
-            Ok(model.compile_for(&types(arguments), options)?.instance()?.call(arguments)?.to_vec())
+            let code = model.generate_open(Some(&types(arguments)), options)?;
+Ok(code.load(&options.library)?.instance()?.call(arguments)?.to_vec())
         }
     }
 }

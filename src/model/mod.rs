@@ -2,6 +2,7 @@
 
 mod compiling;
 pub(crate) mod examining;
+pub(crate) mod opening;
 pub(crate) mod quantizing;
 mod signature;
 

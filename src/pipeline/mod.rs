@@ -23,7 +23,7 @@ pub(crate) struct Planned {
     pub parts: Vec<Part>,
     /// By their numbers in the listings.
     pub kernels: Vec<Fusion>,
-    pub scratch_bytes: usize,
+    pub scratch_bytes: hlo::Dim,
 }
 
 /// What each kernel does, by the address of its code.
@@ -61,7 +61,7 @@ fn load(
     let kernels = program.kernels.iter().filter(|_| options.profile);
     let summaries = addresses.into_iter().zip(kernels.map(|kernel| Summary::new(&kernel.fusion)));
     let main = parts.pop().expect("there is a part");
-    Ok((runtime::Program { main, prepare: parts.pop() }, summaries.collect()))
+    Ok((runtime::Program { main, prepare: parts.pop(), open: None }, summaries.collect()))
 }
 
 pub fn compile(

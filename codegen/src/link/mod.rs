@@ -5,7 +5,7 @@ pub mod object;
 
 use std::sync::Arc;
 
-use hlo::{Op, Result};
+use hlo::{Dim, Op, Result};
 use plan::Part;
 use plan::memory::{Memory, Site};
 use runtime::abi::Failure;
@@ -32,6 +32,7 @@ impl Module<'_> {
                 results: part.function.types(part.function.results()),
                 constants: memory.constants.clone(),
                 arena_bytes: arena_bytes(memory),
+                extents: part.extents(),
                 library_calls: memory.library_calls.iter().map(library_call).collect(),
                 checks: memory.checks.iter().map(check_site).collect(),
                 donations: part.donations.clone(),
@@ -53,13 +54,13 @@ fn inputs(part: &Part) -> Vec<Input> {
 }
 
 /// A check that fails leaves its report in the arena.
-fn arena_bytes(memory: &Memory) -> usize {
+fn arena_bytes(memory: &Memory) -> Dim {
     memory.arena_bytes.max(if memory.checks.is_empty() { 0 } else { size_of::<Failure>() })
 }
 
 fn library_call(&(function, node): &Site) -> LibraryCall {
     let Op::CustomCall(call) = &node.op else { unreachable!("it was planned as a call") };
-    let operands = function.types(&node.operands);
+    let operands = node.operands.iter().map(|&x| function.ty(x).to_type()).collect();
     LibraryCall { call: (**call).clone(), operands, location: node.location }
 }
 

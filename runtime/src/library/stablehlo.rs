@@ -30,7 +30,9 @@ fn fft(site: &LibraryCall) -> Result<Function> {
         _ => None,
     })?;
     let mut op = Fft { kind: site.choice("kind", &kinds)?, lengths };
-    let results = op.infer(&site.operands.iter().collect::<Vec<_>>())?;
+    let operands = Vec::from_iter(site.operands.iter().map(hlo::Shape::from));
+    let results =
+        Vec::from_iter(op.infer(&Vec::from_iter(&operands))?.iter().map(hlo::Shape::to_type));
     check_types("results", &results, &site.call.results)?;
     let (operand, result) = (&site.operands[0], &results[0]);
     if result.is_empty() {

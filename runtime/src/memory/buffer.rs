@@ -13,6 +13,8 @@ use super::limit::{check_memory, page_bytes, size};
 use crate::abi::ALIGNMENT;
 
 const HUGE_PAGE: usize = 2 << 20;
+/// A buffer of up to this size serves any smaller need.
+const KEPT_BYTES: usize = 32 << 20;
 
 /// The end of a buffer that touches an inaccessible page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,6 +46,7 @@ pub(crate) fn guard() -> Option<Guard> {
 pub(crate) struct Buffer {
     start: *mut u8,
     len: usize,
+    capacity: usize,
     owner: Owner,
 }
 
@@ -70,6 +73,23 @@ impl Buffer {
         })
     }
 
+    /// One with room to grow, for a size that changes from call to call.
+    pub fn roomy(len: usize) -> Result<Self> {
+        let spare = Some(len / 4).filter(|_| guard().is_none());
+        let roomy = spare.and_then(|spare| Self::zeroed(len.saturating_add(spare)).ok());
+        let mut buffer = roomy.map_or_else(|| Self::zeroed(len), Ok)?;
+        buffer.len = len;
+        Ok(buffer)
+    }
+
+    /// Takes another length, unless it has no room or would keep far more memory than that.
+    pub fn refit(&mut self, len: usize) -> bool {
+        let suits = (len..=KEPT_BYTES.max(len.saturating_mul(4))).contains(&self.capacity)
+            && guard().is_none();
+        self.len = if suits { len } else { self.len };
+        self.len == len
+    }
+
     pub fn copy_of(bytes: &[u8]) -> Result<Self> {
         let mut buffer = Self::zeroed(bytes.len())?;
         buffer.as_mut().copy_from_slice(bytes);
@@ -88,7 +108,7 @@ impl Buffer {
         if start.is_null() {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        Ok(Self { start, len, owner: Owner::Heap(layout) })
+        Ok(Self { start, len, capacity: len, owner: Owner::Heap(layout) })
     }
 
     fn in_huge_pages(len: usize) -> io::Result<Self> {
@@ -120,7 +140,7 @@ impl Buffer {
 
     fn within(mut pages: MmapMut, offset: usize, len: usize) -> Self {
         let start = pages.as_mut_ptr().wrapping_add(offset);
-        Self { start, len, owner: Owner::Map { _pages: pages } }
+        Self { start, len, capacity: len, owner: Owner::Map { _pages: pages } }
     }
 }
 

@@ -4,9 +4,10 @@
 
 use std::sync::Arc;
 
-use hlo::{Result, require};
+use hlo::{Result, Type, require};
 
-use super::{Loaded, Model, Source, check_arguments};
+use super::demand::Demand;
+use super::{Loaded, Model, Source};
 use crate::Tensor;
 use crate::memory::Buffer;
 use crate::routine::Cancellation;
@@ -21,11 +22,18 @@ impl Model {
                 *buffer = tensor.pointer();
             }
         }
-        let results = self.results().iter().cloned().map(Tensor::zeros);
+        // With open sizes, memory waits for the first call.
+        let (is_open, mut arena) = (self.0.sizing.is_open(), None);
+        let first = |ty: &Type| if is_open { Type::new(ty.element, &[0]) } else { ty.clone() };
+        let results = self.results().iter().map(first).map(Tensor::zeros);
+        if !is_open {
+            self.0.example.fit(&mut arena)?;
+        }
         let variables = variables.iter().map(|(_, first)| Ok(first.clone()));
         Ok(Instance {
             model: self.clone(),
-            arena: routine.arena()?,
+            arena,
+            demand: Demand::default(),
             buffers,
             results: results.chain(variables).collect::<Result<_>>()?,
             spares: vec![None; routine.executable.results.len()],
@@ -38,7 +46,8 @@ impl Model {
 /// One caller's scratch memory, variables and results. In a steady state its calls allocate nothing.
 pub struct Instance {
     model: Model,
-    arena: Buffer,
+    arena: Option<Buffer>,
+    demand: Demand,
     buffers: Vec<*mut u8>,
     /// And then the variables.
     results: Vec<Tensor>,
@@ -56,7 +65,12 @@ unsafe impl Send for Instance {}
 unsafe impl Sync for Instance {}
 
 impl Instance {
-    /// The results of the last call.
+    #[doc(hidden)]
+pub fn model(&self) -> &Model {
+&self.model
+}
+
+/// The results of the last call.
     fn results(&self) -> &[Tensor] {
         &self.results[..self.model.results().len()]
     }
@@ -118,7 +132,8 @@ impl Instance {
 
     fn run(&mut self, arguments: &[Tensor], given_up: bool) -> Result<()> {
         let model = &*self.model.0;
-        check_arguments(&model.arguments, arguments)?;
+        let demand = self.demand.of(model, arguments)?;
+        let arena = demand.fit(&mut self.arena)?;
         if let Some(seed) = model.seed {
             crate::seed::renew(&mut self.results[seed])?;
         }
@@ -132,7 +147,7 @@ impl Instance {
                 Some(&Source::Argument(n)) => copy(&arguments[n], result, spare)?,
                 Some(Source::Fixed(weight)) => copy(weight, result, spare)?,
                 Some(Source::Variable) => _ = result.make_mut()?,
-                None => make_writable(result, spare)?,
+                None => make_writable(&demand.results[number], result, spare)?,
             }
             if let Some(donor) = *donor {
                 self.buffers[donor] = result.pointer();
@@ -140,18 +155,26 @@ impl Instance {
             self.buffers[model.sources.len() + number] = result.pointer();
         }
         // SAFETY: the types were checked, and nobody else can see the results' buffers.
-        unsafe { model.routine.run(&mut self.arena, &self.buffers, self.is_cancelled.as_deref()) }
+        unsafe {
+            model.routine.run(
+                arena,
+                &self.buffers,
+                &demand.solution.symbols,
+                self.is_cancelled.as_deref(),
+            )
+        }
     }
 }
 
-/// Makes `result` a tensor that nobody else holds.
-fn make_writable(result: &mut Tensor, spare: &mut Option<Tensor>) -> Result<()> {
-    if !result.is_writable_by(1) {
-        let free = match spare.take().filter(|spare| spare.is_writable_by(1)) {
+/// Makes `result` a tensor of this type that nobody else holds.
+fn make_writable(ty: &Type, result: &mut Tensor, spare: &mut Option<Tensor>) -> Result<()> {
+    if !result.refit(ty) {
+        let free = match spare.take().and_then(|mut spare| spare.refit(ty).then_some(spare)) {
             Some(free) => free,
-            None => Tensor::zeros(result.ty().clone())?,
+            None if result.ty() == ty => Tensor::zeros(ty.clone())?,
+            None => Tensor::owning(ty.clone(), Buffer::roomy(ty.bytes())?),
         };
-        *spare = Some(std::mem::replace(result, free));
+        *spare = Some(std::mem::replace(result, free)).filter(|old| !old.is_writable_by(1));
     }
     Ok(())
 }
@@ -168,7 +191,7 @@ fn adopt(argument: &Tensor, result: &mut Tensor, spare: &mut Option<Tensor>) -> 
 }
 
 fn copy(source: &Tensor, result: &mut Tensor, spare: &mut Option<Tensor>) -> Result<()> {
-    make_writable(result, spare)?;
+    make_writable(source.ty(), result, spare)?;
     result.make_mut()?.1.copy_from_slice(source.bytes());
     Ok(())
 }

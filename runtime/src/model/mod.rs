@@ -1,17 +1,20 @@
 //! A program with its weights bound.
 
+mod demand;
 mod instance;
 mod prepare;
 mod scratch;
 
 use std::sync::Arc;
 
-use hlo::{Error, Result, Type, require};
+use self::demand::Demand;
+use hlo::open::{Sizing, Solution};
+use hlo::{Error, Result, Shape, Type, require};
 
 pub use self::instance::Instance;
 pub use self::scratch::Scratch;
 use crate::memory::check_memory;
-use crate::routine::Routine;
+use crate::routine::{Routine, working_bytes};
 use crate::{Input, Library, Pool, Program, Tensor, twins};
 
 /// How one of a model's parameters gets its value.
@@ -19,17 +22,17 @@ use crate::{Input, Library, Pool, Program, Tensor, twins};
 pub enum Parameter {
     Weight(Tensor),
     /// Each call passes it. The arguments keep their order.
-    Argument(Type),
+    Argument(Shape),
     /// A name and a first value. Each instance keeps the value from one call to the next. To the
     /// code, the variables are parameters that are donated to its last results.
     Variable(String, Tensor),
 }
 
 impl Parameter {
-    pub fn ty(&self) -> &Type {
+    pub fn ty(&self) -> Shape {
         match self {
-            Self::Weight(value) | Self::Variable(_, value) => value.ty(),
-            Self::Argument(ty) => ty,
+            Self::Weight(value) | Self::Variable(_, value) => value.ty().into(),
+            Self::Argument(shape) => shape.clone(),
         }
     }
 }
@@ -40,6 +43,9 @@ pub struct Model(Arc<Loaded>);
 
 struct Loaded {
     routine: Routine,
+    sizing: Sizing,
+    /// The sizes that the types are shown for, which are the only ones unless some are open.
+    example: Demand,
     arguments: Vec<Type>,
     variables: Vec<(String, Tensor)>,
     /// For each of the executable's parameters.
@@ -82,8 +88,14 @@ impl Model {
     ) -> Result<Self> {
         let routine = Routine::new(program.main.executable, library, Arc::clone(&pool))?;
         let prepared_types = program.prepare.iter().flat_map(|stage| &stage.executable.results);
-        let needed = prepared_types.map(Type::bytes);
-        check_memory(needed.fold(routine.working_bytes(), usize::saturating_add), "the model")?;
+        let (sizing, symbols) = program.open.map(|open| (open.sizing, open.example)).unzip();
+        let mut example =
+            Demand { solution: Solution::new(symbols.unwrap_or_default()), ..Demand::default() };
+        example.arena_bytes = routine.measure(&mut example.solution, &mut example.results)?;
+        let working =
+            if sizing.is_some() { 0 } else { working_bytes(example.arena_bytes, &example.results) };
+        let needed = prepared_types.map(|shape| shape.bytes().number());
+        check_memory(needed.fold(working, usize::saturating_add), "the model")?;
         let prepared = complete(match program.prepare {
             Some(part) => prepare::without_twins(part.prepare(&parameters, library, pool)?)?,
             None => Vec::new(),
@@ -94,7 +106,8 @@ impl Model {
         for parameter in &parameters {
             argument_numbers.push(arguments.len());
             match parameter {
-                Parameter::Argument(ty) => arguments.push(ty.clone()),
+                Parameter::Argument(shape) => arguments
+                    .push(example.solution.ty(shape).expect("the example has been checked")),
                 Parameter::Variable(name, first) => variables.push((name.clone(), first.clone())),
                 Parameter::Weight(_) => {}
             }
@@ -103,7 +116,7 @@ impl Model {
         for (slot, ty) in routine.executable.parameters.iter().enumerate() {
             sources.push(match program.main.inputs[slot] {
                 Input::Prepared(number) => {
-                    assert_eq!(prepared[number].ty(), ty);
+                    assert_eq!(ty, prepared[number].ty());
                     Source::Fixed(prepared[number].clone())
                 }
                 Input::Parameter(number) => match checked(&parameters, number, ty)? {
@@ -125,10 +138,12 @@ impl Model {
         }
         let first_variable = donors.len() - variables.len();
         let variable_types = variables.iter().map(|(_, first)| first.ty());
-        assert!(variable_types.eq(&routine.executable.results[first_variable..]));
+        assert!(routine.executable.results[first_variable..].iter().eq(variable_types));
         let seed = variables.iter().position(|(name, x)| hlo::seed::is_variable(name, x.ty()));
         Ok(Self(Arc::new(Loaded {
             routine,
+            sizing: sizing.unwrap_or_else(|| Sizing::fixed(&arguments)),
+            example,
             arguments,
             variables,
             sources,
@@ -138,7 +153,25 @@ impl Model {
         })))
     }
 
-    /// The types of a call's arguments.
+    /// The sizes that it takes.
+    #[doc(hidden)]
+    pub fn sizing(&self) -> &Sizing {
+        &self.0.sizing
+    }
+
+    /// Whether it takes arguments of these types.
+#[doc(hidden)]
+pub fn admits<'t>(&self, types: impl ExactSizeIterator<Item = &'t Type> + Clone, solution: &mut Solution) -> bool {
+self.0.sizing.solve(types, solution).is_ok()
+}
+
+/// The shapes of the results, in the symbols of [`Self::sizing`].
+    #[doc(hidden)]
+    pub fn result_shapes(&self) -> &[Shape] {
+        &self.0.routine.executable.results[..self.results().len()]
+    }
+
+    /// The types of a call's arguments. An open size shows one of its values.
     pub fn arguments(&self) -> &[Type] {
         &self.0.arguments
     }
@@ -152,39 +185,21 @@ impl Model {
         })
     }
 
-    /// The types of a call's results.
+    /// The types of a call's results, for those of [`Self::arguments`].
     pub fn results(&self) -> &[Type] {
-        let all = &self.0.routine.executable.results;
+        let all = &self.0.example.results;
         &all[..all.len() - self.0.variables.len()]
     }
 }
 
 /// The numbered parameter, if it has the type that the code was compiled for.
-fn checked<'a>(parameters: &'a [Parameter], number: usize, ty: &Type) -> Result<&'a Parameter> {
+fn checked<'a>(parameters: &'a [Parameter], number: usize, ty: &Shape) -> Result<&'a Parameter> {
     let missing = || Error::new(format!("parameter {number} is missing: expected {ty}"));
     let parameter = parameters.get(number).ok_or_else(missing)?;
     let found = parameter.ty();
     require!(
-        found == ty,
+        found == *ty,
         "parameter {number} has the wrong type or shape: expected {ty}, found {found}"
     );
     Ok(parameter)
-}
-
-fn check_arguments(expected: &[Type], arguments: &[Tensor]) -> Result<()> {
-    require!(
-        arguments.len() == expected.len(),
-        "expected {} arguments, found {}",
-        expected.len(),
-        arguments.len()
-    );
-    for (number, (expected, argument)) in expected.iter().zip(arguments).enumerate() {
-        let found = argument.ty();
-        let fault = if found.element == expected.element { "shape" } else { "element type" };
-        require!(
-            found.element == expected.element && found.dims.iter().eq(&expected.dims),
-            "argument {number} has the wrong {fault}: expected {expected}, found {found}"
-        );
-    }
-    Ok(())
 }

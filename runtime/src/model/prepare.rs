@@ -5,12 +5,13 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use hlo::open::Solution;
 use hlo::{Error, Literal, Result};
 
 use super::{Parameter, checked};
 use crate::abi::ALIGNMENT;
 use crate::memory::{Buffer, check_memory, guard};
-use crate::routine::Routine;
+use crate::routine::{Routine, working_bytes};
 use crate::{Input, Library, Part, Pool, Tensor, twins};
 
 impl Part {
@@ -23,7 +24,9 @@ impl Part {
     ) -> Result<Vec<Tensor>> {
         let routine = Routine::new(self.executable, library, pool)?;
         let executable = &routine.executable;
-        check_memory(routine.working_bytes(), "preparing the weights")?;
+        let mut results = Vec::new();
+        let arena_bytes = routine.measure(&mut Solution::default(), &mut results)?;
+        check_memory(working_bytes(arena_bytes, &results), "preparing the weights")?;
         let mut buffers = routine.buffer_table();
         for (slot, ty) in executable.parameters.iter().enumerate() {
             let Input::Parameter(number) = self.inputs[slot] else {
@@ -36,10 +39,10 @@ impl Part {
         }
 
         // The results share one slab, so that middling weights get huge pages too.
-        let group_size = if guard().is_some() { 1 } else { executable.results.len().max(1) };
+        let group_size = if guard().is_some() { 1 } else { results.len().max(1) };
         let first_result = executable.parameters.len();
         let (mut slabs, mut places) = (Vec::new(), Vec::new());
-        for group in executable.results.chunks(group_size) {
+        for group in results.chunks(group_size) {
             let mut end = 0usize;
             for ty in group {
                 let start = end.next_multiple_of(ALIGNMENT);
@@ -54,14 +57,14 @@ impl Part {
         for &(parameter, result) in &executable.donations {
             let (weight, target) = (buffers[parameter], buffers[first_result + result]);
             // SAFETY: a weight and a fresh result, both of this type.
-            unsafe { target.copy_from_nonoverlapping(weight, executable.results[result].bytes()) };
+            unsafe { target.copy_from_nonoverlapping(weight, results[result].bytes()) };
             buffers[parameter] = target;
         }
         // SAFETY: the weights' types were checked, and each result has a range of its own.
-        unsafe { routine.run(&mut routine.arena()?, &buffers, None)? };
+        unsafe { routine.run(&mut Buffer::zeroed(arena_bytes)?, &buffers, &[], None)? };
 
         let slabs: Vec<_> = slabs.into_iter().map(Bytes::from_owner).collect();
-        let results = executable.results.iter().zip(places);
+        let results = results.iter().zip(places);
         results
             .map(|(ty, (slab, range))| {
                 Ok(Literal::new(ty.clone(), slabs[slab].slice(range))?.into())

@@ -6,7 +6,8 @@ use std::collections::VecDeque;
 
 use hlo::{Result, Type, require};
 
-use super::{Model, Source, check_arguments};
+use super::demand::Demand;
+use super::{Model, Source};
 use crate::Tensor;
 use crate::memory::Buffer;
 use crate::routine::Cancellation;
@@ -23,6 +24,7 @@ pub struct Scratch {
     /// Those of the next call, which takes them out.
     pub arguments: Vec<Tensor>,
     arena: Option<Buffer>,
+    demand: Demand,
     buffers: Vec<*mut u8>,
     results: Vec<Tensor>,
     /// Large results, oldest first. One that its caller has dropped saves faulting in new pages.
@@ -42,7 +44,10 @@ impl Model {
         &self,
         scratch: &'s mut Scratch,
     ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
-        let outcome = scratch.run(self);
+        let mut demand = std::mem::take(&mut scratch.demand);
+        let outcome =
+            demand.of(&self.0, &scratch.arguments).and_then(|demand| scratch.run(self, demand));
+        scratch.demand = demand;
         scratch.arguments.clear();
         scratch.arena.take_if(|arena| arena.as_ref().len() > KEPT_BYTES);
         let results = scratch.results.drain(..);
@@ -56,18 +61,18 @@ impl Scratch {
         self.is_cancelled = Some(Box::new(is_cancelled));
     }
 
-    fn run(&mut self, model: &Model) -> Result<()> {
+    fn run(&mut self, model: &Model, demand: &Demand) -> Result<()> {
         require!(!model.is_stateful(), "a model that assigns variables needs an instance");
         let loaded = &*model.0;
         let executable = &loaded.routine.executable;
-        check_arguments(&loaded.arguments, &self.arguments)?;
+
         self.buffers.clear();
         self.buffers.extend(loaded.sources.iter().map(|source| match source {
             Source::Fixed(weight) => weight.pointer(),
             &Source::Argument(number) => self.arguments[number].pointer(),
             Source::Variable => unreachable!("the model has no variables"),
         }));
-        for (ty, donor) in executable.results.iter().zip(&loaded.donors) {
+        for (ty, donor) in demand.results.iter().zip(&loaded.donors) {
             let result = match donor.map(|donor| &loaded.sources[donor]) {
                 Some(&Source::Argument(number)) => self.adopted(number)?,
                 Some(Source::Fixed(weight)) => weight.detached()?,
@@ -82,12 +87,25 @@ impl Scratch {
         let constants = executable.constants.iter();
         self.buffers.extend(constants.map(|constant| constant.data().as_ptr().cast_mut()));
 
-        let needed = executable.arena_bytes;
-        let fitting = self.arena.take().filter(|arena| arena.as_ref().len() >= needed);
-        let arena = self.arena.insert(fitting.map_or_else(|| loaded.routine.arena(), Ok)?);
+        // Fixed models take turns with the largest arena that any of them needs.
+        let arena = match &mut self.arena {
+            Some(arena)
+                if !loaded.sizing.is_open() && arena.as_ref().len() >= demand.arena_bytes =>
+            {
+                arena
+            }
+            arena => demand.fit(arena)?,
+        };
         // SAFETY: the table is laid out as `buffer_table` does it, the arena is large enough, the
         // types were checked, and nobody else can see the results' buffers.
-        unsafe { loaded.routine.run(arena, &self.buffers, self.is_cancelled.as_deref()) }?;
+        unsafe {
+            loaded.routine.run(
+                arena,
+                &self.buffers,
+                &demand.solution.symbols,
+                self.is_cancelled.as_deref(),
+            )
+        }?;
         self.remember_results();
         Ok(())
     }

@@ -80,7 +80,7 @@ impl SharedObject {
     pub fn load(&self, library: &Library, threads: Option<usize>) -> Result<Model> {
         let Description { arguments, results, variables, .. } = &self.description;
         let mut parameters: Vec<_> =
-            arguments.iter().map(|argument| Parameter::Argument(argument.ty.0.clone())).collect();
+            arguments.iter().map(|argument| Parameter::Argument((&argument.ty.0).into())).collect();
         let mut donations: Vec<_> = self.description.donations().collect();
         let mut results = plain(results);
         for variable in variables {
@@ -103,17 +103,17 @@ impl SharedObject {
                 cpu: self.description.cpu.clone(),
             },
             code: self.library.clone(),
-            parameters: parameters.iter().map(|parameter| parameter.ty().clone()).collect(),
-            results,
+            parameters: parameters.iter().map(|parameter| parameter.ty()).collect(),
+            results: results.into_iter().map(Into::into).collect(), extents: Vec::new(),
             constants: vec![self.weights()?],
-            arena_bytes: self.description.scratch_bytes,
+            arena_bytes: self.description.scratch_bytes.into(),
             library_calls: self.description.sites()?,
             checks: self.description.checks.iter().map(Check::site).collect(),
             donations,
         };
         let main =
             Part { executable, inputs: (0..parameters.len()).map(Input::Parameter).collect() };
-        Model::load(Program { prepare: None, main }, parameters, library, Pool::shared(threads)?)
+        Model::load(Program { prepare: None, main, open: None }, parameters, library, Pool::shared(threads)?)
     }
 
     /// A file's pages are small, so the weights move to huge ones, as the JIT's are.

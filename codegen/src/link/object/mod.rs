@@ -89,10 +89,10 @@ impl Module<'_> {
         let prepared = prepare()?;
 
         let (initial, variables) = variables(contents.parameters);
-        let results = main.function.types(main.function.results());
+        let results = Vec::from_iter(main.function.results().iter().map(|&x| main.function.ty(x).to_type()));
         let mut weights = Blob::default();
         let table = buffer_table(main, memory, contents.parameters, &prepared, &mut weights);
-        let arena_bytes = arena_bytes(memory).next_multiple_of(ALIGNMENT);
+        let arena_bytes = arena_bytes(memory).number().next_multiple_of(ALIGNMENT);
         let returned = results.len() - variables.len();
         let seed = variables.iter().position(|own| hlo::seed::is_variable(&own.name, &own.ty.0));
         let entry = Entry {
@@ -147,16 +147,15 @@ fn check_size(main: &Part, memory: &Memory, parameters: &[Parameter]) -> Result<
         Input::Prepared(_) => true,
     };
     let inputs = inputs(main).into_iter().zip(main.function.parameters());
-    let stored = inputs.filter(|(input, _)| is_stored(input)).map(|(_, &x)| main.function.ty(x));
-    let stored = stored.chain(memory.constants.iter().map(Literal::ty));
-    let bytes = stored.map(|ty| ty.bytes()).fold(0, usize::saturating_add);
+    let stored = inputs.filter(|(input, _)| is_stored(input)).map(|(_, &x)| main.function.ty(x).bytes().number());
+    let bytes = stored.chain(memory.constants.iter().map(|constant| constant.ty().bytes())).fold(0, usize::saturating_add);
     require!(
         bytes <= MAX_DATA_BYTES,
         "the weights take {bytes} bytes, but the limit for an object is {MAX_DATA_BYTES}: \
          pass the largest as arguments"
     );
     require!(
-        memory.arena_bytes <= isize::MAX as usize / 2,
+        !memory.arena_bytes.is_above(i64::MAX / 2),
         "the model needs more scratch memory than a program can address"
     );
     Ok(())
@@ -202,7 +201,7 @@ fn arguments(contents: &Contents) -> Vec<Argument> {
         Some(Argument {
             position,
             name,
-            ty: TensorType(ty.clone()),
+            ty: TensorType(ty.to_type()),
             donated_to: donated_to[position],
         })
     };

@@ -1,0 +1,88 @@
+//! Builds a model with its sizes as open as its ops allow.
+
+use hlo::open::{Sizing, Solution, Unknowns};
+use hlo::passes::without_checks;
+use hlo::{Function, Shape, Symbol, Type};
+use frontend::{Treatment, Variable};
+use runtime::{OpenSizes, Parameter};
+
+use super::Model;
+use crate::binding;
+use crate::error::Result;
+use crate::options::Options;
+use crate::pipeline::Signature;
+
+/// A model as HLO, for some shapes of its arguments.
+pub(crate) struct Specialized {
+    pub function: Function,
+    pub signature: Signature,
+    pub variables: Vec<Variable>,
+    /// One for each input.
+    pub parameters: Vec<Parameter>,
+    pub sizing: Sizing,
+}
+
+impl Model {
+    /// The sizes that the model declares for its arguments. One of unknown rank is as in `example`.
+    pub(crate) fn declared_sizing(&self, example: Option<&[Type]>) -> Result<Sizing> {
+        let (inputs, free) = (self.entry.inputs(), Vec::from_iter(binding::free(&self.weights)));
+        let mut given = Vec::from_iter(self.weights.iter().map(|weight| Some(weight.as_ref()?.ty().clone())));
+        if let Some(example) = example {
+            let (expected, found) = (free.len(), example.len());
+            hlo::require!(expected == found, "expected {expected} arguments, found {found}");
+            for (&number, ty) in free.iter().zip(example) {
+                let input = &inputs[number];
+                self.placed(input.check(number, &ty.into()))?;
+                let is_typed = input.ty.dims.is_some() && input.ty.storage().is_ok();
+                let is_beyond = ty.dims.iter().any(|&size| size > Symbol::LIMIT);
+                given[number] = (!is_typed || is_beyond).then(|| ty.clone());
+            }
+        }
+        let shapes = self.placed(self.entry.declared_shapes(&given))?;
+        let (shapes, names) = free.iter().map(|&number| (shapes[number].clone(), inputs[number].describe(number))).unzip();
+        self.placed(Sizing::new(shapes, names))
+    }
+
+    /// The types that the model was converted with, if its file says.
+    pub(crate) fn usual_types(&self) -> Option<Vec<Type>> {
+        self.argument_types(&[] as &[&std::path::Path]).ok()
+    }
+
+    /// What `build` makes of the most general function that it takes.
+    pub(crate) fn settle<T>(
+        &self,
+        unknowns: &mut Unknowns,
+        options: &Options,
+        mut build: impl FnMut(Specialized) -> hlo::Result<T>,
+    ) -> Result<T> {
+        let checked = Options { unchecked: false, ..options.clone() };
+        self.placed(unknowns.settle(|unknowns| {
+            let parameters = self.parameters(&unknowns.shapes())?;
+            let lowered = self.lower_unplaced(&parameters, &checked, Treatment::default())?;
+            let (function, signature, variables) = self.with_signature(lowered);
+            let Some((function, sizing)) = unknowns.sizing(&function)? else { return Ok(None) };
+            let function = if options.unchecked { without_checks(&function)? } else { function };
+            build(Specialized { function, signature, variables, parameters, sizing }).map(Some)
+        }))
+    }
+}
+
+/// The sizes of a program, with values for which to show its types: those of `example` if it has them.
+pub(crate) fn open_sizes(sizing: Sizing, example: Option<&[Type]>, results: &[Shape]) -> Option<OpenSizes> {
+    let mut solution = Solution::default();
+    if !sizing.is_open() {
+        return None;
+    } else if example.is_some_and(|types| sizing.solve(types.iter(), &mut solution).is_ok()) {
+        return Some(OpenSizes { sizing, example: solution.symbols });
+    }
+    let all = |size: usize| {
+        let mut symbols = vec![0; sizing.symbol_count()];
+        sizing.symbols().for_each(|own| symbols[own.number] = size.clamp(own.least, own.greatest));
+        symbols
+    };
+    let has_types = |symbols: &Vec<usize>| sizing.arguments.iter().chain(results).all(|shape| shape.at(symbols).is_some());
+    let candidates = || (0..13).map(|bit| all(1 << bit)).filter(has_types);
+    let meets = |symbols: &Vec<usize>| sizing.check(&mut Solution::new(symbols.clone())).is_ok();
+    let example = candidates().find(meets).or_else(|| candidates().next()).unwrap_or_else(|| all(1));
+    Some(OpenSizes { sizing, example })
+}
