@@ -1,7 +1,7 @@
 //! Native code with its weights, and the state of one caller.
 
-use std::ops::{RangeInclusive};
-use std::borrow::{Cow};
+use std::borrow::Cow;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use hlo::open::{Sizing, Solution};
@@ -22,8 +22,8 @@ pub(crate) struct Unloaded {
     pub document: Arc<Document>,
     pub donations: Arc<[(usize, usize)]>,
     pub result_names: Vec<Option<String>>,
-/// Whether it takes all the sizes that its model does, unless it was made for fixed ones.
-pub is_general: bool,
+    /// Whether it takes all the sizes that its model does, unless it was made for fixed ones.
+    pub is_general: bool,
 }
 
 /// Finds or compiles the version of a model for these types.
@@ -50,8 +50,8 @@ pub struct Compiled {
     document: Option<Arc<Document>>,
     donations: Arc<[(usize, usize)]>,
     result_names: Arc<[Option<String>]>,
-/// For the sizes that this code does not take and its model may.
-versions: Option<Versions>,
+    /// For the sizes that this code does not take and its model may.
+    versions: Option<Versions>,
 }
 
 /// The last values of resources follow the results that a model declares, and have no names.
@@ -69,34 +69,38 @@ impl Compiled {
     }
 
     pub(crate) fn with_versions(self, versions: Versions) -> Self {
-Self { versions: Some(versions), ..self }
-}
+        Self { versions: Some(versions), ..self }
+    }
 
-pub(crate) fn sizing(&self) -> &Sizing {
-self.model.sizing()
-}
+    pub(crate) fn sizing(&self) -> &Sizing {
+        self.model.sizing()
+    }
 
-/// The code for these arguments.
-fn version(&self, arguments: &[Tensor], solution: &mut Solution) -> Result<Cow<'_, runtime::Model>> {
-let types = arguments.iter().map(Tensor::ty);
-Ok(match self.versions.as_ref().filter(|_| !self.model.admits(types.clone(), solution)) {
-Some(versions) => Cow::Owned(versions(&Vec::from_iter(types.cloned()))?.model),
-None => Cow::Borrowed(&self.model),
-})
-}
+    /// The code for these arguments.
+    fn version(
+        &self,
+        arguments: &[Tensor],
+        solution: &mut Solution,
+    ) -> Result<Cow<'_, runtime::Model>> {
+        let types = arguments.iter().map(Tensor::ty);
+        Ok(match self.versions.as_ref().filter(|_| !self.model.admits(types.clone(), solution)) {
+            Some(versions) => Cow::Owned(versions(&Vec::from_iter(types.cloned()))?.model),
+            None => Cow::Borrowed(&self.model),
+        })
+    }
 
-/// The types that each call's arguments must have. An open size shows one of its values: the
-/// one that the model was converted with, or else a small one.
+    /// The types that each call's arguments must have. An open size shows one of its values: the
+    /// one that the model was converted with, or else a small one.
     pub fn arguments(&self) -> &[Type] {
         self.model.arguments()
     }
 
     /// The names of the sizes that are open, each with the values that it may have.
-pub fn open_sizes(&self) -> Vec<(&str, RangeInclusive<usize>)> {
-self.sizing().symbols().map(|own| (&*own.name, own.least..=own.greatest)).collect()
-}
+    pub fn open_sizes(&self) -> Vec<(&str, RangeInclusive<usize>)> {
+        self.sizing().symbols().map(|own| (&*own.name, own.least..=own.greatest)).collect()
+    }
 
-/// The types of the results for [`Self::arguments`], with tuples flattened.
+    /// The types of the results for [`Self::arguments`], with tuples flattened.
     pub fn results(&self) -> &[Type] {
         self.model.results()
     }
@@ -132,12 +136,19 @@ self.sizing().symbols().map(|own| (&*own.name, own.least..=own.greatest)).collec
         &self,
         scratch: &'s mut Scratch,
     ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
-        self.version(&scratch.arguments, &mut Solution::default())?.call_in(scratch).map_err(|error| placed(&self.document, error))
+        self.version(&scratch.arguments, &mut Solution::default())?
+            .call_in(scratch)
+            .map_err(|error| placed(&self.document, error))
     }
 
     /// Allocates the memory for one caller at a time.
     pub fn instance(&self) -> Result<Instance> {
-        Ok(Instance { inner: self.model.instance()?, compiled: self.clone(), solution: Solution::default(), given_up: Vec::new() })
+        Ok(Instance {
+            inner: self.model.instance()?,
+            compiled: self.clone(),
+            solution: Solution::default(),
+            given_up: Vec::new(),
+        })
     }
 }
 
@@ -162,10 +173,10 @@ self.sizing().symbols().map(|own| (&*own.name, own.least..=own.greatest)).collec
 /// ```
 pub struct Instance {
     inner: runtime::Instance,
-compiled: Compiled,
-solution: Solution,
-/// Room for the arguments of [`Self::call_donating`]. Empty between calls.
-given_up: Vec<Tensor>,
+    compiled: Compiled,
+    solution: Solution,
+    /// Room for the arguments of [`Self::call_donating`]. Empty between calls.
+    given_up: Vec<Tensor>,
 }
 
 impl Instance {
@@ -173,15 +184,15 @@ impl Instance {
     /// which copies nothing.
     pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {
         self.choose_version(arguments)?;
-self.inner.call(arguments).map_err(|error| placed(&self.compiled.document, error))
+        self.inner.call(arguments).map_err(|error| placed(&self.compiled.document, error))
     }
 
-fn choose_version(&mut self, arguments: &[Tensor]) -> Result<()> {
-if self.compiled.versions.is_some() {
-self.inner.switch_to(&*self.compiled.version(arguments, &mut self.solution)?)?;
-}
-Ok(())
-}
+    fn choose_version(&mut self, arguments: &[Tensor]) -> Result<()> {
+        if self.compiled.versions.is_some() {
+            self.inner.switch_to(&*self.compiled.version(arguments, &mut self.solution)?)?;
+        }
+        Ok(())
+    }
 
     /// As [`Self::call`], but an argument among [`Compiled::donations`] is updated in place if the
     /// caller keeps no clone of it.
@@ -190,11 +201,11 @@ Ok(())
         arguments: impl IntoIterator<Item = Tensor>,
     ) -> Result<&[Tensor]> {
         let mut given_up = std::mem::take(&mut self.given_up);
-given_up.extend(arguments);
-self.choose_version(&given_up)?;
-let results = self.inner.call_donating(given_up.drain(..));
-self.given_up = given_up;
-results.map_err(|error| placed(&self.compiled.document, error))
+        given_up.extend(arguments);
+        self.choose_version(&given_up)?;
+        let results = self.inner.call_donating(given_up.drain(..));
+        self.given_up = given_up;
+        results.map_err(|error| placed(&self.compiled.document, error))
     }
 
     /// Makes this an instance of another version of its model, such as one for other sizes. The

@@ -41,8 +41,8 @@ type Slot = Arc<OnceLock<Result<Compiled>>>;
 pub struct ShapeCache {
     options: Options,
     capacity: NonZeroUsize,
-/// Whether an entry keeps sizes open, and serves all the types that it takes.
-keeps_open: bool,
+    /// Whether an entry keeps sizes open, and serves all the types that it takes.
+    keeps_open: bool,
     state: Lock<State>,
 }
 
@@ -61,8 +61,8 @@ enum Source {
     Model(Arc<Model>),
     /// The only entry that there can be has been made.
     Spent(FixedArguments),
-/// It takes all the sizes that the model does.
-General(Compiled),
+    /// It takes all the sizes that the model does.
+    General(Compiled),
 }
 
 enum Found {
@@ -91,11 +91,11 @@ impl ShapeCache {
         Self { options, capacity, keeps_open: false, state: Lock::new(state) }
     }
 
-/// As [`Self::with_capacity`], but only the sizes that some op needs as numbers get entries of their own.
-#[doc(hidden)]
-pub fn keeping_sizes_open(model: Model, options: Options, capacity: NonZeroUsize) -> Self {
-Self { keeps_open: true, ..Self::with_capacity(model, options, capacity) }
-}
+    /// As [`Self::with_capacity`], but only the sizes that some op needs as numbers get entries of their own.
+    #[doc(hidden)]
+    pub fn keeping_sizes_open(model: Model, options: Options, capacity: NonZeroUsize) -> Self {
+        Self { keeps_open: true, ..Self::with_capacity(model, options, capacity) }
+    }
 
     /// The model compiled for arguments of these types. It stays usable after it leaves the cache.
     /// Types that are refused take no entry's place.
@@ -106,11 +106,11 @@ Self { keeps_open: true, ..Self::with_capacity(model, options, capacity) }
         };
         let compile = || {
             let code = match self.keeps_open {
-true => model.generate_open(Some(arguments), &self.options),
-false => model.generate(Sizing::fixed(arguments), None, &self.options),
-};
-let is_general = self.keeps_open && code.as_ref().is_ok_and(|code| code.is_general);
-let compiled = code.and_then(|code| code.load(&self.options.library));
+                true => model.generate_open(Some(arguments), &self.options),
+                false => model.generate(Sizing::fixed(arguments), None, &self.options),
+            };
+            let is_general = self.keeps_open && code.as_ref().is_ok_and(|code| code.is_general);
+            let compiled = code.and_then(|code| code.load(&self.options.library));
             // It is dropped outside the lock, since that may run a user's code.
             let _displaced = self.state.with(|state| {
                 state.pending.retain(|(types, _)| types != arguments);
@@ -118,9 +118,9 @@ let compiled = code.and_then(|code| code.load(&self.options.library));
                 state.compilations += 1;
                 if let Some(arguments) = model.fixed_arguments() {
                     state.source = Source::Spent(arguments);
-} else if is_general {
-state.source = Source::General(compiled.clone().ok()?);
-}
+                } else if is_general {
+                    state.source = Source::General(compiled.clone().ok()?);
+                }
                 (state.entries.len() > self.capacity.get()).then(|| state.entries.pop_front())
             });
             compiled
@@ -136,14 +136,16 @@ state.source = Source::General(compiled.clone().ok()?);
 
 impl State {
     fn find(&mut self, arguments: &[Type]) -> Found {
-        
-let takes = |(types, compiled): &(Vec<Type>, Compiled)| {
-let sizing = compiled.sizing();
-types == arguments || sizing.is_open() && sizing.solve(arguments.iter(), &mut Solution::default()).is_ok()
-};
-// The most open one, so that the choice does not depend on the order of the calls.
-let fitting = self.entries.iter().enumerate().filter(|(_, entry)| takes(entry));
-let ready = fitting.max_by_key(|(_, entry)| entry.1.sizing().readings.len()).map(|found| found.0);
+        let takes = |(types, compiled): &(Vec<Type>, Compiled)| {
+            let sizing = compiled.sizing();
+            types == arguments
+                || sizing.is_open()
+                    && sizing.solve(arguments.iter(), &mut Solution::default()).is_ok()
+        };
+        // The most open one, so that the choice does not depend on the order of the calls.
+        let fitting = self.entries.iter().enumerate().filter(|(_, entry)| takes(entry));
+        let ready =
+            fitting.max_by_key(|(_, entry)| entry.1.sizing().readings.len()).map(|found| found.0);
         if let Some((types, compiled)) = ready.and_then(|position| self.entries.remove(position)) {
             self.entries.push_back((types, compiled.clone()));
             return Found::Answer(Ok(compiled));
@@ -151,8 +153,8 @@ let ready = fitting.max_by_key(|(_, entry)| entry.1.sizing().readings.len()).map
         let model = match &self.source {
             Source::Model(model) => Arc::clone(model),
             // Its call names what is wrong with the types.
-Source::General(compiled) => return Found::Answer(Ok(compiled.clone())),
-Source::Spent(fixed) => return Found::Answer(Err(fixed.refusal(arguments))),
+            Source::General(compiled) => return Found::Answer(Ok(compiled.clone())),
+            Source::Spent(fixed) => return Found::Answer(Err(fixed.refusal(arguments))),
         };
         if std::mem::replace(&mut self.generation, fork::generation()) != self.generation {
             self.pending.clear();
@@ -194,8 +196,11 @@ impl Model {
         if is_general {
             return Ok(compiled);
         }
-        let others = ShapeCache::keeping_sizes_open(self.clone(), options.clone(), ShapeCache::DEFAULT_CAPACITY);
+        let others = ShapeCache::keeping_sizes_open(
+            self.clone(),
+            options.clone(),
+            ShapeCache::DEFAULT_CAPACITY,
+        );
         Ok(compiled.with_versions(Arc::new(move |types| others.get(types))))
     }
 }
-

@@ -29,7 +29,9 @@ fn specialize(module: &Module, entry: &Entry) -> Result<()> {
         entry.verify(module)?;
     }
     let arguments: Vec<_> = entry.inputs().iter().map(argument).collect::<Result<_>>()?;
-    entry.lower(module, &arguments, Treatment::default()).map(drop)
+    entry
+        .lower(module, &Vec::from_iter(arguments.iter().map(Into::into)), Treatment::default())
+        .map(drop)
 }
 
 fn argument(input: &Input) -> Result<Type> {

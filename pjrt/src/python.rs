@@ -129,7 +129,7 @@ impl Model {
         let arguments = model.declared_arguments().into_iter().map(named).collect();
         let results = model.result_names();
         Ok(Self {
-            cache: ShapeCache::new(model, options),
+            cache: ShapeCache::keeping_sizes_open(model, options, ShapeCache::DEFAULT_CAPACITY),
             arguments,
             results,
             instance: Turns::default(),

@@ -66,7 +66,9 @@ pub use model::{Instance, Model, Scratch};
 #[doc(hidden)]
 pub use pool::{MAX_THREADS, Pool};
 #[doc(hidden)]
-pub use program::{CheckSite, EntryPoint, Executable, Input, LibraryCall, Part, Program};
+pub use program::{
+    CheckSite, EntryPoint, Executable, Input, LibraryCall, OpenSizes, Part, Program,
+};
 #[doc(hidden)]
 pub use seed::system_seed;
 pub use tensor::Tensor;

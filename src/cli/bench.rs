@@ -1,6 +1,6 @@
 //! The `bench` command.
 
-use hlo::open::{Sizing};
+use hlo::open::Sizing;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -25,9 +25,9 @@ pub struct Bench {
     #[arg(long, value_name = "S", default_value = "1", value_parser = duration)]
     seconds: Duration,
     /// Compile for the sizes of the inputs, instead of keeping the model's open sizes open
-#[arg(long)]
-fixed_sizes: bool,
-/// Print the figures as JSON
+    #[arg(long)]
+    fixed_sizes: bool,
+    /// Print the figures as JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -89,7 +89,7 @@ struct Ready {
 }
 
 fn ready(bench: &Bench, settings: &Settings) -> Result<Ready> {
-let &Bench { ref call, ref instruments, fixed_sizes: is_fixed, .. } = bench;
+    let &Bench { ref call, ref instruments, fixed_sizes: is_fixed, .. } = bench;
     let files = &call.files;
     if shared::is_library(&files.model) {
         hlo::require!(!instruments.any(), "a compiled library cannot be profiled: give its model");
@@ -107,10 +107,10 @@ let &Bench { ref call, ref instruments, fixed_sizes: is_fixed, .. } = bench;
     let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
     let arguments = call.arguments(&model, settings.seed)?;
     let types = super::types(&arguments);
-let (code, generating) = timed(|| match is_fixed {
-true => model.generate(Sizing::fixed(&types), None, &options),
-false => model.generate_open(Some(&types), &options),
-})?;
+    let (code, generating) = timed(|| match is_fixed {
+        true => model.generate(Sizing::fixed(&types), None, &options),
+        false => model.generate_open(Some(&types), &options),
+    })?;
     drop(model);
     let profile = options.profile.then(|| Profile::new(&code));
     let (compiled, preparing) = timed(|| code.load(&options.library))?;
@@ -129,8 +129,7 @@ impl Bench {
         let output = self.output.as_deref();
         results::check_destination(output)?;
         settings.sources(&call.files).check(self.output.iter().chain(&instruments.trace))?;
-        let Ready { compiled, arguments, compiling, loading, mut profile } =
-            ready(self, settings)?;
+        let Ready { compiled, arguments, compiling, loading, mut profile } = ready(self, settings)?;
         let (instance, allocating) = timed(|| compiled.instance())?;
 
         let mut caller = Caller::new(&compiled, instance, arguments);

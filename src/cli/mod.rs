@@ -80,7 +80,7 @@ fn run(
         Engine::Interpreter => model.interpret_with(arguments, options),
         Engine::Jit => {
             let code = model.generate_open(Some(&types(arguments)), options)?;
-Ok(code.load(&options.library)?.instance()?.call(arguments)?.to_vec())
+            Ok(code.load(&options.library)?.instance()?.call(arguments)?.to_vec())
         }
     }
 }

@@ -148,7 +148,7 @@ fn table(
     errors: Option<&Errors>,
 ) -> String {
     let row = |(number, layer): (usize, &Layer)| {
-        let dims: Vec<_> = layer.weights.dims.iter().map(usize::to_string).collect();
+        let dims: Vec<_> = layer.weights.dims.iter().map(ToString::to_string).collect();
         let treatment = match treatments[number] {
             Treatment::Float => "float",
             Treatment::WeightOnly => "weight-only",

@@ -4,50 +4,60 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use hlo::open::{Sizing, Unknowns};
 use frontend::{Lowered, Treatment, Variable};
+use hlo::open::{Sizing, Unknowns};
 use hlo::passes::without_checks;
 use hlo::{Listing, Literal, Op, Shape};
 use runtime::{Parameter, Pool};
 
-use super::opening::{Specialized, open_sizes};
 use super::Model;
+use super::opening::{Specialized, open_sizes};
 use crate::compiled::Unloaded;
 use crate::pipeline::{self, Signature};
 use crate::stack::{on_large_stack, on_large_stack_for_long};
 use crate::{Compiled, Error, Library, Object, Options, Result, Stage, Tensor, Type, binding};
 
 impl Model {
-
-
     /// Compiles the model for arguments of these types, which settle the sizes that it leaves open.
     pub fn compile_for(&self, arguments: &[Type], options: &Options) -> Result<Compiled> {
         self.generate(Sizing::fixed(arguments), None, options)?.load(&options.library)
     }
 
     /// Code for the `declared` sizes, or for as many as can stay open. Those include the `example`.
-    pub(crate) fn generate(&self, declared: Sizing, example: Option<&[Type]>, options: &Options) -> Result<Unloaded> {
+    pub(crate) fn generate(
+        &self,
+        declared: Sizing,
+        example: Option<&[Type]>,
+        options: &Options,
+    ) -> Result<Unloaded> {
         let pool = Pool::shared(options.threads)?;
         let pool = if options.profile { pool.recording() } else { pool };
-        let (mut unknowns, mut unknown_targets) = (self.placed(Unknowns::new(declared, example))?, Ok(()));
-        let generated = on_large_stack(|| self.settle(&mut unknowns, options, |specialized| {
-            let Specialized { function, signature, variables, mut parameters, sizing } = specialized;
-            unknown_targets = self.check_custom_calls(&function, &options.library);
-            if unknown_targets.is_err() {
-                return Ok(None);
-            }
-            parameters.extend(stored(variables, options.seed));
-            let weights = (&self.prepared, &parameters[..]);
-            let (mut program, kernels, wanted) = pipeline::compile_sharing(&function, &signature, weights, options)?;
-            program.open = open_sizes(sizing, example, &program.main.executable.results);
-            Ok(Some((program, kernels, wanted, parameters, signature)))
-        }))?;
+        let (mut unknowns, mut unknown_targets) =
+            (self.placed(Unknowns::new(declared, example))?, Ok(()));
+        let generated = on_large_stack(|| {
+            self.settle(&mut unknowns, options, |specialized| {
+                let Specialized { function, signature, variables, mut parameters, sizing } =
+                    specialized;
+                unknown_targets = self.check_custom_calls(&function, &options.library);
+                if unknown_targets.is_err() {
+                    return Ok(None);
+                }
+                parameters.extend(stored(variables, options.seed));
+                let weights = (&self.prepared, &parameters[..]);
+                let (mut program, kernels, wanted) =
+                    pipeline::compile_sharing(&function, &signature, weights, options)?;
+                program.open = open_sizes(sizing, example, &program.main.executable.results);
+                Ok(Some((program, kernels, wanted, parameters, signature)))
+            })
+        })?;
         unknown_targets?;
-        let (program, kernels, wanted, parameters, signature) = generated.expect("the targets are known");
+        let (program, kernels, wanted, parameters, signature) =
+            generated.expect("the targets are known");
         let mut argument_numbers = vec![0; self.weights.len()];
         binding::free(&self.weights).enumerate().for_each(|(n, input)| argument_numbers[input] = n);
         let donations = signature.donations.iter();
-        let donations = donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
+        let donations =
+            donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
         let is_typed = |number: usize| {
             let ty = &self.entry.inputs()[number].ty;
             ty.dims.is_some() && ty.storage().is_ok()
@@ -66,7 +76,11 @@ impl Model {
     }
 
     /// As [`Self::generate`], for the sizes that the model declares.
-    pub(crate) fn generate_open(&self, example: Option<&[Type]>, options: &Options) -> Result<Unloaded> {
+    pub(crate) fn generate_open(
+        &self,
+        example: Option<&[Type]>,
+        options: &Options,
+    ) -> Result<Unloaded> {
         self.generate(self.declared_sizing(example)?, example, options)
     }
 
@@ -160,21 +174,35 @@ impl Model {
         })
     }
 
-    pub(super) fn parameters(&self, arguments: &[impl Into<Shape> + Clone]) -> hlo::Result<Vec<Parameter>> {
+    pub(super) fn parameters(
+        &self,
+        arguments: &[impl Into<Shape> + Clone],
+    ) -> hlo::Result<Vec<Parameter>> {
         let (expected, found) = (binding::free(&self.weights).count(), arguments.len());
         hlo::require!(expected == found, "expected {expected} arguments, found {found}");
-        let mut arguments = arguments.iter().map(|argument| Parameter::Argument(argument.clone().into()));
+        let mut arguments =
+            arguments.iter().map(|argument| Parameter::Argument(argument.clone().into()));
         let parameter = |weight: &Option<Tensor>| {
             weight.clone().map(Parameter::Weight).or_else(|| arguments.next())
         };
         Ok(self.weights.iter().filter_map(parameter).collect())
     }
 
-    pub(super) fn lowered(&self, parameters: &[Parameter], options: &Options, treatment: Treatment) -> Result<Lowered> {
+    pub(super) fn lowered(
+        &self,
+        parameters: &[Parameter],
+        options: &Options,
+        treatment: Treatment,
+    ) -> Result<Lowered> {
         self.placed(self.lower_unplaced(parameters, options, treatment))
     }
 
-    pub(super) fn lower_unplaced(&self, parameters: &[Parameter], options: &Options, treatment: Treatment) -> hlo::Result<Lowered> {
+    pub(super) fn lower_unplaced(
+        &self,
+        parameters: &[Parameter],
+        options: &Options,
+        treatment: Treatment,
+    ) -> hlo::Result<Lowered> {
         let types: Vec<_> = parameters.iter().map(Parameter::ty).collect();
         let has_kernel = |name: &str| options.library.knows(name);
         let treatment = Treatment { has_kernel: Some(&has_kernel), ..treatment };
@@ -188,11 +216,18 @@ impl Model {
         Ok(lowered)
     }
 
-    pub(super) fn specialize(&self, parameters: &[Parameter], options: &Options) -> Result<(hlo::Function, Signature, Vec<Variable>)> {
+    pub(super) fn specialize(
+        &self,
+        parameters: &[Parameter],
+        options: &Options,
+    ) -> Result<(hlo::Function, Signature, Vec<Variable>)> {
         Ok(self.with_signature(self.lowered(parameters, options, Treatment::default())?))
     }
 
-    pub(super) fn with_signature(&self, lowered: Lowered) -> (hlo::Function, Signature, Vec<Variable>) {
+    pub(super) fn with_signature(
+        &self,
+        lowered: Lowered,
+    ) -> (hlo::Function, Signature, Vec<Variable>) {
         let Lowered { function, mut donations, variables, .. } = lowered;
         let unassigned = variables.iter().map(|variable| !variable.is_assigned);
         let fixed: Vec<_> = self.weights.iter().map(Option::is_some).chain(unassigned).collect();

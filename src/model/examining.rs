@@ -96,6 +96,9 @@ impl Specialized<'_> {
     pub fn results(&self) -> Vec<Type> {
         let variables = self.parameters.iter().filter(|p| matches!(p, Parameter::Variable(..)));
         let results = self.function.results();
-        self.function.types(&results[..results.len() - variables.count()])
+        results[..results.len() - variables.count()]
+            .iter()
+            .map(|&x| self.function.ty(x).to_type())
+            .collect()
     }
 }

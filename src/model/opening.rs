@@ -1,9 +1,9 @@
 //! Builds a model with its sizes as open as its ops allow.
 
+use frontend::{Treatment, Variable};
 use hlo::open::{Sizing, Solution, Unknowns};
 use hlo::passes::without_checks;
 use hlo::{Function, Shape, Symbol, Type};
-use frontend::{Treatment, Variable};
 use runtime::{OpenSizes, Parameter};
 
 use super::Model;
@@ -26,20 +26,24 @@ impl Model {
     /// The sizes that the model declares for its arguments. One of unknown rank is as in `example`.
     pub(crate) fn declared_sizing(&self, example: Option<&[Type]>) -> Result<Sizing> {
         let (inputs, free) = (self.entry.inputs(), Vec::from_iter(binding::free(&self.weights)));
-        let mut given = Vec::from_iter(self.weights.iter().map(|weight| Some(weight.as_ref()?.ty().clone())));
+        let mut given =
+            Vec::from_iter(self.weights.iter().map(|weight| Some(weight.as_ref()?.ty().clone())));
         if let Some(example) = example {
             let (expected, found) = (free.len(), example.len());
             hlo::require!(expected == found, "expected {expected} arguments, found {found}");
             for (&number, ty) in free.iter().zip(example) {
                 let input = &inputs[number];
-                self.placed(input.check(number, &ty.into()))?;
+                self.placed(input.check(number, ty))?;
                 let is_typed = input.ty.dims.is_some() && input.ty.storage().is_ok();
                 let is_beyond = ty.dims.iter().any(|&size| size > Symbol::LIMIT);
                 given[number] = (!is_typed || is_beyond).then(|| ty.clone());
             }
         }
         let shapes = self.placed(self.entry.declared_shapes(&given))?;
-        let (shapes, names) = free.iter().map(|&number| (shapes[number].clone(), inputs[number].describe(number))).unzip();
+        let (shapes, names) = free
+            .iter()
+            .map(|&number| (shapes[number].clone(), inputs[number].describe(number)))
+            .unzip();
         self.placed(Sizing::new(shapes, names))
     }
 
@@ -68,7 +72,11 @@ impl Model {
 }
 
 /// The sizes of a program, with values for which to show its types: those of `example` if it has them.
-pub(crate) fn open_sizes(sizing: Sizing, example: Option<&[Type]>, results: &[Shape]) -> Option<OpenSizes> {
+pub(crate) fn open_sizes(
+    sizing: Sizing,
+    example: Option<&[Type]>,
+    results: &[Shape],
+) -> Option<OpenSizes> {
     let mut solution = Solution::default();
     if !sizing.is_open() {
         return None;
@@ -80,9 +88,12 @@ pub(crate) fn open_sizes(sizing: Sizing, example: Option<&[Type]>, results: &[Sh
         sizing.symbols().for_each(|own| symbols[own.number] = size.clamp(own.least, own.greatest));
         symbols
     };
-    let has_types = |symbols: &Vec<usize>| sizing.arguments.iter().chain(results).all(|shape| shape.at(symbols).is_some());
+    let has_types = |symbols: &Vec<usize>| {
+        sizing.arguments.iter().chain(results).all(|shape| shape.at(symbols).is_some())
+    };
     let candidates = || (0..13).map(|bit| all(1 << bit)).filter(has_types);
     let meets = |symbols: &Vec<usize>| sizing.check(&mut Solution::new(symbols.clone())).is_ok();
-    let example = candidates().find(meets).or_else(|| candidates().next()).unwrap_or_else(|| all(1));
+    let example =
+        candidates().find(meets).or_else(|| candidates().next()).unwrap_or_else(|| all(1));
     Some(OpenSizes { sizing, example })
 }

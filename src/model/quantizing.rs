@@ -74,7 +74,7 @@ impl Model {
         for variable in lowered.variables {
             if variable.is_assigned || variable.is_seed() {
                 seed = seed.or(variable.is_seed().then_some(names.len()));
-                parameters.push(Parameter::Argument(variable.value.ty().clone()));
+                parameters.push(Parameter::Argument(variable.value.ty().into()));
                 names.push(variable.name.to_string());
                 state.push(variable.first_value(options.seed).into());
             } else {
@@ -90,7 +90,7 @@ impl Model {
         let uses = function.use_counts();
         let weights = function.parameters().iter().zip(&fixed);
         let used = weights.filter(|&(weight, &is_fixed)| is_fixed && uses[weight.index()] > 0);
-        let bytes = used.map(|(&weight, _)| function.ty(weight).bytes()).sum::<usize>()
+        let bytes = used.map(|(&weight, _)| function.ty(weight).bytes().number()).sum::<usize>()
             + quantizer::constant_bytes(&function);
         let outline = self.placed(Outline::new(&function, &fixed))?;
         Ok(Layers {
@@ -156,7 +156,7 @@ impl Layers<'_> {
         };
         let weights: Vec<_> = self.parameters.iter().map(weight).collect();
         let evaluate = |function: &Function, inputs: &[Literal]| {
-            let parameters = inputs.iter().map(|input| Parameter::Argument(input.ty().clone()));
+            let parameters = inputs.iter().map(|input| Parameter::Argument(input.ty().into()));
             let mut instance = self.load(function, parameters.collect())?;
             let inputs: Vec<_> = inputs.iter().cloned().map(Tensor::from).collect();
             Ok(instance.call(&inputs)?.iter().map(Literal::from).collect())
@@ -246,7 +246,7 @@ fn extremes(function: &Function) -> hlo::Result<Function> {
 
 /// Takes tensors of these types and then the expected ones. For each pair it gives the sums of the
 /// squared differences and of the squared expected values. Infinities that agree count for nothing.
-fn squares(types: &[Type]) -> hlo::Result<Function> {
+fn squares(types: &[hlo::Shape]) -> hlo::Result<Function> {
     Builder::function(&[types, types].concat(), |_, x| {
         let pairs = x.iter().zip(&x[types.len()..]);
         let sums = pairs.flat_map(|(&found, &expected)| {

@@ -103,17 +103,20 @@ impl Unknowns {
     }
 
     /// Names the symbols that were fixed for not meeting a constraint, if the error is at its place.
-fn explained(&self, error: Error) -> Error {
-let unmet = |forced: &Forced| match forced.reason.doubt? {
-Doubt::Equal(a, b) if forced.reason.location == error.location => Some(a - b),
-_ => None,
-};
-let (Some(size), Some(example)) = (self.forced.iter().find_map(unmet), &self.example) else { return error };
-let sources = self.declared.sources(size, &Solution::new(example.clone()));
-Error { message: format!("{} (where {sources})", error.message), ..error }
-}
+    fn explained(&self, error: Error) -> Error {
+        let unmet = |forced: &Forced| match forced.reason.doubt? {
+            Doubt::Equal(a, b) if forced.reason.location == error.location => Some(a - b),
+            _ => None,
+        };
+        let (Some(size), Some(example)) = (self.forced.iter().find_map(unmet), &self.example)
+        else {
+            return error;
+        };
+        let sources = self.declared.sources(size, &Solution::new(example.clone()));
+        Error { message: format!("{} (where {sources})", error.message), ..error }
+    }
 
-/// The function less its checks on sizes, and what its calls must satisfy. `None` if those
+    /// The function less its checks on sizes, and what its calls must satisfy. `None` if those
     /// say more of the symbols, so that it is better built again.
     pub fn sizing(&mut self, function: &Function) -> Result<Option<(Function, Sizing)>> {
         let plain = |unknown: &Unknown| unknown.symbol.clone().map_or(unknown.value, Dim::symbol);
@@ -136,7 +139,9 @@ Error { message: format!("{} (where {sources})", error.message), ..error }
             if !slack.is_open() && !condition.admits(slack.signed_hint())
                 || !self.example.iter().all(holds)
             {
-                let doubt = Some(Doubt::Equal(condition.slack, Dim::ZERO)).filter(|_| condition.is_exact).or(Some(Doubt::Number(condition.slack)));
+                let doubt = Some(Doubt::Equal(condition.slack, Dim::ZERO))
+                    .filter(|_| condition.is_exact)
+                    .or(Some(Doubt::Number(condition.slack)));
                 return Err(Error {
                     doubt,
                     ..Error::new("the sizes do not meet its condition").at(condition.location)

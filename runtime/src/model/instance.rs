@@ -66,11 +66,11 @@ unsafe impl Sync for Instance {}
 
 impl Instance {
     #[doc(hidden)]
-pub fn model(&self) -> &Model {
-&self.model
-}
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
 
-/// The results of the last call.
+    /// The results of the last call.
     fn results(&self) -> &[Tensor] {
         &self.results[..self.model.results().len()]
     }

@@ -160,12 +160,16 @@ impl Model {
     }
 
     /// Whether it takes arguments of these types.
-#[doc(hidden)]
-pub fn admits<'t>(&self, types: impl ExactSizeIterator<Item = &'t Type> + Clone, solution: &mut Solution) -> bool {
-self.0.sizing.solve(types, solution).is_ok()
-}
+    #[doc(hidden)]
+    pub fn admits<'t>(
+        &self,
+        types: impl ExactSizeIterator<Item = &'t Type> + Clone,
+        solution: &mut Solution,
+    ) -> bool {
+        self.0.sizing.solve(types, solution).is_ok()
+    }
 
-/// The shapes of the results, in the symbols of [`Self::sizing`].
+    /// The shapes of the results, in the symbols of [`Self::sizing`].
     #[doc(hidden)]
     pub fn result_shapes(&self) -> &[Shape] {
         &self.0.routine.executable.results[..self.results().len()]

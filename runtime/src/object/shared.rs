@@ -104,7 +104,8 @@ impl SharedObject {
             },
             code: self.library.clone(),
             parameters: parameters.iter().map(|parameter| parameter.ty()).collect(),
-            results: results.into_iter().map(Into::into).collect(), extents: Vec::new(),
+            results: results.into_iter().map(Into::into).collect(),
+            extents: Vec::new(),
             constants: vec![self.weights()?],
             arena_bytes: self.description.scratch_bytes.into(),
             library_calls: self.description.sites()?,
@@ -113,7 +114,12 @@ impl SharedObject {
         };
         let main =
             Part { executable, inputs: (0..parameters.len()).map(Input::Parameter).collect() };
-        Model::load(Program { prepare: None, main, open: None }, parameters, library, Pool::shared(threads)?)
+        Model::load(
+            Program { prepare: None, main, open: None },
+            parameters,
+            library,
+            Pool::shared(threads)?,
+        )
     }
 
     /// A file's pages are small, so the weights move to huge ones, as the JIT's are.

@@ -114,8 +114,8 @@ impl Inspect {
         report.compiled = Some(Compiled {
             work,
             weight_bytes: weight_bytes(&model),
-            prepared_bytes: prepared.map(|ty| ty.bytes()).sum(),
-            scratch_bytes: planned.scratch_bytes,
+            prepared_bytes: prepared.map(|ty| ty.bytes().number()).sum(),
+            scratch_bytes: planned.scratch_bytes.hint(),
             kernels: planned.kernels.len(),
         });
         Ok(planned)
@@ -177,5 +177,8 @@ fn weight_bytes(model: &Specialized) -> usize {
         }
     }
     let stored = model.parameters.iter().filter(|own| !matches!(own, Parameter::Argument(_)));
-    stored.map(|own| own.ty().bytes()).chain(constants.into_iter().map(|(_, bytes)| bytes)).sum()
+    stored
+        .map(|own| own.ty().bytes().number())
+        .chain(constants.into_iter().map(|(_, bytes)| bytes))
+        .sum()
 }

@@ -116,7 +116,8 @@ fn a_check_on_weights_fails_when_they_are_bound() {
         let program = program.unwrap();
         assert!(program.main.executable.checks.is_empty());
         let weight = Literal::from_i128s(ty.clone(), offset..offset + 40);
-        let parameters = vec![Parameter::Argument(ty.clone()), Parameter::Weight(weight.into())];
+        let parameters =
+            vec![Parameter::Argument(ty.clone().into()), Parameter::Weight(weight.into())];
         let pool = Pool::shared(Some(1)).unwrap();
         Model::load(program, parameters, &Library::default(), pool).err().map(|e| e.message)
     };
@@ -134,7 +135,7 @@ fn a_failed_check_leaves_variables_alone() {
     let program = pipeline::compile(&function, &signature, &Options::default()).unwrap();
     let all = |value: f64| runtime::Tensor::from(Literal::from_f64s(ty.clone(), [value; 100]));
     let parameters =
-        vec![Parameter::Argument(ty.clone()), Parameter::Variable("total".into(), all(0.0))];
+        vec![Parameter::Argument(ty.clone().into()), Parameter::Variable("total".into(), all(0.0))];
     let mut instance = load(program, parameters, 1).instance().unwrap();
     let succeeded = [2.0, -1.0, 3.0].map(|value| instance.call(&[all(value)]).is_ok());
     assert_eq!(succeeded, [true, false, true]);

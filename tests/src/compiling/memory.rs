@@ -51,7 +51,8 @@ fn loop_updates_in_place() {
     });
     agrees(&function);
     assert!(
-        compile(&function, &Signature::default()).main.executable.arena_bytes < ty.bytes() / 10
+        compile(&function, &Signature::default()).main.executable.arena_bytes.number()
+            < ty.bytes() / 10
     );
 }
 
@@ -90,7 +91,7 @@ fn layers_share_memory_and_code() {
             pipeline::dump(&function, &signature, &Options::default(), Stage::Kernels).unwrap();
         (
             kernels.matches("; Kernel").count(),
-            compile(&function, &signature).main.executable.arena_bytes,
+            compile(&function, &signature).main.executable.arena_bytes.number(),
         )
     };
     assert_eq!(stack(30), (1, 2 * (ty.bytes() + runtime::abi::ALIGNMENT)));
@@ -106,7 +107,7 @@ fn rows_take_their_operands_place() {
         });
         let function = function.unwrap();
         agrees(&function);
-        let arena = compile(&function, &Signature::default()).main.executable.arena_bytes;
+        let arena = compile(&function, &Signature::default()).main.executable.arena_bytes.number();
         assert!(length < 300 || arena < 2 * 601 * length * F32.bytes(), "{arena}");
     }
 }
@@ -121,7 +122,9 @@ fn sizes_stay_apart_while_that_is_cheap() {
         });
         let fixed = (0..types.len()).map(|position| position > 0).collect();
         let signature = Signature { fixed, donations: Vec::new() };
-        compile(&function.unwrap(), &signature).main.executable.arena_bytes / rows / F32.bytes()
+        compile(&function.unwrap(), &signature).main.executable.arena_bytes.number()
+            / rows
+            / F32.bytes()
     };
     assert_eq!(arena(1000), 200 + 208 + 216 + 224);
     assert!(arena(100_000) <= 200 + 208 + 216);
@@ -135,7 +138,7 @@ fn weights_stay_narrow() {
         let prepare =
             compile(&function, &last_is_fixed(&function)).prepare.expect("the weights are packed");
         // Streamed panels have gaps between them.
-        let packed: usize = prepare.executable.results.iter().map(Type::bytes).sum();
+        let packed: usize = prepare.executable.results.iter().map(|ty| ty.bytes().number()).sum();
         assert!((types[1].bytes()..types[1].bytes() * 9 / 8).contains(&packed), "{packed}");
     }
 }
@@ -147,8 +150,8 @@ fn a_frame_is_one_task() {
         let function = Builder::function(&[ty], |_, x| vec![x[0].matmul(x[0]).pad(0, &padding)]);
         let (signature, options) = (Signature::default(), Options::default());
         let text =
-            pipeline::dump(&function.unwrap(), &signature, &options, Stage::Kernels).unwrap();
-        text.rsplit("tasks: ").next().unwrap().split(',').next().unwrap().parse().unwrap()
+            pipeline::dump(&function.unwrap(), &signature, &options, Stage::Schedule).unwrap();
+        text.rsplit("tasks: ").next().unwrap().lines().next().unwrap().parse().unwrap()
     };
     assert_eq!(tasks(1), tasks(0) + 1);
 }
@@ -172,7 +175,8 @@ fn work_behind_a_barrier_is_done_again() {
     agrees(&layers(true));
     let [kept, made_again] = [false, true].map(|has_barriers| {
         let function = layers(has_barriers);
-        compile(&function, &last_is_fixed(&function)).main.executable.arena_bytes / wide.bytes()
+        compile(&function, &last_is_fixed(&function)).main.executable.arena_bytes.number()
+            / wide.bytes()
     });
     assert!(kept >= 8 && made_again <= 3, "{kept} and {made_again}");
 }

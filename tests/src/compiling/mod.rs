@@ -45,7 +45,7 @@ fn small_integers(function: &Function) -> Vec<Literal> {
             .collect();
         Literal::from_i128s(ty, values)
     };
-    function.types(function.parameters()).into_iter().map(draw).collect()
+    function.parameters().iter().map(|&x| function.ty(x).to_type()).map(draw).collect()
 }
 
 /// Half are any bits at all, and the others tie.
@@ -78,7 +78,7 @@ fn agrees_on(function: &Function, inputs: &[Literal]) {
                     if signature.fixed.get(position) == Some(&true) {
                         parameters.push(Parameter::Weight(tensor));
                     } else {
-                        parameters.push(Parameter::Argument(input.ty().clone()));
+                        parameters.push(Parameter::Argument(input.ty().clone().into()));
                         arguments.push(tensor);
                     }
                 }

@@ -211,7 +211,7 @@ fn transposed_convolutions() {
             [Type::new(F32, &[2, 9, 7, 17]), Type::new(F32, &[sizes[0], sizes[1], 17, 29])],
             |x, w| {
                 let axis = |i: usize| WindowAxis {
-                    padding: Padding { low, high, interior: i + 1 },
+                    padding: Padding { interior: i + 1, ..Padding::edges(low, high) },
                     ..WindowAxis::new(sizes[i], 1)
                 };
                 let Some(hlo::Op::Convolution(op)) = same_size(x, w, F32).op() else {
@@ -238,8 +238,9 @@ fn long_attention() {
     };
     let (function, inputs) = (attend(1103), small_integers(&attend(1103)));
     let program = pipeline::compile(&function, &Default::default(), &Default::default()).unwrap();
-    assert!(program.main.executable.arena_bytes < 12 << 20);
-    let parameters = inputs.iter().map(|input| Parameter::Argument(input.ty().clone())).collect();
+    assert!(program.main.executable.arena_bytes.number() < 12 << 20);
+    let parameters =
+        inputs.iter().map(|input| Parameter::Argument(input.ty().clone().into())).collect();
     let mut instance = load(program, parameters, 2).instance().unwrap();
     let arguments: Vec<_> = inputs.iter().cloned().map(Into::into).collect();
     let found = Literal::from(&instance.call(&arguments).unwrap()[0]);
@@ -269,7 +270,7 @@ fn many_heads() {
         (weights.matmul(k) / sums).transpose(&[2, 0, 1, 3])
     });
     let program = pipeline::compile(&function, &Default::default(), &Default::default()).unwrap();
-    assert!(program.main.executable.arena_bytes < 3 << 20);
+    assert!(program.main.executable.arena_bytes.number() < 3 << 20);
     agrees(&function);
 }
 
@@ -283,11 +284,11 @@ fn masks_and_biases_in_chunks() {
     let function = of_two([ty.clone(), ty], |x, v| {
         let scores = x.matmul(x.transpose(&[1, 0]));
         let [row, column] = [0, 1].map(|axis| x.builder.iota(scores.ty().with_element(I32), axis));
-        let biases = Literal::from_f64s(scores.ty(), (0..LEN * LEN).map(bias));
+        let biases = Literal::from_f64s(scores.fixed_ty(), (0..LEN * LEN).map(bias));
         row.ge(column).select(scores + x.builder.constant(biases), 0.0).matmul(v)
     });
     let program = pipeline::compile(&function, &Default::default(), &Default::default()).unwrap();
-    assert!(program.main.executable.arena_bytes < 4 << 20);
+    assert!(program.main.executable.arena_bytes.number() < 4 << 20);
     let row = |i: usize| (0..=i).map(|j| (x[i] * x[j] + bias(i * LEN + j)) * v[j]).sum::<f64>();
     assert!(run(&function, &Default::default(), &inputs)[0].f64s().eq((0..LEN).map(row)));
 }

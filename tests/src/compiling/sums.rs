@@ -40,7 +40,8 @@ fn of_one(ty: Type, formula: impl for<'b> FnOnce(Tensor<'b>) -> Vec<Tensor<'b>>)
 #[track_caller]
 fn is_near(function: &Function, values: &[f64], tolerance: f64, expected: impl Fn(usize) -> f64) {
     let types = function.types(function.parameters());
-    let inputs: Vec<_> = types.iter().zip(values).map(|(ty, &value)| filled(ty, value)).collect();
+    let inputs: Vec<_> =
+        types.iter().zip(values).map(|(ty, &value)| filled(&ty.to_type(), value)).collect();
     for (name, options) in targets() {
         for result in run(function, &options, &inputs) {
             for position in (0..result.ty().len()).rev().step_by(1 + result.ty().len() / 997) {
@@ -191,7 +192,7 @@ impl Layer {
             assert_eq!(laid_out.contains("hlolift.mix"), !exact_contractions);
             let program = pipeline::compile(&function, &signature, &options).unwrap();
             let parameters = vec![
-                Parameter::Argument(types[0].clone()),
+                Parameter::Argument(types[0].clone().into()),
                 Parameter::Weight(kernel.clone().into()),
             ];
             let mut instance = load(program, parameters, 2).instance().unwrap();

@@ -183,7 +183,10 @@ fn lower(file: Vec<u8>) -> Option<hlo::Function> {
     let entry = frontend::Entry::new(&module, module.entry(None).ok()?).ok()?;
     let ty = |x: &frontend::Input| Some(hlo::Type::new(x.ty.storage().ok()?, &x.default_dims()?));
     let types = entry.inputs().iter().map(ty).collect::<Option<Vec<_>>>()?;
-    entry.lower(&module, &types, Default::default()).ok().map(|lowered| lowered.function)
+    entry
+        .lower(&module, &Vec::from_iter(types.iter().map(Into::into)), Default::default())
+        .ok()
+        .map(|lowered| lowered.function)
 }
 
 fn truncated_files_are_refused() {

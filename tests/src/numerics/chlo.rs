@@ -52,7 +52,7 @@ fn composite(name: &str, ty: &Type) -> Function {
     );
     let module = frontend::parse_text(&text).unwrap();
     let entry = frontend::Entry::new(&module, module.entry(None).unwrap()).unwrap();
-    entry.lower(&module, std::slice::from_ref(ty), Default::default()).unwrap().function
+    entry.lower(&module, &[ty.into()], Default::default()).unwrap().function
 }
 
 fn measure(name: &str, exact: Exact) {

@@ -67,7 +67,7 @@ fn partner<'b>(g: &Generator<'b>, x: Tensor<'b>) -> Tensor<'b> {
             f64::NEG_INFINITY,
         ]));
     }
-    g.of_type(&x.ty())
+    g.of_type(&x.fixed_ty())
 }
 
 fn binary(g: &Generator) -> Option<()> {
@@ -105,8 +105,11 @@ fn select(g: &Generator) -> Option<()> {
         [x, partner(g, x)].map(|x| if compare.total_order { g.without_nan(x) } else { x });
     let predicate = g.builder.add(compare, &operands);
     g.offer(predicate)?;
-    let y =
-        if g.source.percent(60) { x } else { g.of_type(&x.ty().with_element(g.source.element())) };
+    let y = if g.source.percent(60) {
+        x
+    } else {
+        g.of_type(&x.fixed_ty().with_element(g.source.element()))
+    };
     g.offer(predicate.select(y, partner(g, y)))
 }
 

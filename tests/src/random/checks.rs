@@ -133,7 +133,7 @@ pub fn compiled(case: &Case) -> Result<(), String> {
         with_guard_pages(guard, || run(case, &signature, &options, threads)).map_err(text)
     };
     let outcome = || {
-        let is_large = case.function.value_types().any(|ty| ty.len() > 2000);
+        let is_large = case.function.value_types().any(|ty| ty.len().is_above(2000));
         let mut runs = run(1)?;
         compare(&runs[0], &case.expected, &case.tolerances)?;
         if is_large {
@@ -165,7 +165,7 @@ fn run(
         if is_weight {
             parameters.push(Parameter::Weight(tensor));
         } else {
-            parameters.push(Parameter::Argument(literal.ty().clone()));
+            parameters.push(Parameter::Argument(literal.ty().clone().into()));
             arguments.push(tensor);
         }
     }

@@ -30,9 +30,9 @@ fn successor<'b>(g: &Generator<'b>, old: Tensor<'b>) -> Tensor<'b> {
     let new = match g.source.below(10) {
         0 => old,
         1..5 => update(g, old),
-        5 | 6 => old + g.of_type(&old.ty()),
+        5 | 6 => old + g.of_type(&old.fixed_ty()),
         7 => old.reverse(&g.source.axes(old.rank())),
-        _ => g.of_type(&old.ty()),
+        _ => g.of_type(&old.fixed_ty()),
     };
     g.offer(new);
     new
@@ -42,13 +42,17 @@ fn successor<'b>(g: &Generator<'b>, old: Tensor<'b>) -> Tensor<'b> {
 fn arguments<'b>(g: &Generator<'b>) -> Option<Vec<Tensor<'b>>> {
     let mut values = vec![(g.depth < MAX_DEPTH).then(|| g.any())?];
     for last in 0..g.source.below(4) {
-        values.push(if g.source.percent(40) { g.of_type(&values[last].ty()) } else { g.any() });
+        values.push(if g.source.percent(40) {
+            g.of_type(&values[last].fixed_ty())
+        } else {
+            g.any()
+        });
     }
     Some(values)
 }
 
 fn types(values: &[Tensor]) -> Vec<Type> {
-    values.iter().map(|x| x.ty()).collect()
+    values.iter().map(|x| x.fixed_ty()).collect()
 }
 
 /// Operands: a counter, the carried values, the fixed ones, and the counter's limit.
@@ -93,11 +97,11 @@ fn branch(g: &Generator) -> Option<()> {
 
 fn map(g: &Generator) -> Option<()> {
     let x = Some(g.any()).filter(|x| x.len() < 100 && g.depth < MAX_DEPTH)?;
-    let mut operands = vec![x, g.of_type(&x.ty().with_element(g.source.element()))];
+    let mut operands = vec![x, g.of_type(&x.fixed_ty().with_element(g.source.element()))];
     let mut parameters: Vec<_> = operands.iter().map(|x| Type::scalar(x.element())).collect();
     if g.source.percent(30) {
         operands.push(g.any());
-        parameters.push(operands[2].ty());
+        parameters.push(operands[2].fixed_ty());
     }
     let body =
         region(g, &parameters, 4, |g, x| vec![g.existing(|x| x.rank() == 0).unwrap_or(x[0])]);

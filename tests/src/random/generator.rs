@@ -176,7 +176,7 @@ impl<'b> Generator<'b> {
         if self.small.borrow().contains(&x) || !element.real().is_float() {
             x
         } else if self.source.percent(50) {
-            self.small_input(&x.ty())
+            self.small_input(&x.fixed_ty())
         } else if element.is_complex() {
             self.tamed(x.real()).complex(self.tamed(x.imag()))
         } else {

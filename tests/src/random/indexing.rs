@@ -42,7 +42,7 @@ fn dynamic_slice(g: &Generator) -> Option<()> {
 /// Updates a window of `x`, often from another window of it, which tests updates in place.
 pub fn update<'b>(g: &Generator<'b>, x: Tensor<'b>) -> Tensor<'b> {
     let sizes = window_sizes(g, &x.dims());
-    let (to, other) = (starts(g, x, &sizes), g.of_type(&x.ty().with_dims(&sizes)));
+    let (to, other) = (starts(g, x, &sizes), g.of_type(&x.fixed_ty().with_dims(&sizes)));
     let new = match g.source.below(4) {
         0 => x.dynamic_slice(&starts(g, x, &sizes), &sizes),
         1 => x.dynamic_slice(&to, &sizes).reverse(&g.source.axes(x.rank())) + other,
@@ -98,7 +98,7 @@ fn windows<'b>(g: &Generator<'b>, x: Tensor<'b>) -> Option<(Gather, Tensor<'b>, 
     g.fits(&result)?;
     let most = axes.start_map.iter().map(|&axis| dims[axis] - sizes[axis]).min().unwrap_or(0);
     let indices = indices(g, &Type::new(index_element(g), &index_dims), most);
-    Some((Gather { axes, sizes }, indices, result))
+    Some((Gather { axes, sizes: hlo::Dim::all(&sizes) }, indices, result))
 }
 
 fn gather(g: &Generator) -> Option<()> {
@@ -111,7 +111,7 @@ fn gather(g: &Generator) -> Option<()> {
 fn scatter(g: &Generator) -> Option<()> {
     let x = g.any_where(has_zero);
     let (Gather { axes, .. }, indices, dims) = windows(g, x)?;
-    let (element, updates) = (x.element(), g.of_type(&x.ty().with_dims(&dims)));
+    let (element, updates) = (x.element(), g.of_type(&x.fixed_ty().with_dims(&dims)));
     let scalar = Type::scalar(element);
     let (body, operands): (Region, _) = match g.source.below(10) {
         0..3 => (

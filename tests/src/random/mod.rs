@@ -14,6 +14,7 @@ mod control;
 mod generator;
 mod indexing;
 mod movement;
+mod open;
 mod products;
 mod program;
 mod reductions;
@@ -39,7 +40,7 @@ pub fn trials() -> Vec<Trial> {
     ];
     let trial =
         |(name, check, count)| Trial::test(format!("random::{name}"), move || run(check, count));
-    checks.map(trial).into_iter().chain(regressions::trials()).collect()
+    checks.map(trial).into_iter().chain(open::trials()).chain(regressions::trials()).collect()
 }
 
 fn setting(name: &str, default: u64) -> Result<u64, Failed> {

@@ -80,13 +80,17 @@ fn slice<'b>(g: &Generator<'b>, x: Tensor<'b>) -> Option<Tensor<'b>> {
 
 pub fn padding(g: &Generator) -> Padding {
     let edge = || g.source.pick(&[0, 0, 1, 1, 2, 3, -1, -2]);
-    Padding { low: edge(), high: edge(), interior: g.source.pick(&[0, 0, 0, 0, 1, 2]) }
+    Padding {
+        low: edge().into(),
+        high: edge().into(),
+        interior: g.source.pick(&[0, 0, 0, 0, 1, 2]),
+    }
 }
 
 fn pad<'b>(g: &Generator<'b>, x: Tensor<'b>) -> Option<Tensor<'b>> {
     let axis = |size| {
         Some(padding(g))
-            .filter(|padding| padding.padded_size(size) >= 0 && g.source.percent(60))
+            .filter(|padding| padding.padded_size(size).is_at_least(0) && g.source.percent(60))
             .unwrap_or_default()
     };
     let padding: Vec<_> = x.dims().into_iter().map(axis).collect();
@@ -102,7 +106,7 @@ fn concatenate(g: &Generator) -> Option<()> {
     let x = Some(g.any()).filter(|x| x.rank() > 0)?;
     let (axis, mut parts) = (g.source.below(x.rank()), vec![x]);
     for _ in 0..g.source.pick(&[1, 1, 1, 2, 3, 9]) {
-        let mut ty = x.ty();
+        let mut ty = x.fixed_ty();
         if g.source.percent(60) {
             ty.dims[axis] = g.size(ty.dims[axis]);
         }

@@ -56,7 +56,7 @@ fn dot(g: &Generator) -> Option<()> {
     } else {
         g.source.permutation(dims.len())
     };
-    let rhs = g.tamed(g.of_type(&lhs.ty().with_dims(&pick(&dims, &order))));
+    let rhs = g.tamed(g.of_type(&lhs.fixed_ty().with_dims(&pick(&dims, &order))));
     let places = inverse_permutation(&order);
     let (rhs_batch, rhs_contracting) =
         (places[..batch].into(), places[batch..batch + contracting].into());
@@ -103,18 +103,21 @@ fn convolution(g: &Generator) -> Option<()> {
         3 => (sizes[rank - 1].max(1), 1),
         _ => (1, 1),
     };
-    let (groups, taps) =
-        (feature_groups * batch_groups, window.iter().map(|axis| axis.size).product::<usize>());
+    let (groups, taps) = (
+        feature_groups * batch_groups,
+        window.iter().map(|axis| axis.size.number()).product::<usize>(),
+    );
     let room = (g.limit * sizes[rank - 1] / (lhs.len().max(1) * feature_groups))
         .min((1 << 22) / (lhs.len() * taps).max(1));
     let outputs = groups * g.size(room.min(70));
     let roles: Dims = window
         .iter()
-        .map(|axis| axis.size)
+        .map(|axis| axis.size.number())
         .chain([sizes[rank - 1] / feature_groups, outputs])
         .collect();
     g.fits(&roles)?;
-    let rhs = g.tamed(g.of_type(&lhs.ty().with_dims(&pick(&roles, &inverse_permutation(&kernel)))));
+    let rhs =
+        g.tamed(g.of_type(&lhs.fixed_ty().with_dims(&pick(&roles, &inverse_permutation(&kernel)))));
     let op = Convolution {
         window,
         input,

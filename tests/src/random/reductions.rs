@@ -60,10 +60,13 @@ fn reduce(g: &Generator) -> Option<()> {
     let axes = g.source.axes(x.rank());
     let total = if op == Binary::Maximum && x.len() < 500 && g.source.percent(30) {
         let body = irregular_maximum(g, x.element());
-        g.builder
-            .add(Reduce { axes: axes.clone(), body }, &[x, identity, g.of_type(&identity.ty())])
+        g.builder.add(
+            Reduce { axes: axes.clone(), body },
+            &[x, identity, g.of_type(&identity.fixed_ty())],
+        )
     } else {
-        let initial = if g.source.percent(85) { identity } else { g.small_input(&identity.ty()) };
+        let initial =
+            if g.source.percent(85) { identity } else { g.small_input(&identity.fixed_ty()) };
         x.reduce_from(op, initial, &axes)
     };
     g.offer(total)?;
@@ -75,7 +78,7 @@ fn argmax(g: &Generator) -> Option<()> {
     let x = Some(g.without_nan(g.any_where(|element| !element.is_complex())))
         .filter(|x| x.rank() > 0)?;
     let axis = g.source.below(x.rank());
-    let positions = g.builder.iota(x.ty().with_element(ElementType::I32), axis);
+    let positions = g.builder.iota(x.fixed_ty().with_element(ElementType::I32), axis);
     let types = [x, positions, x, positions].map(|x| Type::scalar(x.element()));
     let body = Builder::function(&types, |_, x| {
         let keeps = x[0].gt(x[2]) | x[0].eq(x[2]) & x[1].lt(x[3]);
@@ -122,7 +125,10 @@ fn reduce_window(g: &Generator) -> Option<()> {
     if op == Binary::Maximum && x.len() < 100 && g.source.percent(30) {
         let body = irregular_maximum(g, x.element());
         return g.offer(
-            g.builder.add(ReduceWindow { window, body }, &[x, identity, g.of_type(&identity.ty())]),
+            g.builder.add(
+                ReduceWindow { window, body },
+                &[x, identity, g.of_type(&identity.fixed_ty())],
+            ),
         );
     }
     g.offer(
@@ -147,7 +153,7 @@ fn select_and_scatter(g: &Generator) -> Option<()> {
     };
     let window: Vec<_> = window(g, &x.dims()).into_iter().map(undilated).collect();
     let dims: Dims =
-        window.iter().zip(x.dims()).map(|(axis, size)| axis.placements(size)).collect();
+        window.iter().zip(x.dims()).map(|(axis, size)| axis.placements(size).number()).collect();
     let scalar = Type::scalar(x.element());
     let direction = g.source.pick(&[Direction::Ge, Direction::Le, Direction::Gt]);
     let select = comparison(&[scalar.clone(), scalar.clone()], direction, false);
@@ -156,10 +162,10 @@ fn select_and_scatter(g: &Generator) -> Option<()> {
         select,
         scatter: Region::binary(Binary::Add, x.element()).ok()?,
     };
-    g.offer(
-        g.builder
-            .add(op, &[x, g.tamed(g.of_type(&x.ty().with_dims(&dims))), g.builder.zeros(&scalar)]),
-    )
+    g.offer(g.builder.add(
+        op,
+        &[x, g.tamed(g.of_type(&x.fixed_ty().with_dims(&dims))), g.builder.zeros(&scalar)],
+    ))
 }
 
 /// Small integers in a wide float type, and an axis of theirs, most often the last.
@@ -183,7 +189,7 @@ fn layer_norm(g: &Generator) -> Option<()> {
     let (dims, count) = (x.dims(), x.dim(axes[0]));
     let centered = x - (x.sum(&axes) / count).floor().unreduce(&dims, &axes);
     let deviation = ((centered * centered).sum(&axes) / count + 1e-3).sqrt();
-    let scale = g.of_type(&x.ty().with_dims(&[count])).broadcast(&dims, &axes);
+    let scale = g.of_type(&x.fixed_ty().with_dims(&[count])).broadcast(&dims, &axes);
     g.offer(centered / deviation.unreduce(&dims, &axes) * scale)
 }
 
@@ -191,7 +197,8 @@ fn sort(g: &Generator) -> Option<()> {
     let keys = Some(g.without_nan(g.any())).filter(|x| x.rank() > 0 && x.len() < 20_000)?;
     let mut operands = vec![keys];
     operands.extend(
-        (0..g.source.below(3)).map(|_| g.of_type(&keys.ty().with_element(g.source.element()))),
+        (0..g.source.below(3))
+            .map(|_| g.of_type(&keys.fixed_ty().with_element(g.source.element()))),
     );
     let inputs = operands.len();
     let mut types: Vec<_> = operands

@@ -100,7 +100,7 @@ fn windows() -> Vec<(IndexAxes, [usize; 2], Literal)> {
 fn gather() {
     for (axes, sizes, indices) in windows() {
         let arguments = vec![counting(F32, &[13, 37]), indices];
-        let op = Gather { axes, sizes: sizes[..].into() };
+        let op = Gather { axes, sizes: hlo::Dim::all(&sizes) };
         let function = Builder::function(&types(&arguments), |b, x| vec![b.add(op, x)]);
         check_guarded(&function.unwrap(), &[arguments]);
     }

@@ -83,7 +83,11 @@ fn layers() -> (Function, [Tensor; 2]) {
 fn with_weight(function: &Function, x: &Tensor, weight: Tensor, threads: usize) -> Model {
     let signature = Signature { fixed: vec![false, true], ..Signature::default() };
     let program = pipeline::compile(function, &signature, &Options::default()).unwrap();
-    load(program, vec![Parameter::Argument(x.ty().clone()), Parameter::Weight(weight)], threads)
+    load(
+        program,
+        vec![Parameter::Argument(x.ty().clone().into()), Parameter::Weight(weight)],
+        threads,
+    )
 }
 
 fn arguments_are_checked() {

@@ -29,7 +29,7 @@ fn drawn(ty: Type, random: &mut Random) -> Literal {
 fn check(function: &Function) {
     let mut random = Random(3);
     let types = function.types(function.parameters());
-    let inputs: Vec<_> = types.into_iter().map(|ty| drawn(ty, &mut random)).collect();
+    let inputs: Vec<_> = types.into_iter().map(|ty| drawn(ty.to_type(), &mut random)).collect();
     let [alone, shared] = [1, 3].map(|threads| {
         let program = pipeline::compile(function, &Signature::default(), &Options::default());
         let model = load(program.unwrap(), arguments(function), threads);

@@ -89,7 +89,8 @@ impl Module<'_> {
         let prepared = prepare()?;
 
         let (initial, variables) = variables(contents.parameters);
-        let results = Vec::from_iter(main.function.results().iter().map(|&x| main.function.ty(x).to_type()));
+        let results =
+            Vec::from_iter(main.function.results().iter().map(|&x| main.function.ty(x).to_type()));
         let mut weights = Blob::default();
         let table = buffer_table(main, memory, contents.parameters, &prepared, &mut weights);
         let arena_bytes = arena_bytes(memory).number().next_multiple_of(ALIGNMENT);
@@ -147,8 +148,12 @@ fn check_size(main: &Part, memory: &Memory, parameters: &[Parameter]) -> Result<
         Input::Prepared(_) => true,
     };
     let inputs = inputs(main).into_iter().zip(main.function.parameters());
-    let stored = inputs.filter(|(input, _)| is_stored(input)).map(|(_, &x)| main.function.ty(x).bytes().number());
-    let bytes = stored.chain(memory.constants.iter().map(|constant| constant.ty().bytes())).fold(0, usize::saturating_add);
+    let stored = inputs
+        .filter(|(input, _)| is_stored(input))
+        .map(|(_, &x)| main.function.ty(x).bytes().number());
+    let bytes = stored
+        .chain(memory.constants.iter().map(|constant| constant.ty().bytes()))
+        .fold(0, usize::saturating_add);
     require!(
         bytes <= MAX_DATA_BYTES,
         "the weights take {bytes} bytes, but the limit for an object is {MAX_DATA_BYTES}: \
