@@ -4,7 +4,7 @@ use hlo::ElementType::I32;
 use hlo::ops::Padding;
 use hlo::{Dim, ElementType, Error, Result, Shape, Sizes, Tensor, require};
 
-use super::{Cell, Scope};
+use super::{Cell, Scope, induction};
 use crate::limits;
 
 pub(super) const UNKNOWN_ITEMS: &str =
@@ -67,7 +67,9 @@ impl List {
 
     pub fn known_len(&self, scope: &Scope) -> Option<Dim> {
         let length = scope.counter_alone(self.len(scope))?;
-        Some(scope.builder.evaluate_sizes(length)?[0]).filter(|length| !length.is_below(0))
+        let evaluated = scope.builder.evaluate_sizes(length).map(|sizes| sizes[0]);
+        let counted = || induction::last_value(length).filter(|length| length.is_open());
+        evaluated.or_else(counted).filter(|length| !length.is_below(0))
     }
 
     /// Why the length is not known: an open size, or else data, as `message` says.

@@ -12,6 +12,7 @@ mod cells;
 mod demand;
 mod draws;
 mod frame;
+mod induction;
 pub mod initializers;
 mod list;
 mod loops;

@@ -26,6 +26,19 @@ fn completed(sizes: &[Dim], rest: impl Fn(&[Dim]) -> Dim) -> Option<Vec<Dim>> {
     sizes.iter().map(size).collect()
 }
 
+/// What is left for a -1 has no one formula if both a given size and another axis may turn out to
+/// be 0. So either kind is made positive, such that the first axis may stay empty if it can.
+fn rule_out_zeros(from: &[Dim], to: &[Dim]) -> Result<()> {
+    let may_be_zero = |size: &Dim| size.is_open() && !size.is_above(0);
+    let given = Sizes::from_iter(to.iter().copied().filter(may_be_zero));
+    let others = Sizes::from_iter(
+        from.iter().copied().filter(|size| may_be_zero(size) && !to.contains(size)),
+    );
+    let positive = if given.is_empty() || others.first() == from.first() { given } else { others };
+    let mut symbols = positive.iter().flat_map(|size| size.symbols()).cloned().map(Dim::symbol);
+    symbols.try_for_each(|symbol| symbol.max(1).equals(symbol).map(drop))
+}
+
 /// One size may be -1, for whatever is left.
 pub fn reshape<'b>(x: Tensor<'b>, sizes: &[impl Into<Dim> + Copy]) -> Result<Tensor<'b>> {
     let (sizes, count) = (Dim::all(sizes), x.count());
@@ -36,6 +49,9 @@ pub fn reshape<'b>(x: Tensor<'b>, sizes: &[impl Into<Dim> + Copy]) -> Result<Ten
         let part = nonzero(known);
         whole.exact_quotient(part).unwrap_or_else(|| whole / part.max(1))
     };
+    if sizes.contains(&-Dim::ONE) {
+        rule_out_zeros(&x.sizes(), &sizes)?;
+    }
     match completed(&sizes, rest) {
         Some(dims) if volume(&dims).equals(count)? => Ok(x.reshape(&dims)),
         _ => Err(Error::new(format!(

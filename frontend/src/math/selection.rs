@@ -47,6 +47,10 @@ impl<'b> Span<'b> {
             false => (from.unwrap_or(last), from.unwrap_or(last) - to.unwrap_or(first)),
         };
         let distance = distance.positive_part();
+        // A part such as `x[:1]` is meant to broadcast, which takes a size that is plainly 1.
+        if distance.is_open() && distance.is_at_most(1) {
+            distance.equals(1)?;
+        }
         if distance.is_open() && (1..1 << 31).contains(&step) {
             return Ok(Self { start: builder.size(I64, from), extent: distance, step });
         }

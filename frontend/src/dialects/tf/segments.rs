@@ -100,6 +100,16 @@ fn counted<'b>(op: &Source<'b>, combine: Binary) -> Result<Tensor<'b>> {
         (Minimum, Some(format)) => finite(format.max()),
         _ => identity(combine, rows),
     };
+    // TFLite's converter multiplies the sizes of an einsum so, and a scatter would hide them.
+    if let Some(count @ 1..=limits::RANK) = count.fixed()
+        && op.scope.is_open_arithmetic(rows)
+        && rows.rank() == 1
+        && numbers.sizes() == rows.sizes()
+    {
+        let segment =
+            |number: usize| numbers.eq(number).select(rows, initial).reduce(combine, &[0]);
+        return Ok(op.folded(op.builder.stack(&Vec::from_iter((0..count).map(segment)), 0)));
+    }
     Ok(Segments { rows, numbers, count }.reduce(combine, initial)?.convert(element))
 }
 
