@@ -30,15 +30,19 @@ def weights(*shape: int) -> Tree:
 KERNEL, TABLE, PLACES, SQUARE = weights(3, 3, 2, 2), weights(9, 4), weights(17, 4), weights(4, 4)
 
 
+def pool(x: Tree, padding: str) -> Tree:
+    return lax.reduce_window(x, -np.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), padding)
+
+
 def image_layers(x: Tree, padding: str) -> Tree:
     x = lax.conv_general_dilated(
         x, KERNEL, (2, 2), padding, dimension_numbers=("NHWC", "HWIO", "NHWC")
     )
-    return lax.reduce_window(x, -np.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), padding)
+    return pool(x, padding)
 
 
 def images(x: Tree) -> Tree:
-    gradient = jax.grad(lambda x: image_layers(x, "SAME").sum())(x)
+    gradient = jax.grad(lambda x: pool(x, "SAME").sum())(x)
     return image_layers(x, "SAME"), image_layers(x, "VALID").mean((1, 2)), gradient
 
 

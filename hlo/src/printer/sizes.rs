@@ -167,7 +167,7 @@ impl Printer<'_, '_> {
         for ((number, axis), size) in found {
             let expected = parameters[number].ty.dims[axis];
             let is_source = readings.iter().any(|own| (own.argument, own.axis) == (number, axis));
-            if !is_source || expected.as_symbol().is_none() {
+            if !is_source || plain(expected).as_symbol().is_none() {
                 let message = format!(
                     "axis {axis} of argument {number} has the size {{0}}, but must be `{expected}`"
                 );

@@ -9,6 +9,7 @@ mod edges;
 mod examining;
 mod formats;
 mod limits;
+mod named_sizes;
 mod namesakes;
 mod quantizing;
 mod random;
@@ -35,7 +36,7 @@ pub fn trials() -> Vec<Trial> {
         examining::trials,
         limits::trials,
         damage::trials,
-        namesakes::trials,
+        named_sizes::trials, named_sizes::recorded_trials, namesakes::trials,
         random::trials,
         readers::trials,
         result_names::trials,
