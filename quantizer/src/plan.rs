@@ -155,7 +155,11 @@ impl<'o> Plan<'o> {
     /// Refuses a range of one value, from which no scale follows. `origin` is where it came from.
     pub fn check_ranges(&self, origin: &str) -> Result<()> {
         for Observation { value, layer } in &self.observations {
-            if let Some(Range { min, .. }) = self.ranges.get(value).filter(|r| r.min == r.max) {
+            let Some(Range { min, max }) = self.ranges.get(value) else {
+                return Err(self.outline.layers[*layer]
+                    .error(format!("what leads to it is empty throughout {origin}")));
+            };
+            if min == max {
                 return Err(self.outline.layers[*layer].error(format!(
                     "what leads to it is {min} throughout {origin}, so no scale follows: calibrate \
                      on typical inputs, or leave it out with --keep-float"

@@ -50,7 +50,11 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
         Command::Compile(compile) => compile.run(settings)?,
         Command::Lower { files, to } => {
             let (model, options) = (settings.load(&files.model)?, settings.options());
-            print(model.lower(&model.argument_types(&files.input)?, to, &options)?.trim_end())?;
+            let text = match files.input.is_empty() {
+                true => model.lower_open(to, &options)?,
+                false => model.lower(&model.argument_types(&files.input)?, to, &options)?,
+            };
+            print(text.trim_end())?;
         }
         Command::Quantize(quantize) => quantize.run(settings)?,
         Command::Composites { file, emit } => {

@@ -4,13 +4,15 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use clap::{Args, ValueEnum};
+use hlo::Shape;
+use hlo::open::Forced;
 use indicatif::{DecimalBytes, ProgressFinish, ProgressIterator, ProgressStyle};
 use quantizer::{Layer, Quantized, Treatment};
 
 use super::arguments::{Files, Settings};
 use crate::model::quantizing::Errors;
 use crate::samples::{Sample, are_blank};
-use crate::{Error, Model, Result, Type};
+use crate::{Error, Result};
 
 #[derive(Args)]
 pub struct Quantize {
@@ -47,8 +49,15 @@ impl Quantize {
         sources.check([&self.output])?;
         let (model, options) = (settings.load(&self.files.model)?, settings.options());
         let stacks = model.read_samples(&self.calibrate)?;
-        let types = self.argument_types(&model, &stacks)?;
-        let samples = stacks.iter().map(|stack| stack.split(&types));
+        let given = match self.files.input.is_empty() {
+            true => model.usual_types(),
+            false => Some(model.argument_types(&self.files.input)?),
+        };
+        let split = |stack: &Sample| match given.as_ref().map(|types| stack.split(types)) {
+            Some(Ok(samples)) => Ok(samples),
+            _ => stack.split(&model.sample_types(stack)),
+        };
+        let samples = stacks.iter().map(split);
         let mut samples: Vec<_> =
             samples.collect::<hlo::Result<Vec<_>>>()?.into_iter().flatten().collect();
         hlo::require!(
@@ -58,7 +67,12 @@ impl Quantize {
             stacks.iter().map(|stack| &*stack.origin).collect::<Vec<_>>().join(", ")
         );
 
-        let layers = model.layers(&types, &options, samples.is_empty())?;
+        let first = samples.first().map(|sample| super::types(&sample.arguments));
+        let example = if self.files.input.is_empty() { first.or(given) } else { given };
+        let (layers, forced) = model.keeping_open(example.as_deref(), |unknowns| {
+            model.layers(unknowns, &options, samples.is_empty())
+        })?;
+        samples.iter().try_for_each(|sample| layers.check(sample))?;
         let allowed = self.allowed(layers.outline.layers())?;
         let plan = layers.calibrate(&allowed, with_progress(&samples, "calibrating"))?;
         let quantized = layers.quantize(&plan)?;
@@ -74,12 +88,15 @@ impl Quantize {
 
         let table = table(layers.outline.layers(), plan.treatments(), &quantized, errors.as_ref());
         super::print(&table)?;
-        if model.argument_types(&[] as &[PathBuf]).is_err() {
-            let types: Vec<_> = types.iter().map(Type::to_string).collect();
-            super::print(&format!(
-                "open sizes are now fixed: the model takes {}",
-                types.join(", ")
-            ))?;
+        for Forced { symbols, reason } in &forced {
+            super::print(&super::printable(&format!(
+                "now fixed: {} ({reason})",
+                symbols.join(", ")
+            )))?;
+        }
+        if !forced.is_empty() || model.argument_types(&[] as &[PathBuf]).is_err() {
+            let shapes: Vec<_> = layers.shapes().iter().map(Shape::to_string).collect();
+            super::print(&format!("the model takes {}", shapes.join(", ")))?;
         }
         for (number, &error) in errors.iter().flat_map(|errors| &errors.results).enumerate() {
             super::print(&match error {
@@ -91,14 +108,6 @@ impl Quantize {
             [layers.bytes, quantized.bytes].map(|bytes| DecimalBytes(bytes as u64));
         let saved = 100.0 * (1.0 - quantized.bytes as f64 / layers.bytes as f64);
         super::print(&format!("weights: {before} -> {after} ({saved:.0}% saved)"))
-    }
-
-    /// Sizes that the model leaves open come from `--input`, or else from the first samples.
-    fn argument_types(&self, model: &Model, stacks: &[Sample]) -> Result<Vec<Type>> {
-        match (model.argument_types(&self.files.input), stacks.first()) {
-            (Err(_), Some(first)) if self.files.input.is_empty() => Ok(model.sample_types(first)),
-            (types, _) => types,
-        }
     }
 
     fn allowed(&self, layers: &[Layer]) -> Result<Vec<Treatment>> {

@@ -1,21 +1,22 @@
-//! The ways on from a model: to callable code, to an object, to text, or through the interpreter.
+//! The ways on from a model: to callable code, to an object, or through the interpreter.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+
 use std::sync::Arc;
 
 use frontend::{Lowered, Treatment, Variable};
 use hlo::open::{Sizing, Unknowns};
-use hlo::passes::without_checks;
-use hlo::{Listing, Literal, Op, Shape};
+
+use hlo::{Literal, Op, Shape};
 use runtime::{Parameter, Pool};
 
 use super::Model;
 use super::opening::{Specialized, open_sizes};
+use super::printing::strip_checks;
 use crate::compiled::Unloaded;
 use crate::pipeline::{self, Signature};
 use crate::stack::{on_large_stack, on_large_stack_for_long};
-use crate::{Compiled, Error, Library, Object, Options, Result, Stage, Tensor, Type, binding};
+use crate::{Compiled, Library, Object, Options, Result, Tensor, Type, binding};
 
 impl Model {
     /// Compiles the model for arguments of these types, which settle the sizes that it leaves open.
@@ -113,35 +114,6 @@ impl Model {
         })
     }
 
-    /// The text of the model at one stage of compiling it for arguments of these types.
-    pub fn lower(&self, arguments: &[Type], stage: Stage, options: &Options) -> Result<String> {
-        on_large_stack(|| {
-            let parameters = self.parameters(arguments)?;
-            match stage {
-                Stage::Stablehlo => {
-                    // A program that is printed keeps its signature.
-                    let treatment =
-                        Treatment { outlines: true, is_printed: true, ..Treatment::default() };
-                    let Lowered { function, decompositions, variables, .. } =
-                        &self.lowered(&parameters, options, treatment)?;
-                    let seed = variables.iter().position(Variable::is_seed);
-                    let listing = Listing {
-                        decompositions,
-                        result_names: &self.result_names(),
-                        seed: seed.map(|number| parameters.len() + number),
-                        ..Listing::of(function)
-                    };
-                    Ok(listing.to_string())
-                }
-                Stage::Outlined => Ok(self.layers(arguments, options, false)?.outline.to_string()),
-                _ => {
-                    let (function, signature, _) = self.specialize(&parameters, options)?;
-                    self.placed(pipeline::dump(&function, &signature, options, stage))
-                }
-            }
-        })
-    }
-
     /// Runs the model op by op, as the specification describes it. This is slow, and shares no
     /// code with the compiler's optimizations: it is there to check them.
     pub fn interpret(&self, arguments: &[Tensor], library: &Library) -> Result<Vec<Tensor>> {
@@ -208,10 +180,7 @@ impl Model {
         let treatment = Treatment { has_kernel: Some(&has_kernel), ..treatment };
         let mut lowered = self.entry.lower(&self.module, &types, treatment)?;
         if options.unchecked {
-            lowered.function = without_checks(&lowered.function)?;
-            for decomposition in &mut lowered.decompositions {
-                decomposition.body = without_checks(&decomposition.body)?.into();
-            }
+            strip_checks(&mut lowered)?;
         }
         Ok(lowered)
     }

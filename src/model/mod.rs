@@ -3,6 +3,8 @@
 mod compiling;
 pub(crate) mod examining;
 pub(crate) mod opening;
+mod printing;
+mod probing;
 pub(crate) mod quantizing;
 mod signature;
 

@@ -1,25 +1,33 @@
 //! Runs what the quantizer needs run: the work on the weights, calibration, and the comparison of
 //! the printed model with the float one.
 
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use frontend::source::Dim;
+use hlo::open::{Sizing, Solution, Unknowns};
 use hlo::ops::Binary;
-use hlo::{Builder, ElementType, Function, Listing, Literal};
+use hlo::{Builder, ElementType, Function, Listing, Literal, Shape, Symbol};
 use quantizer::{Outline, Plan, Quantized, Range, Request, Treatment};
-use runtime::{Parameter, Pool};
+use runtime::Parameter;
 
 use super::Model;
+use super::printing::Printable;
+use super::probing::{Probe, are_weights};
 use crate::binding;
 use crate::samples::{self, Sample};
-use crate::{Options, Result, Tensor, Type};
+use crate::{Options, Result, ShapeCache, Tensor, Type};
 
-/// A model's layers, for arguments of certain types.
+/// A model's layers, for arguments of certain shapes.
 pub(crate) struct Layers<'m> {
     model: &'m Model,
     options: &'m Options,
     pub outline: Outline,
     parameters: Vec<Parameter>,
+    /// Of the arguments and the state.
+    sizing: Sizing,
     /// The first values of the variables that the model assigns, and the seed. They follow the arguments.
     state: Vec<Tensor>,
     /// Its position among the arguments and those.
@@ -42,17 +50,16 @@ impl Model {
         self.placed(samples::read(paths, self.entry.inputs(), &self.weights))
     }
 
-    /// The types of the arguments, with the sizes that are open taken from a stack of samples.
+    /// The types of one call's arguments in a stack of samples, which gives the sizes that are open.
     pub(crate) fn sample_types(&self, stack: &Sample) -> Vec<Type> {
         let ty = |(number, stack): (usize, &Tensor)| {
-            let (declared, mut ty) = (&self.entry.inputs()[number].ty.dims, stack.ty().clone());
-            let Some(declared) = declared else { return ty };
-            ty.dims.drain(..ty.rank().saturating_sub(declared.len()));
-            if let (Some(size), Some(&Dim::Known(batch))) = (ty.dims.first_mut(), declared.first())
-            {
-                *size = batch;
-            }
-            ty
+            let Some(declared) = &self.entry.inputs()[number].ty.dims else {
+                return stack.ty().clone();
+            };
+            let mut found = stack.dims().iter().rev().copied();
+            let size = |dim: &Dim| dim.known().into_iter().chain(found.next()).next().unwrap_or(1);
+            let dims = Vec::from_iter(declared.iter().rev().map(size));
+            stack.ty().with_dims(&Vec::from_iter(dims.into_iter().rev()))
         };
         binding::free(&self.weights).zip(&stack.arguments).map(ty).collect()
     }
@@ -60,14 +67,13 @@ impl Model {
     /// With `keeps_statistics`, the ranges that `quantfork.stats` states stay in the function.
     pub(crate) fn layers<'m>(
         &'m self,
-        arguments: &[Type],
+        unknowns: &mut Unknowns,
         options: &'m Options,
         keeps_statistics: bool,
     ) -> Result<Layers<'m>> {
-        let mut parameters = self.parameters(arguments)?;
-        let treatment =
-            frontend::Treatment { keeps_statistics, is_printed: true, ..Default::default() };
-        let lowered = self.lowered(&parameters, options, treatment)?;
+        let treatment = frontend::Treatment { keeps_statistics, ..Default::default() };
+        let Printable { lowered, mut parameters, mut sizing } =
+            self.printable(unknowns, options, treatment)?;
         let mut names: Vec<_> =
             self.declared_arguments().into_iter().map(|(name, _)| name).collect();
         let (mut state, mut seed) = (Vec::new(), None);
@@ -75,13 +81,14 @@ impl Model {
             if variable.is_assigned || variable.is_seed() {
                 seed = seed.or(variable.is_seed().then_some(names.len()));
                 parameters.push(Parameter::Argument(variable.value.ty().into()));
+                sizing.arguments.push(variable.value.ty().into());
                 names.push(variable.name.to_string());
                 state.push(variable.first_value(options.seed).into());
             } else {
                 parameters.push(Parameter::Weight(variable.value.into()));
             }
         }
-        let (function, fixed) = (lowered.function, fixed(&parameters));
+        let (function, fixed) = (lowered.function, are_weights(&parameters));
         let renumbered = |&(parameter, result): &(usize, usize)| {
             let argument = fixed[..parameter].iter().filter(|&&is_fixed| !is_fixed).count();
             (!fixed[parameter]).then_some((argument, result))
@@ -98,6 +105,7 @@ impl Model {
             options,
             outline,
             parameters,
+            sizing,
             state,
             seed,
             names,
@@ -108,6 +116,19 @@ impl Model {
 }
 
 impl Layers<'_> {
+    /// Refuses a sample whose sizes the model does not take.
+    pub fn check(&self, sample: &Sample) -> Result<()> {
+        let solved = self
+            .sizing
+            .solve(self.arguments(sample).iter().map(Tensor::ty), &mut Solution::default());
+        self.model.placed(solved.map_err(|error| error.within(&sample.origin)))
+    }
+
+    /// Those of the quantized model's arguments.
+    pub fn shapes(&self) -> &[Shape] {
+        &self.sizing.arguments[..self.sizing.arguments.len() - self.state.len()]
+    }
+
     /// Plans the treatments, and finds the ranges that they need.
     pub fn calibrate<'s>(
         &self,
@@ -130,11 +151,15 @@ impl Layers<'_> {
             return Ok(plan);
         }
         let observer = extremes(&self.outline.observing(&values)?)?;
-        let mut observer = self.load(&observer, self.parameters.clone())?;
+        let mut observer = self.probe(observer);
         for sample in samples {
             let results = observer.call(&self.arguments(sample))?;
             for ((&value, &layer), ends) in values.iter().zip(&layers).zip(results.chunks(2)) {
                 let [min, max] = [0, 1].map(|end| Literal::from(&ends[end]).f64(0));
+                // In this sample it has no elements.
+                if min > max {
+                    continue;
+                }
                 let range = Range { min, max };
                 if !range.is_valid() {
                     let fault = if min.is_nan() { "NaN" } else { "an infinity" };
@@ -156,16 +181,13 @@ impl Layers<'_> {
         };
         let weights: Vec<_> = self.parameters.iter().map(weight).collect();
         let evaluate = |function: &Function, inputs: &[Literal]| {
-            let parameters = inputs.iter().map(|input| Parameter::Argument(input.ty().into()));
-            let mut instance = self.load(function, parameters.collect())?;
+            let mut instance = Probe::of(function.clone(), self.options)?;
             let inputs: Vec<_> = inputs.iter().cloned().map(Tensor::from).collect();
             Ok(instance.call(&inputs)?.iter().map(Literal::from).collect())
         };
-        self.model.placed(quantizer::quantize(&Request {
-            plan,
-            weights: &weights,
-            evaluate: &evaluate,
-        }))
+        let quantized =
+            quantizer::quantize(&Request { plan, weights: &weights, evaluate: &evaluate });
+        self.model.placed(quantized.and_then(|own| Listing::check_open(&own.function).and(Ok(own))))
     }
 
     pub fn text(&self, quantized: &Quantized) -> String {
@@ -174,6 +196,7 @@ impl Layers<'_> {
             donations: &self.donations,
             result_names: &self.model.result_names(),
             seed: self.seed,
+            open: Some(&self.sizing.conditions),
             ..Listing::of(&quantized.function)
         };
         format!("{}{listing}", quantized.aliases)
@@ -186,26 +209,38 @@ impl Layers<'_> {
         samples: impl Iterator<Item = &'s Sample>,
     ) -> Result<Errors> {
         let Quantized { aliases, probe, probed, .. } = quantized;
-        let printed = Model::from_bytes(format!("{aliases}{probe}"))?;
-        let mut rounded = printed.compile(self.options)?.instance()?;
+        let listing = Listing { open: Some(&self.sizing.conditions), ..Listing::of(probe) };
+        let printed = Model::from_bytes(format!("{aliases}{listing}"))?;
+        let rounded =
+            ShapeCache::keeping_sizes_open(printed, self.options.clone(), NonZeroUsize::MIN);
         let float = self.outline.observing(&self.outline.results_and_outputs(probed));
-        let float = float.and_then(|float| self.load(&float, self.parameters.clone()));
-        let mut float = self.model.placed(float)?;
-        let types = probe.types(probe.results());
-        let both = types.iter().chain(&types).cloned().map(Parameter::Argument).collect();
-        let mut comparer = self.load(&squares(&types)?, both)?;
+        let mut float = self.probe(self.model.placed(float)?);
+        let (count, mut comparers) = (probe.results().len(), HashMap::new());
 
-        let mut sums = vec![0.0; 2 * types.len()];
+        let mut sums = vec![0.0; 2 * count];
         for sample in samples {
             let arguments = self.arguments(sample);
             let expected = self.model.placed(float.call(&arguments))?;
-            let squares = comparer.call(&[rounded.call(&arguments)?, expected].concat())?;
-            sums.iter_mut().zip(squares).for_each(|(sum, more)| *sum += Literal::from(more).f64(0));
+            let types = Vec::from_iter(arguments.iter().map(|x| x.ty().clone()));
+            let mut instance = rounded.get(&types)?.instance()?;
+            let found = instance.call(&arguments)?;
+            for (sums, (found, expected)) in sums.chunks_mut(2).zip(found.iter().zip(&expected)) {
+                let comparer = match comparers.entry(found.ty().element) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => {
+                        new.insert(Probe::of(squares(found.ty().element)?, self.options)?)
+                    }
+                };
+                let squares = comparer.call(&[flattened(found)?, flattened(expected)?])?;
+                sums.iter_mut()
+                    .zip(squares)
+                    .for_each(|(sum, more)| *sum += Literal::from(&more).f64(0));
+            }
         }
         let relative = |sums: &[f64]| quantizer::relative_error(sums[0], sums[1]);
         let mut results: Vec<_> = sums.chunks(2).map(relative).collect();
         let mut layers = vec![None; self.outline.layers().len()];
-        let outputs = results.split_off(types.len() - probed.len());
+        let outputs = results.split_off(count - probed.len());
         probed.iter().zip(outputs).for_each(|(&layer, error)| layers[layer] = error);
         Ok(Errors { results, layers })
     }
@@ -214,50 +249,42 @@ impl Layers<'_> {
         [&sample.arguments[..], &self.state].concat()
     }
 
-    fn load(
-        &self,
-        function: &Function,
-        parameters: Vec<Parameter>,
-    ) -> hlo::Result<runtime::Instance> {
-        let pool = Pool::shared(self.options.threads)?;
-        let signature =
-            crate::pipeline::Signature { fixed: fixed(&parameters), donations: Vec::new() };
-        // Calibration must see NaN.
-        let options = Options { fast_math: false, ..self.options.clone() };
-        let program = crate::pipeline::compile(function, &signature, &options)?;
-        runtime::Model::load(program, parameters, &self.options.library, pool)?.instance()
+    fn probe(&self, function: Function) -> Probe {
+        Probe::new(function, self.parameters.clone(), self.sizing.clone(), self.options)
     }
 }
 
-fn fixed(parameters: &[Parameter]) -> Vec<bool> {
-    parameters.iter().map(|parameter| matches!(parameter, Parameter::Weight(_))).collect()
+fn flattened(x: &Tensor) -> hlo::Result<Tensor> {
+    Tensor::from_bytes(x.ty().with_dims(&[x.ty().len()]), Literal::from(x).into_data())
 }
 
 /// The function with the least and the greatest element of each result in its place.
 fn extremes(function: &Function) -> hlo::Result<Function> {
     Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
         let results = builder.inline(function, parameters)?.into_iter();
-        let flat = results.map(|x| x.reshape(&[x.len()]));
+        let flat = results.map(|x| x.reshape(&[x.count()]));
         Ok(flat
             .flat_map(|x| [Binary::Minimum, Binary::Maximum].map(|op| x.reduce(op, &[0])))
             .collect())
     })
 }
 
-/// Takes tensors of these types and then the expected ones. For each pair it gives the sums of the
-/// squared differences and of the squared expected values. Infinities that agree count for nothing.
-fn squares(types: &[hlo::Shape]) -> hlo::Result<Function> {
-    Builder::function(&[types, types].concat(), |_, x| {
-        let pairs = x.iter().zip(&x[types.len()..]);
-        let sums = pairs.flat_map(|(&found, &expected)| {
-            let wide =
-                if found.element().is_complex() { ElementType::C128 } else { ElementType::F64 };
-            let [found, expected] = [found, expected].map(|x| x.reshape(&[x.len()]).convert(wide));
-            let (difference, size) = ((found - expected).abs(), expected.abs());
-            let counted =
-                [found.ne(expected).select(difference, 0), size.is_finite().select(size, 0)];
-            counted.map(|x| (x * x).sum(&[0]))
-        });
-        sums.collect()
+/// Takes a vector and the expected one. It gives the sums of the squared differences and of the
+/// squared expected values. Infinities that agree count for nothing.
+fn squares(element: ElementType) -> hlo::Result<Function> {
+    let length = Symbol {
+        number: 0,
+        name: "length".into(),
+        least: 0,
+        greatest: Symbol::LIMIT,
+        hint: 1 << 16,
+    };
+    let ty = Shape::new(element, &[hlo::Dim::symbol(length)]);
+    Builder::function(&[&ty, &ty], |_, x| {
+        let wide = if element.is_complex() { ElementType::C128 } else { ElementType::F64 };
+        let [found, expected] = [x[0], x[1]].map(|x| x.convert(wide));
+        let (difference, size) = ((found - expected).abs(), expected.abs());
+        let counted = [found.ne(expected).select(difference, 0), size.is_finite().select(size, 0)];
+        counted.map(|x| (x * x).sum(&[0])).into()
     })
 }

@@ -28,7 +28,8 @@ trials_of!(
 );
 
 pub fn recorded_trials() -> Vec<Trial> {
-    let mut paths = Vec::from_iter(fs::read_dir(data("")).unwrap().map(|file| file.unwrap().path()));
+    let mut paths =
+        Vec::from_iter(fs::read_dir(data("")).unwrap().map(|file| file.unwrap().path()));
     paths.retain(|path| path.extension().unwrap() == "jaxexport");
     paths.sort();
     let trial = |path: PathBuf| {
@@ -84,17 +85,21 @@ fn stays_open_when_run_and_printed(path: &Path) {
     };
     let recorded = BTreeMap::from_iter(recorded);
     let tensors = |call: usize, kind: &str| -> Vec<Tensor> {
-        (0..).map_while(|number| recorded.get(&format!("{call}_{kind}_{number}")).cloned()).collect()
+        (0..)
+            .map_while(|number| recorded.get(&format!("{call}_{kind}_{number}")).cloned())
+            .collect()
     };
     for model in [Model::load(path), Model::from_text(&text)] {
         let mut instance = model.unwrap().compile(&Options::default()).unwrap().instance().unwrap();
         for call in 0..3 {
-            let (results, expected) = (instance.call(&tensors(call, "in")).unwrap(), tensors(call, "out"));
+            let (results, expected) =
+                (instance.call(&tensors(call, "in")).unwrap(), tensors(call, "out"));
             assert_eq!(results.len(), expected.len());
             for (number, (result, expected)) in results.iter().zip(&expected).enumerate() {
                 let (result, expected) = (Literal::from(result), Literal::from(expected));
                 assert_eq!(result.ty(), expected.ty(), "result {number} of call {call}");
-                let is_close = result.f64s().zip(expected.f64s()).all(|(x, y)| (x - y).abs() <= 1e-5);
+                let is_close =
+                    result.f64s().zip(expected.f64s()).all(|(x, y)| (x - y).abs() <= 1e-5);
                 assert!(is_close, "result {number} of call {call}: {result:?}");
             }
         }
@@ -103,7 +108,10 @@ fn stays_open_when_run_and_printed(path: &Path) {
 
 fn exports_name_and_bound_their_sizes() {
     let of = |name: &str| signature(&exported(&data(name)));
-    assert_eq!(of("step.jaxexport"), "tensor<{b}x1xi32>, tensor<{b}x{n}x4xf32>, 1 <= b, 1 <= n <= 16");
+    assert_eq!(
+        of("step.jaxexport"),
+        "tensor<{b}x1xi32>, tensor<{b}x{n}x4xf32>, 1 <= b, 1 <= n <= 16"
+    );
     assert_eq!(of("related.jaxexport"), "tensor<{2*n}xf32>, tensor<{n + 1}xf32>, 1 <= n");
 }
 
@@ -131,7 +139,10 @@ func.func @main(%n: tensor<i32> {jax.global_constant = "n"},
 fn sizes_may_be_parameters() {
     let compiled = Model::from_text(COUNTING).unwrap().compile(&Options::default()).unwrap();
     let mut instance = compiled.instance().unwrap();
-    assert_eq!(instance.call(&[zeros(&[7])]).unwrap()[0].as_slice::<f32>().unwrap(), [0.0, 1.0, 2.0]);
+    assert_eq!(
+        instance.call(&[zeros(&[7])]).unwrap()[0].as_slice::<f32>().unwrap(),
+        [0.0, 1.0, 2.0]
+    );
     let message = instance.call(&[zeros(&[6])]).unwrap_err().to_string();
     assert!(message.contains("not `2*n + 1`"), "{message}");
 }

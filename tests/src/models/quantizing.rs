@@ -19,6 +19,9 @@ trials_of!(
     tensors_between_layers_stay_narrow,
     chosen_layers_stay_float,
     stacked_samples_all_count,
+    open_sizes_stay_open,
+    samples_of_different_sizes_all_count,
+    a_size_that_must_be_fixed_is_reported,
     a_bias_that_dwarfs_its_weights_survives,
     bad_data_names_the_layer_and_writes_nothing,
 );
@@ -87,6 +90,11 @@ fn modes(report: &str) -> Vec<&str> {
     rows.map(|row| row.split_whitespace().nth_back(2).unwrap()).collect()
 }
 
+fn percent_error(found: &[f32], expected: &[f32]) -> f32 {
+    let lost: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+    100.0 * (lost / expected.iter().map(|b| b * b).sum::<f32>()).sqrt()
+}
+
 fn stays_close(model: &str, mode: &str) {
     let folder = Folder::seeded(model);
     let report = folder.quantize(&format!("{SEEDED} --mode {mode}")).success();
@@ -99,8 +107,7 @@ fn stays_close(model: &str, mode: &str) {
     let found = folder.results("out.mlir --engine interpreter");
     assert_eq!(found.len(), expected.len());
     for (number, (found, expected)) in found.iter().zip(&expected).enumerate() {
-        let lost: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
-        let error = 100.0 * (lost / expected.iter().map(|b| b * b).sum::<f32>()).sqrt();
+        let error = percent_error(found, expected);
         assert!(error < 3.0, "out{number} is off by {error}%");
         let reported = report.split_once(&format!("out{number}: error ")).unwrap().1;
         let reported: f32 = reported.split_once('%').unwrap().0.parse().unwrap();
@@ -171,6 +178,74 @@ fn stacked_samples_all_count() {
     assert!(folder.output().starts_with("!q0 = !quant.uniform<i8:f32, 2.00000000e0:-64>"));
     folder.save_floats("wide.npy", &[2, 3], &[0.0; 6]);
     folder.quantize("--calibrate wide.npy").refuses_with("expected samples of tensor<1x2xf32>");
+}
+
+/// Convolutions with `SAME` and `VALID` padding, and pooling, on pictures of any size.
+fn open_sizes_stay_open() {
+    let folder = Folder::holding("model.mlir", include_bytes!("../../data/open/images.jaxexport"));
+    let save = |file: &str, dims: [usize; 4]| {
+        let values =
+            Vec::from_iter((0..dims.iter().product()).map(|i: usize| (i as f32 * 1.7).sin()));
+        folder.save_floats(file, &dims, &values);
+    };
+    save("small.npy", [1, 9, 12, 2]);
+    save("large.npy", [3, 20, 17, 2]);
+    save("tiny.npy", [1, 4, 12, 2]);
+    for mode in ["int8", "dynamic-range", "weight-only"] {
+        let report =
+            folder.quantize(&format!("--calibrate small.npy large.npy --mode {mode}")).success();
+        assert_eq!(modes(&report), [mode; 2]);
+        assert!(report.contains("the model takes tensor<{b}x{h}x{w}x2xf32>"), "{report}");
+        for dims in [[2, 15, 10, 2], [1, 11, 22, 2]] {
+            save("x.npy", dims);
+            for (found, expected) in
+                folder.results("out.mlir").iter().zip(folder.results("model.mlir"))
+            {
+                assert_eq!(found.len(), expected.len());
+                assert!(
+                    percent_error(found, &expected) < 3.0,
+                    "{mode}: {found:?} for {expected:?}"
+                );
+            }
+        }
+        folder.hlolift("run out.mlir --input tiny.npy").refuses_with("`h` must be at least 9");
+    }
+    folder
+        .quantize("--calibrate large.npy tiny.npy")
+        .refuses_with("tiny.npy: the size `h` must be");
+}
+
+fn open_rows() -> String {
+    TWO_LAYERS.replace("tensor<1x2xf32>", "tensor<?x2xf32>").replace("tensor<1x1xf32>", "tensor<?x1xf32>")
+        .replace("stablehlo.add %1, %b : tensor<?x2xf32>", "chlo.broadcast_add %1, %b : (tensor<?x2xf32>, tensor<1x2xf32>) -> tensor<?x2xf32>")
+        .replace("stablehlo.maximum %2, %zeros : tensor<?x2xf32>", "chlo.broadcast_maximum %2, %zeros : (tensor<?x2xf32>, tensor<1x2xf32>) -> tensor<?x2xf32>")
+        .replace("> : tensor<?x2xf32>", "> : tensor<1x2xf32>")
+}
+
+fn samples_of_different_sizes_all_count() {
+    let folder = with_model(&open_rows());
+    assert_eq!(modes(&folder.quantize("").success()), ["int8"; 2]);
+    folder.save_floats("rows.npy", &[3, 2], &[0.0, 1.0, 2.0, 3.0, 4.0, 382.0]);
+    folder.save_floats("none.npy", &[0, 2], &[]);
+    folder.save_floats("calls.npy", &[2, 1, 2], &[0.0, 1.0, -128.0, 3.0]);
+    folder.quantize("--calibrate rows.npy none.npy calls.npy").success();
+    assert!(folder.output().starts_with("!q0 = !quant.uniform<i8:f32, 2.00000000e0:-64>"));
+    assert!(folder.output().contains("@main(%arg0: tensor<?x2xf32>"));
+}
+
+fn a_size_that_must_be_fixed_is_reported() {
+    let transform = "%c = stablehlo.fft %5, type = RFFT, length = [1] : (tensor<?x1xf32>) -> tensor<?x1xcomplex<f32>>
+        %6 = stablehlo.real %c : (tensor<?x1xcomplex<f32>>) -> tensor<?x1xf32>
+        return %6";
+    let folder = with_model(&open_rows().replace("return %5", transform));
+    folder.quantize("").refuses_with("is open: give an example with --input");
+    folder.save_floats("x.npy", &[2, 2], &[0.0, 1.0, 0.5, -1.0]);
+    let report = folder.quantize("--input x.npy").success();
+    assert!(
+        report.contains("now fixed: x_0 (stablehlo.fft")
+            && report.contains("takes tensor<2x2xf32>"),
+        "{report}"
+    );
 }
 
 fn a_bias_that_dwarfs_its_weights_survives() {

@@ -1,0 +1,110 @@
+//! A model as text, at any stage of compiling it.
+
+use frontend::{Lowered, Treatment, Variable};
+use hlo::Listing;
+use hlo::open::{Forced, Sizing, Unknowns};
+use hlo::passes::without_checks;
+use runtime::Parameter;
+
+use super::Model;
+use crate::stack::on_large_stack;
+use crate::{Options, Result, Stage, Type, pipeline};
+
+/// A model as HLO that StableHLO can spell.
+pub(super) struct Printable {
+    pub lowered: Lowered,
+    /// One for each input.
+    pub parameters: Vec<Parameter>,
+    pub sizing: Sizing,
+}
+
+impl Model {
+    /// The text of the model at one stage of compiling it for arguments of these types.
+    pub fn lower(&self, arguments: &[Type], stage: Stage, options: &Options) -> Result<String> {
+        self.text(&mut self.placed(Unknowns::new(Sizing::fixed(arguments), None))?, stage, options)
+    }
+
+    /// As [`Self::lower`], for the sizes that the model declares.
+    pub(crate) fn lower_open(&self, stage: Stage, options: &Options) -> Result<String> {
+        let print = |unknowns: &mut Unknowns| self.text(unknowns, stage, options);
+        Ok(self.keeping_open(self.usual_types().as_deref(), print)?.0)
+    }
+
+    /// What `make` gives for the declared sizes, and those that it had to take from the example.
+    pub(crate) fn keeping_open<T>(
+        &self,
+        example: Option<&[Type]>,
+        make: impl FnOnce(&mut Unknowns) -> Result<T>,
+    ) -> Result<(T, Vec<Forced>)> {
+        let mut unknowns = self.placed(Unknowns::new(self.declared_sizing(example)?, example))?;
+        let made = make(&mut unknowns);
+        match unknowns.forced.first() {
+            // An error that is not about sizes is told as it is.
+            Some(Forced { reason, .. })
+                if example.is_none() && (made.is_ok() || reason.doubt.is_some()) =>
+            {
+                let message = format!("{reason}: give an example with --input");
+                self.placed(Err(hlo::Error { message, ..reason.clone() }))
+            }
+            _ => Ok((made?, unknowns.forced)),
+        }
+    }
+
+    fn text(&self, unknowns: &mut Unknowns, stage: Stage, options: &Options) -> Result<String> {
+        on_large_stack(|| match stage {
+            Stage::Stablehlo => {
+                let treatment = Treatment { outlines: true, ..Treatment::default() };
+                let Printable { lowered, parameters, sizing } =
+                    self.printable(unknowns, options, treatment)?;
+                let seed = lowered.variables.iter().position(Variable::is_seed);
+                let listing = Listing {
+                    decompositions: &lowered.decompositions,
+                    result_names: &self.result_names(),
+                    seed: seed.map(|number| parameters.len() + number),
+                    open: Some(&sizing.conditions),
+                    ..Listing::of(&lowered.function)
+                };
+                Ok(listing.to_string())
+            }
+            Stage::Outlined => Ok(self.layers(unknowns, options, false)?.outline.to_string()),
+            _ => self.settle(unknowns, options, |own| {
+                pipeline::dump(&own.function, &own.signature, options, stage)
+            }),
+        })
+    }
+
+    /// A program that is printed keeps its signature.
+    pub(super) fn printable(
+        &self,
+        unknowns: &mut Unknowns,
+        options: &Options,
+        treatment: Treatment,
+    ) -> Result<Printable> {
+        let checked = Options { unchecked: false, ..options.clone() };
+        let mut printable = self.placed(unknowns.settle(|unknowns| {
+            let parameters = self.parameters(&unknowns.shapes())?;
+            let lowered = self.lower_unplaced(
+                &parameters,
+                &checked,
+                Treatment { is_printed: true, ..treatment },
+            )?;
+            Listing::check_open(&lowered.function)?;
+            let Some((function, sizing)) = unknowns.sizing(&lowered.function)? else {
+                return Ok(None);
+            };
+            Ok(Some(Printable { lowered: Lowered { function, ..lowered }, parameters, sizing }))
+        }))?;
+        if options.unchecked {
+            self.placed(strip_checks(&mut printable.lowered))?;
+        }
+        Ok(printable)
+    }
+}
+
+pub(super) fn strip_checks(lowered: &mut Lowered) -> hlo::Result<()> {
+    lowered.function = without_checks(&lowered.function)?;
+    for decomposition in &mut lowered.decompositions {
+        decomposition.body = without_checks(&decomposition.body)?.into();
+    }
+    Ok(())
+}
