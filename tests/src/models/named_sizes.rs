@@ -149,8 +149,8 @@ fn sizes_may_be_parameters() {
 
 fn assertions_show_their_values() {
     let compiled = Model::load(data("ordering.jaxexport")).unwrap().compile(&Options::default());
-    let refused = compiled.unwrap().instance().unwrap().call(&[zeros(&[2, 3]), zeros(&[8])]);
-    let message = refused.unwrap_err().to_string();
+    let mut instance = compiled.unwrap().instance().unwrap();
+    let message = instance.call(&[zeros(&[2, 3]), zeros(&[8])]).unwrap_err().to_string();
     assert!(message.contains("constraint n >= k") && message.contains("but found -5"), "{message}");
 }
 
