@@ -7,6 +7,9 @@ use super::polynomial::{Polynomial, gcd};
 use super::store::{Form, intern};
 use super::{Dim, Symbol};
 
+/// Its product with the length of any tensor in memory fits an i64.
+const MOST_SAFE_DIVISOR: i64 = 1 << 16;
+
 impl Dim {
     fn open_sum(self, other: Self, factor: i64) -> Self {
         if other == 0 {
@@ -43,7 +46,13 @@ impl Dim {
         let sum = Polynomial::from(self);
         let (whole, rest) = (sum.map(|x| x.div_euclid(by)), sum.map(|x| x.rem_euclid(by)));
         if !whole.terms.is_empty() {
-            return Self::from(whole) + Self::from(rest) / by;
+            // A factor of -1 becomes `by - 1`, which can make a large size overflow.
+            let (rest, is_bounded) =
+                (Self::from(rest), self.least() > i64::MIN && self.greatest() < i64::MAX);
+            if by > MOST_SAFE_DIVISOR && is_bounded && rest.greatest() == i64::MAX {
+                return intern(Form::Quotient(self, divisor));
+            }
+            return Self::from(whole) + rest / by;
         }
         let common = rest.common_factor(by, false);
         if common > 1 {

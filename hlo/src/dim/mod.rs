@@ -311,6 +311,12 @@ mod tests {
     }
 
     #[test]
+    fn a_large_divisor_causes_no_overflow() {
+        let count = symbol(0, 0, Symbol::LIMIT) * symbol(1, 0, Symbol::LIMIT);
+        assert_eq!(count.min(1i64 << 40).div_ceil(1 << 30).at(&[3, 7]), Some(1));
+    }
+
+    #[test]
     fn what_overflows_has_no_value() {
         let n = symbol(0, 0, Symbol::LIMIT);
         assert_eq!((n * n * n).at(&[1 << 22]), None);

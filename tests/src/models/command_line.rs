@@ -113,7 +113,7 @@ fn the_entry_is_chosen_or_listed() {
 
 fn inputs_settle_open_sizes() {
     let folder = with_model(DIFFERENCE.replace("<2x", "<?x"));
-    folder.hlolift("lower model.mlir").refuses_with("missing a shape for arg0");
+    assert!(folder.hlolift("lower model.mlir").success().contains("tensor<?xi32>"));
     assert!(
         folder
             .hlolift("lower model.mlir -i ten.npy -i one.npy")

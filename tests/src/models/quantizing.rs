@@ -123,7 +123,7 @@ fn the_example_keeps_its_answers() {
     let words: Vec<_> = line.split(' ').chain(path.to_str()).collect();
     let report = hlolift(&example, &words).success();
     assert_eq!(modes(&report), ["int8", "int8"]);
-    assert!(report.contains("(73% saved)"), "{report}");
+    assert!(report.contains("(74% saved)"), "{report}");
     let digits = hlolift(&example, &["run", path.to_str().unwrap(), "--input", "digits.npy"]);
     assert_eq!(digits.success(), "out0: tensor<4xi64> = [3, 1, 4, 9]\n");
 }
