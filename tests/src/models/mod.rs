@@ -11,6 +11,7 @@ mod formats;
 mod limits;
 mod named_sizes;
 mod namesakes;
+mod open_tensorflow;
 mod quantizing;
 mod random;
 mod readers;
@@ -44,6 +45,7 @@ pub fn trials() -> Vec<Trial> {
         result_names::trials,
         saved_files::trials,
         sharing::trials,
+        open_tensorflow::trials,
         tensorflow::trials,
         tflite::trials,
         tflite::recorded_trials,

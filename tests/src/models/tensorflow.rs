@@ -44,7 +44,7 @@ fn tensors(path: &Path) -> Vec<Tensor> {
 }
 
 #[track_caller]
-fn assert_close(found: &Tensor, expected: &Tensor) {
+pub fn assert_close(found: &Tensor, expected: &Tensor) {
     assert_eq!(found.ty(), expected.ty());
     let [a, b] = [found, expected].map(hlo::Literal::from);
     let is_close = |(a, b): (f64, f64)| a == b || (a - b).abs() <= 1e-5 * b.abs().clamp(0.1, 1e9);
