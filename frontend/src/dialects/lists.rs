@@ -76,7 +76,7 @@ fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>
     let (mut sizes, starts) = (buffer.sizes(), starts(op, index, buffer.rank())?);
     sizes[0] = Dim::ONE;
     Ok(match list.capacity {
-        Dim::ZERO => op.builder.zeros(&buffer.ty().with_dims(&sizes[1..])),
+        Dim::ZERO => op.builder.zeros(buffer.ty().with_dims(&sizes[1..])),
         _ => buffer.dynamic_slice(&starts, &sizes).remove_axis(0),
     })
 }

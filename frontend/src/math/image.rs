@@ -123,7 +123,7 @@ impl Resize {
         let slices = gradient.transpose(&order);
         gradient.builder.status()?;
         let dims = [&[self.from[axis - 1]], &slices.sizes()[1..]].concat();
-        let zeros = gradient.builder.zeros(&gradient.ty().with_dims(&dims));
+        let zeros = gradient.builder.zeros(gradient.ty().with_dims(&dims));
         Ok(scatter_rows(zeros, pixels, slices, Some(Binary::Add))?.transpose(&order))
     }
 
@@ -189,7 +189,7 @@ pub fn suppress_overlaps(
     most: usize,
 ) -> Result<[Tensor; 2]> {
     let builder = boxes.builder;
-    let (picked, count) = (builder.zeros(&Shape::new(I32, &[most])), builder.integer(I32, 0));
+    let (picked, count) = (builder.zeros(Shape::new(I32, &[most])), builder.integer(I32, 0));
     let steps = scores.count().min(most);
     if steps == 0 {
         return Ok([picked, count]);

@@ -22,7 +22,7 @@ fn gathered<'b>(
     dims: &[Dim],
 ) -> Result<Tensor<'b>> {
     if dims.contains(&Dim::ZERO) {
-        return Ok(x.builder.zeros(&x.ty().with_dims(dims)));
+        return Ok(x.builder.zeros(x.ty().with_dims(dims)));
     }
     require!(!x.is_empty(), "{} has no element to take", x.ty());
     let is_dropped = |axis| axes.collapsed.contains(&axis) || axes.operand_batching.contains(&axis);

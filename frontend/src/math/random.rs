@@ -122,7 +122,7 @@ fn philox_words<'b>(state: Tensor<'b>, dims: &[Dim], is_wide: bool) -> (Tensor<'
 }
 
 fn stream_bits<'b>(state: Tensor<'b>, dims: &[impl Into<Dim> + Copy]) -> Tensor<'b> {
-    generate(Algorithm::Philox, state, &Shape::new(U64, dims)).1
+    generate(Algorithm::Philox, state, Shape::new(U64, dims)).1
 }
 
 /// The state once `blocks` more have been taken from it.

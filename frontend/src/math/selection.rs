@@ -59,7 +59,7 @@ impl<'b> Span<'b> {
                 let count = (distance as u64).div_ceil(step.unsigned_abs()) as i64;
                 (Dim::from(count), if count > 1 { step } else { 1 })
             }
-            None if step < -(1 << 31) || step > 0 => return Err(Error::needs_number(distance)),
+            None if !(-(1 << 31)..=0).contains(&step) => return Err(Error::needs_number(distance)),
             None => (distance.div_ceil(-step), step),
         };
         let extent = ((count - 1) * step.abs() + 1).positive_part();

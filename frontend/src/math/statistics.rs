@@ -88,7 +88,7 @@ pub enum Side {
 pub fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, side: Side) -> Result<Tensor<'b>> {
     let size = sorted.dim(1);
     let mut count =
-        values.builder.zeros(&values.ty().with_element(index_type(size.saturating_mul(2))));
+        values.builder.zeros(values.ty().with_element(index_type(size.saturating_mul(2))));
     for step in (0..size.checked_ilog2().map_or(0, |last| last + 1)).rev().map(|bit| 1usize << bit)
     {
         let probed = gather(sorted, count + (step - 1), 1, 1)?;

@@ -101,7 +101,7 @@ pub fn shared_maximum_gradient<'b>(
 ) -> Tensor<'b> {
     let builder = x.builder;
     if gradient.is_empty() {
-        return builder.zeros(&x.ty());
+        return builder.zeros(x.ty());
     }
     // Each axis is followed by a new one, of the windows that may cover an element.
     let (mut spread, mut covers) = ([maxima, gradient], builder.integer(Bool, 1));
@@ -164,7 +164,7 @@ pub fn input_gradient<'b>(
     gradient: Tensor<'b>,
 ) -> Tensor<'b> {
     if gradient.is_empty() {
-        return gradient.builder.zeros(&gradient.ty().with_dims(dims));
+        return gradient.builder.zeros(gradient.ty().with_dims(dims));
     }
     let (spatial, groups) = (op.window.len(), op.feature_groups);
     for (window, &axis) in op.window.iter_mut().zip(&op.input[1..]) {
@@ -191,7 +191,7 @@ pub fn kernel_gradient<'b>(
     gradient: Tensor<'b>,
 ) -> Tensor<'b> {
     if gradient.is_empty() {
-        return x.builder.zeros(&x.ty().with_dims(dims));
+        return x.builder.zeros(x.ty().with_dims(dims));
     }
     let last = dims.len() - 1;
     let slide = |(number, forward): (usize, &WindowAxis)| {

@@ -20,7 +20,7 @@ pub const OPS: &[Lowering] = &[
     }),
     one("GatherNd", gather_places),
     formula!("ScatterNd", |op, [indices, updates, shape]| {
-        let zeros = op.builder.zeros(&updates.ty().with_dims(&op.open_shape(shape)?));
+        let zeros = op.builder.zeros(updates.ty().with_dims(&op.open_shape(shape)?));
         scatter(op, [zeros, indices, updates], Some(Add))?
     }),
     one("ScatterNdNonAliasingAdd", |op| scatter(op, op.operands()?, Some(Add))),
@@ -121,7 +121,7 @@ fn count_bins<'b>(op: &Source<'b>, [bins, size, weights]: [Tensor<'b>; 3]) -> Re
     };
     op.check(bins.ge(0), "the index {} is negative", &[bins]);
     let combine = if is_binary { None } else { Some(Add) };
-    let zeros = |dims: &[Dim]| op.builder.zeros(&weights.ty().with_dims(dims));
+    let zeros = |dims: &[Dim]| op.builder.zeros(weights.ty().with_dims(dims));
     if bins.rank() < 2 {
         return scatter_rows(zeros(&[size]), bins, weights, combine);
     }
@@ -147,7 +147,7 @@ fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     require!(known.i128s().all(|place| place >= 0), "expected indices that are not negative");
     let count = known.i128s().max().map_or(0, |last| last as usize + 1);
     // The last row that names a place wins it, and a place that none names is zero.
-    let none = op.builder.full(&Shape::new(I32, &[count]), -1.0);
+    let none = op.builder.full(Shape::new(I32, &[count]), -1.0);
     let sources = scatter_rows(none, places, positions(places, 0), Some(Maximum))?;
     let stitched = gather(rows, sources, 0, 0)?;
     Ok(sources.ge(0).broadcast(&stitched.sizes(), &[0]).select(stitched, 0))

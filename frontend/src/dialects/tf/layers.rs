@@ -58,7 +58,7 @@ fn add_bias<'b>(op: &Source<'b>, x: Tensor<'b>, bias: Tensor<'b>) -> Result<Tens
 /// A result that holds nothing. Versions of TensorFlow declare different shapes for it.
 fn scratch<'b>(op: &Source<'b>, result: usize, usual: Shape) -> Tensor<'b> {
     op.builder
-        .zeros(&op.result_type(result).and_then(|ty| ty.to_static()).map_or(usual, Shape::from))
+        .zeros(op.result_type(result).and_then(|ty| ty.to_static()).map_or(usual, Shape::from))
 }
 
 fn normalization(op: &Source, x: Tensor) -> Result<(BatchNorm, bool)> {

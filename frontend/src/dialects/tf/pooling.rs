@@ -49,7 +49,7 @@ pub const OPS: &[Lowering] = &[
         [maxima, places.convert(op.stated_element("Targmax", 1)?.unwrap_or(I64))]
     }),
     formula!("MaxPoolGradWithArgmax", |op, [x, g, places]| {
-        let zeros = op.builder.zeros(&widened(g).ty().with_dims(&[x.count()]));
+        let zeros = op.builder.zeros(widened(g).ty().with_dims(&[x.count()]));
         let (places, g) =
             (flat_places(op, x, places)?, of_shape(g, &places.sizes(), "the gradient")?);
         let sums = indexing::scatter_rows(zeros, places, widened(g), Some(Binary::Add))?;

@@ -55,7 +55,7 @@ impl<'b> Segments<'b> {
     /// How many rows each segment has, spread over the shape of the result.
     fn sizes(&self, result: Tensor) -> Result<Tensor<'b>> {
         let builder = self.rows.builder;
-        let zeros = builder.zeros(&Shape::new(I64, &[self.count]));
+        let zeros = builder.zeros(Shape::new(I64, &[self.count]));
         let sizes = scatter_rows(zeros, self.numbers, builder.integer(I64, 1), Some(Add))?;
         Ok(sizes.broadcast(&result.sizes(), &[0]))
     }

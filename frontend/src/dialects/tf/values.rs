@@ -31,7 +31,7 @@ pub const OPS: &[Lowering] = &[
         .shortcut(objects::identities)
         .passing_on(PassesOn::Operands),
     formula!("Empty", |op, [shape]| {
-        op.builder.zeros(&Shape::new(op.element("dtype")?, &op.open_shape(shape)?))
+        op.builder.zeros(Shape::new(op.element("dtype")?, &op.open_shape(shape)?))
     }),
     formula!("Fill", |op, [shape, value]| value.to_scalar().broadcast_to(&op.open_shape(shape)?)),
     formula!("OnesLike", |x| x.full_like(1)),

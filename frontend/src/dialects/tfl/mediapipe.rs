@@ -135,6 +135,6 @@ fn unpool<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         ((row * dims[2] + column) * dims[3] + counter(3), is_inside)
     };
     let places = is_inside.select(counter(0) * area + places, -1);
-    let zeros = op.builder.zeros(&Type::new(F32, &[dims[0] * area]));
+    let zeros = op.builder.zeros(Type::new(F32, &[dims[0] * area]));
     Ok(indexing::scatter_rows(zeros, places, x, None)?.reshape(&dims))
 }

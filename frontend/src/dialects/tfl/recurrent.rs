@@ -145,7 +145,7 @@ fn recur<'b, const STATES: usize, const FIXED: usize>(
         let last = step(inputs.remove_axis(0), states, fixed)?;
         return Ok((last[0].insert_axis(0), last));
     }
-    let outputs = builder.zeros(&states[0].insert_axis(0).ty().with_dims(&[
+    let outputs = builder.zeros(states[0].insert_axis(0).ty().with_dims(&[
         count,
         states[0].size(0),
         states[0].size(1),

@@ -17,7 +17,7 @@ const WORDS: usize = 3;
 pub const OPS: &[Lowering] = &[
     on_values("RngReadAndSkip", |op| {
         let before = skip_numbers(op)?;
-        let padding = op.builder.zeros(&before.ty().with_dims(&[WORDS - before.len()]));
+        let padding = op.builder.zeros(before.ty().with_dims(&[WORDS - before.len()]));
         only(op.builder.concatenate(&[before, padding], 0))
     }),
     on_values("RngSkip", |op| skip_numbers(op).map(|_| Values::new())),

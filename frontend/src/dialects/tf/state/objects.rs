@@ -52,9 +52,9 @@ pub fn zeros_like<'b>(op: &Source<'b>) -> Results<'b> {
 
 fn zeroed<'b>(scope: &'b Scope, value: Value<'b>) -> Value<'b> {
     match (value, scope.object(value)) {
-        (Value::Tensor(x), _) => scope.builder.zeros(&x.ty()).into(),
+        (Value::Tensor(x), _) => scope.builder.zeros(x.ty()).into(),
         (_, Some(Object::List(list))) => {
-            let buffer = scope.read(list.buffer, None).map(|x| scope.builder.zeros(&x.ty()));
+            let buffer = scope.read(list.buffer, None).map(|x| scope.builder.zeros(x.ty()));
             scope.new_object(Object::List(list.holding(scope.keep(buffer))))
         }
         (_, Some(Object::Optional(Some(parts)))) => {
