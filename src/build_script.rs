@@ -1,6 +1,7 @@
 //! Compiles a model from a build script.
 
 use std::io::Write;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use runtime::files::{with_shards, write_atomically};
@@ -32,6 +33,8 @@ pub struct Build {
     pub weights: Vec<PathBuf>,
     /// Tensor files whose shapes settle the sizes that the model leaves open.
     pub inputs: Vec<PathBuf>,
+    /// Bounds for the sizes that stay open, as [`Model::bound`] takes them.
+    pub sizes: Vec<(String, RangeInclusive<usize>)>,
     /// They start with [`Cpu::Portable`]. The target is always the one that Cargo builds for.
     pub options: Options,
     /// Whether the wrapper gets threads from `hlolift-runtime`, which the crate must then depend
@@ -48,6 +51,7 @@ impl Build {
             selection: Selection::default(),
             weights: Vec::new(),
             inputs: Vec::new(),
+            sizes: Vec::new(),
             options: Options { cpu: Cpu::Portable, ..Options::default() },
             uses_runtime: false,
         }
@@ -75,8 +79,11 @@ impl Build {
 
         let mut model = Model::load_selected(&self.model, &self.selection)?;
         model.bind_files(&self.weights)?;
+        for (name, range) in &self.sizes {
+            model.bound(name, range.clone())?;
+        }
         let options = Options { target, ..self.options.clone() };
-        let object = model.compile_object(name, &model.argument_types(&self.inputs)?, &options)?;
+        let object = model.object_like(name, &self.inputs, &options)?;
         object.write(archive, None)?;
         let uses_runtime = self.uses_runtime || !object.description().library_calls.is_empty();
         let source = wrapper::text(object.description(), uses_runtime);

@@ -62,6 +62,7 @@ pub enum Status {
     NoLibrary = 2,
     CallFailed = 3,
     CheckFailed = 4,
+    BadSizes = 5,
     Cancelled = -1,
 }
 

@@ -8,7 +8,7 @@ use hlo::ops::{Check, CustomCall};
 use hlo::{Dim, ElementType, Error, Literal, Location, Shape, Type};
 
 use crate::abi::{Entry, Failure};
-use crate::interface::Call;
+use crate::interface::AnyCall;
 
 /// A compiled function and what it must be called with.
 pub struct Executable {
@@ -32,7 +32,7 @@ pub enum EntryPoint {
     Procedure(Entry),
     /// An object's `NAME_call`, which needs this processor. Its weights are the only constant.
     Object {
-        call: Call,
+        call: AnyCall,
         cpu: String,
     },
 }

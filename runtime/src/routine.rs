@@ -11,6 +11,7 @@ use hlo::open::Solution;
 use hlo::{Dim, ElementType, Error, Result, Type, require};
 
 use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Services, Status};
+use crate::interface::AnyCall;
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
 use crate::process::{as_foreign_code, in_default_float_mode};
@@ -100,11 +101,21 @@ impl Routine {
             // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
             EntryPoint::Procedure(entry) => in_default_float_mode(|| unsafe { entry(&context) }),
             EntryPoint::Object { call, cpu } => {
-                let results = buffers[parameters.len()..].as_ptr();
+                let Context { buffers: inputs, arena: scratch, ref services, .. } = context;
+                let (outputs, bytes) = (buffers[parameters.len()..].as_ptr(), arena.as_ref().len());
                 // SAFETY: as above.
                 let status = in_default_float_mode(|| unsafe {
-                    call(context.buffers, results, context.arena, &context.services)
+                    match call {
+                        AnyCall::Fixed(call) => call(inputs, outputs, scratch, services),
+                        AnyCall::Open(call) => {
+                            call(symbols.as_ptr(), inputs, outputs, scratch, bytes, services)
+                        }
+                    }
                 });
+                require!(
+                    status != Status::BadSizes as i32,
+                    "the sizes are too large for the object"
+                );
                 require!(
                     status != Status::UnsupportedCpu as i32,
                     "this processor cannot run code for {cpu}"

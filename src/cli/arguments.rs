@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -91,20 +92,21 @@ impl Call {
     pub fn arguments(&self, model: &Model, seed: Option<u64>) -> Result<Vec<Tensor>> {
         let paths = &self.files.input;
         let given = model.given_arguments(paths)?;
-        if self.random {
+        let arguments = if self.random {
             let (types, assumes_sizes) = model.trial_types(paths)?;
             if assumes_sizes {
-                super::tell("note: open sizes are taken as 1; --input gives others");
+                made_up::note_sizes();
             }
-            return made_up::fill(given, &types, seed);
-        }
-        if given.iter().all(Option::is_some) {
-            return Ok(given.into_iter().flatten().collect());
-        }
-        model.read_arguments(paths).map_err(|mut missing| {
-            missing.0[0].message += "; give --input, or --random to make them up";
-            missing
-        })
+            made_up::fill(given, &types, seed)?
+        } else if given.iter().all(Option::is_some) {
+            given.into_iter().flatten().collect()
+        } else {
+            model.read_arguments(paths).map_err(|mut missing| {
+                missing.0[0].message += "; give --input, or --random to make them up";
+                missing
+            })?
+        };
+        model.check_bounds(&super::types(&arguments)).map(|()| arguments)
     }
 }
 
@@ -114,6 +116,9 @@ pub struct Settings {
     /// Arguments that stay fixed, and are prepared once [repeatable]
     #[arg(long, global = true, value_name = "FILE")]
     weights: Vec<PathBuf>,
+    /// Bounds an open size, with both ends included. NAME=N fixes it [repeatable]
+    #[arg(long = "size", global = true, value_name = "NAME=MIN..MAX", value_parser = bound)]
+    sizes: Vec<(String, RangeInclusive<usize>)>,
     /// The function to use [default: main, or the only public one]
     #[arg(long, global = true, value_name = "NAME")]
     pub entry: Option<String>,
@@ -155,6 +160,15 @@ pub struct Settings {
     no_wide_vectors: bool,
 }
 
+fn bound(text: &str) -> Result<(String, RangeInclusive<usize>), String> {
+    let (name, range) = text.rsplit_once('=').ok_or("expected NAME=MIN..MAX or NAME=N")?;
+    let number = |text: &str| {
+        text.parse().map_err(|_| format!("expected a size of 0 or more, found {text:?}"))
+    };
+    let (min, max) = range.split_once("..").unwrap_or((range, range));
+    Ok((name.into(), number(min)?..=number(max)?))
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Emit {
     /// The tfr.func definitions
@@ -192,6 +206,7 @@ impl Settings {
     pub fn flag_of_compiling(&self) -> Option<&'static str> {
         let flags = [
             ("--weights", !self.weights.is_empty()),
+            ("--size", !self.sizes.is_empty()),
             ("--entry", self.entry.is_some()),
             ("--signature", self.signature.is_some()),
             ("--feed", !self.feed.is_empty()),
@@ -207,10 +222,10 @@ impl Settings {
         flags.into_iter().find(|&(_, is_given)| is_given).map(|(flag, _)| flag)
     }
 
-    /// The model with its weights.
+    /// The model with its weights and bounds.
     pub fn load(&self, path: &Path) -> Result<Model> {
         let mut model = Model::load_selected(path, &self.selection())?;
-        self.bind_weights(&mut model).map(|()| model)
+        self.bind(&mut model).map(|()| model)
     }
 
     pub fn selection(&self) -> Selection {
@@ -225,8 +240,9 @@ impl Settings {
         }
     }
 
-    pub fn bind_weights(&self, model: &mut Model) -> Result<()> {
-        model.bind_files(&self.weights).map(drop)
+    pub fn bind(&self, model: &mut Model) -> Result<()> {
+        model.bind_files(&self.weights)?;
+        self.sizes.iter().try_for_each(|(name, range)| model.bound(name, range.clone()).map(drop))
     }
 
     /// The files that any command reads.

@@ -1,9 +1,9 @@
 //! The `bench` command.
 
-use hlo::open::Sizing;
-
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use hlo::open::Sizing;
 
 use super::arguments::{Call, Settings};
 use super::profile::{Instruments, Profile};
@@ -104,7 +104,7 @@ fn ready(bench: &Bench, settings: &Settings) -> Result<Ready> {
     }
     let options = crate::Options { profile: instruments.any(), ..settings.options() };
     let (mut model, parsing) = timed(|| Model::load_selected(&files.model, &settings.selection()))?;
-    let ((), mapping) = timed(|| settings.bind_weights(&mut model))?;
+    let ((), mapping) = timed(|| settings.bind(&mut model))?;
     let arguments = call.arguments(&model, settings.seed)?;
     let types = super::types(&arguments);
     let (code, generating) = timed(|| match is_fixed {
@@ -112,7 +112,7 @@ fn ready(bench: &Bench, settings: &Settings) -> Result<Ready> {
         false => model.generate_open(Some(&types), &options),
     })?;
     drop(model);
-    let profile = options.profile.then(|| Profile::new(&code));
+    let profile = options.profile.then(|| Profile::new(&code)).transpose()?;
     let (compiled, preparing) = timed(|| code.load(&options.library))?;
     Ok(Ready {
         compiled,

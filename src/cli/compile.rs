@@ -30,8 +30,7 @@ impl Compile {
         sources.add(&self.linker);
         check_destination(&self.output, &sources)?;
         let (model, options) = (settings.load(&self.files.model)?, settings.options());
-        let types = model.argument_types(&self.files.input)?;
-        let object = model.compile_object(&self.name, &types, &options)?;
+        let object = model.object_like(&self.name, &self.files.input, &options)?;
         object.write(&self.output, self.linker.as_deref())?;
         advise(object.description(), &options.library, settings.target.as_deref())
     }

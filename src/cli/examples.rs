@@ -19,6 +19,7 @@ pub const BENCH: &str = "Examples:
 
 pub const COMPILE: &str = "Examples:
   hlolift compile model.mlir --weights weights.safetensors -o model.o
+  hlolift compile model.jaxexport --size batch=1..64 --size length=1..512 -o model.so
   hlolift compile model.tflite -o libnet.a --name net --target aarch64-unknown-linux-gnu";
 
 pub const LOWER: &str = "Examples:

@@ -15,6 +15,10 @@ fn mix(x: u64) -> u64 {
     x ^ x >> 31
 }
 
+pub fn note_sizes() {
+    super::tell("note: open sizes are taken as 1, or as small ones that fit; --input gives others");
+}
+
 /// Makes up the arguments that are not given. Each depends only on the seed, its number and its type.
 pub fn fill(given: Vec<Option<Tensor>>, types: &[Type], seed: Option<u64>) -> Result<Vec<Tensor>> {
     let seed = seed.unwrap_or(0);

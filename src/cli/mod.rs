@@ -27,7 +27,7 @@ use clap::{CommandFactory, Parser};
 
 pub use self::process::Allocator;
 use crate::stack::on_large_stack_for_long;
-use crate::{Error, Model, Result, Tensor, Type};
+use crate::{Error, Model, Result,  Tensor, Type};
 
 pub fn main() -> ExitCode {
     let Arguments { command, settings } = Arguments::parse();
@@ -50,9 +50,10 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
         Command::Compile(compile) => compile.run(settings)?,
         Command::Lower { files, to } => {
             let (model, options) = (settings.load(&files.model)?, settings.options());
-            let text = match files.input.is_empty() {
-                true => model.lower_open(to, &options)?,
-                false => model.lower(&model.argument_types(&files.input)?, to, &options)?,
+            let given = (!files.input.is_empty()).then(|| model.fixed_types(&files.input));
+let text = match given.transpose()?.flatten() {
+None => model.lower_open(to, &options)?,
+Some(types) => model.lower(&types, to, &options)?,
             };
             print(text.trim_end())?;
         }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use plan::Summary;
+use plan::ops::Fusion;
 use runtime::Pool;
 use runtime::timeline::{Activity, Event};
 use serde_json::{Value, json};
@@ -65,17 +67,26 @@ pub struct Profile {
 }
 
 impl Profile {
-    pub fn new(code: &Unloaded) -> Self {
-        let kernels = code.kernels.iter().enumerate().map(|(number, (address, kernel))| {
+    pub fn new(code: &Unloaded) -> Result<Self> {
+        let kernels = code.kernels.iter().enumerate().map(|(number, (address, fusion))| {
+            let kernel = Summary::new(fusion);
+            // The example is the call that is timed.
+            let Summary { operations, bytes, .. } = match &code.program.open {
+                Some(open) if fusion.body.is_open() => Summary::new(&Fusion {
+                    body: fusion.body.at(&open.example)?.into(),
+                    ..fusion.clone()
+                }),
+                _ => Summary::new(fusion),
+            };
             let row = Row {
                 name: format!("kernel {number}"),
-                description: kernel.description.clone(),
+                description: kernel.description,
                 source: code.document.origin(kernel.location),
-                operations: kernel.operations,
-                bytes: kernel.bytes,
+                operations,
+                bytes,
                 ..Row::default()
             };
-            (Activity::Kernel(*address), row)
+            Ok((Activity::Kernel(*address), row))
         });
         let calls =
             code.program.main.executable.library_calls.iter().enumerate().map(|(number, site)| {
@@ -95,12 +106,12 @@ impl Profile {
             });
         let description = "code between kernels, and recording".into();
         let rest = Row { name: "the rest".into(), description, runs: 1, ..Row::default() };
-        Self {
+        Ok(Self {
             pool: Arc::clone(&code.pool),
-            rows: kernels.chain(calls).collect(),
+            rows: kernels.chain(calls.map(Ok)).collect::<Result<_>>()?,
             rest,
             quickest: None,
-        }
+        })
     }
 
     /// Records `timed`, which makes so many calls and returns their time.

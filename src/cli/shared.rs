@@ -5,11 +5,14 @@
 use std::path::Path;
 
 use frontend::Input;
+use frontend::source::Dim;
 use runtime::SharedObject;
+use runtime::object::Argument;
 
 use super::arguments::{Call, Settings};
 use super::made_up;
 use crate::binding::{self, Binder};
+use crate::model::bounding::completed;
 use crate::object::Form;
 use crate::{Compiled, Result, Tensor};
 
@@ -31,7 +34,15 @@ pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)>
     let mut object = unsafe { SharedObject::open(&files.model) }?;
     settings.seed.into_iter().for_each(|seed| object.set_seed(seed));
     let described = &object.description().arguments;
-    let inputs: Vec<_> = described.iter().map(|x| Input::new(x.name.as_deref(), &x.ty.0)).collect();
+    let sizing = object.description().formulas()?.sizing;
+    let input = |(argument, shape): (&Argument, &hlo::Shape)| {
+        let mut input = Input::new(argument.name.as_deref(), &argument.ty.0);
+        input.ty.dims = Some(
+            shape.dims.iter().map(|size| size.fixed().map_or(Dim::Unknown, Dim::Known)).collect(),
+        );
+        input
+    };
+    let inputs: Vec<_> = described.iter().zip(&sizing.arguments).map(input).collect();
     let positions: Vec<_> = described.iter().map(|argument| argument.position).collect();
     let (binder, mut slots) = (Binder::at(&inputs, positions), vec![None; inputs.len()]);
     for contents in binding::read_all(&files.input)? {
@@ -41,6 +52,10 @@ pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)>
         binder.check_filled(&slots)?;
     }
     let compiled = Compiled::from_object(&object, &settings.options())?;
-    let arguments = made_up::fill(slots, compiled.arguments(), settings.seed)?;
+    if sizing.readings.iter().any(|reading| slots[reading.argument].is_none()) {
+        made_up::note_sizes();
+    }
+    let types = completed(&sizing, compiled.arguments(), &slots)?;
+    let arguments = made_up::fill(slots, &types, settings.seed)?;
     Ok((compiled, arguments))
 }

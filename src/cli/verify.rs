@@ -6,7 +6,8 @@
 
 use std::collections::HashMap;
 
-use hlo::{Builder, Function, Literal, Node, Op};
+use hlo::open::{Solution, Unknowns};
+use hlo::{Builder, Function, Literal, Node, Op, Shape};
 use plan::ops::Fusion;
 use plan::{Part, Summary};
 
@@ -14,7 +15,7 @@ use super::choices::STAGES;
 use super::comparison::Tolerance;
 use crate::model::examining::Specialized;
 use crate::pipeline::Planned;
-use crate::{Error, Model, Options, Result, Stage, Tensor, Type};
+use crate::{Error, Model, Options, Result, Stage, Tensor};
 
 pub fn verify(
     model: &Model,
@@ -22,33 +23,52 @@ pub fn verify(
     tolerance: Tolerance,
     options: &Options,
 ) -> Result<()> {
-    let model = model.specialized(&super::types(arguments), options)?;
-    let (values, planned) = (model.values(arguments), model.plan()?);
-    let mut hunt =
-        Hunt { model: &model, planned: &planned, options, tolerance, loaded: HashMap::new() };
-    let mut expected = hunt.interpret(&model.function, &values)?;
+    // The interpreter's program owes nothing to the reasoning about open sizes.
+    let types = super::types(arguments);
+    let fixed = model.specialized(&types, options)?;
+    let mut expected = interpret(model, &fixed.function, &fixed.values(arguments), options)?;
     expected.truncate(results.len());
+    let cause = || {
+        let mut unknowns = Unknowns::new(model.declared_sizing(Some(&types))?, Some(&types))?;
+        let ((model, planned), mut solution) =
+            (model.opened(&mut unknowns, options)?, Solution::default());
+        model.sizing.solve(types.iter(), &mut solution)?;
+        let (model, planned, symbols) = (&model, &planned, &solution.symbols);
+        let mut hunt = Hunt { model, planned, symbols, options, tolerance, loaded: HashMap::new() };
+        hunt.cause(&model.values(arguments), &expected)
+    };
     let pairs = results.iter().zip(&expected).enumerate();
     let pairs = pairs.map(|(number, (found, expected))| (number, found.into(), expected));
-    tolerance.judge("the interpreter's", &model.model.result_names(), pairs).map_err(|mut error| {
-        error.0.extend(hunt.cause(&values, &expected).unwrap_or_else(|found| found).0);
+    tolerance.judge("the interpreter's", &model.result_names(), pairs).map_err(|mut error| {
+        error.0.extend(cause().unwrap_or_else(|found| found).0);
         error
     })
+}
+
+fn interpret(
+    model: &Model,
+    function: &Function,
+    values: &[Literal],
+    options: &Options,
+) -> Result<Vec<Literal>> {
+    hlo::interpret(function, values, &|call, operands| options.library.evaluate(call, operands))
+        .map_err(|error| model.error(error))
 }
 
 struct Hunt<'h> {
     model: &'h Specialized<'h>,
     planned: &'h Planned,
+    /// The values of the open sizes.
+    symbols: &'h [usize],
     options: &'h Options,
     tolerance: Tolerance,
-    loaded: HashMap<(Op, Vec<Type>), runtime::Model>,
+    loaded: HashMap<(Op, Vec<Shape>), runtime::Model>,
 }
 
 impl Hunt<'_> {
     fn interpret(&self, function: &Function, values: &[Literal]) -> Result<Vec<Literal>> {
-        let library = &self.options.library;
-        hlo::interpret(function, values, &|call, operands| library.evaluate(call, operands))
-            .map_err(|error| self.model.model.error(error))
+        let fixed = function.is_open().then(|| function.at(self.symbols)).transpose()?;
+        interpret(self.model.model, fixed.as_ref().unwrap_or(function), values, self.options)
     }
 
     /// The first of some results that differs, and how.
@@ -98,12 +118,17 @@ impl Hunt<'_> {
                     values.remove(operand);
                 }
             }
-            values.extend(node.results().zip(self.step(node, operands)?));
+            values.extend(node.results().zip(self.step(function, node, operands)?));
         }
         Ok(function.results().iter().map(|result| values[result].clone()).collect())
     }
 
-    fn step(&mut self, node: &Node, mut operands: Vec<Literal>) -> Result<Vec<Literal>> {
+    fn step(
+        &mut self,
+        function: &Function,
+        node: &Node,
+        mut operands: Vec<Literal>,
+    ) -> Result<Vec<Literal>> {
         match &node.op {
             Op::While(op) => {
                 let fixed = operands.split_off(op.body.results().len());
@@ -116,13 +141,17 @@ impl Hunt<'_> {
                 let branch = (operands.remove(0).i128(0) as usize).min(op.branches.len() - 1);
                 self.walk(&op.branches[branch], operands)
             }
-            _ => self.check(node, &operands),
+            _ => self.check(node, function.types(&node.operands), &operands),
         }
     }
 
     /// The interpreter's results for a node, if its own code agrees.
-    fn check(&mut self, node: &Node, operands: &[Literal]) -> Result<Vec<Literal>> {
-        let types: Vec<_> = operands.iter().map(|operand| operand.ty().clone()).collect();
+    fn check(
+        &mut self,
+        node: &Node,
+        types: Vec<Shape>,
+        operands: &[Literal],
+    ) -> Result<Vec<Literal>> {
         let alone = Builder::try_function(&types, |builder, parameters| {
             builder.set_location(node.location);
             Ok(builder.try_add(node.op.clone(), parameters)?.into_vec())
@@ -133,9 +162,11 @@ impl Hunt<'_> {
         }
         let key = (node.op.clone(), types);
         if !self.loaded.contains_key(&key) {
-            self.loaded.insert(key.clone(), self.model.load_alone(alone, self.options)?);
+            self.loaded
+                .insert(key.clone(), self.model.load_alone(alone, self.symbols, self.options)?);
         }
-        let arguments: Vec<_> = operands.iter().cloned().map(Tensor::from).collect();
+        let mut arguments: Vec<_> = operands.iter().cloned().map(Tensor::from).collect();
+        arguments.extend(self.model.witnesses(self.symbols)?);
         let mut instance = self.loaded[&key].instance()?;
         let found: Vec<_> = instance.call(&arguments)?.iter().map(Literal::from).collect();
         let Some((result, how)) = self.difference(&found, &expected) else { return Ok(expected) };

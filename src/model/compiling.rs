@@ -1,12 +1,11 @@
 //! The ways on from a model: to callable code, to an object, or through the interpreter.
 
 use std::collections::BTreeSet;
-
+use std::path::Path;
 use std::sync::Arc;
 
 use frontend::{Lowered, Treatment, Variable};
 use hlo::open::{Sizing, Unknowns};
-
 use hlo::{Literal, Op, Shape};
 use runtime::{Parameter, Pool};
 
@@ -59,10 +58,7 @@ impl Model {
         let donations = signature.donations.iter();
         let donations =
             donations.filter_map(|&(input, result)| Some((*argument_numbers.get(input)?, result)));
-        let is_typed = |number: usize| {
-            let ty = &self.entry.inputs()[number].ty;
-            ty.dims.is_some() && ty.storage().is_ok()
-        };
+
         Ok(Unloaded {
             program,
             kernels,
@@ -72,7 +68,7 @@ impl Model {
             document: Arc::clone(&self.document),
             donations: donations.collect(),
             result_names: self.result_names(),
-            is_general: !unknowns.assumes && binding::free(&self.weights).all(is_typed),
+            is_general: !unknowns.assumes && binding::free(&self.weights).all(|n| self.is_typed(n)),
         })
     }
 
@@ -87,32 +83,55 @@ impl Model {
 
     /// Compiles the model ahead of time, for arguments of these types. `name` is a C identifier,
     /// which starts each of the object's symbols.
-    pub fn compile_object(
+    pub fn compile_object(&self, name: &str, arguments: &[Type], options: &Options) -> Result<Object> {
+        let mut unknowns = self.placed(Unknowns::new(Sizing::fixed(arguments), None))?;
+        self.object(name, &mut unknowns, options)
+    }
+
+    /// As [`Self::compile_object`], for all the sizes that the model leaves open, within those of
+    /// [`Self::bound`]. It refuses a model with an op that needs one of them as a number.
+    pub fn compile_open_object(&self, name: &str, options: &Options) -> Result<Object> {
+        Ok(self.keeping_open(None, |unknowns| self.object(name, unknowns, options))?.0)
+    }
+
+    /// The object of `hlolift compile`, where these files are those of `--input`.
+    pub(crate) fn object_like(
         &self,
         name: &str,
-        arguments: &[Type],
+        inputs: &[impl AsRef<Path>],
         options: &Options,
     ) -> Result<Object> {
-        crate::object::check_name(name)?;
-        let mut parameters = self.parameters(arguments)?;
-        on_large_stack(|| {
-            let (function, signature, variables) = self.specialize(&parameters, options)?;
-            parameters.extend(stored(variables, options.seed));
-            let names =
-                self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
-            let contents = codegen::Contents {
-                name,
-                parameters: &parameters,
-                donations: &signature.donations,
-                parameter_names: names.collect(),
-                result_names: self.result_names(),
-                library: &options.library,
-                place: &|location| self.document.origin(location),
-            };
-            let file = pipeline::compile_object(&function, &signature, &contents, options);
-            Ok(Object { file: self.placed(file)?, sources: self.sources.clone() })
-        })
+        match self.fixed_types(inputs)? {
+            Some(types) => self.compile_object(name, &types, options),
+            None => self.compile_open_object(name, options),
+        }
     }
+
+    fn object(&self, name: &str, unknowns: &mut Unknowns, options: &Options) -> Result<Object> {
+        crate::object::check_name(name)?;
+        let file = on_large_stack(|| {
+            self.settle(unknowns, options, |specialized| {
+                let Specialized { function, signature, variables, mut parameters, sizing } = specialized;
+                parameters.extend(stored(variables, options.seed));
+                let names =
+                    self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
+                let contents = codegen::Contents {
+                    name,
+                    parameters: &parameters,
+                    open: open_sizes(sizing, None, &function.types(function.results())),
+                    donations: &signature.donations,
+                    parameter_names: names.collect(),
+                    result_names: self.result_names(),
+                    library: &options.library,
+                    place: &|location| self.document.origin(location),
+                };
+                pipeline::compile_object(&function, &signature, &contents, options)
+            })
+        })?;
+        Ok(Object { file, sources: self.sources.clone() })
+    }
+
+
 
     /// Runs the model op by op, as the specification describes it. This is slow, and shares no
     /// code with the compiler's optimizations: it is there to check them.
@@ -236,3 +255,5 @@ pub(super) fn stored(
         false => Parameter::Weight(variable.value.into()),
     })
 }
+
+

@@ -1,23 +1,26 @@
 //! What `inspect`, `run --verify` and `--random` need to know of a model.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use frontend::Input;
-use hlo::{Function, Literal};
-use runtime::{Parameter, Pool};
+use hlo::open::{Sizing, Unknowns};
+use hlo::{Dim, ElementType, Function, Literal, Shape, Symbol};
+use runtime::{OpenSizes, Parameter, Pool};
 
 use super::Model;
 use super::compiling::stored;
+use super::opening;
 use crate::binding::{self, Slots};
 use crate::pipeline::{self, Planned, Signature};
 use crate::{Error, Options, Result, Stage, Tensor, Type};
 
-/// A model for arguments of certain types, before any pass.
+/// A model for arguments of certain shapes, before any pass.
 pub(crate) struct Specialized<'m> {
     pub model: &'m Model,
     pub function: Function,
     /// The inputs, and then the stored variables.
     pub parameters: Vec<Parameter>,
+    pub sizing: Sizing,
     signature: Signature,
     options: Options,
 }
@@ -28,7 +31,7 @@ impl Model {
     }
 
     /// For each argument, the tensor that these files have for it.
-    pub(crate) fn given_arguments(&self, paths: &[PathBuf]) -> Result<Slots> {
+    pub(crate) fn given_arguments(&self, paths: &[impl AsRef<Path>]) -> Result<Slots> {
         let mut slots = self.filled(paths)?;
         Ok(binding::free(&self.weights).map(|number| slots[number].take()).collect())
     }
@@ -42,8 +45,28 @@ impl Model {
         let (function, signature, variables) = self.specialize(&parameters, options)?;
         self.check_custom_calls(&function, &options.library)?;
         parameters.extend(stored(variables, options.seed));
-        let options = options.clone();
-        Ok(Specialized { model: self, function, parameters, signature, options })
+        let (sizing, options) = (Sizing::fixed(arguments), options.clone());
+        Ok(Specialized { model: self, function, parameters, sizing, signature, options })
+    }
+
+    /// The model as it is compiled with open sizes, and its plan.
+    pub(crate) fn opened(
+        &self,
+        unknowns: &mut Unknowns,
+        options: &Options,
+    ) -> Result<(Specialized<'_>, Planned)> {
+        self.settle(unknowns, options, |settled| {
+            let opening::Specialized {
+                function, signature, variables, mut parameters, sizing
+            } = settled;
+            let planned = pipeline::planned(&function, &signature, options)?;
+            parameters.extend(stored(variables, options.seed));
+            let options = options.clone();
+            Ok((
+                Specialized { model: self, function, parameters, sizing, signature, options },
+                planned,
+            ))
+        })
     }
 
     /// An error at a place in this model.
@@ -69,17 +92,32 @@ impl Specialized<'_> {
         self.model.placed(pipeline::after(&self.function, &self.signature, &self.options, stage))
     }
 
-    /// Makes a function of fused nodes callable.
-    pub fn load_alone(&self, function: Function, options: &Options) -> Result<runtime::Model> {
-        let parameters = function.types(function.parameters()).into_iter().map(Parameter::Argument);
-        let program = self.model.placed(pipeline::compile_fused(function, &self.options))?;
+    /// Makes a function of fused nodes callable, for these values of the symbols. It takes its own
+    /// arguments and then the [`Self::witnesses`].
+    pub fn load_alone(
+        &self,
+        function: Function,
+        symbols: &[usize],
+        options: &Options,
+    ) -> Result<runtime::Model> {
+        let mut shapes = function.types(function.parameters());
+        let witness = |symbol: &Symbol| {
+            Shape::new(ElementType::Bool, &[Dim::ZERO, Dim::symbol(symbol.clone())])
+        };
+        shapes.extend(self.sizing.symbols().map(witness));
+        let sizing = Sizing::new(shapes.clone(), Vec::new())?;
+        let mut program = self.model.placed(pipeline::compile_fused(function, &self.options))?;
+        program.open = sizing.is_open().then(|| OpenSizes { sizing, example: symbols.to_vec() });
+        let parameters = shapes.into_iter().map(Parameter::Argument).collect();
         let pool = Pool::shared(options.threads)?;
-        self.model.placed(runtime::Model::load(
-            program,
-            parameters.collect(),
-            &options.library,
-            pool,
-        ))
+        self.model.placed(runtime::Model::load(program, parameters, &options.library, pool))
+    }
+
+    /// An empty tensor for each symbol, whose shape has its value. A node may use a symbol that its
+    /// operands lack.
+    pub fn witnesses(&self, symbols: &[usize]) -> Result<Vec<Tensor>> {
+        let ty = |symbol: &Symbol| Type::new(ElementType::Bool, &[0, symbols[symbol.number]]);
+        self.sizing.symbols().map(|symbol| Ok(Tensor::zeros(ty(symbol))?)).collect()
     }
 
     /// The value of each parameter in a first call.
@@ -92,13 +130,10 @@ impl Specialized<'_> {
         values.map(Literal::from).collect()
     }
 
-    /// The types of the results that a caller gets.
-    pub fn results(&self) -> Vec<Type> {
+    /// The shapes of the results that a caller gets.
+    pub fn results(&self) -> Vec<Shape> {
         let variables = self.parameters.iter().filter(|p| matches!(p, Parameter::Variable(..)));
         let results = self.function.results();
-        results[..results.len() - variables.count()]
-            .iter()
-            .map(|&x| self.function.ty(x).to_type())
-            .collect()
+        self.function.types(&results[..results.len() - variables.count()])
     }
 }

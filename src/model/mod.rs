@@ -1,5 +1,6 @@
 //! A model that has been read, and the weights that are bound to it.
 
+pub(crate) mod bounding;
 mod compiling;
 pub(crate) mod examining;
 pub(crate) mod opening;
@@ -8,6 +9,7 @@ mod probing;
 pub(crate) mod quantizing;
 mod signature;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -35,6 +37,8 @@ pub struct Model {
     module: Arc<Module>,
     entry: Entry,
     weights: Slots,
+    /// The least and the greatest value of some open sizes, by their names.
+    bounds: BTreeMap<String, (usize, usize)>,
     prepared: Store,
     sources: Sources,
 }
@@ -85,6 +89,7 @@ impl Model {
             module,
             weights,
             entry,
+            bounds: BTreeMap::new(),
             prepared: Store::default(),
             sources: Sources::default(),
         }
@@ -137,17 +142,6 @@ impl Model {
     /// The types of the arguments: as declared, or from the tensors of files where sizes are open.
     pub(crate) fn argument_types(&self, paths: &[impl AsRef<Path>]) -> Result<Vec<Type>> {
         self.types_with(paths, Input::default_dims)
-    }
-
-    /// As [`Self::argument_types`], to try a model out: a size that stays open is 1. Also says
-    /// whether there is such a size.
-    pub(crate) fn trial_types(&self, paths: &[impl AsRef<Path>]) -> Result<(Vec<Type>, bool)> {
-        let least = |input: &Input| {
-            Some(input.ty.dims.as_ref()?.iter().map(|dim| dim.known().unwrap_or(1)).collect())
-        };
-        let types =
-            self.types_with(paths, |input| input.default_dims().or_else(|| least(input)))?;
-        Ok((types, self.argument_types(paths).is_err()))
     }
 
     fn types_with(

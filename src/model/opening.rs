@@ -1,9 +1,9 @@
 //! Builds a model with its sizes as open as its ops allow.
 
 use frontend::{Treatment, Variable};
-use hlo::open::{Sizing, Solution, Unknowns};
+use hlo::open::{ Sizing, Solution, Unknowns};
 use hlo::passes::without_checks;
-use hlo::{Function, Shape, Symbol, Type};
+use hlo::{Dim, Function, Shape, Symbol, Type};
 use runtime::{OpenSizes, Parameter};
 
 use super::Model;
@@ -20,6 +20,7 @@ pub(crate) struct Specialized {
     /// One for each input.
     pub parameters: Vec<Parameter>,
     pub sizing: Sizing,
+    
 }
 
 impl Model {
@@ -34,12 +35,12 @@ impl Model {
             for (&number, ty) in free.iter().zip(example) {
                 let input = &inputs[number];
                 self.placed(input.check(number, ty))?;
-                let is_typed = input.ty.dims.is_some() && input.ty.storage().is_ok();
-                let is_beyond = ty.dims.iter().any(|&size| size > Symbol::LIMIT);
-                given[number] = (!is_typed || is_beyond).then(|| ty.clone());
+                let is_beyond =
+                    self.bounds.is_empty() && ty.dims.iter().any(|&size| size > Symbol::LIMIT);
+                given[number] = (!self.is_typed(number) || is_beyond).then(|| ty.clone());
             }
         }
-        let shapes = self.placed(self.entry.declared_shapes(&given))?;
+        let shapes = self.bounded(self.placed(self.entry.declared_shapes(&given))?);
         let (shapes, names) = free
             .iter()
             .map(|&number| (shapes[number].clone(), inputs[number].describe(number)))
@@ -47,9 +48,10 @@ impl Model {
         self.placed(Sizing::new(shapes, names))
     }
 
-    /// The types that the model was converted with, if its file says.
+    /// The types that the model was converted with, if its file says and they are within the bounds.
     pub(crate) fn usual_types(&self) -> Option<Vec<Type>> {
-        self.argument_types(&[] as &[&std::path::Path]).ok()
+        let types = self.argument_types(&[] as &[&std::path::Path]).ok()?;
+        self.check_bounds(&types).is_ok().then_some(types)
     }
 
     /// What `build` makes of the most general function that it takes.
@@ -66,7 +68,9 @@ impl Model {
             let (function, signature, variables) = self.with_signature(lowered);
             let Some((function, sizing)) = unknowns.sizing(&function)? else { return Ok(None) };
             let function = if options.unchecked { without_checks(&function)? } else { function };
-            build(Specialized { function, signature, variables, parameters, sizing }).map(Some)
+            
+            build(Specialized { function, signature, variables, parameters, sizing })
+                .map(Some)
         }))
     }
 }
@@ -96,4 +100,17 @@ pub(crate) fn open_sizes(
     let example =
         candidates().find(meets).or_else(|| candidates().next()).unwrap_or_else(|| all(1));
     Some(OpenSizes { sizing, example })
+}
+
+/// What each `declared` symbol is in the `settled` shapes: itself, a number, or a size in the others.
+pub(crate) fn learned<'d>(declared: &'d Sizing, settled: &[Shape]) -> Vec<(&'d Symbol, Dim)> {
+    let mut values = vec![Dim::ZERO; declared.symbol_count()];
+    for reading in &declared.readings {
+        let rest = reading.rest.substituted(&|symbol| values[symbol.number]);
+        let multiple = settled[reading.argument].dims[reading.axis] - rest;
+        values[reading.symbol.number] = multiple * reading.factor.signum() / reading.factor.abs();
+    }
+    let mut learned = Vec::from_iter(declared.symbols().map(|own| (own, values[own.number])));
+    learned.sort_by_key(|(symbol, _)| symbol.number);
+    learned
 }

@@ -38,16 +38,13 @@ impl Model {
     ) -> Result<(T, Vec<Forced>)> {
         let mut unknowns = self.placed(Unknowns::new(self.declared_sizing(example)?, example))?;
         let made = make(&mut unknowns);
-        match unknowns.forced.first() {
-            // An error that is not about sizes is told as it is.
-            Some(Forced { reason, .. })
-                if example.is_none() && (made.is_ok() || reason.doubt.is_some()) =>
-            {
-                let message = format!("{reason}: give an example with --input");
-                self.placed(Err(hlo::Error { message, ..reason.clone() }))
-            }
-            _ => Ok((made?, unknowns.forced)),
-        }
+        // An error that is not about sizes is told as it is.
+let is_cause = |forced: &&Forced| made.is_ok() || forced.reason.doubt.is_some();
+let refusals = Vec::from_iter(unknowns.forced.iter().filter(is_cause).map(refusal));
+if example.is_none() && !refusals.is_empty() {
+return Err(self.document.errors(refusals));
+}
+Ok((made?, unknowns.forced))
     }
 
     fn text(&self, unknowns: &mut Unknowns, stage: Stage, options: &Options) -> Result<String> {
@@ -99,6 +96,12 @@ impl Model {
         }
         Ok(printable)
     }
+}
+
+/// Why these sizes cannot stay open, and what to do.
+fn refusal(Forced { symbols, reason }: &Forced) -> hlo::Error {
+    let flags = Vec::from_iter(symbols.iter().map(|name| format!("--size {name}=N"))).join(" ");
+    hlo::Error::new(format!("{reason}: give an example with --input, or {flags}")).at(reason.location)
 }
 
 pub(super) fn strip_checks(lowered: &mut Lowered) -> hlo::Result<()> {

@@ -35,6 +35,22 @@ pub fn text(description: &Description) -> String {
     let (calls, variables) = (library_calls(description), variables(name, &ports));
     let run = run(description, &ports);
     let failures = super::failures::in_c(description);
+    let (memory, parameters) = match ports.is_open() {
+        false => (
+            format!(
+                "/* The memory that each call in progress needs, at any alignment and with any contents. */\n\
+             #define {upper}_SCRATCH_BYTES {scratch_bytes}\n"
+            ),
+            "const void *const *inputs, void *const *outputs, void *scratch,".into(),
+        ),
+        true => (
+            super::sizes::in_c(name, &ports),
+            format!(
+                "const {name}_sizes *sizes, const void *const *inputs,\n    \
+             void *const *outputs, void *scratch, size_t scratch_bytes,"
+            ),
+        ),
+    };
     format!(
         r#"{FIRST_WORDS} for {target}, {cpu}. Do not edit. */
 
@@ -53,9 +69,7 @@ extern "C" {{
 /* Tensors are dense and row-major. A complex number is two values. A float that C lacks is its
    bits. A type under 8 bits takes a byte, which must be within its range. */
 
-{sizes}{calls}/* The memory that each call in progress needs, at any alignment and with any contents. */
-#define {upper}_SCRATCH_BYTES {scratch_bytes}
-
+{sizes}{calls}{memory}
 #define {upper}_WEIGHT_BYTES {weight_bytes}
 extern const unsigned char {name}_weights[];
 
@@ -65,7 +79,7 @@ extern const char {name}_description[];
 {variables}/* Runs the model. inputs are its arguments, and outputs its results and then its variables. An
    output must not overlap any other tensor, except an argument that is donated to it. host may be
    NULL. The function is reentrant, allocates nothing and needs 512 KiB of stack. */
-hlolift_status {name}_call(const void *const *inputs, void *const *outputs, void *scratch,
+hlolift_status {name}_call({parameters}
     const hlolift_host *host);
 
 {run}
@@ -79,15 +93,18 @@ hlolift_status {name}_call(const void *const *inputs, void *const *outputs, void
 }
 
 fn sizes(upper: &str, port: &Port) -> String {
-    let (comment, length, rank) = (port.comment(), port.length(), port.ty.rank());
+    let (comment, rank) = (port.comment(), port.ty.rank());
     let macros = |prefix: String| {
         let define = format!("#define {upper}_{prefix}");
+        if port.ty.is_open() {
+            return format!("{define}_RANK {rank}\n");
+        }
         let shape = if rank == 0 {
             String::new()
         } else {
             format!("{define}_SHAPE {{{}}}\n", port.shape())
         };
-        format!("{define}_LENGTH {length}\n{define}_RANK {rank}\n{shape}")
+        format!("{define}_LENGTH {}\n{define}_RANK {rank}\n{shape}", port.length())
     };
     format!("/* {comment} */\n{}\n", port.prefixes().map(macros).collect::<String>())
 }
@@ -125,6 +142,9 @@ fn variables(name: &str, ports: &Ports) -> String {
 fn run(description: &Description, ports: &Ports) -> String {
     let name = &description.name;
     let mut parameters = String::new();
+    if ports.is_open() {
+        parameters += &format!("    const {name}_sizes *sizes,\n");
+    }
     for (port, argument) in ports.arguments.iter().zip(&description.arguments) {
         let result = argument.donated_to.map(|number| &ports.results[number].identifier);
         let note = result.map(|own| format!(" /* Pass it as {own} too, to update it in place. */"));
@@ -144,16 +164,20 @@ fn run(description: &Description, ports: &Ports) -> String {
     let list = |ports: &[Port], owner: &str| -> String {
         ports.iter().map(|port| format!("{owner}{}, ", port.identifier)).collect()
     };
+    let (scratch_bytes, passed) = match ports.is_open() {
+        false => ("", "inputs, outputs, scratch"),
+        true => ("    size_t scratch_bytes,\n", "sizes, inputs, outputs, scratch, scratch_bytes"),
+    };
     let inputs = list(&ports.arguments, "");
     let outputs = list(&ports.results, "") + &list(&ports.variables, "variables->");
     format!(
         "/* The same, with types. */
 static inline hlolift_status {name}_run(
 {parameters}    void *scratch,
-    const hlolift_host *host) {{
+{scratch_bytes}    const hlolift_host *host) {{
   const void *const inputs[] = {{{inputs}NULL}};
   void *const outputs[] = {{{outputs}NULL}};
-  return {name}_call(inputs, outputs, scratch, host);
+  return {name}_call({passed}, host);
 }}
 "
     )

@@ -4,6 +4,7 @@ mod failures;
 mod header;
 mod link;
 mod ports;
+mod sizes;
 pub(crate) mod wrapper;
 
 use std::io::Write;
@@ -13,6 +14,7 @@ use codegen::ObjectFile;
 use runtime::files::Draft;
 use runtime::object::Description;
 
+pub(crate) use self::sizes::stated;
 use crate::sources::Sources;
 use crate::{Error, Result};
 

@@ -5,8 +5,9 @@
 
 use std::collections::HashSet;
 
-use hlo::{ElementType, Kind, Type};
-use runtime::object::Description;
+use hlo::open::Condition;
+use hlo::{Dim, ElementType, Kind, Shape, Symbol};
+use runtime::object::{Description, Formulas};
 
 /// Longer names are cut, in identifiers and in comments.
 const LONGEST_NAME: usize = 80;
@@ -15,7 +16,7 @@ pub struct Port<'d> {
     pub identifier: String,
     /// For a result that has a name, the `outN` that it also goes by.
     alias: Option<String>,
-    pub ty: &'d Type,
+    pub ty: Shape,
     name: Option<&'d str>,
 }
 
@@ -23,38 +24,60 @@ pub struct Ports<'d> {
     pub arguments: Vec<Port<'d>>,
     pub results: Vec<Port<'d>>,
     pub variables: Vec<Port<'d>>,
+    /// Each with the model's name for it. Here, in shapes and in conditions, a symbol's own name is
+    /// its identifier.
+    pub symbols: Vec<(Symbol, &'d str)>,
+    pub conditions: Vec<String>,
 }
 
 impl<'d> Ports<'d> {
     pub fn new(description: &'d Description) -> Self {
         let mut taken = HashSet::new();
-        let mut port = |prefix: &str, name: Option<&'d str>, numbered: String, ty| {
+        let mut identifier = |prefix: &str, name: Option<&str>| {
             let identifier = name.and_then(words).map(|words| format!("{prefix}_{words}"));
-            let identifier = identifier.filter(|identifier| taken.insert(identifier.clone()));
+            identifier.filter(|identifier| taken.insert(identifier.clone()))
+        };
+        let formulas = description.formulas().expect("the compiler has read them back");
+        let names = description.sizes.iter().flat_map(|sizes| &sizes.symbols).map(|own| &*own.name);
+        let symbol = |(symbol, own): (&Symbol, &'d str)| {
+            let name = identifier("dim", Some(own)).unwrap_or(format!("dim{}", symbol.number));
+            (Symbol { name, ..symbol.clone() }, own)
+        };
+        let symbols = Vec::from_iter(formulas.symbols().into_iter().zip(names).map(symbol));
+        let renamed =
+            |size: &Dim| size.substituted(&|own| Dim::symbol(symbols[own.number].0.clone()));
+        let mut port = |prefix: &str, name: Option<&'d str>, numbered: String, ty: &Shape| {
+            let identifier = identifier(prefix, name);
+            let ty = Shape { element: ty.element, dims: ty.dims.iter().map(renamed).collect() };
             let alias = (prefix == "out" && identifier.is_some()).then(|| numbered.clone());
             Port { identifier: identifier.unwrap_or(numbered), alias, ty, name }
         };
-        let Description { arguments, results, result_names, variables, .. } = description;
-        let arguments = arguments.iter().map(|argument| {
+        let Description { arguments, result_names, variables, .. } = description;
+        let Formulas { sizing, results, .. } = &formulas;
+        let arguments = arguments.iter().zip(&sizing.arguments).map(|(argument, shape)| {
             let numbered = format!("arg{}", argument.position);
-            port(
-                "in",
-                argument.name.as_deref().filter(|&name| name != numbered),
-                numbered,
-                &argument.ty.0,
-            )
+            port("in", argument.name.as_deref().filter(|&name| name != numbered), numbered, shape)
         });
         let arguments = arguments.collect();
         let results = results.iter().zip(0..).map(|(ty, n): (_, usize)| {
             let (name, numbered) =
                 (result_names.get(n).and_then(Option::as_deref), format!("out{n}"));
-            port("out", name.filter(|&name| name != numbered), numbered, &ty.0)
+            port("out", name.filter(|&name| name != numbered), numbered, ty)
         });
         let results = results.collect();
         let variables = variables.iter().zip(0..);
-        let variables =
-            variables.map(|(v, n)| port("var", Some(&v.name), format!("var{n}"), &v.ty.0));
-        Self { arguments, results, variables: variables.collect() }
+        let variables = variables
+            .map(|(v, n)| port("var", Some(&v.name), format!("var{n}"), &(&v.ty.0).into()));
+        let variables = variables.collect();
+        let condition = |own: &Condition| {
+            super::stated(&Condition { slack: renamed(&own.slack), ..own.clone() })
+        };
+        let conditions = sizing.conditions.iter().map(condition).collect();
+        Self { arguments, results, variables, symbols, conditions }
+    }
+
+    pub fn is_open(&self) -> bool {
+        !self.symbols.is_empty()
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Port<'d>> {
@@ -68,9 +91,9 @@ impl Port<'_> {
         [&self.identifier].into_iter().chain(&self.alias).map(|own| own.to_ascii_uppercase())
     }
 
-    /// In scalars of [`Self::scalar`]. A complex number is two.
+    /// Of a fixed shape, in scalars of [`Self::scalar`]. A complex number is two.
     pub fn length(&self) -> usize {
-        self.ty.bytes() / self.ty.element.real().bytes()
+        self.ty.bytes().number() / self.ty.element.real().bytes()
     }
 
     /// The type in C and in Rust. Floats that those lack are their bits.
@@ -87,7 +110,7 @@ impl Port<'_> {
     }
 
     pub fn shape(&self) -> String {
-        self.ty.dims.iter().map(usize::to_string).collect::<Vec<_>>().join(", ")
+        self.ty.dims.iter().map(Dim::to_string).collect::<Vec<_>>().join(", ")
     }
 
     pub fn comment(&self) -> String {

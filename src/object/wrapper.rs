@@ -1,5 +1,5 @@
-//! The source of a safe Rust interface to an object. Its types settle every size, so a call has
-//! nothing to check but the range of elements under 8 bits.
+//! The source of a safe Rust interface to an object. Its types settle every fixed size, so a call
+//! checks only the lengths of tensors with open sizes, and the range of elements under 8 bits.
 
 use hlo::ElementType;
 use runtime::object::Description;
@@ -51,13 +51,75 @@ impl Host {
     failure: "{ let _ = status; ::hlolift_runtime::object::Host::last_error() }",
 };
 
+/// What open sizes add.
+#[derive(Default)]
+struct Opening {
+    declared_sizes: &'static str,
+    declared_bytes: &'static str,
+    errors: &'static str,
+    messages: &'static str,
+    parameter: &'static str,
+    measuring: &'static str,
+    allocating: &'static str,
+    sizes: &'static str,
+    bytes: &'static str,
+}
+
+const OPEN: Opening = Opening {
+    declared_sizes: "        sizes: *const Sizes,\n",
+    declared_bytes: "        scratch_bytes: usize,\n",
+    errors: "    /// The model does not take these sizes.
+    BadSizes,
+    /// This tensor's slice does not have the length that the sizes give it.
+    WrongLength(&'static str),
+    /// The scratch memory for these sizes cannot be allocated.
+    OutOfMemory,
+",
+    messages: r#"            Self::BadSizes => f.write_str("the model does not take these sizes"),
+            Self::WrongLength(name) => write!(f, "the length of {name} does not suit the sizes"),
+            Self::OutOfMemory => f.write_str("cannot allocate the memory for these sizes"),
+"#,
+    parameter: "        sizes: Sizes,\n",
+    measuring: "        let shapes = sizes.measure()?;\n",
+    allocating: "        // The memory of a rare huge call is given back.
+        let bytes = shapes.scratch_bytes;
+        if !(bytes..=bytes.saturating_mul(4).max(64 << 20)).contains(&self.scratch.len()) {
+            self.scratch = Vec::new();
+            self.scratch.try_reserve_exact(bytes).map_err(|_| Error::OutOfMemory)?;
+            self.scratch.resize(bytes, 0);
+        }
+",
+    sizes: "&sizes, ",
+    bytes: "bytes, ",
+};
+
 pub fn text(description: &Description, uses_runtime: bool) -> String {
-    let Description { name, cpu, scratch_bytes, .. } = description;
+    let Description { name, cpu, .. } = description;
     let Hosting { items, field, constructor, value, pointer, failure } =
         if uses_runtime { WITH_RUNTIME } else { ALONE };
     let ports = Ports::new(description);
     let failed_checks = super::failures::in_rust(description);
-    let shapes: String = ports.all().map(shape).collect();
+    let mut shapes: String = ports.all().filter(|port| !port.ty.is_open()).map(shape).collect();
+    let (opening, scratch_bytes, allocates) = match ports.is_open() {
+        false => (Opening::default(), description.scratch_bytes, "Allocates all that calls need."),
+        true => {
+            (OPEN, 0, "A call allocates only if its sizes need other scratch memory than it finds.")
+        }
+    };
+    if ports.is_open() {
+        shapes += &super::sizes::in_rust(name, &ports);
+    }
+    let Opening {
+        declared_sizes,
+        declared_bytes,
+        errors,
+        messages,
+        parameter,
+        measuring,
+        allocating,
+        sizes,
+        bytes,
+    } = opening;
     let (mut fields, mut values) = (String::from(field), String::from(value));
     for (port, variable) in ports.variables.iter().zip(&description.variables) {
         let (identifier, offset) = (&port.identifier, variable.offset);
@@ -83,10 +145,10 @@ pub fn text(description: &Description, uses_runtime: bool) -> String {
 unsafe extern "C" {{
     #[link_name = "{name}_call"]
     fn call(
-        inputs: *const *const u8,
+{declared_sizes}        inputs: *const *const u8,
         outputs: *const *mut u8,
         scratch: *mut u8,
-        host: *const ::std::ffi::c_void,
+{declared_bytes}        host: *const ::std::ffi::c_void,
     ) -> i32;
     #[link_name = "{name}_description"]
     static DESCRIPTION: ::std::ffi::c_char;
@@ -104,7 +166,7 @@ pub enum Error {{
     OutOfRange(&'static str),
     /// A library call or one of the model's checks failed, and said this.
     CallFailed(String),
-}}
+{errors}}}
 
 impl ::std::fmt::Display for Error {{
     fn fmt(&self, f: &mut ::std::fmt::Formatter<'_>) -> ::std::fmt::Result {{
@@ -112,7 +174,7 @@ impl ::std::fmt::Display for Error {{
             Self::UnsupportedCpu => f.write_str("this processor cannot run code for {cpu}"),
             Self::OutOfRange(name) => write!(f, "an element of {{name}} is out of range"),
             Self::CallFailed(cause) => f.write_str(cause),
-        }}
+{messages}        }}
     }}
 }}
 
@@ -126,7 +188,7 @@ pub struct Model {{
 
 #[allow(unsafe_code, clippy::new_without_default, clippy::too_many_arguments)]
 impl Model {{
-    /// Allocates all that calls need.
+    /// {allocates}
     pub fn {constructor} -> Self {{
         Self {{
             scratch: vec![0; {scratch_bytes}],
@@ -136,13 +198,13 @@ impl Model {{
     /// Runs the model. Tensors are row-major, and a donated argument becomes its result in place.
     pub fn call(
         &mut self,
-{parameters}    ) -> Result<(), Error> {{
-{statements}        let inputs: [*const u8; {input_count}] = [{inputs}];
+{parameter}{parameters}    ) -> Result<(), Error> {{
+{measuring}{statements}{allocating}        let inputs: [*const u8; {input_count}] = [{inputs}];
         let outputs: [*mut u8; {output_count}] = [{outputs}];
         let (scratch, host) = (self.scratch.as_mut_ptr(), {pointer});
         // SAFETY: each buffer has the type that the code was compiled for, and each output is
         // borrowed exclusively.
-        match unsafe {{ call(inputs.as_ptr(), outputs.as_ptr(), scratch, host) }} {{
+        match unsafe {{ call({sizes}inputs.as_ptr(), outputs.as_ptr(), scratch, {bytes}host) }} {{
             0 => Ok(()),
             1 => Err(Error::UnsupportedCpu),
 {failed_checks}            status => Err(Error::CallFailed({failure})),
@@ -193,7 +255,14 @@ impl Call {
     }
 
     fn parameter(&mut self, port: &Port, reference: &str) {
-        self.parameters += &format!("        {}: {reference}{},\n", port.identifier, array(port));
+        let identifier = &port.identifier;
+        self.parameters += &format!("        {identifier}: {reference}{},\n", array(port));
+        if port.ty.is_open() {
+            self.statements += &format!(
+                "        if {identifier}.len() != shapes.{identifier}.length {{\n            \
+                 return Err(Error::WrongLength(\"{identifier}\"));\n        }}\n"
+            );
+        }
     }
 
     /// The code may rely on the unused bits of a narrow element being its extension.
@@ -214,7 +283,10 @@ impl Call {
 }
 
 fn array(port: &Port) -> String {
-    format!("[{}; {}]", port.scalar().1, port.length())
+    match port.ty.is_open() {
+        true => format!("[{}]", port.scalar().1),
+        false => format!("[{}; {}]", port.scalar().1, port.length()),
+    }
 }
 
 fn shape(port: &Port) -> String {

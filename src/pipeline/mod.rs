@@ -10,7 +10,7 @@ use machine::Machine;
 pub use plan::Signature;
 use plan::invariants::Split;
 use plan::ops::Fusion;
-use plan::{Part, Program, Summary};
+use plan::{Part, Program};
 use runtime::{Library, Parameter, Pool};
 pub(crate) use store::{Store, Wanted};
 use threads::on_threads;
@@ -27,7 +27,7 @@ pub(crate) struct Planned {
 }
 
 /// What each kernel does, by the address of its code.
-pub(crate) type Summaries = Vec<(usize, Summary)>;
+pub(crate) type Summaries = Vec<(usize, Fusion)>;
 
 fn jit_target(options: &Options) -> Result<Target> {
     Target::for_jit(options.target.as_deref(), options.cpu, options.wide_vectors)
@@ -59,7 +59,7 @@ fn load(
     let program = Program::new(parts, target.machine);
     let Loaded { mut parts, addresses } = Module::new(&program, target, hooks(options)).load()?;
     let kernels = program.kernels.iter().filter(|_| options.profile);
-    let summaries = addresses.into_iter().zip(kernels.map(|kernel| Summary::new(&kernel.fusion)));
+    let summaries = addresses.into_iter().zip(kernels.map(|kernel| kernel.fusion.clone()));
     let main = parts.pop().expect("there is a part");
     Ok((runtime::Program { main, prepare: parts.pop(), open: None }, summaries.collect()))
 }

@@ -6,6 +6,7 @@ use hlo::ops::{self, CustomCall, Setting};
 use hlo::{ElementType, Error, Literal, Location, Result, Type, require};
 use serde::{Deserialize, Serialize};
 
+use super::Sizes;
 use crate::{CheckSite, LibraryCall};
 
 /// What an object takes, gives and needs.
@@ -40,6 +41,10 @@ pub struct Description {
     /// What the code checks, by number.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub checks: Vec<Check>,
+    /// The sizes that are open, if any. The types and `scratch_bytes` above are then those for
+    /// the symbols' examples.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sizes: Option<Sizes>,
 }
 
 /// An error that the model's framework raises because of values.
@@ -59,10 +64,7 @@ impl Check {
 
     #[doc(hidden)]
     pub fn new(site: &CheckSite, place: impl Fn(Location) -> String) -> Self {
-        let message = match ops::Check::escape(&place(site.location)) {
-            place if place.is_empty() => site.check.message.clone(),
-            place => format!("{} ({place})", site.check.message),
-        };
+        let message = placed(&site.check, &place(site.location));
         let scalar = |&element: &ElementType| TensorType(Type::scalar(element));
         Self { message, values: site.shown.iter().map(scalar).collect() }
     }
@@ -139,8 +141,10 @@ enum Config {
 }
 
 impl Description {
-    /// The version that this release writes, and the newest that it reads.
-    pub const VERSION: u32 = 1;
+    /// The newest version that this release reads, which is that of an object with open sizes.
+    pub const VERSION: u32 = 2;
+    /// The version of an object with fixed shapes.
+    pub const FIXED_VERSION: u32 = 1;
 
     /// Reads an object's `NAME_description`.
     pub fn parse(json: &[u8]) -> Result<Self> {
@@ -151,12 +155,17 @@ impl Description {
         let invalid = |error| Error::new(format!("the model's description is not valid: {error}"));
         let Versioned { hlolift: version } = serde_json::from_slice(json).map_err(invalid)?;
         require!(
-            version == Self::VERSION,
+            (Self::FIXED_VERSION..=Self::VERSION).contains(&version),
             "the model has version {version} of the interface, but this release of hlolift reads \
-             version {}",
+             versions up to {}",
             Self::VERSION
         );
-        serde_json::from_slice(json).map_err(invalid)
+        let description: Self = serde_json::from_slice(json).map_err(invalid)?;
+        require!(
+            description.sizes.is_some() == (version > Self::FIXED_VERSION),
+            "the model's description is not valid: `sizes` do not suit version {version}"
+        );
+        Ok(description)
     }
 
     /// What [`Self::parse`] reads.
@@ -184,7 +193,14 @@ impl Description {
     }
 }
 
-pub(super) fn plain(types: &[TensorType]) -> Vec<Type> {
+pub(super) fn placed(check: &ops::Check, place: &str) -> String {
+    match place {
+        "" => check.message.clone(),
+        _ => format!("{} ({})", check.message, ops::Check::escape(place)),
+    }
+}
+
+fn plain(types: &[TensorType]) -> Vec<Type> {
     types.iter().map(|ty| ty.0.clone()).collect()
 }
 

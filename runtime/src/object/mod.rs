@@ -8,10 +8,12 @@ mod c_api;
 mod description;
 mod host;
 mod shared;
+mod sizes;
 
 pub use description::{Argument, CallSite, Check, Description, TensorType, Variable};
 pub use host::Host;
 pub use shared::SharedObject;
+pub use sizes::{OpenSize, Sizes};
 
 #[doc(hidden)]
-pub use crate::interface;
+pub use {crate::interface, sizes::Formulas};

@@ -11,14 +11,13 @@ use ::object::{Object, ObjectKind};
 use bytes::Bytes;
 use hlo::{ElementType, Error, Literal, Result, Type, require};
 
-use super::description::plain;
-use super::interface::{Call, suffix};
-use super::{Check, Description};
+use super::interface::{AnyCall, Call, OpenCall, suffix};
+use super::{Check, Description, Formulas};
 use crate::files::source::{copy_of_code, fetched};
 use crate::memory::{self, Buffer, path_of};
 use crate::process::in_default_float_mode;
 use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Part, Pool, Program};
-use crate::{Tensor, read_file};
+use crate::{OpenSizes, Tensor, read_file};
 
 /// A compiled model in a `.so` or `.dylib`. The [crate]'s description has an example.
 pub struct SharedObject {
@@ -78,17 +77,19 @@ impl SharedObject {
     /// Makes the model callable, on that many threads or else one for each usable core. Its custom
     /// calls come from `library`.
     pub fn load(&self, library: &Library, threads: Option<usize>) -> Result<Model> {
-        let Description { arguments, results, variables, .. } = &self.description;
-        let mut parameters: Vec<_> =
-            arguments.iter().map(|argument| Parameter::Argument((&argument.ty.0).into())).collect();
+        let Description { variables, sizes, .. } = &self.description;
+        let Formulas { sizing, mut results, scratch_bytes, extents } =
+            self.description.formulas()?;
+        let mut parameters =
+            Vec::from_iter(sizing.arguments.iter().cloned().map(Parameter::Argument));
+        let open = sizes.as_ref().map(|sizes| OpenSizes { sizing, example: sizes.example() });
         let mut donations: Vec<_> = self.description.donations().collect();
-        let mut results = plain(results);
         for variable in variables {
             let ty = variable.ty.0.clone();
             let bytes =
                 Buffer::copy_of(self.data(suffix::INITIAL, variable.offset, ty.bytes())?)?;
             donations.push((parameters.len(), results.len()));
-            results.push(ty.clone());
+            results.push((&ty).into());
             let first = match self.seed.filter(|_| hlo::seed::is_variable(&variable.name, &ty)) {
                 None => Tensor::owning(ty, bytes),
                 given => hlo::seed::value(given).into(),
@@ -99,15 +100,20 @@ impl SharedObject {
         let executable = Executable {
             entry: EntryPoint::Object {
                 // SAFETY: the interface gives the symbol this type.
-                call: unsafe { std::mem::transmute::<*const u8, Call>(call) },
+                call: unsafe {
+                    match sizes {
+                        None => AnyCall::Fixed(std::mem::transmute::<*const u8, Call>(call)),
+                        Some(_) => AnyCall::Open(std::mem::transmute::<*const u8, OpenCall>(call)),
+                    }
+                },
                 cpu: self.description.cpu.clone(),
             },
             code: self.library.clone(),
             parameters: parameters.iter().map(|parameter| parameter.ty()).collect(),
-            results: results.into_iter().map(Into::into).collect(),
-            extents: Vec::new(),
+            results,
+            extents,
             constants: vec![self.weights()?],
-            arena_bytes: self.description.scratch_bytes.into(),
+            arena_bytes: scratch_bytes,
             library_calls: self.description.sites()?,
             checks: self.description.checks.iter().map(Check::site).collect(),
             donations,
@@ -115,7 +121,7 @@ impl SharedObject {
         let main =
             Part { executable, inputs: (0..parameters.len()).map(Input::Parameter).collect() };
         Model::load(
-            Program { prepare: None, main, open: None },
+            Program { prepare: None, main, open },
             parameters,
             library,
             Pool::shared(threads)?,

@@ -2,6 +2,7 @@
 
 mod picture;
 mod report;
+mod sizes;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
@@ -11,16 +12,19 @@ use std::sync::Arc;
 use frontend::Entry;
 use frontend::source::Module;
 use hlo::counting::Counted;
-use hlo::{Function, Op, cost};
+use hlo::open::{Solution, Unknowns};
+use hlo::{Function, Op, Shape, cost};
 use runtime::Parameter;
 
 use self::report::{Compiled, Port, Report, Work};
+use self::sizes::Sizes;
 use super::arguments::{Files, Settings};
 use super::shared;
 use crate::document::Document;
 use crate::model::examining::Specialized;
+
 use crate::pipeline::Planned;
-use crate::{Error, Model, Result};
+use crate::{Error, Model, Options, Result, Type};
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -69,7 +73,7 @@ impl Inspect {
             Err(errors) => Err(document.errors(errors)),
             Ok(entry) => {
                 let mut model = Model::new(document, Arc::new(module), entry);
-                settings.bind_weights(&mut model)?;
+                settings.bind(&mut model)?;
                 // A file that does not fit is the caller's mistake, and no property of the model.
                 model.given_arguments(&self.files.input)?;
                 self.describe(&model, settings, &mut report)
@@ -96,15 +100,28 @@ impl Inspect {
         for (port, (_, weight)) in report.inputs.iter_mut().zip(model.inputs()) {
             port.is_weight = weight.is_some();
         }
-        let (types, assumes_sizes) = model.trial_types(&self.files.input)?;
+        let (options, (types, assumes_sizes)) =
+            (settings.options(), model.trial_types(&self.files.input)?);
         report.assumes_sizes = assumes_sizes;
-        let model = model.specialized(&types, &settings.options())?;
+        model.check_bounds(&types)?;
+        let opened = open(model, &types, &options, report)?;
+        let model = model.specialized(&types, &options)?;
         let outputs = model.results().into_iter().enumerate();
         let names = model.model.result_names();
         let name = |number: usize| names.get(number)?.as_deref();
         report.outputs =
-            outputs.map(|(number, ty)| Port::output(number, name(number), &ty)).collect();
-        let (planned, mut work) = (model.plan()?, Work::default());
+            outputs.map(|(number, ty)| Port::output(number, name(number), &ty.to_type())).collect();
+        let (mut solution, mut work) = (Solution::default(), Work::default());
+        if let Some((open, _)) = &opened {
+            // With --input, the results' sizes are shown as numbers.
+            let is_shown = self.files.input.is_empty();
+            let outputs = report.outputs.iter_mut().zip(open.results());
+            outputs.for_each(|(port, shape)| {
+                port.open = Some(shape).filter(|own| is_shown && own.is_open())
+            });
+            open.sizing.solve(types.iter(), &mut solution)?;
+        }
+        let planned = opened.map_or_else(|| model.plan(), |(_, planned)| Ok(planned))?;
         count(&model.each_call()?, 1, &mut work);
         let prepared = planned
             .parts
@@ -115,11 +132,42 @@ impl Inspect {
             work,
             weight_bytes: weight_bytes(&model),
             prepared_bytes: prepared.map(|ty| ty.bytes().number()).sum(),
-            scratch_bytes: planned.scratch_bytes.hint(),
+            scratch_bytes: solution.value(planned.scratch_bytes).map_or(usize::MAX, |n| n as usize),
             kernels: planned.kernels.len(),
         });
         Ok(planned)
     }
+}
+
+/// Reports the open sizes, if there are any. Returns the model with them open, unless it is compiled for
+/// other sizes than `types`.
+fn open<'m>(
+    model: &'m Model,
+    types: &[Type],
+    options: &Options,
+    report: &mut Report,
+) -> Result<Option<(Specialized<'m>, Planned)>> {
+    let declared = model.declared_sizing(Some(types))?;
+    if !declared.is_open() {
+        return Ok(None);
+    }
+    let example = Some(types).filter(|_| !report.assumes_sizes);
+    let mut unknowns = Unknowns::new(declared.clone(), example)?;
+    // What stands in the way is reported for the fixed sizes.
+    let opened = model.opened(&mut unknowns, options).ok();
+    let sizing = opened.as_ref().map(|(open, _)| &open.sizing);
+    let is_settled = sizing.filter(|_| unknowns.forced.is_empty());
+    let arguments = report.inputs.iter_mut().filter(|port| !port.is_weight);
+    for (port, shape) in arguments.zip(&is_settled.unwrap_or(&declared).arguments) {
+        port.open = Some(shape.clone()).filter(Shape::is_open);
+    }
+    let Some((open, _)) = &opened else {
+        report.sizes = Sizes::new(model, &declared, &Unknowns::new(declared.clone(), None)?, &[]);
+        return Ok(None);
+    };
+    report.sizes = Sizes::new(model, &declared, &unknowns, &open.sizing.conditions);
+    let takes_types = open.sizing.solve(types.iter(), &mut Solution::default()).is_ok();
+    Ok(opened.filter(|_| takes_types))
 }
 
 /// How often each op stands in the functions that the entry reaches.

@@ -7,6 +7,7 @@ use frontend::Input;
 use frontend::source::Dim;
 use serde_json::{Value, json};
 
+use super::sizes::Sizes;
 use crate::Type;
 use crate::cli::printable;
 
@@ -20,8 +21,9 @@ pub struct Report {
     pub entry: Option<String>,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
-    /// Whether open sizes are taken as 1.
+    /// Whether the figures are for sizes that nothing gave.
     pub assumes_sizes: bool,
+    pub sizes: Sizes,
     pub source_ops: BTreeMap<String, usize>,
     /// Absent if something stands in the way.
     pub compiled: Option<Compiled>,
@@ -35,6 +37,8 @@ pub struct Port {
     pub ty: String,
     element: Option<&'static str>,
     shape: Option<Vec<Option<usize>>>,
+    /// In the symbols, if a size is open.
+    pub open: Option<hlo::Shape>,
     pub is_weight: bool,
 }
 
@@ -64,6 +68,7 @@ impl Port {
             ty: input.ty.to_string(),
             element: input.ty.storage().ok().map(|element| element.name()),
             shape: input.ty.dims.as_deref().map(sizes),
+            open: None,
             is_weight: false,
         }
     }
@@ -81,8 +86,13 @@ impl Port {
     }
 
     fn to_json(&self) -> Value {
+        let sizes = self
+            .open
+            .as_ref()
+            .map(|shape| Vec::from_iter(shape.dims.iter().map(ToString::to_string)));
         json!({"position": self.position, "name": self.name, "type": self.ty,
-            "element": self.element, "shape": self.shape, "is_weight": self.is_weight})
+            "element": self.element, "shape": self.shape, "open_shape": sizes,
+            "is_weight": self.is_weight})
     }
 }
 
@@ -114,7 +124,9 @@ fn ports<'p>(title: &str, ports: impl Iterator<Item = &'p Port>, lines: &mut Vec
     let listed = &ports[..ports.len().min(LISTED_PORTS)];
     let width = listed.iter().map(|port| port.title().chars().count()).max().unwrap_or(0);
     lines.extend((!ports.is_empty()).then(|| format!("\n{title}")));
-    lines.extend(listed.iter().map(|port| format!("  {:width$}  {}", port.title(), port.ty)));
+    let ty =
+        |port: &Port| port.open.as_ref().map_or(port.ty.clone(), |own| printable(&own.to_string()));
+    lines.extend(listed.iter().map(|port| format!("  {:width$}  {}", port.title(), ty(port))));
     let more = ports.len() - listed.len();
     lines.extend((more > 0).then(|| format!("  and {more} more, which --json lists")));
 }
@@ -132,7 +144,7 @@ impl Report {
             (!signatures.is_empty()).then(|| format!("Signatures  {}", signatures.join(", "))),
         );
         if self.assumes_sizes {
-            lines.push("Open sizes  taken as 1; --input gives others".into());
+            lines.push("Open sizes  taken as 1 in these figures, or as small ones that fit; --input gives others".into());
         }
         if let Some(compiled) = &self.compiled {
             let [weights, prepared, scratch] =
@@ -153,6 +165,7 @@ impl Report {
             lines.push(format!("Scratch     {scratch} for each instance"));
             lines.push(format!("Kernels     {}", compiled.kernels));
         }
+        lines.extend(self.sizes.lines());
         ports("Inputs", self.inputs.iter().filter(|port| !port.is_weight), &mut lines);
         ports("Outputs", self.outputs.iter(), &mut lines);
 
@@ -186,6 +199,7 @@ impl Report {
         let mut report = json!({"format": self.format, "signatures": self.signatures,
             "entry": self.entry, "inputs": ports(&self.inputs), "source_ops": self.source_ops,
             "assumes_sizes": self.assumes_sizes, "unsupported": self.unsupported});
+        self.sizes.add_to(&mut report);
         if let Some(compiled) = &self.compiled {
             let op = |(name, count, arithmetic)| json!({"name": name, "count": count, "arithmetic": arithmetic});
             report["outputs"] = ports(&self.outputs);

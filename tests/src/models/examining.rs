@@ -82,7 +82,7 @@ fn inspect_counts_work_and_memory() {
     assert_eq!(report["inputs"][1]["shape"], json!([null, 32]));
     assert_eq!(report["outputs"][0]["shape"], json!([4, 32]));
     let text = folder.hlolift("inspect m.mlir --weights w.npz -i x.npy").success();
-    for line in ["Arithmetic  41.6 k operations in a call", "  arg1 x  tensor<?x32xf32>"] {
+    for line in ["Arithmetic  41.6 k operations in a call", "  arg1 x  tensor<{x_0}x32xf32>"] {
         assert!(text.lines().any(|own| own == line), "{text}");
     }
     folder.hlolift("inspect m.mlir -i x.npy").refuses_with("wrong shape");
@@ -254,7 +254,6 @@ fn a_trial_takes_open_sizes_as_one() {
         assert_eq!(report["outputs"][0]["shape"], json!([rows, 32]));
         assert_eq!(report["assumes_sizes"], rows == 1);
     }
-    folder.hlolift("compile m.mlir -o m.o").refuses_with("its size is open");
 }
 
 fn help_has_examples_and_completions_have_flags() {

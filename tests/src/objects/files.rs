@@ -79,7 +79,7 @@ fn a_weight_that_only_prepare_reads_is_left_out() {
 
 fn a_refusal_leaves_the_output_alone() {
     let folder = Folder::with(&["counter.mlir"]);
-    let open = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }";
+    let open = "func.func @main(%x: tensor<*xf32>) -> tensor<*xf32> { return %x : tensor<*xf32> }";
     for (file, text) in [("open.mlir", open), ("old.so", "old"), ("mine.h", "int mine;")] {
         fs::write(folder.join(file), text).unwrap();
     }
@@ -122,5 +122,5 @@ fn the_description_is_as_released() {
     let parse = |json: &str| hlolift::Description::parse(json.as_bytes());
     assert_eq!(parse(&json).unwrap().to_json(), json);
     assert_eq!(parse(&json.replacen('{', "{\"later\":0,", 1)).unwrap().to_json(), json);
-    assert!(parse(r#"{"hlolift":2}"#).unwrap_err().message.contains("version 2"));
+    assert!(parse(r#"{"hlolift":3}"#).unwrap_err().message.contains("version 3"));
 }

@@ -18,7 +18,7 @@ pub const AS_BUILD_SCRIPT: &str = "HLOLIFT_TEST_AS_BUILD_SCRIPT";
 /// The folder that holds `libhlolift_runtime.a` and `.rlib`, for the trials that link them.
 const RUNTIME: &str = "HLOLIFT_RUNTIME";
 
-const COMPILERS: [&str; 2] = ["cc -std=c99", "c++ -std=c++11 -x c++"];
+pub const COMPILERS: [&str; 2] = ["cc -std=c99", "c++ -std=c++11 -x c++"];
 const CIRCLE: &str = "(0, 0): 1.00\n(0.5, -0.5): 1.00\n(1, 1): 0.00\n(-1.5, 0): 0.01\n";
 
 pub fn build_script() -> hlolift::Result<()> {
@@ -50,6 +50,7 @@ pub fn trials() -> Vec<Trial> {
             assert_eq!(rust(&folder, &example, "src/main.rs", &[]), CIRCLE);
         }),
         needing(&[], "rust::variables_and_donation", || rust_case("counter", &[])),
+        needing(&[], "rust::open_sizes", || rust_case("batches", &[])),
         needing(&[], "rust::checks", || rust_case("checked", &[])),
         needing(&[], "rust::odd_names_and_types", || rust_case("names", &[])),
         needing(&[], "rust::the_runtime", || {
@@ -65,7 +66,7 @@ fn runtime() -> PathBuf {
     repository().join(std::env::var_os(RUNTIME).expect("the runtime has been built"))
 }
 
-fn build(folder: &Folder, compiler: &str, objects: &str) {
+pub fn build(folder: &Folder, compiler: &str, objects: &str) {
     let strict = "-Wall -Wextra -Werror -pedantic";
     folder.run(&format!("{compiler} {strict} main.c -x none {objects} -lm -o main"));
 }

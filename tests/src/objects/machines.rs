@@ -10,7 +10,7 @@ use libtest_mimic::Trial;
 use super::{Folder, mixed, needing, types};
 use crate::models::repository;
 
-const ARM: [&str; 2] = ["aarch64-linux-gnu-gcc", "qemu-aarch64"];
+pub const ARM: [&str; 2] = ["aarch64-linux-gnu-gcc", "qemu-aarch64"];
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![needing(&ARM, "aarch64::mixed", || runs_on_arm(mixed()))];

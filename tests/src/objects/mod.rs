@@ -6,6 +6,7 @@ mod files;
 mod linked;
 mod loaded;
 mod machines;
+mod open;
 
 use std::fs;
 use std::path::PathBuf;
@@ -20,7 +21,7 @@ use crate::folder::Folder;
 use crate::models::repository;
 
 pub fn trials() -> Vec<Trial> {
-    let modules = [files::trials, linked::trials, loaded::trials, machines::trials];
+    let modules = [files::trials, linked::trials, loaded::trials, machines::trials, open::trials];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }
 

@@ -16,6 +16,8 @@ use iced_x86::{Encoder, IcedError, Instruction};
 use crate::emit::clif::word_signature;
 use crate::target::{Target, internal};
 
+pub const WORD: usize = size_of::<u64>();
+
 pub type Assembly = Result<Vec<Instruction>, IcedError>;
 
 pub struct Functions<'m> {

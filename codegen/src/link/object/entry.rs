@@ -10,15 +10,15 @@ use cranelift::prelude::{InstBuilder, IntCC, Value};
 use cranelift_object::ObjectModule;
 use hlo::Result;
 use runtime::abi::{ALIGNMENT, Context, Services, Status};
+use runtime::object::Formulas;
 use runtime::object::interface::suffix;
 
-use super::builder::{Body, Functions};
+use super::builder::{Body, Functions, WORD};
 use super::cpu_check;
 use super::float_mode::FloatMode;
+use super::measure::Measure;
 use crate::emit::clif::word_signature;
 use crate::target::{Target, internal};
-
-const WORD: usize = size_of::<u64>();
 
 /// Where a buffer is.
 #[derive(Clone, Copy)]
@@ -32,20 +32,21 @@ pub enum Origin {
 pub struct Entry {
     pub main: FuncId,
     pub table: Vec<Origin>,
-    /// An entry of the table, the output that must start with its value, and their size.
-    pub donations: Vec<(usize, usize, usize)>,
-    pub arena_bytes: usize,
+    /// An entry of the table, and the output that must start with its value.
+    pub donations: Vec<(usize, usize)>,
+    pub formulas: Formulas,
     pub makes_library_calls: bool,
     /// The output that is the variable of [`hlo::seed`].
     pub seed: Option<usize>,
 }
 
-impl Entry {
-    /// With room to align it, so that the caller need not.
-    pub fn scratch_bytes(&self) -> usize {
-        ALIGNMENT + self.arena_bytes + WORD * self.table.len()
-    }
+/// What the scratch memory holds besides the arena: the table, and room to align it all, so that
+/// the caller need not.
+pub fn overhead(table: &[Origin]) -> usize {
+    ALIGNMENT + WORD * table.len()
+}
 
+impl Entry {
     /// Returns the symbol through which the code reads its weights, which is still to be defined.
     pub fn define(
         &self,
@@ -60,71 +61,103 @@ impl Entry {
         let cpu_check = target.is_x86().then(|| cpu_check::define(functions)).transpose()?;
         let mode = FloatMode::define(functions)?;
         let parallel_for = parallel_for(functions, mode)?;
-        let copied = self.donations.iter().filter(|&&(entry, _, bytes)| {
-            bytes > 0 && matches!(self.table[entry], Origin::Input(_))
+        let Formulas { sizing, scratch_bytes, .. } = &self.formulas;
+        let copied = self.donations.iter().filter_map(|&(entry, output)| match self.table[entry] {
+            Origin::Input(input) if !sizing.arguments[input].is_empty() => Some((input, output)),
+            _ => None,
         });
         let copied: Vec<_> = copied.collect();
         let copy = (!copied.is_empty()).then(|| copy_unless_same(functions)).transpose()?;
         let renew_seed = self.seed.map(|_| renew_seed(functions)).transpose()?;
 
-        functions.define(
-            suffix::CALL,
-            Linkage::Export,
-            |b, [inputs, outputs, scratch, host]| {
-                cpu_check.iter().for_each(|check| check.require(b));
-                let host = or_no_services(b, host);
-                let library_call = b.load(host, offset_of!(Services, library_call));
-                if self.makes_library_calls {
-                    b.require(library_call, |b| b.status(Status::NoLibrary as i32));
+        let measure =
+            sizing.is_open().then(|| Measure::define(functions, &self.formulas)).transpose()?;
+
+        let call = |b: &mut Body,
+                    [inputs, outputs, scratch, host]: [Value; 4],
+                    open: Option<[Value; 2]>| {
+            cpu_check.iter().for_each(|check| check.require(b));
+            let measured = measure
+                .as_ref()
+                .zip(open)
+                .map(|(measure, [sizes, bytes])| measure.require(b, sizes, bytes));
+            let host = or_no_services(b, host);
+            let library_call = b.load(host, offset_of!(Services, library_call));
+            if self.makes_library_calls {
+                b.require(library_call, |b| b.status(Status::NoLibrary as i32));
+            }
+            let (moved, own) = (b.load(host, offset_of!(Services, weights)), b.data(own_weights));
+            let weights = b.f.ins().select(moved, moved, own);
+            let locate = |b: &mut Body, origin| match origin {
+                Origin::Input(number) => b.load(inputs, WORD * number),
+                Origin::Output(number) => b.load(outputs, WORD * number),
+                Origin::Weights(offset) => b.f.ins().iadd_imm_s(weights, offset as i64),
+            };
+
+            if let Some((output, renew)) = self.seed.zip(renew_seed) {
+                let variable = locate(b, Origin::Output(output));
+                let failure = b.call(renew, &[variable]);
+                let is_seeded = b.f.ins().icmp_imm_s(IntCC::Equal, failure, 0);
+                b.require(is_seeded, |b| b.status(Status::CallFailed as i32));
+            }
+
+            let arena = b.f.ins().iadd_imm_s(scratch, ALIGNMENT as i64 - 1);
+            let arena = b.f.ins().band_imm_s(arena, -(ALIGNMENT as i64));
+            let overhead = overhead(&self.table) as i64;
+            let table = match &measured {
+                None => b.f.ins().iadd_imm_s(arena, scratch_bytes.number() as i64 - overhead),
+                Some(measured) => {
+                    let bytes = measured.scratch_bytes(b);
+                    let end = b.f.ins().iadd(arena, bytes);
+                    b.f.ins().iadd_imm_s(end, -overhead)
                 }
-                let (moved, own) =
-                    (b.load(host, offset_of!(Services, weights)), b.data(own_weights));
-                let weights = b.f.ins().select(moved, moved, own);
-                let locate = |b: &mut Body, origin| match origin {
-                    Origin::Input(number) => b.load(inputs, WORD * number),
-                    Origin::Output(number) => b.load(outputs, WORD * number),
-                    Origin::Weights(offset) => b.f.ins().iadd_imm_s(weights, offset as i64),
+            };
+            for (position, &origin) in self.table.iter().enumerate() {
+                let buffer = locate(b, origin);
+                b.store(table, WORD * position, buffer);
+            }
+            for (&(input, output), copy) in copied.iter().zip(copy.iter().cycle()) {
+                let [to, from] =
+                    [Origin::Output(output), Origin::Input(input)].map(|x| locate(b, x));
+                let bytes = match &measured {
+                    None => b.word(sizing.arguments[input].bytes().number()),
+                    Some(measured) => measured.argument_bytes(b, input),
                 };
+                b.call(*copy, &[to, from, bytes]);
+            }
 
-                if let Some((output, renew)) = self.seed.zip(renew_seed) {
-                    let variable = locate(b, Origin::Output(output));
-                    let failure = b.call(renew, &[variable]);
-                    let is_seeded = b.f.ins().icmp_imm_s(IntCC::Equal, failure, 0);
-                    b.require(is_seeded, |b| b.status(Status::CallFailed as i32));
-                }
-
-                let arena = b.f.ins().iadd_imm_s(scratch, ALIGNMENT as i64 - 1);
-                let arena = b.f.ins().band_imm_s(arena, -(ALIGNMENT as i64));
-                let table = b.f.ins().iadd_imm_s(arena, self.arena_bytes as i64);
-                for (position, &origin) in self.table.iter().enumerate() {
-                    let buffer = locate(b, origin);
-                    b.store(table, WORD * position, buffer);
-                }
-                for (&(entry, output, bytes), copy) in copied.into_iter().zip(copy.iter().cycle()) {
-                    let [to, from] =
-                        [Origin::Output(output), self.table[entry]].map(|x| locate(b, x));
-                    let bytes = b.word(bytes);
-                    b.call(*copy, &[to, from, bytes]);
-                }
-
-                // An object neither polls nor releases buffers, so nothing reads the other fields.
-                let context = b.on_stack(size_of::<Context>());
-                for (field, value) in [
-                    (offset_of!(Context, arena), arena),
-                    (offset_of!(Context, buffers), table),
-                    (offset_of!(Context, services.parallel_for), b.function(parallel_for)),
-                    (offset_of!(Context, services.pool), host),
-                    (offset_of!(Context, services.library_call), library_call),
-                    (
-                        offset_of!(Context, services.library),
-                        b.load(host, offset_of!(Services, library)),
-                    ),
-                ] {
-                    b.store(context, field, value);
-                }
-                mode.in_default(b, |b| b.call(self.main, &[context]))
-            },
-        )?;
+            // An object neither polls nor releases buffers, so nothing reads the other fields.
+            let context = b.on_stack(size_of::<Context>());
+            for (field, value) in [
+                (offset_of!(Context, arena), arena),
+                (offset_of!(Context, buffers), table),
+                (offset_of!(Context, services.parallel_for), b.function(parallel_for)),
+                (offset_of!(Context, services.pool), host),
+                (offset_of!(Context, services.library_call), library_call),
+                (
+                    offset_of!(Context, services.library),
+                    b.load(host, offset_of!(Services, library)),
+                ),
+            ] {
+                b.store(context, field, value);
+            }
+            if let Some(measured) = measured {
+                b.store(context, offset_of!(Context, symbols), measured.symbols);
+            }
+            mode.in_default(b, |b| b.call(self.main, &[context]))
+        };
+        match measure {
+            None => {
+                functions.define(suffix::CALL, Linkage::Export, |b, words| call(b, words, None))
+            }
+            Some(_) => functions.define(
+                suffix::CALL,
+                Linkage::Export,
+                |b, [sizes, inputs, outputs, scratch, bytes, host]| {
+                    call(b, [inputs, outputs, scratch, host], Some([sizes, bytes]))
+                },
+            ),
+        }?;
         Ok(own_weights)
     }
 }

@@ -8,6 +8,7 @@ mod cpu_check;
 mod data;
 mod entry;
 mod float_mode;
+mod measure;
 
 use cranelift::module::{FuncId, Linkage, Module as _, default_libcall_names};
 use cranelift_object::object::macho;
@@ -15,13 +16,14 @@ use cranelift_object::object::write::{MachOBuildVersion, Object};
 use cranelift_object::{ObjectBuilder, ObjectModule};
 use data::Blob;
 use entry::{Entry, Origin};
-use hlo::{Literal, Location, Result, require};
+use hlo::open::Sizing;
+use hlo::{Error, Literal, Location, Result, Shape, require};
 use plan::Part;
 use plan::memory::Memory;
 use runtime::abi::ALIGNMENT;
 use runtime::object::interface::suffix;
-use runtime::object::{Argument, Check, Description, TensorType, Variable};
-use runtime::{Input, Library, Parameter, Tensor};
+use runtime::object::{Argument, Check, Description, Formulas, Sizes, TensorType, Variable};
+use runtime::{Input, Library, OpenSizes, Parameter, Tensor};
 use target_lexicon::{BinaryFormat, OperatingSystem, Triple};
 
 use super::{arena_bytes, check_site, inputs, library_call};
@@ -38,6 +40,8 @@ pub struct Contents<'c> {
     /// A C identifier.
     pub name: &'c str,
     pub parameters: &'c [Parameter],
+    /// Only where the arguments have open sizes.
+    pub open: Option<OpenSizes>,
     /// Pairs of a parameter and the result that may take over its memory.
     pub donations: &'c [(usize, usize)],
     /// The name of each parameter that has one.
@@ -89,31 +93,39 @@ impl Module<'_> {
         let prepared = prepare()?;
 
         let (initial, variables) = variables(contents.parameters);
-        let results =
-            Vec::from_iter(main.function.results().iter().map(|&x| main.function.ty(x).to_type()));
+        let returned = main.function.results().len() - variables.len();
         let mut weights = Blob::default();
         let table = buffer_table(main, memory, contents.parameters, &prepared, &mut weights);
-        let arena_bytes = arena_bytes(memory).number().next_multiple_of(ALIGNMENT);
-        let returned = results.len() - variables.len();
+        let formulas = Formulas {
+            sizing: sizing(contents),
+            results: main.function.types(&main.function.results()[..returned]),
+            scratch_bytes: arena_bytes(memory).next_multiple_of(ALIGNMENT)
+                + entry::overhead(&table),
+            extents: main.extents(),
+        };
         let seed = variables.iter().position(|own| hlo::seed::is_variable(&own.name, &own.ty.0));
         let entry = Entry {
             main: FuncId::from_u32(self.entries[0] as u32),
-            donations: main.donations.iter().map(|&(p, r)| (p, r, results[r].bytes())).collect(),
+            donations: main.donations.clone(),
             table,
-            arena_bytes,
+            formulas,
             makes_library_calls: !memory.library_calls.is_empty(),
             seed: seed.map(|number| returned + number),
         };
         let triple = target.literal.triple().clone();
+        let (formulas, open) = (&entry.formulas, contents.open.as_ref());
+        let example = open.map_or(&[][..], |open| &open.example);
+        let scratch_bytes =
+            formulas.scratch_bytes.at(example).and_then(|bytes| usize::try_from(bytes).ok());
         let description = Description {
-            version: Description::VERSION,
+            version: open.map_or(Description::FIXED_VERSION, |_| Description::VERSION),
             name: contents.name.into(),
             target: triple.to_string(),
             cpu: target.level.to_string(),
-            scratch_bytes: entry.scratch_bytes(),
+            scratch_bytes: scratch_bytes.ok_or_else(no_sizes)?,
             weight_bytes: weights.len(),
-            arguments: arguments(contents),
-            results: results.into_iter().take(returned).map(TensorType).collect(),
+            arguments: arguments(contents, types(&formulas.sizing.arguments, example)?),
+            results: types(&formulas.results, example)?,
             result_names: (0..returned).map(|n| contents.result_names.get(n)?.clone()).collect(),
             variables,
             library_calls: library_calls.iter().map(Into::into).collect(),
@@ -122,7 +134,10 @@ impl Module<'_> {
                 .iter()
                 .map(|site| Check::new(&check_site(site), contents.place))
                 .collect(),
+            sizes: open.map(|_| Sizes::new(formulas, example, contents.place)),
         };
+        // No object is made that could not be loaded.
+        description.formulas()?;
 
         let mut module = module(contents.name, &self.emit(false)?, target)?;
         let own_weights = entry.define(&mut module, contents.name, target)?;
@@ -197,20 +212,40 @@ fn buffer_table(
     table
 }
 
-fn arguments(contents: &Contents) -> Vec<Argument> {
+fn arguments(contents: &Contents, types: Vec<TensorType>) -> Vec<Argument> {
     let mut donated_to = vec![None; contents.parameters.len()];
     contents.donations.iter().for_each(|&(parameter, result)| donated_to[parameter] = Some(result));
-    let argument = |(position, parameter): (usize, &Parameter)| {
-        let Parameter::Argument(ty) = parameter else { return None };
+    let argument = |((position, _), ty): ((usize, _), _)| {
         let name = contents.parameter_names.get(position).cloned().flatten();
-        Some(Argument {
-            position,
-            name,
-            ty: TensorType(ty.to_type()),
-            donated_to: donated_to[position],
-        })
+        Argument { position, name, ty, donated_to: donated_to[position] }
     };
-    contents.parameters.iter().enumerate().filter_map(argument).collect()
+    argument_shapes(contents).zip(types).map(argument).collect()
+}
+
+/// Each with its position among the parameters.
+fn argument_shapes<'c>(contents: &Contents<'c>) -> impl Iterator<Item = (usize, &'c Shape)> {
+    contents.parameters.iter().enumerate().filter_map(|(position, parameter)| match parameter {
+        Parameter::Argument(shape) => Some((position, shape)),
+        _ => None,
+    })
+}
+
+fn sizing(contents: &Contents) -> Sizing {
+    let shapes = argument_shapes(contents).map(|(_, shape)| shape.clone());
+    let fixed = || Sizing { arguments: shapes.collect(), ..Sizing::default() };
+    contents.open.as_ref().map_or_else(fixed, |open| open.sizing.clone())
+}
+
+fn types(shapes: &[Shape], symbols: &[usize]) -> Result<Vec<TensorType>> {
+    let ty = |shape: &Shape| {
+        let ty = shape.at(symbols).ok_or_else(no_sizes)?;
+        ty.check_limits().map(|()| TensorType(ty))
+    };
+    shapes.iter().map(ty).collect()
+}
+
+fn no_sizes() -> Error {
+    Error::new("found no sizes within the bounds that the model can take")
 }
 
 /// Lays out the first values as C lays out a structure of arrays, none of which may be empty.
