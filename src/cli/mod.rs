@@ -27,7 +27,7 @@ use clap::{CommandFactory, Parser};
 
 pub use self::process::Allocator;
 use crate::stack::on_large_stack_for_long;
-use crate::{Error, Model, Result,  Tensor, Type};
+use crate::{Error, Model, Result, Tensor, Type};
 
 pub fn main() -> ExitCode {
     let Arguments { command, settings } = Arguments::parse();
@@ -51,9 +51,9 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
         Command::Lower { files, to } => {
             let (model, options) = (settings.load(&files.model)?, settings.options());
             let given = (!files.input.is_empty()).then(|| model.fixed_types(&files.input));
-let text = match given.transpose()?.flatten() {
-None => model.lower_open(to, &options)?,
-Some(types) => model.lower(&types, to, &options)?,
+            let text = match given.transpose()?.flatten() {
+                None => model.lower_open(to, &options)?,
+                Some(types) => model.lower(&types, to, &options)?,
             };
             print(text.trim_end())?;
         }

@@ -83,7 +83,12 @@ impl Model {
 
     /// Compiles the model ahead of time, for arguments of these types. `name` is a C identifier,
     /// which starts each of the object's symbols.
-    pub fn compile_object(&self, name: &str, arguments: &[Type], options: &Options) -> Result<Object> {
+    pub fn compile_object(
+        &self,
+        name: &str,
+        arguments: &[Type],
+        options: &Options,
+    ) -> Result<Object> {
         let mut unknowns = self.placed(Unknowns::new(Sizing::fixed(arguments), None))?;
         self.object(name, &mut unknowns, options)
     }
@@ -111,7 +116,8 @@ impl Model {
         crate::object::check_name(name)?;
         let file = on_large_stack(|| {
             self.settle(unknowns, options, |specialized| {
-                let Specialized { function, signature, variables, mut parameters, sizing } = specialized;
+                let Specialized { function, signature, variables, mut parameters, sizing } =
+                    specialized;
                 parameters.extend(stored(variables, options.seed));
                 let names =
                     self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
@@ -130,8 +136,6 @@ impl Model {
         })?;
         Ok(Object { file, sources: self.sources.clone() })
     }
-
-
 
     /// Runs the model op by op, as the specification describes it. This is slow, and shares no
     /// code with the compiler's optimizations: it is there to check them.
@@ -255,5 +259,3 @@ pub(super) fn stored(
         false => Parameter::Weight(variable.value.into()),
     })
 }
-
-

@@ -56,9 +56,8 @@ impl Model {
         options: &Options,
     ) -> Result<(Specialized<'_>, Planned)> {
         self.settle(unknowns, options, |settled| {
-            let opening::Specialized {
-                function, signature, variables, mut parameters, sizing
-            } = settled;
+            let opening::Specialized { function, signature, variables, mut parameters, sizing } =
+                settled;
             let planned = pipeline::planned(&function, &signature, options)?;
             parameters.extend(stored(variables, options.seed));
             let options = options.clone();

@@ -1,7 +1,7 @@
 //! Builds a model with its sizes as open as its ops allow.
 
 use frontend::{Treatment, Variable};
-use hlo::open::{ Sizing, Solution, Unknowns};
+use hlo::open::{Sizing, Solution, Unknowns};
 use hlo::passes::without_checks;
 use hlo::{Dim, Function, Shape, Symbol, Type};
 use runtime::{OpenSizes, Parameter};
@@ -20,7 +20,6 @@ pub(crate) struct Specialized {
     /// One for each input.
     pub parameters: Vec<Parameter>,
     pub sizing: Sizing,
-    
 }
 
 impl Model {
@@ -68,9 +67,8 @@ impl Model {
             let (function, signature, variables) = self.with_signature(lowered);
             let Some((function, sizing)) = unknowns.sizing(&function)? else { return Ok(None) };
             let function = if options.unchecked { without_checks(&function)? } else { function };
-            
-            build(Specialized { function, signature, variables, parameters, sizing })
-                .map(Some)
+
+            build(Specialized { function, signature, variables, parameters, sizing }).map(Some)
         }))
     }
 }

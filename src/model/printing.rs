@@ -39,12 +39,12 @@ impl Model {
         let mut unknowns = self.placed(Unknowns::new(self.declared_sizing(example)?, example))?;
         let made = make(&mut unknowns);
         // An error that is not about sizes is told as it is.
-let is_cause = |forced: &&Forced| made.is_ok() || forced.reason.doubt.is_some();
-let refusals = Vec::from_iter(unknowns.forced.iter().filter(is_cause).map(refusal));
-if example.is_none() && !refusals.is_empty() {
-return Err(self.document.errors(refusals));
-}
-Ok((made?, unknowns.forced))
+        let is_cause = |forced: &&Forced| made.is_ok() || forced.reason.doubt.is_some();
+        let refusals = Vec::from_iter(unknowns.forced.iter().filter(is_cause).map(refusal));
+        if example.is_none() && !refusals.is_empty() {
+            return Err(self.document.errors(refusals));
+        }
+        Ok((made?, unknowns.forced))
     }
 
     fn text(&self, unknowns: &mut Unknowns, stage: Stage, options: &Options) -> Result<String> {
@@ -101,7 +101,8 @@ Ok((made?, unknowns.forced))
 /// Why these sizes cannot stay open, and what to do.
 fn refusal(Forced { symbols, reason }: &Forced) -> hlo::Error {
     let flags = Vec::from_iter(symbols.iter().map(|name| format!("--size {name}=N"))).join(" ");
-    hlo::Error::new(format!("{reason}: give an example with --input, or {flags}")).at(reason.location)
+    hlo::Error::new(format!("{reason}: give an example with --input, or {flags}"))
+        .at(reason.location)
 }
 
 pub(super) fn strip_checks(lowered: &mut Lowered) -> hlo::Result<()> {

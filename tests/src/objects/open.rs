@@ -11,6 +11,7 @@ use super::linked::{COMPILERS, build};
 use super::machines::ARM;
 use super::{Folder, case, needing};
 use crate::compiled::Random;
+use crate::models::repository;
 
 const PROGRAMS: [(&str, &str); 2] =
     [("batches", " --size x_0=0..300 --size state_0=1..1000"), ("cube", "")];
@@ -33,6 +34,7 @@ pub fn trials() -> Vec<Trial> {
         needing(&[], "open::run_and_bench_take_any_sizes", run_and_bench_take_any_sizes),
         needing(&[], "open::bad_bounds_are_refused", bad_bounds_are_refused),
         needing(&[], "open::a_forced_size_is_named", a_forced_size_is_named),
+        needing(&[], "open::tflite_opens_only_when_asked", tflite_opens_only_when_asked),
         needing(&[], "open::damaged_sizes_are_refused", damaged_sizes_are_refused),
         needing(&[], "open::inspect_and_lower_show_symbols", inspect_and_lower_show_symbols),
     ];
@@ -156,6 +158,16 @@ fn a_forced_size_is_named() {
     let sizes = &serde_json::from_str::<Value>(&report).unwrap()["sizes"];
     assert!(sizes[0]["forced_by"].as_str().unwrap().contains("(line 2)"), "{sizes}");
     assert_eq!(sizes[1]["forced_by"], Value::Null);
+}
+
+fn tflite_opens_only_when_asked() {
+    let model = std::fs::read(repository().join("tests/data/tflite/signatures.tflite")).unwrap();
+    let folder = Folder::holding("m.tflite", model);
+    for (flags, is_open) in [("", false), (" --size rows_0=2..8", true)] {
+        folder.hlolift(&format!("compile m.tflite --signature add -o m.so{flags}")).success();
+        assert_eq!(folder.text("m.h").contains("model_sizes"), is_open);
+        folder.hlolift("run m.so --random").success();
+    }
 }
 
 fn damaged_sizes_are_refused() {
