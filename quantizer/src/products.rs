@@ -3,7 +3,7 @@
 //! HLO has no quantized types. Such a tensor is an f32 tensor here, with its type declared to the
 //! printer, so what is built can be printed but not run.
 
-use hlo::ops::{Binary, other_axes};
+use hlo::ops::{Binary, Padding, other_axes};
 use hlo::{Axes, Builder, ElementType, Literal, Op, Tensor, Type};
 
 use crate::Layer;
@@ -73,7 +73,14 @@ impl Rounded<'_> {
     pub fn integer_sums<'b>(&self, input: Narrow<'b>, aliases: &mut Aliases) -> Tensor<'b> {
         let builder = input.tensor.builder;
         let scales: Vec<_> = self.weights.scales.iter().map(|w| w * input.affine.scale).collect();
-        let sums = self.product(input.tensor, self.declared_weights(builder, aliases), F32);
+        let padded = self.open_padding().map_or(input, |padding| {
+            Narrow::declare(
+                input.tensor.pad(input.constant(0.0, aliases), &padding),
+                input.affine,
+                aliases,
+            )
+        });
+        let sums = self.product(padded.tensor, self.declared_weights(builder, aliases), F32);
         let (last, ty) = (sums.rank() - 1, aliases.sums(&scales, sums.rank() - 1));
         let sums = sums.declared(&ty);
         let Some(bias) = &self.bias else { return sums };
@@ -93,7 +100,7 @@ impl Rounded<'_> {
         if self.layer.is_table() {
             return input.builder.add(self.layer.op.clone(), &[dequantize(weights), input]);
         }
-        self.finish(self.product(input.convert(F32), weights, F32))
+        self.finish(self.product(self.padded(input.convert(F32)), weights, F32))
     }
 
     /// Each row of the input, or each image, is scaled by its own largest magnitude.
@@ -108,7 +115,8 @@ impl Rounded<'_> {
         let shared = other_axes(x.rank(), &kept);
         let scales = x.abs().reduce_max(&shared).max(127.0 * f64::from(f32::MIN_POSITIVE)) / 127.0;
         let steps = (x / scales.unreduce(&x.sizes(), &shared)).round_to_even().convert(I8);
-        let sums = self.product(steps, builder.constant(self.weights.stored.clone()), I32);
+        let sums =
+            self.product(self.padded(steps), builder.constant(self.weights.stored.clone()), I32);
         let places: Axes =
             (0..x.rank()).filter_map(|axis| kept.iter().position(|&k| k == axis)).collect();
         let both = scales.broadcast(&sums.sizes(), &places) * vector(builder, &self.weights.scales);
@@ -125,8 +133,28 @@ impl Rounded<'_> {
         builder.constant(self.weights.stored.clone()).declared(&ty)
     }
 
+    /// That of a convolution's input, if it is open. It becomes an op of its own, since
+    /// `dynamic_conv` takes no weights with a scale for each channel.
+    fn open_padding(&self) -> Option<Vec<Padding>> {
+        let Op::Convolution(op) = &self.layer.op else { return None };
+        let mut padding = vec![Padding::default(); op.input.len()];
+        op.window
+            .iter()
+            .zip(&op.input[1..])
+            .for_each(|(window, &axis)| padding[axis] = window.padding);
+        padding.iter().any(|axis| axis.low.is_open() || axis.high.is_open()).then_some(padding)
+    }
+
+    fn padded<'b>(&self, x: Tensor<'b>) -> Tensor<'b> {
+        self.open_padding().map_or(x, |padding| x.pad(0, &padding))
+    }
+
+    /// `x` has the [open padding](Self::open_padding) already.
     fn product<'b>(&self, x: Tensor<'b>, weights: Tensor<'b>, element: ElementType) -> Tensor<'b> {
         let mut op = self.layer.op.clone();
+        if let (Op::Convolution(op), Some(_)) = (&mut op, self.open_padding()) {
+            op.window.iter_mut().for_each(|window| window.padding = Padding::default());
+        }
         *op.accumulator_mut().expect("the layer is a product") = element;
         x.builder.add(op, &[x, weights])
     }

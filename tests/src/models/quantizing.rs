@@ -195,6 +195,7 @@ fn open_sizes_stay_open() {
         let report =
             folder.quantize(&format!("--calibrate small.npy large.npy --mode {mode}")).success();
         assert_eq!(modes(&report), [mode; 2]);
+        assert!(!folder.output().contains("dynamic_conv"), "it takes no weights per channel");
         assert!(report.contains("the model takes tensor<{b}x{h}x{w}x2xf32>"), "{report}");
         for dims in [[2, 15, 10, 2], [1, 11, 22, 2]] {
             save("x.npy", dims);

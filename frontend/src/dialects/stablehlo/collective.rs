@@ -94,7 +94,7 @@ fn permute<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     pairs.iter().try_for_each(|pair| one_device(pair))?;
     let results = pass_through(op)?;
     match &pairs[..] {
-        [] => Ok(results.iter().map(|x| op.builder.zeros(&x.ty())).collect()),
+        [] => Ok(results.iter().map(|x| op.builder.zeros(x.ty())).collect()),
         [pair] if pair.len() == 2 => Ok(results),
         _ => Err(hlo::Error::new("expected distinct pairs of a source and a target (C1 to C3)")),
     }
