@@ -12,6 +12,7 @@ mod limits;
 mod named_sizes;
 mod namesakes;
 mod open_tensorflow;
+mod open_sizes;
 mod quantizing;
 mod random;
 mod readers;
@@ -46,6 +47,7 @@ pub fn trials() -> Vec<Trial> {
         saved_files::trials,
         sharing::trials,
         open_tensorflow::trials,
+        open_sizes::trials, sharing::trials,
         tensorflow::trials,
         tflite::trials,
         tflite::recorded_trials,

@@ -117,8 +117,7 @@ fn a_weight_stays_writable_for_its_owner() {
     assert_eq!(weight.bytes().as_ptr(), address);
 }
 
-fn variables_last_through_other_sizes() {
-    let text = r#"!variable = tensor<!tf_type.resource<tensor<f32>>>
+pub const RUNNING_TOTAL: &str = r#"!variable = tensor<!tf_type.resource<tensor<f32>>>
     module attributes {tf_saved_model.semantics} {
       "tf_saved_model.global_tensor"() {is_mutable, sym_name = "total", type = tensor<f32>, value = dense<0.0> : tensor<f32>} : () -> ()
       func.func @add(%x: tensor<?xf32> {tf_saved_model.index_path = ["x"]}, %total: !variable {tf_saved_model.bound_input = @total})
@@ -129,8 +128,10 @@ fn variables_last_through_other_sizes() {
         return
       }
     }"#;
-    let (model, options) =
-        (Model::from_text(text).unwrap(), changed!(Options::default(); threads: Some(1)));
+
+fn variables_last_through_other_sizes() {
+        let (model, options) =
+        (Model::from_text(RUNNING_TOTAL).unwrap(), changed!(Options::default(); threads: Some(1)));
     let version =
         |len| model.compile_for(&[Type::new(ElementType::F32, &[len])], &options).unwrap();
     let mut instance = version(1).instance().unwrap();
