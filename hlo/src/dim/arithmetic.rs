@@ -44,7 +44,7 @@ impl Dim {
             return only;
         }
         let sum = Polynomial::from(self);
-        let (whole, rest) = (sum.map(|x| x.div_euclid(by)), sum.map(|x| x.rem_euclid(by)));
+        let (whole, rest) = sum.around_multiples(by);
         if !whole.terms.is_empty() {
             // A factor of -1 becomes `by - 1`, which can make a large size overflow.
             let (rest, is_bounded) =
@@ -54,9 +54,12 @@ impl Dim {
             }
             return Self::from(whole) + rest / by;
         }
+        if rest.terms.iter().all(|(atoms, factor)| atoms.is_empty() || *factor < 0) {
+            return -(-self).div_ceil(by);
+        }
         let common = rest.common_factor(by, false);
         if common > 1 {
-            return Self::from(rest.map(|x| x / common)) / (by / common);
+            return Self::from(rest.map(|x| x.div_euclid(common))) / (by / common);
         }
         // (x / a + y) / d = (x + a * y) / (a * d)
         if let Some(atom) = rest.greatest_atom()

@@ -254,6 +254,7 @@ mod tests {
         assert_eq!(m.min(n), n.min(m));
         assert_eq!(n.max(1), n);
         assert_eq!(m / 100, 0);
+        assert_eq!(-(-n / 3), n.div_ceil(3));
         assert_eq!((m * n * 3 - n / 2 + 1).to_string(), "3*m*n - floordiv(n, 2) + 1");
     }
 
@@ -320,6 +321,7 @@ mod tests {
     fn what_overflows_has_no_value() {
         let n = symbol(0, 0, Symbol::LIMIT);
         assert_eq!((n * n * n).at(&[1 << 22]), None);
+        assert_eq!(((n - n * n) / (1i64 << 50)).at(&[1 << 20]), Some(-1));
         assert_eq!((n * i64::MAX * 4).at(&[1]), None);
         assert_eq!((n * i64::MAX + n * i64::MAX).at(&[0]), Some(0));
     }

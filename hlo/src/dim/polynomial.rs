@@ -114,6 +114,20 @@ impl Polynomial {
         Self { terms: terms.filter(|term| term.1 != 0).collect() }
     }
 
+    /// `(q, r)` such that this is `q * step + r`, where the constant of `r` is in `0..step`. Its other
+    /// factors are the nearest to zero, so that none grows and might overflow.
+    pub fn around_multiples(&self, step: i64) -> (Self, Self) {
+        let (mut whole, mut rest) = (Self::default(), Self::default());
+        for (atoms, factor) in &self.terms {
+            let (times, left) = (factor.div_euclid(step), factor.rem_euclid(step));
+            let is_above = !atoms.is_empty() && left > step / 2;
+            let (times, left) = if is_above { (times + 1, left - step) } else { (times, left) };
+            whole.terms.extend((times != 0).then(|| (atoms.clone(), times)));
+            rest.terms.extend((left != 0).then(|| (atoms.clone(), left)));
+        }
+        (whole, rest)
+    }
+
     /// Long division: the quotient, and a rest with no term that the divisor's first one divides.
     pub fn divided(mut self, divisor: &Self) -> Option<(Self, Self)> {
         let (lead, lead_factor) = divisor.terms.first()?;

@@ -26,7 +26,11 @@ pub fn loops(
     let mut stages = Vec::new();
     while let Some(terms) = in_a_step {
         let steps = |(level, (_, range)): (&Level, &(usize, Range<Dim>))| {
-            (span(range).greatest() as usize).div_ceil(level.step)
+            // Longer blocks would overflow the arithmetic that clips them.
+            let length = span(range)
+                .fixed()
+                .unwrap_or((span(range).greatest() as usize).min(hlo::Symbol::LIMIT));
+            length.div_ceil(level.step)
         };
         let steps: Vec<_> = levels.iter().zip(&bounds).map(steps).collect();
         let Some((cut, block)) = first_cut(&steps, terms) else { break };

@@ -11,8 +11,8 @@ mod formats;
 mod limits;
 mod named_sizes;
 mod namesakes;
+pub mod open_sizes;
 mod open_tensorflow;
-mod open_sizes;
 mod quantizing;
 mod random;
 mod readers;
@@ -47,7 +47,8 @@ pub fn trials() -> Vec<Trial> {
         saved_files::trials,
         sharing::trials,
         open_tensorflow::trials,
-        open_sizes::trials, sharing::trials,
+        open_sizes::trials,
+        sharing::trials,
         tensorflow::trials,
         tflite::trials,
         tflite::recorded_trials,

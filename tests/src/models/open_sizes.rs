@@ -15,8 +15,18 @@ trials_of!(
     variables_take_any_batch,
 );
 
+/// Its scratch memory grows with the square of its size.
+pub const OUTER_PRODUCT: &str = "func.func @main(%x: tensor<?xf32>) -> tensor<?xf32> {
+    %all = stablehlo.dot_general %x, %x, contracting_dims = [] x [] : (tensor<?xf32>, tensor<?xf32>) -> tensor<?x?xf32>
+    %y = stablehlo.dot_general %all, %x, contracting_dims = [1] x [0] : (tensor<?x?xf32>, tensor<?xf32>) -> tensor<?xf32>
+    return %y : tensor<?xf32>
+}";
+
 fn compile(text: &str) -> Compiled {
-    Model::from_text(text).unwrap().compile(&changed!(Options::default(); threads: Some(1))).unwrap()
+    Model::from_text(text)
+        .unwrap()
+        .compile(&changed!(Options::default(); threads: Some(1)))
+        .unwrap()
 }
 
 fn counting(len: usize) -> Tensor {
@@ -42,12 +52,17 @@ fn sizes_that_an_op_equates_become_one() {
     let compiled = sum_of_two("stablehlo.add");
     assert_eq!(compiled.open_sizes(), [("arg0_0", 0..=i32::MAX as usize)]);
     assert_eq!(call(&compiled, &[counting(3), counting(3)]).unwrap(), [0.0, 2.0, 4.0]);
-    assert_eq!(call(&compiled, &[counting(0), counting(0)]).unwrap(), []);
+    assert_eq!(call(&compiled, &[counting(0), counting(0)]).unwrap(), [0f32; 0]);
 }
 
 fn a_size_of_one_still_broadcasts() {
-    let (mut instance, five) = (sum_of_two("tf.AddV2").instance().unwrap(), Tensor::from_slice(&[1], &[5f32]).unwrap());
-    let calls = [([counting(2), five.clone()], [5.0, 6.0]), ([counting(2), counting(2)], [0.0, 2.0]), ([five, counting(2)], [5.0, 6.0])];
+    let (mut instance, five) =
+        (sum_of_two("tf.AddV2").instance().unwrap(), Tensor::from_slice(&[1], &[5f32]).unwrap());
+    let calls = [
+        ([counting(2), five.clone()], [5.0, 6.0]),
+        ([counting(2), counting(2)], [0.0, 2.0]),
+        ([five, counting(2)], [5.0, 6.0]),
+    ];
     for (arguments, expected) in calls {
         assert_eq!(instance.call(&arguments).unwrap()[0].as_slice::<f32>().unwrap(), expected);
     }
@@ -115,7 +130,8 @@ fn sizes_cannot_overflow_into_a_small_buffer() {
              return %y : tensor<?x?xf32>
            }"#,
     );
-    let empty = |side: usize| [Tensor::zeros(Type::new(ElementType::F32, &[0, side, side])).unwrap()];
+    let empty =
+        |side: usize| [Tensor::zeros(Type::new(ElementType::F32, &[0, side, side])).unwrap()];
     assert_eq!(call(&compiled, &empty(2)).unwrap(), [0.0; 4]);
     let error = call(&compiled, &empty(1 << 16)).unwrap_err();
     assert!(error.contains("too large"), "{error}");

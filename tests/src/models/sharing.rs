@@ -130,7 +130,7 @@ pub const RUNNING_TOTAL: &str = r#"!variable = tensor<!tf_type.resource<tensor<f
     }"#;
 
 fn variables_last_through_other_sizes() {
-        let (model, options) =
+    let (model, options) =
         (Model::from_text(RUNNING_TOTAL).unwrap(), changed!(Options::default(); threads: Some(1)));
     let version =
         |len| model.compile_for(&[Type::new(ElementType::F32, &[len])], &options).unwrap();

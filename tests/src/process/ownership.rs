@@ -19,6 +19,8 @@ trials_of!(
     a_shared_library_outlives_its_file,
     packed_weights_are_in_memory_once,
     fixed_shapes_let_go_of_the_original_weights,
+    open_sizes_let_go_of_the_original_weights,
+    scratch_is_given_back_after_a_huge_call,
     the_command_refuses_a_file_that_changes,
     a_damaged_npz_is_refused,
 );
@@ -128,6 +130,37 @@ fn packed_weights_are_in_memory_once() {
     assert_eq!(last_sum(&cache, [64, WIDTH]), 1.0);
     let grown = status_bytes("VmHWM:") - before;
     assert!(grown < weights * 3 / 2, "{grown} bytes for {weights} of weights");
+}
+
+fn open_sizes_let_go_of_the_original_weights() {
+    let copies = || fs::read_to_string("/proc/self/maps").unwrap().matches("(deleted)").count();
+    let (folder, before) = (Folder::empty(), copies());
+    let (x, w) = (format!("tensor<?x{WIDTH}xf32>"), format!("tensor<{WIDTH}x{WIDTH}xf32>"));
+    let text = format!(
+        "func.func @main(%x: {x}, %w: {w}) -> {x} {{ %y = stablehlo.dot %x, %w : ({x}, {w}) -> {x}  return %y : {x} }}"
+    );
+    folder.save("w.npz", &[("w".into(), filled(&[WIDTH, WIDTH], 1.0))]);
+    let mut model = Model::from_text(&text).unwrap();
+    model.bind_file(folder.join("w.npz")).unwrap();
+    assert_eq!(copies(), before + 1);
+    let compiled = model.compile(&Options::default()).unwrap();
+    drop(model);
+    assert_eq!((copies(), compiled.open_sizes().len()), (before, 1));
+}
+
+fn scratch_is_given_back_after_a_huge_call() {
+    const HUGE: usize = 6000;
+    let model = Model::from_text(crate::models::open_sizes::OUTER_PRODUCT).unwrap();
+    let mut instance = model.compile(&Options::default()).unwrap().instance().unwrap();
+    let [small, huge, after] = [10, HUGE, 10].map(|len| {
+        instance.call(&[filled(&[len], 1.0)]).unwrap();
+        status_bytes("VmRSS:")
+    });
+    let scratch = HUGE * HUGE * 4;
+    assert!(
+        huge > small + scratch * 3 / 4 && after < small + scratch / 4,
+        "{small}, {huge}, {after}"
+    );
 }
 
 fn fixed_shapes_let_go_of_the_original_weights() {

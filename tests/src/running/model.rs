@@ -22,6 +22,7 @@ trials_of!(
     arguments_are_checked,
     kept_results_are_not_overwritten,
     a_steady_call_allocates_nothing,
+    smaller_sizes_allocate_nothing,
     a_donated_argument_is_updated_in_place,
     a_shared_donated_argument_is_copied,
     threads_share_one_model,
@@ -122,6 +123,16 @@ fn a_steady_call_allocates_nothing() {
         steady(&mut || state = instance.call_donating(state.take()).unwrap().first().cloned());
         assert_eq!(state, Some(filled(26.0)));
     }
+}
+
+fn smaller_sizes_allocate_nothing() {
+    let model = hlolift::Model::from_text(crate::models::open_sizes::OUTER_PRODUCT).unwrap();
+    let mut instance = model.compile(&Options::default()).unwrap().instance().unwrap();
+    let all = [90, 3, 0, 64, 90].map(|len| [Tensor::zeros(Type::new(F32, &[len])).unwrap()]);
+    instance.call(&all[0]).unwrap();
+    let before = ALLOCATIONS.get();
+    all.iter().for_each(|x| assert_eq!(instance.call(x).unwrap()[0].dims(), x[0].dims()));
+    assert_eq!(ALLOCATIONS.get(), before);
 }
 
 fn a_donated_argument_is_updated_in_place() {

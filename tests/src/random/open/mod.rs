@@ -5,10 +5,10 @@ mod steps;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use hlolift::{Stage};
 use hlo::interpreter::no_custom_calls;
 use hlo::open::{Sizing, Unknowns};
 use hlo::{Builder, Dim, ElementType, Function, Literal, Shape, Symbol, interpret};
+use hlolift::Stage;
 use hlolift::pipeline::{self, Signature};
 use libtest_mimic::{Failed, Trial};
 use runtime::{Guard, Library, Model, OpenSizes, Parameter, Pool, Tensor, with_guard_pages};
@@ -90,10 +90,13 @@ fn check(
     let mut options = hlolift::Options::default();
     options.wide_vectors = is_wide;
     let signature = Signature { fixed, donations: Vec::new() };
-if std::env::var_os("HLOLIFT_TRACE").is_some() {
-eprintln!("{}", pipeline::dump(function, &signature, &options, Stage::Kernels).map_err(text)?);
-}
-let program = pipeline::compile(function, &signature, &options);
+    if std::env::var_os("HLOLIFT_TRACE").is_some() {
+        eprintln!(
+            "{}",
+            pipeline::dump(function, &signature, &options, Stage::Kernels).map_err(text)?
+        );
+    }
+    let program = pipeline::compile(function, &signature, &options);
     let open = Some(OpenSizes { sizing, example: vec![1; symbols.len()] });
     let program = runtime::Program { open, ..program.map_err(text)? };
     let parameter = |(shape, weight): (&Shape, &Option<Literal>)| match weight {
