@@ -1,8 +1,6 @@
 //! Errors, and the places in a model that they point to.
 
-use std::sync::Arc;
-
-use crate::{Dim, Function};
+use crate::dim::Dim;
 
 /// A place in the source of a model. Only the reader that made it knows what the number means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -25,6 +23,14 @@ pub enum Doubt {
     Equal(Dim, Dim),
 }
 
+/// A size that the source checks not to be negative, or if `is_exact` to be zero.
+#[derive(Clone, Copy, Debug)]
+pub struct Stated {
+    pub slack: Dim,
+    pub is_exact: bool,
+    pub location: Location,
+}
+
 /// Why something was refused. It displays as one message.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
@@ -35,15 +41,20 @@ pub struct Error {
     pub location: Location,
     #[doc(hidden)]
     pub doubt: Option<Doubt>,
-    /// The checks that the function had made by then. What they say of its sizes may settle the doubt.
+    /// What the function had checked of its sizes by then, which may settle the doubt.
     #[doc(hidden)]
-    pub checks: Option<Arc<Function>>,
+    pub stated: Box<[Stated]>,
 }
 
 #[doc(hidden)]
 impl Error {
     pub fn new(message: impl Into<String>) -> Self {
-        Self { message: message.into(), location: Location::UNKNOWN, doubt: None, checks: None }
+        Self {
+            message: message.into(),
+            location: Location::UNKNOWN,
+            doubt: None,
+            stated: Box::default(),
+        }
     }
 
     /// That of code which needs the number of an open size.

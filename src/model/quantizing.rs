@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::num::NonZeroUsize;
+
 use std::path::PathBuf;
 
 use frontend::source::Dim;
@@ -18,7 +18,7 @@ use super::printing::Printable;
 use super::probing::{Probe, are_weights};
 use crate::binding;
 use crate::samples::{self, Sample};
-use crate::{Options, Result, ShapeCache, Tensor, Type};
+use crate::{Options, Result, Tensor, Type};
 
 /// A model's layers, for arguments of certain shapes.
 pub(crate) struct Layers<'m> {
@@ -211,8 +211,7 @@ impl Layers<'_> {
         let Quantized { aliases, probe, probed, .. } = quantized;
         let listing = Listing { open: Some(&self.sizing.conditions), ..Listing::of(probe) };
         let printed = Model::from_bytes(format!("{aliases}{listing}"))?;
-        let rounded =
-            ShapeCache::keeping_sizes_open(printed, self.options.clone(), NonZeroUsize::MIN);
+        let mut rounded: Option<crate::Instance> = None;
         let float = self.outline.observing(&self.outline.results_and_outputs(probed));
         let mut float = self.probe(self.model.placed(float)?);
         let (count, mut comparers) = (probe.results().len(), HashMap::new());
@@ -222,8 +221,17 @@ impl Layers<'_> {
             let arguments = self.arguments(sample);
             let expected = self.model.placed(float.call(&arguments))?;
             let types = Vec::from_iter(arguments.iter().map(|x| x.ty().clone()));
-            let mut instance = rounded.get(&types)?.instance()?;
-            let found = instance.call(&arguments)?;
+            // Where an op needs a number, the code of the last sample refuses other sizes.
+            let found =
+                match rounded.as_mut().map(|code| code.call(&arguments).map(|all| all.to_vec())) {
+                    Some(Ok(found)) => found,
+                    _ => {
+                        let code = printed
+                            .generate_open(Some(&types), self.options)?
+                            .load(&self.options.library)?;
+                        rounded.insert(code.instance()?).call(&arguments)?.to_vec()
+                    }
+                };
             for (sums, (found, expected)) in sums.chunks_mut(2).zip(found.iter().zip(&expected)) {
                 let comparer = match comparers.entry(found.ty().element) {
                     Entry::Occupied(known) => known.into_mut(),

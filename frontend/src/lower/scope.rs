@@ -92,8 +92,12 @@ impl<'p> Scope<'p> {
         let is_kept =
             |node: &Node| matches!(node.op, Op::Check(_)) && sound.element_offset(node).is_some();
         let is_open = function.parameters().iter().any(|&x| function.ty(x).is_open());
-        let checks = is_open.then(|| function.extract(function.parameters(), &[], is_kept).ok());
-        Error { checks: checks.flatten().map(Into::into), ..error }
+        let stated =
+            || hlo::open::stated(&function.extract(function.parameters(), &[], is_kept)?);
+        Error {
+            stated: if is_open { stated().unwrap_or_default() } else { Box::default() },
+            ..error
+        }
     }
 
     /// Builds a region for each list of parameter types, and returns them with what they capture.

@@ -3,6 +3,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::error::Stated;
 use crate::ops::{Binary, Check, Direction};
 use crate::{Builder, Dim, Function, Location, Op, Result, Tensor};
 
@@ -103,6 +104,12 @@ pub fn lifted(function: &Function) -> Result<(Function, Vec<Condition>)> {
             })
         })?;
     Ok((rest, conditions))
+}
+
+/// What the checks of a function say of its sizes alone.
+pub fn stated(function: &Function) -> Result<Box<[Stated]>> {
+    let plain = |Condition { slack, is_exact, location, .. }| Stated { slack, is_exact, location };
+    Ok(lifted(function)?.1.into_iter().map(plain).collect())
 }
 
 /// How deeply a test is taken apart.

@@ -5,6 +5,6 @@ mod sizing;
 mod substitution;
 mod unknowns;
 
-pub use conditions::Condition;
+pub use conditions::{Condition, stated};
 pub use sizing::{Reading, Sizing, Solution};
 pub use unknowns::{Forced, Unknowns};

@@ -2,6 +2,7 @@
 //! doubt: symbols are made equal, bounded or multiples, and only as a last resort fixed.
 
 use super::{Condition, Sizing, Solution, conditions};
+use crate::error::Stated;
 use crate::ops::Check;
 use crate::{Dim, Doubt, Error, Function, Location, Result, Shape, Symbol, Type};
 
@@ -87,8 +88,7 @@ impl Unknowns {
                 Ok(None) => Error::new("the sizes have too many constraints"),
                 Err(error) => error,
             };
-            let checks = error.checks.as_ref().filter(|_| left > 1);
-            if checks.is_some_and(|checks| matches!(self.sizing(checks), Ok(None))) {
+            if left > 1 && self.learn(&error.stated) {
                 continue;
             }
             self.assumes = true;
@@ -161,6 +161,21 @@ impl Unknowns {
             reading.bounded_at = self.unknowns[reading.symbol.number].bounded_at;
         }
         Ok((!has_learned).then_some((rest, sizing)))
+    }
+
+    /// Whether these say more of the symbols.
+    fn learn(&mut self, all: &[Stated]) -> bool {
+        let mut has_learned = false;
+        for &Stated { slack, is_exact, location } in all {
+            if self.example.iter().all(|example| slack.at(example).is_some_and(|x| x >= 0)) {
+                let slack = slack.substituted(&|symbol| self.unknowns[symbol.number].value);
+                has_learned |= match is_exact {
+                    true => self.make_zero(slack, location),
+                    false => self.narrow(slack, false, location),
+                };
+            }
+        }
+        has_learned
     }
 
     fn replace(&mut self, symbol: &Symbol, value: Dim) {
