@@ -139,7 +139,7 @@ fn open_sizes_let_go_of_the_original_weights() {
     let text = format!(
         "func.func @main(%x: {x}, %w: {w}) -> {x} {{ %y = stablehlo.dot %x, %w : ({x}, {w}) -> {x}  return %y : {x} }}"
     );
-    folder.save("w.npz", &[("w".into(), filled(&[WIDTH, WIDTH], 1.0))]);
+    folder.save("w.npz", &[("w", filled(&[WIDTH, WIDTH], 1.0))]);
     let mut model = Model::from_text(&text).unwrap();
     model.bind_file(folder.join("w.npz")).unwrap();
     assert_eq!(copies(), before + 1);
