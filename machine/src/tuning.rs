@@ -14,6 +14,8 @@ pub mod packing {
     pub const ROWS_THAT_REPAY_A_SUM: usize = 32;
     /// Up to so many rows read the right operand once, which memory delivers faster as several streams.
     pub const MOST_STREAMING_ROWS: usize = 3;
+    /// A smaller operand does not repay a second copy of the loops, for open rows that turn out few.
+    pub const LEAST_STREAMED_BYTES: usize = 128 << 10;
     /// Addresses that are a multiple of this apart crowd into a few sets of the cache.
     pub const FAR_STEP_BYTES: usize = 1024;
     /// What keeps panels that are read side by side out of one set.

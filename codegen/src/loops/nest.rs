@@ -182,18 +182,21 @@ impl<'s> Writer<'s> {
         let mut axes = Vec::from_iter(nest.levels.iter().map(|level| level.axis));
         axes.sort_unstable();
         axes.dedup();
-        self.unless_empty(axes.into_iter().map(|axis| span(&nest.bounds[axis])), |s| {
-            let Some(Tasks { first, division }) = &nest.tasks else {
-                let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
-                return drop(s.nest(&tile, &nest.levels, Vec::new(), body));
-            };
-            let bounds = [1, 2].map(|position| {
-                let bound = s.e.b.parameter(position);
-                let bound = s.e.b.with_size(Binary::Add, bound, -*first);
-                s.e.b.clamp_value(bound, Dim::ZERO, division.tasks())
-            });
-            s.share(nest, &[], division, bounds, body);
-        });
+        self.unless_empty(
+            axes.into_iter().map(|axis| span(&nest.bounds[axis])).chain([nest.is_chosen]),
+            |s| {
+                let Some(Tasks { first, division }) = &nest.tasks else {
+                    let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
+                    return drop(s.nest(&tile, &nest.levels, Vec::new(), body));
+                };
+                let bounds = [1, 2].map(|position| {
+                    let bound = s.e.b.parameter(position);
+                    let bound = s.e.b.with_size(Binary::Add, bound, -*first);
+                    s.e.b.clamp_value(bound, Dim::ZERO, division.tasks())
+                });
+                s.share(nest, &[], division, bounds, body);
+            },
+        );
     }
 
     /// Runs the tasks between `bounds`, of those that lie in these `runs` of the first levels.

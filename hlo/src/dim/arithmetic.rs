@@ -4,29 +4,49 @@ use std::iter::{Product, Sum};
 use std::ops::{Add, AddAssign, Div, Mul, MulAssign, Neg, Rem, Sub, SubAssign};
 
 use super::polynomial::{Polynomial, gcd};
-use super::store::{Form, intern};
-use super::{Dim, Symbol};
+use super::store::{Form, intern, remembered};
+use super::{Dim, LEAST_NUMBER, Symbol};
 
 /// Its product with the length of any tensor in memory fits an i64.
 const MOST_SAFE_DIVISOR: i64 = 1 << 16;
 
 impl Dim {
     fn open_sum(self, other: Self, factor: i64) -> Self {
-        if other == 0 {
-            return self;
-        }
         let sum = |a: Self, b: Self| Polynomial::from(a).plus(&b.into(), factor);
         let whole = |dim: Self| intern(Form::Product(dim, Self::ONE));
-        let apart = || sum(whole(self), whole(other)).expect("two atoms have a sum");
-        sum(self, other).unwrap_or_else(apart).into()
+        let plainly = |a: Self, b: Self| {
+            Self::from(
+                sum(a, b).unwrap_or_else(|| sum(whole(a), whole(b)).expect("two atoms have a sum")),
+            )
+        };
+        let ((a, x), (b, y)) = (self.apart(), other.apart());
+        let base =
+            if b == 0 { a } else { remembered(factor as u8, [a, b], || [plainly(a, b); 2])[0] };
+        let offset = y.checked_mul(factor).and_then(|y| x.checked_add(y));
+        offset
+            .filter(|_| base.apart().1 == 0)
+            .and_then(|offset| Self::joined(base, offset))
+            .unwrap_or_else(|| plainly(self, other))
     }
 
     fn open_product(self, other: Self) -> Self {
-        if self == 1 || other == 1 {
-            return if self == 1 { other } else { self };
+        let plainly = |a: Self, b: Self| {
+            let product = || Polynomial::from(a).times(&b.into());
+            remembered(b'*', [a, b], || {
+                [product().map_or_else(|| intern(Form::Product(a, b)), Self::from); 2]
+            })[0]
+        };
+        let (open, number) = if self.is_open() { (self, other) } else { (other, self) };
+        match (open.apart(), number.integer()) {
+            (_, Some(0)) => Self::ZERO,
+            (_, Some(1)) => open,
+            ((base, offset), Some(factor))
+                if let Some(offset) = offset.checked_mul(factor).filter(|&x| x > LEAST_NUMBER) =>
+            {
+                plainly(base, number) + offset
+            }
+            _ => plainly(self, other),
         }
-        let product = Polynomial::from(self).times(&other.into());
-        product.map_or_else(|| intern(Form::Product(self, other)), Self::from)
     }
 
     fn open_quotient(self, divisor: Self) -> Self {
@@ -63,7 +83,7 @@ impl Dim {
         }
         // (x / a + y) / d = (x + a * y) / (a * d)
         if let Some(atom) = rest.greatest_atom()
-            && let Some(&Form::Quotient(numerator, inner)) = atom.node().map(|node| &node.form)
+            && let Some(&Form::Quotient(numerator, inner)) = atom.form()
             && let Some(both) = inner.integer().and_then(|inner| inner.checked_mul(by))
             && let Some((factor, others)) = rest.linear_in(atom)
             && factor == Polynomial::constant(1)
@@ -98,18 +118,27 @@ impl Dim {
     }
 
     fn open_long_division(self, divisor: Self) -> (Self, Self) {
-        let sum = Polynomial::from(self);
-        let parts = match divisor.integer() {
-            Some(by) => Some((sum.map(|x| x.div_euclid(by)), sum.map(|x| x.rem_euclid(by)))),
-            None => sum.divided(&divisor.into()),
-        };
-        parts.map_or((Self::ZERO, self), |(quotient, rest)| (quotient.into(), rest.into()))
+        let (base, offset) = if divisor.is_open() { (self, 0) } else { self.apart() };
+        let [quotient, rest] = remembered(b'%', [base, divisor], || {
+            let sum = Polynomial::from(base);
+            let parts = match divisor.integer() {
+                Some(by) => Some((sum.map(|x| x.div_euclid(by)), sum.map(|x| x.rem_euclid(by)))),
+                None => sum.divided(&divisor.into()),
+            };
+            parts.map_or([Self::ZERO, base], |(quotient, rest)| [quotient.into(), rest.into()])
+        });
+        let (whole, left) = Self::from(offset).long_division(divisor);
+        (quotient + whole, rest + left)
     }
 
     /// The greatest number that is proved to divide it.
     pub fn content(self) -> i64 {
-        self.integer()
-            .map_or_else(|| Polynomial::from(self).common_factor(0, true), i64::saturating_abs)
+        let (base, offset) = self.apart();
+        match base.form() {
+            Some(Form::Sum(sum)) => sum.common_factor(offset, true),
+            Some(_) => 1,
+            None => offset.saturating_abs(),
+        }
     }
 
     /// A common divisor, which is the greatest one of two numbers.
@@ -124,13 +153,10 @@ impl Dim {
         [a, b].into_iter().find(divides).unwrap_or(Self::ONE) * common
     }
 
-    /// The part that no symbol changes, and the rest.
+    /// A number and a size whose sum this is. The number takes what it can.
     pub fn split_constant(self) -> (i64, Self) {
-        if let Some(number) = self.integer() {
-            return (number, Self::ZERO);
-        }
-        let mut sum = Polynomial::from(self);
-        (sum.terms.pop_if(|term| term.0.is_empty()).map_or(0, |term| term.1), sum.into())
+        let (base, offset) = self.apart();
+        (offset, base)
     }
 
     /// `(a, b)` such that this is `a * symbol + b`, where `b` does not depend on the symbol.
@@ -152,7 +178,10 @@ impl Dim {
     /// The greater of this and zero.
     #[inline]
     pub fn positive_part(self) -> Self {
-        self.integer().map_or_else(|| self.open_positive_part(), |number| number.max(0).into())
+        self.integer().map_or_else(
+            || remembered(b'+', [self; 2], || [self.open_positive_part(); 2])[0],
+            |number| number.max(0).into(),
+        )
     }
 
     fn open_positive_part(self) -> Self {
@@ -259,7 +288,7 @@ impl<T: Into<Dim>> Div<T> for Dim {
         match (self.integer(), divisor.integer()) {
             (_, Some(..=1)) => self,
             (Some(a), Some(b)) => Self(a.div_euclid(b)),
-            _ => self.open_quotient(divisor),
+            _ => remembered(b'/', [self, divisor], || [self.open_quotient(divisor); 2])[0],
         }
     }
 }

@@ -31,6 +31,10 @@ impl Dim {
         known: &mut Evaluated<A::Number>,
     ) -> A::Number {
         let Some(node) = self.node() else { return with.number(self.0) };
+        if let (base, offset @ (..0 | 1..)) = self.apart() {
+            let (base, offset) = (base.evaluate(with, known), with.number(offset));
+            return with.add(base, offset);
+        }
         if let Some(value) = known.get(&self) {
             return value.clone();
         }

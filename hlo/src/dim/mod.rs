@@ -40,8 +40,9 @@ impl Symbol {
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Dim(i64);
 
-/// Below this, the bits of a [`Dim`] count the nodes of the store.
-const LEAST_NUMBER: i64 = i64::MIN + (1 << 32);
+/// Below this, a [`Dim`] is the number of a node in its high half, plus an i32 in its low half. Most
+/// sizes in a kernel differ only by a constant, and so share a node.
+const LEAST_NUMBER: i64 = i64::MIN / 2;
 
 impl Dim {
     pub const ZERO: Self = Self(0);
@@ -92,18 +93,47 @@ impl Dim {
     }
 
     pub fn as_symbol(self) -> Option<&'static Symbol> {
-        if let Form::Symbol(symbol) = &self.node()?.form { Some(symbol) } else { None }
+        if let Form::Symbol(symbol) = self.form()? { Some(symbol) } else { None }
     }
 
     #[inline]
     fn node(self) -> Option<&'static Node> {
-        self.is_open().then(|| store::node((self.0 - i64::MIN) as usize))
+        self.is_open().then(|| store::node(((self.0 - i64::MIN) >> 32) as usize))
+    }
+
+    fn of_node(number: usize) -> Self {
+        Self(i64::MIN + ((number as i64) << 32))
+    }
+
+    /// The node of an open size alone, and what is added to it. A number is all offset.
+    #[inline]
+    fn apart(self) -> (Self, i64) {
+        if self.is_open() {
+            (Self(self.0 >> 32 << 32), (self.0 as i32).into())
+        } else {
+            (Self::ZERO, self.0)
+        }
+    }
+
+    /// The inverse of [`Self::apart`], unless the constant has no room.
+    #[inline]
+    fn joined(base: Self, offset: i64) -> Option<Self> {
+        match base.node() {
+            None => Some(base.0.checked_add(offset)?.into()),
+            Some(node) if node.has_constant => (offset == 0).then_some(base),
+            Some(_) => Some(Self(base.0 | i64::from(i32::try_from(offset).ok()? as u32))),
+        }
+    }
+
+    /// That of an open size with no offset.
+    fn form(self) -> Option<&'static Form> {
+        self.node().filter(|_| self.apart().1 == 0).map(|node| &node.form)
     }
 
     /// The value when each symbol has its hint.
     #[inline]
     pub fn signed_hint(self) -> i64 {
-        self.node().map_or(self.0, |node| node.hint)
+        self.node().map_or(self.0, |node| node.hint.saturating_add(self.apart().1))
     }
 
     /// As [`Self::signed_hint`], for a size. An open one is taken to have an element.
@@ -115,13 +145,13 @@ impl Dim {
     /// A lower bound. `i64::MIN` is none.
     #[inline]
     pub fn least(self) -> i64 {
-        self.node().map_or(self.0, |node| node.bounds().0)
+        self.node().map_or(self.0, |node| moved(node.bounds().0, self.apart().1))
     }
 
     /// An upper bound. `i64::MAX` is none.
     #[inline]
     pub fn greatest(self) -> i64 {
-        self.node().map_or(self.0, |node| node.bounds().1)
+        self.node().map_or(self.0, |node| moved(node.bounds().1, self.apart().1))
     }
 
     /// Whether that is proved for all values of the symbols.
@@ -165,8 +195,12 @@ impl Dim {
     /// The symbols that it depends on, in the order of their numbers.
     pub fn symbols(self) -> impl Iterator<Item = &'static Symbol> {
         let inner = self.node().into_iter().flat_map(|node| &node.symbols);
-        inner.copied().chain([self]).filter_map(Self::as_symbol)
+        inner.copied().chain([self.apart().0]).filter_map(Self::as_symbol)
     }
+}
+
+fn moved(bound: i64, offset: i64) -> i64 {
+    if bound == i64::MIN || bound == i64::MAX { bound } else { bound.saturating_add(offset) }
 }
 
 impl From<i64> for Dim {
@@ -220,6 +254,7 @@ impl fmt::Display for Dim {
                 let names = Vec::from_iter(self.symbols().map(|symbol| &*symbol.name));
                 write!(out, "f({})", names.join(", "))
             }
+            _ if self.form().is_none() => polynomial::Polynomial::from(*self).fmt(out),
             Form::Symbol(ref symbol) => out.write_str(&symbol.name),
             Form::Sum(ref sum) => sum.fmt(out),
             Form::Quotient(a, b) => write!(out, "floordiv({a}, {b})"),

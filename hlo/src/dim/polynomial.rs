@@ -44,22 +44,29 @@ fn without(whole: &[Dim], part: &[Dim]) -> Option<Monomial> {
 
 impl From<Dim> for Polynomial {
     fn from(dim: Dim) -> Self {
-        match dim.node().map(|node| &node.form) {
-            None => Self::constant(dim.0),
+        let (base, offset) = dim.apart();
+        let mut sum = match base.form() {
+            None => Self::default(),
             Some(Form::Sum(sum)) => sum.clone(),
-            Some(_) => Self { terms: vec![(smallvec![dim], 1)] },
-        }
+            Some(_) => Self { terms: vec![(smallvec![base], 1)] },
+        };
+        sum.terms.extend((offset != 0).then(|| (Monomial::new(), offset)));
+        sum
     }
 }
 
 impl From<Polynomial> for Dim {
-    fn from(sum: Polynomial) -> Self {
-        match &sum.terms[..] {
+    fn from(mut sum: Polynomial) -> Self {
+        let is_alone = sum.terms.len() == 1;
+        let offset = sum
+            .terms
+            .pop_if(|term| term.0.is_empty() && (is_alone || i32::try_from(term.1).is_ok()));
+        let base = match &sum.terms[..] {
             [] => Self::ZERO,
-            [(atoms, number)] if atoms.is_empty() => (*number).into(),
             [(atoms, 1)] if atoms.len() == 1 => atoms[0],
             _ => store::intern(Form::Sum(sum)),
-        }
+        };
+        Self::joined(base, offset.map_or(0, |term| term.1)).expect("the offset has room")
     }
 }
 

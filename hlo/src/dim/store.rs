@@ -1,6 +1,7 @@
 //! The one copy of each open size. Sizes are known by their structure and never freed, so loading
 //! a model again adds none. Readers take no lock.
 
+use std::cell::Cell;
 use std::hash::BuildHasher;
 use std::sync::OnceLock;
 
@@ -28,45 +29,65 @@ pub struct Node {
     pub form: Form,
     pub hint: i64,
     pub depth: usize,
+    /// Whether it is a sum whose constant is too large to be an offset.
+    pub has_constant: bool,
     /// Of the forms within it.
     pub symbols: Vec<Dim>,
     /// Orders atoms by their structure alone, since the order of their making varies with threads.
     pub rank: (usize, usize, u64),
     bounds: OnceLock<(i64, i64)>,
-    /// The nodes form a tree, in which a hash is a path.
+    /// The nodes form trees, in which a hash is a path.
+    hash: u64,
     children: [OnceLock<usize>; 4],
 }
 
 static NODES: boxcar::Vec<Node> = boxcar::Vec::new();
-static ROOT: OnceLock<usize> = OnceLock::new();
+static ROOTS: [OnceLock<usize>; 1024] = [const { OnceLock::new() }; _];
 
 pub fn node(number: usize) -> &'static Node {
     &NODES[number]
 }
 
 pub fn intern(form: Form) -> Dim {
-    let (mut path, mut link) = (FxBuildHasher.hash_one(&form), &ROOT);
-    let found = |number: usize| Dim(i64::MIN + number as i64);
+    let hash = FxBuildHasher.hash_one(&form);
+    let (mut path, mut link) = (hash >> 10, &ROOTS[hash as usize % ROOTS.len()]);
+    let is_same =
+        |number: usize, form: &Form| node(number).hash == hash && node(number).form == *form;
     while let Some(&number) = link.get() {
-        if node(number).form == form {
-            return found(number);
+        if is_same(number, &form) {
+            return Dim::of_node(number);
         }
-        (link, path) = (&node(number).children[path as usize % 4], path.rotate_right(2));
+        (link, path) = (&node(number).children[path as usize % 4], path >> 2);
     }
     // Another thread may have got ahead, with this form or another.
-    let new = NODES.push(Node::new(form));
+    let new = NODES.push(Node::new(form, hash));
     loop {
         let number = *link.get_or_init(|| new);
-        if node(number).form == node(new).form {
-            return found(number);
+        if is_same(number, &node(new).form) {
+            return Dim::of_node(number);
         }
-        (link, path) = (&node(number).children[path as usize % 4], path.rotate_right(2));
+        (link, path) = (&node(number).children[path as usize % 4], path >> 2);
     }
 }
 
+/// The result of an operation on two sizes. A kernel asks for the same few again and again.
+pub fn remembered(operation: u8, operands: [Dim; 2], work: impl FnOnce() -> [Dim; 2]) -> [Dim; 2] {
+    const ENTRIES: usize = 4096;
+    type Entry = Option<((u8, [Dim; 2]), [Dim; 2])>;
+    thread_local!(static LATEST: Box<[Cell<Entry>]> = vec![Cell::new(None); ENTRIES].into());
+    let key = (operation, operands);
+    let place = (FxBuildHasher.hash_one(key) as usize) % ENTRIES;
+    if let Some((_, result)) = LATEST.with(|all| all[place].get()).filter(|entry| entry.0 == key) {
+        return result;
+    }
+    let result = work();
+    LATEST.with(|all| all[place].set(Some((key, result))));
+    result
+}
+
 impl Node {
-    fn new(form: Form) -> Self {
-        let key = |dim: Dim| dim.node().map_or(dim.0 as u64, |node| node.rank.2);
+    fn new(form: Form, own_hash: u64) -> Self {
+        let key = |dim: Dim| (dim.node().map(|node| node.rank.2), dim.apart().1);
         let hash = FxBuildHasher;
         let (parts, hint, key) = match form {
             Form::Symbol(ref symbol) => (Vec::new(), symbol.hint as i64, hash.hash_one(symbol)),
@@ -89,15 +110,17 @@ impl Node {
             }
         };
         let mut symbols = Vec::new();
-        for (part, node) in parts.iter().filter_map(|part| Some((part, part.node()?))) {
-            symbols.extend(node.symbols.iter().chain(part.as_symbol().map(|_| part)));
+        for (part, node) in parts.iter().filter_map(|part| Some((part.apart().0, part.node()?))) {
+            symbols.extend(node.symbols.iter().copied().chain(part.as_symbol().map(|_| part)));
         }
         symbols.sort_unstable_by_key(|symbol: &Dim| symbol.node().map(|node| node.rank));
         symbols.dedup();
         let depth = 1 + parts.iter().map(|part| part.depth()).max().unwrap_or(0);
         let number = if let Form::Symbol(symbol) = &form { symbol.number } else { 0 };
         let (rank, bounds, children) = ((depth, number, key), OnceLock::new(), Default::default());
-        Self { form, hint, depth, symbols, rank, bounds, children }
+        let has_constant =
+            matches!(&form, Form::Sum(sum) if sum.terms.iter().any(|term| term.0.is_empty()));
+        Self { form, hash: own_hash, has_constant, hint, depth, symbols, rank, bounds, children }
     }
 
     pub fn bounds(&self) -> (i64, i64) {

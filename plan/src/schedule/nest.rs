@@ -135,6 +135,8 @@ pub struct Nest {
     /// The outermost first.
     pub levels: Vec<Level>,
     pub tasks: Option<Tasks>,
+    /// 1 for the sizes at which the nest runs, and 0 where another does its work.
+    pub is_chosen: Dim,
 }
 
 impl Nest {

@@ -89,7 +89,12 @@ impl Display for Nest {
     fn fmt(&self, out: &mut Formatter) -> Result {
         write!(out, "    for {:?}{}", self.bounds, levels(vec![self.shape()], &self.levels))?;
         if let Some(tasks) = &self.tasks {
-            write!(out, ", tasks {}..{}", tasks.first, tasks.first + tasks.division.tasks())?;
+            write!(
+                out,
+                ", tasks {}..{}",
+                tasks.first,
+                tasks.first + tasks.division.tasks() * self.is_chosen
+            )?;
         }
         writeln!(out)
     }
@@ -173,7 +178,8 @@ impl Display for Product {
             write!(out, "    {lead}multiply: {:?}{parts}\n{}", way.multiply, way.sums)
         };
         way(out, "", &self.way)?;
-        self.careful.iter().try_for_each(|careful| way(out, "with subnormals, ", careful))
+        self.careful.iter().try_for_each(|careful| way(out, "with subnormals, ", careful))?;
+        self.thin.iter().try_for_each(|thin| write!(out, "  or for few rows, {thin}"))
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Product {
     pub way: Way,
     /// Takes the other's place when the op's third operand says that a term may be subnormal.
     pub careful: Option<Way>,
+    /// Takes this one's place for a few open rows, which read the right operand just once.
+    pub thin: Option<Box<Product>>,
     /// The distance in elements to the next panel of the right operand, if that is fetched ahead.
     pub next_panel: Option<Dim>,
     /// The buffers whose lines for a tile's tail are fetched while its sum runs.

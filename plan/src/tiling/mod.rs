@@ -31,6 +31,8 @@ struct Tiler<'f> {
     /// The number of tasks so far, if the kernel has any.
     tasks: Option<Dim>,
     surplus: Dim,
+    /// As [`Nest::is_chosen`], for the nests that are being made.
+    is_chosen: Dim,
 }
 
 pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
@@ -38,7 +40,8 @@ pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
     let is_wide = body.results().iter().any(|&result| body.ty(result).element.bytes() == 8)
         || body.nodes().iter().any(|node| needs_wide_lanes(machine, body, node));
     let lanes = machine.lanes(if is_wide { 8 } else { 4 });
-    let mut tiler = Tiler { body, machine, lanes, tasks: None, surplus: Dim::ZERO };
+    let mut tiler =
+        Tiler { body, machine, lanes, tasks: None, surplus: Dim::ZERO, is_chosen: Dim::ONE };
     let form = match (fusion.kind, &leaders(fusion)[..]) {
         (FusionKind::Rows(_), reductions) => tiler.rows(reductions),
         (FusionKind::Ordered, [root]) => tiler.ordered(root),
@@ -101,10 +104,10 @@ impl Tiler<'_> {
         tail: impl Fn(usize) -> Tail,
     ) -> Nest {
         set_open_tails(levels.iter_mut(), |axis| span(&bounds[axis]), tail);
-        let mut nest = Nest { bounds, levels, tasks: None };
+        let mut nest = Nest { bounds, levels, tasks: None, is_chosen: self.is_chosen };
         if let Some(count) = &mut self.tasks {
             let division = divide(nest.shape(), &nest.levels[..shared], 1);
-            let first = std::mem::replace(count, *count + division.tasks());
+            let first = std::mem::replace(count, *count + division.tasks() * self.is_chosen);
             nest.tasks = Some(Tasks { first, division });
         }
         nest

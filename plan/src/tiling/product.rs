@@ -6,6 +6,7 @@ use std::ops::Range;
 use hlo::ops::reshape_groups;
 use hlo::strides::{joined, strides_in};
 use hlo::{Dim, ElementType, Node, Op, Sizes, Value};
+use machine::tuning::packing::{LEAST_STREAMED_BYTES, MOST_STREAMING_ROWS};
 use machine::tuning::products::*;
 use machine::{Capabilities, Emitter, MATRIX_COLUMNS};
 
@@ -63,7 +64,7 @@ impl Tiler<'_> {
         let own = (0..op.rank).filter(|walker| !op.rhs.contains(walker));
         let rows = own.max_by_key(|&walker| op.sizes[walker].hint());
         match op.across < op.rank {
-            true => Form::Product(self.along_columns(op, node, rows)),
+            true => Form::Product(self.for_any_rows(op, node, rows)),
             false => Form::Dots(self.along_depth(op, rows)),
         }
     }
@@ -91,7 +92,33 @@ impl Tiler<'_> {
         }
     }
 
-    fn along_columns(&mut self, op: &Contract, node: &Node, rows: Option<usize>) -> Product {
+    /// A few rows wait for memory, which delivers several panels side by side faster than one.
+    fn for_any_rows(&mut self, op: &Contract, node: &Node, rows: Option<usize>) -> Product {
+        let (count, weights) =
+            (rows.map_or(Dim::ONE, |rows| op.sizes[rows]), self.body.ty(node.operands[1]));
+        let may_be_thin = count.is_open()
+            && count.content().max(count.least()) <= MOST_STREAMING_ROWS as i64
+            && weights.bytes().fixed().is_some_and(|bytes| bytes >= LEAST_STREAMED_BYTES)
+            && op.sizes[op.across].is_at_least(self.machine.tile(1, usize::MAX).1 * self.lanes)
+            && !op.lhs.contains(&op.across);
+        if !may_be_thin {
+            return self.along_columns(op, node, rows, false);
+        }
+        self.is_chosen = (count - MOST_STREAMING_ROWS).is_positive_flag();
+        let thick = self.along_columns(op, node, rows, false);
+        self.is_chosen = Dim::ONE - self.is_chosen;
+        let thin = self.along_columns(op, node, rows, true);
+        self.is_chosen = Dim::ONE;
+        Product { thin: Some(thin.into()), ..thick }
+    }
+
+    fn along_columns(
+        &mut self,
+        op: &Contract,
+        node: &Node,
+        rows: Option<usize>,
+        is_thin: bool,
+    ) -> Product {
         let (machine, lanes, columns) = (self.machine, self.lanes, op.sizes[op.across]);
         let multiply = self.multiply(op, node);
         let matrices = rows.and_then(|rows| self.matrices(op, node, rows, multiply));
@@ -102,12 +129,15 @@ impl Tiler<'_> {
         let (height, vectors) = match (&matrices, run) {
             (Some(matrices), _) => (2 * matrices.height, MATRIX_COLUMNS / lanes),
             (_, Some(run)) => machine.sliding_tile(run.hint(), most(columns).div_ceil(lanes)),
-            _ => machine
-                .tile(rows.map_or(1, |rows| most(op.sizes[rows])), most(columns).div_ceil(lanes)),
+            _ => machine.tile(
+                rows.filter(|_| !is_thin).map_or(1, |rows| most(op.sizes[rows])),
+                most(columns).div_ceil(lanes),
+            ),
         };
         let level = if matrices.is_some() { Level::new } else { Level::spread };
         let width = vectors * lanes;
-        let nest = self.tiles(op, node, rows.map(|rows| level(rows, height)), width);
+        let nest = self.tiles(op, node, rows.map(|rows| level(rows, height)), width, is_thin);
+        let rows = rows.filter(|_| !is_thin);
 
         let is_tall = matrices.is_some();
         let way = |multiply, matrices: Option<Matrices>| {
@@ -124,6 +154,7 @@ impl Tiler<'_> {
             && is_distant(node.result());
         Product {
             rows,
+            thin: None,
             slides: run.is_some(),
             way: way(multiply, matrices),
             careful: (multiply == Multiply::Bfloats).then(|| way(Multiply::WidenedBfloats, None)),
@@ -139,15 +170,22 @@ impl Tiler<'_> {
     }
 
     /// Orders the tiles so that what they share stays in the cache.
-    fn tiles(&mut self, op: &Contract, node: &Node, rows: Option<Level>, width: usize) -> Nest {
+    fn tiles(
+        &mut self,
+        op: &Contract,
+        node: &Node,
+        rows: Option<Level>,
+        width: usize,
+        is_thin: bool,
+    ) -> Nest {
         let (bounds, caches) = (whole(op.kept()), self.machine.caches);
         let kept = Vec::from_iter(op.kept().iter().map(|size| size.hint()));
         let tail = super::vector_tail(Some(op.across), self.lanes, Tail::Halve);
         let outer = (0..op.across).filter(|&walker| rows.is_none_or(|rows| rows.axis != walker));
         let mut levels: Vec<_> = outer.clone().map(|walker| Level::new(walker, 1)).collect();
         let (shared, panels) = (levels.len() + 1, Level::new(op.across, width));
-        let Some(rows) = rows else {
-            levels.push(panels);
+        let Some(rows) = rows.filter(|_| !is_thin) else {
+            levels.extend([panels].into_iter().chain(rows));
             return self.nest_with(bounds, levels, shared, tail);
         };
         let (count, columns, height) = (kept[rows.axis], kept[op.across], rows.step);

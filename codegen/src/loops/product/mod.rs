@@ -49,6 +49,7 @@ impl Writer<'_> {
         if matrix_sums.is_some() {
             self.e.b.matrix_op(MatrixOp::Release);
         }
+        form.thin.iter().for_each(|thin| self.product(thin, op, node));
     }
 
     /// Where an operand's element is stored, if the operand is a view.

@@ -54,7 +54,20 @@ impl Writer<'_> {
         };
         let bytes = self.e.ty(product.node.operands[1]).element.bytes();
         let lines = (last.width() * tile[tile.len() - 1].width() * bytes).div_ceil(CACHE_LINE);
-        let turns = lines.min(product.op.sizes[rows].hint() / tile[rows].width()).max(1);
+        // A remainder of open rows may be all that there is.
+        let (count, height) = (product.op.sizes[rows], tile[rows].width());
+        let is_remainder = product
+            .form
+            .nest
+            .levels
+            .iter()
+            .rfind(|level| level.axis == rows)
+            .is_some_and(|level| height < level.step);
+        let turns = if count.is_open() && is_remainder {
+            1
+        } else {
+            lines.min(count.hint() / height).max(1)
+        };
         let number =
             self.e.b.divide(&tile[rows].start, tile[rows].len, 1).expect("rows are uniform");
         let rounds = self.e.b.divide(&number, turns as i64, 1).expect("rows are uniform");
