@@ -31,7 +31,9 @@ impl Dim {
         known: &mut Evaluated<A::Number>,
     ) -> A::Number {
         let Some(node) = self.node() else { return with.number(self.0) };
-        if let (base, offset @ (..0 | 1..)) = self.apart() {
+        if let (base, offset) = self.apart()
+            && offset != 0
+        {
             let (base, offset) = (base.evaluate(with, known), with.number(offset));
             return with.add(base, offset);
         }

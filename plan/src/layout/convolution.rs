@@ -18,7 +18,7 @@ pub fn product<'b>(
     let spatial = op.window.len();
     let mut sliding = vec![WindowAxis::new(1, 1); spatial + 2];
     op.window.iter().zip(&op.input[1..]).for_each(|(&window, &axis)| sliding[axis] = window);
-    let zero = input.builder.zeros(&Shape::scalar(input.element()));
+    let zero = input.builder.zeros(Shape::scalar(input.element()));
     let order: Axes =
         op.input.iter().copied().chain(op.input.iter().map(|axis| axis + spatial + 2)).collect();
     let patches = windows(input, zero, &sliding).transpose(&order);

@@ -30,7 +30,9 @@ pub fn pack(
             .transpose(&[0, 1, 3, 2, 4])
     };
     // Only the last panel then tests where the columns end.
-    let packed = match columns / width * width {
+    let is_never_empty = columns.is_open() && columns.is_at_least(1);
+    // Of open columns the last panel is set apart even if it is full, so that there is exactly one.
+    let packed = match (columns - i64::from(is_never_empty)) / width * width {
         whole if whole == 0 || whole == columns => part(Dim::ZERO..columns),
         whole => tensor.builder.concatenate(&[part(Dim::ZERO..whole), part(whole..columns)], 1),
     };

@@ -44,7 +44,7 @@ pub enum Form {
     Interleave(Sweep),
     Columns(Columns),
     Rows(Rows),
-    Product(Product),
+    Product(Box<Product>),
     Dots(Dots),
     /// Winograd's transforms, over batch, rows, columns and features.
     Mix(Nest),

@@ -64,7 +64,7 @@ impl Tiler<'_> {
         let own = (0..op.rank).filter(|walker| !op.rhs.contains(walker));
         let rows = own.max_by_key(|&walker| op.sizes[walker].hint());
         match op.across < op.rank {
-            true => Form::Product(self.for_any_rows(op, node, rows)),
+            true => Form::Product(self.for_any_rows(op, node, rows).into()),
             false => Form::Dots(self.along_depth(op, rows)),
         }
     }

@@ -8,6 +8,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
+use std::ops::Range;
 
 use bytes::Bytes;
 use memmap2::Mmap;
@@ -44,9 +45,34 @@ pub(crate) fn map(file: &File) -> io::Result<Bytes> {
 }
 
 pub(crate) fn is_mapped(bytes: &[u8]) -> bool {
+    mapping_of(bytes).is_some()
+}
+
+fn mapping_of(bytes: &[u8]) -> Option<Range<usize>> {
     let range = bytes.as_ptr_range();
     let (start, end) = (range.start.addr(), range.end.addr());
-    MAPPINGS.with(|all| all.range(..=start).next_back().is_some_and(|(_, &limit)| end <= limit))
+    let last =
+        MAPPINGS.with(|all| all.range(..=start).next_back().map(|(&first, &limit)| first..limit));
+    last.filter(|mapping| end <= mapping.end)
+}
+
+/// As [`release`], for the whole files that these lie in. The system maps many pages around each
+/// that is read, so that reading a little of everything brings back all that was released.
+pub(crate) fn release_files<'b>(parts: impl Iterator<Item = &'b [u8]>) {
+    let mut released = Vec::new();
+    for part in parts {
+        let Some(mapping) = mapping_of(part).filter(|own| !released.contains(own)) else {
+            continue;
+        };
+        // SAFETY: it is a whole mapping, which `part` keeps alive.
+        unsafe {
+            drop_pages(std::slice::from_raw_parts(
+                part.as_ptr().with_addr(mapping.start),
+                mapping.len(),
+            ))
+        };
+        released.push(mapping);
+    }
 }
 
 /// Drops the resident pages of `bytes` if they belong to a mapped file. The bytes stay readable.

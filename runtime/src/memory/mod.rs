@@ -12,4 +12,4 @@ pub use buffer::{Guard, with_guard_pages};
 pub use cgroup::cgroup_limit;
 pub use limit::check_memory;
 pub(crate) use limit::{address_space_left, size};
-pub(crate) use mapping::{drop_pages, is_mapped, map, release};
+pub(crate) use mapping::{drop_pages, is_mapped, map, release, release_files};

@@ -9,11 +9,11 @@ use std::sync::Arc;
 
 use self::demand::Demand;
 use hlo::open::{Sizing, Solution};
-use hlo::{Error, Result, Shape, Type, require};
+use hlo::{Error, Literal, Result, Shape, Type, require};
 
 pub use self::instance::Instance;
 pub use self::scratch::Scratch;
-use crate::memory::check_memory;
+use crate::memory::{check_memory, release_files};
 use crate::routine::{Routine, working_bytes};
 use crate::{Input, Library, Pool, Program, Tensor, twins};
 
@@ -86,7 +86,13 @@ impl Model {
         pool: Arc<Pool>,
         complete: impl FnOnce(Vec<Tensor>) -> Vec<Tensor>,
     ) -> Result<Self> {
-        let routine = Routine::new(program.main.executable, library, Arc::clone(&pool))?;
+        let mut executable = program.main.executable;
+        let constants = program.prepare.iter().flat_map(|part| &part.executable.constants);
+        let originals = Vec::from_iter(constants.map(|constant| constant.data().clone()));
+        for constant in &mut executable.constants {
+            *constant = Literal::from(&Tensor::from(constant.clone()).to_keep()?);
+        }
+        let routine = Routine::new(executable, library, Arc::clone(&pool))?;
         let prepared_types = program.prepare.iter().flat_map(|stage| &stage.executable.results);
         let (sizing, symbols) = program.open.map(|open| (open.sizing, open.example)).unzip();
         let mut example =
@@ -132,6 +138,11 @@ impl Model {
                 },
             });
         }
+        let weights = parameters.iter().filter_map(|parameter| match parameter {
+            Parameter::Weight(weight) => Some(weight.bytes()),
+            _ => None,
+        });
+        release_files(originals.iter().map(|bytes| &bytes[..]).chain(weights));
         let mut donors = vec![None; routine.executable.results.len()];
         for &(parameter, result) in &routine.executable.donations {
             donors[result] = Some(parameter);

@@ -20,7 +20,7 @@ fn is_split(ty: &Shape) -> bool {
 fn parts(z: Tensor<'_>) -> Parts<'_> {
     match z.as_op::<Binary, 2>() {
         Some((Binary::Complex, [re, im])) => Parts { re, im },
-        _ => Parts { re: z, im: z.builder.zeros(&z.ty()) },
+        _ => Parts { re: z, im: z.builder.zeros(z.ty()) },
     }
 }
 

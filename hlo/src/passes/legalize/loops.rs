@@ -59,7 +59,7 @@ fn choose<'b>(
 fn map<'b>(op: &Map, x: &[Tensor<'b>], result: &Shape) -> Result<Vec<Tensor<'b>>> {
     let builder = x[0].builder;
     let fixed = [&flattened(&x[..op.inputs]), &x[op.inputs..]].concat();
-    let output = builder.zeros(&result.with_dims(&[result.len()]));
+    let output = builder.zeros(result.with_dims(&[result.len()]));
     builder.repeat(result.len(), &[output], &fixed, |position, output, fixed| {
         let (inputs, captures) = fixed.split_at(op.inputs);
         let values =
@@ -76,8 +76,7 @@ fn reduce_rows<'b>(
     rows: Dim,
 ) -> Result<Vec<Tensor<'b>>> {
     let (builder, count, length) = (inputs[0].builder, inputs.len(), inputs[0].count() / rows);
-    let outputs: Vec<_> =
-        inputs.iter().map(|x| builder.zeros(&x.ty().with_dims(&[rows]))).collect();
+    let outputs: Vec<_> = inputs.iter().map(|x| builder.zeros(x.ty().with_dims(&[rows]))).collect();
     builder.repeat(rows, &outputs, &[&flattened(inputs), rest].concat(), |row, outputs, fixed| {
         let (inputs, initial, captures) =
             (&fixed[..count], &fixed[count..2 * count], &fixed[2 * count..]);

@@ -83,7 +83,7 @@ mod tests {
 
     fn set_row<'b>(x: Tensor<'b>, row: Tensor<'b>) -> Tensor<'b> {
         let body = Builder::function(&[Type::scalar(F32), Type::scalar(F32)], |_, x| vec![x[1]]);
-        let update = x.builder.full(&Type::new(F32, &[3]), 99.0);
+        let update = x.builder.full(Type::new(F32, &[3]), 99.0);
         x.builder.add(Scatter { axes: rows(), body: body.unwrap().into() }, &[x, row, update])
     }
 

@@ -326,7 +326,7 @@ fn unpadded<'b>(
             }
             (inside, value)
         }
-        _ => (input, input.builder.zeros(&Shape::scalar(input.element()))),
+        _ => (input, input.builder.zeros(Shape::scalar(input.element()))),
     }
 }
 
