@@ -50,7 +50,7 @@ fn sum_of_two(op: &str) -> Compiled {
 
 fn sizes_that_an_op_equates_become_one() {
     let compiled = sum_of_two("stablehlo.add");
-    assert_eq!(compiled.open_sizes(), [("arg0_0", 0..=i32::MAX as usize)]);
+    assert_eq!(compiled.open_sizes(), [("x_0", 0..=i32::MAX as usize)]);
     assert_eq!(call(&compiled, &[counting(3), counting(3)]).unwrap(), [0.0, 2.0, 4.0]);
     assert_eq!(call(&compiled, &[counting(0), counting(0)]).unwrap(), [0f32; 0]);
 }
@@ -71,7 +71,7 @@ fn a_size_of_one_still_broadcasts() {
 fn a_contradiction_names_the_symbol_and_both_arguments() {
     for op in ["stablehlo.add", "tf.AddV2"] {
         let error = call(&sum_of_two(op), &[counting(3), counting(4)]).unwrap_err();
-        let sources = "`arg0_0` is 3 by axis 0 of arg0 and `arg1_0` is 4 by axis 0 of arg1";
+        let sources = "`x_0` is 3 by axis 0 of arg0 (`x`) and `y_0` is 4 by axis 0 of arg1 (`y`)";
         assert!(error.contains(sources), "{error}");
     }
 }
@@ -112,7 +112,7 @@ fn an_op_that_needs_a_number_gets_a_version_for_each() {
            return %roots, %y : tensor<?x1x1xf32>, tensor<?xf32>
          }",
     );
-    assert_eq!(Vec::from_iter(compiled.open_sizes().iter().map(|size| size.0)), ["arg1_0"]);
+    assert_eq!(Vec::from_iter(compiled.open_sizes().iter().map(|size| size.0)), ["y_0"]);
     for len in [1, 3, 1] {
         let squares = Tensor::from_slice(&[len, 1, 1], &vec![4f32; len]).unwrap();
         assert_eq!(call(&compiled, &[squares, counting(len + 1)]).unwrap(), vec![2.0; len]);
