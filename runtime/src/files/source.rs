@@ -41,8 +41,7 @@ fn contents(path: &Path) -> io::Result<Bytes> {
         watch::add(path, &metadata);
         return memory::map(&file);
     }
-    let copy = memory::copy_aside(&file, len, Purpose::Data);
-    stamp.unchanged(&file, copy.map_or_else(|| in_memory(&file, len), |copy| memory::map(&copy)))
+    stamp.unchanged(&file, memory::map_copy(&file, len).map_or_else(|| in_memory(&file, len), Ok))
 }
 
 fn in_memory(mut file: &File, len: usize) -> io::Result<Bytes> {

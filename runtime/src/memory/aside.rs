@@ -8,17 +8,24 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use bytes::Bytes;
 use memmap2::MmapOptions;
 
+use super::buffer::HUGE_PAGE;
 use super::limit::file_size_limit;
+use super::mapping::map_joined;
 use super::{drop_pages, map};
 
 /// Less than this is not worth a file.
 pub(crate) const LEAST_ASIDE_BYTES: usize = 256 << 10;
+
+/// So much is written at once.
+const PIECE: usize = 16 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Purpose {
@@ -28,16 +35,45 @@ pub(crate) enum Purpose {
 
 /// A copy of the first `len` bytes of a file, if some folder has room.
 pub(crate) fn copy_aside(source: &File, len: usize, purpose: Purpose) -> Option<File> {
-    const PIECE: usize = 16 << 20;
-    filled(len, purpose, |mut copy| {
-        if shares_blocks(source, copy) {
-            return Ok(());
-        }
-        reserve(copy, len);
+    shared_copy(source, len, purpose).or_else(|| copy_of(source, 0..len, purpose))
+}
+
+/// As [`copy_aside`], mapped. Writes to one file take turns, so threads copy parts to a file each.
+pub(crate) fn map_copy(source: &File, len: usize) -> Option<Bytes> {
+    const MOST_PARTS: usize = 4;
+    if let Some(copy) = shared_copy(source, len, Purpose::Data) {
+        return map(&copy).ok();
+    }
+    let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_PARTS);
+    let step = len.div_ceil(threads).max(PIECE).next_multiple_of(HUGE_PAGE);
+    let part = |start: usize| copy_of(source, start..len.min(start + step), Purpose::Data);
+    let parts: Option<Vec<File>> = thread::scope(|scope| {
+        let spawn =
+            |start| (start, thread::Builder::new().spawn_scoped(scope, move || part(start)));
+        let others = Vec::from_iter((step..len).step_by(step).map(spawn));
+        let others = others.into_iter().map(|(start, thread)| match thread {
+            Ok(thread) => thread.join().ok().flatten(),
+            Err(_) => part(start),
+        });
+        [part(0)].into_iter().chain(others).collect()
+    });
+    map_joined(&parts?, len).ok()
+}
+
+fn shared_copy(source: &File, len: usize, purpose: Purpose) -> Option<File> {
+    filled(len, purpose, |copy| {
+        shares_blocks(source, copy).then_some(()).ok_or_else(io::Error::last_os_error)
+    })
+}
+
+fn copy_of(source: &File, range: Range<usize>, purpose: Purpose) -> Option<File> {
+    filled(range.len(), purpose, |mut copy| {
+        reserve(copy, range.len());
         // Large writes give the copy large pages. For 480 MiB on ext4, writing them and reading
         // them back takes 0.12 s, and 0.21 s with `copy_file_range`.
         // SAFETY: only the system reads the mapping, and it reports a truncation as an error.
-        let source = unsafe { MmapOptions::new().len(len).map(source)? };
+        let source =
+            unsafe { MmapOptions::new().offset(range.start as u64).len(range.len()).map(source)? };
         source.chunks(PIECE).try_for_each(|piece| {
             #[cfg(target_os = "linux")]
             let _ = source.advise_range(
@@ -147,4 +183,19 @@ fn suits(file: &File, len: usize, purpose: Purpose) -> bool {
         }
     }
     u128::from(disk.f_bavail) * u128::from(disk.f_frsize) >= 2 * len as u128
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_copy_in_parts_is_whole_and_private() {
+        let bytes = Vec::from_iter((0..251u8).cycle().take(2 * PIECE + 12_345));
+        let mut source = tempfile::tempfile().unwrap();
+        source.write_all(&bytes).unwrap();
+        let copy = map_copy(&source, bytes.len()).expect("some disk has room");
+        source.set_len(0).unwrap();
+        assert!(copy == bytes);
+    }
 }

@@ -12,7 +12,7 @@ use memmap2::MmapMut;
 use super::limit::{check_memory, page_bytes, size};
 use crate::abi::ALIGNMENT;
 
-const HUGE_PAGE: usize = 2 << 20;
+pub(super) const HUGE_PAGE: usize = 2 << 20;
 /// A buffer of up to this size serves any smaller need.
 const KEPT_BYTES: usize = 32 << 20;
 

@@ -9,9 +9,10 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 
 use bytes::Bytes;
-use memmap2::Mmap;
+use memmap2::{Mmap, MmapOptions};
 
 use super::limit::{page_bytes, size};
 use crate::fork::Lock;
@@ -35,10 +36,27 @@ impl Drop for Mapping {
 
 /// Maps a file that is private or watched.
 pub(crate) fn map(file: &File) -> io::Result<Bytes> {
-    let len = size(file.metadata()?.len() as usize);
+    map_joined(std::slice::from_ref(file), file.metadata()?.len() as usize)
+}
+
+/// As [`map`], for files that hold `len` bytes between them. Each but the last has whole pages.
+pub(super) fn map_joined(files: &[File], len: usize) -> io::Result<Bytes> {
     // SAFETY: nobody else can write to a private file, and a write to a watched one ends the job.
-    let map = unsafe { Mmap::map(file) }
-        .map_err(|error| io::Error::other(format!("cannot map {len} of memory: {error}")))?;
+    let map = unsafe { MmapOptions::new().len(len).map(&files[0]) }.map_err(|error| {
+        io::Error::other(format!("cannot map {} of memory: {error}", size(len)))
+    })?;
+    let mut rest = &map[len.min(files[0].metadata()?.len() as usize)..];
+    for file in &files[1..] {
+        let part;
+        (part, rest) = rest.split_at(file.metadata()?.len() as usize);
+        let (start, flags) = (part.as_ptr().cast_mut().cast(), libc::MAP_SHARED | libc::MAP_FIXED);
+        // SAFETY: it replaces pages of our own mapping, which nothing has read yet.
+        if unsafe { libc::mmap(start, part.len(), libc::PROT_READ, flags, file.as_raw_fd(), 0) }
+            != start
+        {
+            return Err(io::Error::last_os_error());
+        }
+    }
     let range = map.as_ptr_range();
     MAPPINGS.with(|mappings| mappings.insert(range.start.addr(), range.end.addr()));
     Ok(Bytes::from_owner(Mapping(map)))

@@ -6,7 +6,7 @@ mod cgroup;
 mod limit;
 mod mapping;
 
-pub(crate) use aside::{LEAST_ASIDE_BYTES, Purpose, copy_aside, path_of, set_aside};
+pub(crate) use aside::{LEAST_ASIDE_BYTES, Purpose, copy_aside, map_copy, path_of, set_aside};
 pub(crate) use buffer::{Buffer, guard};
 pub use buffer::{Guard, with_guard_pages};
 pub use cgroup::cgroup_limit;
