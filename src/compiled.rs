@@ -227,6 +227,12 @@ impl Instance {
     pub fn variables(&self) -> impl Iterator<Item = (&str, &Tensor)> {
         self.inner.variables()
     }
+
+    /// Gives the variables these values, in the order of [`Self::variables`].
+    #[doc(hidden)]
+    pub fn assign(&mut self, values: &[Tensor]) -> Result<()> {
+        Ok(self.inner.assign(values)?)
+    }
 }
 
 fn placed(document: &Option<Arc<Document>>, error: hlo::Error) -> Error {

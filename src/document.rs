@@ -11,6 +11,7 @@ use frontend::{FORMATS, FORMATS_IN_WORDS};
 use hlo::Location;
 
 use crate::error::{Diagnostic, Place};
+use crate::shelf::Shelf;
 use crate::{Error, Result, Selection};
 
 /// How much of a line is kept after the place of an error. A line may hold megabytes of weights.
@@ -26,8 +27,8 @@ const MISTAKEN: &[(&[&[u8]], &str)] = &[
     (
         &[b"PK\x03\x04", b"\x89HDF"],
         "unrecognized format: this is a zip or HDF5 archive, as .keras, .h5, .pt and .npz files \
-         are; export a Keras model with `model.export(folder)` and a PyTorch module through \
-         torchax, and give tensors with --weights or --input",
+         are; export a Keras model with `model.export(folder)` and a PyTorch module with \
+         `torch.onnx.export`, and give tensors with --weights or --input",
     ),
 ];
 
@@ -37,6 +38,8 @@ pub struct Document {
     path: PathBuf,
     format: &'static Format,
     file: File,
+    /// The way to the files that go with it.
+    shelf: Shelf,
 }
 
 /// The names of the files that hold the models which are folders.
@@ -66,7 +69,7 @@ impl Document {
                 (find(true, &contents).expect("any text is taken for MLIR"), contents)
             }
         };
-        Ok(Self { name, path, format, file: File::new(contents) })
+        Ok(Self { name, path, format, file: File::new(contents), shelf: Shelf::default() })
     }
 
     pub fn from_bytes(name: &str, contents: Bytes) -> Result<Self> {
@@ -74,10 +77,18 @@ impl Document {
     }
 
     pub fn read(path: &Path) -> Result<Self> {
-        let inner = inner_files().map(|file| path.join(file)).find(|file| file.is_file());
-        let (name, file) = (path.display().to_string(), inner.unwrap_or(path.into()));
-        match runtime::read_file(&file) {
-            Ok(contents) => Self::new(name, file, contents),
+        Self::read_through(&Shelf::default(), path)
+    }
+
+    pub fn read_through(shelf: &Shelf, path: &Path) -> Result<Self> {
+        let mut inner = inner_files().map(|file| path.join(file));
+        let is_there = |file: &PathBuf| shelf.get(file).is_some() || file.is_file();
+        let inner = shelf.get(path).is_none().then(|| inner.find(is_there)).flatten();
+        let name =
+            if path.as_os_str().is_empty() { "<bytes>".into() } else { path.display().to_string() };
+        let file = inner.unwrap_or(path.into());
+        match shelf.read(&file) {
+            Ok(contents) => Ok(Self { shelf: shelf.clone(), ..Self::new(name, file, contents)? }),
             Err(_) if file.is_dir() => {
                 let problem = "this directory is not a SavedModel: it has no saved_model.pb";
                 Err(Error::new(format!("{name}: {problem}")))
@@ -87,12 +98,13 @@ impl Document {
     }
 
     /// A file that is text, whatever it looks like.
-    pub fn read_text(path: &Path) -> Result<Self> {
+    pub fn read_text(shelf: &Shelf, path: &Path) -> Result<Self> {
         let name = path.display().to_string();
-        let contents = runtime::read_file(path).map_err(|error| format!("cannot read: {error}"));
+        let contents = shelf.read(path).map_err(|error| format!("cannot read: {error}"));
         let contents = contents.and_then(as_utf8);
         let contents = contents.map_err(|problem| Error::new(format!("{name}: {problem}")))?;
-        Ok(Self { name, path: path.into(), format: &read::text::FORMAT, file: File::new(contents) })
+        let (format, file) = (&read::text::FORMAT, File::new(contents));
+        Ok(Self { name, path: path.into(), format, file, shelf: shelf.clone() })
     }
 
     pub fn text(&self) -> &str {
@@ -106,7 +118,7 @@ impl Document {
         let entry = module.entry(selection.entry.as_deref().filter(|_| !is_chosen));
         let entry = entry.map_err(|error| self.error(error))?;
         for path in &selection.libraries {
-            module.composites.extend(crate::composites::read(path)?);
+            module.composites.extend(crate::composites::read(&self.shelf, path)?);
         }
         Ok((module, entry))
     }
@@ -147,7 +159,8 @@ impl Document {
             selection: &read::Selection { entry, feeds, fetches },
             vocabulary: frontend::vocabulary(),
             read_beside: &|name| {
-                runtime::read_file(&self.path.with_file_name("").join(name))
+                self.shelf
+                    .read(&self.path.with_file_name("").join(name))
                     .map_err(|error| hlo::Error::new(format!("cannot read {name}: {error}")))
             },
         })

@@ -66,6 +66,7 @@ mod options;
 pub mod pipeline;
 mod samples;
 mod shapes;
+mod shelf;
 mod sources;
 mod stack;
 
@@ -76,8 +77,11 @@ pub use hlo::ops::Setting;
 pub use hlo::{ElementType, Error as TensorError, Type};
 pub use machine::Cpu;
 pub use model::Model;
+pub use model::ports::{Port, Size};
 pub use object::Object;
 pub use options::{Options, Selection, Stage};
 pub use runtime::object::Description;
 pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};
 pub use shapes::ShapeCache;
+#[doc(hidden)]
+pub use shelf::Shelf;

@@ -44,6 +44,8 @@ pub struct ShapeCache {
     /// Whether an entry keeps sizes open, and serves all the types that it takes.
     keeps_open: bool,
     state: Lock<State>,
+    /// The version that serves every call, once there is known to be one.
+    sole: OnceLock<Compiled>,
 }
 
 struct State {
@@ -88,7 +90,13 @@ impl ShapeCache {
             generation: fork::generation(),
             compilations: 0,
         };
-        Self { options, capacity, keeps_open: false, state: Lock::new(state) }
+        Self {
+            options,
+            capacity,
+            keeps_open: false,
+            state: Lock::new(state),
+            sole: OnceLock::new(),
+        }
     }
 
     /// As [`Self::with_capacity`], but only the sizes that some op needs as numbers get entries of their own.
@@ -121,11 +129,20 @@ impl ShapeCache {
                 } else if is_general {
                     state.source = Source::General(compiled.clone().ok()?);
                 }
+                if !matches!(state.source, Source::Model(_)) {
+                    _ = self.sole.set(compiled.clone().ok()?);
+                }
                 (state.entries.len() > self.capacity.get()).then(|| state.entries.pop_front())
             });
             compiled
         };
         slot.get_or_init(compile).clone()
+    }
+
+    /// The version that takes all that the model does, if one has been compiled. It takes no lock.
+    #[doc(hidden)]
+    pub fn sole(&self) -> Option<&Compiled> {
+        self.sole.get()
     }
 
     /// How often the model has been compiled. If this keeps growing, the capacity is too small.

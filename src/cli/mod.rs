@@ -59,10 +59,13 @@ fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
         }
         Command::Quantize(quantize) => quantize.run(settings)?,
         Command::Composites { file, emit } => {
-            let text = crate::composites::translate(&file, |file| match emit {
-                Emit::Tfr => file.to_tfr(frontend::vocabulary()),
-                Emit::Cc => Ok(file.to_registrations()),
-            })?;
+            let text =
+                crate::composites::translate(&crate::shelf::Shelf::default(), &file, |file| {
+                    match emit {
+                        Emit::Tfr => file.to_tfr(frontend::vocabulary()),
+                        Emit::Cc => Ok(file.to_registrations()),
+                    }
+                })?;
             print(text.trim_end())?;
         }
         Command::Completions { shell } => {

@@ -58,14 +58,17 @@ impl Model {
         self.bounds.get(&symbol.name).copied().unwrap_or((symbol.least, symbol.greatest))
     }
 
-    /// Before any bounds. An argument of unknown rank has none.
     fn declared_symbols(&self) -> Result<Vec<Symbol>> {
+        Ok(symbols(&self.unbounded_shapes()?).into_iter().cloned().collect())
+    }
+
+    /// One for each input, before any bounds. That of an argument of unknown rank has no sizes.
+    pub(super) fn unbounded_shapes(&self) -> Result<Vec<Shape>> {
         let given = self.inputs().enumerate().map(|(number, (_, weight))| match weight {
             Some(weight) => Some(weight.ty().clone()),
             None => (!self.is_typed(number)).then(|| Type::scalar(ElementType::Bool)),
         });
-        let shapes = self.placed(self.entry.declared_shapes(&Vec::from_iter(given)))?;
-        Ok(symbols(&shapes).into_iter().cloned().collect())
+        self.placed(self.entry.declared_shapes(&Vec::from_iter(given)))
     }
 
     /// Whether an input has a rank and an element type.

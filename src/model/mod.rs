@@ -4,6 +4,7 @@ pub(crate) mod bounding;
 mod compiling;
 pub(crate) mod examining;
 pub(crate) mod opening;
+pub(crate) mod ports;
 mod printing;
 mod probing;
 pub(crate) mod quantizing;
@@ -21,6 +22,7 @@ pub(crate) use self::signature::FixedArguments;
 use crate::binding::{self, Binder, Slots};
 use crate::document::Document;
 use crate::pipeline::Store;
+use crate::shelf::Shelf;
 use crate::sources::Sources;
 use crate::stack::on_large_stack;
 use crate::{Error, Result, Selection, Tensor, Type};
@@ -56,8 +58,14 @@ impl Model {
 
     /// Reads a part of a file, such as that of a GraphDef between some feeds and fetches.
     pub fn load_selected(path: impl AsRef<Path>, selection: &Selection) -> Result<Self> {
-        let model = Self::parse(Document::read(path.as_ref())?, selection)?;
-        Ok(Self { sources: Sources::of_model(path.as_ref(), selection), ..model })
+        Self::load_through(&Shelf::default(), path.as_ref(), selection)
+    }
+
+    /// As [`Self::load_selected`], with every file read through `shelf`.
+    #[doc(hidden)]
+    pub fn load_through(shelf: &Shelf, path: &Path, selection: &Selection) -> Result<Self> {
+        let model = Self::parse(Document::read_through(shelf, path)?, selection)?;
+        Ok(Self { sources: Sources::of_model(path, selection), ..model })
     }
 
     /// As [`Self::load`], for MLIR or HLO text.
@@ -122,6 +130,23 @@ impl Model {
         self.weights = slots;
         self.sources.add(paths);
         Ok(self)
+    }
+
+    /// The weights that are bound, each with the N of its `argN`.
+    #[doc(hidden)]
+    pub fn bound_weights(&self) -> Vec<(usize, Tensor)> {
+        let bound = |(number, weight): (_, &Option<_>)| Some((number, weight.clone()?));
+        self.weights.iter().enumerate().filter_map(bound).collect()
+    }
+
+    /// Makes an entry of [`Self::bound_weights`] a weight again.
+    #[doc(hidden)]
+    pub fn bind_at(&mut self, number: usize, weight: Tensor) -> Result<()> {
+        let count = self.weights.len();
+        hlo::require!(number < count, "there is no arg{number}: the model has {count} inputs");
+        self.weights[number] =
+            Some(self.placed(Binder::new(self.entry.inputs()).fit(number, weight))?);
+        Ok(())
     }
 
     fn filled(&self, paths: &[impl AsRef<Path>]) -> Result<Slots> {

@@ -21,16 +21,30 @@ impl Function {
         }));
     }
 
+    pub fn result_annotation(&self, number: usize) -> Option<&Attributes> {
+        self.attributes.get(ANNOTATIONS)?.list()?.get(number)?.dictionary()
+    }
+
+    /// Says what the file calls the sizes of the last results: a list of texts for each.
+    pub(crate) fn name_result_sizes(&mut self, sizes: Vec<Attribute>) {
+        let own = |number| self.result_annotation(number).cloned().unwrap_or_default();
+        let mut annotations = Vec::from_iter((0..self.results.len()).map(own));
+        for (annotation, sizes) in annotations.iter_mut().rev().zip(sizes.into_iter().rev()) {
+            annotation.push(hlo::Listing::SIZES, sizes);
+        }
+        self.attributes.0.retain(|(name, _)| **name != *ANNOTATIONS);
+        self.annotate_results(annotations.into_iter());
+    }
+
     /// One for each tensor that the function returns. No two are equal.
     pub fn result_names(&self) -> Vec<Option<Name>> {
-        let annotations = self.attributes.get(ANNOTATIONS).and_then(Attribute::list);
         let graph = self.attributes.dictionary("tf.entry_function");
         let fetches = graph.and_then(|graph| graph.text("outputs")).unwrap_or_default();
         let (mut fetches, mut taken) = (fetches.split(','), FxHashSet::default());
         let mut names = Vec::new();
         for (number, ty) in self.results.iter().enumerate() {
             let fetch = fetches.next().map(|fetch| fetch.trim().trim_end_matches(":0").into());
-            let annotation = annotations.and_then(|all| all.get(number)?.dictionary());
+            let annotation = self.result_annotation(number);
             let name = annotation.and_then(stated_name).or(fetch).filter(|name: &Name| {
                 ty.as_tensor().is_some() && !name.is_empty() && taken.insert(name.clone())
             });

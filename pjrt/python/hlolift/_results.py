@@ -37,19 +37,24 @@ class Results(tuple[NDArray[Any], ...]):
         def __getattr__(self, name: str) -> NDArray[Any]: ...
 
 
-@lru_cache(maxsize=256)
-def results_type(names: tuple[str | None, ...], count: int) -> type[Results]:
-    """It is a named tuple too, since JAX and others look into no other kind of tuple."""
-    padded = [*names, *[None] * (count - len(names))]
+def result_keys(names: Sequence[str | None]) -> tuple[str, ...]:
+    """A result without a name is `outN`."""
     keys: list[str] = []
-    for number, name in enumerate(padded):
+    for number, name in enumerate(names):
         key = f"out{number}"
         while name is None and key in names:
             key += "_"
         keys.append(name or key)
+    return tuple(keys)
+
+
+@lru_cache(maxsize=256)
+def results_type(names: tuple[str | None, ...], count: int) -> type[Results]:
+    """It is a named tuple too, since JAX and others look into no other kind of tuple."""
+    keys = result_keys([*names, *[None] * (count - len(names))])
     fields: Callable[..., type] = namedtuple
     bases = (Results, fields("Results", keys, rename=True))
-    return type("Results", bases, {"__slots__": (), "_names": tuple(keys)})
+    return type("Results", bases, {"__slots__": (), "_names": keys})
 
 
 def _restored(names: tuple[str, ...], values: Sequence[NDArray[Any]]) -> Results:

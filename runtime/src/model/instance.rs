@@ -81,6 +81,18 @@ impl Instance {
         names.zip(&self.results[self.model.results().len()..])
     }
 
+    /// Gives the variables these values, in the order of [`Self::variables`].
+    #[doc(hidden)]
+    pub fn assign(&mut self, values: &[Tensor]) -> Result<()> {
+        let own = &mut self.results[self.model.results().len()..];
+        require!(
+            own.iter().map(Tensor::ty).eq(values.iter().map(Tensor::ty)),
+            "expected variables of the types {own:?}, found {values:?}"
+        );
+        own.clone_from_slice(values);
+        Ok(())
+    }
+
     /// Makes this an instance of another model with the same variables, which keep their values.
     #[doc(hidden)]
     pub fn switch_to(&mut self, model: &Model) -> Result<()> {

@@ -27,12 +27,14 @@ pub const FORMAT: Format = Format::new(
 
 mod slot {
     pub const ARGUMENTS: usize = 3;
+    pub const RESULTS: usize = 5;
     pub const PLATFORMS: usize = 9;
     pub const MODULE: usize = 13;
     pub const KEPT_ARGUMENTS: usize = 15;
-    /// Newer files list each distinct type once, and number the arguments' types.
+    /// Newer files list each distinct type once, and number those of the arguments and results.
     pub const DISTINCT_TYPES: usize = 19;
     pub const ARGUMENT_TYPES: usize = 22;
+    pub const RESULT_TYPES: usize = 23;
 
     pub const SHAPE: usize = 1;
     pub const ELEMENT: usize = 2;
@@ -97,21 +99,30 @@ pub fn parse(file: &Bytes, vocabulary: &dyn Vocabulary) -> Result<Module> {
     let platforms = root.strings(slot::PLATFORMS)?;
     choose_platform(&mut module, platforms.iter().position(|name| *name == b"cpu").unwrap_or(0));
 
-    let mut arguments = root.tables(slot::ARGUMENTS)?;
-    if root.has(slot::ARGUMENT_TYPES) {
+    let types = |listed, numbered, what| {
+        if !root.has(numbered) {
+            return root.tables(listed);
+        }
         let distinct = root.tables(slot::DISTINCT_TYPES)?;
-        let numbers = root.numbers(slot::ARGUMENT_TYPES, 4)?.into_iter();
+        let numbers = root.numbers(numbered, 4)?.into_iter();
         let types: Option<_> = numbers.map(|number| distinct.get(number).copied()).collect();
-        arguments =
-            types.ok_or_else(|| Error::new("the file is corrupt: an argument has no type"))?;
-    }
+        types.ok_or_else(|| Error::new(format!("the file is corrupt: {what} has no type")))
+    };
+    let arguments = types(slot::ARGUMENTS, slot::ARGUMENT_TYPES, "an argument")?;
+    let results = types(slot::RESULTS, slot::RESULT_TYPES, "a result")?;
     let main = module.entry(Some("main"))?;
     restore_arguments(
         module.function_mut(main),
         &arguments,
         &root.numbers(slot::KEPT_ARGUMENTS, 2)?,
     )?;
+    let sizes = results.iter().map(|result| Ok(texts(&result.strings(slot::SHAPE)?)));
+    module.function_mut(main).name_result_sizes(sizes.collect::<Result<_>>()?);
     Ok(module)
+}
+
+fn texts(all: &[&[u8]]) -> Attribute {
+    Attribute::List(all.iter().map(|text| Attribute::String(text.to_vec().into())).collect())
 }
 
 /// The arguments that are `kept` end the parameters, after any sizes and tokens.
@@ -138,8 +149,7 @@ fn restore_arguments(main: &mut Function, arguments: &[Table], kept: &[usize]) -
         };
         let sizes = argument.strings(slot::SHAPE)?;
         if !sizes.iter().all(|size| size.iter().all(u8::is_ascii_digit)) {
-            let sizes = sizes.into_iter().map(|size| Attribute::String(size.to_vec().into()));
-            parameter.attributes.push(Listing::SIZES, Attribute::List(sizes.collect()));
+            parameter.attributes.push(Listing::SIZES, texts(&sizes));
         }
         main.parameters.push(parameter);
         body.parameters.push(value);
