@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use hlo::open::{Sizing, Solution};
 use runtime::{Parameter, Pool, Program, SharedObject};
@@ -24,6 +24,25 @@ pub(crate) struct Unloaded {
     pub result_names: Vec<Option<String>>,
     /// Whether it takes all the sizes that its model does, unless it was made for fixed ones.
     pub is_general: bool,
+    pub unassuming: Option<Unassuming>,
+}
+
+/// The version of a model that serves the calls for which its first one has assumed too much.
+#[derive(Clone)]
+pub(crate) struct Unassuming {
+    compile: Arc<dyn Fn() -> Result<Compiled> + Send + Sync>,
+    compiled: Arc<OnceLock<Result<Compiled>>>,
+}
+
+impl Unassuming {
+    pub fn new(compile: impl Fn() -> Result<Compiled> + Send + Sync + 'static) -> Self {
+        Self { compile: Arc::new(compile), compiled: Arc::default() }
+    }
+
+    /// Compiles it, unless a call has needed it before.
+    fn prepare(&self) -> Result<()> {
+        self.compiled.get_or_init(&*self.compile).as_ref().map(drop).map_err(Error::clone)
+    }
 }
 
 /// Finds or compiles the version of a model for these types.
@@ -37,7 +56,14 @@ impl Unloaded {
         let model = runtime::Model::load_with(program, parameters, library, pool, complete);
         let model = model.map_err(|error| document.error(error))?;
         let result_names = one_for_each(&model, result_names);
-        Ok(Compiled { model, document: Some(document), donations, result_names, versions: None })
+        Ok(Compiled {
+            model,
+            document: Some(document),
+            donations,
+            result_names,
+            versions: None,
+            unassuming: self.unassuming,
+        })
     }
 }
 
@@ -52,6 +78,7 @@ pub struct Compiled {
     result_names: Arc<[Option<String>]>,
     /// For the sizes that this code does not take and its model may.
     versions: Option<Versions>,
+    unassuming: Option<Unassuming>,
 }
 
 /// The last values of resources follow the results that a model declares, and have no names.
@@ -65,7 +92,14 @@ impl Compiled {
         let model = object.load(&options.library, options.threads)?;
         let result_names = one_for_each(&model, object.description().result_names.clone());
         let donations = object.description().donations().collect();
-        Ok(Self { model, document: None, donations, result_names, versions: None })
+        Ok(Self {
+            model,
+            document: None,
+            donations,
+            result_names,
+            versions: None,
+            unassuming: None,
+        })
     }
 
     pub(crate) fn with_versions(self, versions: Versions) -> Self {
@@ -77,16 +111,29 @@ impl Compiled {
     }
 
     /// The code for these arguments.
-    fn version(
-        &self,
-        arguments: &[Tensor],
-        solution: &mut Solution,
-    ) -> Result<Cow<'_, runtime::Model>> {
+    fn version(&self, arguments: &[Tensor], solution: &mut Solution) -> Result<Cow<'_, Self>> {
         let types = arguments.iter().map(Tensor::ty);
-        Ok(match self.versions.as_ref().filter(|_| !self.model.admits(types.clone(), solution)) {
-            Some(versions) => Cow::Owned(versions(&Vec::from_iter(types.cloned()))?.model),
-            None => Cow::Borrowed(&self.model),
-        })
+        let version =
+            match self.versions.as_ref().filter(|_| !self.model.admits(types.clone(), solution)) {
+                Some(versions) => Cow::Owned(versions(&Vec::from_iter(types.cloned()))?),
+                None => Cow::Borrowed(self),
+            };
+        let later =
+            version.unassuming.as_ref().and_then(|own| own.compiled.get()?.as_ref().ok().cloned());
+        Ok(later.map_or(version, Cow::Owned))
+    }
+
+    /// The error of a call with these arguments, unless the call is to be made again with other code.
+    fn recover(&self, error: hlo::Error, arguments: &[Tensor]) -> Result<()> {
+        match self.version(arguments, &mut Solution::default())?.unassuming.as_ref() {
+            _ if !error.was_assumed => Err(placed(&self.document, error)),
+            unassuming => unassuming.map_or(Ok(()), Unassuming::prepare),
+        }
+    }
+
+    /// Whether a call may need other code than this.
+    fn has_versions(&self) -> bool {
+        self.versions.is_some() || self.unassuming.is_some()
     }
 
     /// The types that each call's arguments must have. An open size shows one of its values: the
@@ -100,7 +147,8 @@ impl Compiled {
         self.sizing().symbols().map(|own| (&*own.name, own.least..=own.greatest)).collect()
     }
 
-    /// The types of the results for [`Self::arguments`], with tuples flattened.
+    /// The types of the results for [`Self::arguments`], with tuples flattened. A size that depends on the
+    /// data shows one of its values: each result of a call has its real one.
     pub fn results(&self) -> &[Type] {
         self.model.results()
     }
@@ -136,9 +184,18 @@ impl Compiled {
         &self,
         scratch: &'s mut Scratch,
     ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
-        self.version(&scratch.arguments, &mut Solution::default())?
-            .call_in(scratch)
-            .map_err(|error| placed(&self.document, error))
+        loop {
+            let version = self.version(&scratch.arguments, &mut Solution::default())?;
+            let arguments = version.unassuming.as_ref().map(|_| scratch.arguments.clone());
+            match (version.model.run_in(scratch), arguments) {
+                (Ok(()), _) => return Ok(scratch.results()),
+                (Err(error), None) => return Err(placed(&self.document, error)),
+                (Err(error), Some(arguments)) => {
+                    self.recover(error, &arguments)?;
+                    scratch.arguments = arguments;
+                }
+            }
+        }
     }
 
     /// Allocates the memory for one caller at a time.
@@ -184,12 +241,19 @@ impl Instance {
     /// which copies nothing.
     pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {
         self.choose_version(arguments)?;
-        self.inner.call(arguments).map_err(|error| placed(&self.compiled.document, error))
+        while let Err(error) = self.inner.call(arguments) {
+            if !self.compiled.has_versions() {
+                return Err(placed(&self.compiled.document, error));
+            }
+            self.compiled.recover(error, arguments)?;
+            self.choose_version(arguments)?;
+        }
+        Ok(self.inner.last_results())
     }
 
     fn choose_version(&mut self, arguments: &[Tensor]) -> Result<()> {
-        if self.compiled.versions.is_some() {
-            self.inner.switch_to(&*self.compiled.version(arguments, &mut self.solution)?)?;
+        if self.compiled.has_versions() {
+            self.inner.switch_to(&self.compiled.version(arguments, &mut self.solution)?.model)?;
         }
         Ok(())
     }
@@ -202,6 +266,13 @@ impl Instance {
     ) -> Result<&[Tensor]> {
         let mut given_up = std::mem::take(&mut self.given_up);
         given_up.extend(arguments);
+        // Only a model with no donations assumes anything.
+        if self.compiled.donations.is_empty() {
+            let outcome = self.call(&given_up).map(drop);
+            given_up.clear();
+            self.given_up = given_up;
+            return outcome.map(|()| self.inner.last_results());
+        }
         self.choose_version(&given_up)?;
         let results = self.inner.call_donating(given_up.drain(..));
         self.given_up = given_up;

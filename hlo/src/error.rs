@@ -44,6 +44,9 @@ pub struct Error {
     /// What the function had checked of its sizes by then, which may settle the doubt.
     #[doc(hidden)]
     pub stated: Box<[Stated]>,
+    /// Whether it is that of a check which [assumes](crate::ops::Check::assumes).
+    #[doc(hidden)]
+    pub was_assumed: bool,
 }
 
 #[doc(hidden)]
@@ -54,6 +57,7 @@ impl Error {
             location: Location::UNKNOWN,
             doubt: None,
             stated: Box::default(),
+            was_assumed: false,
         }
     }
 
@@ -61,7 +65,19 @@ impl Error {
     pub fn needs_number(size: Dim) -> Self {
         Self {
             doubt: Some(Doubt::Number(size)),
-            ..Self::new(format!("needs a fixed size, but {size} is open"))
+            ..Self::new(format!(
+                "needs a fixed size, but {size} {}",
+                if size.depends_on_data() { "depends on the data" } else { "is open" }
+            ))
+        }
+    }
+
+    /// Whether no knowledge of the arguments' sizes could settle its doubt.
+    pub fn is_about_data(&self) -> bool {
+        match self.doubt {
+            Some(Doubt::Number(size)) => size.depends_on_data(),
+            Some(Doubt::Equal(a, b)) => (a - b).depends_on_data(),
+            None => false,
         }
     }
 

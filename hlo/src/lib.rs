@@ -9,6 +9,7 @@
 mod combining;
 pub mod cost;
 pub mod counting;
+mod data_sizes;
 pub mod dim;
 mod error;
 mod extract;

@@ -41,6 +41,21 @@ impl Shape {
         self.dims.iter().any(|dim| dim.is_open())
     }
 
+    pub fn depends_on_data(&self) -> bool {
+        self.dims.iter().any(|dim| dim.depends_on_data())
+    }
+
+    /// How an object's header describes it: a length, which counts a complex number as two, and the sizes.
+    pub fn extent(&self) -> Vec<Dim> {
+        [&[self.len() * (self.element.bytes() / self.element.real().bytes())], &self.dims[..]]
+            .concat()
+    }
+
+    /// As [`Dim::ceiling`], on each axis.
+    pub fn ceiling(&self) -> Self {
+        Self { element: self.element, dims: self.dims.iter().map(|dim| dim.ceiling()).collect() }
+    }
+
     pub fn fixed(&self) -> Option<Type> {
         Some(Type { element: self.element, dims: Dim::all_fixed(&self.dims)? })
     }

@@ -32,8 +32,10 @@ pub fn fixed_values(function: &Function, fixed: &[bool], over: Over) -> Vec<bool
         }
         let is_total = !matches!(node.op, Op::While(_) | Op::Case(_) | Op::CustomCall(_));
         let is_closed = || node.op.open_size().is_none();
+        // What has sizes from data must not pass the checks on them.
         let fixed = is_total
-            && (over == Over::Steps || is_closed())
+            && (is_closed() || over == Over::Steps)
+            && !function.has_data_sizes(node)
             && node.operands.iter().all(|operand| is_fixed[operand.index()]);
         node.results().for_each(|result| is_fixed[result.index()] = fixed);
     }
@@ -103,7 +105,8 @@ pub struct Split {
 pub fn split(function: &Function, fixed: &[bool]) -> Result<Split> {
     let is_fixed = fixed_values(function, fixed, Over::Calls);
     let is_early = |node: &Node| {
-        matches!(node.op, Op::Check(_)) && node.operands.iter().all(|x| is_fixed[x.index()])
+        matches!(&node.op, Op::Check(check) if check.is_optional())
+            && node.operands.iter().all(|x| is_fixed[x.index()])
     };
     split_effects(function, &is_fixed, is_early)
 }

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hlo::{Dim, Function, Result, Shape, Type};
+use hlo::{Dim, Function, Result, Type};
 use machine::Machine;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -81,7 +81,7 @@ impl Part {
         let shapes =
             regions.flat_map(|region| region.value_types()).chain(self.function.value_types());
         let mut seen = FxHashSet::default();
-        let lens = shapes.filter(|shape| shape.is_open()).map(Shape::len);
+        let lens = shapes.filter(|shape| shape.is_open()).map(|shape| shape.ceiling().len());
         lens.filter(|&len| seen.insert(len) && !len.is_at_most(Type::MAX_ELEMENTS)).collect()
     }
 

@@ -47,8 +47,9 @@ pub struct Context {
     pub poll: unsafe extern "C" fn(*const Context) -> i32,
     /// How many more operations may be done before the next poll.
     pub fuel: Cell<i64>,
-    /// The values of the open sizes' symbols, by their numbers. The caller has checked them.
-    pub symbols: *const usize,
+    /// The values of the open sizes' symbols, by their numbers. The caller has checked them, and the code
+    /// writes those that depend on the data.
+    pub symbols: *mut usize,
 }
 
 /// The operations between two polls: a millisecond of a product, or some tens of scalar code.
@@ -63,6 +64,7 @@ pub enum Status {
     CallFailed = 3,
     CheckFailed = 4,
     BadSizes = 5,
+    SizeExceeded = 6,
     Cancelled = -1,
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hlo::open::Sizing;
 use hlo::ops::{Check, CustomCall};
-use hlo::{Dim, ElementType, Error, Literal, Location, Shape, Type};
+use hlo::{Dim, ElementType, Error, Literal, Location, Shape, Symbol, Type};
 
 use crate::abi::{Entry, Failure};
 use crate::interface::AnyCall;
@@ -21,6 +21,8 @@ pub struct Executable {
     pub arena_bytes: Dim,
     /// The open sizes that must be at most [`Type::MAX_ELEMENTS`] for no index to overflow.
     pub extents: Vec<Dim>,
+    /// The sizes from data and their rooms, by their numbers.
+    pub own_symbols: Vec<&'static Symbol>,
     pub library_calls: Vec<LibraryCall>,
     pub checks: Vec<CheckSite>,
     /// Pairs of a parameter and a result that must be given one writable buffer, which holds the
@@ -49,11 +51,27 @@ pub struct CheckSite {
     pub location: Location,
 }
 
+/// A call has stopped because a size from data needs more room.
+pub(crate) struct Shortage {
+    pub room: &'static Symbol,
+    pub size: usize,
+    pub location: Location,
+}
+
 impl CheckSite {
+    pub(crate) fn shortage(&self, failure: &Failure) -> Option<Shortage> {
+        let room = self.check.defines?.as_found()?.1.as_room()?;
+        let size = usize::try_from(failure.shown[0]).ok().filter(|&size| size <= room.greatest)?;
+        Some(Shortage { room, size, location: self.location })
+    }
+
     pub(crate) fn error(&self, failure: &Failure) -> Error {
         let value = |(&element, bits): (_, u64)| Literal::from_bits(element, bits.into());
         let shown: Vec<_> = self.shown.iter().zip(failure.shown).map(value).collect();
-        Error::new(self.check.failure(&shown)).at(self.location)
+        Error {
+            was_assumed: self.check.assumes,
+            ..Error::new(self.check.failure(&shown)).at(self.location)
+        }
     }
 }
 

@@ -8,19 +8,22 @@ use std::slice;
 use std::sync::Arc;
 
 use hlo::open::Solution;
-use hlo::{Dim, ElementType, Error, Result, Type, require};
+use hlo::{Dim, ElementType, Error, Result, Shape, Type, require};
 
 use crate::abi::{ALIGNMENT, Context, FUEL, Failure, Kernel, Services, Status};
 use crate::interface::AnyCall;
 use crate::library::{Library, Resolved};
 use crate::memory::{self, Buffer};
 use crate::process::{as_foreign_code, in_default_float_mode};
+use crate::program::Shortage;
 use crate::timeline::Activity;
 use crate::{EntryPoint, Executable, Pool};
 
 /// An executable whose library calls are resolved.
 pub(crate) struct Routine {
     pub executable: Executable,
+    /// The shapes of the results' buffers.
+    ceilings: Vec<Shape>,
     calls: Vec<Resolved>,
     pool: Arc<Pool>,
 }
@@ -38,12 +41,13 @@ pub(crate) type Cancellation = dyn Fn() -> bool + Send + Sync;
 impl Routine {
     pub fn new(executable: Executable, library: &Library, pool: Arc<Pool>) -> Result<Self> {
         let calls = executable.library_calls.iter().map(|call| library.resolve(call));
-        Ok(Self { calls: calls.collect::<Result<_>>()?, executable, pool })
+        let ceilings = executable.results.iter().map(Shape::ceiling).collect();
+        Ok(Self { ceilings, calls: calls.collect::<Result<_>>()?, executable, pool })
     }
 
-    /// The size of the arena, for symbols that the arguments have. It also finds the results' types.
+    /// The size of the arena, for symbols that the arguments have. It also finds the types of the results' buffers.
     pub fn measure(&self, solution: &mut Solution, results: &mut Vec<Type>) -> Result<usize> {
-        let Executable { extents, results: shapes, arena_bytes, .. } = &self.executable;
+        let (Executable { extents, arena_bytes, .. }, shapes) = (&self.executable, &self.ceilings);
         let too_large =
             || Error::new("the sizes are too large: the limit is 2^58 elements in a tensor");
         let mut fitting = |size: Dim| {
@@ -76,12 +80,19 @@ impl Routine {
     pub unsafe fn run(
         &self,
         arena: &mut Buffer,
-        buffers: &[*mut u8],
-        symbols: &[usize],
+        buffers: &mut [*mut u8],
+        symbols: &mut [usize],
         is_cancelled: Option<&Cancellation>,
-    ) -> Result<()> {
+    ) -> Result<Option<Shortage>> {
         let host = Host { routine: self, failure: Cell::new(None), is_cancelled };
         let Executable { parameters, constants, .. } = &self.executable;
+        // An object writes the shapes that it finds to one more output, where the JIT has its first constant.
+        if let (EntryPoint::Object { .. }, Some(first)) =
+            (&self.executable.entry, self.executable.own_symbols.first())
+        {
+            buffers[parameters.len() + self.ceilings.len()] =
+                symbols[first.number..].as_mut_ptr().cast();
+        }
         let context = Context {
             arena: arena.pointer(),
             buffers: buffers.as_ptr(),
@@ -95,7 +106,7 @@ impl Routine {
             release,
             poll,
             fuel: Cell::new(FUEL as i64),
-            symbols: symbols.as_ptr(),
+            symbols: symbols.as_mut_ptr(),
         };
         let status = match &self.executable.entry {
             // SAFETY: the caller's promise, and `executable.code` keeps the entry alive.
@@ -124,11 +135,12 @@ impl Routine {
             }
         };
         match status {
-            0 => Ok(()),
-            _ if status == Status::CheckFailed as i32 => {
+            0 => Ok(None),
+            _ if status == Status::CheckFailed as i32 || status == Status::SizeExceeded as i32 => {
                 // SAFETY: the check has left this there, and the arena is aligned.
                 let failure = unsafe { arena.pointer().cast::<Failure>().read() };
-                Err(self.executable.checks[failure.check as usize].error(&failure))
+                let site = &self.executable.checks[failure.check as usize];
+                site.shortage(&failure).map(Some).ok_or_else(|| site.error(&failure))
             }
             _ => Err(host.failure.take().expect("the callback that failed has said why")),
         }
@@ -171,7 +183,7 @@ unsafe extern "C" fn library_call(
 ) -> i32 {
     // SAFETY: compiled code passes what its context holds.
     let host = unsafe { host(library) };
-    let Routine { executable, calls, pool } = host.routine;
+    let Routine { executable, calls, pool, .. } = host.routine;
     let failure = pool.noted(Activity::Library(call), || {
         // SAFETY: compiled code passes buffers of the types that it declared for this call.
         unsafe { calls[call].call_on_buffers(&executable.library_calls[call], arguments, pool) }

@@ -206,6 +206,17 @@ impl Tensor {
         suits
     }
 
+    /// Makes a result's buffer the tensor of this type that it starts with.
+    pub(crate) fn truncate(&mut self, ty: Type) {
+        let Some(Contents { ty: own, storage: Storage::Owned(buffer) }) = Arc::get_mut(&mut self.0)
+        else {
+            unreachable!("a call has just written it")
+        };
+        assert!(ty.bytes() <= own.bytes());
+        buffer.truncate(ty.bytes());
+        *own = ty;
+    }
+
     /// Whether the elements are in writable memory that just `handles` clones refer to.
     pub(crate) fn is_writable_by(&self, handles: usize) -> bool {
         let alone = Arc::strong_count(&self.0) == handles;

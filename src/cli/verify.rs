@@ -79,13 +79,16 @@ impl Hunt<'_> {
 
     /// A kernel that differs ends the walk as an error. Any other cause is returned.
     fn cause(&mut self, values: &[Literal], expected: &[Literal]) -> Result<Error> {
+        // A kernel cannot run by itself if its sizes come from the data.
+        let parts = &self.planned.parts;
+        let has_kernels_alone = !parts.iter().any(|part| part.function.depends_on_data());
         let mut prepared = Vec::new();
-        for Part { function, inputs, .. } in &self.planned.parts {
+        for Part { function, inputs, .. } in parts.iter().filter(|_| has_kernels_alone) {
             let all = [values, &prepared].concat();
             prepared =
                 self.walk(function, inputs.iter().map(|&input| all[input].clone()).collect())?;
         }
-        if self.difference(&prepared, expected).is_none() {
+        if has_kernels_alone && self.difference(&prepared, expected).is_none() {
             return Ok(Error::new(
                 "each fusion agrees with the interpreter by itself, and so do the passes. Either \
                  small differences in rounding add up, or the code between the kernels is wrong",
@@ -99,6 +102,11 @@ impl Hunt<'_> {
                 first = name;
                 break;
             }
+        }
+        if !has_kernels_alone {
+            return Ok(Error::new(format!(
+                "the results first differ in the program that `lower --to {first}` prints, or in its code"
+            )));
         }
         Ok(Error::new(format!(
             "each fusion agrees with the interpreter, but a pass changes the results: they first \

@@ -1,18 +1,22 @@
 //! The bounds that a user gives to open sizes, and the types that commands choose within them.
 
+use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 use std::path::Path;
 
+use frontend::Treatment;
 use hlo::open::{Sizing, Solution, Unknowns};
 use hlo::{Dim, Shape, Symbol, require};
 
 use super::Model;
-use super::opening::open_sizes;
+use super::opening::{FOR_CALLS, Specialized, open_sizes};
+use crate::stack::on_large_stack;
 use crate::{ElementType, Error, Options, Result, Tensor, Type, binding};
 
 impl Model {
     /// Narrows the values that an open size may have in [`Self::compile`] and
-    /// [`Self::compile_open_object`]. A range of one value fixes it. `hlolift inspect` lists the names.
+    /// [`Self::compile_open_object`]. A range of one value fixes it. Of a size that depends on the data,
+    /// it sets only the greatest value, for any way to compile. `hlolift inspect` lists the names.
     ///
     /// ```
     /// use hlolift::{Model, Options};
@@ -30,7 +34,19 @@ impl Model {
     pub fn bound(&mut self, name: &str, range: RangeInclusive<usize>) -> Result<&mut Self> {
         let symbols = self.declared_symbols()?;
         let Some(symbol) = symbols.iter().find(|symbol| symbol.name == name) else {
-            let names = Vec::from_iter(symbols.iter().map(|symbol| format!("{:?}", symbol.name)));
+            // Without the ranks of its arguments a model cannot be lowered, and any name may be right.
+            let found = self.data_size_names();
+            if found
+                .as_ref()
+                .map_or(!binding::free(&self.weights).all(|n| self.is_typed(n)), |names| {
+                    names.contains(name)
+                })
+            {
+                self.limits.insert(name.into(), Symbol::LIMIT.min(*range.end()));
+                return Ok(self);
+            }
+            let names = symbols.iter().map(|symbol| &symbol.name).chain(found.iter().flatten());
+            let names = Vec::from_iter(names.map(|name| format!("{name:?}")));
             return Err(Error::new(match names.is_empty() {
                 true => format!("unexpected size {name:?}: the model has no open size"),
                 false => format!(
@@ -52,6 +68,17 @@ impl Model {
         );
         self.bounds.insert(name.into(), (min.max(least), max.min(greatest)));
         Ok(self)
+    }
+
+    fn data_size_names(&self) -> Option<BTreeSet<String>> {
+        let mut unknowns = Unknowns::new(self.declared_sizing(None).ok()?, None).ok()?;
+        let names = |settled: Specialized| {
+            Ok(settled.function.data_sizes().map(|own| own.0.name.clone()).collect())
+        };
+        on_large_stack(|| {
+            self.settle(&mut unknowns, &Options::default(), Treatment::default(), names)
+        })
+        .ok()
     }
 
     fn bounds_of(&self, symbol: &Symbol) -> (usize, usize) {
@@ -87,7 +114,14 @@ impl Model {
             let (least, greatest) = self.bounds_of(symbol);
             let number = open.partition_point(|own| own.number < symbol.number);
             let (name, hint) = (symbol.name.clone(), symbol.hint.clamp(least, greatest));
-            Dim::symbol(Symbol { number, name, least, greatest, hint })
+            Dim::symbol(Symbol {
+                number,
+                name,
+                least,
+                greatest,
+                hint,
+                origin: hlo::dim::Origin::Argument,
+            })
         };
         let shape = |Shape { element, dims }| Shape {
             element,
@@ -141,7 +175,8 @@ impl Model {
         given: &[Option<Tensor>],
     ) -> Option<Vec<Type>> {
         let mut unknowns = Unknowns::new(declared, None).ok()?;
-        let sizing = self.settle(&mut unknowns, &Options::default(), |settled| Ok(settled.sizing));
+        let sizing = self
+            .settle(&mut unknowns, &Options::default(), FOR_CALLS, |settled| Ok(settled.sizing));
         let sizing = sizing.ok().filter(|_| unknowns.forced.is_empty())?;
         let small =
             open_sizes(sizing.clone(), None, &[]).map(|open| open.example).unwrap_or_default();

@@ -10,9 +10,9 @@ use hlo::{Literal, Op, Shape};
 use runtime::{Parameter, Pool};
 
 use super::Model;
-use super::opening::{Specialized, open_sizes};
+use super::opening::{FOR_CALLS, Specialized, open_sizes};
 use super::printing::strip_checks;
-use crate::compiled::Unloaded;
+use crate::compiled::{Unassuming, Unloaded};
 use crate::pipeline::{self, Signature};
 use crate::stack::{on_large_stack, on_large_stack_for_long};
 use crate::{Compiled, Library, Object, Options, Result, Tensor, Type, binding};
@@ -30,16 +30,29 @@ impl Model {
         example: Option<&[Type]>,
         options: &Options,
     ) -> Result<Unloaded> {
+        self.generate_as(declared, example, options, FOR_CALLS)
+    }
+
+    fn generate_as(
+        &self,
+        declared: Sizing,
+        example: Option<&[Type]>,
+        options: &Options,
+        treatment: Treatment,
+    ) -> Result<Unloaded> {
         let pool = Pool::shared(options.threads)?;
         let pool = if options.profile { pool.recording() } else { pool };
         let (mut unknowns, mut unknown_targets) =
-            (self.placed(Unknowns::new(declared, example))?, Ok(()));
+            (self.placed(Unknowns::new(declared.clone(), example))?, Ok(()));
+        let mut assumes = false;
         let generated = on_large_stack(|| {
-            self.settle(&mut unknowns, options, |specialized| {
+            self.settle(&mut unknowns, options, treatment, |specialized| {
                 let Specialized { function, signature, variables, mut parameters, sizing } =
                     specialized;
                 unknown_targets = self.check_custom_calls(&function, &options.library);
-                if unknown_targets.is_err() {
+                assumes = function.assumes();
+                // A call that has overwritten its arguments or variables cannot be made again.
+                if unknown_targets.is_err() || assumes && !signature.donations.is_empty() {
                     return Ok(None);
                 }
                 parameters.extend(stored(variables, options.seed));
@@ -51,8 +64,18 @@ impl Model {
             })
         })?;
         unknown_targets?;
-        let (program, kernels, wanted, parameters, signature) =
-            generated.expect("the targets are known");
+        let Some((program, kernels, wanted, parameters, signature)) = generated else {
+            return self.generate_as(declared, example, options, Treatment::PLAIN);
+        };
+        let unassuming = assumes.then(|| {
+            let (model, example, options) =
+                (self.clone(), example.map(<[_]>::to_vec), options.clone());
+            Unassuming::new(move || {
+                model
+                    .generate_as(declared.clone(), example.as_deref(), &options, Treatment::PLAIN)?
+                    .load(&options.library)
+            })
+        });
         let mut argument_numbers = vec![0; self.weights.len()];
         binding::free(&self.weights).enumerate().for_each(|(n, input)| argument_numbers[input] = n);
         let donations = signature.donations.iter();
@@ -68,6 +91,7 @@ impl Model {
             document: Arc::clone(&self.document),
             donations: donations.collect(),
             result_names: self.result_names(),
+            unassuming,
             is_general: !unknowns.assumes && binding::free(&self.weights).all(|n| self.is_typed(n)),
         })
     }
@@ -115,24 +139,42 @@ impl Model {
     fn object(&self, name: &str, unknowns: &mut Unknowns, options: &Options) -> Result<Object> {
         crate::object::check_name(name)?;
         let file = on_large_stack(|| {
-            self.settle(unknowns, options, |specialized| {
-                let Specialized { function, signature, variables, mut parameters, sizing } =
-                    specialized;
-                parameters.extend(stored(variables, options.seed));
-                let names =
-                    self.entry.inputs().iter().map(|input| input.name.as_deref().map(Into::into));
-                let contents = codegen::Contents {
-                    name,
-                    parameters: &parameters,
-                    open: open_sizes(sizing, None, &function.types(function.results())),
-                    donations: &signature.donations,
-                    parameter_names: names.collect(),
-                    result_names: self.result_names(),
-                    library: &options.library,
-                    place: &|location| self.document.origin(location),
-                };
-                pipeline::compile_object(&function, &signature, &contents, options)
-            })
+            self.settle(
+                unknowns,
+                options,
+                Treatment { is_ahead_of_time: true, ..FOR_CALLS },
+                |specialized| {
+                    let Specialized { function, signature, variables, mut parameters, sizing } =
+                        specialized;
+                    parameters.extend(stored(variables, options.seed));
+                    let results = function.types(function.results());
+                    let found = Vec::from_iter(
+                        (0..results.len()).filter(|&n| results[n].depends_on_data()),
+                    );
+                    let function = if found.is_empty() {
+                        function
+                    } else {
+                        with_found_shapes(&function, &found)?
+                    };
+                    let names = self
+                        .entry
+                        .inputs()
+                        .iter()
+                        .map(|input| input.name.as_deref().map(Into::into));
+                    let contents = codegen::Contents {
+                        name,
+                        parameters: &parameters,
+                        open: open_sizes(sizing, None, &results),
+                        found: &found,
+                        donations: &signature.donations,
+                        parameter_names: names.collect(),
+                        result_names: self.result_names(),
+                        library: &options.library,
+                        place: &|location| self.document.origin(location),
+                    };
+                    pipeline::compile_object(&function, &signature, &contents, options)
+                },
+            )
         })?;
         Ok(Object { file, sources: self.sources.clone() })
     }
@@ -200,7 +242,8 @@ impl Model {
     ) -> hlo::Result<Lowered> {
         let types: Vec<_> = parameters.iter().map(Parameter::ty).collect();
         let has_kernel = |name: &str| options.library.knows(name);
-        let treatment = Treatment { has_kernel: Some(&has_kernel), ..treatment };
+        let treatment =
+            Treatment { has_kernel: Some(&has_kernel), limits: Some(&self.limits), ..treatment };
         let mut lowered = self.entry.lower(&self.module, &types, treatment)?;
         if options.unchecked {
             strip_checks(&mut lowered)?;
@@ -257,5 +300,15 @@ pub(super) fn stored(
     variables.into_iter().map(move |variable| match variable.is_assigned {
         true => Parameter::Variable(variable.name.to_string(), variable.first_value(seed).into()),
         false => Parameter::Weight(variable.value.into()),
+    })
+}
+
+/// The function with one more result, which has the length and the sizes of each of those at `found`.
+fn with_found_shapes(function: &hlo::Function, found: &[usize]) -> hlo::Result<hlo::Function> {
+    hlo::Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
+        let mut results = builder.inline(function, parameters)?;
+        let words = Vec::from_iter(found.iter().flat_map(|&number| results[number].ty().extent()));
+        results.push(builder.sizes(hlo::ElementType::I64, &words));
+        Ok(results)
     })
 }

@@ -55,7 +55,7 @@ impl Model {
         unknowns: &mut Unknowns,
         options: &Options,
     ) -> Result<(Specialized<'_>, Planned)> {
-        self.settle(unknowns, options, |settled| {
+        self.settle(unknowns, options, opening::FOR_CALLS, |settled| {
             let opening::Specialized { function, signature, variables, mut parameters, sizing } =
                 settled;
             let planned = pipeline::planned(&function, &signature, options)?;

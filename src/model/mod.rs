@@ -41,6 +41,8 @@ pub struct Model {
     weights: Slots,
     /// The least and the greatest value of some open sizes, by their names.
     bounds: BTreeMap<String, (usize, usize)>,
+    /// The most that sizes from data may be.
+    limits: BTreeMap<String, usize>,
     prepared: Store,
     sources: Sources,
 }
@@ -98,6 +100,7 @@ impl Model {
             weights,
             entry,
             bounds: BTreeMap::new(),
+            limits: BTreeMap::new(),
             prepared: Store::default(),
             sources: Sources::default(),
         }

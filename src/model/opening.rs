@@ -12,6 +12,10 @@ use crate::error::Result;
 use crate::options::Options;
 use crate::pipeline::Signature;
 
+/// How a model is lowered at first, for the JIT.
+pub(super) const FOR_CALLS: Treatment =
+    Treatment { assumes_whole_windows: true, ..Treatment::PLAIN };
+
 /// A model as HLO, for some shapes of its arguments.
 pub(crate) struct Specialized {
     pub function: Function,
@@ -58,12 +62,13 @@ impl Model {
         &self,
         unknowns: &mut Unknowns,
         options: &Options,
+        treatment: Treatment,
         mut build: impl FnMut(Specialized) -> hlo::Result<T>,
     ) -> Result<T> {
         let checked = Options { unchecked: false, ..options.clone() };
         self.placed(unknowns.settle(|unknowns| {
             let parameters = self.parameters(&unknowns.shapes())?;
-            let lowered = self.lower_unplaced(&parameters, &checked, Treatment::default())?;
+            let lowered = self.lower_unplaced(&parameters, &checked, treatment)?;
             let (function, signature, variables) = self.with_signature(lowered);
             let Some((function, sizing)) = unknowns.sizing(&function)? else { return Ok(None) };
             let function = if options.unchecked { without_checks(&function)? } else { function };
@@ -91,7 +96,11 @@ pub(crate) fn open_sizes(
         symbols
     };
     let has_types = |symbols: &Vec<usize>| {
-        sizing.arguments.iter().chain(results).all(|shape| shape.at(symbols).is_some())
+        sizing
+            .arguments
+            .iter()
+            .chain(results)
+            .all(|shape| shape.depends_on_data() || shape.at(symbols).is_some())
     };
     let candidates = || (0..13).map(|bit| all(1 << bit)).filter(has_types);
     let meets = |symbols: &Vec<usize>| sizing.check(&mut Solution::new(symbols.clone())).is_ok();

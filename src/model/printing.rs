@@ -64,7 +64,7 @@ impl Model {
                 Ok(listing.to_string())
             }
             Stage::Outlined => Ok(self.layers(unknowns, options, false)?.outline.to_string()),
-            _ => self.settle(unknowns, options, |own| {
+            _ => self.settle(unknowns, options, super::opening::FOR_CALLS, |own| {
                 pipeline::dump(&own.function, &own.signature, options, stage)
             }),
         })

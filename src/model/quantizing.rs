@@ -281,6 +281,7 @@ fn extremes(function: &Function) -> hlo::Result<Function> {
 /// squared expected values. Infinities that agree count for nothing.
 fn squares(element: ElementType) -> hlo::Result<Function> {
     let length = Symbol {
+        origin: hlo::dim::Origin::Argument,
         number: 0,
         name: "length".into(),
         least: 0,

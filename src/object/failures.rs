@@ -29,8 +29,20 @@ pub fn in_c(Description { name, checks, .. }: &Description) -> String {
         format!("    case {number}: return snprintf(text, size, \"{pattern}\"{arguments});\n")
     };
     let cases: String = checks.iter().enumerate().map(case).collect();
+    let exceeded = match checks.iter().any(|check| check.bounds_a_size) {
+        false => String::new(),
+        true => format!(
+            "
+/* A size that depends on the data is beyond its bound. It is otherwise as HLOLIFT_CHECK_FAILED. */
+#ifndef HLOLIFT_SIZE_EXCEEDED
+#define HLOLIFT_SIZE_EXCEEDED ((hlolift_status){})
+#endif
+",
+            Status::SizeExceeded as i32
+        ),
+    };
     format!(
-        "
+        "{exceeded}
 #if __STDC_HOSTED__
 #include <stdio.h>
 #include <string.h>
@@ -77,15 +89,22 @@ pub fn in_rust(Description { checks, .. }: &Description) -> String {
         format!("                    {number} => String::new(){terms},\n")
     };
     let arms: String = checks.iter().enumerate().map(arm).collect();
+    let (failed, exceeded) = (Status::CheckFailed as i32, Status::SizeExceeded as i32);
+    let (statuses, error) = match checks.iter().any(|check| check.bounds_a_size) {
+        false => (failed.to_string(), "Error::CallFailed".into()),
+        true => (
+            format!("status @ ({failed} | {exceeded})"),
+            format!("[Error::CallFailed, Error::SizeExceeded][usize::from(status == {exceeded})]"),
+        ),
+    };
     format!(
-        "            {} => {{
+        "            {statuses} => {{
                 let record = &self.scratch[scratch.addr().wrapping_neg() % {ALIGNMENT}..];
                 let word = |n: usize| u64::from_ne_bytes(record[8 * n..][..8].try_into().unwrap());
-                Err(Error::CallFailed(match word(0) {{
+                Err({error}(match word(0) {{
 {arms}                    _ => unreachable!(),
                 }}))
             }}
-",
-        Status::CheckFailed as i32
+"
     )
 }

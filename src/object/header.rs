@@ -33,7 +33,8 @@ pub fn text(description: &Description) -> String {
     let interface = include_str!("interface.h");
     let sizes: String = ports.all().map(|port| sizes(&upper, port)).collect();
     let (calls, variables) = (library_calls(description), variables(name, &ports));
-    let run = run(description, &ports);
+    let (variables, run) =
+        (variables + &super::sizes::found_in_c(name, &ports), run(description, &ports));
     let failures = super::failures::in_c(description);
     let (memory, parameters) = match ports.is_open() {
         false => (
@@ -161,6 +162,9 @@ fn run(description: &Description, ports: &Ports) -> String {
     if !ports.variables.is_empty() {
         parameters += &format!("    {name}_variables *variables,\n");
     }
+    if ports.finds_shapes() {
+        parameters += &format!("    {name}_found *found,\n");
+    }
     let list = |ports: &[Port], owner: &str| -> String {
         ports.iter().map(|port| format!("{owner}{}, ", port.identifier)).collect()
     };
@@ -169,7 +173,9 @@ fn run(description: &Description, ports: &Ports) -> String {
         true => ("    size_t scratch_bytes,\n", "sizes, inputs, outputs, scratch, scratch_bytes"),
     };
     let inputs = list(&ports.arguments, "");
-    let outputs = list(&ports.results, "") + &list(&ports.variables, "variables->");
+    let outputs = list(&ports.results, "")
+        + &list(&ports.variables, "variables->")
+        + if ports.finds_shapes() { "found, " } else { "" };
     format!(
         "/* The same, with types. */
 static inline hlolift_status {name}_run(

@@ -28,6 +28,7 @@ pub struct Ports<'d> {
     /// its identifier.
     pub symbols: Vec<(Symbol, &'d str)>,
     pub conditions: Vec<String>,
+    found: &'d [usize],
 }
 
 impl<'d> Ports<'d> {
@@ -73,7 +74,23 @@ impl<'d> Ports<'d> {
             super::stated(&Condition { slack: renamed(&own.slack), ..own.clone() })
         };
         let conditions = sizing.conditions.iter().map(condition).collect();
-        Self { arguments, results, variables, symbols, conditions }
+        Self {
+            arguments,
+            results,
+            variables,
+            symbols,
+            conditions,
+            found: &description.found_results,
+        }
+    }
+
+    /// The results whose sizes depend on the data.
+    pub fn found(&self) -> impl Iterator<Item = &Port<'d>> {
+        self.found.iter().map(|&number| &self.results[number])
+    }
+
+    pub fn finds_shapes(&self) -> bool {
+        !self.found.is_empty()
     }
 
     pub fn is_open(&self) -> bool {

@@ -14,6 +14,63 @@ pub(crate) fn stated(condition: &Condition) -> String {
     format!("{rest} {relation} {}", -i128::from(constant))
 }
 
+fn member(port: &Port) -> String {
+    match port.ty.rank() {
+        0 => format!("  struct {{ size_t length; }} {};\n", port.identifier),
+        rank => format!("  struct {{ size_t length, shape[{rank}]; }} {};\n", port.identifier),
+    }
+}
+
+fn field(port: &Port) -> String {
+    let (comment, identifier, rank) = (port.comment(), &port.identifier, port.ty.rank());
+    format!("    /// `{comment}`\n    pub {identifier}: Extent<{rank}>,\n")
+}
+
+pub const EXTENT: &str = "
+/// The size of a tensor.
+#[allow(dead_code)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Extent<const RANK: usize> {
+    /// Of its slice.
+    pub length: usize,
+    /// The outermost axis first.
+    pub shape: [usize; RANK],
+}
+";
+
+/// The type `NAME_found`, if a result's sizes depend on the data.
+pub fn found_in_c(name: &str, ports: &Ports) -> String {
+    if !ports.finds_shapes() {
+        return String::new();
+    }
+    let members: String = ports.found().map(member).collect();
+    format!(
+        "/* The sizes of these results depend on the data. Each needs room for the shape that is given
+   above, and a call fills the start of it, densely, and writes its real shape here. This is the
+   last of the outputs. */
+typedef struct {name}_found {{
+{members}}} {name}_found;
+
+"
+    )
+}
+
+/// The type `Found`, for a model that has one.
+pub fn found_in_rust(ports: &Ports) -> String {
+    let fields: String = ports.found().map(field).collect();
+    format!(
+        "
+/// The real shapes of the results whose sizes depend on the data. Each fills the start of its slice.
+#[allow(dead_code)]
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Found {{
+{fields}}}
+"
+    )
+}
+
 /// The types `NAME_sizes` and `NAME_shapes`, and the function from one to the other.
 pub fn in_c(name: &str, ports: &Ports) -> String {
     let upper = name.to_ascii_uppercase();
@@ -25,10 +82,7 @@ pub fn in_c(name: &str, ports: &Ports) -> String {
     }
     let conditions: String =
         ports.conditions.iter().map(|own| format!("\n   Where {own}.")).collect();
-    let member = |port: &Port| match port.ty.rank() {
-        0 => format!("  struct {{ size_t length; }} {};\n", port.identifier),
-        rank => format!("  struct {{ size_t length, shape[{rank}]; }} {};\n", port.identifier),
-    };
+
     let members: String = ports.arguments.iter().chain(&ports.results).map(member).collect();
     let status = Status::BadSizes as i32;
     format!(
@@ -68,10 +122,7 @@ pub fn in_rust(name: &str, ports: &Ports) -> String {
     }
     let conditions: String =
         ports.conditions.iter().map(|own| format!("/// Where `{own}`.\n")).collect();
-    let field = |port: &Port| {
-        let (comment, identifier, rank) = (port.comment(), &port.identifier, port.ty.rank());
-        format!("    /// `{comment}`\n    pub {identifier}: Extent<{rank}>,\n")
-    };
+
     let fields: String = ports.arguments.iter().chain(&ports.results).map(field).collect();
     format!(
         r#"{ranges}
@@ -80,17 +131,6 @@ pub fn in_rust(name: &str, ports: &Ports) -> String {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sizes {{
 {sizes}}}
-
-/// The size of a tensor.
-#[allow(dead_code)]
-#[repr(C)]
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Extent<const RANK: usize> {{
-    /// Of its slice.
-    pub length: usize,
-    /// The outermost axis first.
-    pub shape: [usize; RANK],
-}}
 
 /// What follows from the sizes of a call.
 #[allow(dead_code)]

@@ -109,6 +109,13 @@ pub fn text(description: &Description, uses_runtime: bool) -> String {
     if ports.is_open() {
         shapes += &super::sizes::in_rust(name, &ports);
     }
+    if ports.is_open() || ports.finds_shapes() {
+        shapes += super::sizes::EXTENT;
+    }
+    let (answer, answering) = if ports.finds_shapes() { ("Found", "found") } else { ("()", "()") };
+    if ports.finds_shapes() {
+        shapes += &super::sizes::found_in_rust(&ports);
+    }
     let Opening {
         declared_sizes,
         declared_bytes,
@@ -120,6 +127,15 @@ pub fn text(description: &Description, uses_runtime: bool) -> String {
         sizes,
         bytes,
     } = opening;
+    let (errors, messages) = match description.checks.iter().any(|check| check.bounds_a_size) {
+        false => (errors.into(), messages.into()),
+        true => (
+            format!(
+                "{errors}    /// A size that depends on the data is beyond its bound, as this says.\n    SizeExceeded(String),\n"
+            ),
+            format!("{messages}            Self::SizeExceeded(cause) => f.write_str(cause),\n"),
+        ),
+    };
     let (mut fields, mut values) = (String::from(field), String::from(value));
     for (port, variable) in ports.variables.iter().zip(&description.variables) {
         let (identifier, offset) = (&port.identifier, variable.offset);
@@ -198,14 +214,14 @@ impl Model {{
     /// Runs the model. Tensors are row-major, and a donated argument becomes its result in place.
     pub fn call(
         &mut self,
-{parameter}{parameters}    ) -> Result<(), Error> {{
+{parameter}{parameters}    ) -> Result<{answer}, Error> {{
 {measuring}{statements}{allocating}        let inputs: [*const u8; {input_count}] = [{inputs}];
         let outputs: [*mut u8; {output_count}] = [{outputs}];
         let (scratch, host) = (self.scratch.as_mut_ptr(), {pointer});
         // SAFETY: each buffer has the type that the code was compiled for, and each output is
         // borrowed exclusively.
         match unsafe {{ call({sizes}inputs.as_ptr(), outputs.as_ptr(), scratch, {bytes}host) }} {{
-            0 => Ok(()),
+            0 => Ok({answering}),
             1 => Err(Error::UnsupportedCpu),
 {failed_checks}            status => Err(Error::CallFailed({failure})),
         }}
@@ -250,6 +266,10 @@ impl Call {
         for port in &ports.variables {
             call.check_range(port, &format!("self.{}", port.identifier));
             call.outputs.push(format!("self.{}.as_mut_ptr().cast()", port.identifier));
+        }
+        if ports.finds_shapes() {
+            call.statements += "        // SAFETY: it holds only integers.\n        let mut found: Found = unsafe { ::std::mem::zeroed() };\n";
+            call.outputs.push("(&raw mut found).cast()".into());
         }
         call
     }

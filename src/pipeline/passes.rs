@@ -19,7 +19,9 @@ pub fn run(
 ) -> Result<Function> {
     let Options { fold_constants, fast_math, exact_contractions, .. } = *options;
     let rules = passes::Options { fold_constants, fast_math, exact_contractions };
-    let simplified = passes::simplify(function, &rules)?;
+    let guarded =
+        function.depends_on_data().then(|| passes::with_size_guards(function)).transpose()?;
+    let simplified = passes::simplify(guarded.as_ref().unwrap_or(function), &rules)?;
     if last == Stage::Simplified {
         return Ok(simplified);
     }

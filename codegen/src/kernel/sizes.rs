@@ -7,12 +7,15 @@ use hlo::dim::{Arithmetic, Evaluated};
 use hlo::{Dim, Symbol};
 use indices::Terms;
 use runtime::abi::Context;
+use rustc_hash::FxHashMap;
 
-use super::{Binary, Cast, Condition, Index, KernelBuilder, Role, Ty, Val};
+use super::{Binary, Cast, Condition, Index, KernelBuilder, Role, Storage, Ty, Val};
 
 #[derive(Default)]
 pub(super) struct Sizes {
     known: Evaluated<Val>,
+    /// The sizes from data that this procedure has defined, by their numbers.
+    defined: FxHashMap<usize, Val>,
     /// The values of the counters, by their numbers.
     counters: Vec<Val>,
     /// Where a kernel's table has the address of the symbols' values.
@@ -28,6 +31,9 @@ impl Arithmetic for KernelBuilder {
     }
 
     fn symbol(&mut self, symbol: &Symbol) -> Val {
+        if let Some(&value) = self.sizes.defined.get(&symbol.number) {
+            return value;
+        }
         let table = self.symbols();
         self.load_pointer(table, symbol.number)
     }
@@ -73,6 +79,15 @@ impl KernelBuilder {
             Role::Procedure => std::mem::offset_of!(Context, symbols) / size_of::<u64>(),
         };
         self.argument(position)
+    }
+
+    /// Gives a size from data its value, here and for the kernels and procedures that follow.
+    pub fn define(&mut self, symbol: &Symbol, value: Val) {
+        let (table, index) = (self.symbols(), self.cast(Cast::ToIndex, value, Ty::Index));
+        let address = self.address(table, &symbol.number.into(), size_of::<u64>());
+        self.store(address, Storage { bytes: size_of::<u64>(), signed: true }, 1, value);
+        self.sizes.defined.insert(symbol.number, index);
+        self.sizes.known.clear();
     }
 
     pub fn expect_symbols_at(&mut self, position: usize) {

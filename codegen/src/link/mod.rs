@@ -33,6 +33,7 @@ impl Module<'_> {
                 constants: memory.constants.clone(),
                 arena_bytes: arena_bytes(memory),
                 extents: part.extents(),
+                own_symbols: part.function.own_symbols(),
                 library_calls: memory.library_calls.iter().map(library_call).collect(),
                 checks: memory.checks.iter().map(check_site).collect(),
                 donations: part.donations.clone(),

@@ -126,10 +126,14 @@ impl<'p> Procedures<'p> {
             Action::Release(buffer) => call(Callee::Release(*buffer), &[]),
             Action::Check(number, node) => {
                 let mut operands = frame.tiny_elements(b, &node.operands);
+                let Op::Check(check) = &node.op else { unreachable!("it was planned as a check") };
+                let defined =
+                    check.defines.and_then(Dim::as_found).map(|found| (found.0, operands[1]));
                 if b.as_constant(operands[0]).is_none_or(|holds| holds == 0) {
                     operands[0] = b.cast(Cast::AnyLane, operands[0], Ty::Index);
                     b.call(Callee::Check(*number), operands);
                 }
+                defined.into_iter().for_each(|(symbol, value)| b.define(symbol, value));
             }
             Action::Store(value) => frame.store(b, *value),
             Action::Scalar(node) => frame.compute(b, node),

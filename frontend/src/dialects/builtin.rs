@@ -44,4 +44,4 @@ fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 
 /// What StableHLO has no op for, and is printed as a composite of this name.
 pub const OWN: &[Lowering] =
-    &[many("check", |op| op.add_many(Check { message: op.text("message")?.into() }, &op.operands))];
+    &[many("check", |op| op.add_many(Check::new(op.text("message")?.into()), &op.operands))];

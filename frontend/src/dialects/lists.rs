@@ -1,13 +1,17 @@
 //! What the ops of any dialect do with a [`List`]. An index out of range is an error, or else is
 //! clamped.
 
-use hlo::ElementType::I32;
-use hlo::{Dim, ElementType, Result, Sizes, Tensor, require};
+use hlo::ElementType::{I32, I64};
+use hlo::ops::Binary;
+use hlo::{Dim, ElementType, Result, Shape, Sizes, Tensor, require};
 
-use crate::lower::{Items, Length, List, Source};
+use crate::lower::{Capacity, Cell, Items, Length, List, Ragged, Source};
+use crate::math::compaction::Picks;
 use crate::math::indexing::{self, scatter_rows};
 use crate::math::sizes::at_most;
-use crate::source::sizes;
+use crate::math::statistics::Running;
+
+const SEVERAL_SHAPES: &str = "this op does not take a list whose items have several shapes";
 
 /// A list of zeros. `shape` has -1 for the sizes of an item that are left unknown.
 pub fn reserved(
@@ -26,19 +30,86 @@ pub fn reserved(
         items: Items::Various,
         is_bounded: false,
         in_loop: None,
+        room: None,
+        ragged: None,
     })
 }
 
-/// A number of items, which must follow from constants and sizes.
+/// A number of items.
 pub fn size(op: &Source, x: Tensor) -> Result<Dim> {
-    let size = op.open_integer(x, "the size of a list")?;
-    sizes("size", size.integer().as_slice())?;
-    at_most(op.builder, 0, size, || format!("a list cannot have {size} items")).map(|()| size)
+    op.open_size(x, "the size of a list")
 }
 
-pub fn known_len(op: &Source, list: &List) -> Result<Dim> {
-    let message = "the length of this list depends on data, which is not supported";
-    list.known_len(op.scope).ok_or_else(|| list.unknown_len(op.scope, message))
+/// The length as a size, which may be one from data.
+pub fn len(op: &Source, list: &List) -> Dim {
+    list.known_len(op.scope).unwrap_or_else(|| {
+        let name =
+            list.room.as_ref().map_or_else(|| op.size_name("the length"), |room| room.name.clone());
+        op.scope.define_size(list.len(op.scope), &Capacity { name, last: list.capacity })
+    })
+}
+
+/// The sizes of items that lie along the first axis of `buffer` and have these rows of a ragged list's
+/// table. They must agree but on the axis that is `exempt`.
+fn shared_sizes<'b>(
+    op: &Source<'b>,
+    list: &List,
+    buffer: Tensor<'b>,
+    table: Tensor<'b>,
+    exempt: Option<usize>,
+) -> Sizes {
+    let mut sizes = buffer.sizes();
+    for &axis in
+        list.ragged.iter().flat_map(|ragged| &ragged.axes).filter(|&&axis| Some(axis) != exempt)
+    {
+        let all = table.index_axis(1, axis);
+        let size = all.reduce_max(&[0]).max(0);
+        all.eq(size).check(
+            format!("expected items of one shape, found the sizes {{}} and {{}} on axis {axis}"),
+            &[all, size],
+        );
+        let capacity =
+            Capacity { name: op.size_name(&format!("axis {axis}")), last: sizes[axis + 1] };
+        sizes[axis + 1] = op.scope.define_size(size, &capacity);
+    }
+    sizes
+}
+
+/// The items that `pick` takes from the buffer, which must have one shape.
+fn taken<'b>(
+    op: &Source<'b>,
+    list: &List,
+    pick: impl Fn(Tensor<'b>) -> Result<Tensor<'b>>,
+) -> Result<Tensor<'b>> {
+    let items = pick(list.buffer(op.scope)?)?;
+    match list.item_sizes(op.scope) {
+        Some(table) => Ok(items.cropped(&shared_sizes(op, list, items, pick(table)?, None))),
+        None => Ok(items),
+    }
+}
+
+/// Writes a tensor at an index of a buffer. It may be smaller than a place there.
+fn placed<'b>(
+    op: &Source<'b>,
+    buffer: Tensor<'b>,
+    index: Tensor<'b>,
+    x: Tensor<'b>,
+) -> Result<Cell> {
+    let starts = starts(op, index, buffer.rank())?;
+    let is_empty = buffer.size(0) == 0;
+    Ok(op.scope.keep(Some(if is_empty {
+        buffer
+    } else {
+        buffer.dynamic_update_slice(x.insert_axis(0), &starts)
+    })))
+}
+
+/// Notes that a loop has raised the length of a list to `length`.
+fn grow<'b>(op: &Source<'b>, list: &mut List, length: Tensor<'b>) {
+    match &list.room {
+        Some(room) => _ = op.scope.define_size(length, room),
+        None => list.in_loop.iter_mut().for_each(|usage| usage.grows = true),
+    }
 }
 
 fn check_indices<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Result<()> {
@@ -72,22 +143,26 @@ fn get<'b>(op: &Source<'b>, list: &List, index: Tensor<'b>) -> Result<Tensor<'b>
     if let Items::All(item) = &list.items {
         return Ok(item.tensor(op.builder));
     }
-    let buffer = list.buffer(op.scope)?;
-    let (mut sizes, starts) = (buffer.sizes(), starts(op, index, buffer.rank())?);
-    sizes[0] = Dim::ONE;
-    Ok(match list.capacity {
-        Dim::ZERO => op.builder.zeros(buffer.ty().with_dims(&sizes[1..])),
-        _ => buffer.dynamic_slice(&starts, &sizes).remove_axis(0),
-    })
+    let item = taken(op, list, |buffer| {
+        let (mut sizes, starts) = (buffer.sizes(), starts(op, index, buffer.rank())?);
+        sizes[0] = Dim::ONE;
+        Ok(match list.capacity {
+            Dim::ZERO => op.builder.zeros(buffer.ty().with_dims(&sizes)),
+            _ => buffer.dynamic_slice(&starts, &sizes),
+        })
+    });
+    Ok(item?.remove_axis(0))
 }
 
-fn set<'b>(op: &Source<'b>, list: List, index: Tensor<'b>, item: Tensor<'b>) -> Result<List> {
-    let mut buffer = list.contents(op.scope, &item.ty())?;
-    let starts = starts(op, index, buffer.rank())?;
-    if list.capacity != 0 {
-        buffer = buffer.dynamic_update_slice(item.insert_axis(0), &starts);
+fn set<'b>(op: &Source<'b>, mut list: List, index: Tensor<'b>, item: Tensor<'b>) -> Result<List> {
+    if !list.admit(op.scope, &item.ty())? {
+        return Ok(list);
     }
-    Ok(list.holding(op.scope.keep(Some(buffer))))
+    let buffer = list.contents(op.scope, &list.item_type(op.scope).unwrap_or(item.ty()))?;
+    if let Some((table, ragged)) = list.item_sizes(op.scope).zip(list.ragged.as_mut()) {
+        ragged.sizes = placed(op, table, index, op.builder.sizes(I64, &item.sizes()))?;
+    }
+    Ok(list.holding(placed(op, buffer, index, item)?))
 }
 
 /// The list made long enough for `indices`, unless its size is fixed.
@@ -97,8 +172,8 @@ pub fn reaching<'b>(op: &Source<'b>, mut list: List, indices: Tensor<'b>) -> Res
     }
     let reach = indices.reshape(&[indices.count()]).reduce_max(&[0]).convert(I32) + 1;
     let length = list.len(op.scope).max(reach);
-    if let Some(usage) = &mut list.in_loop {
-        usage.grows = true;
+    if list.in_loop.is_some() {
+        grow(op, &mut list, length);
         return Ok(List { length: Length::Varying(op.scope.keep(Some(length))), ..list });
     }
     let length = size(op, length)?;
@@ -116,9 +191,13 @@ fn is_whole(op: &Source, list: &List, indices: Tensor) -> bool {
 }
 
 pub fn gather<'b>(op: &Source<'b>, list: &List, indices: Tensor<'b>) -> Result<Tensor<'b>> {
-    let buffer = list.buffer(op.scope)?;
     check_indices(op, list, indices)?;
-    Ok(if is_whole(op, list, indices) { buffer } else { indexing::gather(buffer, indices, 0, 0)? })
+    let is_whole = is_whole(op, list, indices);
+    taken(
+        op,
+        list,
+        |buffer| if is_whole { Ok(buffer) } else { indexing::gather(buffer, indices, 0, 0) },
+    )
 }
 
 pub fn scatter<'b>(
@@ -131,6 +210,7 @@ pub fn scatter<'b>(
         items.rank() > 0 && Dim::all_equal(&indices.sizes(), &[items.size(0)])?,
         "expected an item for each index"
     );
+    require!(list.ragged.is_none(), "{}", SEVERAL_SHAPES);
     check_indices(op, &list, indices)?;
     let buffer = list.contents(op.scope, &items.ty().with_dims(&items.sizes()[1..]))?;
     let buffer = if is_whole(op, &list, indices) {
@@ -147,7 +227,7 @@ pub fn push<'b>(op: &Source<'b>, mut list: List, item: Tensor<'b>) -> Result<Lis
         Length::Known(length) => (Length::Known(length + 1), length + 1),
         Length::Varying(_) => (Length::Varying(op.scope.keep(Some(end + 1))), list.capacity + 1),
     };
-    match &mut list.in_loop {
+    match list.in_loop {
         _ if list.is_bounded => {
             let (text, value) = op.stated(list.capacity);
             op.check(
@@ -156,10 +236,14 @@ pub fn push<'b>(op: &Source<'b>, mut list: List, item: Tensor<'b>) -> Result<Lis
                 value.as_slice(),
             );
         }
-        Some(usage) => usage.grows = true,
+        Some(_) => grow(op, &mut list, end + 1),
         None => list = list.resized(op.scope, most.max(list.capacity)),
     }
-    let items = list.items.join(&op.scope.known_value(item).map_or(Items::Various, Items::All));
+    let known = op
+        .scope
+        .known_value(item)
+        .filter(|known| !known.sizes.iter().any(|size| size.depends_on_data()));
+    let items = list.items.join(&known.map_or(Items::Various, Items::All));
     Ok(List { length, items, ..set(op, list, end, item)? })
 }
 
@@ -177,11 +261,69 @@ pub fn pop<'b>(op: &Source<'b>, mut list: List) -> Result<(List, Tensor<'b>)> {
 }
 
 pub fn stack<'b>(op: &Source<'b>, list: &List) -> Result<Tensor<'b>> {
-    Ok(list.buffer(op.scope)?.slice_axis(0, Dim::ZERO..known_len(op, list)?))
+    let length = len(op, list);
+    taken(op, list, |buffer| Ok(buffer.slice_axis(0, Dim::ZERO..length)))
+}
+
+/// The items joined along an axis, and the i64 size of that axis in each.
+pub fn concatenate<'b>(op: &Source<'b>, list: &List, axis: usize) -> Result<[Tensor<'b>; 2]> {
+    let count = len(op, list);
+    let mut items = list.buffer(op.scope)?.slice_axis(0, Dim::ZERO..count);
+    require!(
+        axis + 1 < items.rank(),
+        "the items of this list have no axis {axis} to be joined along"
+    );
+    let table = list.item_sizes(op.scope).map(|table| table.slice_axis(0, Dim::ZERO..count));
+    if let Some(table) = table {
+        items = items.cropped(&shared_sizes(op, list, items, table, Some(axis)));
+    }
+    let (rows, mut dims) = (items.size(axis + 1), Sizes::from(&items.sizes()[1..]));
+    dims[axis] = count * rows;
+    let order = Vec::from_iter((1..=axis).chain([0]).chain(axis + 1..items.rank()));
+    let joined = items.transpose(&order).reshape(&dims);
+    let Some(lengths) = table.map(|table| table.index_axis(1, axis)) else {
+        return Ok([joined, op.builder.size(I64, rows).broadcast_to(&[count])]);
+    };
+    let is_used = op.builder.iota(Shape::new(I64, &[count, rows]), 1).lt(lengths.insert_axis(1));
+    Ok([indexing::take(joined, axis, op.picked(&Picks::new(is_used), "the joined size")?), lengths])
+}
+
+/// The inverse of [`concatenate`], along the first axis.
+pub fn split<'b>(op: &Source<'b>, x: Tensor<'b>, lengths: Tensor<'b>) -> Result<List> {
+    require!(
+        x.rank() > 0 && lengths.rank() == 1,
+        "expected rows and their counts, found {} and {}",
+        x.ty(),
+        lengths.ty()
+    );
+    let (lengths, count) = (lengths.convert(I64), lengths.count());
+    let total = lengths.sum(&[0]);
+    op.check(lengths.ge(0), "the length {} is negative", &[lengths]);
+    op.check(
+        total.eq(x.size(0)),
+        "the lengths add up to {}, but there are {} rows",
+        &[total, total.full_like(x.size(0))],
+    );
+    let rows = op.size_within(lengths.reduce_max(&[0]).max(0), x.size(0), "the greatest length")?;
+    let list = reserved(op, Some(x.element()), None, count)?;
+    if count * rows == x.size(0) {
+        return Ok(list
+            .holding(op.scope.keep(Some(x.reshape(&[&[count, rows], &x.sizes()[1..]].concat())))));
+    }
+    let firsts =
+        Running { axis: 0, is_exclusive: true, is_reversed: false }.total(lengths, Binary::Add);
+    let places = op.builder.iota(Shape::new(I64, &[count, rows]), 1) + firsts.insert_axis(1);
+    let is_first = op.builder.iota(Shape::new(I64, &[count, x.rank().into()]), 1).eq(0);
+    let sizes = op
+        .scope
+        .keep(Some(is_first.select(lengths.insert_axis(1), op.builder.sizes(I64, &x.sizes()))));
+    let ragged = Some(Ragged { axes: [0][..].into(), rooms: Vec::new(), sizes });
+    Ok(List { ragged, ..list.holding(op.scope.keep(Some(indexing::take(x, 0, places)))) })
 }
 
 /// Adds one or more lists item by item.
 pub fn sum(op: &Source, lists: &[List]) -> Result<List> {
+    require!(lists.iter().all(|list| list.ragged.is_none()), "{}", SEVERAL_SHAPES);
     // One that a loop carries may be more than the zeros that it starts as.
     let mut sum = lists.iter().find(|list| list.in_loop.is_some()).unwrap_or(&lists[0]).clone();
     if let Some(item) = lists.iter().find_map(|list| list.item_type(op.scope)) {

@@ -8,6 +8,7 @@ mod chlo;
 mod lists;
 mod quantized;
 mod rows;
+mod sizes;
 mod stablehlo;
 mod tf;
 mod tfl;

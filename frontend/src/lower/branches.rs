@@ -1,11 +1,12 @@
 //! Conditionals whose branches take and yield any values, and may assign variables.
 
 use hlo::ElementType::Bool;
-use hlo::{Error, Result, Tensor, require};
+use hlo::{Axes, Dim, Error, Result, Shape, Tensor, require};
 
-use super::list::UNKNOWN_ITEMS;
+use super::list::{UNKNOWN_ITEMS, misfits};
 use super::{
-    Body, Cell, Kept, Length, List, Object, Origin, Scope, Source, Usage, Value, Values, expected,
+    Body, Cell, Kept, Length, List, Mark, Object, Origin, Ragged, Scope, Source, Value, Values,
+    expected,
 };
 
 impl<'b> Source<'b> {
@@ -29,7 +30,8 @@ impl<'b> Source<'b> {
             let chosen = known.fixed().and_then(|number| bodies.get(number));
             return chosen.unwrap_or(&bodies[bodies.len() - 1]).run(self, outer, arguments.into());
         }
-        let joined = outer.branch(index, bodies.len(), |scopes| {
+        let mark = outer.mark();
+        let joined = self.branch(index, bodies.len(), |scopes| {
             let mut results = Vec::new();
             for (scope, body) in scopes.iter().zip(bodies) {
                 let arguments = arguments.iter().map(|&x| scope.import_value(outer.depth, x));
@@ -41,18 +43,32 @@ impl<'b> Source<'b> {
                 "the branches differ in their results"
             );
             let yielded = |number| scopes.iter().zip(&results).map(move |(s, r)| (s, r[number]));
-            (0..count).map(|n| join(outer, &Vec::from_iter(yielded(n)))).collect::<Result<Vec<_>>>()
+            (0..count)
+                .map(|n| join(outer, mark, &Vec::from_iter(yielded(n))))
+                .collect::<Result<Vec<_>>>()
         });
         // Where sizes choose the branch, its demands on them hold for some sizes only.
         let joined = joined.map_err(|error| {
-            known.map_or(error, |size| Error::needs_number(size).within("the choice of a branch"))
+            known
+                .filter(|size| !size.depends_on_data())
+                .map_or(error, |size| Error::needs_number(size).within("the choice of a branch"))
         })?;
         Ok(joined.into_iter().filter_map(|kept| outer.recall(kept)).collect())
+    }
+
+    /// As [`Scope::branch`], in this op's scope.
+    pub fn branch<T>(
+        &self,
+        index: Tensor,
+        count: usize,
+        build: impl for<'s> FnOnce(&'s [Scope<'s>]) -> Result<T>,
+    ) -> Result<T> {
+        self.scope.branch(&|number| self.size_name(&number.to_string()), index, count, build)
     }
 }
 
 /// What `outer` gets for the value that each of some branches yields.
-fn join(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Kept> {
+fn join(outer: &Scope, mark: Mark, yielded: &[(&Scope, Value)]) -> Result<Kept> {
     let object = |&(scope, x): &(&Scope, Value)| scope.object(x);
     let has_value =
         |branch: &(_, _)| !matches!(object(branch), Some(Object::Opaque | Object::Text(_)));
@@ -66,7 +82,11 @@ fn join(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Kept> {
                 Some(Object::List(list)) => Ok((branch.0, list)),
                 other => Err(expected("a list from each branch", other)),
             };
-            Object::List(join_lists(outer, &yielded.iter().map(list).collect::<Result<Vec<_>>>()?)?)
+            Object::List(join_lists(
+                outer,
+                mark,
+                &yielded.iter().map(list).collect::<Result<Vec<_>>>()?,
+            )?)
         }
         Some(Object::Optional(_)) => {
             let mut parts: Vec<Vec<_>> = Vec::new();
@@ -80,7 +100,8 @@ fn join(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Kept> {
                 }
             }
             parts.retain(|part| !part.is_empty());
-            let parts = parts.iter().map(|part| join(outer, part)).collect::<Result<Vec<_>>>()?;
+            let parts =
+                parts.iter().map(|part| join(outer, mark, part)).collect::<Result<Vec<_>>>()?;
             Object::Optional(Some(parts).filter(|parts| !parts.is_empty()))
         }
         Some(Object::Variable(variable)) if !variable.is_reference => {
@@ -99,6 +120,7 @@ fn join(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Kept> {
 fn join_tensors(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Cell> {
     let known = |&(scope, x): &(&Scope, Value)| scope.known_value(x.as_tensor()?);
     if let Some(shape) = known(&yielded[0])
+        && !shape.sizes.iter().any(|size| size.depends_on_data())
         && yielded.iter().all(|branch| known(branch).as_ref() == Some(&shape))
     {
         return Ok(outer.keep(Some(shape.tensor(&outer.builder))));
@@ -110,40 +132,68 @@ fn join_tensors(outer: &Scope, yielded: &[(&Scope, Value)]) -> Result<Cell> {
     Ok(cell)
 }
 
-fn join_lists(outer: &Scope, lists: &[(&Scope, List)]) -> Result<List> {
+fn join_lists(outer: &Scope, mark: Mark, lists: &[(&Scope, List)]) -> Result<List> {
     let mut joined = lists[0].1.clone();
+    joined.capacity = mark.outside(joined.capacity);
+    joined
+        .shape
+        .iter_mut()
+        .flatten()
+        .filter(|size| mark.precedes(**size))
+        .for_each(|size| *size = -Dim::ONE);
     for (_, list) in lists {
-        joined.capacity = joined.capacity.max(list.capacity);
+        joined.capacity = joined.capacity.max(mark.outside(list.capacity));
         joined.items = joined.items.join(&list.items);
         joined.is_bounded &= list.is_bounded;
-        joined.in_loop = match (joined.in_loop, list.in_loop) {
-            (Some(a), Some(b)) => {
-                Some(Usage { grows: a.grows | b.grows, shrinks: a.shrinks | b.shrinks })
-            }
-            (a, b) => a.or(b),
+        joined.room = joined.room.filter(|room| list.room.as_ref() == Some(room));
+        joined.in_loop = match (joined.in_loop, &list.in_loop) {
+            (Some(a), Some(b)) => Some(a.join(b)),
+            (a, b) => a.or(b.clone()),
         };
     }
-    if !lists
-        .iter()
-        .all(|(_, list)| matches!(list.length, Length::Known(_)) && list.length == joined.length)
-    {
+    let is_known = matches!(joined.length, Length::Known(length) if !mark.precedes(length));
+    if !is_known || lists.iter().any(|(_, list)| list.length != joined.length) {
         let lengths: Vec<_> =
             lists.iter().map(|(scope, list)| (*scope, list.len(scope).into())).collect();
         joined.length = Length::Varying(join_tensors(outer, &lengths)?);
     }
-    joined.buffer = match lists.iter().find_map(|(scope, list)| list.item_type(scope)) {
-        Some(item) => {
-            let buffers = lists.iter().map(|(scope, list)| {
-                Ok((*scope, list.resized(scope, joined.capacity).contents(scope, &item)?.into()))
-            });
-            join_tensors(outer, &buffers.collect::<Result<Vec<_>>>()?)?
-        }
-        None => {
-            let origin = |(_, list): &(&Scope, List)| outer.origins(list.buffer).next();
-            let shared = origin(&lists[0]);
-            require!(lists.iter().all(|list| origin(list) == shared), "{}", UNKNOWN_ITEMS);
-            shared.unwrap_or_else(|| outer.keep(None))
-        }
+    let Some((item, axes)) = common_item(lists, mark)? else {
+        let origin = |(_, list): &(&Scope, List)| outer.origins(list.buffer).next();
+        let shared = origin(&lists[0]);
+        require!(lists.iter().all(|list| origin(list) == shared), "{}", UNKNOWN_ITEMS);
+        return Ok(List { buffer: shared.unwrap_or_else(|| outer.keep(None)), ..joined });
     };
-    Ok(joined)
+    let (mut buffers, mut sizes) = (Vec::new(), Vec::new());
+    for (scope, list) in lists {
+        let list = list.resized(scope, joined.capacity).widened(scope, &item, &axes)?;
+        buffers.push((*scope, list.contents(scope, &item)?.into()));
+        sizes.extend(list.item_sizes(scope).map(|table| (*scope, table.into())));
+    }
+    if !axes.is_empty() {
+        let rooms =
+            lists.iter().find_map(|(_, list)| Some(list.ragged.clone()?.rooms)).unwrap_or_default();
+        joined.ragged = Some(Ragged { axes, rooms, sizes: join_tensors(outer, &sizes)? });
+    }
+    Ok(List { buffer: join_tensors(outer, &buffers)?, ..joined })
+}
+
+/// A type that holds the items of all the lists, and the axes on which they do not all fill it.
+fn common_item(lists: &[(&Scope, List)], mark: Mark) -> Result<Option<(Shape, Axes)>> {
+    let types = Vec::from_iter(lists.iter().filter_map(|(scope, list)| list.item_type(scope)));
+    let Some(mut common) = types.first().cloned() else { return Ok(None) };
+    let mut axes = Axes::from_iter(
+        lists
+            .iter()
+            .filter_map(|(_, list)| list.ragged.as_ref())
+            .flat_map(|ragged| ragged.axes.clone()),
+    );
+    for ty in &types {
+        axes.extend(misfits(&common, ty)?);
+        axes.extend((0..ty.rank()).filter(|&axis| mark.precedes(ty.dims[axis])));
+        for (size, &own) in common.dims.iter_mut().zip(&ty.dims) {
+            *size = mark.outside(*size).max(mark.outside(own));
+        }
+    }
+    let axes = (0..common.rank()).filter(|axis| axes.contains(axis)).collect();
+    Ok(Some((common, axes)))
 }

@@ -8,11 +8,12 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use hlo::ops::{Case, While};
-use hlo::passes::without_checks;
-use hlo::{Builder, Function, Op, Region, Result, Shape, Tensor, Type, Value, require};
+use hlo::passes::without_any_checks;
+use hlo::{Builder, Dim, Function, Op, Region, Result, Shape, Tensor, Type, Value, require};
 use rustc_hash::FxHashMap;
 
 use super::scope::{Captures, Scope};
+use super::varying::Differences;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Cell(usize);
@@ -74,7 +75,7 @@ impl<'s> Repetition<'s> {
 
 fn unchecked(op: &While) -> Result<While> {
     let stripped = |region: &Region| match region.has_side_effect() {
-        true => without_checks(region).map(Region::from),
+        true => without_any_checks(region).map(Region::from),
         false => Ok(region.clone()),
     };
     Ok(While { condition: stripped(&op.condition)?, body: stripped(&op.body)? })
@@ -172,31 +173,28 @@ impl Scope<'_> {
         outer.map(|cell| (*cell, self.builder.tensor(contents.values[cell]))).collect()
     }
 
-    /// Adds a `case` whose branches act through cells alone.
+    /// Adds a `case` whose branches act through cells alone. `name` names the sizes in which they differ.
     pub fn branch<T>(
         &self,
+        name: &dyn Fn(usize) -> String,
         index: Tensor,
         count: usize,
         build: impl for<'s> FnOnce(&'s [Scope<'s>]) -> Result<T>,
     ) -> Result<T> {
         let captures = Captures::default();
         let scopes: Vec<_> = (0..count).map(|_| Scope::new(Some((self, &captures)))).collect();
-        let outcome = build(&scopes)?;
+        let (mark, outcome) = (self.mark(), build(&scopes)?);
         let changes = scopes.iter().flat_map(Scope::changes);
         let types: BTreeMap<_, _> = changes.map(|(cell, value)| (cell, value.ty())).collect();
-        let mut results = Vec::new();
-        for scope in &scopes {
-            let last = |(&cell, ty)| {
-                let value = scope.read(cell, Some(ty)).expect("the type is given");
-                require!(
-                    value.ty().equals(ty)?,
-                    "the branches yield {} and {ty}: shapes that depend on data are not supported",
-                    value.ty()
-                );
-                Ok(value)
-            };
-            results.push(types.iter().map(last).collect::<Result<Vec<_>>>()?);
+        let mut results = vec![Vec::new(); count];
+        for (&cell, ty) in &types {
+            let size = |&size| if mark.precedes(size) { Dim::ZERO } else { size };
+            let unset = ty.with_dims(&Vec::from_iter(ty.dims.iter().map(size)));
+            for (scope, own) in scopes.iter().zip(&mut results) {
+                own.push(scope.read(cell, Some(&unset)).expect("the type is given"));
+            }
         }
+        let differences = Differences::evened(&mut results, mark)?;
         let values = captures.values.borrow();
         let finish = |(scope, results): (&Scope, Vec<Tensor>)| {
             scope.declare_captures(self, &values);
@@ -205,7 +203,8 @@ impl Scope<'_> {
         let branches = scopes.iter().zip(results).map(finish).collect::<Result<_>>()?;
         let operands = std::iter::once(&index.value).chain(&*values);
         let operands: Vec<_> = operands.map(|&value| self.builder.tensor(value)).collect();
-        let results = self.builder.try_add(Case { branches }, &operands)?;
+        let results =
+            differences.restored(self, &self.builder.try_add(Case { branches }, &operands)?, name);
         types.into_keys().zip(results).for_each(|(cell, value)| self.write(cell, value));
         Ok(outcome)
     }
@@ -226,8 +225,7 @@ impl Scope<'_> {
                 body.incoming(cell, Some(&last.ty())).expect("the type is given");
             require!(
                 first.ty().equals(&last.ty())?,
-                "a value enters the loop as {} and leaves its body as {}: shapes that change at \
-                 run time are not supported",
+                "a variable enters the loop as {} and leaves its body as {}",
                 first.ty(),
                 last.ty()
             );
@@ -275,6 +273,9 @@ impl Scope<'_> {
             body: restricted(&body, &order, &next(&needed)).ok()?,
         };
         let operands: Vec<_> = order.iter().map(|&position| operands[position]).collect();
+        if counting.condition.depends_on_data() || counting.body.depends_on_data() {
+            return None;
+        }
         let results = counter.builder.try_add(counting, &operands).ok()?;
         Some(results[needed.range(..result).count()])
     }

@@ -4,12 +4,13 @@
 use std::cell::{Cell, OnceCell, RefCell};
 use std::slice;
 
-use hlo::{Error, Result, require};
+use hlo::{Dim, Doubt, Error, Result, Tensor, require};
 use smallvec::SmallVec;
 
 use super::demand::Demand;
 use super::{
-    Composites, Handle, PassesOn, Rule, Scope, Source, Table, Value, Values, survey, to_values,
+    Composites, Handle, Lowering, PassesOn, Rule, Scope, Source, Table, Value, Values, survey,
+    to_values,
 };
 use crate::limits;
 use crate::source::{self, Function, Module, Op, Region, TensorType, Type};
@@ -97,7 +98,7 @@ impl<'m> Context<'m> {
         self.retries.set(self.retries.get() + 1);
         require!(
             self.retries.get() <= limit,
-            "the sizes of lists exceed the limit of {limit} revisions"
+            "the sizes in loops exceed the limit of {limit} revisions"
         );
         Ok(())
     }
@@ -235,7 +236,7 @@ impl<'m> Frame<'m> {
         };
         match lowering.rule {
             Rule::Return => {
-                let operands = self.values(scope, &op.operands);
+                let mut operands = self.values(scope, &op.operands);
                 require!(is_last, "expected a return to be the last op of its region");
                 let last = self.function.body.as_ref().and_then(|body| body.ops.last());
                 if last.is_some_and(|last| std::ptr::eq(last, op)) {
@@ -245,7 +246,7 @@ impl<'m> Frame<'m> {
                         self.function.results.iter(),
                     )?;
                     let declared = Type::flatten(&self.function.results)?;
-                    check_types("result", &declared, &operands)?;
+                    check_types("result", &declared, &mut operands)?;
                 }
                 Ok(Step::Leave(operands))
             }
@@ -263,8 +264,35 @@ impl<'m> Frame<'m> {
                 Ok(Step::Enter(Call { site: op, frame, rest: body.ops.iter() }))
             }
             Rule::Refused(_) => Err(survey::refusal(table, op).expect("the op is refused")),
-            _ => self.finish(scope, op, source().lower(lowering)),
+            _ => self.finish(scope, op, self.lower(scope, op, lowering)),
         }
+    }
+
+    /// Where a rule needs a size from data to equal another, the call checks that, and the rule is tried again.
+    fn lower<'b>(
+        &'b self,
+        scope: &'b Scope,
+        op: &'b Op,
+        lowering: &Lowering,
+    ) -> Result<Values<'b>> {
+        let (mut values, mark) = (self.values(scope, &op.operands), scope.mark());
+        let has_bodies = matches!(lowering.rule, Rule::Values(_)) || !op.regions.is_empty();
+        for _ in 0..limits::RANK * values.len() {
+            let results = Source::new(self, scope, op, values.clone()).lower(lowering);
+            let error = match scope.builder.status().and(results) {
+                Ok(results) => return Ok(results),
+                Err(error) => error,
+            };
+            let is_own =
+                error.is_about_data() && error.clone().at(op.location).location == op.location;
+            values = match error.doubt {
+                Some(Doubt::Equal(a, b)) if is_own && !(has_bodies && mark.precedes(a - b)) => {
+                    scope.conformed(&values, [a, b]).ok_or(error)?
+                }
+                _ => return Err(error),
+            };
+        }
+        Source::new(self, scope, op, values).lower(lowering)
     }
 
     /// Gives an op the results of its lowering.
@@ -301,7 +329,8 @@ impl<'m> Frame<'m> {
         what: &str,
     ) -> Result<()> {
         let declared = Type::flatten(values.clone().map(|value| self.function.ty(value)))?;
-        check_types(what, &declared, lowered)?;
+        let mut lowered = Values::from(lowered);
+        check_types(what, &declared, &mut lowered)?;
         let mut lowered = lowered.iter().map(|&value| match value {
             Value::Tensor(tensor) => Held::Tensor(tensor.value),
             Value::Object(handle) => Held::Object(handle),
@@ -355,11 +384,27 @@ impl<'m> Frame<'m> {
     }
 }
 
-fn check_types(what: &str, declared: &[&TensorType], values: &[Value]) -> Result<()> {
+/// A tensor takes a size that is declared for it in the place of one from data, which the call checks.
+fn as_declared<'b>(x: Tensor<'b>, declared: &TensorType) -> Tensor<'b> {
+    let Some(dims) = declared.dims.as_ref().filter(|dims| dims.len() == x.rank()) else { return x };
+    let size = |(size, dim): (Dim, &source::Dim)| match *dim {
+        source::Dim::Known(known) if size.depends_on_data() => {
+            x.builder.check_equal(known.into(), size, "expected the size that is declared");
+            known.into()
+        }
+        _ => size,
+    };
+    x.cropped(&Vec::from_iter(x.sizes().into_iter().zip(dims).map(size)))
+}
+
+fn check_types(what: &str, declared: &[&TensorType], values: &mut [Value]) -> Result<()> {
     let (expected, found) = (values.len(), declared.len());
     require!(expected == found, "expected {expected} {what}s, but {found} are declared");
     for (number, (declared, value)) in declared.iter().zip(values).enumerate() {
         let Value::Tensor(tensor) = value else { continue };
+        if tensor.builder.view().ty(tensor.value).depends_on_data() {
+            *tensor = as_declared(*tensor, declared);
+        }
         let function = tensor.builder.view();
         let actual = function.ty(tensor.value);
         require!(

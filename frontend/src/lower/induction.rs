@@ -33,6 +33,7 @@ pub(super) fn last_value(counter: Tensor) -> Option<Dim> {
         least: 0,
         greatest: Symbol::LIMIT,
         hint: 1,
+        origin: hlo::dim::Origin::Argument,
     };
     let any = Dim::symbol(step.clone());
     if next(&after(any))? != after(any + 1)[..second.len()] {

@@ -9,6 +9,7 @@
 mod body;
 mod branches;
 mod cells;
+mod data_sizes;
 mod demand;
 mod draws;
 mod frame;
@@ -26,15 +27,17 @@ mod table;
 mod treatment;
 mod values;
 mod variables;
+mod varying;
 
 use std::collections::VecDeque;
 
 pub use body::Body;
 pub use cells::{Cell, Origin};
+pub use data_sizes::{Capacity, Mark};
 use frame::Context;
 pub use frame::Frame;
 use hlo::{Error, Location, Result, require};
-pub use list::{Items, Length, List, Usage};
+pub use list::{Items, Length, List, Ragged, Usage};
 pub use objects::{Dataset, Handle, Object};
 pub use op::Source;
 use rustc_hash::FxHashMap;
@@ -125,7 +128,8 @@ impl Entry {
             input.check(number, actual)?;
         }
         let composites = Composites::new(treatment);
-        let (context, scope) = (Context::new(self.table, module, &composites), Scope::outermost());
+        let context = Context::new(self.table, module, &composites);
+        let scope = Scope::of_entry(data_sizes::DataSizes::new(arguments, &treatment));
         scope.shared.keeps_places.set(!treatment.is_printed);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];

@@ -5,10 +5,10 @@
 
 use std::cell::{OnceCell, RefCell};
 
-use hlo::{Error, Literal, Result, Tensor, require};
+use hlo::{Dim, Error, Literal, Result, Tensor, require};
 use rustc_hash::FxHashMap;
 
-use super::{Cell, Context, Kept, List, Origin, Scope, Value, initializers};
+use super::{Capacity, Cell, Context, Kept, List, Origin, Scope, Value, initializers};
 use crate::limits;
 use crate::source::{Attribute, Name};
 
@@ -52,6 +52,19 @@ pub struct Cut {
     pub whole: Cell,
     pub position: Cell,
     pub is_head: bool,
+    /// Of the number of its rows.
+    pub name: String,
+}
+
+impl Cut {
+    /// The tensor that it is, for any use but a write to a list.
+    pub(super) fn rows<'s>(&self, scope: &'s Scope) -> Tensor<'s> {
+        let [whole, position] =
+            [self.whole, self.position].map(|cell| scope.read(cell, None).expect("it was kept"));
+        let last = whole.size(0);
+        let position = scope.define_size(position, &Capacity { name: self.name.clone(), last });
+        whole.slice_axis(0, if self.is_head { Dim::ZERO..position } else { position..last })
+    }
 }
 
 #[derive(Default)]

@@ -183,9 +183,7 @@ impl<'b> Source<'b> {
     pub fn constant(&self, tensor: Tensor, what: &str) -> Result<Literal> {
         self.builder.evaluate(tensor).ok_or_else(|| match self.builder.open_size_behind(tensor) {
             Some(size) => Error::needs_number(size).within(what),
-            None => Error::new(format!(
-                "{what} must be constant: sizes that depend on data are not supported"
-            )),
+            None => Error::new(format!("{what} must be constant")),
         })
     }
 
@@ -230,14 +228,6 @@ impl<'b> Source<'b> {
         Ok(self.open_integers(x, what)?[0])
     }
 
-    /// As [`Self::const_sizes`], for sizes that may be open. Only numbers are checked for their sign.
-    pub fn open_sizes(&self, tensor: Tensor, what: &str) -> Result<Sizes> {
-        require!(tensor.rank() == 1, "expected {what} to be a vector, found {}", tensor.ty());
-        let sizes = self.open_integers(tensor, what)?;
-        let number = |size: &Dim| size.integer().unwrap_or_else(|| size.hint() as i64);
-        source::sizes(what, &Integers::from_iter(sizes.iter().map(number))).and(Ok(sizes))
-    }
-
     /// The op's regions, which must number `N`.
     pub fn source_regions<const N: usize>(&self) -> Result<&'b [source::Region; N]> {
         let found = self.op.regions.len();
@@ -278,28 +268,6 @@ impl<'b> Source<'b> {
     pub fn region(&self, parameters: &[Shape]) -> Result<(Region, Tensors<'b>)> {
         let (mut regions, captures) = self.regions(&[parameters])?;
         Ok((regions.remove(0), captures))
-    }
-
-    /// Lowers a loop's condition and body for the operands that `is_carried`. The regions capture
-    /// the others, which keeps constants usable as sizes.
-    pub fn loop_regions(&self, is_carried: &[bool]) -> Result<(Vec<Region>, Tensors<'b>)> {
-        let regions = self.source_regions::<2>()?;
-        let operands = || self.operands.iter().zip(is_carried);
-        let types: Vec<_> =
-            operands().filter(|(_, carried)| **carried).map(|(x, _)| x.ty()).collect();
-        self.scope.regions(&[&types, &types], |number, scope, parameters| {
-            let mut parameters = parameters.into_iter();
-            let arguments = operands().filter_map(|(operand, carried)| match carried {
-                true => parameters.next(),
-                false => Some(scope.import(self.scope.depth, operand.value)),
-            });
-            let mut results = self.run(scope, &regions[number], arguments.collect())?;
-            if number == 1 {
-                let mut is_carried = is_carried.iter();
-                results.retain(|_| is_carried.next() != Some(&false));
-            }
-            Ok(results)
-        })
     }
 
     /// Lowers a function of the module as a region.

@@ -26,7 +26,14 @@ impl Symbols {
         let number = self.position(name).unwrap_or(self.0.len());
         if number == self.0.len() {
             let hint = INNER_HINT.clamp(least, greatest);
-            self.0.push(Symbol { number, name: name.into(), least, greatest, hint });
+            self.0.push(Symbol {
+                number,
+                name: name.into(),
+                least,
+                greatest,
+                hint,
+                origin: hlo::dim::Origin::Argument,
+            });
         }
         Dim::symbol(self.0[number].clone())
     }

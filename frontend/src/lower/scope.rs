@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 
 use super::Tensors;
 use super::cells::{Cell, Contents, Definitions};
+use super::data_sizes::DataSizes;
 use super::objects::Objects;
 
 /// Shape arithmetic has an element for each axis, or two.
@@ -36,6 +37,7 @@ pub struct Scope<'p> {
 pub(super) struct Shared {
     pub cells: Definitions,
     pub objects: Objects,
+    pub sizes: DataSizes,
     /// Whether random ops keep their places from call to call.
     pub keeps_places: std::cell::Cell<bool>,
     steps: std::cell::Cell<usize>,
@@ -53,6 +55,10 @@ pub(super) struct Captures {
 impl<'p> Scope<'p> {
     pub fn outermost() -> Self {
         Self::new(None)
+    }
+
+    pub(super) fn of_entry(sizes: DataSizes) -> Self {
+        Self { shared: Rc::new(Shared { sizes, ..Shared::default() }), ..Self::outermost() }
     }
 
     pub(super) fn entry(&self) -> &Scope<'_> {

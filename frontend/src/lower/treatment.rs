@@ -1,15 +1,16 @@
 //! What the caller wants of composite ops, and what lowering them leaves behind.
 
 use std::cell::{Cell, RefCell};
+use std::collections::BTreeMap;
 
 use hlo::{Decomposition, Region};
 use rustc_hash::FxHashMap;
 
-/// What to do with composite ops and statistics. By default they leave no trace.
-#[derive(Clone, Copy, Default)]
+/// What to do with composite ops and statistics, which by default leave no trace, and with sizes from data.
+#[derive(Clone, Copy)]
 pub struct Treatment<'t> {
     /// Whether a kernel of this name replaces the op as a custom call.
-    pub has_kernel: Option<&'t dyn Fn(&str) -> bool>,
+    pub has_kernel: Option<&'t (dyn Fn(&str) -> bool + Sync)>,
     /// Whether the others stay calls of [`super::Lowered::decompositions`], for printing.
     pub outlines: bool,
     /// Whether the program is to be printed, where random ops cannot keep their places between
@@ -17,6 +18,30 @@ pub struct Treatment<'t> {
     pub is_printed: bool,
     /// Whether an op that records a range stays, as a custom call whose setting is that range.
     pub keeps_statistics: bool,
+    /// The most that the user allows sizes from data to be, by their names.
+    pub limits: Option<&'t BTreeMap<String, usize>>,
+    /// Whether a call cannot get more memory, so that each size from data needs a bound.
+    pub is_ahead_of_time: bool,
+    /// Whether a slice such as `x[i:i + 3]` is taken to lie within its axis, and so keeps a fixed size.
+    pub assumes_whole_windows: bool,
+}
+
+impl Treatment<'_> {
+    pub const PLAIN: Self = Self {
+        has_kernel: None,
+        outlines: false,
+        is_printed: false,
+        keeps_statistics: false,
+        limits: None,
+        is_ahead_of_time: false,
+        assumes_whole_windows: false,
+    };
+}
+
+impl Default for Treatment<'_> {
+    fn default() -> Self {
+        Self::PLAIN
+    }
 }
 
 #[derive(Default)]

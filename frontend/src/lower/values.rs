@@ -49,6 +49,7 @@ impl Scope<'_> {
         match (value, self.object(value)) {
             (Value::Tensor(tensor), _) => Ok(tensor),
             (_, Some(Object::Variable(variable))) if variable.is_reference => self.load(&variable),
+            (_, Some(Object::Cut(cut))) => Ok(cut.rows(self)),
             (_, other) => Err(expected("a tensor of numbers", other)),
         }
     }

@@ -41,6 +41,18 @@ pub fn constant(scalar: Tensor) -> Option<Dim> {
     None
 }
 
+/// The integer that a scalar only repeats, through moves and conversions. Equal ones are one tensor.
+pub fn source(scalar: Tensor) -> Tensor {
+    let (mut x, mut position) = (scalar, 0);
+    while let Some(&[(part, place, 1)]) = terms(x, position).as_deref()
+        && part.element().is_integer()
+        && part.element() != hlo::ElementType::U64
+    {
+        (x, position) = (part, place);
+    }
+    if x.rank() == 0 { x } else { x.reshape(&[x.count()]).index_axis(0, position) }
+}
+
 fn known(x: Tensor, position: usize) -> Option<i64> {
     x.builder.evaluate(x)?.i128(position).try_into().ok()
 }

@@ -6,6 +6,7 @@ pub mod affine;
 pub mod arithmetic;
 pub mod bits;
 mod coefficients;
+pub mod compaction;
 pub mod contraction;
 pub mod diagonals;
 pub mod distributions;

@@ -49,10 +49,19 @@ pub fn reshape<'b>(x: Tensor<'b>, sizes: &[impl Into<Dim> + Copy]) -> Result<Ten
         let part = nonzero(known);
         whole.exact_quotient(part).unwrap_or_else(|| whole / part.max(1))
     };
-    if sizes.contains(&-Dim::ONE) {
+    let is_checked = sizes.iter().chain([&count]).any(|size| size.depends_on_data());
+    if sizes.contains(&-Dim::ONE) && !is_checked {
         rule_out_zeros(&x.sizes(), &sizes)?;
     }
     match completed(&sizes, rest) {
+        Some(dims) if is_checked && volume(&dims) != count => {
+            x.builder.check_equal(
+                count,
+                volume(&dims),
+                "expected as many elements as the new shape has",
+            );
+            Ok(x.reshape(&[count]).cropped(&[volume(&dims)]).reshape(&dims))
+        }
         Some(dims) if volume(&dims).equals(count)? => Ok(x.reshape(&dims)),
         _ => Err(Error::new(format!(
             "the {count} elements of {} do not fit the shape {sizes:?}",

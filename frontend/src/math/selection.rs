@@ -12,12 +12,14 @@ pub struct Span<'b> {
     extent: Dim,
     /// If negative, the positions are taken from the highest down.
     step: i64,
+    /// How many there are, unless it follows plainly from the extent.
+    count: Option<Dim>,
 }
 
 impl<'b> Span<'b> {
     /// Neighbouring positions.
     pub fn new(start: Tensor<'b>, count: impl Into<Dim>) -> Self {
-        Self { start, extent: count.into(), step: 1 }
+        Self { start, extent: count.into(), step: 1, count: None }
     }
 
     /// Python's `from:to:step` on an axis of `size` elements. The step is not zero.
@@ -48,11 +50,16 @@ impl<'b> Span<'b> {
         };
         let distance = distance.positive_part();
         // A part such as `x[:1]` is meant to broadcast, which takes a size that is plainly 1.
-        if distance.is_open() && distance.is_at_most(1) {
+        if distance.is_open() && distance.is_at_most(1) && !distance.depends_on_data() {
             distance.equals(1)?;
         }
         if distance.is_open() && (1..1 << 31).contains(&step) {
-            return Ok(Self { start: builder.size(I64, from), extent: distance, step });
+            return Ok(Self {
+                start: builder.size(I64, from),
+                extent: distance,
+                step,
+                count: None,
+            });
         }
         let (count, step) = match distance.fixed() {
             Some(distance) => {
@@ -68,7 +75,19 @@ impl<'b> Span<'b> {
             true => from,
             false => from + 1 - extent,
         };
-        Ok(Self { start: builder.size(I64, start), extent, step })
+        Ok(Self { start: builder.size(I64, start), extent, step, count: None })
+    }
+
+    /// So many positions from the i64 `first` on.
+    pub fn counted(first: Tensor<'b>, count: Dim, step: i64) -> Self {
+        let extent =
+            if step.abs() == 1 { count } else { ((count - 1) * step.abs() + 1).positive_part() };
+        Self {
+            start: if step > 0 { first } else { first + 1 - extent },
+            extent,
+            step,
+            count: Some(count),
+        }
     }
 
     /// As [`Self::between`], for i64 bounds that are data and lie `distance` apart. Also returns
@@ -96,6 +115,7 @@ impl<'b> Span<'b> {
                 start,
                 extent: (reach + 1).max(0).into(),
                 step: if count > 1 { step } else { 1 },
+                count: None,
             },
             fits,
         ))
@@ -120,7 +140,7 @@ pub struct Selection<'b> {
 
 impl<'b> Selection<'b> {
     pub fn keep(&mut self, span: Span<'b>) {
-        self.dims.push(span.count());
+        self.dims.push(span.count.unwrap_or(span.count()));
         self.spans.push(span);
     }
 
@@ -161,14 +181,17 @@ impl<'b> Selection<'b> {
             (self.each(|span| span.extent), self.each(Span::stride));
         let part =
             self.bounding_box(x).slice(&Dims::from_elem(0, extents.len()), &extents, &strides);
-        part.reverse(&self.reversed_axes()).reshape(&self.dims)
+        let counts: Sizes = self.each(|span| span.count.unwrap_or(span.count()));
+        part.cropped(&counts).reverse(&self.reversed_axes()).reshape(&self.dims)
     }
 
     /// The value broadcasts to the shape of the part.
     pub fn write(&self, x: Tensor<'b>, value: Tensor<'b>) -> Tensor<'b> {
         let counts: Sizes = self.each(Span::count);
-        let mut update =
-            value.broadcast_to(&self.dims).reshape(&counts).reverse(&self.reversed_axes());
+        let value = value
+            .broadcast_to(&self.dims)
+            .reshape(&self.each::<_, Sizes>(|span| span.count.unwrap_or(span.count())));
+        let mut update = value.cropped(&counts).reverse(&self.reversed_axes());
         let mut gaps: Vec<_> = self.each(|span| {
             let gap = Padding { interior: span.stride() - 1, ..Padding::default() };
             Padding { high: span.extent - gap.padded_size(span.count()), ..gap }

@@ -16,7 +16,7 @@ mod types;
 mod vocabulary;
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub(crate) use annotations::Donation;
 pub use attribute::{Attribute, Attributes, Dense, Integers, sizes};
@@ -24,7 +24,7 @@ pub use composites::Definitions;
 pub(crate) use composites::{Role, composite_key, is_compile_time, spelled};
 use hlo::{Error, Location, Result};
 pub(crate) use named_sizes::NamedSize;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 pub use signature::{Port, Setting, Signature, element_named};
 use smallvec::SmallVec;
 pub use types::{Dim, Element, FunctionType, Quantization, TensorType, TupleType, Type};
@@ -120,7 +120,6 @@ pub struct Module {
     pub composites: Definitions,
     functions: Vec<Function>,
     positions: FxHashMap<Name, usize>,
-    op_names: OnceLock<FxHashSet<Name>>,
 }
 
 impl Module {
@@ -130,24 +129,12 @@ impl Module {
             return Err(Error::new(message).at(function.location));
         }
         self.functions.push(function);
-        self.op_names.take();
+
         Ok(())
     }
 
     pub fn functions(&self) -> &[Function] {
         &self.functions
-    }
-
-    /// Whether any function has an op of this name.
-    pub(crate) fn has_op(&self, name: &str) -> bool {
-        let collect = || {
-            let mut names = FxHashSet::default();
-            for body in self.functions.iter().filter_map(|function| function.body.as_ref()) {
-                body.walk(&mut |op| _ = names.insert(op.name.clone()));
-            }
-            names
-        };
-        self.op_names.get_or_init(collect).contains(name)
     }
 
     /// For changes that keep its name.

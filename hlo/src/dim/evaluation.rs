@@ -4,13 +4,17 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::store::Form;
-use super::{Dim, Symbol};
+use super::{Dim, Origin, Symbol};
 
 pub trait Arithmetic {
     type Number: Clone;
 
     fn number(&mut self, number: i64) -> Self::Number;
     fn symbol(&mut self, symbol: &Symbol) -> Self::Number;
+    /// A size from data, which is at most `last`.
+    fn found(&mut self, symbol: &Symbol, _last: Dim) -> Self::Number {
+        self.symbol(symbol)
+    }
     fn counter(&mut self, _number: usize) -> Self::Number {
         unreachable!("only kernels have counters")
     }
@@ -42,6 +46,7 @@ impl Dim {
         }
         let value = match node.form {
             Form::Symbol(ref symbol) => return with.symbol(symbol),
+            Form::Found(ref symbol, last) => return with.found(symbol, last),
             Form::Counter(number, _) => return with.counter(number),
             Form::Positive(a) => {
                 let (a, zero) = (a.evaluate(with, known), with.number(0));
@@ -78,6 +83,14 @@ impl Dim {
     /// The value for these values of the symbols, unless it or a part of it overflows.
     pub fn at(self, symbols: &[usize]) -> Option<i64> {
         self.integer().or_else(|| self.evaluate(&mut Checked(symbols), &mut Evaluated::default()))
+    }
+
+    /// A size that is known before the call computes anything, and is never less than this one.
+    pub fn ceiling(self) -> Self {
+        match self.symbols().any(|symbol| symbol.origin == Origin::Data) {
+            true => self.evaluate(&mut Intervals, &mut Evaluated::default()).1,
+            false => self,
+        }
     }
 
     /// The size with another in the place of each symbol.
@@ -133,6 +146,10 @@ impl Arithmetic for Substitution<'_> {
         self.0(symbol)
     }
 
+    fn found(&mut self, symbol: &Symbol, last: Dim) -> Dim {
+        Dim::found(symbol.number, symbol.name.clone(), last.substituted(self.0))
+    }
+
     fn add(&mut self, a: Dim, b: Dim) -> Dim {
         a + b
     }
@@ -147,5 +164,45 @@ impl Arithmetic for Substitution<'_> {
 
     fn divide(&mut self, a: Dim, b: Dim, _: [Dim; 2]) -> Dim {
         a / b
+    }
+}
+
+/// The least and greatest value, over all that the data can make it.
+struct Intervals;
+
+impl Arithmetic for Intervals {
+    type Number = (Dim, Dim);
+
+    fn number(&mut self, number: i64) -> (Dim, Dim) {
+        (number.into(), number.into())
+    }
+
+    fn symbol(&mut self, symbol: &Symbol) -> (Dim, Dim) {
+        (Dim::symbol(symbol.clone()), Dim::symbol(symbol.clone()))
+    }
+
+    fn found(&mut self, _: &Symbol, last: Dim) -> (Dim, Dim) {
+        (Dim::ZERO, last.ceiling().positive_part())
+    }
+
+    fn add(&mut self, a: (Dim, Dim), b: (Dim, Dim)) -> (Dim, Dim) {
+        (a.0 + b.0, a.1 + b.1)
+    }
+
+    fn multiply(&mut self, a: (Dim, Dim), b: (Dim, Dim)) -> (Dim, Dim) {
+        if a.0.is_at_least(0) && b.0.is_at_least(0) {
+            return (a.0 * b.0, a.1 * b.1);
+        }
+        let corners = [a.0 * b.1, a.1 * b.0, a.1 * b.1].into_iter();
+        corners.fold((a.0 * b.0, a.0 * b.0), |(low, high), x| (low.min(x), high.max(x)))
+    }
+
+    fn max(&mut self, a: (Dim, Dim), b: (Dim, Dim)) -> (Dim, Dim) {
+        (b.0.max(a.0), b.1.max(a.1))
+    }
+
+    fn divide(&mut self, a: (Dim, Dim), b: (Dim, Dim), _: [Dim; 2]) -> (Dim, Dim) {
+        let (small, large) = (b.0.max(1), b.1.max(1));
+        ((a.0 / small).min(a.0 / large), (a.1 / small).max(a.1 / large))
     }
 }

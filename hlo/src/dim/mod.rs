@@ -29,6 +29,19 @@ pub struct Symbol {
     pub greatest: usize,
     /// The value within those bounds that heuristics take it to have.
     pub hint: usize,
+    pub origin: Origin,
+}
+
+/// Where a symbol gets its value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Origin {
+    /// From the shapes of the call's arguments.
+    Argument,
+    /// From a value that the call computes: see [`crate::Builder::define`].
+    Data,
+    /// From the runtime, as the most that sizes from data with no bound of their own may be. A call
+    /// that needs more is made again with more.
+    Room,
 }
 
 impl Symbol {
@@ -44,6 +57,9 @@ pub struct Dim(i64);
 /// sizes in a kernel differ only by a constant, and so share a node.
 const LEAST_NUMBER: i64 = i64::MIN / 2;
 
+/// What heuristics take a size from data to be, if it may be so much.
+const FOUND_HINT: usize = 128;
+
 impl Dim {
     pub const ZERO: Self = Self(0);
     pub const ONE: Self = Self(1);
@@ -53,6 +69,30 @@ impl Dim {
             true => symbol.least.into(),
             false => store::intern(Form::Symbol(symbol)),
         }
+    }
+
+    /// A size from data, which is in `0..=last`.
+    pub fn found(number: usize, name: String, last: Self) -> Self {
+        let greatest = last.greatest().max(0) as usize;
+        let hint = if last.as_room().is_some() { greatest } else { last.hint() }.min(FOUND_HINT);
+        store::intern(Form::Found(
+            Symbol { number, name, least: 0, greatest, hint, origin: Origin::Data },
+            last,
+        ))
+    }
+
+    /// The symbol of a size from data, and the most that it can be.
+    pub fn as_found(self) -> Option<(&'static Symbol, Self)> {
+        if let Form::Found(symbol, last) = self.form()? { Some((symbol, *last)) } else { None }
+    }
+
+    pub fn as_room(self) -> Option<&'static Symbol> {
+        self.as_symbol().filter(|symbol| symbol.origin == Origin::Room)
+    }
+
+    /// Whether the shapes of the arguments do not settle it.
+    pub fn depends_on_data(self) -> bool {
+        self.symbols().any(|symbol| symbol.origin != Origin::Argument)
     }
 
     /// The counter of a loop, within which it is in `0..=last`. Only that loop's code can evaluate it.
@@ -93,7 +133,11 @@ impl Dim {
     }
 
     pub fn as_symbol(self) -> Option<&'static Symbol> {
-        if let Form::Symbol(symbol) = self.form()? { Some(symbol) } else { None }
+        if let Form::Symbol(symbol) | Form::Found(symbol, _) = self.form()? {
+            Some(symbol)
+        } else {
+            None
+        }
     }
 
     #[inline]
@@ -255,7 +299,7 @@ impl fmt::Display for Dim {
                 write!(out, "f({})", names.join(", "))
             }
             _ if self.form().is_none() => polynomial::Polynomial::from(*self).fmt(out),
-            Form::Symbol(ref symbol) => out.write_str(&symbol.name),
+            Form::Symbol(ref symbol) | Form::Found(ref symbol, _) => out.write_str(&symbol.name),
             Form::Sum(ref sum) => sum.fmt(out),
             Form::Quotient(a, b) => write!(out, "floordiv({a}, {b})"),
             Form::Counter(number, _) => write!(out, "i{number}"),
@@ -277,7 +321,14 @@ mod tests {
 
     fn symbol(number: usize, least: usize, greatest: usize) -> Dim {
         let name = ["m", "n"][number].into();
-        Dim::symbol(Symbol { number, name, least, greatest, hint: least.max(5) })
+        Dim::symbol(Symbol {
+            number,
+            name,
+            least,
+            greatest,
+            hint: least.max(5),
+            origin: Origin::Argument,
+        })
     }
 
     #[test]
@@ -299,6 +350,8 @@ mod tests {
         let rest = m * n % 6 % 4;
         assert_eq!((rest.least(), rest.greatest()), (0, 3));
         assert!((n / 6 * 6 + n % 6 / 4 * 4).is_at_most(n));
+        let found = Dim::found(2, "found".into(), m);
+        assert!(found.is_at_most(m) && (found * 3 + (m - found) * n).ceiling().is_at_least(m * n));
         assert!((m * n).is_at_least(n) && !(m * n).is_at_least(m));
         assert!((m * 144 + (n - m * 144).min(144) / 6 * 6).is_at_most(n));
     }

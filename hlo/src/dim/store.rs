@@ -21,6 +21,8 @@ pub enum Form {
     /// A product that is too large to be multiplied out.
     Product(Dim, Dim),
     Sum(Polynomial),
+    /// A size from data, and its greatest value.
+    Found(Symbol, Dim),
     /// The counter of a loop in a kernel, by its number, and its greatest value.
     Counter(usize, Dim),
 }
@@ -95,6 +97,9 @@ impl Node {
                 let hint = a.signed_hint().div_euclid(b.signed_hint().max(1));
                 (vec![a, b], hint, hash.hash_one((1, key(a), key(b))))
             }
+            Form::Found(ref symbol, last) => {
+                (vec![last], symbol.hint as i64, hash.hash_one((symbol, key(last))))
+            }
             Form::Counter(number, last) => (vec![last], 0, hash.hash_one((4, number, key(last)))),
             Form::Positive(a) => (vec![a], a.signed_hint().max(0), hash.hash_one((2, key(a)))),
             Form::Product(a, b) => {
@@ -116,7 +121,11 @@ impl Node {
         symbols.sort_unstable_by_key(|symbol: &Dim| symbol.node().map(|node| node.rank));
         symbols.dedup();
         let depth = 1 + parts.iter().map(|part| part.depth()).max().unwrap_or(0);
-        let number = if let Form::Symbol(symbol) = &form { symbol.number } else { 0 };
+        let number = if let Form::Symbol(symbol) | Form::Found(symbol, _) = &form {
+            symbol.number
+        } else {
+            0
+        };
         let (rank, bounds, children) = ((depth, number, key), OnceLock::new(), Default::default());
         let has_constant =
             matches!(&form, Form::Sum(sum) if sum.terms.iter().any(|term| term.0.is_empty()));

@@ -55,6 +55,8 @@ fn apply<'b, const N: usize>(op: impl Into<Op>, operands: [Tensor<'b>; N]) -> Te
         for (common, size) in dims.iter_mut().rev().zip(sizes.into_iter().rev()) {
             if *common == 1 {
                 *common = size;
+            } else if size != 1 && size != *common && (size - *common).depends_on_data() {
+                *common = operands[0].builder.common_size(*common, size);
             }
         }
     }

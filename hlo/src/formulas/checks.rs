@@ -37,7 +37,7 @@ impl<'b> Tensor<'b> {
             })
         };
         let operands: Vec<_> = [holds].into_iter().chain(shown.iter().map(scalar)).collect();
-        if let Err(error) = builder.try_add(Check { message: message.into() }, &operands) {
+        if let Err(error) = builder.try_add(Check::new(message.into()), &operands) {
             builder.fail(error);
         }
     }

@@ -52,7 +52,17 @@ impl<'b> Tensor<'b> {
         if self.sizes() == dims && axes.iter().copied().eq(0..dims.len()) {
             return self;
         }
-        self.builder.add(Broadcast { dims, axes: axes.into() }, &[self])
+        let stretch =
+            |x: Self, (axis, &place): (usize, &usize)| match (x.size(axis), dims.get(place)) {
+                (own, Some(&size)) if own != 1 && own != size && (own - size).depends_on_data() => {
+                    x.stretched(axis, size)
+                }
+                _ => x,
+            };
+        match axes.iter().enumerate().fold(self, stretch) {
+            x if x == self => self.builder.add(Broadcast { dims, axes: axes.into() }, &[self]),
+            x => x.broadcast(&dims, axes),
+        }
     }
 
     /// Broadcasts as NumPy does, with the last axes aligned.

@@ -2,8 +2,6 @@
 
 use smallvec::SmallVec;
 
-use std::cell::Cell;
-
 use super::{Interpreter, no_custom_calls};
 use crate::ops::Barrier;
 use crate::{Builder, Literal, Node, Op, Shape, Tensor, Type, cost};
@@ -44,17 +42,14 @@ pub(crate) fn fold(
     results: &[&Type],
     budget: u64,
 ) -> Option<Vec<Literal>> {
-    Interpreter { custom_calls: &no_custom_calls, fuel: Cell::new(budget) }
-        .apply(op, operands, results)
-        .ok()
+    Interpreter::new(&no_custom_calls, budget).apply(op, operands, results).ok()
 }
 
 impl Builder {
     /// The value of `tensor`, unless it depends on a parameter, an open size or a custom call, or takes long to
     /// compute. Answers are remembered, so asking along a chain takes linear time in all.
     pub fn evaluate(&self, tensor: Tensor<'_>) -> Option<Literal> {
-        let interpreter =
-            Interpreter { custom_calls: &no_custom_calls, fuel: Cell::new(EVALUATION_WORK) };
+        let interpreter = Interpreter::new(&no_custom_calls, EVALUATION_WORK);
         let (function, mut known) = (self.view(), self.evaluated.borrow_mut());
         let mut pending = vec![tensor.value];
         while let Some(&value) = pending.last() {

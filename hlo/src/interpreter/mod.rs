@@ -13,12 +13,14 @@ mod movement;
 mod reduction;
 mod scalar;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 pub(crate) use folding::{fold, work};
 
 use crate::ops::{CustomCall, While};
-use crate::{Builder, Dim, Dims, Error, Function, Literal, Op, Result, Type, require};
+use crate::{
+    Builder, Dim, Dims, Error, Function, Literal, Node, Op, Result, Type, passes, require,
+};
 
 /// Computes the results of a custom call from its operands.
 pub type CustomCalls<'c> = dyn Fn(&CustomCall, &[Literal]) -> Result<Vec<Literal>> + 'c;
@@ -32,10 +34,25 @@ pub fn interpret(
     arguments: &[Literal],
     custom_calls: &CustomCalls,
 ) -> Result<Vec<Literal>> {
-    require!(!function.is_open(), "expected a function of fixed sizes");
-    let types = Vec::from_iter(function.parameters().iter().map(|&x| function.ty(x).to_type()));
+    let types = function
+        .parameters()
+        .iter()
+        .map(|&x| function.ty(x).needed())
+        .collect::<Result<Vec<_>>>()?;
     check_types("argument", arguments, &types)?;
-    Interpreter { custom_calls, fuel: Cell::new(u64::MAX) }.call(function, arguments.to_vec())
+    let interpreter = Interpreter::new(custom_calls, u64::MAX);
+    if !function.depends_on_data() {
+        require!(!function.is_open(), "expected a function of fixed sizes");
+        return interpreter.call(function, arguments.to_vec());
+    }
+    let (symbols, guarded) = (function.own_symbols(), passes::with_size_guards(function)?);
+    interpreter.symbols.replace(vec![1; symbols.last().map_or(0, |symbol| symbol.number + 1)]);
+    loop {
+        let results = interpreter.call(&guarded, arguments.to_vec());
+        if !interpreter.has_grown.take() {
+            return results;
+        }
+    }
 }
 
 /// The [`CustomCalls`] of a program that should have none.
@@ -68,9 +85,70 @@ struct Interpreter<'c> {
     custom_calls: &'c CustomCalls<'c>,
     /// How much more [`work`] may be done.
     fuel: Cell<u64>,
+    /// The values of the sizes from data, and of their rooms.
+    symbols: RefCell<Vec<usize>>,
+    /// Whether the last error was only that a room was too small, which it no longer is.
+    has_grown: Cell<bool>,
 }
 
-impl Interpreter<'_> {
+impl<'c> Interpreter<'c> {
+    fn new(custom_calls: &'c CustomCalls<'c>, fuel: u64) -> Self {
+        Self {
+            custom_calls,
+            fuel: Cell::new(fuel),
+            symbols: RefCell::default(),
+            has_grown: Cell::default(),
+        }
+    }
+
+    /// As [`Self::apply`], for a node with sizes from data.
+    fn apply_open(
+        &self,
+        function: &Function,
+        node: &Node,
+        operands: Vec<Literal>,
+    ) -> Result<Vec<Literal>> {
+        match &node.op {
+            Op::Check(op) if let Some((symbol, last)) = op.defines.and_then(Dim::as_found) => {
+                let (size, mut symbols) =
+                    (usize::try_from(operands[1].i128(0)), self.symbols.borrow_mut());
+                match (size, last.as_room()) {
+                    (Ok(size), _) if operands[0].bits(0) != 0 => symbols[symbol.number] = size,
+                    (Ok(size), Some(room)) if size <= room.greatest => {
+                        symbols[room.number] =
+                            size.max(2 * symbols[room.number]).min(room.greatest);
+                        self.has_grown.set(true);
+                    }
+                    _ => {}
+                }
+                return self.apply(&node.op, operands, &[]);
+            }
+            Op::Extension(op) => {
+                let meaning =
+                    Builder::try_function(&function.types(&node.operands), |builder, x| {
+                        op.expand(builder, x)
+                    })?;
+                return self.call(&meaning, operands);
+            }
+            _ => {}
+        }
+        let (mut op, symbols) = (node.op.clone(), self.symbols.borrow().clone());
+        let too_large =
+            || Error::new("the sizes are too large: the limit is 2^58 elements in a tensor");
+        for size in op.sizes_mut() {
+            *size = size.at(&symbols).ok_or_else(too_large)?.into();
+        }
+        let ty = |value| {
+            function
+                .ty(value)
+                .at(&symbols)
+                .filter(|ty| ty.check_limits().is_ok())
+                .ok_or_else(too_large)
+        };
+        let types = node.results().map(ty).collect::<Result<Vec<_>>>()?;
+        self.apply(&op, operands, &Vec::from_iter(&types))
+    }
+
     fn call(&self, function: &Function, arguments: Vec<Literal>) -> Result<Vec<Literal>> {
         let mut values = vec![None; function.value_count()];
         for (parameter, argument) in function.parameters().iter().zip(arguments) {
@@ -86,10 +164,14 @@ impl Interpreter<'_> {
         for node in function.nodes() {
             let operands =
                 node.operands.iter().map(|value| take(&mut values, value.index())).collect();
-            let types: Vec<_> = node.results().map(|value| function.ty(value).to_type()).collect();
-            let types = Vec::from_iter(&types);
-            let results =
-                self.apply(&node.op, operands, &types).map_err(|error| error.at(node.location))?;
+            let results = if function.has_data_sizes(node) {
+                self.apply_open(function, node, operands)
+            } else {
+                let types: Vec<_> =
+                    node.results().map(|value| function.ty(value).to_type()).collect();
+                self.apply(&node.op, operands, &Vec::from_iter(&types))
+            };
+            let results = results.map_err(|error| error.at(node.location))?;
             node.results()
                 .zip(results)
                 .for_each(|(value, result)| values[value.index()] = Some(result));

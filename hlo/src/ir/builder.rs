@@ -8,6 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::ir::function::Origin;
+use crate::ops::{Placeholder, Setting};
 use crate::{
     Dim, ElementType, Error, Function, Literal, Location, Node, Op, Result, Shape, Tensor, Value,
 };
@@ -32,6 +33,8 @@ pub struct Builder {
     pub(crate) evaluated: RefCell<FxHashMap<Value, Option<Literal>>>,
     /// What [`Self::evaluate_sizes`] has.
     pub(crate) sizes: RefCell<FxHashMap<Value, Option<Vec<Dim>>>>,
+    /// For each size that sizes from data have been broadcast to, those sizes.
+    pub(crate) broadcast_parts: RefCell<FxHashMap<Dim, Vec<Dim>>>,
     rewrite: Option<Box<Rewrite>>,
     rewrite_depth: Cell<u32>,
     /// What simplification put in the place of a value.
@@ -137,6 +140,10 @@ impl Builder {
         let types: SmallVec<[&Shape; 4]> = node.operands.iter().map(|&v| function.ty(v)).collect();
         let inferred = node.op.infer(&types).map_err(|error| error.at(node.location))?;
         drop(types);
+        // It may be about stand-ins, and would outlast the error.
+        if node.op.has_side_effect() {
+            self.status()?;
+        }
         let index = function.nodes.len() as u32;
         node.result_count = inferred.len() as u32;
         function.values.extend(inferred.into_iter().map(|ty| (ty, Origin::Node(index))));
@@ -230,7 +237,15 @@ impl Builder {
     /// Keeps `error` if it is the first, and returns a stand-in for the value that was not made.
     pub fn fail(&self, error: Error) -> Tensor<'_> {
         self.error.borrow_mut().get_or_insert(error.at(self.location()));
-        self.parameter(Shape::scalar(ElementType::F32))
+        self.add(
+            Placeholder::op("failed", Setting::Integer(0), Shape::scalar(ElementType::F32)),
+            &[],
+        )
+    }
+
+    /// Forgets the error, for a caller that uses nothing which was built since.
+    pub fn recover(&self) {
+        self.error.take();
     }
 
     /// The first error so far.

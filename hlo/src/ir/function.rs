@@ -183,6 +183,27 @@ impl Function {
         live
     }
 
+    /// Pairs of sizes of which a node needs the first to be at most the second.
+    pub(crate) fn inequalities(&self, node: &Node) -> Vec<[Dim; 2]> {
+        let mut pairs =
+            node.op.inequalities(&Vec::from_iter(node.operands.iter().map(|&x| self.ty(x))));
+        pairs.extend(
+            node.results().flat_map(|result| &self.ty(result).dims).map(|&size| [Dim::ZERO, size]),
+        );
+        pairs
+    }
+
+    /// Whether a size from data is anywhere in it.
+    pub fn depends_on_data(&self) -> bool {
+        self.parameters.iter().any(|&x| self.ty(x).depends_on_data())
+            || self.nodes.iter().any(|node| node.op.depends_on_data())
+    }
+
+    /// Whether a node defines or uses a size from data. It must then stay behind the checks before it.
+    pub fn has_data_sizes(&self, node: &Node) -> bool {
+        node.op.depends_on_data() || node.operands.iter().any(|&x| self.ty(x).depends_on_data())
+    }
+
     /// For each value, how many operands and results name it.
     pub fn use_counts(&self) -> Vec<u32> {
         let mut counts = vec![0; self.values.len()];
@@ -200,6 +221,7 @@ pub struct Region {
     hash: u64,
     has_side_effect: bool,
     open_size: Option<Dim>,
+    depends_on_data: bool,
 }
 
 impl Region {
@@ -223,6 +245,11 @@ impl Region {
         (applies && self.results() == [node.result()]).then_some(op)
     }
 
+    /// As [`Function::depends_on_data`].
+    pub fn depends_on_data(&self) -> bool {
+        self.depends_on_data
+    }
+
     pub(crate) fn open_size(&self) -> Option<Dim> {
         self.open_size
     }
@@ -240,7 +267,8 @@ impl From<Function> for Region {
             function.value_types().flat_map(|ty| &ty.dims).copied().find(|size| size.is_open());
         let open_size =
             open_size.or_else(|| function.nodes.iter().find_map(|node| node.op.open_size()));
-        Self { function: Arc::new(function), hash, has_side_effect, open_size }
+        let depends_on_data = open_size.is_some() && function.depends_on_data();
+        Self { function: Arc::new(function), hash, has_side_effect, open_size, depends_on_data }
     }
 }
 

@@ -36,7 +36,7 @@ impl Condition {
         Self {
             slack: b - a,
             is_exact: false,
-            check: Check { message },
+            check: Check::new(message),
             shown: vec![a, b],
             location,
         }
@@ -56,13 +56,10 @@ pub fn of_ops(function: &Function) -> Vec<Condition> {
                     .filter(|&region| visited.insert(region))
                     .map(|region| &**region),
             );
-            let operands = Vec::from_iter(node.operands.iter().map(|&x| function.ty(x)));
-            let sizes = node.results().flat_map(|result| &function.ty(result).dims);
-            let pairs = node
-                .op
-                .inequalities(&operands)
+            let pairs = function
+                .inequalities(node)
                 .into_iter()
-                .chain(sizes.map(|&size| [Dim::ZERO, size]));
+                .filter(|&[a, b]| !(b - a).depends_on_data());
             let unproved = pairs.filter(|&[a, b]| !a.is_at_most(b) && seen.insert(b - a));
             conditions.extend(
                 unproved.map(|pair| Condition::at_most(node.op.name(), pair, node.location)),
@@ -82,12 +79,18 @@ pub fn lifted(function: &Function) -> Result<(Function, Vec<Condition>)> {
         Builder::try_function(&function.types(function.parameters()), |builder, parameters| {
             builder.inline_with(function, parameters, |node, operands| {
                 if let Op::Check(check) = &node.op
+                    && check.is_optional()
                     && builder.evaluate(operands[0]).is_none()
                     && let Some(parts) = parts(operands[0], MOST_PARTS)
                     && let Some(shown) = operands[1..]
                         .iter()
                         .map(|&x| builder.evaluate_sizes(x))
                         .collect::<Option<Vec<_>>>()
+                    && !parts
+                        .iter()
+                        .map(|part| &part.0)
+                        .chain(shown.iter().flatten())
+                        .any(|size| size.depends_on_data())
                 {
                     let (shown, location) = (shown.concat(), node.location);
                     let condition = |(slack, is_exact)| Condition {

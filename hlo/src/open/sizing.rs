@@ -40,6 +40,12 @@ impl Solution {
         Self { symbols, known: Evaluated::default() }
     }
 
+    /// The symbols, for a change.
+    pub fn symbols_mut(&mut self) -> &mut Vec<usize> {
+        self.known.clear();
+        &mut self.symbols
+    }
+
     /// As [`Dim::at`].
     pub fn value(&mut self, size: Dim) -> Option<i64> {
         size.evaluate(&mut Checked(&self.symbols), &mut self.known)
@@ -151,7 +157,7 @@ impl Sizing {
             return Ok(());
         }
         solution.known.clear();
-        solution.symbols.resize(self.symbol_count(), 0);
+        solution.symbols.resize(self.symbol_count().max(solution.symbols.len()), 0);
         for reading in &self.readings {
             let size = found.clone().nth(reading.argument).map_or(0, |ty| ty.dims[reading.axis]);
             solution.symbols[reading.symbol.number] = self.read(reading, size, solution)?;

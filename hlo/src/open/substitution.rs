@@ -1,11 +1,18 @@
 //! A function for particular sizes.
 
+use crate::dim::Origin;
+use crate::ops::Check;
 use crate::{Builder, Dim, Function, Op, Result, Shape, Symbol, Tensor};
 
 impl Function {
-    /// The function for these values of the symbols. Extensions become what they mean.
+    /// The function for these values of the arguments' symbols. Extensions become what they mean.
     pub fn at(&self, symbols: &[usize]) -> Result<Self> {
-        let number = |dim: Dim| dim.substituted(&|symbol: &Symbol| symbols[symbol.number].into());
+        let number = |dim: Dim| {
+            dim.substituted(&|symbol: &Symbol| match symbol.origin {
+                Origin::Argument => symbols[symbol.number].into(),
+                _ => Dim::symbol(symbol.clone()),
+            })
+        };
         let fixed = |shape: &Shape| {
             shape.with_dims(&Vec::from_iter(shape.dims.iter().map(|&dim| number(dim))))
         };
@@ -30,6 +37,34 @@ impl Function {
                 Ok(builder.try_add(op, operands)?.into_vec())
             })
         })
+    }
+
+    /// The sizes from data that it defines, each with the place of its definition.
+    pub fn data_sizes(&self) -> impl Iterator<Item = (&'static Symbol, crate::Location)> {
+        self.checks().filter_map(|(check, location)| Some((check.defines?.as_found()?.0, location)))
+    }
+
+    /// Whether it has a check that [assumes](Check::assumes).
+    pub fn assumes(&self) -> bool {
+        self.checks().any(|(check, _)| check.assumes)
+    }
+
+    fn checks(&self) -> impl Iterator<Item = (&Check, crate::Location)> {
+        self.nested_nodes()
+            .filter_map(|node| Some((<&Check>::try_from(&node.op).ok()?, node.location)))
+    }
+
+    /// The symbols that no argument gives, by their numbers.
+    pub fn own_symbols(&self) -> Vec<&'static Symbol> {
+        let sizes = self.nested_nodes().flat_map(|node| node.op.sizes());
+        let mut symbols = Vec::from_iter(
+            sizes
+                .flat_map(|size| size.symbols())
+                .filter(|symbol| symbol.origin != Origin::Argument),
+        );
+        symbols.sort_by_key(|symbol| symbol.number);
+        symbols.dedup();
+        symbols
     }
 
     /// Whether a size is open anywhere in it.

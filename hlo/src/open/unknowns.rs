@@ -84,6 +84,7 @@ impl Unknowns {
             let error = match attempt(self) {
                 Ok(Some(result)) => return Ok(result),
                 Err(error) if self.open().next().is_none() => return Err(self.explained(error)),
+                Err(error) if error.is_about_data() => return Err(error),
                 Ok(None) if left > 1 => continue,
                 Ok(None) => Error::new("the sizes have too many constraints"),
                 Err(error) => error,
@@ -322,7 +323,7 @@ impl Unknown {
         let more = if rest == 0 { String::new() } else { format!("{rest} more than ") };
         let message =
             format!("the size `{own}` must be {more}a multiple of {}", multiple.content());
-        let check = Check { message: Check::escape(&message) };
+        let check = Check::new(Check::escape(&message));
         Some(Condition {
             slack: own - self.value,
             is_exact: true,

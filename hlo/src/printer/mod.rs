@@ -327,6 +327,9 @@ impl Printer<'_, '_> {
                     "stablehlo.composite \"{name}\" {x} {{composite_attributes = {{message = {message}}}, decomposition = @{symbol}}} : {full}"
                 )?;
                 self.checks.insert(symbol, types);
+                if let Some((symbol, _)) = op.defines.and_then(crate::Dim::as_found) {
+                    self.sizes.define(symbol, &operands[1].name);
+                }
                 return Ok(());
             }
             Op::Iota(op) => format!("dim = {} : {}", op.axis, op.ty),

@@ -22,6 +22,12 @@ pub(super) struct Sizes {
     vectors: rustc_hash::FxHashMap<Vec<Dim>, Named>,
 }
 
+impl Sizes {
+    pub fn define(&mut self, symbol: &Symbol, name: &str) {
+        self.symbols.insert(symbol.number, Ok(name.into()));
+    }
+}
+
 /// The name of a value, if it could be written.
 type Text = Result<String, fmt::Error>;
 

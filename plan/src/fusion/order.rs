@@ -16,7 +16,13 @@ pub fn schedule(function: &Function, parts: &[Part]) -> Vec<usize> {
     let mut last_effect = None;
     for (number, part) in parts.iter().enumerate().rev() {
         let has_effect = function.nodes()[part.root].op.has_side_effect();
-        let effect = if has_effect { last_effect.replace(number) } else { None };
+        let has_data_sizes =
+            || part.nodes.iter().any(|&node| function.has_data_sizes(&function.nodes()[node]));
+        let effect = if has_effect {
+            last_effect.replace(number)
+        } else {
+            last_effect.filter(|_| has_data_sizes())
+        };
         for before in
             part.inputs.iter().map(|input| producers[input.index()]).chain([effect]).flatten()
         {

@@ -46,7 +46,7 @@ impl Slots {
     }
 
     pub fn scratch(&mut self, bytes: Dim) -> Slot {
-        self.add(Place::Arena(Dim::ZERO), bytes)
+        self.add(Place::Arena(Dim::ZERO), bytes.ceiling())
     }
 
     pub fn buffer(&mut self, index: usize) -> Slot {

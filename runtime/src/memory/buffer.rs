@@ -14,7 +14,7 @@ use crate::abi::ALIGNMENT;
 
 pub(super) const HUGE_PAGE: usize = 2 << 20;
 /// A buffer of up to this size serves any smaller need.
-const KEPT_BYTES: usize = 32 << 20;
+pub(crate) const KEPT_BYTES: usize = 32 << 20;
 
 /// The end of a buffer that touches an inaccessible page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,6 +80,10 @@ impl Buffer {
         let mut buffer = roomy.map_or_else(|| Self::zeroed(len), Ok)?;
         buffer.len = len;
         Ok(buffer)
+    }
+
+    pub fn truncate(&mut self, len: usize) {
+        self.len = self.len.min(len);
     }
 
     /// Takes another length, unless it has no room or would keep far more memory than that.

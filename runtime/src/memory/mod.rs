@@ -7,7 +7,7 @@ mod limit;
 mod mapping;
 
 pub(crate) use aside::{LEAST_ASIDE_BYTES, Purpose, copy_aside, map_copy, path_of, set_aside};
-pub(crate) use buffer::{Buffer, guard};
+pub(crate) use buffer::{Buffer, KEPT_BYTES, guard};
 pub use buffer::{Guard, with_guard_pages};
 pub use cgroup::cgroup_limit;
 pub use limit::check_memory;

@@ -23,7 +23,7 @@ impl Model {
             }
         }
         // With open sizes, memory waits for the first call.
-        let (is_open, mut arena) = (self.0.sizing.is_open(), None);
+        let (is_open, mut arena) = (self.0.example.varies, None);
         let first = |ty: &Type| if is_open { Type::new(ty.element, &[0]) } else { ty.clone() };
         let results = self.results().iter().map(first).map(Tensor::zeros);
         if !is_open {
@@ -142,39 +142,54 @@ impl Instance {
         outcome.map(|()| self.results())
     }
 
+    /// Those of the last call, if it succeeded.
+    #[doc(hidden)]
+    pub fn last_results(&self) -> &[Tensor] {
+        &self.results[..self.model.results().len()]
+    }
+
     fn run(&mut self, arguments: &[Tensor], given_up: bool) -> Result<()> {
-        let model = &*self.model.0;
-        let demand = self.demand.of(model, arguments)?;
-        let arena = demand.fit(&mut self.arena)?;
+        let (model, first_variable) = (&*self.model.0, self.model.results().len());
+        self.demand.check(model, arguments)?;
         if let Some(seed) = model.seed {
             crate::seed::renew(&mut self.results[seed])?;
         }
-        for &(slot, argument) in &model.argument_slots {
-            self.buffers[slot] = arguments[argument].pointer();
-        }
-        let slots = self.results.iter_mut().zip(&mut self.spares).zip(&model.donors);
-        for (number, ((result, spare), donor)) in slots.enumerate() {
-            match donor.map(|donor| &model.sources[donor]) {
-                Some(&Source::Argument(n)) if given_up && adopt(&arguments[n], result, spare) => {}
-                Some(&Source::Argument(n)) => copy(&arguments[n], result, spare)?,
-                Some(Source::Fixed(weight)) => copy(weight, result, spare)?,
-                Some(Source::Variable) => _ = result.make_mut()?,
-                None => make_writable(&demand.results[number], result, spare)?,
+        // A call that may have to be made again leaves its arguments and variables as they are.
+        let may_repeat = !model.rooms.is_empty();
+        let variables =
+            if may_repeat { self.results[first_variable..].to_vec() } else { Vec::new() };
+        let given_up = given_up && !may_repeat;
+        self.demand.serve(model, |needs, symbols| {
+            let arena = needs.fit(&mut self.arena)?;
+            self.results[first_variable..]
+                .iter_mut()
+                .zip(&variables)
+                .for_each(|(own, first)| *own = first.clone());
+            for &(slot, argument) in &model.argument_slots {
+                self.buffers[slot] = arguments[argument].pointer();
             }
-            if let Some(donor) = *donor {
-                self.buffers[donor] = result.pointer();
+            let slots = self.results.iter_mut().zip(&mut self.spares).zip(&model.donors);
+            for (number, ((result, spare), donor)) in slots.enumerate() {
+                match donor.map(|donor| &model.sources[donor]) {
+                    Some(&Source::Argument(n))
+                        if given_up && adopt(&arguments[n], result, spare) => {}
+                    Some(&Source::Argument(n)) => copy(&arguments[n], result, spare)?,
+                    Some(Source::Fixed(weight)) => copy(weight, result, spare)?,
+                    Some(Source::Variable) => _ = result.make_mut()?,
+                    None => make_writable(&needs.results[number], result, spare)?,
+                }
+                if let Some(donor) = *donor {
+                    self.buffers[donor] = result.pointer();
+                }
+                self.buffers[model.sources.len() + number] = result.pointer();
             }
-            self.buffers[model.sources.len() + number] = result.pointer();
-        }
-        // SAFETY: the types were checked, and nobody else can see the results' buffers.
-        unsafe {
-            model.routine.run(
-                arena,
-                &self.buffers,
-                &demand.solution.symbols,
-                self.is_cancelled.as_deref(),
-            )
-        }
+            // SAFETY: the types were checked, and nobody else can see the results' buffers.
+            unsafe {
+                model.routine.run(arena, &mut self.buffers, symbols, self.is_cancelled.as_deref())
+            }
+        })?;
+        self.demand.truncate(model, &mut self.results);
+        Ok(())
     }
 }
 

@@ -7,14 +7,14 @@ mod scratch;
 
 use std::sync::Arc;
 
-use self::demand::Demand;
+use self::demand::{Needs, Room};
 use hlo::open::{Sizing, Solution};
 use hlo::{Error, Literal, Result, Shape, Type, require};
 
 pub use self::instance::Instance;
 pub use self::scratch::Scratch;
 use crate::memory::{check_memory, release_files};
-use crate::routine::{Routine, working_bytes};
+use crate::routine::Routine;
 use crate::{Input, Library, Pool, Program, Tensor, twins};
 
 /// How one of a model's parameters gets its value.
@@ -45,7 +45,10 @@ struct Loaded {
     routine: Routine,
     sizing: Sizing,
     /// The sizes that the types are shown for, which are the only ones unless some are open.
-    example: Demand,
+    example: Needs,
+    rooms: Vec<Room>,
+    /// One more than the greatest number of any symbol.
+    symbol_count: usize,
     arguments: Vec<Type>,
     variables: Vec<(String, Tensor)>,
     /// For each of the executable's parameters.
@@ -95,11 +98,12 @@ impl Model {
         let routine = Routine::new(executable, library, Arc::clone(&pool))?;
         let prepared_types = program.prepare.iter().flat_map(|stage| &stage.executable.results);
         let (sizing, symbols) = program.open.map(|open| (open.sizing, open.example)).unzip();
-        let mut example =
-            Demand { solution: Solution::new(symbols.unwrap_or_default()), ..Demand::default() };
-        example.arena_bytes = routine.measure(&mut example.solution, &mut example.results)?;
-        let working =
-            if sizing.is_some() { 0 } else { working_bytes(example.arena_bytes, &example.results) };
+        let (mut symbols, own) = (symbols.unwrap_or_default(), &routine.executable.own_symbols);
+        symbols.resize(own.last().map_or(0, |last| last.number + 1).max(symbols.len()), 1);
+        let mut example = Needs { varies: !symbols.is_empty(), ..Needs::default() };
+        let mut solution = Solution::new(symbols);
+        example.arena_bytes = routine.measure(&mut solution, &mut example.results)?;
+        let working = if example.varies { 0 } else { example.bytes() };
         let needed = prepared_types.map(|shape| shape.bytes().number());
         check_memory(needed.fold(working, usize::saturating_add), "the model")?;
         let prepared = complete(match program.prepare {
@@ -112,8 +116,9 @@ impl Model {
         for parameter in &parameters {
             argument_numbers.push(arguments.len());
             match parameter {
-                Parameter::Argument(shape) => arguments
-                    .push(example.solution.ty(shape).expect("the example has been checked")),
+                Parameter::Argument(shape) => {
+                    arguments.push(solution.ty(shape).expect("the example has been checked"))
+                }
                 Parameter::Variable(name, first) => variables.push((name.clone(), first.clone())),
                 Parameter::Weight(_) => {}
             }
@@ -152,6 +157,8 @@ impl Model {
         assert!(routine.executable.results[first_variable..].iter().eq(variable_types));
         let seed = variables.iter().position(|(name, x)| hlo::seed::is_variable(name, x.ty()));
         Ok(Self(Arc::new(Loaded {
+            rooms: Room::all(&routine.executable),
+            symbol_count: solution.symbols.len(),
             routine,
             sizing: sizing.unwrap_or_else(|| Sizing::fixed(&arguments)),
             example,

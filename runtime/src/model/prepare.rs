@@ -61,7 +61,7 @@ impl Part {
             buffers[parameter] = target;
         }
         // SAFETY: the weights' types were checked, and each result has a range of its own.
-        unsafe { routine.run(&mut Buffer::zeroed(arena_bytes)?, &buffers, &[], None)? };
+        unsafe { routine.run(&mut Buffer::zeroed(arena_bytes)?, &mut buffers, &mut [], None)? };
 
         let slabs: Vec<_> = slabs.into_iter().map(Bytes::from_owner).collect();
         let results = results.iter().zip(places);

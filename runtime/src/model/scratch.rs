@@ -6,10 +6,11 @@ use std::collections::VecDeque;
 
 use hlo::{Result, Type, require};
 
-use super::demand::Demand;
-use super::{Model, Source};
+use super::demand::{Demand, Needs};
+use super::{Loaded, Model, Source};
 use crate::Tensor;
 use crate::memory::Buffer;
+use crate::program::Shortage;
 use crate::routine::Cancellation;
 
 /// The allocator serves smaller results without going to the system.
@@ -44,27 +45,49 @@ impl Model {
         &self,
         scratch: &'s mut Scratch,
     ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
+        self.run_in(scratch).map(|()| scratch.results())
+    }
+
+    /// As [`Self::call_in`], but it leaves the results for [`Scratch::results`].
+    #[doc(hidden)]
+    pub fn run_in(&self, scratch: &mut Scratch) -> Result<()> {
         let mut demand = std::mem::take(&mut scratch.demand);
-        let outcome =
-            demand.of(&self.0, &scratch.arguments).and_then(|demand| scratch.run(self, demand));
+        let outcome = scratch.run(self, &mut demand);
         scratch.demand = demand;
         scratch.arguments.clear();
         scratch.arena.take_if(|arena| arena.as_ref().len() > KEPT_BYTES);
-        let results = scratch.results.drain(..);
-        outcome.map(|()| results)
+        outcome.inspect_err(|_| scratch.results.clear())
     }
 }
 
 impl Scratch {
+    #[doc(hidden)]
+    pub fn results(&mut self) -> impl Iterator<Item = Tensor> + use<'_> {
+        self.results.drain(..)
+    }
+
     /// As [`super::Instance::cancel_when`], for the calls that use this memory.
     pub fn cancel_when(&mut self, is_cancelled: impl Fn() -> bool + Send + Sync + 'static) {
         self.is_cancelled = Some(Box::new(is_cancelled));
     }
 
-    fn run(&mut self, model: &Model, demand: &Demand) -> Result<()> {
+    fn run(&mut self, model: &Model, demand: &mut Demand) -> Result<()> {
         require!(!model.is_stateful(), "a model that assigns variables needs an instance");
-        let loaded = &*model.0;
+        demand.check(&model.0, &self.arguments)?;
+        demand.serve(&model.0, |needs, symbols| self.attempt(&model.0, needs, symbols))?;
+        demand.truncate(&model.0, &mut self.results);
+        self.remember_results();
+        Ok(())
+    }
+
+    fn attempt(
+        &mut self,
+        loaded: &Loaded,
+        needs: &Needs,
+        symbols: &mut [usize],
+    ) -> Result<Option<Shortage>> {
         let executable = &loaded.routine.executable;
+        self.results.clear();
 
         self.buffers.clear();
         self.buffers.extend(loaded.sources.iter().map(|source| match source {
@@ -72,9 +95,12 @@ impl Scratch {
             &Source::Argument(number) => self.arguments[number].pointer(),
             Source::Variable => unreachable!("the model has no variables"),
         }));
-        for (ty, donor) in demand.results.iter().zip(&loaded.donors) {
+        for (ty, donor) in needs.results.iter().zip(&loaded.donors) {
             let result = match donor.map(|donor| &loaded.sources[donor]) {
-                Some(&Source::Argument(number)) => self.adopted(number)?,
+                Some(&Source::Argument(number)) if loaded.rooms.is_empty() => {
+                    self.adopted(number)?
+                }
+                Some(&Source::Argument(number)) => self.arguments[number].detached()?,
                 Some(Source::Fixed(weight)) => weight.detached()?,
                 _ => self.writable(ty)?,
             };
@@ -89,25 +115,14 @@ impl Scratch {
 
         // Fixed models take turns with the largest arena that any of them needs.
         let arena = match &mut self.arena {
-            Some(arena)
-                if !loaded.sizing.is_open() && arena.as_ref().len() >= demand.arena_bytes =>
-            {
-                arena
-            }
-            arena => demand.fit(arena)?,
+            Some(arena) if !needs.varies && arena.as_ref().len() >= needs.arena_bytes => arena,
+            arena => needs.fit(arena)?,
         };
         // SAFETY: the table is laid out as `buffer_table` does it, the arena is large enough, the
         // types were checked, and nobody else can see the results' buffers.
         unsafe {
-            loaded.routine.run(
-                arena,
-                &self.buffers,
-                &demand.solution.symbols,
-                self.is_cancelled.as_deref(),
-            )
-        }?;
-        self.remember_results();
-        Ok(())
+            loaded.routine.run(arena, &mut self.buffers, symbols, self.is_cancelled.as_deref())
+        }
     }
 
     /// The argument itself, unless someone else holds it.

@@ -45,6 +45,10 @@ pub struct Description {
     /// the symbols' examples.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub sizes: Option<Sizes>,
+    /// The results whose sizes depend on the data. Their types above are the greatest, and each call
+    /// writes the length and the sizes of each to one more output.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub found_results: Vec<usize>,
 }
 
 /// An error that the model's framework raises because of values.
@@ -54,6 +58,9 @@ pub struct Check {
     pub message: String,
     /// The types of those values: scalars of i64, ui64 or f64.
     pub values: Vec<TensorType>,
+    /// Whether it is the bound of a size that depends on the data, which has a status of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub bounds_a_size: bool,
 }
 
 impl Check {
@@ -66,12 +73,16 @@ impl Check {
     pub fn new(site: &CheckSite, place: impl Fn(Location) -> String) -> Self {
         let message = placed(&site.check, &place(site.location));
         let scalar = |&element: &ElementType| TensorType(Type::scalar(element));
-        Self { message, values: site.shown.iter().map(scalar).collect() }
+        Self {
+            message,
+            values: site.shown.iter().map(scalar).collect(),
+            bounds_a_size: !site.check.is_optional(),
+        }
     }
 
     pub(super) fn site(&self) -> CheckSite {
         CheckSite {
-            check: ops::Check { message: self.message.clone() },
+            check: ops::Check::new(self.message.clone()),
             shown: self.values.iter().map(|ty| ty.0.element).collect(),
             location: Location::UNKNOWN,
         }
@@ -141,7 +152,7 @@ enum Config {
 }
 
 impl Description {
-    /// The newest version that this release reads, which is that of an object with open sizes.
+    /// The newest version that this release reads, which is that of an object whose shapes are not all fixed.
     pub const VERSION: u32 = 2;
     /// The version of an object with fixed shapes.
     pub const FIXED_VERSION: u32 = 1;
@@ -162,7 +173,13 @@ impl Description {
         );
         let description: Self = serde_json::from_slice(json).map_err(invalid)?;
         require!(
-            description.sizes.is_some() == (version > Self::FIXED_VERSION),
+            (description.sizes.is_some() || !description.found_results.is_empty())
+                == (version > Self::FIXED_VERSION)
+                && description.found_results.is_sorted_by(|a, b| a < b)
+                && description
+                    .found_results
+                    .iter()
+                    .all(|&number| number < description.results.len()),
             "the model's description is not valid: `sizes` do not suit version {version}"
         );
         Ok(description)

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use ::object::{Object, ObjectKind};
 use bytes::Bytes;
-use hlo::{ElementType, Error, Literal, Result, Type, require};
+use hlo::{Dim, ElementType, Error, Literal, Result, Type, require};
 
 use super::interface::{AnyCall, Call, OpenCall, suffix};
 use super::{Check, Description, Formulas};
@@ -83,6 +83,15 @@ impl SharedObject {
         let mut parameters =
             Vec::from_iter(sizing.arguments.iter().cloned().map(Parameter::Argument));
         let open = sizes.as_ref().map(|sizes| OpenSizes { sizing, example: sizes.example() });
+        let mut own_symbols = Vec::new();
+        for &number in &self.description.found_results {
+            let first = sizes.as_ref().map_or(0, |sizes| sizes.symbols.len()) + own_symbols.len();
+            let found = |(last, number)| Dim::found(number, format!("found{number}"), last);
+            let words =
+                Vec::from_iter(results[number].extent().into_iter().zip(first..).map(found));
+            own_symbols.extend(words.iter().filter_map(|word| word.as_symbol()));
+            results[number].dims = words[1..].into();
+        }
         let mut donations: Vec<_> = self.description.donations().collect();
         for variable in variables {
             let ty = variable.ty.0.clone();
@@ -98,6 +107,7 @@ impl SharedObject {
         }
         let call = address(&self.library, &self.description.name, suffix::CALL)?;
         let executable = Executable {
+            own_symbols,
             entry: EntryPoint::Object {
                 // SAFETY: the interface gives the symbol this type.
                 call: unsafe {

@@ -172,7 +172,14 @@ impl Sizes {
                     let &OpenSize { ref name, min, max, example } = self.symbols.get(number)?;
                     let is_valid = (min..=max).contains(&example) && max <= Symbol::LIMIT;
                     let name = is_valid.then(|| name.clone())?;
-                    Dim::symbol(Symbol { number, name, least: min, greatest: max, hint: example })
+                    Dim::symbol(Symbol {
+                        number,
+                        name,
+                        least: min,
+                        greatest: max,
+                        hint: example,
+                        origin: hlo::dim::Origin::Argument,
+                    })
                 }
                 Step::Add(a, b) => earlier(a)? + earlier(b)?,
                 Step::Multiply(a, b) => earlier(a)? * earlier(b)?,
@@ -205,7 +212,7 @@ impl Sizes {
             Some(open::Condition {
                 slack: size(&own.slack)?,
                 is_exact: own.is_exact,
-                check: Check { message: own.message.clone() },
+                check: Check::new(own.message.clone()),
                 shown: sizes(&own.values)?,
                 location: Location::UNKNOWN,
             })

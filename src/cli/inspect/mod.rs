@@ -109,20 +109,34 @@ impl Inspect {
         let outputs = model.results().into_iter().enumerate();
         let names = model.model.result_names();
         let name = |number: usize| names.get(number)?.as_deref();
-        report.outputs =
-            outputs.map(|(number, ty)| Port::output(number, name(number), &ty.to_type())).collect();
+        let output = |(number, shape): (usize, Shape)| {
+            let hinted = Type::new(
+                shape.element,
+                &Vec::from_iter(shape.dims.iter().map(|size| size.hint())),
+            );
+            let mut port = Port::output(number, name(number), &hinted);
+            port.open = Some(shape).filter(Shape::is_open);
+            port
+        };
+        report.outputs = outputs.map(output).collect();
+        report.sizes.add_found(model.model, &model.function);
         let (mut solution, mut work) = (Solution::default(), Work::default());
         if let Some((open, _)) = &opened {
             // With --input, the results' sizes are shown as numbers.
             let is_shown = self.files.input.is_empty();
             let outputs = report.outputs.iter_mut().zip(open.results());
             outputs.for_each(|(port, shape)| {
-                port.open = Some(shape).filter(|own| is_shown && own.is_open())
+                port.open = Some(shape).filter(|own| is_shown && own.is_open()).or(port.open.take())
             });
             open.sizing.solve(types.iter(), &mut solution)?;
         }
         let planned = opened.map_or_else(|| model.plan(), |(_, planned)| Ok(planned))?;
         count(&model.each_call()?, 1, &mut work);
+        for symbol in planned.parts.iter().flat_map(|part| part.function.own_symbols()) {
+            let symbols = solution.symbols_mut();
+            symbols.resize(symbols.len().max(symbol.number + 1), 0);
+            symbols[symbol.number] = symbol.hint;
+        }
         let prepared = planned
             .parts
             .iter()

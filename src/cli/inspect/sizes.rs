@@ -13,6 +13,8 @@ pub struct Sizes {
     symbols: Vec<Size>,
     /// What else a call's sizes must satisfy.
     conditions: Vec<String>,
+    /// The sizes that depend on the data, each with its op's place.
+    found: Vec<(&'static Symbol, String)>,
 }
 
 struct Size {
@@ -47,22 +49,39 @@ impl Sizes {
             symbols.iter().any(|size| told(size) == Some(slack))
         };
         let conditions = conditions.iter().filter(|own| !is_told(own.slack));
-        Self { conditions: conditions.map(crate::object::stated).collect(), symbols }
+        Self {
+            conditions: conditions.map(crate::object::stated).collect(),
+            symbols,
+            found: Vec::new(),
+        }
+    }
+
+    pub fn add_found(&mut self, model: &Model, function: &hlo::Function) {
+        for (symbol, location) in function.data_sizes() {
+            if self.found.iter().all(|known| known.0.name != symbol.name) {
+                self.found.push((
+                    symbol,
+                    model.error(hlo::Error::new("depends on the data").at(location)).0[0]
+                        .in_one_line(),
+                ));
+            }
+        }
     }
 
     pub fn lines(&self) -> Vec<String> {
-        let names = Vec::from_iter(self.symbols.iter().map(|size| printable(&size.symbol.name)));
-        let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
-        let line = |(name, size): (&String, &Size)| {
-            format!("  {name:width$}  {}", printable(&size.text()))
-        };
+        let open = self.symbols.iter().map(|size| (&size.symbol.name, size.text()));
+        let found = self
+            .found
+            .iter()
+            .map(|(symbol, place)| (&symbol.name, format!("{}: {place}", range(symbol))));
+        let all = Vec::from_iter(
+            open.chain(found).map(|(name, text)| (printable(name), printable(&text))),
+        );
+        let width = all.iter().map(|(name, _)| name.chars().count()).max().unwrap_or(0);
+        let lines = all.iter().map(|(name, text)| format!("  {name:width$}  {text}"));
         let conditions = self.conditions.iter().map(|own| format!("  where {}", printable(own)));
-        let title = (!names.is_empty()).then(|| "\nSizes".into());
-        title
-            .into_iter()
-            .chain(names.iter().zip(&self.symbols).map(line))
-            .chain(conditions)
-            .collect()
+        let title = (!all.is_empty()).then(|| "\nSizes".into());
+        title.into_iter().chain(lines).chain(conditions).collect()
     }
 
     pub fn add_to(&self, report: &mut Value) {
@@ -71,16 +90,15 @@ impl Sizes {
                 "equals": value.map(|value| value.to_string()), "forced_by": forced_by})
         };
         report["sizes"] = self.symbols.iter().map(size).collect();
+        let found = |(symbol, place): &(&Symbol, String)| json!({"name": symbol.name, "max": symbol.greatest, "place": place});
+        report["data_sizes"] = self.found.iter().map(found).collect();
         report["size_conditions"] = json!(self.conditions);
     }
 }
 
 impl Size {
     fn text(&self) -> String {
-        let range = match self.symbol {
-            Symbol { least, greatest: Symbol::LIMIT, .. } => format!("{least} or more"),
-            Symbol { least, greatest, .. } => format!("{least} to {greatest}"),
-        };
+        let range = range(&self.symbol);
         match (self.value, &self.forced_by) {
             (_, Some(cause)) => format!("{range}, compiled again for each value: {cause}"),
             (None, _) => range,
@@ -97,5 +115,12 @@ impl Size {
                 ),
             },
         }
+    }
+}
+
+fn range(symbol: &Symbol) -> String {
+    match symbol {
+        Symbol { least, greatest: Symbol::LIMIT.., .. } => format!("{least} or more"),
+        Symbol { least, greatest, .. } => format!("{least} to {greatest}"),
     }
 }

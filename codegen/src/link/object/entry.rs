@@ -9,7 +9,7 @@ use cranelift::module::{DataId, FuncId, Linkage, Module};
 use cranelift::prelude::{InstBuilder, IntCC, Value};
 use cranelift_object::ObjectModule;
 use hlo::Result;
-use runtime::abi::{ALIGNMENT, Context, Services, Status};
+use runtime::abi::{ALIGNMENT, Context, Failure, Services, Status};
 use runtime::object::Formulas;
 use runtime::object::interface::suffix;
 
@@ -38,6 +38,10 @@ pub struct Entry {
     pub makes_library_calls: bool,
     /// The output that is the variable of [`hlo::seed`].
     pub seed: Option<usize>,
+    /// One more than the greatest number of a size from data.
+    pub symbol_count: usize,
+    /// The numbers of the checks that bound those.
+    pub size_checks: Vec<usize>,
 }
 
 /// What the scratch memory holds besides the arena: the table, and room to align it all, so that
@@ -141,10 +145,26 @@ impl Entry {
             ] {
                 b.store(context, field, value);
             }
-            if let Some(measured) = measured {
-                b.store(context, offset_of!(Context, symbols), measured.symbols);
+            if let count @ 1.. = self.symbol_count.max(sizing.symbol_count()) {
+                let symbols = b.on_stack(WORD * count);
+                b.store(context, offset_of!(Context, symbols), symbols);
+                for (position, symbol) in self.formulas.symbols().into_iter().enumerate() {
+                    let value = b.load(open.expect("there is a symbol")[0], WORD * position);
+                    b.store(symbols, WORD * symbol.number, value);
+                }
             }
-            mode.in_default(b, |b| b.call(self.main, &[context]))
+            let status = mode.in_default(b, |b| b.call(self.main, &[context]));
+            if !self.size_checks.is_empty() {
+                let has_failed =
+                    b.f.ins().icmp_imm_s(IntCC::Equal, status, Status::CheckFailed as i64);
+                b.require(has_failed, |_| status);
+            }
+            for &number in &self.size_checks {
+                let check = b.load(arena, offset_of!(Failure, check));
+                let is_other = b.f.ins().icmp_imm_s(IntCC::NotEqual, check, number as i64);
+                b.require(is_other, |b| b.status(Status::SizeExceeded as i32));
+            }
+            status
         };
         match measure {
             None => {

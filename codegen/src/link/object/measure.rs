@@ -21,22 +21,15 @@ pub struct Measure<'f> {
 pub struct Measured<'f> {
     formulas: &'f Formulas,
     words: Value,
-    /// The address of the symbols' values, by their numbers.
-    pub symbols: Value,
 }
 
 fn tensors(formulas: &Formulas) -> impl Iterator<Item = &Shape> {
     formulas.sizing.arguments.iter().chain(&formulas.results)
 }
 
-/// The members of the header's `NAME_shapes`. A length counts a complex number as two.
+/// The members of the header's `NAME_shapes`.
 fn words(formulas: &Formulas) -> Vec<Dim> {
-    let mut words = vec![formulas.scratch_bytes];
-    for shape in tensors(formulas) {
-        words.push(shape.len() * (shape.element.bytes() / shape.element.real().bytes()));
-        words.extend(&shape.dims);
-    }
-    words
+    [formulas.scratch_bytes].into_iter().chain(tensors(formulas).flat_map(Shape::extent)).collect()
 }
 
 impl<'f> Measure<'f> {
@@ -70,21 +63,13 @@ impl<'f> Measure<'f> {
     /// Makes the function that is being built return unless the sizes are good, and fit its memory.
     pub fn require(&self, b: &mut Body, sizes: Value, scratch_bytes: Value) -> Measured<'f> {
         let formulas = self.formulas;
-        let measured = Measured {
-            formulas,
-            words: b.on_stack(WORD * words(formulas).len()),
-            symbols: b.on_stack(WORD * formulas.sizing.symbol_count()),
-        };
+        let measured = Measured { formulas, words: b.on_stack(WORD * words(formulas).len()) };
         let status = b.call(self.function, &[sizes, measured.words]);
         let is_good = b.f.ins().icmp_imm_s(IntCC::Equal, status, Status::Ok as i64);
         b.require(is_good, |_| status);
         let needed = measured.scratch_bytes(b);
         let fits = b.f.ins().icmp(IntCC::UnsignedLessThanOrEqual, needed, scratch_bytes);
         b.require(fits, |b| b.status(Status::BadSizes as i32));
-        for (position, symbol) in formulas.symbols().into_iter().enumerate() {
-            let value = b.load(sizes, WORD * position);
-            b.store(measured.symbols, WORD * symbol.number, value);
-        }
         measured
     }
 }

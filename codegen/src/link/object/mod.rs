@@ -42,6 +42,8 @@ pub struct Contents<'c> {
     pub parameters: &'c [Parameter],
     /// Only where the arguments have open sizes.
     pub open: Option<OpenSizes>,
+    /// The results whose sizes depend on the data. If there are any, the function's last result has their shapes.
+    pub found: &'c [usize],
     /// Pairs of a parameter and the result that may take over its memory.
     pub donations: &'c [(usize, usize)],
     /// The name of each parameter that has one.
@@ -93,12 +95,20 @@ impl Module<'_> {
         let prepared = prepare()?;
 
         let (initial, variables) = variables(contents.parameters);
-        let returned = main.function.results().len() - variables.len();
+        let returned =
+            main.function.results().len() - variables.len() - contents.found.len().min(1);
         let mut weights = Blob::default();
-        let table = buffer_table(main, memory, contents.parameters, &prepared, &mut weights);
+        let table =
+            buffer_table(main, memory, (contents.parameters, returned), &prepared, &mut weights);
+        let checks = Vec::from_iter(
+            memory.checks.iter().map(|site| Check::new(&check_site(site), contents.place)),
+        );
         let formulas = Formulas {
             sizing: sizing(contents),
-            results: main.function.types(&main.function.results()[..returned]),
+            results: main.function.results()[..returned]
+                .iter()
+                .map(|&x| main.function.ty(x).ceiling())
+                .collect(),
             scratch_bytes: arena_bytes(memory).next_multiple_of(ALIGNMENT)
                 + entry::overhead(&table),
             extents: main.extents(),
@@ -111,6 +121,8 @@ impl Module<'_> {
             formulas,
             makes_library_calls: !memory.library_calls.is_empty(),
             seed: seed.map(|number| returned + number),
+            symbol_count: main.function.own_symbols().last().map_or(0, |last| last.number + 1),
+            size_checks: (0..checks.len()).filter(|&number| checks[number].bounds_a_size).collect(),
         };
         let triple = target.literal.triple().clone();
         let (formulas, open) = (&entry.formulas, contents.open.as_ref());
@@ -118,7 +130,12 @@ impl Module<'_> {
         let scratch_bytes =
             formulas.scratch_bytes.at(example).and_then(|bytes| usize::try_from(bytes).ok());
         let description = Description {
-            version: open.map_or(Description::FIXED_VERSION, |_| Description::VERSION),
+            version: if open.is_none() && contents.found.is_empty() {
+                Description::FIXED_VERSION
+            } else {
+                Description::VERSION
+            },
+            found_results: contents.found.into(),
             name: contents.name.into(),
             target: triple.to_string(),
             cpu: target.level.to_string(),
@@ -129,11 +146,7 @@ impl Module<'_> {
             result_names: (0..returned).map(|n| contents.result_names.get(n)?.clone()).collect(),
             variables,
             library_calls: library_calls.iter().map(Into::into).collect(),
-            checks: memory
-                .checks
-                .iter()
-                .map(|site| Check::new(&check_site(site), contents.place))
-                .collect(),
+            checks,
             sizes: open.map(|_| Sizes::new(formulas, example, contents.place)),
         };
         // No object is made that could not be loaded.
@@ -185,13 +198,12 @@ fn check_size(main: &Part, memory: &Memory, parameters: &[Parameter]) -> Result<
 fn buffer_table(
     main: &Part,
     memory: &Memory,
-    parameters: &[Parameter],
+    (parameters, returned): (&[Parameter], usize),
     prepared: &[Tensor],
     weights: &mut Blob,
 ) -> Vec<Origin> {
     let results = main.function.results().len();
-    let variables = parameters.iter().filter(|p| matches!(p, Parameter::Variable(..))).count();
-    let (mut arguments, mut variables) = (0.., results - variables..);
+    let (mut arguments, mut variables) = (0.., returned..);
     let passed = |parameter: &Parameter| match parameter {
         Parameter::Argument(_) => arguments.next().map(Origin::Input),
         Parameter::Variable(..) => variables.next().map(Origin::Output),

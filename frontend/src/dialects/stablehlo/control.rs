@@ -2,12 +2,12 @@
 
 use std::iter;
 
-use hlo::ops::{Barrier, Case, While};
+use hlo::ops::Barrier;
 use hlo::{ElementType, Error, Result, Tensor, require};
 
-use super::{namesakes, stateful};
+use super::namesakes;
 use crate::dialects::{Lowering, Rule, expect_compatible, many, row, terminator};
-use crate::lower::{Source, Tensors};
+use crate::lower::{Origin, Source, Tensors, to_values};
 use crate::source::{Attributes, Type};
 
 pub const OPS: &[Lowering] = &[
@@ -55,24 +55,16 @@ fn while_loop<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     expect_compatible("the condition's result", op.yielded_types(condition), [&predicate])?;
 
     let yielded = body.ops.last().into_iter().flat_map(|op| &op.operands);
-    let changes = yielded.zip(&body.parameters).map(|(yielded, parameter)| yielded != parameter);
-    let is_carried: Vec<_> = changes
-        .zip(operands)
-        .flat_map(|(changes, ty)| iter::repeat_n(changes, ty.tensor_count()))
-        .collect();
-    if stateful::may_draw(op) {
-        return stateful::while_loop(op, &is_carried);
-    }
-    let (mut regions, captures) = op.loop_regions(&is_carried)?;
-    let mut results = op.operands.clone();
-    let carried = results.iter_mut().zip(&is_carried).filter(|(_, carried)| **carried);
-    let carried: Vec<_> = carried.map(|(value, _)| value).collect();
-    let operands: Vec<_> = carried.iter().map(|value| **value).chain(captures).collect();
-    let lowered = While { condition: regions.remove(0), body: regions.remove(0) };
-    for (value, last) in carried.into_iter().zip(op.add_many(lowered, &operands)?) {
-        *value = last;
-    }
-    Ok(results)
+    let stays = yielded.zip(&body.parameters).map(|(yielded, parameter)| yielded == parameter);
+    let unchanged =
+        stays.zip(operands).flat_map(|(stays, ty)| iter::repeat_n(stays, ty.tensor_count()));
+    let last = op.repeat(
+        &to_values(op.operands.iter().copied()),
+        &Vec::from_iter(unchanged),
+        |scope, arguments| scope.tensor(op.frame.run(scope, condition, arguments)?[0]),
+        |scope, arguments| op.frame.run(scope, body, arguments),
+    );
+    op.scope.tensors(&last?)
 }
 
 fn if_else<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
@@ -90,11 +82,17 @@ fn branch<'b>(op: &Source<'b>, index: Tensor<'b>) -> Result<Tensors<'b>> {
         require!(region.parameters.is_empty(), "expected branches without parameters");
         expect_compatible("each branch's results", op.yielded_types(region), op.result_types())?;
     }
-    if stateful::may_draw(op) {
-        return stateful::branch(op, index);
-    }
-    let (branches, captures) = op.regions(&vec![&[][..]; op.op.regions.len()])?;
-    op.add_many(Case { branches }, &[&[index], &captures[..]].concat())
+    require!(!op.op.regions.is_empty(), "expected at least one branch (C1)");
+    let count = op.result_types().map(|ty| ty.tensor_count()).sum();
+    let cells: Vec<_> = (0..count).map(|_| op.scope.cell(Origin::Zeros)).collect();
+    op.branch(index, op.op.regions.len(), |scopes| {
+        for (scope, region) in scopes.iter().zip(&op.op.regions) {
+            let results = op.run(scope, region, Tensors::new())?;
+            cells.iter().zip(results).for_each(|(&cell, value)| scope.write(cell, value));
+        }
+        Ok(())
+    })?;
+    Ok(cells.iter().filter_map(|&cell| op.scope.read(cell, None)).collect())
 }
 
 fn barrier<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

@@ -283,7 +283,7 @@ fn showing(text: &str, sizes: &[Dim]) -> (Check, Vec<Dim>) {
         }
         message += &Check::escape(&piece[end..]);
     }
-    (Check { message }, shown)
+    (Check::new(message), shown)
 }
 
 fn resize_bilinear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

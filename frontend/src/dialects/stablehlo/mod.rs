@@ -13,7 +13,7 @@ mod library;
 mod movement;
 mod namesakes;
 mod reduction;
-mod stateful;
+
 mod window;
 
 pub use collective::one_device;

@@ -4,9 +4,12 @@ use hlo::ops::{Binary, Concatenate, Pad, Padding, Reverse};
 use hlo::{Dim, ElementType, Result, Shape, Sizes, Tensor, require};
 
 use crate::dialects::Quantized::{Own, Real, Stored};
+use crate::dialects::sizes::component;
 use crate::dialects::{Lowering, one};
 use crate::lower::Source;
-use crate::source::{Quantization, sizes};
+use crate::math::indexing::take;
+use crate::math::rearrange;
+use crate::source::{self, Quantization, sizes};
 
 pub const OPS: &[Lowering] = &[
     one("iota", |op| op.operands::<0>().and(iota(op, Dim::all(&op.result_dims()?))))
@@ -48,21 +51,27 @@ pub const OPS: &[Lowering] = &[
         .reading_sizes(),
 ];
 
-/// The shape that an operand gives the result. If it is not constant, a static result type says
-/// what it has to be.
+/// The shape that an operand gives the result. If it is data, the result's type may say what it has to be.
 pub fn result_shape(op: &Source, shape: Tensor) -> Result<Sizes> {
-    match (op.open_sizes(shape, "the shape"), op.result_type(0)?.static_dims()) {
-        (Err(_), Some(dims)) if op.builder.evaluate(shape).is_none() => {
-            require!(
-                shape.element().is_integer() && shape.dims()[..] == [dims.len()],
-                "expected a shape of {} integers, found {}",
-                dims.len(),
-                shape.ty()
-            );
-            Ok(Dim::all(&dims))
+    let declared = op.result_type(0)?.dims.as_ref();
+    let Some(dims) = declared.filter(|_| op.open_integers(shape, "the shape").is_err()) else {
+        return op.open_sizes(shape, "the shape");
+    };
+    require!(
+        shape.element().is_integer() && shape.dims()[..] == [dims.len()],
+        "expected a shape of {} integers, found {}",
+        dims.len(),
+        shape.ty()
+    );
+    let size = |(axis, dim): (usize, &source::Dim)| {
+        let (value, what) = (component(shape, axis), format!("element {axis} of the shape"));
+        match *dim {
+            source::Dim::Known(size) => Ok(size.into()),
+            source::Dim::AtMost(bound) => op.size_within(value, bound.into(), &what),
+            source::Dim::Unknown => op.open_size(value, &what),
         }
-        (sizes, _) => sizes,
-    }
+    };
+    dims.iter().enumerate().map(size).collect()
 }
 
 fn iota<'b>(op: &Source<'b>, dims: Sizes) -> Result<Tensor<'b>> {
@@ -118,7 +127,8 @@ fn reshape<'b>(op: &Source<'b>, x: Tensor<'b>, dims: Sizes) -> Result<Tensor<'b>
     keep_quantization(op, |from, to| {
         before(&x.sizes(), from) == before(&dims, to) && dims.get(to) == Some(&x.size(from))
     })?;
-    Ok(x.reshape(&dims))
+    let is_checked = dims.iter().chain([&x.count()]).any(|size| size.depends_on_data());
+    if is_checked { rearrange::reshape(x, &dims) } else { Ok(x.reshape(&dims)) }
 }
 
 fn transpose<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
@@ -139,14 +149,34 @@ fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         "expected a start and a limit for each of {} axes",
         x.rank()
     );
+    if op.known_integers(strides, "the strides")?.is_none() {
+        return (0..x.rank()).try_fold(x, |x, axis| {
+            let [start, limit, stride] = [starts, limits, strides].map(|all| component(all, axis));
+            op.check(stride.gt(0), "the stride {} is not positive", &[stride]);
+            let count = (limit - start + stride - 1) / stride.max(1);
+            let count =
+                op.size_within(count, x.size(axis), &format!("the length of axis {axis}"))?;
+            Ok(take(x, axis, start + op.builder.iota(start.ty().with_dims(&[count]), 0) * stride))
+        });
+    }
     let strides = op.const_sizes(strides, "the strides")?;
-    if let (Ok(starts), Ok(limits)) = (op.open_sizes(starts, ""), op.open_sizes(limits, "")) {
+    if let (Ok(starts), Ok(limits)) = (op.open_integers(starts, ""), op.open_integers(limits, "")) {
         return Ok(x.slice(&starts, &limits, &strides));
     }
     // With symbolic shapes, JAX writes a `dynamic_slice` as limits that are the starts plus sizes.
+    let within = |sizes| {
+        let size = |axis| {
+            op.size_within(
+                component(sizes, axis),
+                x.size(axis),
+                &format!("the length of axis {axis}"),
+            )
+        };
+        (0..x.rank()).map(size).collect::<Result<Sizes>>()
+    };
     let sizes = match limits.as_op() {
         Some((Binary::Add, [a, b])) if a == starts || b == starts => {
-            op.open_sizes(if a == starts { b } else { a }, "the sizes of the slice")?
+            within(if a == starts { b } else { a })?
         }
         _ => match op.result_type(0)?.static_dims() {
             Some(dims) => {
@@ -156,7 +186,7 @@ fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
                 };
                 dims.iter().zip(&strides).map(extent).map(Dim::from).collect()
             }
-            None => op.open_sizes(limits - starts, "the sizes of the slice")?,
+            None => within(limits - starts)?,
         },
     };
     let starts: Vec<_> = (0..x.rank()).map(|axis| starts.index_axis(0, axis)).collect();
@@ -186,8 +216,23 @@ fn pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 fn dynamic_pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, value, low, high, interior] = op.operands()?;
-    let [low, high] = [low, high].map(|x| op.open_integers(x, "the padding"));
-    padded(op, [x, value], [low?, high?], &op.const_integers(interior, "the padding")?)
+    let known = |amounts| op.known_integers(amounts, "the padding");
+    if let (Some(low), Some(high), Some(_)) = (known(low)?, known(high)?, known(interior)?) {
+        return padded(op, [x, value], [low, high], &op.const_integers(interior, "the padding")?);
+    }
+    require!(
+        [low, high, interior].iter().all(|amounts| amounts.dims()[..] == [x.rank()])
+            && value.rank() == 0,
+        "expected a scalar, and low, high and interior padding for each of {} axes (C2)",
+        x.rank()
+    );
+    (0..x.rank()).try_fold(x, |x, axis| {
+        let amounts = [low, high, interior].map(|all| component(all, axis));
+        match amounts.iter().all(|amount| amount.splat().is_some_and(|known| known.bits(0) == 0)) {
+            true => Ok(x),
+            false => op.padded_by_data(x, value, axis, amounts),
+        }
+    })
 }
 
 fn named_axis(op: &Source, x: Tensor) -> Result<usize> {
@@ -207,5 +252,13 @@ fn set_dimension_size<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, size] = op.operands()?;
     require!(size.rank() == 0, "expected a scalar size, found {}", size.ty());
     let axis = named_axis(op, x)?;
-    Ok(x.slice_axis(axis, Dim::ZERO..op.open_sizes(size.reshape(&[1]), "the size")?[0]))
+    // A bounded axis may be given back more than it has now, whose values are left open.
+    let mut dims = x.sizes();
+    if let Some(&source::Dim::AtMost(bound)) =
+        op.operand_type(0)?.dims.as_ref().and_then(|dims| dims.get(axis))
+    {
+        dims[axis] = bound.into();
+    }
+    Ok(x.padded_to(&dims)
+        .slice_axis(axis, Dim::ZERO..op.size_within(size, dims[axis], "the size")?))
 }

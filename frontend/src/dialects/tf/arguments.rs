@@ -4,7 +4,7 @@ use hlo::{Axes, Dim, Dims, ElementType, Error, Literal, Result, Sizes, Tensor, r
 
 use crate::limits;
 use crate::lower::Source;
-use crate::math::sizes::at_most;
+
 use crate::source::{self, Attribute, Element, Type};
 
 /// Negative axes count from the end.
@@ -61,6 +61,11 @@ pub fn common_shape(a: &[Dim], b: &[Dim]) -> Result<Sizes> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
     let mut dims = Sizes::from(long);
     for (common, &size) in dims.iter_mut().rev().zip(short.iter().rev()) {
+        // The call checks these, as it broadcasts them.
+        if size != 1 && *common != 1 && (size - *common).depends_on_data() {
+            *common = common.broadcast_with(size);
+            continue;
+        }
         require!(
             size == 1 || *common == 1 || size.equals(*common)?,
             "the shapes {a:?} and {b:?} do not broadcast"
@@ -136,19 +141,6 @@ impl<'b> Source<'b> {
         Ok(source::sizes(what, &[self.const_integer(x, what)?])?[0])
     }
 
-    /// As [`Self::const_size`], for one that may be open.
-    pub fn open_size(&self, x: Tensor, what: &str) -> Result<Dim> {
-        let size = self.open_integer(x, what)?;
-        self.check_signs(&[size], what).map(|()| size)
-    }
-
-    fn check_signs(&self, sizes: &[Dim], what: &str) -> Result<()> {
-        source::sizes(what, &Vec::from_iter(sizes.iter().map(|size| size.integer().unwrap_or(0))))?;
-        sizes.iter().try_for_each(|size| {
-            at_most(self.builder, 0, size, || format!("{what} has the negative size {size}"))
-        })
-    }
-
     /// As [`Self::const_shape`], with sizes that may be open.
     pub fn open_shape(&self, x: Tensor) -> Result<Sizes> {
         let dims =
@@ -195,8 +187,7 @@ impl<'b> Source<'b> {
 
     /// Amounts before and after each of `count` axes.
     pub fn const_margins(&self, x: Tensor, what: &str, count: usize) -> Result<Vec<[Dim; 2]>> {
-        let amounts = self.open_integers(of_shape(x, &[count, 2], what)?, what)?;
-        self.check_signs(&amounts, what)?;
+        let amounts = self.checked_sizes(of_shape(x, &[count, 2], what)?, what)?;
         amounts.iter().try_for_each(|&amount| limits::check_shape(&[amount]))?;
         Ok(amounts.as_chunks().0.to_vec())
     }

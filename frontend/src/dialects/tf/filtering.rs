@@ -1,96 +1,91 @@
-//! Ops that keep some elements and drop others. What decides that also decides the size of the
-//! result, so it must follow from constants and shapes.
+//! Ops that keep some elements, so that the size of the result depends on the data.
 
-use hlo::ElementType::{Bool, I32, I64};
+use hlo::ElementType::{I32, I64};
+use hlo::ops::Binary::Add;
 use hlo::ops::other_axes;
-use hlo::{Result, Tensor, require};
-use rustc_hash::FxHashMap;
+use hlo::{Result, Shape, Tensor, require};
 
-use super::arguments::{axis, last_axis, of_rank, row_dims};
-use super::{Lowering, many, one};
+use super::arguments::{of_rank, row_dims};
+use super::{Lowering, many};
 use crate::lower::{Source, Tensors};
-use crate::math::indexing::take;
+use crate::math::compaction::{Groups, Picks, coordinates};
+use crate::math::indexing::{positions, scatter_rows, take};
 
 pub const OPS: &[Lowering] = &[
-    one("Where", nonzero),
+    formula!("Where", |op, [x]| op.nonzero(x, 1)?),
+    many("Unique", |op| unique(op, false)),
+    many("UniqueV2", |op| unique(op, false)),
+    many("UniqueWithCounts", |op| unique(op, true)),
+    many("UniqueWithCountsV2", |op| unique(op, true)),
     many("ListDiff", difference),
     many("DynamicPartition", partition),
-    formulas!("Unique", |op, [x]| unique(op, x, None)?[..2].to_vec()),
-    formulas!("UniqueV2", |op, [x, axis]| unique(op, x, Some(axis))?[..2].to_vec()),
-    formulas!("UniqueWithCounts", |op, [x]| unique(op, x, None)?),
-    formulas!("UniqueWithCountsV2", |op, [x, axis]| unique(op, x, Some(axis))?),
 ];
 
-/// The row-major positions at which a constant is true.
-fn true_positions(op: &Source, mask: Tensor, what: &str) -> Result<Vec<usize>> {
-    let mask = op.constant(mask, what)?;
-    Ok((0..mask.ty().len()).filter(|&position| mask.bits(position) != 0).collect())
-}
-
-/// A row of coordinates for each element that is not zero.
-fn nonzero<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let [x] = op.operands()?;
-    last_axis(x)?;
-    let found = true_positions(op, if x.element() == Bool { x } else { x.ne(0) }, "the condition")?;
-    let (dims, mut coordinates) = (x.dims(), vec![0; found.len() * x.rank()]);
-    for (row, mut position) in coordinates.chunks_mut(x.rank()).zip(found.iter().copied()) {
-        for (coordinate, size) in row.iter_mut().zip(&dims).rev() {
-            (*coordinate, position) = (position % size, position / size);
-        }
+impl<'b> Source<'b> {
+    /// The row-major positions of the true elements of a mask.
+    pub fn picked(&self, picks: &Picks<'b>, what: &str) -> Result<Tensor<'b>> {
+        picks.positions(self.size_within(picks.count, picks.ranks.count(), what)?)
     }
-    Ok(op.vector(I64, &coordinates).reshape(&[found.len(), x.rank()]))
+
+    /// The i64 coordinates of the elements that are not zero, with one for each axis along `axis`.
+    pub fn nonzero(&self, x: Tensor<'b>, axis: usize) -> Result<Tensor<'b>> {
+        let mask = if x.element() == hlo::ElementType::Bool { x } else { x.ne(0) };
+        let places = self.picked(&Picks::new(mask), "the number of elements that are picked")?;
+        if x.rank() == 0 {
+            let mut dims = places.sizes();
+            dims.insert(axis, 0.into());
+            return Ok(self.builder.zeros(Shape::new(I64, &dims)));
+        }
+        Ok(self.builder.stack(&coordinates(places, &x.sizes()), axis).convert(I64))
+    }
+
+    /// The position of each distinct row's first use, and for each row the number of its value among those.
+    fn distinct(&self, rows: Tensor<'b>) -> Result<[Tensor<'b>; 2]> {
+        let firsts = Groups::new(rows)?.firsts()?;
+        let picks = Picks::new(firsts.eq(positions(firsts, 0)));
+        Ok([self.picked(&picks, "the number of distinct values")?, take(picks.ranks, 0, firsts)])
+    }
 }
 
-/// The elements of a vector that another lacks, and their positions.
+fn unique<'b>(op: &Source<'b>, has_counts: bool) -> Result<Tensors<'b>> {
+    let (x, axis) = match op.operands[..] {
+        [x, axis] if !axis.is_empty() => (x, op.const_axis(axis, x.rank())?),
+        [x] | [x, _] => (of_rank(x, 1, "the values")?, 0),
+        _ => return Err(hlo::Error::new("expected 1 or 2 operands")),
+    };
+    let others = other_axes(x.rank(), &[axis]);
+    let width = others.iter().map(|&other| x.size(other)).product();
+    let rows = x.transpose(&[&[axis], &others[..]].concat()).reshape(&[x.size(axis), width]);
+    let [places, numbers] = op.distinct(rows)?;
+    let element = op.stated_element("out_idx", 1)?.unwrap_or(I32);
+    let mut results = Tensors::from_iter([take(x, axis, places), numbers.convert(element)]);
+    if has_counts {
+        let zeros = op.builder.zeros(places.ty().with_element(element));
+        results.push(scatter_rows(zeros, numbers, op.builder.integer(element, 1), Some(Add))?);
+    }
+    Ok(results)
+}
+
+/// The values of one vector that another lacks, and their positions.
 fn difference<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [x, y] = op.operands()?;
-    let is_kept = of_rank(x, 1, "x")?.insert_axis(1).ne(of_rank(y, 1, "y")?).all(&[1]);
-    let kept = true_positions(op, is_kept, "both lists")?;
-    let places = op.vector(op.stated_element("out_idx", 1)?.unwrap_or(I32), &kept);
-    Ok([take(x, 0, places), places][..].into())
+    let both = op.builder.concatenate(&[of_rank(y, 1, "y")?, of_rank(x, 1, "x")?], 0);
+    let firsts = Groups::new(both.insert_axis(1))?.firsts()?.slice_axis(0, y.count()..both.count());
+    let places =
+        op.picked(&Picks::new(firsts.ge(y.count())), "the number of values that are left")?;
+    let element = op.stated_element("out_idx", 1)?.unwrap_or(I32);
+    Ok([take(x, 0, places), places.convert(element)][..].into())
 }
 
 fn partition<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let ([x, numbers], count) = (op.operands()?, op.result_count("num_partitions")?);
+    require!(numbers.element().is_integer(), "expected integer partitions, found {}", numbers.ty());
     let rows = x.reshape(&[&[numbers.count()], &row_dims(x, numbers)?[..]].concat());
-    let mut parts = vec![Vec::new(); count];
-    for (row, number) in op.constant(numbers.convert(I64), "the partitions")?.i128s().enumerate() {
-        require!(
-            (0..count as i128).contains(&number),
-            "the partition {number} is outside the range [0, {count})"
-        );
-        parts[number as usize].push(row);
-    }
-    Ok(parts.iter().map(|part| take(rows, 0, op.vector(I64, part))).collect())
-}
-
-/// The distinct slices along an axis in the order that they appear, which of them each slice is,
-/// and how often each appears. NaN equals nothing, and the two zeros are equal.
-fn unique<'b>(op: &Source<'b>, x: Tensor<'b>, axes: Option<Tensor>) -> Result<[Tensor<'b>; 3]> {
-    let along = match axes.filter(|axes| !axes.is_empty()) {
-        Some(axes) => axis(op.const_integer(axes, "the axis")?, x.rank())?,
-        None => last_axis(of_rank(x, 1, "the operand")?)?,
+    op.check_range("partition", numbers, count);
+    let part = |number| {
+        let places =
+            op.picked(&Picks::new(numbers.eq(number)), &format!("the size of part {number}"))?;
+        Ok(take(rows, 0, places))
     };
-    let others = other_axes(x.rank(), &[along]);
-    let has_nan = op.constant(x.is_nan().any(&others), "the operand")?;
-    let slices = x.eq(0).select(0, x).transpose(&[&[along], &others[..]].concat());
-    let slices = op.constant(slices, "the operand")?.into_data();
-    let width = slices.len() / x.dim(along).max(1);
-    let (mut known, mut firsts, mut counts) = (FxHashMap::default(), Vec::new(), Vec::new());
-    let number = |position: usize| {
-        let number = match has_nan.bits(position) {
-            0 => *known.entry(&slices[position * width..][..width]).or_insert(firsts.len()),
-            _ => firsts.len(),
-        };
-        if number == firsts.len() {
-            firsts.push(position);
-            counts.push(0);
-        }
-        counts[number] += 1;
-        number
-    };
-    let numbers: Vec<_> = (0..x.dim(along)).map(number).collect();
-    let element = op.stated_element("out_idx", 1)?.unwrap_or(I32);
-    let distinct = take(x, along, op.vector(I64, &firsts));
-    Ok([distinct, op.vector(element, &numbers), op.vector(element, &counts)])
+    (0..count).map(part).collect()
 }

@@ -129,7 +129,7 @@ fn count_bins<'b>(op: &Source<'b>, [bins, size, weights]: [Tensor<'b>; 3]) -> Re
     scatter_nd(zeros(&[bins.size(0), size]), places, weights, combine)
 }
 
-/// The indices decide the size of the result, so they are constant, and the op is a gather.
+/// The greatest index decides the size of the result.
 fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let (indices, parts) = op.operands.split_at(op.operands.len() / 2);
     require!(
@@ -143,9 +143,9 @@ fn stitch<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     }
     let (rows, places) =
         (op.builder.concatenate(&rows, 0), op.builder.concatenate(&places, 0).convert(I32));
-    let known = op.constant(places, "the indices")?;
-    require!(known.i128s().all(|place| place >= 0), "expected indices that are not negative");
-    let count = known.i128s().max().map_or(0, |last| last as usize + 1);
+    op.check(places.ge(0), "the index {} is negative", &[places]);
+    let count =
+        op.open_size(places.reduce_max(&[0]).max(-1).convert(I64) + 1, "the number of rows")?;
     // The last row that names a place wins it, and a place that none names is zero.
     let none = op.builder.full(Shape::new(I32, &[count]), -1.0);
     let sources = scatter_rows(none, places, positions(places, 0), Some(Maximum))?;

@@ -1,11 +1,11 @@
 //! Ops that reshape, join, repeat, pad and reorder tensors.
 
 use hlo::ops::{inverse_permutation, other_axes, pick};
-use hlo::{Axes, Dim, Error, Result, Tensor, require};
+use hlo::{Axes, Error, Result, Tensor, require};
 
 use super::arguments::{axis, of_rank, of_shape};
-use super::slicing::component;
 use super::{Lowering, many, one};
+use crate::dialects::sizes::component;
 use crate::lower::{Source, Tensors};
 use crate::math::affine;
 use crate::math::indexing::{self, positions};
@@ -14,9 +14,7 @@ use crate::math::sizes::divides;
 use crate::math::special::conjugate;
 
 pub const OPS: &[Lowering] = &[
-    formula!("Reshape", |op, [x, shape]| {
-        rearrange::reshape(x, &op.open_integers(shape, "the shape")?)?
-    }),
+    formula!("Reshape", |op, [x, shape]| op.reshaped(x, shape)?),
     formula!("ExpandDims", |op, [x, axis]| x.insert_axis(op.const_axis(axis, x.rank() + 1)?)),
     one("Squeeze", squeeze),
     formula!("BroadcastTo", |op, [x, shape]| x.broadcast_to(&op.open_shape(shape)?)),
@@ -86,7 +84,17 @@ fn squeeze<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         require!(x.size(axis).equals(1)?, "expected axis {axis} of {} to have size 1", x.ty());
     }
     if axes.is_empty() {
-        axes.extend((0..x.rank()).filter(|&axis| !x.size(axis).is_above(1) && x.dim(axis) == 1));
+        let (found, known): (Axes, Axes) =
+            (0..x.rank()).partition(|&axis| x.size(axis).depends_on_data());
+        axes.extend(
+            known.into_iter().filter(|&axis| !x.size(axis).is_above(1) && x.dim(axis) == 1),
+        );
+        for axis in found {
+            let message = format!(
+                "axis {axis} has come to size 1, so the rank would depend on the data: name the axes to squeeze"
+            );
+            op.builder.size(hlo::ElementType::I64, x.size(axis)).ne(1).check(message, &[]);
+        }
     }
     Ok(x.reshape(&pick(&x.sizes(), &other_axes(x.rank(), &axes))))
 }
@@ -142,14 +150,8 @@ fn split<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 fn split_unevenly<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let [x, sizes, axis] = op.operands()?;
     let sizes = of_shape(sizes, &[op.result_count("num_split")?], "the sizes")?;
-    let sizes: Vec<_> = match op.scope.open_value(sizes) {
-        Some(known) => known.sizes,
-        None => {
-            let sizes = op.constant(sizes.convert(hlo::ElementType::I64), "the sizes")?;
-            sizes.i128s().map(|size| Dim::from(size as i64)).collect()
-        }
-    };
-    Ok(rearrange::split(x, op.const_axis(axis, x.rank())?, &sizes)?.into())
+    let axis = op.const_axis(axis, x.rank())?;
+    Ok(rearrange::split(x, axis, &op.part_sizes(sizes, x.size(axis))?)?.into())
 }
 
 fn pad<'b>(
@@ -158,10 +160,12 @@ fn pad<'b>(
     amounts: Tensor<'b>,
     value: Tensor<'b>,
 ) -> Result<Tensor<'b>> {
-    match op.const_margins(amounts, "paddings", x.rank()) {
-        Ok(margins) => Ok(x.pad(value, &Vec::from_iter(margins.into_iter().map(rearrange::edges)))),
-        Err(error) => pad_at_run_time(op, x, amounts, value).ok_or(error),
+    let is_known = op.open_integers(amounts, "paddings").is_ok();
+    if !is_known && let Some(padded) = pad_at_run_time(op, x, amounts, value) {
+        return Ok(padded);
     }
+    let margins = op.const_margins(amounts, "paddings", x.rank())?;
+    Ok(x.pad(value, &Vec::from_iter(margins.into_iter().map(rearrange::edges))))
 }
 
 /// The amounts of an axis may be data if their sum is not, as in the gradient of a slice.

@@ -30,7 +30,7 @@ pub const OPS: &[Lowering] = &[
     formula!("CumulativeLogsumexp", |op, [x, axis]| running(op, x, axis)?.log_sum_exp(x)),
     formulas!("TopK", |op, [x]| top_k(op, x, op.size("k")?.into())?),
     formulas!("TopKV2", |op, [x, k]| {
-        let top = top_k(op, x, op.open_size(k, "k")?)?;
+        let top = top_k(op, x, op.size_within(k, x.size(last_axis(x)?), "k")?)?;
         [top[0], top[1].convert(op.stated_element("index_type", 1)?.unwrap_or(I32))]
     }),
     many("ApproxTopK", approximate_top_k),

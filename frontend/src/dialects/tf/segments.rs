@@ -1,9 +1,8 @@
-//! Reductions over the rows that have the same number. Where the last number decides the size of
-//! the result, the numbers must be constant.
+//! Reductions over the rows that have the same number.
 
 use hlo::ElementType::I64;
 use hlo::ops::Binary::{self, Add, Maximum, Minimum, Multiply};
-use hlo::{Dim, Error, Literal, Result, Shape, Tensor, require};
+use hlo::{Dim, Error, Literal, Result, Shape, Tensor};
 
 use super::arguments::{of_rank, row_dims};
 use super::{Lowering, one};
@@ -114,16 +113,11 @@ fn counted<'b>(op: &Source<'b>, combine: Binary) -> Result<Tensor<'b>> {
 }
 
 fn ascending<'b>(op: &Source<'b>, rows: Tensor<'b>, numbers: Tensor<'b>) -> Result<Segments<'b>> {
-    let known = op.constant(of_rank(numbers, 1, "the segments")?.convert(I64), "the segments")?;
-    require!(
-        [0].into_iter().chain(known.i128s()).is_sorted(),
-        "expected segments that ascend from 0 or more"
-    );
-    Ok(Segments {
-        rows,
-        numbers,
-        count: known.i128s().last().map_or(0, |last| last as usize + 1).into(),
-    })
+    let wide = of_rank(numbers, 1, "the segments")?.convert(I64);
+    op.check(wide.ge(0), "the segment {} is negative", &[wide]);
+    op.check_ascending(wide, Tensor::le, "the segments do not ascend");
+    let count = op.open_size(wide.reduce_max(&[0]).max(-1) + 1, "the number of segments")?;
+    Ok(Segments { rows, numbers, count })
 }
 
 fn sorted<'b>(op: &Source<'b>) -> Result<Segments<'b>> {
@@ -131,7 +125,7 @@ fn sorted<'b>(op: &Source<'b>) -> Result<Segments<'b>> {
     ascending(op, rows, numbers)
 }
 
-/// Segments of the rows that indices pick. If their count is given, the numbers may be data.
+/// Segments of the rows that indices pick.
 fn picked<'b>(op: &Source<'b>) -> Result<Segments<'b>> {
     let [x, indices, numbers, ref count @ ..] = op.operands[..] else {
         return Err(Error::new("expected at least 3 operands"));

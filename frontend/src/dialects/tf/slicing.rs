@@ -1,19 +1,19 @@
-//! Slices. Their sizes must be constant, but a start may be data, and an end may follow it.
+//! Slices, whose starts, ends and sizes may be data.
 
 use hlo::ElementType::I64;
 use hlo::{Dim, Result, Sizes, Tensor, require};
 
 use super::arguments::of_shape;
 use super::{Lowering, one};
+use crate::dialects::sizes::component;
 use crate::lower::Source;
-use crate::math::affine;
 use crate::math::selection::{Selection, Span};
 use crate::math::sizes::at_most;
 
 pub const OPS: &[Lowering] = &[
     one("Slice", slice),
     formula!("StridedSlice", |op, [x, begin, end, strides]| {
-        op.folded(selection(op, &x.sizes(), [begin, end, strides])?.read(x))
+        op.folded(strided(op, x, [begin, end, strides])?)
     }),
     formula!("StridedSliceGrad", |op, [shape, begin, end, strides, g]| {
         let ty = g.ty().with_dims(&op.open_shape(shape)?);
@@ -24,12 +24,6 @@ pub const OPS: &[Lowering] = &[
     }),
 ];
 
-/// One element of a vector, as an i64. It may be a constant even if its neighbours are data.
-pub fn component(vector: Tensor, position: usize) -> Tensor {
-    let element = vector.index_axis(0, position).convert(I64);
-    affine::constant(element).map_or(element, |known| vector.builder.size(I64, known))
-}
-
 fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, begin, sizes] = op.operands()?;
     let begin = of_shape(begin, &[x.rank()], "the start")?;
@@ -37,12 +31,16 @@ fn slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let mut selection = Selection::default();
     for axis in 0..x.rank() {
         let (start, limit) = (component(begin, axis), x.size(axis));
-        let size = op.open_integer(component(sizes, axis), "the sizes")?;
-        let known = match op.open_integer(start, "the start of a slice to the end") {
-            Err(error) if size == -1 => return Err(error),
-            known => known.unwrap_or_default(),
+        let (stated, known) = (component(sizes, axis), op.open_integer(start, "the start").ok());
+        let size = match (op.known_integer(stated, "the sizes")?, known) {
+            (Some(size), _) if size != -1 => size,
+            (Some(_), Some(known)) => limit - known,
+            _ => {
+                let size = stated.eq(-1).select(start.full_like(limit) - start, stated);
+                op.size_within(size, limit, &format!("the length of the slice of axis {axis}"))?
+            }
         };
-        let size = if size == -1 { limit - known } else { size };
+        let known = known.unwrap_or_default();
         // An open size that comes to -1 takes the rest, which is no error.
         let whole = if size.is_open() { size.min(0) + 1 } else { Dim::ONE };
         let message = || {
@@ -70,26 +68,34 @@ pub fn check_start<'b>(op: &Source<'b>, x: Tensor, axis: usize, start: Tensor<'b
     op.check(start.ge(0) & start.le(x.size(axis) - count), message, &shown);
 }
 
-/// A range whose bounds are data, but lie a constant distance apart.
-fn window<'b>(
+/// The strides may be data where each entry is a plain range.
+fn strided<'b>(
     op: &Source<'b>,
-    [from, to]: [Tensor<'b>; 2],
-    step: i64,
-    size: Dim,
-) -> Option<Span<'b>> {
-    let (span, fits) =
-        Span::sliding([from, to], affine::constant(to - from)?.integer()?, step, size)?;
-    // No kernel raises this error, so it holds under XLA too.
-    if op.frame.runs(op.op) {
-        let (size, value) = op.stated(size);
-        let message = format!(
-            "the range from {{}} to {{}} is out of bounds for an axis of size {size}, so the slice \
-             would have another size than {}: sizes that depend on data are not supported",
-            span.count()
-        );
-        fits.check(message, &Vec::from_iter([from, to].into_iter().chain(value)));
+    x: Tensor<'b>,
+    [begin, end, strides]: [Tensor<'b>; 3],
+) -> Result<Tensor<'b>> {
+    let mask = |name| op.integer_or(name, 0);
+    let is_plain = mask("ellipsis_mask")? | mask("new_axis_mask")? | mask("shrink_axis_mask")? == 0;
+    if !is_plain || op.known_integers(strides, "the strides")?.is_some() {
+        return Ok(selection(op, &x.sizes(), [begin, end, strides])?.read(x));
     }
-    Some(span)
+    let count = of_shape(begin, &strides.sizes(), "the start")?.len();
+    require!(
+        count <= x.rank() && end.sizes() == begin.sizes(),
+        "expected a range for at most each axis of {}",
+        x.ty()
+    );
+    (0..count).try_fold(x, |x, axis| {
+        let bound = |all, name| {
+            Ok::<_, hlo::Error>((mask(name)? >> axis & 1 == 0).then(|| component(all, axis)))
+        };
+        op.strided_by_data(
+            x,
+            axis,
+            [bound(begin, "begin_mask")?, bound(end, "end_mask")?],
+            component(strides, axis),
+        )
+    })
 }
 
 /// Decodes what Python writes as `x[1:, ..., None, i]`, for a tensor of shape `dims`.
@@ -144,16 +150,7 @@ pub fn selection<'b>(
         }
         let from = (!has_no_begin(entry)).then(|| component(begin, entry));
         let to = (!has_no_end(entry)).then(|| component(end, entry));
-        let known = |bound: Option<_>, what| bound.map(|at| op.open_integer(at, what)).transpose();
-        selection.keep(
-            match (known(from, "the start of a range"), known(to, "the end of a range")) {
-                (Ok(from), Ok(to)) => Span::between(op.builder, [from, to], step, size)?,
-                (Err(error), _) | (_, Err(error)) => from
-                    .zip(to)
-                    .and_then(|bounds| window(op, bounds.into(), step, size))
-                    .ok_or(error)?,
-            },
-        );
+        selection.keep(op.span([from, to], step, size, dims.len() - sizes.len() - 1)?);
     }
     sizes.for_each(|size| selection.keep(whole(size)));
     Ok(selection)

@@ -118,7 +118,16 @@ fn open_count(op: &Source, [start, limit]: [Tensor; 2], step: f64) -> Result<Opt
 
 fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [start, limit, step] = op.operands()?.map(|x| x.to_scalar());
-    let (element, stride) = (start.element(), op.constant(step, "the step")?);
+    let from_data = || {
+        let is_ahead = step.gt(0).select(limit.ge(start), limit.le(start));
+        op.check(is_ahead, "a step of {} does not lead from {} to {}", &[step, start, limit]);
+        op.range_from_data([start, limit, step])
+    };
+    let is_data = |error: &Error| error.doubt.is_none() || error.is_about_data();
+    let (element, stride) = match op.constant(step, "the step") {
+        Err(error) if is_data(&error) => return from_data(),
+        stride => (start.element(), stride?),
+    };
     let numbers = |count: Dim| start + op.builder.iota(start.ty().with_dims(&[count]), 0) * step;
     if let Some(count) = open_count(op, [start, limit], stride.f64(0))? {
         return Ok(numbers(count));
@@ -128,10 +137,12 @@ fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         let distance = match (value(start), value(limit)) {
             (Ok(start), Ok(limit)) => limit - start,
             (Err(error), _) | (_, Err(error)) => {
-                affine::constant(limit.convert(I64) - start.convert(I64))
+                match affine::constant(limit.convert(I64) - start.convert(I64))
                     .and_then(Dim::integer)
-                    .ok_or(error)?
-                    .into()
+                {
+                    None if is_data(&error) => return from_data(),
+                    distance => distance.ok_or(error)?.into(),
+                }
             }
         };
         let stride = stride.i128(0);
@@ -139,7 +150,10 @@ fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
             .then(|| distance.unsigned_abs().div_ceil(stride.unsigned_abs()) as usize)
     } else {
         // The quotient is rounded to the op's type before it is rounded up.
-        let distance = op.constant(limit - start, "the start and the limit")?.f64(0);
+        let distance = match op.constant(limit - start, "the start and the limit") {
+            Err(error) if is_data(&error) => return from_data(),
+            distance => distance?.f64(0),
+        };
         let count = element.decode_f64(element.encode_f64(distance / stride.f64(0))).ceil();
         (count.is_finite() && distance * stride.f64(0) >= 0.0).then_some(count as usize)
     };
@@ -154,14 +168,16 @@ fn range<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 
 fn lin_space<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [start, stop, count] = op.operands()?.map(|x| x.to_scalar());
-    let count = op.const_size(count, "the count")?;
-    require!(count > 0, "expected a positive count");
+    let count = op.open_size(count, "the count")?;
+    at_most(op.builder, 1, count, || "expected a positive count".into())?;
     if count == 1 {
         return Ok(start.reshape(&[1]));
     }
     let steps = op.builder.iota(start.ty().with_dims(&[count - 1]), 0);
     let before = start + steps * ((stop - start) / (count - 1));
-    Ok(op.builder.concatenate(&[before, stop.reshape(&[1])], 0))
+    let last =
+        if count.is_open() { op.builder.size(I64, count).eq(1).select(start, stop) } else { stop };
+    Ok(op.builder.concatenate(&[before, last.reshape(&[1])], 0))
 }
 
 /// For each of two shapes, the axes along which a broadcast repeats it.

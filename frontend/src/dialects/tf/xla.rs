@@ -53,7 +53,10 @@ pub const OPS: &[Lowering] = &[
     formula!("XlaSetBound", |x, _| x),
     formula!("XlaRemoveDynamicDimensionSize", |x, _| x),
     formula!("XlaSetDynamicDimensionSize", |op, [x, axis, size]| {
-        x.slice_axis(op.const_axis(axis, x.rank())?, 0..op.const_size(size, "the size")?)
+        x.slice_axis(
+            op.const_axis(axis, x.rank())?,
+            hlo::Dim::ZERO..op.open_size(size, "the size")?,
+        )
     }),
 ];
 

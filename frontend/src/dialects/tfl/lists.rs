@@ -5,7 +5,8 @@
 use hlo::{Dim, Result, Tensor};
 
 use crate::dialects::only;
-use crate::dialects::tf::slicing::{check_start, component};
+use crate::dialects::sizes::component;
+use crate::dialects::tf::slicing::check_start;
 use crate::lower::{Object, Source, Values, objects::Cut};
 use crate::math::affine;
 
@@ -39,6 +40,7 @@ fn cut<'b>(op: &Source<'b>, [whole, begin, sizes]: [Tensor<'b>; 3]) -> Option<Cu
         whole: keep(whole),
         position: keep(position),
         is_head,
+        name: op.size_name("the position"),
     })
 }
 

@@ -77,7 +77,7 @@ fn reshape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let inputs = op.optional_inputs::<2>()?;
     let sizes = match inputs[1].map(|shape| shape.stored) {
         Some(shape) if shape.rank() == 1 || op.get("new_shape").is_none() => {
-            op.open_integers(shape, "the shape")?
+            return op.reshaped(present(&inputs, 0)?.stored, shape);
         }
         _ => Some(Dim::all(&op.integers("new_shape")?))
             .filter(|sizes| sizes[..] != [0])

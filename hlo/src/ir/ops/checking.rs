@@ -1,7 +1,7 @@
 //! Checks at run time: the errors that a source framework raises because of values.
 
 use crate::ops::{Infer, Types, check};
-use crate::{ElementType, Literal, Result, Shape, require};
+use crate::{Dim, ElementType, Literal, Result, Shape, require};
 
 /// Ends the call with an error unless its first operand, a boolean scalar, is true. The other
 /// operands are scalars that the error shows. [`crate::Tensor::check`] makes one.
@@ -9,9 +9,22 @@ use crate::{ElementType, Literal, Result, Shape, require};
 pub struct Check {
     /// Each `{}` stands for the next shown value, and `{{` and `}}` for braces.
     pub message: String,
+    /// The size from data that is the first shown value from here on. [`crate::Builder::define`] makes one.
+    pub defines: Option<Dim>,
+    /// Whether a failure is no fault of the model's, which a more general build of it would serve.
+    pub assumes: bool,
 }
 
 impl Check {
+    pub fn new(message: String) -> Self {
+        Self { message, defines: None, assumes: false }
+    }
+
+    /// Whether it is only the source framework's error, so that nothing rests on it.
+    pub fn is_optional(&self) -> bool {
+        self.defines.is_none() && !self.assumes
+    }
+
     pub const MOST_SHOWN: usize = 4;
     /// The types of shown values.
     pub const SHOWN: [ElementType; 3] = [ElementType::I64, ElementType::U64, ElementType::F64];
@@ -86,7 +99,7 @@ mod tests {
     #[test]
     fn escaped_text_comes_out_as_it_went_in() {
         let text = "{} {{x}} }{";
-        let check = Check { message: format!("{}{{}}, {{}}", Check::escape(text)) };
+        let check = Check::new(format!("{}{{}}, {{}}", Check::escape(text)));
         let shown = [
             Literal::from_i128(ElementType::I64, -3),
             Literal::from_f64(ElementType::F64, 0.1f32.into()),

@@ -26,7 +26,8 @@ macro_rules! sizes {
     ($op:expr, $iter:ident, $($borrow:tt)+) => {
         match $op {
             Op::Size(op) => smallvec::smallvec![$($borrow)+ op.0],
-            Op::Iota(op) => op.ty.dims.$iter().collect(),
+            Op::Check(op) => op.defines.$iter().collect(),
+Op::Iota(op) => op.ty.dims.$iter().collect(),
             Op::Broadcast(op) => op.dims.$iter().collect(),
             Op::Reshape(op) => op.dims.$iter().collect(),
             Op::Slice(op) => op.starts.$iter().chain(op.limits.$iter()).collect(),
@@ -47,14 +48,24 @@ impl Op {
         sizes!(self, iter_mut, &mut)
     }
 
+    /// The sizes among its attributes.
+    pub fn sizes(&self) -> SmallVec<[&Dim; 8]> {
+        sizes!(self, iter, &)
+    }
+
+    /// Whether it defines or uses a size from data, here or in its regions.
+    pub fn depends_on_data(&self) -> bool {
+        self.sizes().iter().any(|size| size.depends_on_data())
+            || self.regions().iter().any(|region| region.depends_on_data())
+    }
+
     /// An open size among its attributes or in its regions.
     pub fn open_size(&self) -> Option<Dim> {
         self.own_open_size().or_else(|| self.regions().iter().find_map(|region| region.open_size()))
     }
 
     pub(crate) fn own_open_size(&self) -> Option<Dim> {
-        let sizes: SmallVec<[&Dim; 8]> = sizes!(self, iter, &);
-        sizes.into_iter().copied().find(|size| size.is_open())
+        self.sizes().into_iter().copied().find(|size| size.is_open())
     }
 
     /// Pairs of which the first must be at most the second.

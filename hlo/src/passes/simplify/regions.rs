@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Options;
 use crate::ir::builder::Tensors;
-use crate::ops::{Case, While};
+use crate::ops::{Case, Check, While};
 use crate::{Builder, Function, Literal, Node, Op, Region, Result, Shape, Tensor, Value};
 
 /// What a parameter of a region is to become.
@@ -63,7 +63,9 @@ impl Simplifier {
             match &node.op {
                 Op::While(op) => self.add_loop(builder, op, operands, &wanted()),
                 Op::Case(op) => self.add_case(builder, op, operands, &wanted()),
-                Op::Check(_) if operands[0].splat().is_some_and(|holds| holds.bits(0) != 0) => {
+                Op::Check(Check { defines: None, .. })
+                    if operands[0].splat().is_some_and(|holds| holds.bits(0) != 0) =>
+                {
                     Ok(Vec::new())
                 }
                 Op::Extension(_) => Ok(builder.try_add(node.op.clone(), operands)?.into_vec()),
@@ -115,7 +117,9 @@ impl Simplifier {
         let (op, all) = self.specialize(op.clone().into(), &own, &roles, results)?;
         // A loop with a side effect would stay once it was added, so it is rewritten first.
         let better = match &op {
-            Op::While(op) if self.options.fold_constants && !own.is_empty() => {
+            Op::While(op)
+                if self.options.fold_constants && !own.is_empty() && !op.body.depends_on_data() =>
+            {
                 super::loops::rewrite(op, &all)?
             }
             _ => None,

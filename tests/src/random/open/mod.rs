@@ -53,6 +53,7 @@ fn generate(source: &Source) -> (Function, Vec<Symbol>) {
         Symbol {
             number,
             name: name.into(),
+            origin: hlo::dim::Origin::Argument,
             least,
             greatest,
             hint: source.pick(&[1, 32, 128]).min(greatest),

@@ -1,10 +1,10 @@
 //! TensorLists, and the TensorArrays of TensorFlow 1, whose flow value stands for their contents.
 
-use hlo::ElementType::{I32, I64};
+use hlo::ElementType::I32;
 use hlo::{Dim, ElementType, Error, Result, Sizes, Tensor, require};
 
 use super::{Lowering, on_values, only};
-use crate::dialects::lists::{self, gather, known_len, reaching, read, scatter, stack, write};
+use crate::dialects::lists::{self, gather, reaching, read, scatter, stack, write};
 use crate::lower::{
     Items, Length, List, Object, OnValues, Source, Value, Values, expected, to_values,
 };
@@ -65,7 +65,7 @@ pub const OPS: &[Lowering] = &[
     on_values("TensorListConcatV2", |op| concatenate(op, op.first_and_rest()?.0)),
     on_values("TensorListSplit", |op| {
         let [x, _, lengths] = op.values()?;
-        yields(op, from_tensor(op, split(op, x, lengths)?)?)
+        yields(op, lists::split(op, op.tensor(x)?, op.tensor(lengths)?)?)
     }),
     on_values("TensorListGather", |op| {
         let [list, indices, shape] = op.values()?;
@@ -92,7 +92,7 @@ pub const OPS: &[Lowering] = &[
     on_values("TensorListResize", |op| {
         let [list, length] = op.values()?;
         let (list, length) = (list_of(op, list)?, size(op, length)?);
-        let kept = list.resized(op.scope, length.min(known_len(op, &list)?));
+        let kept = list.resized(op.scope, length.min(lists::len(op, &list)));
         let (items, resized) = (Items::Various, kept.resized(op.scope, length));
         yields(op, List { length: Length::Known(length), items, ..resized })
     }),
@@ -147,7 +147,7 @@ pub const ARRAYS: &[Lowering] = &[
     on_array("TensorArraySplitV3", |op| {
         let [_, x, lengths, flow] = op.values()?;
         let is_bounded = list_of(op, flow)?.is_bounded;
-        yields(op, List { is_bounded, ..from_tensor(op, split(op, x, lengths)?)? })
+        yields(op, List { is_bounded, ..lists::split(op, op.tensor(x)?, op.tensor(lengths)?)? })
     }),
     on_array("TensorArraySizeV3", |op| length(op, op.values::<2>()?[1])),
     on_array("TensorArrayCloseV3", |_| Ok(Values::new())),
@@ -224,24 +224,9 @@ fn pop<'b>(op: &Source<'b>) -> Result<Values<'b>> {
 
 /// The items joined along their first axis, and the size of that axis in each.
 fn concatenate<'b>(op: &Source<'b>, handle: Value) -> Result<Values<'b>> {
-    let stacked = stack(op, &list_of(op, handle)?)?;
-    let [count, rows, ref rest @ ..] = stacked.sizes()[..] else {
-        return Err(Error::new("scalars cannot be concatenated"));
-    };
-    let lengths = op.builder.size(I64, rows).broadcast_to(&[count]);
-    Ok(to_values([stacked.reshape(&[&[count * rows], rest].concat()), lengths]))
-}
-
-/// The inverse of [`concatenate`], as a tensor.
-fn split<'b>(op: &Source<'b>, x: Value<'b>, lengths: Value<'b>) -> Result<Tensor<'b>> {
-    let (x, lengths) = (op.tensor(x)?, op.tensor(lengths)?);
-    let (known, count) = (op.constant(lengths, "the lengths")?, lengths.len());
-    let rows = x.dim(0) / count.max(1);
-    require!(
-        x.rank() > 0 && known.i128s().all(|length| length == rows as i128),
-        "items of several shapes are not supported"
-    );
-    Ok(x.reshape(&[&[count.into(), rows.into()], &x.sizes()[1..]].concat()))
+    let declared =
+        op.get("element_shape").and_then(Attribute::integers).map(|sizes| Dim::all(&sizes));
+    lists::concatenate(op, &list_of(op, handle)?.shaped(declared), 0).map(to_values)
 }
 
 fn scatter_into_new<'b>(op: &Source<'b>) -> Result<Values<'b>> {
@@ -251,7 +236,11 @@ fn scatter_into_new<'b>(op: &Source<'b>) -> Result<Values<'b>> {
     let (items, indices) = (op.tensor(items)?, op.tensor(indices)?);
     let length = length
         .first()
-        .map(|&length| op.open_integer(op.tensor(length)?, "the size of a list"))
+        .map(|&length| {
+            let length = op.tensor(length)?;
+            op.known_integer(length, "the size of a list")?
+                .map_or_else(|| lists::size(op, length), Ok)
+        })
         .transpose()?;
     let list = match length.filter(|length| !length.is_below(0)) {
         Some(length) => reserved(op, None, length)?,
