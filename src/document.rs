@@ -1,7 +1,8 @@
 //! A model's file: which format it has, and where in it a location lies.
 
 use std::borrow::Cow;
-use std::path::{Path, PathBuf};
+use std::io;
+use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
 use encoding_rs::UTF_8;
@@ -30,7 +31,22 @@ const MISTAKEN: &[(&[&[u8]], &str)] = &[
          are; export a Keras model with `model.export(folder)` and a PyTorch module with \
          `torch.onnx.export`, and give tensors with --weights or --input",
     ),
+    (
+        &[b"GGUF"],
+        "this is a GGUF file, which holds weights for llama.cpp but no program; give the model's \
+         ONNX export",
+    ),
+    (
+        &[b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"],
+        "this is a Python pickle, as old .pt and .bin files are, and only Python can load it; \
+         export the module with `torch.onnx.export`",
+    ),
 ];
+
+const SAFETENSORS: &str = "this is a safetensors file, which holds tensors but no program; give \
+                           a model, and tensors with --weights or --input";
+const ORT: &str =
+    "this is in ONNX Runtime's own .ort format; give the .onnx file that it was made from";
 
 pub struct Document {
     name: String,
@@ -61,14 +77,15 @@ impl Document {
             let mut formats = FORMATS.iter().filter(|format| format.is_text == is_text);
             formats.find(|format| (format.recognizes)(&path, contents))
         };
-        let (format, contents) = match find(false, &contents) {
-            Some(format) => (format, contents),
-            None => {
-                let contents = as_utf8(contents)
-                    .map_err(|problem| Error::new(format!("{name}: {problem}")))?;
-                (find(true, &contents).expect("any text is taken for MLIR"), contents)
-            }
-        };
+        let (format, contents) =
+            match find(false, &contents).filter(|_| mistaken(&contents).is_none()) {
+                Some(format) => (format, contents),
+                None => {
+                    let contents = as_utf8(contents)
+                        .map_err(|problem| Error::new(format!("{name}: {problem}")))?;
+                    (find(true, &contents).expect("any text is taken for MLIR"), contents)
+                }
+            };
         Ok(Self { name, path, format, file: File::new(contents), shelf: Shelf::default() })
     }
 
@@ -163,6 +180,36 @@ impl Document {
                     .read(&self.path.with_file_name("").join(name))
                     .map_err(|error| hlo::Error::new(format!("cannot read {name}: {error}")))
             },
+            read_inside: &|name| {
+                self.read_inside(Path::new(name))
+                    .map_err(|error| hlo::Error::new(format!("cannot read {name:?}: {error}")))
+            },
+        })
+    }
+
+    /// A file in the model's folder. If the model's file is a link, as in the cache of the Hugging Face
+    /// hub, the folder that it leads to counts too.
+    fn read_inside(&self, name: &Path) -> io::Result<Bytes> {
+        let outside = || io::Error::other("external data must be a file within the model's folder");
+        if !name.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+            return Err(outside());
+        }
+        let path = self.path.with_file_name("").join(name);
+        self.shelf.get_or(&path, || {
+            if self.path.as_os_str().is_empty() {
+                return Err(io::Error::other(
+                    "a model with external data must be loaded from its file",
+                ));
+            }
+            let (model, real) = (std::path::absolute(&self.path)?, path.canonicalize()?);
+            let folders = [
+                model.with_file_name("").canonicalize()?,
+                model.canonicalize()?.with_file_name(""),
+            ];
+            match real.is_file() && folders.iter().any(|folder| real.starts_with(folder)) {
+                true => runtime::read_file(&real),
+                false => Err(outside()),
+            }
         })
     }
 
@@ -212,6 +259,11 @@ impl Document {
 }
 
 fn mistaken(start: &[u8]) -> Option<&'static str> {
+    match start {
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => return Some(SAFETENSORS),
+        [_, _, _, _, b'O', b'R', b'T', b'M', ..] => return Some(ORT),
+        _ => {}
+    }
     let row = MISTAKEN.iter().find(|(magics, _)| magics.iter().any(|own| start.starts_with(own)));
     row.map(|&(_, advice)| advice)
 }

@@ -18,6 +18,8 @@ pub const ALIAS_PARTS: usize = (1 << 20) / SCALE;
 pub const GRAPH_TENSORS: usize = 4 * INLINED_OPS;
 /// The size of a tensor that a file abbreviates and that must be written out.
 pub const EXPANDED_BYTES: usize = (1 << 31) / SCALE;
+/// The items of a sequence that are lowered one by one.
+pub const SEQUENCE_ITEMS: usize = 65_536 / SCALE;
 /// How often loops are lowered anew because their lists turned out to change.
 pub const LOOP_RETRIES: usize = 4096 / SCALE;
 

@@ -6,11 +6,12 @@ use hlo::{Error, Result};
 
 use crate::dialects;
 use crate::lower::{Entry, Table};
-use crate::read::{Format, bytecode, jax, tensorflow, text, tflite, xla};
+use crate::read::{Format, bytecode, jax, onnx, tensorflow, text, tflite, xla};
 use crate::source::{Module, Vocabulary};
 
 /// A file has the first format that recognizes it.
 pub const FORMATS: &[Format] = &[
+    onnx::FORMAT,
     xla::proto::FORMAT,
     tensorflow::SAVED_MODEL,
     tensorflow::GRAPH_DEF,
@@ -23,8 +24,7 @@ pub const FORMATS: &[Format] = &[
 ];
 
 /// For the message about a file that has none of them.
-pub const FORMATS_IN_WORDS: &str =
-    "MLIR text or bytecode, HLO, a SavedModel, a GraphDef, a .tflite file, or a file of jax.export";
+pub const FORMATS_IN_WORDS: &str = "ONNX, MLIR text or bytecode, HLO, a SavedModel, a GraphDef, a .tflite file, or a file of jax.export";
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(dialects::FAMILIES));
 

@@ -92,7 +92,9 @@ impl Model {
             donations: donations.collect(),
             result_names: self.result_names(),
             unassuming,
-            is_general: !unknowns.assumes && binding::free(&self.weights).all(|n| self.is_typed(n)),
+            is_general: !unknowns.assumes
+                && !self.names_may_lie()
+                && binding::free(&self.weights).all(|n| self.is_typed(n)),
         })
     }
 

@@ -1,5 +1,7 @@
 //! Builds a model with its sizes as open as its ops allow.
 
+use std::collections::BTreeMap;
+
 use frontend::{Treatment, Variable};
 use hlo::open::{Sizing, Solution, Unknowns};
 use hlo::passes::without_checks;
@@ -43,12 +45,22 @@ impl Model {
                 given[number] = (!self.is_typed(number) || is_beyond).then(|| ty.clone());
             }
         }
-        let shapes = self.bounded(self.placed(self.entry.declared_shapes(&given))?);
+        let mut shapes = self.bounded(self.placed(self.entry.declared_shapes(&given))?);
+        if let Some(example) = example.filter(|_| self.names_may_lie()) {
+            part_namesakes(&mut shapes, free.iter().copied().zip(example));
+        }
         let (shapes, names) = free
             .iter()
             .map(|&number| (shapes[number].clone(), inputs[number].describe(number)))
             .unzip();
         self.placed(Sizing::new(shapes, names))
+    }
+
+    pub(super) fn names_may_lie(&self) -> bool {
+        self.entry
+            .inputs()
+            .iter()
+            .any(|input| input.names_may_lie && input.ty.static_dims().is_none())
     }
 
     /// The types that the model was converted with, if its file says and they are within the bounds.
@@ -75,6 +87,31 @@ impl Model {
 
             build(Specialized { function, signature, variables, parameters, sizing }).map(Some)
         }))
+    }
+}
+
+/// Gives axes of one name a symbol for each size that they have in the examples, which come with the
+/// numbers of their shapes.
+fn part_namesakes<'t>(shapes: &mut [Shape], examples: impl Iterator<Item = (usize, &'t Type)>) {
+    let symbols = shapes.iter().flat_map(|shape| &shape.dims).flat_map(|size| size.symbols());
+    let mut numbers = symbols.map(|symbol| symbol.number + 1).max().unwrap_or(0)..;
+    let mut met = BTreeMap::<usize, BTreeMap<usize, Dim>>::new();
+    for (number, example) in examples {
+        for (size, &value) in shapes[number].dims.iter_mut().zip(&example.dims) {
+            let Some(symbol) = size.as_symbol() else { continue };
+            let namesakes = met.entry(symbol.number).or_default();
+            let count = namesakes.len();
+            *size = *namesakes.entry(value).or_insert_with(|| {
+                match numbers.by_ref().take(count.min(1)).next() {
+                    Some(number) => Dim::symbol(Symbol {
+                        number,
+                        name: format!("{}_{}", symbol.name, count + 1),
+                        ..symbol.clone()
+                    }),
+                    None => *size,
+                }
+            });
+        }
     }
 }
 

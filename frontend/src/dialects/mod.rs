@@ -6,6 +6,7 @@ mod check;
 mod checks;
 mod chlo;
 mod lists;
+mod onnx;
 mod quantized;
 mod rows;
 mod sizes;
@@ -40,6 +41,8 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { dialects: &[tf::DIALECT], tables: tf::state::TABLES },
     Family { dialects: &[&Dialect::new("tf_device")], tables: &[tf::state::DEVICE] },
     Family { dialects: &[tfl::DIALECT], tables: tfl::TABLES },
+    Family { dialects: &[onnx::DIALECT], tables: onnx::TABLES },
+    Family { dialects: &[onnx::MICROSOFT], tables: onnx::MICROSOFT_TABLES },
     Family {
         dialects: &[&Dialect::new("quantfork"), &Dialect::new("quant")],
         tables: &[builtin::QUANT],

@@ -75,6 +75,8 @@ pub struct Input {
     usual_shape: Option<hlo::Dims>,
     /// For each of the first axes, what the file calls its size.
     sizes: Vec<Option<NamedSize>>,
+    /// Whether sizes of one name may differ after all.
+    pub names_may_lie: bool,
     donation: Donation,
 }
 
@@ -205,6 +207,7 @@ impl Input {
             location: Location::UNKNOWN,
             usual_shape: None,
             sizes: Vec::new(),
+            names_may_lie: false,
             donation: Donation::None,
         }
     }
@@ -255,6 +258,7 @@ fn inputs(function: &Function) -> Result<Vec<Input>> {
                 location: parameter.location,
                 usual_shape,
                 sizes,
+                names_may_lie: attributes.get(Parameter::NAMES_MAY_LIE).is_some(),
                 donation,
             });
         }

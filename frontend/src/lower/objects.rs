@@ -22,6 +22,8 @@ pub enum Object {
     List(List),
     /// Its components, unless it has no value.
     Optional(Option<Vec<Kept>>),
+    /// Tensors whose number is fixed.
+    Tuple(Vec<Cell>),
     Dataset(Dataset),
     Cut(Cut),
     /// Constant strings, which only messages can use.
@@ -83,6 +85,7 @@ impl Object {
             Self::Variable(_) => "a variable",
             Self::List(_) => "a list",
             Self::Optional(_) => "an optional",
+            Self::Tuple(_) => "a sequence of several shapes",
             Self::Dataset(_) => "a dataset",
             Self::Cut(_) => "a slice whose size depends on data",
             Self::Text(_) | Self::Opaque => "a string",

@@ -140,7 +140,9 @@ impl Table {
 
     pub fn dialect_of(&self, op: &str) -> &'static Dialect {
         const UNKNOWN: &Dialect = &Dialect::new("");
-        op.split_once('.').and_then(|(name, _)| self.dialects.get(name).copied()).unwrap_or(UNKNOWN)
+        // The name of an op may have dots, and so may that of a dialect.
+        let parts = [op.split_once('.'), op.rsplit_once('.')].into_iter().flatten();
+        parts.filter_map(|(name, _)| self.dialects.get(name).copied()).next().unwrap_or(UNKNOWN)
     }
 
     pub fn assigns(&self, op: &str) -> bool {

@@ -1,8 +1,10 @@
 //! Activation functions.
 
+use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
+
 use hlo::Tensor;
 
-use super::on_floats;
+use super::{on_floats, widely};
 
 /// From Klambauer et al., "Self-Normalizing Neural Networks".
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
@@ -19,6 +21,16 @@ pub fn selu(x: Tensor) -> Tensor {
 /// The derivative of [`selu`] where its value is `y`.
 pub fn selu_slope(y: Tensor) -> Tensor {
     y.ge(0).select(SELU_SCALE, y + SELU_FLOOR)
+}
+
+pub fn gelu(x: Tensor, is_approximate: bool) -> Tensor {
+    widely(x, |x| {
+        let odd = match is_approximate {
+            true => ((x + 0.044715 * x * x * x) * (FRAC_2_SQRT_PI * FRAC_1_SQRT_2)).tanh(),
+            false => (x * FRAC_1_SQRT_2).erf(),
+        };
+        0.5 * x * (odd + 1)
+    })
 }
 
 pub fn softplus(x: Tensor) -> Tensor {

@@ -4,6 +4,7 @@
 pub mod activation;
 pub mod affine;
 pub mod arithmetic;
+pub mod attention;
 pub mod bits;
 mod coefficients;
 pub mod compaction;
@@ -12,6 +13,7 @@ pub mod diagonals;
 pub mod distributions;
 pub mod fake_quantization;
 pub mod fixed_point;
+pub mod fractions;
 pub mod image;
 pub mod incomplete;
 pub mod indexing;

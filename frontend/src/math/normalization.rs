@@ -4,7 +4,25 @@
 use hlo::ops::{Binary, Padding, WindowAxis, other_axes};
 use hlo::{Dim, Tensor};
 
-use super::{on_floats, widened, window};
+use super::{on_floats, statistics, widened, window};
+
+/// A tensor with a mean square of 1 over some axes. All three are at least as wide as f32.
+pub struct Standardized<'b> {
+    pub values: Tensor<'b>,
+    /// What was taken off first, if anything.
+    pub mean: Option<Tensor<'b>>,
+    pub factor: Tensor<'b>,
+}
+
+impl<'b> Standardized<'b> {
+    pub fn of(x: Tensor<'b>, axes: &[usize], epsilon: f64, centers: bool) -> Self {
+        let (x, sizes) = (widened(x), x.sizes());
+        let mean = centers.then(|| statistics::mean(x, axes));
+        let centered = mean.map_or(x, |mean| x - mean.unreduce(&sizes, axes));
+        let factor = (statistics::mean(centered * centered, axes) + epsilon).rsqrt();
+        Self { values: centered * factor.unreduce(&sizes, axes), mean, factor }
+    }
+}
 
 /// Normalization of each feature over all the other axes.
 pub struct BatchNorm {

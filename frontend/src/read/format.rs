@@ -50,6 +50,8 @@ pub struct Request<'r> {
     pub vocabulary: &'r dyn Vocabulary,
     /// Reads another file, by its path from the folder of this one.
     pub read_beside: &'r dyn Fn(&str) -> Result<Bytes>,
+    /// As `read_beside`, for a path that the model gives, and that must not lead out of the folder.
+    pub read_inside: &'r dyn Fn(&str) -> Result<Bytes>,
 }
 
 /// Which part of a file is the model. The default is its only or usual one.

@@ -8,6 +8,7 @@ mod cursor;
 mod flatbuffer;
 mod format;
 pub mod jax;
+pub mod onnx;
 mod platforms;
 mod protobuf;
 pub mod python;

@@ -9,6 +9,7 @@ mod annotations;
 mod attribute;
 mod composites;
 mod named_sizes;
+pub(crate) mod onnx;
 mod result_names;
 mod signature;
 mod structs;
@@ -83,6 +84,8 @@ pub struct Parameter {
 impl Parameter {
     /// The attribute with the sizes to assume for open ones, if nothing else settles them.
     pub const USUAL_SHAPE: &str = "_usual_shape";
+    /// Marks one whose framework lets sizes of one name differ.
+    pub const NAMES_MAY_LIE: &str = "_names_may_lie";
 }
 
 #[derive(Clone, Debug)]

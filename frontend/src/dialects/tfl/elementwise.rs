@@ -1,7 +1,5 @@
 //! Ops that work element by element. Quantized sums, products and clamps stay in integers.
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
-
 use hlo::ElementType::{I16, I32};
 use hlo::{Result, Tensor};
 
@@ -9,7 +7,8 @@ use super::values::{Activation, Steps, requantize};
 use super::{Lowering, many, one};
 use crate::dialects::tf::arguments::common_shape;
 use crate::lower::{Source, Tensors};
-use crate::math::{fixed_point, widely};
+use crate::math::activation::gelu;
+use crate::math::fixed_point;
 
 pub const OPS: &[Lowering] = &[
     real!("abs", "Abs"),
@@ -151,14 +150,4 @@ fn sigmoid<'b>(op: &Source<'b>, is_tanh: bool) -> Result<Tensor<'b>> {
         }
         _ => op.finish(if is_tanh { x.real().tanh() } else { x.real().logistic() }),
     }
-}
-
-fn gelu(x: Tensor, is_approximate: bool) -> Tensor {
-    widely(x, |x| {
-        let odd = match is_approximate {
-            true => ((x + 0.044715 * x * x * x) * (FRAC_2_SQRT_PI * FRAC_1_SQRT_2)).tanh(),
-            false => (x * FRAC_1_SQRT_2).erf(),
-        };
-        0.5 * x * (odd + 1)
-    })
 }

@@ -1,0 +1,22 @@
+//! The ops that ONNX Runtime's optimizer and quantizer leave in a model.
+
+mod attention;
+mod layers;
+mod quantized;
+
+use super::{Lowering, refused};
+
+pub const TABLES: &[&[Lowering]] = &[attention::OPS, layers::OPS, quantized::OPS, REFUSED];
+
+const BLOCKS: &str = "weights that are quantized in blocks are not supported";
+const SEARCH: &str = "export the model's step alone, and search in the calling program";
+
+const REFUSED: &[Lowering] = &[
+    refused("MatMulNBits", BLOCKS),
+    refused("MatMulBnb4", BLOCKS),
+    refused("GatherBlockQuantized", BLOCKS),
+    refused("BeamSearch", SEARCH),
+    refused("GreedySearch", SEARCH),
+    refused("Sampling", SEARCH),
+    refused("WhisperBeamSearch", SEARCH),
+];
