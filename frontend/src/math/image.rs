@@ -1,12 +1,11 @@
-//! Images, with the axes batch, height, width and channels: their sizes, colours and boxes.
+//! Images, with the axes batch, height, width and channels: their sizes, crops and colours.
 
 use hlo::ElementType::{F32, I32};
 use hlo::ops::Binary;
 use hlo::{Builder, Dim, Error, Result, Shape, Tensor};
 
-use super::indexing::{positions, scatter_rows, take};
+use super::indexing::{index_type, scatter_rows, take};
 use super::sizes::at_most;
-use super::statistics::position_of;
 
 /// Which points of the pixels stay in place when an image is resized.
 #[derive(Clone, Copy)]
@@ -143,6 +142,47 @@ impl Resize {
     }
 }
 
+/// Parts of images, each sampled at a grid from one corner of its box to the other.
+pub struct Crops {
+    pub size: [Dim; 2],
+    pub is_nearest: bool,
+    /// The value beyond the images' edges.
+    pub outside: f64,
+}
+
+impl Crops {
+    /// The f32 boxes are fractions of the images that `sources` names.
+    pub fn of<'b>(&self, images: Tensor<'b>, boxes: Tensor<'b>, sources: Tensor<'b>) -> Tensor<'b> {
+        let (builder, [batch, height, width, depth]) =
+            (images.builder, [0, 1, 2, 3].map(|axis| images.size(axis)));
+        let (grid, pixels) = ([boxes.size(0), self.size[0], self.size[1]], batch * height * width);
+        let places = |axis: usize| {
+            let [from, to] = [axis, axis + 2].map(|column| boxes.slice_axis(1, column..column + 1));
+            let (last, count) = (images.size(axis + 1) - 1, self.size[axis]);
+            let step = (to - from) * last / (count - 1).max(1);
+            let spaced = from * last + builder.iota(Shape::new(F32, &[count]), 0) * step;
+            let places = builder.size(I32, count).gt(1).select(spaced, (from + to) * 0.5 * last);
+            places.broadcast(&grid, &[0, axis + 1])
+        };
+        let (y, x, index) = (places(0), places(1), index_type(pixels));
+        let rows = images.reshape(&[pixels, depth]).padded_to(&[pixels.max(1), depth]);
+        let first = sources.convert(index).broadcast(&grid, &[0]) * height;
+        let at = |y: Tensor<'b>, x: Tensor<'b>| {
+            take(rows, 0, (first + y.convert(index)) * width + x.convert(index)).convert(F32)
+        };
+        let blend = |a: Tensor<'b>, b: Tensor<'b>, place: Tensor<'b>| {
+            a + (b - a) * (place - place.floor()).insert_axis(3)
+        };
+        let across = |y| blend(at(y, x.floor()), at(y, x.ceil()), x);
+        let inside = match self.is_nearest {
+            true => at(y.round_away_from_zero(), x.round_away_from_zero()),
+            false => blend(across(y.floor()), across(y.ceil()), y),
+        };
+        let is_outside = y.lt(0) | y.gt(height - 1) | x.lt(0) | x.gt(width - 1);
+        is_outside.insert_axis(3).select(self.outside, inside)
+    }
+}
+
 /// The hue is in turns.
 pub fn to_hsv([red, green, blue]: [Tensor; 3]) -> [Tensor; 3] {
     let value = red.max(green).max(blue);
@@ -167,44 +207,4 @@ pub fn turn_hue<'b>(rgb: [Tensor<'b>; 3], turns: Tensor<'b>) -> [Tensor<'b>; 3] 
     let ([hue, _, greatest], least) = (to_hsv(rgb), rgb[0].min(rgb[1]).min(rgb[2]));
     let hue = hue + turns;
     shares(hue - hue.floor()).map(|share| least + (greatest - least) * share)
-}
-
-/// The intersection over the union of each box with one. A box is two opposite corners.
-fn overlaps<'b>(boxes: Tensor<'b>, one: Tensor<'b>) -> Tensor<'b> {
-    let corners = |x: Tensor<'b>| {
-        let [a, b] = [0..2, 2..4].map(|corner| x.slice_axis(1, corner));
-        (a.min(b), a.max(b))
-    };
-    let area = |(low, high): (Tensor<'b>, Tensor<'b>)| (high - low).max(0).product(&[1]);
-    let (all, own) = (corners(boxes), corners(one.insert_axis(0)));
-    let shared = area((all.0.max(own.0), all.1.min(own.1)));
-    shared.gt(0).select(shared / (area(all) + area(own) - shared), 0)
-}
-
-/// Greedily picks the boxes that score above a threshold and overlap no better one by more than
-/// a limit. The operands are the boxes, the scores, that limit and that threshold. The results are
-/// `most` positions, of which the unused are zero, and how many are used.
-pub fn suppress_overlaps(
-    [boxes, scores, limit, threshold]: [Tensor; 4],
-    most: usize,
-) -> Result<[Tensor; 2]> {
-    let builder = boxes.builder;
-    let (picked, count) = (builder.zeros(Shape::new(I32, &[most])), builder.integer(I32, 0));
-    let steps = scores.count().min(most);
-    if steps == 0 {
-        return Ok([picked, count]);
-    }
-    let carried = [picked, count, scores.gt(threshold)];
-    let results =
-        builder.repeat(steps, &carried, &[boxes, scores, limit], |step, carried, fixed| {
-            let (is_left, [boxes, scores, limit]) = (carried[2], [fixed[0], fixed[1], fixed[2]]);
-            let best = position_of(is_left.select(scores, f64::NEG_INFINITY), Binary::Maximum, 0);
-            let is_found = is_left.any(&[0]);
-            let stays = overlaps(boxes, take(boxes, 0, best)).le(limit)
-                & positions(best.broadcast_to(&scores.sizes()), 0).ne(best);
-            let picked =
-                carried[0].dynamic_update_slice(is_found.select(best, 0).reshape(&[1]), &[step]);
-            Ok(vec![picked, carried[1] + is_found.convert(I32), is_left & stays])
-        })?;
-    Ok([results[0], results[1]])
 }

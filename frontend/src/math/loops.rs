@@ -78,3 +78,55 @@ impl Scan {
         Ok(results)
     }
 }
+
+/// The first `C` tensors, and the `F` after them.
+fn split<'r, const C: usize, const F: usize>(
+    all: &[Tensor<'r>],
+) -> ([Tensor<'r>; C], [Tensor<'r>; F]) {
+    (std::array::from_fn(|i| all[i]), std::array::from_fn(|i| all[C + i]))
+}
+
+/// Replaces the carried values by what `body` makes of them and the fixed ones, while `test` holds.
+pub fn repeat_while<'b, const C: usize, const F: usize>(
+    carried: [Tensor<'b>; C],
+    fixed: [Tensor<'b>; F],
+    test: impl for<'r> FnOnce([Tensor<'r>; C], [Tensor<'r>; F]) -> Tensor<'r>,
+    body: impl for<'r> FnOnce([Tensor<'r>; C], [Tensor<'r>; F]) -> Result<[Tensor<'r>; C]>,
+) -> Result<[Tensor<'b>; C]> {
+    let (builder, operands) = (carried[0].builder, [&carried[..], &fixed].concat());
+    builder.status()?;
+    let types = Vec::from_iter(operands.iter().map(|operand| operand.ty()));
+    let condition = Builder::function(&types, |_, x| {
+        let (carried, fixed) = split(x);
+        vec![test(carried, fixed)]
+    })?;
+    let body = Builder::try_function(&types, |inner, x| {
+        inner.set_location(builder.location());
+        let (carried, fixed) = split(x);
+        body(carried, fixed).map(Vec::from)
+    })?;
+    let op = While { condition: condition.into(), body: body.into() };
+    Ok(split::<C, 0>(&builder.try_add(op, &operands)?).0)
+}
+
+/// Stacks what `body` makes of each slice along the inputs' first axis and the fixed values.
+pub fn for_each<'b, const N: usize, const F: usize, const R: usize>(
+    inputs: [Tensor<'b>; N],
+    fixed: [Tensor<'b>; F],
+    body: impl for<'r> FnOnce([Tensor<'r>; N], [Tensor<'r>; F]) -> Result<[Tensor<'r>; R]>,
+) -> Result<[Tensor<'b>; R]> {
+    let (builder, length) = (inputs[0].builder, inputs[0].size(0));
+    builder.status()?;
+    if length == 1 {
+        return Ok(body(inputs.map(|x| x.remove_axis(0)), fixed)?.map(|x| x.insert_axis(0)));
+    }
+    let slices = inputs.iter().map(|x| x.ty().with_dims(&x.sizes()[1..]));
+    let types = Vec::from_iter(slices.chain(fixed.map(Tensor::ty)));
+    let body = Builder::try_function(&types, |inner, x| {
+        inner.set_location(builder.location());
+        let (slices, fixed) = split(x);
+        body(slices, fixed).map(Vec::from)
+    })?;
+    let scan = Scan { axis: 0, length, is_reversed: false, body: body.into() };
+    Ok(split::<R, 0>(&scan.apply(builder, &inputs, &[], &fixed)?).0)
+}

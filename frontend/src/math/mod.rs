@@ -28,6 +28,7 @@ pub mod selection;
 pub mod sizes;
 pub mod special;
 pub mod statistics;
+pub mod suppression;
 pub mod window;
 
 use hlo::ops::Binary;

@@ -1,11 +1,11 @@
-//! Resizing, colours and boxes. Images have their channels last.
+//! Resizing and colours. Images have their channels last.
 
 use hlo::ElementType::F32;
-use hlo::{Dim, Error, Result, Tensor, require};
+use hlo::{Dim, Result, Tensor, require};
 
+use super::Lowering;
 use super::arguments::{last_axis, of_rank, of_shape};
-use super::{Lowering, many};
-use crate::lower::{Source, Tensors};
+use crate::lower::Source;
 use crate::math::image::{self, Resize, Sampling};
 use crate::math::{statistics, widely, widened};
 
@@ -37,7 +37,6 @@ pub const OPS: &[Lowering] = &[
             (x - mean) * factor.convert(x.element()) + mean
         })
     }),
-    many("NonMaxSuppressionV4", suppress),
 ];
 
 fn spatial(x: Tensor) -> Result<[Dim; 2]> {
@@ -64,22 +63,4 @@ fn recolour<'b>(
     let last = last_axis(x)?;
     require!(x.size(last).equals(3)?, "expected 3 channels, found {}", x.ty());
     Ok(widely(x, |x| x.builder.stack(&formula([0, 1, 2].map(|i| x.index_axis(last, i))), last)))
-}
-
-fn suppress<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    let [boxes, scores, most, overlap, threshold] = op.operands()?;
-    if !op.flag_or("pad_to_max_output_size", false)? {
-        return Err(Error::new(
-            "the size of its result depends on data: set `pad_to_max_output_size`",
-        ));
-    }
-    let boxes = of_shape(boxes, &[of_rank(scores, 1, "the scores")?.len(), 4], "the boxes")?;
-    op.check(
-        overlap.ge(0) & overlap.le(1),
-        "`iou_threshold` is {}, outside the range [0, 1]",
-        &[overlap],
-    );
-    let operands =
-        [boxes, scores, overlap.to_scalar(), threshold.to_scalar()].map(|x| x.convert(F32));
-    Ok(image::suppress_overlaps(operands, op.const_size(most, "max_output_size")?)?[..].into())
 }

@@ -25,6 +25,7 @@ macro_rules! formulas {
 }
 
 pub(super) mod arguments;
+mod boxes;
 mod convolution;
 mod dimension_numbers;
 mod elementwise;
@@ -68,6 +69,7 @@ pub const DIALECT: &Dialect = &Dialect {
 };
 
 pub const TABLES: &[&[Lowering]] = &[
+    boxes::OPS,
     convolution::OPS,
     elementwise::UNARY,
     elementwise::BINARY,

@@ -18,7 +18,7 @@ pub const OPS: &[Lowering] = refusals! {
         StringStrip StringToHashBucket StringToHashBucketFast StringToHashBucketStrong
         StringToNumber StringUpper Substr UnicodeDecode UnicodeEncode UnicodeTranscode;
     "the shape of its result depends on data, and shapes must be static":
-        DenseToDenseSetOperation NonMaxSuppression NonMaxSuppressionV2 NonMaxSuppressionV3
+        DenseToDenseSetOperation
         RaggedGather RaggedRange RaggedTensorToSparse SparseFillEmptyRows SparseSlice;
     "it needs a TPU":
         ConfigureDistributedTPU ConfigureTPUEmbedding EnqueueTPUEmbeddingArbitraryTensorBatch

@@ -2,17 +2,16 @@
 
 use hlo::ElementType::{F32, F64, I32};
 use hlo::ops::{Binary, ReduceWindow, WindowAxis};
-use hlo::{Dim, Region, Result, Tensor, require};
+use hlo::{Dim, Region, Result, Tensor};
 
 use super::products::spatial_window;
 use super::values::{Activation, Value, requantize};
-use super::{Lowering, many, one};
-use crate::dialects::tf::arguments::{last_axis, of_rank, of_shape};
-use crate::lower::{Source, Tensors};
+use super::{Lowering, one};
+use crate::dialects::tf::arguments::{last_axis, of_rank};
+use crate::lower::Source;
 use crate::math::normalization::LocalResponse;
 use crate::math::sizes::at_most;
-use crate::math::{activation, fixed_point};
-use crate::math::{image, indexing, window};
+use crate::math::{activation, fixed_point, window};
 
 /// The least length by which `l2_normalization` divides.
 const LEAST_NORM: f64 = 1e-6;
@@ -65,11 +64,6 @@ pub const OPS: &[Lowering] = &[
         on_stored_floats(op, x, |x| Ok(op.lower_as("tf.ResizeBilinear", &[x, size.stored])?[0]))
     }),
     stored!("resize_nearest_neighbor", "ResizeNearestNeighbor"),
-    many(
-        "non_max_suppression_v4",
-        |op| Ok(suppress(op, op.inputs()?.map(Value::real))?[..].into()),
-    ),
-    many("non_max_suppression_v5", suppress_with_scores),
 ];
 
 fn pooling(op: &Source, x: Tensor) -> Result<Vec<WindowAxis>> {
@@ -142,23 +136,4 @@ fn extreme<'b>(op: &Source<'b>, tensorflow: &str) -> Result<Tensor<'b>> {
     let [x, _] = op.inputs()?;
     let value = Value { stored: op.on_stored(tensorflow)?[0], ..x };
     Ok(requantize(value, op.result_quantization()?, Activation::NONE))
-}
-
-/// The positions of the chosen boxes, padded with zeros, and their number.
-fn suppress<'b>(op: &Source<'b>, operands: [Tensor<'b>; 5]) -> Result<[Tensor<'b>; 2]> {
-    let [boxes, scores, most, overlap, threshold] = operands;
-    let boxes = of_shape(boxes, &[of_rank(scores, 1, "the scores")?.len(), 4], "the boxes")?;
-    // Unlike TensorFlow, TFLite also drops a box that overlaps by exactly the limit.
-    let overlap = (overlap.to_scalar().convert(F32).bitcast(I32) - 1).bitcast(F32);
-    let operands = [boxes, scores, overlap, threshold.to_scalar()].map(|x| x.convert(F32));
-    image::suppress_overlaps(operands, op.const_size(most, "max_output_size")?)
-}
-
-fn suppress_with_scores<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
-    let [boxes, scores, most, overlap, threshold, sigma] = op.inputs()?.map(Value::real);
-    let is_hard = op.constant(sigma, "soft_nms_sigma")?.f64s().all(|sigma| sigma == 0.0);
-    require!(is_hard, "soft suppression is not supported: `soft_nms_sigma` must be 0");
-    let [chosen, count] = suppress(op, [boxes, scores, most, overlap, threshold])?;
-    let is_used = indexing::positions(chosen, 0).lt(count);
-    Ok([chosen, is_used.select(indexing::take(scores, 0, chosen), 0), count][..].into())
 }

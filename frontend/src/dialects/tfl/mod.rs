@@ -24,6 +24,7 @@ macro_rules! stored {
     };
 }
 
+mod boxes;
 mod elementwise;
 mod layers;
 mod lists;
@@ -42,6 +43,7 @@ use crate::lower::{Dialect, OnTensors, OnValues, Source};
 pub const DIALECT: &Dialect = &Dialect { has_nodes: true, ..Dialect::new("tfl") };
 
 pub const TABLES: &[&[Lowering]] = &[
+    boxes::OPS,
     elementwise::OPS,
     layers::OPS,
     mediapipe::OPS,

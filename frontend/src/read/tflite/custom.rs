@@ -1,8 +1,12 @@
-//! The custom ops that MediaPipe's models use. Their options are the bytes of a C struct.
+//! The custom ops that detectors and MediaPipe's models use. The options of MediaPipe's are the bytes of a C struct.
 
 use hlo::{Error, Result, require};
 
+use super::flexbuffer;
 use crate::source::{Attribute, Op};
+
+/// Its options are a map.
+const DETECTION: &str = "TFLite_Detection_PostProcess";
 
 /// A field of 32 bits, and the cases of an enum from its first number on.
 type Field = (&'static str, usize, &'static [&'static str]);
@@ -23,6 +27,21 @@ const KNOWN: [(&str, usize); 3] =
 /// Gives a `tfl.custom` that is one of them a name of its own, and its options as attributes.
 pub fn recognize(op: &mut Op, options: &[u8]) -> Result<()> {
     let code = op.attributes.text("custom_code").unwrap_or_default();
+    if code == DETECTION {
+        let malformed = || Error::new(format!("{DETECTION}: its options are no FlexBuffer map"));
+        for (name, value) in flexbuffer::map(options).ok_or_else(malformed)?.0 {
+            // LiteRT reads any number as the kind that it needs.
+            let is_real = name.ends_with("_scale") || name.ends_with("_threshold");
+            let value = match value {
+                Attribute::Float(x) if is_real => Attribute::Float((x as f32).into()),
+                Attribute::Float(x) => Attribute::Integer(x as i64),
+                other => other,
+            };
+            op.attributes.push(name, value);
+        }
+        op.name = format!("tfl.{DETECTION}").into();
+        return Ok(());
+    }
     let Some(&(code, count)) = KNOWN.iter().find(|(known, _)| *known == code) else {
         return Ok(());
     };

@@ -1,4 +1,4 @@
-//! The maps of integers and flags among FlexBuffers, which hold a composite's attributes.
+//! The maps of numbers and flags among FlexBuffers, which hold the attributes of composites and custom ops.
 
 use std::sync::Arc;
 
@@ -6,21 +6,25 @@ use crate::source::{Attribute, Attributes};
 
 const INTEGER: u8 = 1;
 const UNSIGNED: u8 = 2;
+const FLOAT: u8 = 3;
 const MAP: u8 = 9;
 const BOOL: u8 = 26;
 
 /// No op with more attributes, or longer names for them, is known by its name.
-const MOST_ENTRIES: usize = 16;
+const MOST_ENTRIES: usize = 32;
 const LONGEST_KEY: usize = 64;
 
 /// Anything but such a map is opaque, which leaves the composite to its decomposition.
 pub fn dictionary(buffer: &[u8]) -> Attribute {
     let entries = if buffer.is_empty() { Some(Attributes::default()) } else { map(buffer) };
+    let is_plain = |own: &Attributes| own.0.iter().all(|(_, x)| !matches!(x, Attribute::Opaque(_)));
     entries
+        .filter(is_plain)
         .map_or(Attribute::Opaque("flexbuffer".into()), |own| Attribute::Dictionary(Arc::new(own)))
 }
 
-fn map(buffer: &[u8]) -> Option<Attributes> {
+/// Values of other kinds are opaque.
+pub fn map(buffer: &[u8]) -> Option<Attributes> {
     let number = |at: usize, width: usize| {
         let bytes = buffer.get(at..)?.get(..width).filter(|_| (1..=8).contains(&width))?;
         Some(bytes.iter().rfold(0, |value, &byte| value << 8 | usize::from(byte)))
@@ -44,7 +48,9 @@ fn map(buffer: &[u8]) -> Option<Attributes> {
             INTEGER => Attribute::Integer(bits << unused >> unused),
             UNSIGNED => Attribute::Integer(bits),
             BOOL => Attribute::Bool(bits != 0),
-            _ => return None,
+            FLOAT if width == 4 => Attribute::Float(f32::from_bits(bits as u32).into()),
+            FLOAT if width == 8 => Attribute::Float(f64::from_bits(bits as u64)),
+            _ => Attribute::Opaque("flexbuffer".into()),
         };
         Some((str::from_utf8(&key[..length]).ok()?.into(), value))
     };
