@@ -48,22 +48,23 @@ impl Model {
         let function = &self.module.functions()[self.entry.position()];
         let mut ports = Vec::new();
         for (number, ty) in function.results.iter().enumerate() {
-            let names =
-                function.result_annotation(number).and_then(|own| own.get(Listing::SIZES)?.list());
+            let annotation =
+                function.result_annotation(number).filter(|_| ty.as_tensor().is_some());
+            let stated = annotation.and_then(|own| own.get(Listing::SIZES)?.list());
+            let stated = stated.map(|sizes| Vec::from_iter(sizes.iter().map(stated_size)));
             let size = |(axis, dim): (usize, &source::Dim)| {
-                let name =
-                    names.and_then(|names| names.get(axis)?.text()).filter(|&name| name != "?");
-                let open = name.map_or(Size::Unknown, |name| Size::Named(name.into()));
-                dim.known().map_or(open, Size::Fixed)
+                let open = || stated.as_ref()?.get(axis).cloned();
+                dim.known().map(Size::Fixed).or_else(open).unwrap_or(Size::Unknown)
             };
             let tensors = source::Type::flatten([ty]).unwrap_or_default();
             ports.extend((0..ty.tensor_count()).map(|position| {
                 let tensor = tensors.get(position);
                 let dims = tensor.and_then(|tensor| tensor.dims.as_ref());
+                let sizes = dims.map(|dims| dims.iter().enumerate().map(size).collect());
                 Port {
                     name: None,
                     element: tensor.and_then(|tensor| tensor.storage().ok()),
-                    sizes: dims.map(|dims| dims.iter().enumerate().map(size).collect()),
+                    sizes: sizes.or_else(|| stated.clone()),
                 }
             }));
         }
@@ -78,4 +79,10 @@ impl Model {
         let note = |(key, value): &(Name, Attribute)| Some((key.to_string(), value.text()?.into()));
         entries.into_iter().flat_map(|entries| &entries.0).filter_map(note).collect()
     }
+}
+
+fn stated_size(size: &Attribute) -> Size {
+    let number = size.integer().and_then(|number| number.try_into().ok()).map(Size::Fixed);
+    let name = size.text().filter(|&name| !matches!(name, "" | "?"));
+    number.or(name.map(|name| Size::Named(name.into()))).unwrap_or(Size::Unknown)
 }

@@ -25,7 +25,7 @@ impl Function {
         self.attributes.get(ANNOTATIONS)?.list()?.get(number)?.dictionary()
     }
 
-    /// Says what the file calls the sizes of the last results: a list of texts for each.
+    /// Says what the file calls the sizes of the last results: a list of texts or numbers for each.
     pub(crate) fn name_result_sizes(&mut self, sizes: Vec<Attribute>) {
         let own = |number| self.result_annotation(number).cloned().unwrap_or_default();
         let mut annotations = Vec::from_iter((0..self.results.len()).map(own));

@@ -105,6 +105,7 @@ pub fn main<'r>(
         location: Location::UNKNOWN,
     };
     function.name_results(graph.output.iter().map(|output| &output.name[..]));
+    function.name_result_sizes(graph.output.iter().map(ports::stated_sizes).collect());
     Ok(function)
 }
 

@@ -4,9 +4,18 @@ use bytes::Bytes;
 
 crate::read::protobuf::structs! {
     Model {
+        producer_name: Bytes = 2 (bytes = "bytes"),
+        domain: Bytes = 4 (bytes = "bytes"),
+        model_version: Option<i64> = 5 (int64, optional),
+        doc_string: Bytes = 6 (bytes = "bytes"),
         graph: Option<Graph> = 7 (message, optional),
         opset_import: Vec<Opset> = 8 (message, repeated),
+        metadata_props: Vec<Note> = 14 (message, repeated),
         functions: Vec<LocalFunction> = 25 (message, repeated),
+    }
+    Note {
+        key: Bytes = 1 (bytes = "bytes"),
+        value: Bytes = 2 (bytes = "bytes"),
     }
     Opset {
         domain: String = 1 (string),
@@ -14,7 +23,9 @@ crate::read::protobuf::structs! {
     }
     Graph {
         node: Vec<Node> = 1 (message, repeated),
+        name: Bytes = 2 (bytes = "bytes"),
         initializer: Vec<Tensor> = 5 (message, repeated),
+        doc_string: Bytes = 10 (bytes = "bytes"),
         input: Vec<ValueInfo> = 11 (message, repeated),
         output: Vec<ValueInfo> = 12 (message, repeated),
         sparse_initializer: Vec<SparseTensor> = 15 (message, repeated),

@@ -1,11 +1,12 @@
 //! ONNX models, as ops of the dialects `onnx` and `com.microsoft`.
 //!
 //! The graph becomes one function, with subgraphs as regions and local functions written out.
-//! ONNX Runtime holds a model to the types of its inputs alone, so no other shape is read.
+//! ONNX Runtime holds a model to the types of its inputs alone, so no other shape binds it.
 //! Constants share the bytes of their file unless they are sparse, packed or varints.
 
 mod graph;
 mod messages;
+mod notes;
 mod order;
 mod ports;
 mod tensors;
@@ -62,5 +63,6 @@ pub fn parse(
     })?;
     let mut module = Module::default();
     module.add(graph::main(&model, vocabulary, tensors::Data::new(read_file), places)?)?;
+    module.attributes = notes::of(&model);
     Ok(module)
 }

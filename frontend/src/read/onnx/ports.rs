@@ -33,6 +33,16 @@ pub fn result(port: &ValueInfo) -> Result<Type> {
     Ok(Type::Tensor(Arc::new(TensorType { element, dims: None })))
 }
 
+/// An output's shape in numbers and names, which is only shown.
+pub fn stated_sizes(port: &ValueInfo) -> Attribute {
+    let size = |size: &Size| match size.dim_value {
+        Some(number) => Attribute::Integer(number),
+        None => Attribute::Keyword(size.dim_param[..].into()),
+    };
+    let shape = tensor_of(port).ok().flatten().and_then(|tensor| tensor.shape.as_ref());
+    shape.map_or(Attribute::Unit, |shape| Attribute::List(shape.dim.iter().map(size).collect()))
+}
+
 /// An identifier for each `dim_param`. One that reads as a formula, such as `past_length + 1`, is a
 /// name like any other: exporters write what held for their example, and the ops show what holds.
 #[derive(Default)]
