@@ -59,17 +59,15 @@ class Archive:
         run: Callable[[], Sequence[Any]],
         inputs: Sequence[np.ndarray],
         error: str,
-        is_ours: bool = False,
         **texts: bytes,
     ) -> None:
-        """An error that `is_ours` is one of hlolift's limits, which the framework lacks."""
         self.counts[name] = self.counts.get(name, 0) + 1
         name = f"{name}_{self.counts[name]}"
         try:
             results, raised = run(), None
         except (tf.errors.OpError, RuntimeError) as caught:
             results, raised = [], caught
-        assert (raised is not None) == (bool(error) and not is_ours), (name, raised or results)
+        assert (raised is not None) == bool(error), (name, raised or results)
         for kind, tensors in ("in", inputs), ("out", [] if error else results):
             self.tensors |= {f"{name}/{kind}{i}": np.asarray(x) for i, x in enumerate(tensors)}
         texts |= {"error": error.encode()} if error else {}
@@ -79,9 +77,7 @@ class Archive:
 GRAPHS, LITE = Archive(), Archive()
 
 
-def graph(
-    name: str, body: Callable[..., Any], *inputs: np.ndarray, error: str = "", is_ours: bool = False
-) -> None:
+def graph(name: str, body: Callable[..., Any], *inputs: np.ndarray, error: str = "") -> None:
     """A function that is traced with its sizes left open."""
     specs = [tf.TensorSpec([None] * x.ndim, x.dtype) for x in inputs]
     traced = tf.function(body, autograph=False).get_concrete_function(*specs)
@@ -91,7 +87,6 @@ def graph(
         lambda: tf.nest.flatten(traced(*map(tf.constant, inputs))),
         inputs,
         error,
-        is_ours,
         model=traced.graph.as_graph_def().SerializeToString(),
         feeds=feeds.encode(),
         fetches=fetches.encode(),
@@ -482,11 +477,9 @@ def state() -> None:
 
 
 def windows() -> None:
-    x, shorter = counting(8, 2), "would have another size"
-    for start in 0, 5, -8, -4:
+    x = counting(8, 2)
+    for start in 0, 5, -8, -4, 6, -2, -9:
         graph("window", lambda x, i: x[i : i + 3], x, index(start))
-    for start in 6, -2, -9:
-        graph("window", lambda x, i: x[i : i + 3], x, index(start), error=shorter, is_ours=True)
     for start in 1, 3:
         graph("window", lambda x, i: x[i : 6 + i : 2, 1], x, index(start))
     graph("window", lambda x, i: x[i : i + 6 : 3], x, index(-9))
@@ -499,7 +492,8 @@ def windows() -> None:
     graph("window", lambda x, i: tf.strided_slice(x, i, i + ints(3, 1)), x, ints(4, 1))
     graph("window", lambda x, i: tf.slice(x, [i, 0], [(i + 2) - i, -1]), x, index(6))
     graph("window", lambda x, i: tf.gather(x, tf.range(i, i + 5, 2)), x, index(2))
-    graph("window", lambda x, i: x[i : 2 * i], x, index(2), error="depend on data", is_ours=True)
+    graph("window", lambda x, i: x[i : 2 * i], x, index(2))
+    graph("window", lambda x, i: x[i : i - 1], x, index(0))
 
     def gradient(x: tf.Tensor, i: tf.Tensor) -> tf.Tensor:
         with tf.GradientTape() as tape:
@@ -550,7 +544,7 @@ def constant_sizes() -> None:
     op("DynamicPartition", data=x, partitions=labels, num_partitions=5)
     op("DynamicPartition", data=x, partitions=1, num_partitions=2)
     op("DynamicPartition", outside(3, 3), data=x, partitions=labels, num_partitions=3)
-    graph("Where", tf.where, x, error="depend on data", is_ours=True)
+    graph("Where", tf.where, x)
 
 
 def lite_ops() -> None:

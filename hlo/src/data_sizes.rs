@@ -37,6 +37,7 @@ impl Builder {
         if let Err(error) = self.try_add(check, &[wide.ge(0) & wide.le(last), wide]) {
             self.fail(error);
         }
+        let size = if last.is_at_most(0) { Dim::ZERO } else { size };
         if self.evaluate_sizes(value).is_none() {
             self.sizes.borrow_mut().extend([value, wide].map(|x| (x.value, Some(vec![size]))));
         }

@@ -24,6 +24,7 @@ pub mod passes;
 mod printer;
 pub mod seed;
 mod shape;
+mod size_guards;
 mod size_values;
 pub mod strides;
 mod types;

@@ -19,8 +19,7 @@ pub fn run(
 ) -> Result<Function> {
     let Options { fold_constants, fast_math, exact_contractions, .. } = *options;
     let rules = passes::Options { fold_constants, fast_math, exact_contractions };
-    let guarded =
-        function.depends_on_data().then(|| passes::with_size_guards(function)).transpose()?;
+    let guarded = function.depends_on_data().then(|| function.with_size_guards()).transpose()?;
     let simplified = passes::simplify(guarded.as_ref().unwrap_or(function), &rules)?;
     if last == Stage::Simplified {
         return Ok(simplified);

@@ -232,8 +232,11 @@ impl<'b> Source<'b> {
             return Ok(whole);
         }
         let stride = step.unsigned_abs().min(hlo::Symbol::LIMIT as u64) as i64;
-        let reach = distance
-            .map_or(size, |distance| size.min(distance.saturating_abs().min(i32::MAX.into())));
+        // An end before the start may count from the other end of the axis.
+        let ahead = distance
+            .map(|distance| distance.saturating_mul(step.signum()))
+            .filter(|&ahead| ahead > 0);
+        let reach = ahead.map_or(size, |ahead| size.min(ahead.min(i32::MAX.into())));
         let (first, count) = positions_between(
             bounds,
             self.builder.integer(I64, (stride * step.signum()).into()),

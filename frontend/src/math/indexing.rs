@@ -1,6 +1,8 @@
 //! Gathers and scatters in the forms that frameworks give them. A read out of range takes the
 //! nearest element, and a write out of range is dropped.
 
+use super::sizes::at_most;
+
 use hlo::ElementType::{I32, I64};
 use hlo::ops::{Binary, Gather, IndexAxes, Scatter, inverse_permutation, other_axes};
 use hlo::{Builder, Dim, Region, Result, Sizes, Tensor, Type, require};
@@ -24,7 +26,12 @@ fn gathered<'b>(
     if dims.contains(&Dim::ZERO) {
         return Ok(x.builder.zeros(x.ty().with_dims(dims)));
     }
-    require!(!x.is_empty(), "{} has no element to take", x.ty());
+    if x.is_empty() {
+        at_most(x.builder, dims.iter().product::<Dim>(), 0, || {
+            format!("{} has no element to take", x.ty())
+        })?;
+        return Ok(x.builder.zeros(x.ty().with_dims(dims)));
+    }
     let is_dropped = |axis| axes.collapsed.contains(&axis) || axes.operand_batching.contains(&axis);
     let sizes =
         (0..x.rank()).map(|axis| if is_dropped(axis) { 1.into() } else { x.size(axis) }).collect();

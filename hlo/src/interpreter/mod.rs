@@ -18,9 +18,7 @@ use std::cell::{Cell, RefCell};
 pub(crate) use folding::{fold, work};
 
 use crate::ops::{CustomCall, While};
-use crate::{
-    Builder, Dim, Dims, Error, Function, Literal, Node, Op, Result, Type, passes, require,
-};
+use crate::{Builder, Dim, Dims, Error, Function, Literal, Node, Op, Result, Type, require};
 
 /// Computes the results of a custom call from its operands.
 pub type CustomCalls<'c> = dyn Fn(&CustomCall, &[Literal]) -> Result<Vec<Literal>> + 'c;
@@ -45,7 +43,7 @@ pub fn interpret(
         require!(!function.is_open(), "expected a function of fixed sizes");
         return interpreter.call(function, arguments.to_vec());
     }
-    let (symbols, guarded) = (function.own_symbols(), passes::with_size_guards(function)?);
+    let (symbols, guarded) = (function.own_symbols(), function.with_size_guards()?);
     interpreter.symbols.replace(vec![1; symbols.last().map_or(0, |symbol| symbol.number + 1)]);
     loop {
         let results = interpreter.call(&guarded, arguments.to_vec());

@@ -1,11 +1,9 @@
 //! Passes from a function to an equivalent one.
 
-mod guard;
 mod legalize;
 mod simplify;
 mod unchecked;
 
-pub use guard::with_size_guards;
 pub use legalize::{keep_legal, legalize};
 pub use simplify::{Options, integer_bounds, simplify};
 pub use unchecked::{without_any_checks, without_checks};

@@ -5,6 +5,7 @@ mod cases;
 mod command_line;
 mod composites;
 mod damage;
+pub mod data_sizes;
 mod edges;
 mod examining;
 mod formats;
@@ -48,6 +49,7 @@ pub fn trials() -> Vec<Trial> {
         sharing::trials,
         open_tensorflow::trials,
         open_sizes::trials,
+        data_sizes::trials,
         sharing::trials,
         tensorflow::trials,
         tflite::trials,

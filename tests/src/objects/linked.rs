@@ -51,6 +51,7 @@ pub fn trials() -> Vec<Trial> {
         }),
         needing(&[], "rust::variables_and_donation", || rust_case("counter", &[])),
         needing(&[], "rust::open_sizes", || rust_case("batches", &[])),
+        needing(&[], "rust::sizes_from_data", || rust_case("window", &[])),
         needing(&[], "rust::checks", || rust_case("checked", &[])),
         needing(&[], "rust::odd_names_and_types", || rust_case("names", &[])),
         needing(&[], "rust::the_runtime", || {

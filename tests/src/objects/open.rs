@@ -13,8 +13,11 @@ use super::{Folder, case, needing};
 use crate::compiled::Random;
 use crate::models::repository;
 
-const PROGRAMS: [(&str, &str); 2] =
-    [("batches", " --size x_0=0..300 --size state_0=1..1000"), ("cube", "")];
+const PROGRAMS: [(&str, &str); 3] = [
+    ("batches", " --size x_0=0..300 --size state_0=1..1000"),
+    ("cube", ""),
+    ("picks", " --size tile_0=0..3"),
+];
 
 const LAYER: &str = "func.func @main(%x: tensor<?x70xf32>, %w: tensor<70x37xf32>, %b: tensor<?x37xf32>) -> tensor<?x37xf32> {
   %y = stablehlo.dot %x, %w : (tensor<?x70xf32>, tensor<70x37xf32>) -> tensor<?x37xf32>

@@ -11,6 +11,7 @@ mod arithmetic;
 mod checks;
 mod compare;
 mod control;
+mod data_sizes;
 mod generator;
 mod indexing;
 mod movement;
@@ -40,7 +41,13 @@ pub fn trials() -> Vec<Trial> {
     ];
     let trial =
         |(name, check, count)| Trial::test(format!("random::{name}"), move || run(check, count));
-    checks.map(trial).into_iter().chain(open::trials()).chain(regressions::trials()).collect()
+    checks
+        .map(trial)
+        .into_iter()
+        .chain(open::trials())
+        .chain(data_sizes::trials())
+        .chain(regressions::trials())
+        .collect()
 }
 
 fn setting(name: &str, default: u64) -> Result<u64, Failed> {

@@ -23,6 +23,7 @@ trials_of!(
     kept_results_are_not_overwritten,
     a_steady_call_allocates_nothing,
     smaller_sizes_allocate_nothing,
+    sizes_from_data_allocate_nothing,
     a_donated_argument_is_updated_in_place,
     a_shared_donated_argument_is_copied,
     threads_share_one_model,
@@ -132,6 +133,19 @@ fn smaller_sizes_allocate_nothing() {
     instance.call(&all[0]).unwrap();
     let before = ALLOCATIONS.get();
     all.iter().for_each(|x| assert_eq!(instance.call(x).unwrap()[0].dims(), x[0].dims()));
+    assert_eq!(ALLOCATIONS.get(), before);
+}
+
+fn sizes_from_data_allocate_nothing() {
+    let model = hlolift::Model::from_text(crate::models::data_sizes::COUNTING).unwrap();
+    let mut instance = model.compile(&Options::default()).unwrap().instance().unwrap();
+    let counts = [900, 3, 0, 64, 900];
+    let all = counts.map(|count| [Tensor::from_slice(&[1], &[count as i64]).unwrap()]);
+    instance.call(&all[0]).unwrap();
+    let before = ALLOCATIONS.get();
+    for (x, count) in all.iter().zip(counts) {
+        assert_eq!(instance.call(x).unwrap()[0].dims(), [count]);
+    }
     assert_eq!(ALLOCATIONS.get(), before);
 }
 

@@ -153,18 +153,12 @@ impl Entry {
                     b.store(symbols, WORD * symbol.number, value);
                 }
             }
-            let status = mode.in_default(b, |b| b.call(self.main, &[context]));
-            if !self.size_checks.is_empty() {
-                let has_failed =
-                    b.f.ins().icmp_imm_s(IntCC::Equal, status, Status::CheckFailed as i64);
-                b.require(has_failed, |_| status);
-            }
-            for &number in &self.size_checks {
-                let check = b.load(arena, offset_of!(Failure, check));
-                let is_other = b.f.ins().icmp_imm_s(IntCC::NotEqual, check, number as i64);
-                b.require(is_other, |b| b.status(Status::SizeExceeded as i32));
-            }
-            status
+            mode.in_default(b, |b| {
+                let status = b.call(self.main, &[context]);
+                self.size_checks
+                    .iter()
+                    .fold(status, |status, &number| exceeded_if(b, status, arena, number))
+            })
         };
         match measure {
             None => {
@@ -180,6 +174,16 @@ impl Entry {
         }?;
         Ok(own_weights)
     }
+}
+
+/// The status of a call, which is another if this is the check that has failed.
+fn exceeded_if(b: &mut Body, status: Value, arena: Value, check: usize) -> Value {
+    let (failed, exceeded) =
+        (b.load(arena, offset_of!(Failure, check)), b.status(Status::SizeExceeded as i32));
+    let is_it = b.f.ins().icmp_imm_s(IntCC::Equal, failed, check as i64);
+    let has_failed = b.f.ins().icmp_imm_s(IntCC::Equal, status, Status::CheckFailed as i64);
+    let both = b.f.ins().band(has_failed, is_it);
+    b.f.ins().select(both, exceeded, status)
 }
 
 /// A null host stands for one whose members are all null.

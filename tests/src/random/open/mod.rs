@@ -1,5 +1,6 @@
 //! Random programs with open sizes. Each is compiled once, and called at sizes around the lanes and
-//! tiles with guard pages around every buffer. All values are small integers, so results are exact.
+//! tiles with guard pages around every buffer. All values are small integers, so results are exact. In
+//! a quarter of them, the first symbol passes through the data.
 
 mod steps;
 
@@ -33,12 +34,14 @@ fn run(is_wide: bool) -> Result<(), Failed> {
     let (first, count) = (setting("HLOLIFT_SEED", 0)?, setting("HLOLIFT_PROGRAMS", 120)?);
     let failure = |seed: u64| {
         let source = Source::new(2 * seed + u64::from(is_wide));
-        let (function, symbols) = generate(&source);
+        let (function, symbols) = generate(&source, seed % 4 == 3);
+        // The same program with a plain symbol says which sizes are quick.
+        let plain = generate(&Source::new(2 * seed + u64::from(is_wide)), false).0;
         if std::env::var_os("HLOLIFT_TRACE").is_some() {
             eprintln!("seed {seed}\n{function}");
         }
         let outcome =
-            catch_unwind(AssertUnwindSafe(|| check(&function, &symbols, &source, is_wide)));
+            catch_unwind(AssertUnwindSafe(|| check(&function, &plain, &symbols, &source, is_wide)));
         let reason = outcome.unwrap_or_else(|_| Err("panicked".into())).err()?;
         Some(format!("HLOLIFT_SEED={seed}: {reason}\n{symbols:?}\n{function}"))
     };
@@ -47,7 +50,7 @@ fn run(is_wide: bool) -> Result<(), Failed> {
 }
 
 /// The first parameters are there to give the symbols their values.
-fn generate(source: &Source) -> (Function, Vec<Symbol>) {
+fn generate(source: &Source, has_data_size: bool) -> (Function, Vec<Symbol>) {
     let symbol = |(number, name): (usize, &str)| {
         let (least, greatest) = (source.pick(&[0, 0, 1]), source.pick(&[70, 512, Symbol::LIMIT]));
         Symbol {
@@ -62,15 +65,27 @@ fn generate(source: &Source) -> (Function, Vec<Symbol>) {
     let symbols = Vec::from_iter(
         ["m", "n", "k"].into_iter().enumerate().take(source.size(1..=3)).map(symbol),
     );
-    let (builder, sizes) =
+    let (builder, mut sizes) =
         (Builder::new(), Vec::from_iter(symbols.iter().cloned().map(Dim::symbol)));
     sizes.iter().for_each(|&size| _ = builder.parameter(Shape::new(ElementType::I8, &[size])));
+    if has_data_size {
+        let last = match symbols[0].greatest {
+            Symbol::LIMIT => Symbol::room(4, "room".into(), 4, Symbol::LIMIT),
+            greatest => greatest.into(),
+        };
+        let (least, hidden) = (
+            symbols[0].least,
+            builder.add(hlo::ops::Barrier, &[builder.size(ElementType::I64, sizes[0])]),
+        );
+        sizes[0] = builder.define(hidden - least, (3, "found".into()), last) + least;
+    }
     let results = steps::grow(&builder, source, &sizes);
     (builder.finish(&results).expect("the generator makes valid programs"), symbols)
 }
 
 fn check(
     function: &Function,
+    plain: &Function,
     symbols: &[Symbol],
     source: &Source,
     is_wide: bool,
@@ -110,7 +125,7 @@ fn check(
         let pool = Pool::shared(Some(source.pick(&[1, 2, 3]))).map_err(text)?;
         let model = Model::load(program, parameters, &Library::default(), pool).map_err(text)?;
         let mut instance = model.instance().map_err(text)?;
-        for sizes in sizes(function, symbols, source) {
+        for sizes in sizes(plain, symbols, source) {
             if std::env::var_os("HLOLIFT_TRACE").is_some() {
                 eprintln!("at {sizes:?}");
             }

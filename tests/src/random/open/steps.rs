@@ -75,7 +75,19 @@ impl<'b> Grower<'b> {
     }
 
     fn input(&self, dims: &[Dim]) -> Tensor<'b> {
-        self.builder.parameter(Shape::new(F32, dims))
+        if !dims.iter().any(|size| size.depends_on_data()) {
+            return self.builder.parameter(Shape::new(F32, dims));
+        }
+        // No argument can have such a size.
+        let (pool, len) = (self.input(&[61.into()]), dims.iter().product::<Dim>());
+        let axes = IndexAxes {
+            collapsed: [0][..].into(),
+            start_map: [0][..].into(),
+            index_vector: 1,
+            ..IndexAxes::default()
+        };
+        let places = self.builder.iota(Shape::new(I32, &[len]), 0) % 61;
+        self.builder.add(Gather { axes, sizes: Dim::all(&[1]) }, &[pool, places]).reshape(dims)
     }
 
     fn axis(&self, x: Tensor) -> Option<usize> {
