@@ -116,3 +116,12 @@ def test_bytes_have_no_folder(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -
     SCALE.tofile("scale.data")
     with pytest.raises(ort.Error, match=r"scale\.data"):
         ort.InferenceSession(model(is_external=True))
+
+
+def test_each_result_has_the_shape_that_its_data_gave_it() -> None:
+    node = message((1, "x"), (2, "places"), (4, "NonZero"))
+    graph = message((1, node), (11, port("x", 1, 4)), (12, port("places", 7, 1, "count")))
+    session = ort.InferenceSession(message((1, 8), (7, graph), (8, message((2, 17)))))
+    feeds = [{"x": x} for x in ([0, 1, 0, 1], [0, 0, 0, 0], [1, 1, 1, 0])]
+    results = [session.run(None, feed)[0] for feed in feeds]
+    assert [own.tolist() for own in results] == [[[1, 3]], [[]], [[0, 1, 2]]]

@@ -40,9 +40,9 @@ fn run() -> Result<(), Failed> {
 /// Lets windows be shorter, and bounds each size that the compiler asks a bound for.
 fn object(mut model: Model, options: &Options, folder: &Folder) -> hlolift::Result<runtime::Model> {
     for number in 0..4 {
-    _ = model.bound(&format!("strided_slice_{number}"), 0..=MOST_ELEMENTS);
-}
-let object = loop {
+        _ = model.bound(&format!("strided_slice_{number}"), 0..=MOST_ELEMENTS);
+    }
+    let object = loop {
         let error = match model.compile_open_object("f", options) {
             Ok(object) => break object,
             Err(error) => error,
