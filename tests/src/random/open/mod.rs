@@ -70,8 +70,8 @@ fn generate(source: &Source, has_data_size: bool) -> (Function, Vec<Symbol>) {
     sizes.iter().for_each(|&size| _ = builder.parameter(Shape::new(ElementType::I8, &[size])));
     if has_data_size {
         let last = match symbols[0].greatest {
-            Symbol::LIMIT => Symbol::room(4, "room".into(), 4, Symbol::LIMIT),
-            greatest => greatest.into(),
+            greatest @ ..100 => greatest.into(),
+greatest => Symbol::room(4, "room".into(), 4, greatest),
         };
         let (least, hidden) = (
             symbols[0].least,
