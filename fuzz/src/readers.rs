@@ -60,6 +60,16 @@ pub fn tflite(input: &[u8]) -> Result<()> {
     lower(module, |location| drop(frontend::read::tflite::describe(&file, location)))
 }
 
+/// The file is its own external data.
+pub fn onnx(input: &[u8]) -> Result<()> {
+    let (file, mut places) = (Bytes::copy_from_slice(input), Vec::new());
+    let module =
+        frontend::read::onnx::parse(&file, vocabulary(), &|_| Ok(file.clone()), &mut places);
+    lower(module, |location| {
+        assert!(location == Location::UNKNOWN || location.0 < places.len() as u64)
+    })
+}
+
 /// A model with its own `tfr.func`s, or a Python library and then a model.
 pub fn tfr(input: &[u8]) -> Result<()> {
     let text = String::from_utf8_lossy(input);

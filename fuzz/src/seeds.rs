@@ -62,6 +62,10 @@ pub fn tflite() -> Vec<Vec<u8>> {
     files("tflite")
 }
 
+pub fn onnx() -> Vec<Vec<u8>> {
+    files("onnx")
+}
+
 pub fn tfr() -> Vec<Vec<u8>> {
     let is_library = |path: &PathBuf| fs::read_to_string(path).unwrap().contains("@Composite");
     let libraries = paths("py").into_iter().filter(is_library);

@@ -8,6 +8,8 @@ use crate::{Dim, Doubt, Error, Function, Location, Result, Shape, Symbol, Type};
 
 /// A U-Net of twelve levels needs no greater multiple.
 const MOST_MULTIPLE: i64 = 4096;
+/// So many arguments of one shape are taken to be of a kind that others may be of too.
+const LEAST_ALIKE: usize = 4;
 /// After so many attempts for each symbol, all are fixed.
 const MOST_ATTEMPTS: usize = 24;
 
@@ -94,7 +96,10 @@ impl Unknowns {
             }
             self.assumes = true;
             match error.doubt.filter(|_| left > 1) {
-                Some(Doubt::Equal(a, b)) if self.make_zero(a - b, error.location) => {}
+                Some(Doubt::Equal(a, b)) if self.make_zero(a - b, error.location) => {
+                    self.merge_alike(a - b)
+                }
+                Some(Doubt::Equal(a, b)) if self.rule_out_zeros(a - b, error.location) => {}
                 Some(Doubt::Equal(a, b)) => self.force_for(a - b, error),
                 Some(Doubt::Number(size)) => self.force(size.symbols().cloned().collect(), error),
                 None => self.force(Vec::new(), error),
@@ -187,6 +192,60 @@ impl Unknowns {
         self.unknowns
             .iter_mut()
             .for_each(|unknown| unknown.value = unknown.value.substituted(&replacement));
+    }
+
+    /// The caches of a language model may each have a symbol for one length, and so each cost an attempt.
+    /// Once a few have proved equal, the rest are taken to be, if the example has them so.
+    fn merge_alike(&mut self, settled: Dim) {
+        let (Some(example), shapes) = (self.example.clone(), self.shapes()) else { return };
+        let is_open = |symbol: &&Symbol| self.open().any(|own| own == *symbol);
+        let [kept] = Vec::from_iter(settled.symbols().filter(is_open))[..] else { return };
+        let size = Dim::symbol(kept.clone());
+        let is_common = |shape: &&Shape| {
+            shape.dims.contains(&size)
+                && shapes.iter().filter(|other| other == shape).count() >= LEAST_ALIKE
+        };
+        let Some(common) = shapes.iter().find(is_common) else { return };
+        for shape in
+            shapes.iter().filter(|own| (own.element, own.rank()) == (common.element, common.rank()))
+        {
+            let differences =
+                shape.dims.iter().zip(&common.dims).filter(|(own, usual)| own != usual);
+            if let [(own, &usual)] = Vec::from_iter(differences)[..]
+                && let Some(symbol) = own.as_symbol().filter(|_| usual == size)
+                && example[symbol.number] == example[kept.number]
+                && self.open().any(|open| open == symbol)
+            {
+                self.replace(symbol, size);
+            }
+        }
+    }
+
+    /// Whether two sizes differ only where a symbol is 0, which is then ruled out.
+    fn rule_out_zeros(&mut self, difference: Dim, location: Location) -> bool {
+        let may_be_zero = |symbol: &&Symbol| {
+            symbol.least == 0
+                && self.open().any(|own| own == *symbol)
+                && self.example.iter().all(|all| all[symbol.number] > 0)
+        };
+        let mut chosen = Vec::from_iter(difference.symbols().filter(may_be_zero));
+        let vanishes = |chosen: &[&Symbol]| {
+            let value = |symbol: &Symbol| {
+                let least = if chosen.contains(&symbol) { 1 } else { symbol.least };
+                Dim::symbol(Symbol { least, hint: symbol.hint.max(least), ..symbol.clone() })
+            };
+            difference.substituted(&value) == 0
+        };
+        if chosen.is_empty() || !vanishes(&chosen) {
+            return false;
+        }
+        for symbol in chosen.clone() {
+            let others = Vec::from_iter(chosen.iter().copied().filter(|&other| other != symbol));
+            chosen = if vanishes(&others) { others } else { chosen };
+        }
+        chosen
+            .into_iter()
+            .all(|symbol| self.narrow(Dim::symbol(symbol.clone()) - 1, false, location))
     }
 
     /// Sizes that differ may still broadcast, so those of 1 are fixed first.

@@ -76,7 +76,7 @@ fn stages(path: &Path) {
     compare_with_snapshot(path, &stages.map(print).join("\n"));
 }
 
-fn compare_with_snapshot(path: &Path, printed: &str) {
+pub fn compare_with_snapshot(path: &Path, printed: &str) {
     insta::with_settings!({snapshot_path => path.parent().unwrap(), prepend_module_to_snapshot => false, omit_expression => true}, {
         insta::assert_snapshot!(stem(path), printed);
     });

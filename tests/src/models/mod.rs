@@ -12,6 +12,7 @@ mod formats;
 mod limits;
 mod named_sizes;
 mod namesakes;
+mod onnx;
 pub mod open_sizes;
 mod open_tensorflow;
 mod quantizing;
@@ -42,6 +43,8 @@ pub fn trials() -> Vec<Trial> {
         named_sizes::trials,
         named_sizes::recorded_trials,
         namesakes::trials,
+        onnx::trials,
+        onnx::recorded_trials,
         random::trials,
         readers::trials,
         result_names::trials,

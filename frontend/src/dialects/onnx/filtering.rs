@@ -1,21 +1,23 @@
 //! Ops that pick some elements by their values.
 
-use hlo::ElementType::{Bool, I64};
+use hlo::ElementType::{Bool, F32, I64};
 use hlo::ops::Binary;
-use hlo::{Result, Tensor, require};
+use hlo::{Dim, Result, Tensor, require};
 
-use super::arguments::{counting, resized, sizes_of};
+use super::arguments::{counting, known, resized, sizes_of};
 use super::sequences::moved;
 use super::{Lowering, many, one};
 use crate::lower::{Source, Tensors};
-use crate::math::compaction::{Groups, Picks};
+use crate::math::compaction::{Groups, Picks, coordinates};
 use crate::math::indexing::{scatter_rows, take};
+use crate::math::suppression::{Overlap, Suppression};
 
 pub const OPS: &[Lowering] = &[
     many("TopK", top),
     node!("NonZero", |op, [x]| op.nonzero(if x.rank() == 0 { x.insert_axis(0) } else { x }, 0)?),
     one("Compress", compress),
     many("Unique", unique),
+    one("NonMaxSuppression", suppress),
 ];
 
 fn top<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
@@ -74,4 +76,41 @@ fn unique<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let none = op.builder.zeros(places.ty().with_element(I64));
     let counts = scatter_rows(none, numbers, op.builder.integer(I64, 1), Some(Binary::Add))?;
     Ok([take(x, axis, places), places.convert(I64), numbers.convert(I64), counts][..].into())
+}
+
+/// Each pick is an image, a class and a box, in that order and then in the order of the scores.
+fn suppress<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let ([mut boxes, scores], builder) = (op.leading()?, op.builder);
+    let [batch, classes, count] = sizes_of(scores, "the scores")?;
+    require!(
+        Dim::all_equal(&boxes.sizes(), &[batch, count, 4.into()])?,
+        "the boxes {} do not suit the scores {}",
+        boxes.ty(),
+        scores.ty()
+    );
+    if op.is_set("center_point_box")? {
+        let (centers, halves) = (boxes.slice_axis(2, 0..2), boxes.slice_axis(2, 2..4) / 2);
+        boxes = builder.concatenate(&[centers - halves, centers + halves], 2);
+    }
+    let most = op
+        .given_scalar(2, "the number of boxes")?
+        .map_or(builder.integer(I64, 0), |x| x.convert(I64));
+    let limit = op.given_scalar(3, "`iou_threshold`")?.unwrap_or(builder.scalar(F32, 0.0));
+    op.check(
+        limit.ge(0) & limit.le(1),
+        "`iou_threshold` is {}, outside the range [0, 1]",
+        &[limit],
+    );
+    let are_candidates = op
+        .given_scalar(4, "`score_threshold`")?
+        .map_or(scores.eq(scores), |least| scores.gt(least));
+    let capacity = known(most).map_or(count, |most| count.min(most.min(i32::MAX).positive_part()));
+    let picked =
+        Suppression { overlap: Overlap::Boxes(boxes), limit, is_inclusive: false, most, capacity }
+            .pick_in_each_class(scores, are_candidates)?;
+    let is_used = counting(op, capacity).lt(picked.count.convert(I64).insert_axis(2));
+    let used = op.picked(&Picks::new(is_used), "the number of boxes that are picked")?.convert(I64);
+    let mut columns = coordinates(used, &[batch, classes, capacity]);
+    columns[2] = take(picked.positions.reshape(&[is_used.count()]), 0, used).convert(I64);
+    Ok(builder.stack(&columns, 1))
 }

@@ -68,7 +68,21 @@ fn reshape<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         };
     }
     match shape.iter().map(|&size| known(size)).collect::<Option<Sizes>>() {
-        Some(sizes) => rearrange::reshape(x, &sizes),
+        Some(sizes) => {
+            // Exporters may give each input a batch of its own, and then reshape one by another's.
+            let part: Dim = sizes.iter().filter(|&&size| size != -1).product();
+            if let Some((new, old)) = sizes.first().zip(x.sizes().first())
+                && sizes.contains(&-Dim::ONE)
+                && [new, old]
+                    .iter()
+                    .all(|size| size.as_symbol().is_some() && !size.depends_on_data())
+                && !x.count().is_multiple_of(*new)
+                && (x.count() / *old).is_multiple_of(part / *new)
+            {
+                new.equals(old)?;
+            }
+            rearrange::reshape(x, &sizes)
+        }
         None => op.reshaped(x, op.builder.stack(&shape, 0)),
     }
 }

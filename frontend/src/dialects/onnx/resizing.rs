@@ -61,7 +61,8 @@ fn changes<'b>(op: &Source<'b>, x: Tensor<'b>) -> Result<Vec<Change<'b>>> {
     );
     if let Some(sizes) = &mut sizes {
         for (&wanted, &axis) in sizes.iter().zip(&chosen) {
-            let (to, from) = (op.open_size(wanted, "a size")?, x.size(axis));
+            let (to, from) =
+                (op.open_size(wanted, &format!("the size of axis {axis}"))?, x.size(axis));
             let whole = to.exact_quotient(from).filter(|times| !times.is_open());
             scales.push(whole.map_or_else(|| size(to) / size(from), size));
         }
@@ -79,16 +80,28 @@ fn changes<'b>(op: &Source<'b>, x: Tensor<'b>) -> Result<Vec<Change<'b>>> {
     }
     for (i, &axis) in chosen.iter().enumerate() {
         let (from, scale) = (x.size(axis), scales[i]);
-        let to = sizes
-            .as_ref()
-            .map_or_else(|| fractions::to_integers(scale * from, I64), |sizes| sizes[i]);
+        let to = sizes.as_ref().map_or_else(|| scaled_size(from, scale), |sizes| sizes[i]);
         if sizes.is_none() && !builder.evaluate(scale).is_some_and(|scale| scale.f64(0) > 0.0) {
             op.check(scale.gt(0), "expected a positive scale, found {}", &[scale]);
         }
-        let to = op.open_size(to, "a size")?;
+        let to = op.open_size(to, &format!("the size of axis {axis}"))?;
         all.push(Change { axis, from, to, scale, region: [region[i], region[count + i]] });
     }
     Ok(all)
+}
+
+fn scaled_size(size: Dim, scale: Tensor) -> Tensor {
+    // The float that is nearest to a third, say, is not below it, and so divides exactly.
+    let divisor =
+        number(scale).map(|scale| (scale, scale.recip().round())).filter(|&(scale, parts)| {
+            (2.0..1e5).contains(&parts)
+                && scale == f64::from(1.0 / parts as f32)
+                && scale * parts >= 1.0
+        });
+    match divisor.filter(|_| size.is_open()) {
+        Some((_, parts)) => scale.builder.size(I64, size / parts as i64),
+        None => fractions::to_integers(scale * size, I64),
+    }
 }
 
 fn transformation(op: &Source) -> Result<&'static str> {

@@ -105,8 +105,9 @@ impl Transform {
             rows.gt(0) & (rows * 2).lt(self.length) & (self.is_inverse && self.is_one_sided);
         let factor =
             (is_doubled.convert(F64) + 1) / if self.is_inverse { self.length } else { Dim::ONE };
-        let [cos, sin] =
-            [angles.cos(), angles.sin()].map(|wave| (wave * factor).convert(real.element()));
+        // The first and the middle bin of a real signal are real, which decides their phase.
+        let sin = turns.eq(0.5).select(0, angles.sin());
+        let [cos, sin] = [angles.cos(), sin].map(|wave| (wave * factor).convert(real.element()));
         let [a, b] = [matmul(real, cos)?, matmul(real, sin)?];
         imaginary.map_or(Ok([a, b]), |y| Ok([a - matmul(y, sin)?, b + matmul(y, cos)?]))
     }

@@ -150,10 +150,9 @@ fn transposed_convolution<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
             }
             None => (axis.padding.low, axis.padding.high),
         };
-        let padding =
-            Padding { low: reach - low, high: reach - high + extras[i], interior: axis.stride - 1 };
+        let mut padding = Padding { low: reach - low, high: Dim::ZERO, interior: axis.stride - 1 };
+        padding.high = full - low - high + reach - padding.padded_size(size);
         *axis = WindowAxis { stride: 1, padding, ..*axis };
-        // It makes the size of the result a plain formula.
         at_most(op.builder, 1, size, || "an empty input cannot be enlarged".into())?;
     }
     let (inputs, outputs) = (share(sizes[0], groups, "channels")?, sizes[1]);

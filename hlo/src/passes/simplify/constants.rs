@@ -36,6 +36,14 @@ pub fn fold(result: Tensor<'_>) -> Option<Tensors<'_>> {
         | Op::Barrier(_)
         | Op::Extension(_) => true,
         Op::Iota(_) | Op::Broadcast(_) | Op::Window(_) => types[0].len() > 1,
+        // Quantized weights stay bytes, so that their products can be of integers.
+        Op::Convert(_) => {
+            let from = operand_types[0];
+            from.element.is_integer()
+                && from.element.bits() == 8
+                && from.rank() > 1
+                && from.len() > 4 * TINY
+        }
         // Legal code holds no complex constants.
         Op::Bitcast(to) => to.0.is_complex(),
         _ => node.op.has_side_effect() || node.op.open_size().is_some(),

@@ -8,11 +8,10 @@ use super::{Lowering, refused};
 
 pub const TABLES: &[&[Lowering]] = &[attention::OPS, layers::OPS, quantized::OPS, REFUSED];
 
-const BLOCKS: &str = "weights that are quantized in blocks are not supported";
+const BLOCKS: &str = "this form of weights in blocks is not supported";
 const SEARCH: &str = "export the model's step alone, and search in the calling program";
 
 const REFUSED: &[Lowering] = &[
-    refused("MatMulNBits", BLOCKS),
     refused("MatMulBnb4", BLOCKS),
     refused("GatherBlockQuantized", BLOCKS),
     refused("BeamSearch", SEARCH),
