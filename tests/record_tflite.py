@@ -453,7 +453,7 @@ def refused(g: Graph) -> None:
     for code, layer in [("FlexErf", "block/erf"), ("Sharpen", "head/sharpen")]:
         x = g.op("CUSTOM", [x], [g.tensor([3], name=layer)])
         g.model.operatorCodes[-1].customCode = code
-    g.op("HASHTABLE_LOOKUP", [x], [g.tensor([3], name="head/found")])
+    g.op("LSH_PROJECTION", [x], [g.tensor([3], name="head/found")])
 
 
 def invalid_scale(g: Graph) -> None:

@@ -57,7 +57,7 @@ pub fn evaluate(
     Ok(names.into_iter().zip(interpret().map_err(|error| error.at(last.location))?).collect())
 }
 
-/// The function less what no assignment needs, such as the filling of lookup tables.
+/// The function less what no assignment needs, such as the reading of files.
 fn only_assignments(context: &Context, function: &Function) -> Function {
     let (mut function, mut needed) = (function.clone(), FxHashSet::default());
     let Some(body) = &mut function.body else { return function };

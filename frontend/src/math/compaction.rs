@@ -16,7 +16,8 @@ pub struct Picks<'b> {
     pub count: Tensor<'b>,
 }
 
-fn running(x: Tensor, op: Binary) -> Tensor {
+/// Each element of a vector combined with all before it.
+pub fn running(x: Tensor, op: Binary) -> Tensor {
     Running { axis: 0, is_exclusive: false, is_reversed: false }.total(x, op)
 }
 

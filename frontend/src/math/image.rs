@@ -4,7 +4,7 @@ use hlo::ElementType::{F32, I32};
 use hlo::ops::Binary;
 use hlo::{Builder, Dim, Error, Result, Shape, Tensor};
 
-use super::indexing::{index_type, scatter_rows, take};
+use super::indexing::{index_type, never_empty, scatter_rows, take};
 use super::sizes::at_most;
 
 /// Which points of the pixels stay in place when an image is resized.
@@ -165,7 +165,7 @@ impl Crops {
             places.broadcast(&grid, &[0, axis + 1])
         };
         let (y, x, index) = (places(0), places(1), index_type(pixels));
-        let rows = images.reshape(&[pixels, depth]).padded_to(&[pixels.max(1), depth]);
+        let rows = never_empty(images.reshape(&[pixels, depth]));
         let first = sources.convert(index).broadcast(&grid, &[0]) * height;
         let at = |y: Tensor<'b>, x: Tensor<'b>| {
             take(rows, 0, (first + y.convert(index)) * width + x.convert(index)).convert(F32)

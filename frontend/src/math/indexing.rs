@@ -70,6 +70,13 @@ pub fn take<'b>(x: Tensor<'b>, axis: usize, indices: Tensor<'b>) -> Tensor<'b> {
     gather(x, indices, axis, 0).unwrap_or_else(|error| x.builder.fail(error))
 }
 
+/// With a row of zeros if it has none, so that there is one to take.
+pub fn never_empty(x: Tensor) -> Tensor {
+    let mut dims = x.sizes();
+    dims.iter_mut().take(1).for_each(|rows| *rows = Dim::max(*rows, 1));
+    x.padded_to(&dims)
+}
+
 /// The last axis of `indices` holds positions along the first axes of `x`. Also returns the shape
 /// of what they name.
 fn leading_axes(x: Tensor, indices: Tensor) -> Result<(IndexAxes, Sizes)> {

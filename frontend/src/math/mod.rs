@@ -19,6 +19,7 @@ pub mod incomplete;
 pub mod indexing;
 pub mod inverse;
 pub mod linalg;
+pub mod lookup;
 pub mod loops;
 pub mod normalization;
 pub mod quantization;

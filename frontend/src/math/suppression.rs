@@ -5,7 +5,7 @@ use hlo::ElementType::{F32, I32, I64};
 use hlo::ops::{Binary, Padding, TopK};
 use hlo::{Dim, Result, Shape, Tensor};
 
-use super::indexing::{gather_nd, positions, scatter_rows, take};
+use super::indexing::{gather_nd, never_empty, positions, scatter_rows, take};
 use super::loops::{for_each, repeat_while};
 use super::sizes::at_most;
 use super::statistics::position_of;
@@ -79,11 +79,6 @@ fn exceeds<'b>(overlap: Tensor<'b>, limit: Tensor<'b>, is_inclusive: bool) -> Te
 /// A count that may be data, as an i32 up to `bound`.
 fn count_within(count: Tensor, bound: Dim) -> Tensor {
     count.to_scalar().convert(I64).clamp(0, bound).convert(I32)
-}
-
-/// With an element on each axis, so that there is one to take.
-pub fn never_empty(x: Tensor) -> Tensor {
-    x.padded_to(&Vec::from_iter(x.sizes().into_iter().map(|size| size.max(1))))
 }
 
 /// What loops know of a suppression beside its tensors. A candidate's number is `class * boxes + box`.
@@ -202,7 +197,11 @@ impl<'b> Suppression<'b> {
         let left = left.pad(GONE, &[Padding::edges(0, length - all)]);
         let [picks, totals] =
             [capacity, classes].map(|size| builder.zeros(Shape::new(I32, &[size.max(1)])));
-        let [table, limit] = [never_empty(table), self.limit.to_scalar()].map(|x| x.convert(F32));
+        let [table, limit] = [
+            if is_given { table.padded_to(&[boxes.max(1); 2]) } else { never_empty(table) },
+            self.limit.to_scalar(),
+        ]
+        .map(|x| x.convert(F32));
         let [count, _, picks, ..] = repeat_while(
             [zero, waiting, picks, totals, left, zero, zero],
             [table, limit, most_of_each, most],

@@ -126,6 +126,10 @@ pub struct Module {
 }
 
 impl Module {
+    /// The variable with the values of the lookup table whose keys are in the variable `keys`.
+    pub(crate) fn table_values(keys: &str) -> Name {
+        format!("{keys} (values)").into()
+    }
     pub fn add(&mut self, function: Function) -> Result<()> {
         if self.positions.insert(function.name.clone(), self.functions.len()).is_some() {
             let message = format!("the function @{} is already defined", function.name);

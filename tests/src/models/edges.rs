@@ -14,19 +14,24 @@ use super::repository;
 
 /// The tensors of one case, by their names within it.
 #[derive(Default)]
-struct Case(BTreeMap<String, Tensor>);
+pub struct Case(pub BTreeMap<String, Tensor>);
+
+/// Those of an archive under `tests/data`, by their names.
+pub fn cases(archive: &str) -> BTreeMap<String, Case> {
+    let path = repository().join("tests/data").join(archive);
+    let Ok(Contents::Named(tensors)) = files::read(&path) else { panic!("{path:?} is unfit") };
+    let mut cases = BTreeMap::<String, Case>::new();
+    for (name, tensor) in tensors {
+        let (case, part) = name.split_once('/').unwrap();
+        cases.entry(case.into()).or_default().0.insert(part.into(), tensor);
+    }
+    cases
+}
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = Vec::new();
     for (framework, file) in [("tensorflow", "model.pb"), ("tflite", "model.tflite")] {
-        let path = repository().join(format!("tests/data/edges/{framework}.npz"));
-        let Ok(Contents::Named(tensors)) = files::read(&path) else { panic!("{path:?} is unfit") };
-        let mut cases = BTreeMap::<String, Case>::new();
-        for (name, tensor) in tensors {
-            let (case, part) = name.split_once('/').unwrap();
-            cases.entry(case.into()).or_default().0.insert(part.into(), tensor);
-        }
-        trials.extend(cases.into_iter().map(|(name, case)| {
+        trials.extend(cases(&format!("edges/{framework}.npz")).into_iter().map(|(name, case)| {
             Trial::test(format!("models::edges::{framework}::{name}"), move || {
                 case.matches_the_framework(file);
                 Ok(())
@@ -37,11 +42,11 @@ pub fn trials() -> Vec<Trial> {
 }
 
 impl Case {
-    fn text(&self, name: &str) -> Option<&str> {
+    pub fn text(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(|text| str::from_utf8(text.bytes()).unwrap())
     }
 
-    fn list(&self, kind: &str) -> Vec<Tensor> {
+    pub fn list(&self, kind: &str) -> Vec<Tensor> {
         (0..).map_while(|number| self.0.get(&format!("{kind}{number}")).cloned()).collect()
     }
 
@@ -71,7 +76,7 @@ impl Case {
     }
 }
 
-fn assert_close(found: &[Tensor], expected: &[Tensor]) {
+pub fn assert_close(found: &[Tensor], expected: &[Tensor]) {
     assert_eq!(found.len(), expected.len());
     for pair in found.iter().zip(expected) {
         let [found, expected] = [pair.0, pair.1].map(Literal::from);

@@ -18,9 +18,11 @@ mod open_tensorflow;
 mod quantizing;
 mod random;
 mod readers;
+mod recorded_sizes;
 mod result_names;
 mod saved_files;
 mod sharing;
+mod suppression;
 mod tensorflow;
 mod tflite;
 mod upstream;
@@ -47,15 +49,14 @@ pub fn trials() -> Vec<Trial> {
         onnx::recorded_trials,
         random::trials,
         readers::trials,
-        result_names::trials,
+        recorded_sizes::trials, result_names::trials,
         saved_files::trials,
         sharing::trials,
         open_tensorflow::trials,
         open_sizes::trials,
         data_sizes::trials,
         sharing::trials,
-        tensorflow::trials,
-        tflite::trials,
+        suppression::trials, tensorflow::trials, tflite::trials,
         tflite::recorded_trials,
         composites::trials,
         formats::trials,

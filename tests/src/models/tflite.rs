@@ -126,7 +126,7 @@ fn unsupported_layers_are_all_named() {
     let expected = [
         ("FlexErf", "block/erf"),
         ("Sharpen", "head/sharpen"),
-        ("tfl.hashtable_lookup", "head/found"),
+        ("tfl.lsh_projection", "head/found"),
     ];
     assert_eq!(message.lines().count(), expected.len(), "{message}");
     for (line, (op, layer)) in message.lines().zip(expected) {

@@ -38,12 +38,14 @@ mod linalg;
 mod movement;
 mod pooling;
 mod products;
+mod ragged;
 mod random;
 mod reduction;
 mod refused;
 mod segments;
 mod signatures;
 pub(super) mod slicing;
+mod sparse;
 pub mod state;
 mod uniform_quantization;
 mod values;
@@ -85,11 +87,13 @@ pub const TABLES: &[&[Lowering]] = &[
     movement::OPS,
     pooling::OPS,
     products::OPS,
+    ragged::OPS,
     random::OPS,
     reduction::OPS,
     refused::OPS,
     segments::OPS,
     slicing::OPS,
+    sparse::OPS,
     uniform_quantization::OPS,
     values::OPS,
     xla::OPS,

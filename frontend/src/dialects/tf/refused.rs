@@ -17,9 +17,10 @@ pub const OPS: &[Lowering] = refusals! {
         StringJoin StringLength StringLower StringNGrams StringSplit StringSplitV2
         StringStrip StringToHashBucket StringToHashBucketFast StringToHashBucketStrong
         StringToNumber StringUpper Substr UnicodeDecode UnicodeEncode UnicodeTranscode;
-    "the shape of its result depends on data, and shapes must be static":
-        DenseToDenseSetOperation
-        RaggedGather RaggedRange RaggedTensorToSparse SparseFillEmptyRows SparseSlice;
+    "operations on sets are not supported":
+        DenseToDenseSetOperation DenseToSparseSetOperation SetSize SparseToSparseSetOperation;
+    "a tensor cannot hold ragged tensors":
+        RaggedTensorFromVariant RaggedTensorToVariant;
     "it needs a TPU":
         ConfigureDistributedTPU ConfigureTPUEmbedding EnqueueTPUEmbeddingArbitraryTensorBatch
         EnqueueTPUEmbeddingBatch EnqueueTPUEmbeddingIntegerBatch
@@ -34,9 +35,10 @@ pub const OPS: &[Lowering] = refusals! {
         CollectiveReduce CollectiveReduceV2 InfeedDequeue InfeedDequeueTuple OutfeedEnqueue
         OutfeedEnqueueTuple XlaHostCompute XlaRecv XlaRecvFromHost XlaSend XlaSendToHost
         XlaSpmdFullToShardShape XlaSpmdShardToFullShape;
-    "hash tables are not supported":
-        HashTable HashTableV2 LookupTableFind LookupTableFindV2 LookupTableImportV2
-        LookupTableInsertV2 LookupTableSizeV2 MutableHashTableV2;
+    "a lookup table cannot change its keys":
+        LookupTableInsert LookupTableInsertV2 LookupTableRemoveV2;
+    "tables with open addressing are not supported":
+        MutableDenseHashTable MutableDenseHashTableV2;
     "it reads or writes files":
-        ReadFile WriteFile;
+        InitializeTableFromTextFile InitializeTableFromTextFileV2 ReadFile WriteFile;
 };

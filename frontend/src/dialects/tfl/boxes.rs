@@ -9,9 +9,9 @@ use super::{Lowering, many};
 use crate::dialects::tf::arguments::{of_rank, of_shape};
 use crate::limits;
 use crate::lower::{Source, Tensors};
-use crate::math::indexing::take;
+use crate::math::indexing::{never_empty, take};
 use crate::math::statistics::position_of;
-use crate::math::suppression::{Overlap, Suppression, never_empty};
+use crate::math::suppression::{Overlap, Suppression};
 
 pub const OPS: &[Lowering] = &[
     many("non_max_suppression_v4", |op| {

@@ -28,6 +28,7 @@ mod boxes;
 mod elementwise;
 mod layers;
 mod lists;
+mod lookups;
 mod mediapipe;
 mod movement;
 mod products;
@@ -46,6 +47,7 @@ pub const TABLES: &[&[Lowering]] = &[
     boxes::OPS,
     elementwise::OPS,
     layers::OPS,
+    lookups::OPS,
     mediapipe::OPS,
     movement::OPS,
     products::OPS,
@@ -54,21 +56,12 @@ pub const TABLES: &[&[Lowering]] = &[
     REFUSED,
 ];
 
-const DATA_DEPENDENT: &str = "the shape of its result depends on data, and shapes must be static";
-const TABLE: &str = "hash tables and strings are not supported";
-
 const REFUSED: &[Lowering] = &[
     refused("custom", "custom and Flex ops have their code outside the model"),
     refused("custom_tf", "custom and Flex ops have their code outside the model"),
     refused("delegate", "it was compiled for an accelerator"),
-    refused("embedding_lookup_sparse", DATA_DEPENDENT),
-    refused("hashtable", TABLE),
-    refused("hashtable_find", TABLE),
-    refused("hashtable_import", TABLE),
-    refused("hashtable_lookup", TABLE),
-    refused("hashtable_size", TABLE),
-    refused("lsh_projection", TABLE),
-    refused("skip_gram", TABLE),
+    refused("lsh_projection", "hashing bytes is not supported"),
+    refused("skip_gram", "strings are not supported"),
     refused("external_const", "the text leaves its data out: use the .tflite file"),
     refused("pseudo_sparse_const", "sparse constants are read only from .tflite files"),
     refused("pseudo_sparse_qconst", "sparse constants are read only from .tflite files"),

@@ -6,7 +6,7 @@ use hlo::{Error, Location, Result, require};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::messages::{FunctionDef, GraphDef, NodeDef, OpDef};
-use super::{Reader, attributes, choices, dataflow, outputs};
+use super::{Reader, attributes, choices, dataflow, outputs, tables};
 use crate::limits;
 use crate::source::{Attribute, Attributes, Function, Module, Op, Parameter, Type, Value};
 
@@ -93,12 +93,12 @@ pub fn split(input: &str) -> (&str, Option<&str>, Option<usize>) {
     }
 }
 
-/// What the nodes of one variable have in common.
+/// What the nodes of one variable or lookup table have in common.
 pub fn variable_name(node: &NodeDef) -> Option<&str> {
     const ANONYMOUS: &str = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
     let shared =
         node.attribute("shared_name").and_then(|name| str::from_utf8(name.s.as_ref()?).ok());
-    matches!(&*node.op, "VarHandleOp" | "VariableV2" | "Variable")
+    (matches!(&*node.op, "VarHandleOp" | "VariableV2" | "Variable") || tables::declares(&node.op))
         .then(|| shared.filter(|name| !["", ANONYMOUS].contains(name)).unwrap_or(&node.name))
 }
 
@@ -122,8 +122,11 @@ impl<'g, 'r> Converter<'g, 'r> {
         self.add_with_callees(&mut module, main).map(|()| module)
     }
 
-    /// Adds a function that runs these nodes, as the module's initializer.
+    /// Adds a function that runs these nodes, if there are any, as the module's initializer.
     pub fn add_initializer(&mut self, module: &mut Module, roots: &[&'g str]) -> Result<()> {
+        if roots.is_empty() {
+            return Ok(());
+        }
         let roots: Vec<_> = roots.iter().map(|&name| (name, None)).collect();
         let function = self.convert(None, &Nodes::new(&self.graph.node)?, Vec::new(), &roots)?;
         let function = Function { name: "<init op>".into(), is_public: false, ..function };

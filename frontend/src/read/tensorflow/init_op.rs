@@ -1,17 +1,16 @@
 //! The op that TensorFlow's loader runs once it has restored a SavedModel's checkpoint.
 //!
-//! Mostly it fills lookup tables, which cannot be compiled. Only the part that assigns the variables
-//! of the chosen signature matters.
+//! Only the part that assigns the variables and fills the lookup tables of the chosen signature matters.
 
 use std::collections::BTreeSet;
 
 use hlo::Result;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::dataflow;
 use super::graph::{Nodes, split, variable_name};
-use super::messages::{FunctionDef, MetaGraph, NodeDef};
-use crate::source::Name;
+use super::messages::{FunctionDef, GraphDef, MetaGraph, NodeDef};
+use super::{dataflow, tables};
+use crate::source::{Module, Name};
 
 const SIGNATURE: &str = "__saved_model_init_op";
 /// Where older files name it. The loader takes the first that there is.
@@ -27,14 +26,39 @@ fn init_op(graph: &MetaGraph) -> Option<&str> {
 }
 
 /// The nodes under the init op that may assign the variables in `wanted`, or those that such nodes read.
-pub fn assignments(graph: &MetaGraph, mut wanted: BTreeSet<Name>) -> Result<Vec<&str>> {
-    let Some(init_op) = init_op(graph).filter(|_| !wanted.is_empty()) else {
+pub fn assignments(graph: &MetaGraph, wanted: BTreeSet<Name>) -> Result<Vec<&str>> {
+    writers_under(&graph.graph_def, Vec::from_iter(init_op(graph)), wanted)
+}
+
+/// The nodes that fill the module's tables, unless it does so itself. A GraphDef names no init op, and
+/// whoever runs it is expected to run these first.
+pub fn table_fillers<'g>(graph: &'g GraphDef, module: &Module) -> Result<Vec<&'g str>> {
+    let (mut wanted, mut fills_some) = (BTreeSet::new(), false);
+    for body in module.functions().iter().filter_map(|function| function.body.as_ref()) {
+        body.walk(&mut |op| {
+            fills_some |= tables::fills(&op.name);
+            // Only a checkpoint fills a mutable table.
+            if tables::declares(&op.name) && !op.name.contains("Mutable") {
+                wanted.extend(op.attributes.text("shared_name").ok().map(Name::from));
+            }
+        });
+    }
+    let fillers = graph.node.iter().filter(|node| !fills_some && tables::fills(&node.op));
+    writers_under(graph, fillers.map(|node| &node.name[..]).collect(), wanted)
+}
+
+fn writers_under<'g>(
+    graph: &'g GraphDef,
+    roots: Vec<&'g str>,
+    mut wanted: BTreeSet<Name>,
+) -> Result<Vec<&'g str>> {
+    if roots.is_empty() || wanted.is_empty() {
         return Ok(Vec::new());
-    };
-    let nodes = Nodes::new(&graph.graph_def.node)?;
-    let functions = graph.graph_def.library.iter().flat_map(|library| &library.function);
+    }
+    let nodes = Nodes::new(&graph.node)?;
+    let functions = graph.library.iter().flat_map(|library| &library.function);
     let library = functions.map(|function| (&function.signature.name[..], function)).collect();
-    let all = ancestors(&nodes, vec![init_op], &mut FxHashSet::default());
+    let all = ancestors(&nodes, roots, &mut FxHashSet::default());
     let mut writers: Vec<_> =
         all.iter().map(|node| (*node, targets(&nodes, &library, node))).collect();
     writers.retain(|(_, targets)| !targets.is_empty());

@@ -12,6 +12,7 @@ mod init_op;
 mod messages;
 mod outputs;
 mod saved_model;
+mod tables;
 mod text_format;
 
 use bytes::Bytes;
@@ -37,7 +38,10 @@ impl Reader {
         );
         let graph = decode(file, "GraphDef")?;
         let feeds = self_named(&selection.feeds);
-        graph::Converter::new(&graph, &[], self).module(&feeds, &self_named(&selection.fetches))
+        let mut converter = graph::Converter::new(&graph, &[], self);
+        let mut module = converter.module(&feeds, &self_named(&selection.fetches))?;
+        let fillers = init_op::table_fillers(&graph, &module)?;
+        converter.add_initializer(&mut module, &fillers).map(|()| module)
     }
 
     pub fn graph_text(&mut self, text: &str, selection: &Selection) -> Result<Module> {

@@ -9,6 +9,7 @@ const BATCH_NORM: &str = "y batch_mean batch_variance reserve_space_1 reserve_sp
 const NAMES: &[(&str, &str)] = &[
     ("ApproxTopK", "values indices"),
     ("BroadcastGradientArgs", "r0 r1"),
+    ("CombinedNonMaxSuppression", "nmsed_boxes nmsed_scores nmsed_classes valid_detections"),
     ("Eig", "e v"),
     ("FakeQuantWithMinMaxVars", "backprops_wrt_input backprop_wrt_min backprop_wrt_max"),
     (
@@ -22,6 +23,7 @@ const NAMES: &[(&str, &str)] = &[
     ("FusedBatchNorm", BATCH_NORM),
     ("ListDiff", "out idx"),
     ("LogMatrixDeterminant", "sign log_abs_determinant"),
+    ("LookupTableExport", "keys values"),
     ("Lu", "lu p"),
     ("MaxPoolWithArgmax", "output argmax"),
     ("Merge", "output value_index"),
@@ -30,10 +32,16 @@ const NAMES: &[(&str, &str)] = &[
     ("Qr", "q r"),
     ("QuantizeAndDequantizeV4Grad", "input_backprop input_min_backprop input_max_backprop"),
     ("QuantizeV2", "output output_min output_max"),
+    ("RaggedRange", "rt_nested_splits rt_dense_values"),
+    ("RaggedTensorToSparse", "sparse_indices sparse_values sparse_dense_shape"),
     ("RefMerge", "output value_index"),
     ("RefSwitch", "output_false output_true"),
     ("SelfAdjointEigV2", "e v"),
     ("SoftmaxCrossEntropyWithLogits", "loss backprop"),
+    ("SparseFillEmptyRows", "output_indices output_values empty_row_indicator reverse_index_map"),
+    ("SparseReorder", "output_indices output_values"),
+    ("SparseReshape", "output_indices output_shape"),
+    ("SparseSlice", "output_indices output_values output_shape"),
     ("SparseSoftmaxCrossEntropyWithLogits", "loss backprop"),
     ("StatelessRandomGetKeyCounter", "key counter alg"),
     ("Svd", "s u v"),
@@ -54,6 +62,10 @@ const NAMES: &[(&str, &str)] = &[
 /// The position of the first tensor of an output. `definition` is the file's own for the op.
 pub fn offset(node: &NodeDef, definition: Option<&OpDef>, output: &str) -> usize {
     let Some(definition) = definition else {
+        if (&*node.op, output) == ("RaggedGather", "output_dense_values") {
+            return node.attribute("OUTPUT_RAGGED_RANK").and_then(|rank| rank.i).unwrap_or(0)
+                as usize;
+        }
         let names = NAMES.iter().find(|(op, _)| node.op.starts_with(op));
         let position = |(_, names): &(_, &str)| names.split(' ').position(|name| name == output);
         return names.and_then(position).unwrap_or(0);

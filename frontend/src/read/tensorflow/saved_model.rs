@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::checkpoint::{Checkpoint, Files};
 use super::graph::{Converter, Nodes, split, variable_name};
 use super::messages::{MetaGraph, NodeDef, SavedModel, TensorEntry};
-use super::{Named, Reader, Selection, choices, decode, init_op, self_named};
+use super::{Named, Reader, Selection, choices, decode, init_op, self_named, tables};
 use crate::source::{Module, Name};
 
 impl Reader {
@@ -48,18 +48,23 @@ impl Reader {
         let mut converter = Converter::new(&graph.graph_def, definitions, self);
         let mut module = converter.module(&feeds, &fetches)?;
         let assignments = init_op::assignments(graph, variables(&module))?;
-        if !assignments.is_empty() {
-            converter.add_initializer(&mut module, &assignments)?;
-        }
+        converter.add_initializer(&mut module, &assignments)?;
 
         let keys = checkpoint_keys(graph)?;
         let used: Vec<_> =
             variables(&module).iter().filter_map(|name| keys.get_key_value(&**name)).collect();
         if !used.is_empty() {
             let mut checkpoint = Checkpoint::open(files)?;
-            for (&name, key) in used {
+            for (&name, &(key, values)) in used {
                 let named = |error| Error::new(format!("the variable `{name}`: {error}"));
-                module.variables.insert(name.into(), checkpoint.tensor(key).map_err(named)?);
+                let mut stored = checkpoint.tensor(key).map_err(named)?;
+                if let Some(key) = values {
+                    let entries = [stored, checkpoint.tensor(key).map_err(named)?];
+                    let [keys, values] = tables::sorted(entries).map_err(named)?;
+                    module.variables.insert(Module::table_values(name), values);
+                    stored = keys;
+                }
+                module.variables.insert(name.into(), stored);
             }
         }
         Ok(module)
@@ -114,8 +119,8 @@ fn signature<'g>(graph: &'g MetaGraph, key: Option<&str>) -> Result<(Named<'g>, 
     Ok((sorted(&signature.value.inputs)?, fetches))
 }
 
-/// The key in the checkpoint of each variable that the graph restores.
-fn checkpoint_keys(graph: &MetaGraph) -> Result<FxHashMap<&str, &Bytes>> {
+/// The key in the checkpoint of each variable that the graph restores. A lookup table has a second, for its values.
+fn checkpoint_keys(graph: &MetaGraph) -> Result<FxHashMap<&str, (&Bytes, Option<&Bytes>)>> {
     let functions = graph.graph_def.library.iter().flat_map(|library| &library.function);
     let mut library: FxHashMap<_, _> = functions.map(|f| (&f.signature.name, f)).collect();
     let mut keys = FxHashMap::default();
@@ -134,7 +139,14 @@ fn checkpoint_keys(graph: &MetaGraph) -> Result<FxHashMap<&str, &Bytes>> {
             if let ("Assign" | "AssignVariableOp", [target, value, ..]) =
                 (&*node.op, &node.input[..])
             {
-                keys.extend(variable(target).zip(restored_key(&nodes, value)));
+                keys.extend(
+                    variable(target).zip(restored_key(&nodes, value).map(|key| (key, None))),
+                );
+            } else if let (true, [table, own, values, ..]) =
+                (tables::fills(&node.op), &node.input[..])
+            {
+                let both = restored_key(&nodes, own).zip(restored_key(&nodes, values).map(Some));
+                keys.extend(variable(table).zip(both));
             }
             let callee =
                 node.attribute("f").and_then(|callee| library.remove(&callee.func.as_ref()?.name));

@@ -49,6 +49,19 @@ const DILATION_W: Field = ("dilation_w_factor", Int(1));
 const DILATION_H: Field = ("dilation_h_factor", Int(1));
 const CELL_CLIP: Field = ("cell_clip", Float);
 const PROJECTION_CLIP: Field = ("proj_clip", Float);
+const TABLE_TYPES: &[&str] = &[
+    "FLOAT32",
+    "FLOAT16",
+    "INT32",
+    "UINT8",
+    "INT64",
+    "STRING",
+    "BOOL",
+    "INT16",
+    "COMPLEX64",
+    "INT8",
+    "FLOAT64",
+];
 const UNUSED: Field = ("", Unused);
 const REGION: Field = ("", Region);
 
@@ -84,6 +97,7 @@ const FIRST_UNION: &[Member] = &[
     (&[16], &[("callee", Function)]),
     (&[17], &[("new_shape", Ints(4))]),
     (&[19, 94], &[int("block_size")]),
+    (&[20], &[("combiner", Case(1, &["SUM", "MEAN", "SQRTN"]))]),
     (&[23], &[int("axis"), int("batch_dims")]),
     (&[27], &[flag("keep_dims")]),
     (&[30], &[("squeeze_dims", Ints(4))]),
@@ -117,6 +131,7 @@ const FIRST_UNION: &[Member] = &[
         PADDING, int("stride_d"), STRIDE_W, STRIDE_H, ACTIVATION, ("dilation_d_factor", Int(1)),
         DILATION_W, DILATION_H,
     ]),
+    (&[107], &[int("table_id"), ("key_dtype", Case(1, TABLE_TYPES)), ("value_dtype", Case(1, TABLE_TYPES))]),
     (&[111], &[("container", Text), ("shared_name", Text)]),
     (&[114], &[("seed", Long), ("seed2", Long)]),
     (&[115], &[("boundaries", Floats)]),

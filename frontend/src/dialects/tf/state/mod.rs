@@ -9,6 +9,7 @@ mod lists;
 mod loops;
 pub(super) mod objects;
 mod optimizers;
+mod tables;
 mod variables;
 mod xla;
 
@@ -29,6 +30,7 @@ pub const TABLES: &[&[Lowering]] = &[
     loops::OPS,
     optimizers::OPS,
     optimizers::ON_REFERENCES,
+    tables::OPS,
     variables::OPS,
     xla::OPS,
 ];

@@ -68,11 +68,11 @@ struct Graph<'t> {
     emitted_writers: FxHashSet<usize>,
 }
 
-/// Whether an op of this name changes a variable.
+/// Whether an op of this name changes a variable or a lookup table.
 pub fn assigns(name: &str) -> bool {
     const WRITERS: &str = "Assign ResourceApply ResourceScatter ResourceSparseApply ResourceStrided \
         RngReadAndSkip RngSkip StatefulStandardNormal StatefulTruncatedNormal StatefulUniform";
-    starts_with_any(name, WRITERS)
+    starts_with_any(name, WRITERS) || super::tables::fills(name)
 }
 
 /// Whether an op of this name gives other numbers each time that it runs.
