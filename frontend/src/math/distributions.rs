@@ -9,6 +9,7 @@ use hlo::{Dim, ElementType, Error, Result, Shape, Tensor, require};
 use super::bits::unsigned;
 use super::indexing::{exchanged_positions, take};
 use super::random::{self, Algorithm};
+use super::sizes::at_most;
 use super::statistics::{self, Running, Side};
 
 /// A truncated normal is drawn in groups, each the first few numbers under 2 of its own part of
@@ -129,11 +130,11 @@ impl<'b> Stream<'b> {
 
     /// Permutes the first axis by Fisher and Yates's exchanges, from the front.
     pub fn shuffle(self, x: Tensor<'b>) -> Result<Tensor<'b>> {
-        let count = x.dim(0);
-        if count < 2 {
+        let count = x.size(0);
+        if count.is_at_most(1) {
             return Ok(x);
         }
-        require!(count <= i32::MAX as usize, "{} has too many rows to shuffle", x.ty());
+        at_most(x.builder, count, i32::MAX, || format!("{} has too many rows to shuffle", x.ty()))?;
         let rows = x.builder.iota(Shape::new(U32, &[count]), 0);
         let partners = rows + self.bits(&rows.ty()) % (rows.full_like(count) - rows);
         Ok(take(x, 0, exchanged_positions(partners.convert(I32))?))
@@ -141,7 +142,8 @@ impl<'b> Stream<'b> {
 
     /// Draws `count` classes for each row of logits. A logit that is not finite is never drawn.
     pub fn categorical(self, logits: Tensor<'b>, count: Dim) -> Result<Tensor<'b>> {
-        require!(logits.dim(1) > 0, "expected at least one class, found {}", logits.ty());
+        let message = || format!("expected at least one class, found {}", logits.ty());
+        at_most(logits.builder, 1, logits.size(1), message)?;
         let logits = logits.is_finite().select(logits, f64::NEG_INFINITY).convert(F64);
         let weights = (logits - logits.reduce_max(&[1]).insert_axis(1)).exp();
         let totals = Running { axis: 1, is_exclusive: false, is_reversed: false }

@@ -130,3 +130,20 @@ pub fn for_each<'b, const N: usize, const F: usize, const R: usize>(
     let scan = Scan { axis: 0, length, is_reversed: false, body: body.into() };
     Ok(split::<R, 0>(&scan.apply(builder, &inputs, &[], &fixed)?).0)
 }
+
+/// Applies a formula that needs fixed sizes to the last `rank` axes of `x`. If the data decides the
+/// size of the axes before them, that is a loop.
+pub fn on_fixed_slices<'b>(
+    x: Tensor<'b>,
+    rank: usize,
+    formula: impl for<'r> FnOnce(Tensor<'r>) -> Result<Tensor<'r>>,
+) -> Result<Tensor<'b>> {
+    let sizes = x.sizes();
+    let (batch, own) = sizes.split_at(sizes.len().saturating_sub(rank));
+    if !batch.iter().any(|size| size.depends_on_data()) {
+        return formula(x);
+    }
+    let slices = x.reshape(&[&[batch.iter().product()], own].concat());
+    let [y] = for_each([slices], [], |[x], []| Ok([formula(x)?]))?;
+    Ok(y.reshape(&[batch, &y.sizes()[1..]].concat()))
+}

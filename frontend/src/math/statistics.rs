@@ -2,9 +2,10 @@
 
 use hlo::ElementType::{I64, U64};
 use hlo::ops::{Binary, Padding, ReduceWindow, WindowAxis};
-use hlo::{Builder, Dim, Kind, Region, Result, Tensor, Type};
+use hlo::{Builder, Dim, Kind, Operand, Region, Result, Tensor, Type};
 
 use super::indexing::{gather, index_type};
+use super::loops::repeat_while;
 use super::{identity, on_floats, widely};
 
 /// Integers are summed in 64 bits, and their mean is rounded towards zero.
@@ -86,17 +87,39 @@ pub enum Side {
 
 /// For each of a matrix of values, how many elements of the same row of `sorted` go before it.
 pub fn search<'b>(sorted: Tensor<'b>, values: Tensor<'b>, side: Side) -> Result<Tensor<'b>> {
-    let size = sorted.dim(1);
-    let mut count =
-        values.builder.zeros(values.ty().with_element(index_type(size.saturating_mul(2))));
-    for step in (0..size.checked_ilog2().map_or(0, |last| last + 1)).rev().map(|bit| 1usize << bit)
-    {
-        let probed = gather(sorted, count + (step - 1), 1, 1)?;
-        let is_before = match side {
-            Side::Left => probed.lt(values),
-            Side::Right => !values.lt(probed),
-        };
-        count = (is_before & (count + step).le(size)).select(count + step, count);
+    let (builder, size) = (values.builder, sorted.size(1));
+    let element = index_type(size.greatest().saturating_mul(2));
+    let none = builder.zeros(values.ty().with_element(element));
+    if let Some(size) = size.fixed() {
+        let steps = (0..size.checked_ilog2().map_or(0, |last| last + 1)).rev();
+        return steps.map(|bit| 1usize << bit).try_fold(none, |count, step| {
+            probe([sorted, values, count], [step - 1, step, size], side)
+        });
     }
+    let size = builder.size(element, size);
+    let first =
+        size.full_like(1) << (element.bits() as i32 - 1 - size.max(1).count_leading_zeros());
+    let [count, _] = repeat_while(
+        [none, first],
+        [sorted.padded_to(&[sorted.size(0), sorted.size(1).max(1)]), values, size],
+        |[_, step], _| step.gt(0),
+        |[count, step], [sorted, values, size]| {
+            Ok([probe([sorted, values, count], [step - 1, step, size], side)?, step >> 1])
+        },
+    )?;
     Ok(count)
+}
+
+/// Adds `step` to the counts that it does not take past their values. `last` is `step - 1`.
+fn probe<'b>(
+    [sorted, values, count]: [Tensor<'b>; 3],
+    [last, step, size]: [impl Operand<'b>; 3],
+    side: Side,
+) -> Result<Tensor<'b>> {
+    let probed = gather(sorted, count + last, 1, 1)?;
+    let is_before = match side {
+        Side::Left => probed.lt(values),
+        Side::Right => !values.lt(probed),
+    };
+    Ok((is_before & (count + step).le(size)).select(count + step, count))
 }

@@ -46,10 +46,10 @@ pub struct Picked<'b> {
     pub count: Tensor<'b>,
 }
 
-/// The least and the greatest coordinates of boxes, for each of the two axes.
-fn extents(boxes: Tensor) -> [[Tensor; 2]; 2] {
+/// The least and the greatest coordinates for each of the two axes, of boxes with these four columns.
+fn extents<'b>(column: impl Fn(usize) -> Tensor<'b>) -> [[Tensor<'b>; 2]; 2] {
     [0, 1].map(|axis| {
-        let [a, b] = [axis, axis + 2].map(|column| boxes.index_axis(boxes.rank() - 1, column));
+        let [a, b] = [axis, axis + 2].map(&column);
         [a.min(b), a.max(b)]
     })
 }
@@ -115,8 +115,11 @@ impl Candidates {
             let pairs = [rows.broadcast(&dims, &[0]), columns.broadcast(&dims, &[1])];
             gather_nd(table, table.builder.stack(&pairs, 2))?
         } else {
-            let [own, other] = [rows, columns].map(|rows| take(table, 0, rows));
-            intersection_over_union(extents(own.insert_axis(1)), extents(other))
+            // Each coordinate is gathered on its own, so that vectors load it as it lies.
+            let flat = table.reshape(&[table.count()]);
+            let [own, other] = [rows.insert_axis(1), columns]
+                .map(|rows| extents(|column| take(flat, 0, rows * 4 + column)));
+            intersection_over_union(own, other)
         };
         let conflicts = exceeds(overlap, limit, self.is_inclusive);
         Ok(if self.classes == 1 { conflicts } else { conflicts & self.share_class(later, earlier) })
@@ -182,7 +185,7 @@ impl<'b> Suppression<'b> {
             let positions = builder.zeros(Shape::new(I32, &[capacity]));
             return Ok(Picked { positions, count: zero });
         }
-        at_most(builder, all, 1 << 30, || "there may be at most 2^30 scores".into())?;
+        at_most(builder, all, 1 << 29, || "there may be at most 2^29 scores".into())?;
         let (table, is_given, shares_boxes) = match self.overlap {
             Overlap::Boxes(x) => (x.reshape(&[x.count() / 4, 4.into()]), false, x.rank() == 2),
             Overlap::Given(x) => (x, true, true),
@@ -241,7 +244,9 @@ impl<'b> Suppression<'b> {
                     },
                     |[swept, wasted, _, left],
                      [table, limit, picks, totals, most_of_each, _, count]| {
-                        let (numbers, mut is_left) = (positions(left, 0), left.ne(GONE));
+                        // Numbers that did not depend on the loop would have their boxes gathered in every call.
+                        let mut is_left = left.ne(GONE);
+                        let numbers = is_left.select(positions(left, 0), 0);
                         if classes != 1 {
                             let own = take(totals, 0, candidates.class(numbers));
                             is_left = is_left & own.lt(most_of_each);
@@ -301,7 +306,8 @@ impl<'b> Suppression<'b> {
         let [scores, boxes] = [scores, boxes].map(|x| x.convert(F32));
         let left = keys(scores, scores.gt(threshold));
         let left = left.pad(GONE, &[Padding::edges(0, left.count().max(1) - left.count())]);
-        let [[top, bottom], [start, end]] = extents(never_empty(boxes));
+        let [[top, bottom], [start, end]] =
+            extents(|column| never_empty(boxes).index_axis(1, column));
         let [picks, finals] =
             [I32, F32].map(|element| builder.zeros(Shape::new(element, &[self.capacity.max(1)])));
         let rate = sigma.gt(0).select(-0.5 / sigma, 0);

@@ -35,12 +35,13 @@ fn matches(case: &Case) {
     let model = Model::load_selected(path, &selection).unwrap();
     let calls = (0..).map(|call| case.list(&format!("{call}/in")));
     let calls = Vec::from_iter(calls.take_while(|inputs| !inputs.is_empty()));
-    let judge = |call: usize, outcome: hlolift::Result<Vec<Tensor>>| {
-        match (outcome, case.text(&format!("{call}/error"))) {
-            (Ok(found), None) => assert_close(&found, &case.list(&format!("{call}/out"))),
-            (Err(error), Some(part)) if error.to_string().contains(part) => {}
-            (outcome, part) => panic!("call {call}: expected {part:?}, found {outcome:?}"),
-        }
+    let judge = |call: usize, outcome: hlolift::Result<Vec<Tensor>>| match (
+        outcome,
+        case.text(&format!("{call}/error")),
+    ) {
+        (Ok(found), None) => assert_close(&found, &case.list(&format!("{call}/out"))),
+        (Err(error), Some(part)) if error.to_string().contains(part) => {}
+        (outcome, part) => panic!("call {call}: expected {part:?}, found {outcome:?}"),
     };
 
     // The interpreter keeps no state for a second call.

@@ -75,7 +75,8 @@ fn instances(op: &str, parameters: &[&str], results: &[&str]) -> [Instance; 2] {
     let list = |types: &[&str], item: fn(usize, &str) -> String| {
         Vec::from_iter(types.iter().enumerate().map(|(i, ty)| item(i, ty))).join(", ")
     };
-    let [before, after] = [parameters, results].map(|all| list(all, |_, ty| format!("tensor<{ty}>")));
+    let [before, after] =
+        [parameters, results].map(|all| list(all, |_, ty| format!("tensor<{ty}>")));
     let text = format!(
         "func.func @main({}) -> ({after}) {{
            %y:{} = \"tf.{op}\"({}) {{clip_boxes = false}} : ({before}) -> ({after})

@@ -5,7 +5,7 @@
 
 use hlo::ElementType::{I32, I64};
 use hlo::ops::{Cholesky, Fft, FftKind, Padding, Transposition};
-use hlo::{Error, Result, Tensor, Type, require};
+use hlo::{Dim, Error, Result, Tensor, Type, require};
 
 use super::arguments::{common_shape, last_axis, of_shape};
 use super::{Lowering, one};
@@ -13,6 +13,7 @@ use crate::dialects::checks::is_below;
 use crate::lower::Source;
 use crate::math::diagonals::{self, Band};
 use crate::math::linalg::{self, Lu, Vectors, adjoint};
+use crate::math::loops::on_fixed_slices;
 
 pub const DIAGONALS: &[Lowering] = &[
     formula!("Diag", |x| {
@@ -221,7 +222,9 @@ fn multiply_tridiagonal<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn complex_transform<'b>(op: &Source<'b>, kind: FftKind, count: usize) -> Result<Tensor<'b>> {
     let [x] = op.operands()?;
     require!(x.rank() >= count, "expected at least {count} axes, found {}", x.ty());
-    op.add(Fft { kind, lengths: x.dims()[x.rank() - count..].into() }, &[x])
+    on_fixed_slices(x, count, |x| {
+        Ok(x.builder.try_add(Fft { kind, lengths: x.dims()[x.rank() - count..].into() }, &[x])?[0])
+    })
 }
 
 /// The operand is cropped, or padded with zeros, to what the lengths call for.
@@ -229,11 +232,11 @@ fn real_transform<'b>(op: &Source<'b>, kind: FftKind, count: usize) -> Result<Te
     let [x, lengths] = op.operands()?;
     let lengths = op.const_shape(of_shape(lengths, &[count], "fft_length")?)?;
     require!(x.rank() >= count, "expected at least {count} axes, found {}", x.ty());
-    let mut dims = [&x.dims()[..x.rank() - count], &lengths].concat();
+    let mut dims = [&x.sizes()[..x.rank() - count], &Dim::all(&lengths)].concat();
     if kind == FftKind::RealInverse && lengths[count - 1] > 0 {
-        dims[last_axis(x)?] = lengths[count - 1] / 2 + 1;
+        dims[last_axis(x)?] = (lengths[count - 1] / 2 + 1).into();
     }
-    let fit = |(new, old): (usize, usize)| Padding::edges(0, new as i64 - old as i64);
-    let padding: Vec<_> = dims.into_iter().zip(x.dims()).map(fit).collect();
-    op.add(Fft { kind, lengths }, &[x.pad(0, &padding)])
+    on_fixed_slices(x.padded_to(&dims), count, |x| {
+        Ok(x.builder.try_add(Fft { kind, lengths }, &[x.reshape(&x.dims())])?[0])
+    })
 }

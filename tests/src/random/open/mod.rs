@@ -71,7 +71,7 @@ fn generate(source: &Source, has_data_size: bool) -> (Function, Vec<Symbol>) {
     if has_data_size {
         let last = match symbols[0].greatest {
             greatest @ ..100 => greatest.into(),
-greatest => Symbol::room(4, "room".into(), 4, greatest),
+            greatest => Symbol::room(4, "room".into(), 4, greatest),
         };
         let (least, hidden) = (
             symbols[0].least,
