@@ -5,6 +5,7 @@ Their weights are random. `compare_data_sizes.py` races them, and the tests reco
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Detector:
         self.stem = new(3, 3, 3, widths[0])
         self.layers, self.heads, anchors = [], {}, []
         side = -(-side // 2)
-        for number, (before, after) in enumerate(zip(widths, widths[1:], strict=False)):
+        for number, (before, after) in enumerate(pairwise(widths)):
             stride = 2 if after > before else 1
             side = -(-side // stride)
             self.layers.append((new(3, 3, before, 1, terms=9), new(1, 1, before, after), stride))

@@ -313,7 +313,7 @@ def ragged_and_sparse() -> None:
         return ragged(ragged(x, lengths), tf.stack([1, 0, tf.size(lengths, tf.int64) - 1]))
 
     graph("ragged_gather", lambda *x: tf.gather(nested(*x), [[2, 0], [1, 2]]).to_tensor(), *rows)
-    graph("ragged_to_dense", lambda *x: ragged(*x).to_tensor(9.0, shape=[3, None, 3]), *rows)
+    graph("ragged_to_dense", lambda *x: ragged(*x).to_tensor(9.0, shape=[3, None, 2]), *rows)
     graph("ragged_to_sparse", lambda *x: nested(*x).to_sparse(), *rows)
     graph("ragged_means", lambda *x: tf.reduce_sum(ragged(*x) * 2, 1), *rows)
     numbered = [[normal(5), longs(0, 0, 2, 2, 2)], [normal(0), longs()]]
