@@ -67,6 +67,7 @@ impl Build {
         let target = Some(variable("TARGET")?.to_string_lossy().into());
         let sources = [&self.weights, &self.inputs, &self.selection.libraries];
         let files = sources.into_iter().flatten().flat_map(|path| with_shards(path));
+        let files = files.chain(crate::document::external_files(&self.model));
         for path in files.chain([crate::document::whole_model(&self.model)]) {
             println!("cargo::rerun-if-changed={}", path.display());
         }

@@ -1,7 +1,7 @@
 //! A model's file: which format it has, and where in it a location lies.
 
 use std::borrow::Cow;
-use std::io;
+use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
@@ -69,6 +69,16 @@ pub fn whole_model(path: &Path) -> PathBuf {
         true => path.with_file_name("."),
         false => path.into(),
     }
+}
+
+/// The files that hold a model's external data.
+pub fn external_files(model: &Path) -> Vec<PathBuf> {
+    let (file, mut start) = (model.is_file().then(|| std::fs::File::open(model).ok()), Vec::new());
+    let is_onnx = file.flatten().is_some_and(|file| file.take(8).read_to_end(&mut start).is_ok())
+        && (read::onnx::FORMAT.recognizes)(model, &start.into());
+    let contents = is_onnx.then(|| runtime::read_file(model).ok()).flatten();
+    let names = contents.iter().flat_map(read::onnx::external_names);
+    names.map(|name| model.with_file_name("").join(name)).collect()
 }
 
 impl Document {

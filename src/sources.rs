@@ -27,6 +27,14 @@ impl Sources {
     /// Refuses an output that is one of these files, or another of the outputs.
     pub fn check(&self, outputs: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<()> {
         let outputs: Vec<_> = outputs.into_iter().collect();
-        Ok(files::check_outputs(&Vec::from_iter(outputs.iter().map(AsRef::as_ref)), &self.0)?)
+        let (outputs, mut files) =
+            (Vec::from_iter(outputs.iter().map(AsRef::as_ref)), self.0.clone());
+        // Finding these takes another look at the model, which is the first of the files.
+        if outputs.iter().any(|output| output.exists()) {
+            files.extend(
+                self.0.first().into_iter().flat_map(|model| document::external_files(model)),
+            );
+        }
+        Ok(files::check_outputs(&outputs, &files)?)
     }
 }

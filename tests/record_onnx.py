@@ -351,7 +351,9 @@ def decoder(g: Graph) -> None:
     heads, angles = {"num_heads": 2, "kv_num_heads": 1}, [draw(8, 8), draw(8, 8)]
     g.many(3, ".GroupQueryAttention", *new, *past, *lengths, local_window_size=2, **heads)
     packed = g("Concat", *new, axis=2)
-    g.many(3, ".GroupQueryAttention", packed, "", "", *past, *lengths, *angles, do_rotary=1, **heads)
+    g.many(
+        3, ".GroupQueryAttention", packed, "", "", *past, *lengths, *angles, do_rotary=1, **heads
+    )
     seen = g("Cast", g("Expand", g("Unsqueeze", mask, [1, 2]), g.shape(g.size(new[0], 1), 1)), to=9)
     g.many(3, "Attention", *new, seen, *past, q_num_heads=2, kv_num_heads=1, is_causal=1)
     g("RMSNormalization", packed, draw(64))
@@ -383,8 +385,17 @@ def encodings(g: Graph) -> None:
         g.stored.append(helper.make_tensor(kind, getattr(TensorProto, kind), [3], values))
         g("Add", x, g("Cast", kind, to=1))
     g.inputs.append(helper.make_tensor_value_info("FLOAT", TensorProto.FLOAT, [3]))
-    values, places = numpy_helper.from_array(draw(2), "s"), numpy_helper.from_array(np.array([1, 5]))
+    values, places = (
+        numpy_helper.from_array(draw(2), "s"),
+        numpy_helper.from_array(np.array([1, 5])),
+    )
     g("Mul", x, g("Constant", sparse_value=helper.make_sparse_tensor(values, places, [2, 3])))
+
+
+def groups(g: Graph) -> None:
+    """The channels are open, but only one number of them fits."""
+    g.opset, g.calls = 21, [{"b": 2, "n": 4}]
+    g("GroupNormalization", g.input(["b", "n", 3]), draw(4), draw(4), num_groups=2)
 
 
 def dense(g: Graph) -> None:
@@ -472,7 +483,7 @@ def record(name: str, g: Graph) -> None:
 def main() -> None:
     (FOLDER / "refused").mkdir(parents=True, exist_ok=True)
     ops = [shapes, images, old_opset, recurrent, control, picking, quantized, fused, decoder]
-    for build in [*ops, namesakes, caches, encodings, dense, integer_products, checks]:
+    for build in [*ops, namesakes, caches, encodings, dense, integer_products, checks, groups]:
         record(build.__name__, built(build))
     for build in [unsupported, cycle, recursion, doubling, mismatch, sequence_input]:
         onnx.save(built(build).model(), FOLDER / "refused" / f"{build.__name__}.onnx")

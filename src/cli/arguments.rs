@@ -143,7 +143,7 @@ pub struct Settings {
     /// Never restructure a dot or convolution in a way that changes its rounding
     #[arg(long, global = true)]
     exact_contractions: bool,
-    /// Drop the checks that raise a TensorFlow or TFLite model's errors
+    /// Drop the checks that raise an ONNX, TensorFlow or TFLite model's errors
     #[arg(long, global = true)]
     unchecked: bool,
     /// Seeds the random ops that have no seed, and --random [default: the system's, and 0]

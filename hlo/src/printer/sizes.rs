@@ -180,7 +180,12 @@ impl Printer<'_, '_> {
                 self.assert("EQ", size.clone(), expected, &message, vec![size])?;
             }
         }
-        conditions.iter().try_for_each(|condition| self.condition(condition))
+        // A symbol that only one number fits is in no shape, and the types say all about it.
+        let is_read =
+            |symbol: &Symbol| readings.iter().any(|own| own.symbol.number == symbol.number);
+        let mut stated =
+            conditions.iter().filter(|condition| condition.slack.symbols().all(is_read));
+        stated.try_for_each(|condition| self.condition(condition))
     }
 
     fn condition(

@@ -27,6 +27,8 @@ trials_of!(
     constants_stay_in_the_file,
     external_data_stays_in_the_folder,
     external_data_may_be_linked_as_the_hub_does,
+    external_data_is_not_replaced,
+    a_size_that_one_number_fits_is_printed,
     truncated_files_are_refused,
     deep_subgraphs_are_refused,
     other_files_are_named,
@@ -40,6 +42,7 @@ const RECORDED: &[&str] = &[
     "dense",
     "encodings",
     "fused",
+    "groups",
     "images",
     "integer_products",
     "namesakes",
@@ -254,6 +257,18 @@ fn external_data_may_be_linked_as_the_hub_does() {
         symlink(format!("../blobs/{blob}"), folder.join("snapshot").join(name)).unwrap();
     }
     matches_runtime(&Model::load(folder.join("snapshot/external.onnx")).unwrap(), "dense", "jit");
+}
+
+fn external_data_is_not_replaced() {
+    let folder = Folder::holding("model.onnx", contents("external.onnx"));
+    fs::write(folder.join("external.data"), contents("external.data")).unwrap();
+    fs::hard_link(folder.join("external.data"), folder.join("out.npz")).unwrap();
+    folder.hlolift("run model.onnx --random -o out.npz").refuses_with("external.data");
+}
+
+fn a_size_that_one_number_fits_is_printed() {
+    let printed = hlolift(&data(""), &["lower", "groups.onnx", "--to", "stablehlo"]).success();
+    assert!(printed.contains("%arg0: tensor<?x4x3xf32>"), "{printed}");
 }
 
 fn truncated_files_are_refused() {

@@ -118,6 +118,13 @@ impl Node {
     }
 }
 
+impl Tensor {
+    /// A fact about its external data.
+    pub fn entry(&self, key: &str) -> Option<&str> {
+        self.external_data.iter().find(|entry| entry.key == key).map(|entry| &entry.value[..])
+    }
+}
+
 /// The standard domain has two spellings.
 pub fn domain(name: &str) -> &str {
     if name == "ai.onnx" { "" } else { name }

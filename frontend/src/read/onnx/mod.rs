@@ -11,6 +11,7 @@ mod order;
 mod ports;
 mod tensors;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -65,4 +66,26 @@ pub fn parse(
     module.add(graph::main(&model, vocabulary, tensors::Data::new(read_file), places)?)?;
     module.attributes = notes::of(&model);
     Ok(module)
+}
+
+/// The paths of a model's external data, from its folder. A file that cannot be read has none.
+pub fn external_names(file: &Bytes) -> BTreeSet<String> {
+    let (model, mut names) =
+        (messages::Model::decode(file.clone()).unwrap_or_default(), BTreeSet::new());
+    let mut graphs = Vec::from_iter(&model.graph);
+    let mut nodes = Vec::from_iter(model.functions.iter().flat_map(|function| &function.node));
+    let mut note =
+        |tensor: &messages::Tensor| names.extend(tensor.entry("location").map(String::from));
+    while !(graphs.is_empty() && nodes.is_empty()) {
+        for graph in graphs.drain(..) {
+            let sparse = graph.sparse_initializer.iter().flat_map(|x| [&x.values, &x.indices]);
+            graph.initializer.iter().chain(sparse).for_each(&mut note);
+            nodes.extend(&graph.node);
+        }
+        for node in nodes.drain(..) {
+            node.attribute.iter().filter_map(|setting| setting.t.as_deref()).for_each(&mut note);
+            graphs.extend(node.subgraphs());
+        }
+    }
+    names
 }

@@ -64,19 +64,19 @@ impl<'r> Data<'r> {
     }
 
     fn external(&mut self, tensor: &Tensor, expected: usize) -> Result<Bytes> {
-        let entry = |key: &str| tensor.external_data.iter().find(|entry| entry.key == key);
-        let number = |key: &str, default: usize| match entry(key) {
-            Some(entry) => entry.value.parse().map_err(|_| {
-                Error::new(format!("expected the {key} to be a number, found {:?}", entry.value))
-            }),
-            None => Ok(default),
+        let number = |key: &str| {
+            let text = tensor.entry(key).unwrap_or("0");
+            text.parse::<usize>().map_err(|_| {
+                Error::new(format!("expected the {key} to be a number, found {text:?}"))
+            })
         };
-        let name = &entry("location").ok_or_else(|| Error::new("its data has no location"))?.value;
+        let name =
+            tensor.entry("location").ok_or_else(|| Error::new("its data has no location"))?;
         if !self.files.contains_key(name) {
-            self.files.insert(name.clone(), (self.read_file)(name)?);
+            self.files.insert(name.into(), (self.read_file)(name)?);
         }
-        let (file, offset) = (&self.files[name], number("offset", 0)?);
-        let length = Some(number("length", 0)?).filter(|&length| length > 0).unwrap_or(expected);
+        let (file, offset) = (&self.files[name], number("offset")?);
+        let length = Some(number("length")?).filter(|&length| length > 0).unwrap_or(expected);
         require!(
             offset.checked_add(length).is_some_and(|end| end <= file.len()),
             "expected {length} bytes at offset {offset} of {name:?}, which has {}: it may be truncated",
