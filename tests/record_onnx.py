@@ -359,6 +359,17 @@ def decoder(g: Graph) -> None:
     g("RMSNormalization", packed, draw(64))
 
 
+def merged(g: Graph) -> None:
+    """As optimum joins a decoder without a cache and one with."""
+    g.calls = [{"n": 3, "m": 2, "all": 3}, {"n": 2, "m": 3, "all": 5}, {"n": 1, "m": 5, "all": 6}]
+    x, past, mask = g.input(["n"]), g.input(["m"]), g.input(["all"])
+    first, later = Graph(), Graph()
+    first("Mul", first("Reshape", x, first("Shape", mask)), mask)
+    later("Mul", later("Concat", past, x, axis=0), mask)
+    has_past = g.input([1], "bool", lambda sizes: [sizes["all"] > sizes["n"]])
+    g("If", has_past, then_branch=later.graph(), else_branch=first.graph())
+
+
 def namesakes(g: Graph) -> None:
     """ONNX Runtime lets sizes of one name differ."""
     g.calls = [{"n": 3, "m": 3}, {"n": 2, "m": 5}, {"n": 4, "m": 1}]
@@ -483,7 +494,17 @@ def record(name: str, g: Graph) -> None:
 def main() -> None:
     (FOLDER / "refused").mkdir(parents=True, exist_ok=True)
     ops = [shapes, images, old_opset, recurrent, control, picking, quantized, fused, decoder]
-    for build in [*ops, namesakes, caches, encodings, dense, integer_products, checks, groups]:
+    for build in [
+        *ops,
+        namesakes,
+        caches,
+        encodings,
+        dense,
+        integer_products,
+        checks,
+        groups,
+        merged,
+    ]:
         record(build.__name__, built(build))
     for build in [unsupported, cycle, recursion, doubling, mismatch, sequence_input]:
         onnx.save(built(build).model(), FOLDER / "refused" / f"{build.__name__}.onnx")

@@ -23,6 +23,7 @@ trials_of!(
     faults_are_named_with_their_nodes,
     quantized_products_multiply_bytes,
     errors_of_the_runtime_are_raised,
+    a_branch_that_does_not_fit_fails_when_taken,
     every_command_takes_a_model,
     constants_stay_in_the_file,
     external_data_stays_in_the_folder,
@@ -45,6 +46,7 @@ const RECORDED: &[&str] = &[
     "groups",
     "images",
     "integer_products",
+    "merged",
     "namesakes",
     "old_opset",
     "picking",
@@ -178,6 +180,16 @@ fn errors_of_the_runtime_are_raised() {
         let message = call(index, divisor).unwrap_err();
         assert!(message.contains(cause) && message.contains(node), "{message}");
     }
+}
+
+fn a_branch_that_does_not_fit_fails_when_taken() {
+    let model = Model::load(data("merged.onnx")).unwrap();
+    let mut instance = model.compile(&Options::default()).unwrap().instance().unwrap();
+    let [x, past, mask] =
+        [2, 3, 5].map(|size| Tensor::from_slice(&[size], &vec![1f32; size]).unwrap());
+    let refusal = instance.call(&[x, past, mask, Tensor::from_slice(&[1], &[false]).unwrap()]);
+    let message = refusal.err().unwrap().to_string();
+    assert!(message.contains("onnx.Reshape") && message.contains("do not fit"), "{message}");
 }
 
 fn every_command_takes_a_model() {

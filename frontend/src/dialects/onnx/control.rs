@@ -1,6 +1,7 @@
 //! Branches and loops.
 
 use hlo::ElementType::{Bool, I32, I64};
+use hlo::ops::Check;
 use hlo::{Dim, Error, Result, Tensor, require};
 
 use super::arguments::{axis, known, of_rank_at_least, scalar};
@@ -18,10 +19,30 @@ pub fn body<'b>(op: &Source<'b>, name: &str) -> Result<&'b Region> {
     op.op.regions.get(op.size(name)?).ok_or_else(|| Error::new(format!("`{name}` must be a graph")))
 }
 
+/// Each branch of a decoder with and without a cache suits only the shapes of its own calls. So one
+/// that cannot be lowered is an error of the calls that take it.
 fn branch<'b>(op: &Source<'b>) -> Result<Values<'b>> {
-    let condition = scalar(op.needed(0)?, "the condition")?;
-    let bodies = [body(op, "else_branch")?, body(op, "then_branch")?].map(Body::Region);
-    op.choose(condition.convert(I32), &bodies, &[])
+    let condition = scalar(op.needed(0)?, "the condition")?.convert(I32);
+    let regions = [body(op, "else_branch")?, body(op, "then_branch")?];
+    let error = match op.choose(condition, &regions.map(Body::Region), &[]) {
+        Err(error) if error.doubt.is_none() && known(condition).is_none() => error,
+        results => return results,
+    };
+    let is_at_fault = |region: &Region| {
+        let mut is_there = false;
+        region.walk(&mut |own| is_there |= own.location == error.location);
+        is_there && error.location != op.op.location
+    };
+    // An error with open sizes is not known to hold for all of them.
+    let is_fixed =
+        !op.builder.view().parameters().iter().any(|&x| op.builder.view().ty(x).is_open());
+    let Some(faulty) = regions.into_iter().position(is_at_fault).filter(|_| is_fixed) else {
+        return Err(error);
+    };
+    op.frame.context.count_retry()?;
+    op.builder.set_location(error.location);
+    op.check(condition.ne(faulty), Check::escape(&error.message), &[]);
+    Body::Region(regions[1 - faulty]).run(op, op.scope, Values::new())
 }
 
 /// The op as it is seen from within one of its regions.
