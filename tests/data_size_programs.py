@@ -271,7 +271,9 @@ def programs() -> Iterator[Program]:
         "eye": lambda x: tf.eye(x[0]),
         "spaced": lambda x: tf.linspace(0.0, 1.0, x[0] + 2),
         "split": lambda x: tf.split(x, [x[0] // 4, -1]),
-        "resize": lambda x: tf.image.resize(tf.reshape(tf.range(6.0), [2, 3, 1]), x[0] + ints(1, 2)),
+        "resize": lambda x: tf.image.resize(
+            tf.reshape(tf.range(6.0), [2, 3, 1]), x[0] + ints(1, 2)
+        ),
         "confusion": lambda x: tf.math.confusion_matrix(x, x[::-1]),
         "bins": lambda x: tf.math.bincount(x, minlength=2),
         "sorted_search": lambda x: tf.searchsorted(tf.sort(tf.unique(x).y), x),
@@ -300,6 +302,9 @@ def programs() -> Iterator[Program]:
         "ragged_joined": lambda x: tf.concat(
             [tf.ragged.boolean_mask(y, y > 0) for y in (x, -x)], 1
         ).to_tensor(),
+        "middle": lambda x: tf.raw_ops.NthElement(
+            input=tf.pad(x[x > 0], [[1, 0]]), n=tf.size(x[x > 0]) // 2
+        ),
         "ragged_mask": lambda x: tf.ragged.boolean_mask(x, x > 0).to_tensor(),
     }
     yield from (

@@ -328,6 +328,14 @@ def ragged_and_sparse() -> None:
     graph("sparse_slice", lambda x: tf.sparse.slice(sparse(x), [0, 1], [3, 9]), *dense)
     graph("sparse_reshape", lambda x: tf.sparse.reshape(sparse(x), [3, -1]), *dense)
     graph("sparse_transpose", lambda x: tf.sparse.transpose(sparse(x)), *dense)
+    graph("sparse_sum", lambda x: tf.sparse.reduce_sum(sparse(x), 1), *dense)
+    speech = [[normal(9, 3, 3), ints(9, 0, 5)], [normal(1, 1, 3), ints(0)]]
+    for merges in False, True:
+        graph(
+            f"ctc_{merges}".lower(),
+            partial(tf.nn.ctc_greedy_decoder, merge_repeated=merges),
+            *speech,
+        )
     multiply = tf.sparse.sparse_dense_matmul
     graph("sparse_product", lambda x: multiply(sparse(tf.cast(x, "float32")), table[:3]), *dense)
     graph("embeddings", lambda x: tf.nn.safe_embedding_lookup_sparse(table, sparse(x)), *dense)
@@ -371,6 +379,23 @@ def random_numbers() -> None:
     tf.random.set_seed(None)
 
 
+def dataflow(name: str, body: Body, *calls: Call) -> None:
+    """With the control flow of TensorFlow 1, as older detectors have it."""
+    v1.disable_control_flow_v2()
+    with tf.Graph().as_default() as built, v1.Session() as session:
+        feeds = [v1.placeholder(x.dtype, x.shape) for x in specs(calls)]
+        fetch = body(*feeds)
+        add(
+            name,
+            lambda *inputs: [session.run(fetch, dict(zip(feeds, inputs, strict=True)))],
+            calls,
+            {"model.pb": built.as_graph_def().SerializeToString()},
+            feeds=" ".join(x.name for x in feeds),
+            fetches=fetch.name,
+        )
+    v1.enable_control_flow_v2()
+
+
 def whole_models() -> None:
     for model in *Detector(32, [2, 4, 6, 8], 3).models(), *Decoder(30, 8, 1, 12).models():
         if "saved" in model.formats:
@@ -388,6 +413,8 @@ def main() -> None:
     whole_models()
     for program in programs():
         (both if program.converts else graph)(program.name, program.body, *program.calls)
+        if program.name in ("picks_of_each_image", "chunks_mapped", "fallback"):
+            dataflow(f"{program.name}_in_frames", program.body, *program.calls)
     FOLDER.mkdir(parents=True, exist_ok=True)
     for name, tensors in ARCHIVES.items():
         np.savez_compressed(FOLDER / f"{name}.npz", **tensors)

@@ -1,9 +1,9 @@
 //! Tables whose integer keys ascend, so that a lookup is a binary search.
 
-use hlo::{Dim, Result, Tensor};
+use hlo::{Dim, Literal, Result, Tensor};
 
 use super::compaction::Groups;
-use super::indexing::{never_empty, positions, take};
+use super::indexing::{index_type, never_empty, positions, take};
 use super::statistics::{Side, search};
 
 #[derive(Clone, Copy)]
@@ -16,7 +16,18 @@ pub struct Table<'b> {
 impl<'b> Table<'b> {
     /// Equal keys stay in their order, and a lookup finds the first.
     pub fn sorted(self) -> Result<Self> {
-        let order = Groups::new(self.keys.insert_axis(1))?.order;
+        // An initializer is interpreted, and the interpreter sorts slowly.
+        let order = match self.keys.as_constant() {
+            Some(keys) => {
+                let mut order = Vec::from_iter(0..keys.ty().len());
+                order.sort_by_cached_key(|&position| keys.i128(position));
+                let ty = keys.ty().with_element(index_type(order.len()));
+                self.keys
+                    .builder
+                    .constant(Literal::from_i128s(ty, order.into_iter().map(|at| at as i128)))
+            }
+            None => Groups::new(self.keys.insert_axis(1))?.order,
+        };
         Ok(Self { keys: take(self.keys, 0, order), values: take(self.values, 0, order) })
     }
 

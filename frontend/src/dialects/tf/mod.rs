@@ -27,6 +27,7 @@ macro_rules! formulas {
 pub(super) mod arguments;
 mod boxes;
 mod convolution;
+mod decoding;
 mod dimension_numbers;
 mod elementwise;
 mod fake_quantization;
@@ -73,6 +74,7 @@ pub const DIALECT: &Dialect = &Dialect {
 pub const TABLES: &[&[Lowering]] = &[
     boxes::OPS,
     convolution::OPS,
+    decoding::OPS,
     elementwise::UNARY,
     elementwise::BINARY,
     elementwise::ACTIVATIONS,

@@ -39,10 +39,12 @@ pub const OPS: &[Lowering] = &[
     }),
     formula!("InTopKV2", |x, targets, k| in_top_k(x, targets, k)?),
     formula!("NthElement", |op, [x, n]| {
-        let (n, last) = (op.const_size(n, "n")?, last_axis(x)?);
-        require!(n < x.dim(last), "{} has no element {n} in a row", x.ty());
-        let k = if op.flag_or("reverse", false)? { n + 1 } else { x.dim(last) - n };
-        op.add(TopK { k }, &[x])?.index_axis(last, k - 1)
+        let (n, last) = (op.open_size(n, "n")?, last_axis(x)?);
+        at_most(op.builder, n + 1, x.size(last), || {
+            format!("{} has no element {n} in a row", x.ty())
+        })?;
+        let k = if op.flag_or("reverse", false)? { n + 1 } else { x.size(last) - n };
+        largest(op, x, k)?[0].index_axis(last, k - 1)
     }),
     one("LowerBound", |op| bound(op, Side::Left)),
     one("UpperBound", |op| bound(op, Side::Right)),

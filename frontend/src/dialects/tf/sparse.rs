@@ -2,7 +2,7 @@
 
 use hlo::ElementType::{Bool, I64};
 use hlo::ops::Binary::Add;
-use hlo::ops::Padding;
+use hlo::ops::{Padding, other_axes};
 use hlo::{Dim, Result, Shape, Tensor, require};
 
 use super::arguments::{of_rank, of_shape};
@@ -11,7 +11,7 @@ use crate::dialects::sizes::component;
 use crate::limits;
 use crate::lower::{Source, Tensors};
 use crate::math::compaction::{Groups, Picks};
-use crate::math::indexing::{never_empty, positions, scatter_rows, take};
+use crate::math::indexing::{never_empty, positions, scatter_nd, scatter_rows, take};
 use crate::math::statistics::Running;
 
 pub const OPS: &[Lowering] = &[
@@ -22,6 +22,7 @@ pub const OPS: &[Lowering] = &[
         let order = Groups::new(checked(indices, values, shape)?)?.order;
         [indices, values].map(|x| take(x, 0, order))
     }),
+    one("SparseReduceSum", sum),
     one("SparseTensorDenseMatMul", multiply),
 ];
 
@@ -81,6 +82,28 @@ fn reshape<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     };
     let places = (indices * strides(shape)).sum(&[1]).insert_axis(1);
     Ok([places / strides(sizes).max(1) % sizes.max(1), sizes][..].into())
+}
+
+fn sum<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
+    let [indices, values, shape, axes] = op.operands()?;
+    let (indices, rank) = (checked(indices, values, shape)?, shape.len());
+    let (axes, keeps_axes) = (op.const_axes(axes, rank)?, op.flag_or("keep_dims", false)?);
+    let (mut dims, mut places) =
+        (vec![Dim::ONE; rank], vec![indices.index_axis(1, 0).full_like(0); rank]);
+    let kept = other_axes(rank, &axes);
+    for &axis in &kept {
+        dims[axis] = op.open_size(component(shape, axis), &format!("the size of axis {axis}"))?;
+        places[axis] = indices.index_axis(1, axis);
+        op.check_range("index", places[axis], dims[axis]);
+    }
+    limits::check_shape(&dims)?;
+    let zeros = op.builder.zeros(values.ty().with_dims(&dims));
+    let sums = scatter_nd(zeros, op.builder.stack(&places, 1), values, Some(Add))?;
+    Ok(if keeps_axes {
+        sums
+    } else {
+        sums.reshape(&Vec::from_iter(kept.iter().map(|&axis| dims[axis])))
+    })
 }
 
 fn multiply<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

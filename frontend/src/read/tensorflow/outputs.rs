@@ -10,6 +10,7 @@ const NAMES: &[(&str, &str)] = &[
     ("ApproxTopK", "values indices"),
     ("BroadcastGradientArgs", "r0 r1"),
     ("CombinedNonMaxSuppression", "nmsed_boxes nmsed_scores nmsed_classes valid_detections"),
+    ("CTCGreedyDecoder", "decoded_indices decoded_values decoded_shape log_probability"),
     ("Eig", "e v"),
     ("FakeQuantWithMinMaxVars", "backprops_wrt_input backprop_wrt_min backprop_wrt_max"),
     (
