@@ -125,10 +125,13 @@ impl Compiled {
 
     /// The error of a call with these arguments, unless the call is to be made again with other code.
     fn recover(&self, error: hlo::Error, arguments: &[Tensor]) -> Result<()> {
-        match self.version(arguments, &mut Solution::default())?.unassuming.as_ref() {
-            _ if !error.was_assumed => Err(placed(&self.document, error)),
-            unassuming => unassuming.map_or(Ok(()), Unassuming::prepare),
+        if !error.was_assumed {
+            return Err(placed(&self.document, error));
         }
+        self.version(arguments, &mut Solution::default())?
+            .unassuming
+            .as_ref()
+            .map_or(Ok(()), Unassuming::prepare)
     }
 
     /// Whether a call may need other code than this.
@@ -186,15 +189,8 @@ impl Compiled {
     ) -> Result<impl Iterator<Item = Tensor> + use<'s>> {
         loop {
             let version = self.version(&scratch.arguments, &mut Solution::default())?;
-            let arguments = version.unassuming.as_ref().map(|_| scratch.arguments.clone());
-            match (version.model.run_in(scratch), arguments) {
-                (Ok(()), _) => return Ok(scratch.results()),
-                (Err(error), None) => return Err(placed(&self.document, error)),
-                (Err(error), Some(arguments)) => {
-                    self.recover(error, &arguments)?;
-                    scratch.arguments = arguments;
-                }
-            }
+            let Err(error) = version.model.run_in(scratch) else { return Ok(scratch.results()) };
+            self.recover(error, &scratch.arguments).inspect_err(|_| scratch.arguments.clear())?;
         }
     }
 
@@ -242,9 +238,6 @@ impl Instance {
     pub fn call(&mut self, arguments: &[Tensor]) -> Result<&[Tensor]> {
         self.choose_version(arguments)?;
         while let Err(error) = self.inner.call(arguments) {
-            if !self.compiled.has_versions() {
-                return Err(placed(&self.compiled.document, error));
-            }
             self.compiled.recover(error, arguments)?;
             self.choose_version(arguments)?;
         }

@@ -52,6 +52,13 @@ impl Builder {
 
     /// The size that two broadcast to, where neither is plainly 1 and one is from data.
     pub(crate) fn common_size(&self, a: Dim, b: Dim) -> Dim {
+        if self.assumes_equal_sizes.get() {
+            return if (a.depends_on_data(), a.depth()) <= (b.depends_on_data(), b.depth()) {
+                a
+            } else {
+                b
+            };
+        }
         let mut parts = self.broadcast_parts.borrow_mut();
         let of = |size: Dim| parts.get(&size).cloned().unwrap_or(vec![size]);
         let (first, second) = (of(a), of(b));
@@ -76,7 +83,8 @@ impl Dim {
     pub fn broadcast_with(self, other: Self) -> Self {
         match (self.may_be_one(), other.may_be_one()) {
             (true, true) if self == other => self,
-            (true, true) => self.max(other) * self.min(other).min(1),
+            (true, true) => (self.max(other) * self.min(other).min(1))
+                .bounded_by(self.ceiling().max(other.ceiling())),
             (true, false) => other,
             (false, true) => self,
             (false, false) if self.depends_on_data() => other,
@@ -102,8 +110,15 @@ impl Tensor<'_> {
     pub(crate) fn stretched(self, axis: usize, size: Dim) -> Self {
         let (builder, own, mut sizes) = (self.builder, self.size(axis), self.sizes());
         let [from, to] = [own, size].map(|size| builder.size(ElementType::I64, size));
-        (from.eq(to) | from.eq(1))
-            .check("an axis of size {} does not broadcast to {}", &[from, to]);
+        let message = "an axis of size {} does not broadcast to {}";
+        if builder.assumes_equal_sizes.get() {
+            let check = Check { assumes: true, ..Check::new(message.into()) };
+            return match builder.try_add(check, &[from.eq(to), from, to]) {
+                Ok(_) => self.slice_axis(axis, Dim::ZERO..size),
+                Err(error) => builder.fail(error),
+            };
+        }
+        (from.eq(to) | from.eq(1)).check(message, &[from, to]);
         if !own.may_be_one() {
             return self.slice_axis(axis, Dim::ZERO..size);
         }

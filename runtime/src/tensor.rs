@@ -206,6 +206,11 @@ impl Tensor {
         suits
     }
 
+    /// The bytes that [`Self::refit`] has room for.
+    pub(crate) fn capacity(&self) -> usize {
+        if let Storage::Owned(buffer) = &self.0.storage { buffer.capacity() } else { 0 }
+    }
+
     /// Makes a result's buffer the tensor of this type that it starts with.
     pub(crate) fn truncate(&mut self, ty: Type) {
         let Some(Contents { ty: own, storage: Storage::Owned(buffer) }) = Arc::get_mut(&mut self.0)

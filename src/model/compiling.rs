@@ -93,6 +93,11 @@ impl Model {
             result_names: self.result_names(),
             unassuming,
             is_general: !unknowns.assumes
+                && example
+                    .into_iter()
+                    .flatten()
+                    .flat_map(|ty| &ty.dims)
+                    .all(|&size| size <= hlo::Symbol::LIMIT)
                 && !self.names_may_lie()
                 && binding::free(&self.weights).all(|n| self.is_typed(n)),
         })
@@ -144,7 +149,7 @@ impl Model {
             self.settle(
                 unknowns,
                 options,
-                Treatment { is_ahead_of_time: true, ..FOR_CALLS },
+                Treatment { is_ahead_of_time: true, assumes_equal_sizes: false, ..FOR_CALLS },
                 |specialized| {
                     let Specialized { function, signature, variables, mut parameters, sizing } =
                         specialized;

@@ -16,7 +16,7 @@ use crate::pipeline::Signature;
 
 /// How a model is lowered at first, for the JIT.
 pub(super) const FOR_CALLS: Treatment =
-    Treatment { assumes_whole_windows: true, ..Treatment::PLAIN };
+    Treatment { assumes_whole_windows: true, assumes_equal_sizes: true, ..Treatment::PLAIN };
 
 /// A model as HLO, for some shapes of its arguments.
 pub(crate) struct Specialized {

@@ -151,7 +151,7 @@ impl Source<'_> {
                 let greatest =
                     most.map_or(Symbol::LIMIT, |most| Symbol::LIMIT.min(most.greatest() as usize));
                 let first = if bound.is_some() { MOST_WITHOUT_ROOM } else { FIRST_ROOM };
-                Symbol::room(sizes.next(), name.clone(), first, greatest)
+                Symbol::room(sizes.next(), format!("{name}_room"), first, greatest)
             }
         };
         Ok(Capacity { name, last })

@@ -132,6 +132,7 @@ impl Entry {
         let composites = Composites::new(treatment);
         let context = Context::new(self.table, module, &composites);
         let scope = Scope::of_entry(data_sizes::DataSizes::new(arguments, &treatment));
+        scope.builder.assumes_equal_sizes.set(treatment.assumes_equal_sizes);
         scope.shared.keeps_places.set(!treatment.is_printed);
         let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
         let entry = &module.functions()[self.position];

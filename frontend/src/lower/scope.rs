@@ -66,8 +66,12 @@ impl<'p> Scope<'p> {
     }
 
     pub(super) fn new(outside: Option<(&'p Scope<'p>, &'p Captures)>) -> Self {
+        let builder = Builder::new();
+        builder
+            .assumes_equal_sizes
+            .set(outside.is_some_and(|(parent, _)| parent.builder.assumes_equal_sizes.get()));
         Self {
-            builder: Builder::new(),
+            builder,
             depth: outside.map_or(0, |(parent, _)| parent.depth + 1),
             outside,
             captured: RefCell::default(),

@@ -24,6 +24,8 @@ pub struct Treatment<'t> {
     pub is_ahead_of_time: bool,
     /// Whether a slice such as `x[i:i + 3]` is taken to lie within its axis, and so keeps a fixed size.
     pub assumes_whole_windows: bool,
+    /// Whether a size from data is taken to equal any other that it meets, rather than to broadcast.
+    pub assumes_equal_sizes: bool,
 }
 
 impl Treatment<'_> {
@@ -35,6 +37,7 @@ impl Treatment<'_> {
         limits: None,
         is_ahead_of_time: false,
         assumes_whole_windows: false,
+        assumes_equal_sizes: false,
     };
 }
 

@@ -16,7 +16,9 @@ pub fn of(form: &Form) -> (i64, i64) {
     let (least, greatest) = match *form {
         Form::Symbol(ref symbol) => (symbol.least as i128, symbol.greatest as i128),
         Form::Positive(a) => (interval(a).0.max(0), interval(a).1.max(0)),
-        Form::Counter(_, last) | Form::Found(_, last) => (0, interval(last).1.max(0)),
+        Form::Counter(_, last) | Form::Found(_, last) | Form::Bounded(_, last) => {
+            (0, interval(last).1.max(0))
+        }
         Form::Product(a, b) => product(interval(a), interval(b)),
         Form::Quotient(a, b) => {
             let ((low, high), (small, large)) = (interval(a), interval(b));
@@ -99,7 +101,7 @@ fn least_without_an_atom(sum: &Polynomial, steps: &mut usize) -> Option<i128> {
                 _ => None,
             }
         }
-        Form::Counter(_, last) | Form::Found(_, last) if !rises => {
+        Form::Counter(_, last) | Form::Found(_, last) | Form::Bounded(_, last) if !rises => {
             Some(least(&with(&factor, last.into(), 1)?, steps))
         }
         Form::Positive(inner) => {

@@ -15,6 +15,9 @@ pub trait Arithmetic {
     fn found(&mut self, symbol: &Symbol, _last: Dim) -> Self::Number {
         self.symbol(symbol)
     }
+    fn bounded(&mut self, value: Self::Number, _last: Dim) -> Self::Number {
+        value
+    }
     fn counter(&mut self, _number: usize) -> Self::Number {
         unreachable!("only kernels have counters")
     }
@@ -47,6 +50,10 @@ impl Dim {
         let value = match node.form {
             Form::Symbol(ref symbol) => return with.symbol(symbol),
             Form::Found(ref symbol, last) => return with.found(symbol, last),
+            Form::Bounded(a, last) => {
+                let a = a.evaluate(with, known);
+                with.bounded(a, last)
+            }
             Form::Counter(number, _) => return with.counter(number),
             Form::Positive(a) => {
                 let (a, zero) = (a.evaluate(with, known), with.number(0));
@@ -87,9 +94,15 @@ impl Dim {
 
     /// A size that is known before the call computes anything, and is never less than this one.
     pub fn ceiling(self) -> Self {
-        match self.symbols().any(|symbol| symbol.origin == Origin::Data) {
-            true => self.evaluate(&mut Intervals, &mut Evaluated::default()).1,
-            false => self,
+        if !self.symbols().any(|symbol| symbol.origin == Origin::Data) {
+            return self;
+        }
+        // Most sizes rise with the data's. Intervals take each use of one apart, and so are loose.
+        let greatest = self.evaluate(&mut Greatest, &mut Evaluated::default());
+        if self.is_at_most(greatest) {
+            greatest
+        } else {
+            self.evaluate(&mut Intervals, &mut Evaluated::default()).1
         }
     }
 
@@ -150,6 +163,10 @@ impl Arithmetic for Substitution<'_> {
         Dim::found(symbol.number, symbol.name.clone(), last.substituted(self.0))
     }
 
+    fn bounded(&mut self, value: Dim, last: Dim) -> Dim {
+        value.bounded_by(last.substituted(self.0))
+    }
+
     fn add(&mut self, a: Dim, b: Dim) -> Dim {
         a + b
     }
@@ -164,6 +181,45 @@ impl Arithmetic for Substitution<'_> {
 
     fn divide(&mut self, a: Dim, b: Dim, _: [Dim; 2]) -> Dim {
         a / b
+    }
+}
+
+/// The value where each size from data is at its bound.
+struct Greatest;
+
+impl Arithmetic for Greatest {
+    type Number = Dim;
+
+    fn number(&mut self, number: i64) -> Dim {
+        number.into()
+    }
+
+    fn symbol(&mut self, symbol: &Symbol) -> Dim {
+        Dim::symbol(symbol.clone())
+    }
+
+    fn found(&mut self, _: &Symbol, last: Dim) -> Dim {
+        last.ceiling()
+    }
+
+    fn bounded(&mut self, _: Dim, last: Dim) -> Dim {
+        last.ceiling()
+    }
+
+    fn add(&mut self, a: Dim, b: Dim) -> Dim {
+        a + b
+    }
+
+    fn multiply(&mut self, a: Dim, b: Dim) -> Dim {
+        a * b
+    }
+
+    fn max(&mut self, a: Dim, b: Dim) -> Dim {
+        b.max(a)
+    }
+
+    fn divide(&mut self, a: Dim, b: Dim, _: [Dim; 2]) -> Dim {
+        a / b.max(1)
     }
 }
 
@@ -183,6 +239,10 @@ impl Arithmetic for Intervals {
 
     fn found(&mut self, _: &Symbol, last: Dim) -> (Dim, Dim) {
         (Dim::ZERO, last.ceiling().positive_part())
+    }
+
+    fn bounded(&mut self, _: (Dim, Dim), last: Dim) -> (Dim, Dim) {
+        (Dim::ZERO, last.ceiling())
     }
 
     fn add(&mut self, a: (Dim, Dim), b: (Dim, Dim)) -> (Dim, Dim) {

@@ -81,6 +81,11 @@ impl Dim {
         ))
     }
 
+    /// This size, which the caller knows to be in `0..=last`.
+    pub(crate) fn bounded_by(self, last: Self) -> Self {
+        if self.depends_on_data() { store::intern(Form::Bounded(self, last)) } else { self }
+    }
+
     /// The symbol of a size from data, and the most that it can be.
     pub fn as_found(self) -> Option<(&'static Symbol, Self)> {
         if let Form::Found(symbol, last) = self.form()? { Some((symbol, *last)) } else { None }
@@ -303,6 +308,7 @@ impl fmt::Display for Dim {
             Form::Sum(ref sum) => sum.fmt(out),
             Form::Quotient(a, b) => write!(out, "floordiv({a}, {b})"),
             Form::Counter(number, _) => write!(out, "i{number}"),
+            Form::Bounded(a, _) => write!(out, "({a})"),
             Form::Positive(a) => write!(out, "max({a}, 0)"),
             Form::Product(a, b) => write!(out, "({a})*({b})"),
         }

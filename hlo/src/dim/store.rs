@@ -23,6 +23,8 @@ pub enum Form {
     Sum(Polynomial),
     /// A size from data, and its greatest value.
     Found(Symbol, Dim),
+    /// A size that is not negative, and a bound for it that its formula does not show.
+    Bounded(Dim, Dim),
     /// The counter of a loop in a kernel, by its number, and its greatest value.
     Counter(usize, Dim),
 }
@@ -99,6 +101,9 @@ impl Node {
             }
             Form::Found(ref symbol, last) => {
                 (vec![last], symbol.hint as i64, hash.hash_one((symbol, key(last))))
+            }
+            Form::Bounded(a, last) => {
+                (vec![a, last], a.signed_hint(), hash.hash_one((5, key(a), key(last))))
             }
             Form::Counter(number, last) => (vec![last], 0, hash.hash_one((4, number, key(last)))),
             Form::Positive(a) => (vec![a], a.signed_hint().max(0), hash.hash_one((2, key(a)))),

@@ -35,6 +35,8 @@ pub struct Builder {
     pub(crate) sizes: RefCell<FxHashMap<Value, Option<Vec<Dim>>>>,
     /// For each size that sizes from data have been broadcast to, those sizes.
     pub(crate) broadcast_parts: RefCell<FxHashMap<Dim, Vec<Dim>>>,
+    /// Whether sizes from data that meet are [assumed](crate::ops::Check::assumes) not to broadcast.
+    pub assumes_equal_sizes: Cell<bool>,
     rewrite: Option<Box<Rewrite>>,
     rewrite_depth: Cell<u32>,
     /// What simplification put in the place of a value.

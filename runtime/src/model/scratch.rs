@@ -48,13 +48,16 @@ impl Model {
         self.run_in(scratch).map(|()| scratch.results())
     }
 
-    /// As [`Self::call_in`], but it leaves the results for [`Scratch::results`].
+    /// As [`Self::call_in`], but it leaves the results for [`Scratch::results`], and the arguments of a call
+    /// that has assumed too much.
     #[doc(hidden)]
     pub fn run_in(&self, scratch: &mut Scratch) -> Result<()> {
         let mut demand = std::mem::take(&mut scratch.demand);
         let outcome = scratch.run(self, &mut demand);
         scratch.demand = demand;
-        scratch.arguments.clear();
+        if !outcome.as_ref().is_err_and(|error| error.was_assumed) {
+            scratch.arguments.clear();
+        }
         scratch.arena.take_if(|arena| arena.as_ref().len() > KEPT_BYTES);
         outcome.inspect_err(|_| scratch.results.clear())
     }
@@ -102,6 +105,7 @@ impl Scratch {
                 }
                 Some(&Source::Argument(number)) => self.arguments[number].detached()?,
                 Some(Source::Fixed(weight)) => weight.detached()?,
+                _ if needs.varies => self.refitted(ty)?,
                 _ => self.writable(ty)?,
             };
             if let Some(donor) = *donor {
@@ -142,6 +146,20 @@ impl Scratch {
         let is_free = |recent: &Tensor| recent.ty() == ty && recent.is_writable_by(1);
         let dropped = is_large.then(|| self.take_recent(is_free)).flatten();
         dropped.map_or_else(|| Tensor::zeros(ty.clone()), Ok)
+    }
+
+    /// As [`Self::writable`], for a type that may never come again. Each result that is made takes the
+    /// place of a dropped one, so that those do not pile up.
+    fn refitted(&mut self, ty: &Type) -> Result<Tensor> {
+        if ty.bytes() < SMALLEST_REMEMBERED {
+            return Tensor::zeros(ty.clone());
+        }
+        let is_free =
+            |recent: &Tensor| recent.ty().element == ty.element && recent.is_writable_by(1);
+        let roomy = self.take_recent(|recent| is_free(recent) && recent.capacity() >= ty.bytes());
+        let dropped = roomy.or_else(|| self.take_recent(is_free));
+        let fitted = dropped.and_then(|mut dropped| dropped.refit(ty).then_some(dropped));
+        fitted.map_or_else(|| Ok(Tensor::owning(ty.clone(), Buffer::roomy(ty.bytes())?)), Ok)
     }
 
     fn take_recent(&mut self, matches: impl FnMut(&Tensor) -> bool) -> Option<Tensor> {
