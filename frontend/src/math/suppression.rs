@@ -196,7 +196,7 @@ impl<'b> Suppression<'b> {
         let most = count_within(self.most, capacity.min(all)).min(most_of_each * classes);
 
         let left = keys(scores, is_candidate).reshape(&[all]);
-        let waiting = left.ne(GONE).convert(I32).sum(&[0]);
+        
         let left = left.pad(GONE, &[Padding::edges(0, length - all)]);
         let [picks, totals] =
             [capacity, classes].map(|size| builder.zeros(Shape::new(I32, &[size.max(1)])));
@@ -206,15 +206,16 @@ impl<'b> Suppression<'b> {
         ]
         .map(|x| x.convert(F32));
         let [count, _, picks, ..] = repeat_while(
-            [zero, waiting, picks, totals, left, zero, zero],
+            [zero, is_candidate.any(&[0, 1]), picks, totals, left, zero, zero],
             [table, limit, most_of_each, most],
-            |[count, waiting, ..], [.., most]| count.lt(most) & waiting.gt(0),
-            |[count, waiting, picks, mut totals, left, swept, wasted],
+            |[count, has_more, ..], [.., most]| count.lt(most) & has_more,
+|[count, _, picks, mut totals, left, swept, wasted],
              [table, limit, most_of_each, most]| {
                 let (builder, rule) = (left.builder, [table, limit]);
                 let best = builder.try_add(TopK { k: ROUND }, &[left])?;
                 let (drawn, is_left) = (best[1], best[0].ne(GONE));
-                let left = scatter_rows(left, drawn, builder.integer(I32, GONE.into()), None)?;
+                let has_more = best[0].index_axis(0, ROUND - 1).ne(GONE);
+let left = scatter_rows(left, drawn, builder.integer(I32, GONE.into()), None)?;
 
                 let is_left =
                     candidates.survivors(rule, [drawn, is_left], [picks, swept, count])?;
@@ -234,15 +235,14 @@ impl<'b> Suppression<'b> {
                 let gained = stays.convert(I32).sum(&[0]);
                 let count = (count + gained).min(most);
 
-                let [swept, wasted, waiting, left] = repeat_while(
-                    [swept, wasted + ROUND - gained, waiting - ROUND, left],
-                    [table, limit, picks, totals, most_of_each, most, count],
-                    |[swept, wasted, waiting, _], [.., most, count]| {
+                let [swept, wasted, left] = repeat_while(
+[swept, wasted + ROUND - gained, left],
+[table, limit, picks, totals, most_of_each, has_more & count.lt(most), count],
+|[swept, wasted, _], [.., goes_on, count]| {
                         let cost = ((count - swept) / ROUND + 1).convert(I64) * length;
-                        let repays = (wasted.min(waiting).convert(I64) * DRAWING_COST).ge(cost);
-                        repays & count.lt(most)
+                        goes_on & (wasted.convert(I64) * DRAWING_COST).ge(cost)
                     },
-                    |[swept, wasted, _, left],
+                    |[swept, wasted, left],
                      [table, limit, picks, totals, most_of_each, _, count]| {
                         // Numbers that did not depend on the loop would have their boxes gathered in every call.
                         let mut is_left = left.ne(GONE);
@@ -254,11 +254,10 @@ impl<'b> Suppression<'b> {
                         let range = [picks, swept, count];
                         let stays =
                             candidates.survivors([table, limit], [numbers, is_left], range)?;
-                        let waiting = stays.convert(I32).sum(&[0]);
-                        Ok([count, wasted.full_like(0), waiting, stays.select(left, GONE)])
+                        Ok([count, wasted.full_like(0), stays.select(left, GONE)])
                     },
                 )?;
-                Ok([count, waiting, picks, totals, left, swept, wasted])
+                Ok([count, has_more, picks, totals, left, swept, wasted])
             },
         )?;
         Ok(Picked { positions: picks.cropped(&[capacity]), count })
@@ -347,9 +346,11 @@ impl<'b> Picked<'b> {
     pub fn detections(&self, boxes: Tensor<'b>, scores: Tensor<'b>) -> [Tensor<'b>; 3] {
         let (places, count) = (self.positions, scores.size(1).max(1));
         let rows = if boxes.rank() == 2 { places % count } else { places };
+        // Callers have the scores transposed, and this undoes that.
+        let by_box = scores.transpose(&[1, 0]).reshape(&[scores.count()]);
         [
             self.rows(boxes.reshape(&[boxes.count() / 4, 4.into()]), rows),
-            self.rows(scores.reshape(&[scores.count()]), places),
+            self.rows(by_box, places % count * scores.size(0) + places / count),
             (places / count).convert(F32),
         ]
     }
