@@ -196,7 +196,7 @@ impl<'b> Suppression<'b> {
         let most = count_within(self.most, capacity.min(all)).min(most_of_each * classes);
 
         let left = keys(scores, is_candidate).reshape(&[all]);
-        
+
         let left = left.pad(GONE, &[Padding::edges(0, length - all)]);
         let [picks, totals] =
             [capacity, classes].map(|size| builder.zeros(Shape::new(I32, &[size.max(1)])));
@@ -209,13 +209,13 @@ impl<'b> Suppression<'b> {
             [zero, is_candidate.any(&[0, 1]), picks, totals, left, zero, zero],
             [table, limit, most_of_each, most],
             |[count, has_more, ..], [.., most]| count.lt(most) & has_more,
-|[count, _, picks, mut totals, left, swept, wasted],
+            |[count, _, picks, mut totals, left, swept, wasted],
              [table, limit, most_of_each, most]| {
                 let (builder, rule) = (left.builder, [table, limit]);
                 let best = builder.try_add(TopK { k: ROUND }, &[left])?;
                 let (drawn, is_left) = (best[1], best[0].ne(GONE));
                 let has_more = best[0].index_axis(0, ROUND - 1).ne(GONE);
-let left = scatter_rows(left, drawn, builder.integer(I32, GONE.into()), None)?;
+                let left = scatter_rows(left, drawn, builder.integer(I32, GONE.into()), None)?;
 
                 let is_left =
                     candidates.survivors(rule, [drawn, is_left], [picks, swept, count])?;
@@ -236,9 +236,9 @@ let left = scatter_rows(left, drawn, builder.integer(I32, GONE.into()), None)?;
                 let count = (count + gained).min(most);
 
                 let [swept, wasted, left] = repeat_while(
-[swept, wasted + ROUND - gained, left],
-[table, limit, picks, totals, most_of_each, has_more & count.lt(most), count],
-|[swept, wasted, _], [.., goes_on, count]| {
+                    [swept, wasted + ROUND - gained, left],
+                    [table, limit, picks, totals, most_of_each, has_more & count.lt(most), count],
+                    |[swept, wasted, _], [.., goes_on, count]| {
                         let cost = ((count - swept) / ROUND + 1).convert(I64) * length;
                         goes_on & (wasted.convert(I64) * DRAWING_COST).ge(cost)
                     },
