@@ -17,12 +17,13 @@ impl Symbol {
 }
 
 impl Builder {
-    /// Makes a size of an integer scalar, which the call checks to be in `0..=last`. The symbol's
+    /// Makes a size of an integer scalar, which the call checks to be in `least..=last`. The symbol's
     /// `number` must be the only one in the program.
     pub fn define<'b>(
         &'b self,
         value: Tensor<'b>,
         (number, name): (usize, String),
+        least: usize,
         last: Dim,
     ) -> Dim {
         let wide = value.to_scalar().convert(ElementType::I64);
@@ -31,10 +32,11 @@ impl Builder {
             None => last,
         };
         let message =
-            Check::escape(&format!("the size `{name}` may be from 0 to {limit}, but is ")) + "{}";
-        let size = Dim::found(number, name, last);
+            Check::escape(&format!("the size `{name}` may be from {least} to {limit}, but is "))
+                + "{}";
+        let size = Dim::found(number, name, least, last);
         let check = Check { defines: Some(size), ..Check::new(message) };
-        if let Err(error) = self.try_add(check, &[wide.ge(0) & wide.le(last), wide]) {
+        if let Err(error) = self.try_add(check, &[wide.ge(least) & wide.le(last), wide]) {
             self.fail(error);
         }
         let size = if last.is_at_most(0) { Dim::ZERO } else { size };

@@ -74,7 +74,22 @@ impl Scope<'_> {
 
     /// Makes a size of an integer scalar. The call ends if it is beyond the capacity, unless that can grow.
     pub fn define_size<'s>(&'s self, value: Tensor<'s>, capacity: &Capacity) -> Dim {
-        self.builder.define(value, (self.shared.sizes.next(), capacity.name.clone()), capacity.last)
+        self.define_size_from(value, 0, capacity)
+    }
+
+    /// As [`Self::define_size`], for one that is known to be at least so much.
+    pub(super) fn define_size_from<'s>(
+        &'s self,
+        value: Tensor<'s>,
+        least: usize,
+        capacity: &Capacity,
+    ) -> Dim {
+        self.builder.define(
+            value,
+            (self.shared.sizes.next(), capacity.name.clone()),
+            least,
+            capacity.last,
+        )
     }
 
     /// As [`Self::define_size`], for the check alone.

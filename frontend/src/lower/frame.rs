@@ -332,7 +332,9 @@ impl<'m> Frame<'m> {
         let mut lowered = Values::from(lowered);
         check_types(what, &declared, &mut lowered)?;
         let mut lowered = lowered.iter().map(|&value| match value {
-            Value::Tensor(tensor) => Held::Tensor(tensor.value),
+            Value::Tensor(tensor) => {
+                Held::Tensor(scope.appended(scope.builder.tensor(tensor.value)).value)
+            }
             Value::Object(handle) => Held::Object(handle),
         });
         let mut slots = self.slots.borrow_mut();

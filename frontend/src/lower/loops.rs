@@ -21,7 +21,7 @@ enum Passed<'b> {
     /// With its first sizes.
     Carried(Cell, hlo::Sizes),
     /// As the regions see it.
-    List(List),
+    List(Box<List>),
 }
 
 impl<'b> Source<'b> {
@@ -57,7 +57,7 @@ impl<'b> Source<'b> {
             let pass =
                 |(position, &operand): (usize, &Value<'b>)| match (assumed.get(&position), operand)
                 {
-                    (Some(list), _) => Passed::List(entering(outer, list)),
+                    (Some(list), _) => Passed::List(entering(outer, list).into()),
                     (None, Value::Tensor(first)) if !is_fixed(position) => {
                         let buffer = outer.keep(Some(changing.buffer(position, first)));
                         Passed::Carried(outer.cell(Origin::Cell(buffer)), first.sizes())
@@ -73,6 +73,13 @@ impl<'b> Source<'b> {
                 )?;
                 let current = changing.current(inside);
                 let given = arguments(outer, inside, &passed, &current);
+                for (position, passed) in passed.iter().enumerate() {
+                    if let Passed::Carried(cell, _) = passed
+                        && let Some(buffer) = inside.read(*cell, None)
+                    {
+                        current.expect_appends(inside, position, buffer);
+                    }
+                }
                 let results = body(inside, given.clone())?;
                 let carried = carried(inside, &passed, &given, &results)?;
                 found = current.revised(&carried)?;
@@ -147,7 +154,7 @@ fn arguments<'s>(
         Passed::Carried(cell, _) => {
             current.value(position, scope.read(*cell, None).expect("it has a first value")).into()
         }
-        Passed::List(list) => scope.new_object(Object::List(list.clone())),
+        Passed::List(list) => scope.new_object(Object::List(List::clone(list))),
     };
     passed.iter().enumerate().map(argument).collect()
 }
@@ -199,7 +206,8 @@ fn step<'s>(
             }
             (Passed::Carried(cell, _), _) => {
                 let both = scope.read(*cell, None).zip(tensors.next());
-                writes.extend(both.map(|(buffer, own)| (*cell, current.stored(buffer, own))));
+                writes
+                    .extend(both.map(|(buffer, own)| (*cell, current.stored(scope, buffer, own))));
             }
             (Passed::List(carried), Some(Object::List(list))) => {
                 match list.item_type(scope).or_else(|| carried.item_type(scope)) {

@@ -6,6 +6,7 @@
 //!
 //! Nothing here names a dialect or an op: all that is known of them is in the [`Table`] that is given.
 
+mod appending;
 mod body;
 mod branches;
 mod cells;

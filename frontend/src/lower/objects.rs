@@ -17,6 +17,7 @@ use crate::source::{Attribute, Name};
 pub struct Handle(usize);
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "lists are most of the objects that a model has")]
 pub enum Object {
     Variable(Variable),
     List(List),

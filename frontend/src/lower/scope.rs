@@ -29,6 +29,7 @@ pub struct Scope<'p> {
     /// How many of the nodes are among the shared steps.
     counted_nodes: std::cell::Cell<usize>,
     pub(super) contents: RefCell<Contents>,
+    pub(super) appending: super::appending::Appending,
     pub(super) shared: Rc<Shared>,
 }
 
@@ -78,6 +79,7 @@ impl<'p> Scope<'p> {
             is_shape_arithmetic: RefCell::default(),
             counted_nodes: Default::default(),
             contents: RefCell::default(),
+            appending: Default::default(),
             shared: outside.map_or_else(Rc::default, |(parent, _)| Rc::clone(&parent.shared)),
         }
     }
@@ -141,7 +143,7 @@ impl<'p> Scope<'p> {
     /// The value here of one that belongs to the enclosing scope at `depth`.
     pub fn import(&self, depth: usize, value: Value) -> Tensor<'_> {
         let Some((parent, captures)) = self.outside.filter(|_| depth < self.depth) else {
-            return self.builder.tensor(value);
+            return self.builder.tensor(self.appending.latest(value));
         };
         let outer = parent.import(depth, value);
         if let Some(scalar) = outer.splat() {

@@ -2,9 +2,10 @@
 //! have one type for each result, so such a tensor passes padded, with its sizes as values.
 
 use hlo::ElementType::I64;
-use hlo::ops::Concatenate;
+
 use hlo::{Dim, Result, Shape, Sizes, Tensor, require};
 
+use super::appending::extends;
 use super::{Capacity, Cell, Mark, Origin, Scope, Source};
 
 /// The position of a value among others, and one of its axes.
@@ -99,6 +100,10 @@ pub(super) struct Change {
     first: Dim,
     /// Whether they may come to exceed their first size.
     grows: bool,
+    /// What they never fall below.
+    least: usize,
+    /// Whether each step appends to all of their values.
+    appends: bool,
 }
 
 /// Where a loop keeps the sizes that change.
@@ -128,8 +133,12 @@ impl<'c> Changing<'c> {
     }
 
     pub fn current(&'c self, scope: &Scope) -> Current<'c> {
-        let size = |(_, capacity, cell): &(_, Capacity, Cell)| {
-            scope.define_size(scope.read(*cell, None).expect("it has a first value"), capacity)
+        let size = |(change, capacity, cell): &(&Change, Capacity, Cell)| {
+            scope.define_size_from(
+                scope.read(*cell, None).expect("it has a first value"),
+                change.least,
+                capacity,
+            )
         };
         Current(self, self.0.iter().map(size).collect())
     }
@@ -150,26 +159,49 @@ impl Current<'_> {
         buffer.cropped(&resized(position, buffer, axes.zip(self.1.iter().copied())))
     }
 
+    /// Prepares a body for appending to the value at a position.
+    pub fn expect_appends(&self, scope: &Scope, position: usize, buffer: Tensor) {
+        let mut axes = Vec::new();
+        for (change, capacity, _) in self.0.0.iter().filter(|own| own.0.appends) {
+            axes.extend(
+                change
+                    .axes
+                    .iter()
+                    .filter(|axis| axis.0 == position)
+                    .map(|axis| (axis.1, capacity.clone())),
+            );
+        }
+        if !axes.is_empty() {
+            scope.append_in_place(self.value(position, buffer), buffer, axes);
+        }
+    }
+
     /// The changes that a body has shown, which split and extend those that it was lowered for.
     pub fn revised(&self, carried: &[Carried]) -> Result<Vec<Change>> {
-        let mut found: Vec<((Option<usize>, Dim, Dim), Change)> = Vec::new();
-        for Carried { position, first, before, after } in carried {
-            let (before, after) = (before.ty(), after.ty());
+        let mut found = Vec::<(_, Change)>::new();
+        for &Carried { position, ref first, before, after } in carried {
+            let (from, to) = (before.ty(), after.ty());
             require!(
-                is_alike(&before, &after),
-                "a value enters the loop as {before} and leaves its body as {after}"
+                is_alike(&from, &to),
+                "a value enters the loop as {from} and leaves its body as {to}"
             );
-            for (axis, (&size, &next)) in before.dims.iter().zip(&after.dims).enumerate() {
-                let (first, axis) = (first[axis], (*position, axis));
-                let known = self.0.0.iter().position(|own| own.0.axes.contains(&axis));
-                if let Some((_, same)) =
-                    found.iter_mut().find(|(key, _)| *key == (known, first, next))
-                {
+            for (axis, (&size, &next)) in from.dims.iter().zip(&to.dims).enumerate() {
+                let (first, axis) = (first[axis], (position, axis));
+                let number = self.0.0.iter().position(|own| own.0.axes.contains(&axis));
+                let known = number.map(|number| self.0.0[number].0);
+                let appends = known.is_some_and(|known| known.appends) || extends(after, before);
+                let key = (number, first, next, appends);
+                if let Some((_, same)) = found.iter_mut().find(|own| own.0 == key) {
                     same.axes.push(axis);
                 } else if known.is_some() || size != next {
-                    let grows = known.is_some_and(|known| self.0.0[known].0.grows)
-                        || !next.is_at_most(first);
-                    found.push(((known, first, next), Change { axes: vec![axis], first, grows }));
+                    let grows = known.is_some_and(|known| known.grows) || !next.is_at_most(first);
+                    // Only a size that never falls keeps a bound, so that revisions end.
+                    let least = known.map_or(first.least().max(0) as usize, |known| known.least);
+                    let least = if next.is_at_least(least) { least } else { 0 };
+                    found.push((
+                        key,
+                        Change { axes: vec![axis], first, grows, least, appends: appends && grows },
+                    ));
                 }
             }
         }
@@ -186,25 +218,20 @@ impl Current<'_> {
         }
     }
 
-    /// The buffer after a step. What the step appends to its value is all that is written.
-    pub fn stored<'s>(&self, buffer: Tensor<'s>, carried: &Carried<'s>) -> Tensor<'s> {
-        let Carried { position, before, after, .. } = *carried;
-        if !self.0.0.iter().flat_map(|own| &own.0.axes).any(|axis| axis.0 == position) {
-            return after;
+    /// The buffer after a step.
+    pub fn stored<'s>(
+        &self,
+        scope: &'s Scope,
+        buffer: Tensor<'s>,
+        carried: &Carried<'s>,
+    ) -> Tensor<'s> {
+        if !self.0.0.iter().flat_map(|own| &own.0.axes).any(|axis| axis.0 == carried.position) {
+            return carried.after;
         }
-        let (builder, mut head, mut tails) = (buffer.builder, after, Vec::new());
-        while head != before
-            && let Some((Concatenate { axis }, parts)) = head.as_variadic(usize::MAX)
-        {
-            head = parts[0];
-            tails.push((axis, head.size(axis), builder.concatenate(&parts[1..], axis)));
-        }
-        if head != before {
-            tails = vec![(0, Dim::ZERO, after)];
-        }
-        tails.into_iter().fold(buffer, |buffer, (axis, start, tail)| {
-            let start = |own| builder.size(I64, if own == axis { start } else { Dim::ZERO });
-            buffer.dynamic_update_slice(tail, &Vec::from_iter((0..buffer.rank()).map(start)))
-        })
+        let origin = vec![scope.builder.integer(I64, 0); buffer.rank()];
+        scope
+            .buffer_of(carried.after)
+            .filter(|own| own.ty() == buffer.ty())
+            .unwrap_or_else(|| buffer.dynamic_update_slice(carried.after, &origin))
     }
 }

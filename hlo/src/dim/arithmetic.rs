@@ -13,10 +13,10 @@ const MOST_SAFE_DIVISOR: i64 = 1 << 16;
 impl Dim {
     fn open_sum(self, other: Self, factor: i64) -> Self {
         let sum = |a: Self, b: Self| Polynomial::from(a).plus(&b.into(), factor);
-        let whole = |dim: Self| intern(Form::Product(dim, Self::ONE));
+        
         let plainly = |a: Self, b: Self| {
             Self::from(
-                sum(a, b).unwrap_or_else(|| sum(whole(a), whole(b)).expect("two atoms have a sum")),
+                sum(a, b).unwrap_or_else(|| sum(a.whole(), b.whole()).expect("two atoms have a sum")),
             )
         };
         let ((a, x), (b, y)) = (self.apart(), other.apart());
@@ -100,7 +100,12 @@ impl Dim {
         (is_bounded && quotient == greatest.div_euclid(divisor)).then(|| quotient.into())
     }
 
-    /// The size whose product with `divisor` is this one, for all values of the symbols.
+    /// The same size as one term, which arithmetic does not multiply out or look into.
+pub fn whole(self) -> Self {
+    if self.is_open() { intern(Form::Product(self, Self::ONE)) } else { self }
+}
+
+/// The size whose product with `divisor` is this one, for all values of the symbols.
     pub fn exact_quotient(self, divisor: Self) -> Option<Self> {
         let (quotient, rest) = self.long_division(divisor);
         (rest == 0).then_some(quotient)

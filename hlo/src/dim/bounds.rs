@@ -14,11 +14,11 @@ type Interval = (i128, i128);
 
 pub fn of(form: &Form) -> (i64, i64) {
     let (least, greatest) = match *form {
-        Form::Symbol(ref symbol) => (symbol.least as i128, symbol.greatest as i128),
-        Form::Positive(a) => (interval(a).0.max(0), interval(a).1.max(0)),
-        Form::Counter(_, last) | Form::Found(_, last) | Form::Bounded(_, last) => {
-            (0, interval(last).1.max(0))
+        Form::Symbol(ref symbol) | Form::Found(ref symbol, _) => {
+            (symbol.least as i128, symbol.greatest as i128)
         }
+        Form::Positive(a) => (interval(a).0.max(0), interval(a).1.max(0)),
+        Form::Counter(_, last) | Form::Bounded(_, last) => (0, interval(last).1.max(0)),
         Form::Product(a, b) => product(interval(a), interval(b)),
         Form::Quotient(a, b) => {
             let ((low, high), (small, large)) = (interval(a), interval(b));

@@ -160,7 +160,7 @@ impl Arithmetic for Substitution<'_> {
     }
 
     fn found(&mut self, symbol: &Symbol, last: Dim) -> Dim {
-        Dim::found(symbol.number, symbol.name.clone(), last.substituted(self.0))
+        Dim::found(symbol.number, symbol.name.clone(), symbol.least, last.substituted(self.0))
     }
 
     fn bounded(&mut self, value: Dim, last: Dim) -> Dim {

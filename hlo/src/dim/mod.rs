@@ -71,12 +71,19 @@ impl Dim {
         }
     }
 
-    /// A size from data, which is in `0..=last`.
-    pub fn found(number: usize, name: String, last: Self) -> Self {
+    /// A size from data, which is in `least..=last`.
+    pub fn found(number: usize, name: String, least: usize, last: Self) -> Self {
         let greatest = last.greatest().max(0) as usize;
         let hint = if last.as_room().is_some() { greatest } else { last.hint() }.min(FOUND_HINT);
         store::intern(Form::Found(
-            Symbol { number, name, least: 0, greatest, hint, origin: Origin::Data },
+            Symbol {
+                number,
+                name,
+                least: least.min(greatest),
+                greatest,
+                hint: hint.max(least).min(greatest),
+                origin: Origin::Data,
+            },
             last,
         ))
     }
@@ -356,7 +363,7 @@ mod tests {
         let rest = m * n % 6 % 4;
         assert_eq!((rest.least(), rest.greatest()), (0, 3));
         assert!((n / 6 * 6 + n % 6 / 4 * 4).is_at_most(n));
-        let found = Dim::found(2, "found".into(), m);
+        let found = Dim::found(2, "found".into(), 0, m);
         assert!(found.is_at_most(m) && (found * 3 + (m - found) * n).ceiling().is_at_least(m * n));
         assert!((m * n).is_at_least(n) && !(m * n).is_at_least(m));
         assert!((m * 144 + (n - m * 144).min(144) / 6 * 6).is_at_most(n));

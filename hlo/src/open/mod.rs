@@ -1,6 +1,7 @@
 //! Functions over open sizes: what their symbols must satisfy, and how a call finds their values.
 
 mod conditions;
+mod hints;
 mod sizing;
 mod substitution;
 mod unknowns;

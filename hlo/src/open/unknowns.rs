@@ -160,6 +160,12 @@ impl Unknowns {
                 false => self.narrow(slack, false, condition.location),
             };
         }
+        for (old, Symbol { hint, .. }) in super::hints::raised(&rest) {
+            let Some(own) = self.unknowns[old.number].symbol.clone() else { continue };
+            let raised = Symbol { hint: hint.clamp(own.least, own.greatest), ..own.clone() };
+            has_learned |= raised != own;
+            self.replace(&own, Dim::symbol(raised));
+        }
         conditions.retain(|condition| !condition.is_proved());
         conditions.extend(self.unknowns.iter().filter_map(Unknown::form));
         sizing.conditions = conditions;

@@ -1,13 +1,15 @@
 //! Gives slots their offsets in the arena. Slots whose lives do not overlap may share memory.
 //!
 //! Slots whose sizes are multiples of one open size are packed as numbers are, in a part of the arena
-//! that grows with it.
+//! that grows with it. Where that is wasteful, the large ones go into [`bins`] instead.
+
+use super::{bins};
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hlo::Dim;
 use machine::CACHE_LINE;
-use machine::tuning::memory::{DIVIDED_BYTES, LEAST_STAGGERED_BYTES, SPARE_BYTES};
+use machine::tuning::memory::{DIVIDED_BYTES, LEAST_STAGGERED_BYTES, SPARE_BYTES, BINNED_PART, LARGE_SCALE, LEAST_SAVED_PART, MOST_BINS};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -85,27 +87,44 @@ impl Slots {
 
     /// Returns the arena's size, which saturates.
     pub fn allocate(&mut self) -> Dim {
+        let in_arena = |record: &Record| matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes != 0;
+        let all = Vec::from_iter((0..self.records.len()).filter(|&slot| in_arena(&self.records[slot])));
+        let apart = self.in_parts(&all);
+        let (offsets, bytes) = self.in_bins(&all).filter(|binned| is_much_less(binned.1, apart.1)).unwrap_or(apart);
+        for (slot, offset) in offsets {
+            self.records[slot].home = Home::Own(Place::Arena(offset));
+        }
+        bytes
+    }
+
+    fn in_parts(&self, slots: &[usize]) -> Placement {
         let mut parts: Vec<(Dim, Vec<(usize, usize)>)> = vec![(Dim::ONE, Vec::new())];
         let mut numbers = FxHashMap::from_iter([(Dim::ONE, 0)]);
-        let in_arena = |record: &Record| {
-            matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes != 0
-        };
-        for (slot, record) in self.records.iter().enumerate().filter(|(_, record)| in_arena(record))
-        {
-            let (unit, bytes) = in_units(record.bytes);
+        for &slot in slots {
+            let (unit, bytes) = in_units(self.records[slot].bytes);
             let number = *numbers.entry(unit).or_insert(parts.len());
             parts.extend((number == parts.len()).then(|| (unit, Vec::new())));
             parts[number].1.push((slot, bytes));
         }
-        let mut end = Dim::ZERO;
+        let (mut placed, mut end) = (Vec::new(), Dim::ZERO);
         for (unit, slots) in parts {
             let (offsets, bytes) = self.pack(&slots, unit.hint());
-            for (&(slot, _), offset) in slots.iter().zip(offsets) {
-                self.records[slot].home = Home::Own(Place::Arena(end + unit * offset));
-            }
+            placed.extend(slots.iter().zip(offsets).map(|(&(slot, _), offset)| (slot, end + unit * offset)));
             end += unit * bytes;
         }
-        end
+        (placed, end)
+    }
+
+    fn in_bins(&self, slots: &[usize]) -> Option<Placement> {
+        let open = |&slot: &usize| Some(self.records[slot].bytes).filter(|bytes| bytes.is_open()).map(Dim::hint);
+        let least = slots.iter().filter_map(open).max()? / BINNED_PART;
+        let (large, small): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| open(slot).is_some_and(|bytes| bytes >= least));
+        let tenant = |&slot: &usize| (in_units(self.records[slot].bytes), self.records[slot].life);
+        let (offsets, bytes) = bins::share(&Vec::from_iter(large.iter().map(tenant)), MOST_BINS)?;
+        let (mut placed, end) = self.in_parts(&small);
+        let end = end.whole();
+        placed.extend(large.into_iter().zip(offsets.into_iter().map(|offset| end + offset)));
+        Some((placed, end + bytes))
     }
 
     /// The offsets and the total for slots of these sizes, which will be about `scale` times as large.
@@ -142,6 +161,20 @@ impl Slots {
         }
         (offsets, gaps.end)
     }
+}
+
+/// Slots with their offsets, and the total.
+type Placement = (Vec<(usize, Dim)>, Dim);
+
+fn is_much_less(bytes: Dim, other: Dim) -> bool {
+    [1, LARGE_SCALE].into_iter().all(|scale| {
+        let mut symbols = Vec::new();
+        for symbol in other.symbols() {
+            symbols.resize(symbols.len().max(symbol.number + 1), 0);
+            symbols[symbol.number] = symbol.greatest.min(symbol.hint * scale);
+        }
+        bytes.at(&symbols).zip(other.at(&symbols)).is_some_and(|(own, other)| own < other - other / LEAST_SAVED_PART)
+    })
 }
 
 /// A size and a whole number of cache lines, whose product holds `bytes`.

@@ -6,6 +6,7 @@
 //! regions in registers, and use their slots only to meet kernels.
 
 mod arena;
+mod bins;
 mod block;
 mod in_place;
 mod kernels;

@@ -86,7 +86,7 @@ impl SharedObject {
         let mut own_symbols = Vec::new();
         for &number in &self.description.found_results {
             let first = sizes.as_ref().map_or(0, |sizes| sizes.symbols.len()) + own_symbols.len();
-            let found = |(last, number)| Dim::found(number, format!("found{number}"), last);
+            let found = |(last, number)| Dim::found(number, format!("found{number}"), 0, last);
             let words =
                 Vec::from_iter(results[number].extent().into_iter().zip(first..).map(found));
             own_symbols.extend(words.iter().filter_map(|word| word.as_symbol()));

@@ -15,6 +15,7 @@ trials_of!(
     a_window_that_passes_the_end_is_shorter,
     a_call_that_is_made_again_updates_variables_once,
     appending_copies_only_what_is_new,
+    a_step_reads_what_it_has_appended_to_in_place,
     every_command_takes_them,
 );
 
@@ -290,6 +291,12 @@ fn appending_copies_only_what_is_new() {
             .copied()
             .eq(0..COUNT)
     );
+}
+
+fn a_step_reads_what_it_has_appended_to_in_place() {
+    let model = Model::from_text(APPENDING).unwrap();
+    let text = model.lower(&[scalar(0).ty().clone()], Stage::Fused, &Options::default()).unwrap();
+    assert!(text.contains("dynamic_update_slice") && !text.contains("concatenate"), "{text}");
 }
 
 fn every_command_takes_them() {

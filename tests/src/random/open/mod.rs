@@ -77,7 +77,7 @@ fn generate(source: &Source, has_data_size: bool) -> (Function, Vec<Symbol>) {
             symbols[0].least,
             builder.add(hlo::ops::Barrier, &[builder.size(ElementType::I64, sizes[0])]),
         );
-        sizes[0] = builder.define(hidden - least, (3, "found".into()), last) + least;
+        sizes[0] = builder.define(hidden, (3, "found".into()), least, last);
     }
     let results = steps::grow(&builder, source, &sizes);
     (builder.finish(&results).expect("the generator makes valid programs"), symbols)
