@@ -223,12 +223,12 @@ pub mod memory {
     /// How much an arena may grow so that threads keep their parts of it.
     pub const SPARE_BYTES: usize = 8 << 20;
     /// Open slots share bins if they are at least this part of the largest, and fit so many bins.
-pub const BINNED_PART: usize = 64;
-pub const MOST_BINS: usize = 24;
-/// Bins must save this part of an arena, both for the usual sizes and for so many times those.
-pub const LEAST_SAVED_PART: i64 = 5;
-pub const LARGE_SCALE: usize = 8;
-/// Giving back the pages of a smaller input is not worth a system call.
+    pub const BINNED_PART: usize = 64;
+    pub const MOST_BINS: usize = 24;
+    /// Bins must save this part of an arena, both for the usual sizes and for so many times those.
+    pub const LEAST_SAVED_PART: i64 = 5;
+    pub const LARGE_SCALE: usize = 8;
+    /// Giving back the pages of a smaller input is not worth a system call.
     pub const LEAST_RELEASED_BYTES: usize = 64 << 10;
     /// Work on weights is kept if its result is no larger than its sources, give or take this.
     pub const SLACK_BYTES: usize = 64 << 10;

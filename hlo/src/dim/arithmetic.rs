@@ -13,10 +13,11 @@ const MOST_SAFE_DIVISOR: i64 = 1 << 16;
 impl Dim {
     fn open_sum(self, other: Self, factor: i64) -> Self {
         let sum = |a: Self, b: Self| Polynomial::from(a).plus(&b.into(), factor);
-        
+
         let plainly = |a: Self, b: Self| {
             Self::from(
-                sum(a, b).unwrap_or_else(|| sum(a.whole(), b.whole()).expect("two atoms have a sum")),
+                sum(a, b)
+                    .unwrap_or_else(|| sum(a.whole(), b.whole()).expect("two atoms have a sum")),
             )
         };
         let ((a, x), (b, y)) = (self.apart(), other.apart());
@@ -101,11 +102,11 @@ impl Dim {
     }
 
     /// The same size as one term, which arithmetic does not multiply out or look into.
-pub fn whole(self) -> Self {
-    if self.is_open() { intern(Form::Product(self, Self::ONE)) } else { self }
-}
+    pub fn whole(self) -> Self {
+        if self.is_open() { intern(Form::Product(self, Self::ONE)) } else { self }
+    }
 
-/// The size whose product with `divisor` is this one, for all values of the symbols.
+    /// The size whose product with `divisor` is this one, for all values of the symbols.
     pub fn exact_quotient(self, divisor: Self) -> Option<Self> {
         let (quotient, rest) = self.long_division(divisor);
         (rest == 0).then_some(quotient)

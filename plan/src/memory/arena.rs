@@ -3,13 +3,16 @@
 //! Slots whose sizes are multiples of one open size are packed as numbers are, in a part of the arena
 //! that grows with it. Where that is wasteful, the large ones go into [`bins`] instead.
 
-use super::{bins};
+use super::bins;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use hlo::Dim;
 use machine::CACHE_LINE;
-use machine::tuning::memory::{DIVIDED_BYTES, LEAST_STAGGERED_BYTES, SPARE_BYTES, BINNED_PART, LARGE_SCALE, LEAST_SAVED_PART, MOST_BINS};
+use machine::tuning::memory::{
+    BINNED_PART, DIVIDED_BYTES, LARGE_SCALE, LEAST_SAVED_PART, LEAST_STAGGERED_BYTES, MOST_BINS,
+    SPARE_BYTES,
+};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -87,10 +90,14 @@ impl Slots {
 
     /// Returns the arena's size, which saturates.
     pub fn allocate(&mut self) -> Dim {
-        let in_arena = |record: &Record| matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes != 0;
-        let all = Vec::from_iter((0..self.records.len()).filter(|&slot| in_arena(&self.records[slot])));
+        let in_arena = |record: &Record| {
+            matches!(record.home, Home::Own(Place::Arena(_))) && record.bytes != 0
+        };
+        let all =
+            Vec::from_iter((0..self.records.len()).filter(|&slot| in_arena(&self.records[slot])));
         let apart = self.in_parts(&all);
-        let (offsets, bytes) = self.in_bins(&all).filter(|binned| is_much_less(binned.1, apart.1)).unwrap_or(apart);
+        let (offsets, bytes) =
+            self.in_bins(&all).filter(|binned| is_much_less(binned.1, apart.1)).unwrap_or(apart);
         for (slot, offset) in offsets {
             self.records[slot].home = Home::Own(Place::Arena(offset));
         }
@@ -109,16 +116,21 @@ impl Slots {
         let (mut placed, mut end) = (Vec::new(), Dim::ZERO);
         for (unit, slots) in parts {
             let (offsets, bytes) = self.pack(&slots, unit.hint());
-            placed.extend(slots.iter().zip(offsets).map(|(&(slot, _), offset)| (slot, end + unit * offset)));
+            placed.extend(
+                slots.iter().zip(offsets).map(|(&(slot, _), offset)| (slot, end + unit * offset)),
+            );
             end += unit * bytes;
         }
         (placed, end)
     }
 
     fn in_bins(&self, slots: &[usize]) -> Option<Placement> {
-        let open = |&slot: &usize| Some(self.records[slot].bytes).filter(|bytes| bytes.is_open()).map(Dim::hint);
+        let open = |&slot: &usize| {
+            Some(self.records[slot].bytes).filter(|bytes| bytes.is_open()).map(Dim::hint)
+        };
         let least = slots.iter().filter_map(open).max()? / BINNED_PART;
-        let (large, small): (Vec<_>, Vec<_>) = slots.iter().partition(|slot| open(slot).is_some_and(|bytes| bytes >= least));
+        let (large, small): (Vec<_>, Vec<_>) =
+            slots.iter().partition(|slot| open(slot).is_some_and(|bytes| bytes >= least));
         let tenant = |&slot: &usize| (in_units(self.records[slot].bytes), self.records[slot].life);
         let (offsets, bytes) = bins::share(&Vec::from_iter(large.iter().map(tenant)), MOST_BINS)?;
         let (mut placed, end) = self.in_parts(&small);
@@ -173,7 +185,10 @@ fn is_much_less(bytes: Dim, other: Dim) -> bool {
             symbols.resize(symbols.len().max(symbol.number + 1), 0);
             symbols[symbol.number] = symbol.greatest.min(symbol.hint * scale);
         }
-        bytes.at(&symbols).zip(other.at(&symbols)).is_some_and(|(own, other)| own < other - other / LEAST_SAVED_PART)
+        bytes
+            .at(&symbols)
+            .zip(other.at(&symbols))
+            .is_some_and(|(own, other)| own < other - other / LEAST_SAVED_PART)
     })
 }
 

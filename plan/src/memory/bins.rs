@@ -25,7 +25,9 @@ impl Bin {
 /// The offset of each slot and the total, unless that takes more than so many bins.
 pub fn share(slots: &[Tenant], most_bins: usize) -> Option<(Vec<Dim>, Dim)> {
     let mut order = Vec::from_iter(0..slots.len());
-    order.sort_by_key(|&number| std::cmp::Reverse(slots[number].0.0.hint().saturating_mul(slots[number].0.1)));
+    order.sort_by_key(|&number| {
+        std::cmp::Reverse(slots[number].0.0.hint().saturating_mul(slots[number].0.1))
+    });
     let (mut bins, mut homes) = (Vec::<Bin>::new(), vec![0; slots.len()]);
     for number in order {
         let ((unit, bytes), life) = slots[number];

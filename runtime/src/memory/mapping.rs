@@ -14,7 +14,7 @@ use std::os::fd::AsRawFd;
 use bytes::Bytes;
 use memmap2::{Mmap, MmapOptions};
 
-use super::buffer::{HUGE_PAGE};
+use super::buffer::HUGE_PAGE;
 use super::limit::{page_bytes, size};
 use crate::fork::Lock;
 
@@ -99,9 +99,15 @@ pub(crate) fn release(bytes: &[u8]) {
     let Some(mapping) = mapping_of(bytes) else { return };
     // Reading them has mapped up to a huge page of their neighbours, which may have been released already.
     let offset = bytes.as_ptr().addr() - mapping.start;
-    let (first, end) = (offset / HUGE_PAGE * HUGE_PAGE, (offset + bytes.len()).next_multiple_of(HUGE_PAGE));
+    let (first, end) =
+        (offset / HUGE_PAGE * HUGE_PAGE, (offset + bytes.len()).next_multiple_of(HUGE_PAGE));
     // SAFETY: the range lies in one of the mappings, which `bytes` keeps alive.
-    unsafe { drop_pages(std::slice::from_raw_parts(bytes.as_ptr().with_addr(mapping.start + first), end.min(mapping.len()) - first)) };
+    unsafe {
+        drop_pages(std::slice::from_raw_parts(
+            bytes.as_ptr().with_addr(mapping.start + first),
+            end.min(mapping.len()) - first,
+        ))
+    };
 }
 
 /// # Safety

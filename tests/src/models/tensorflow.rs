@@ -138,10 +138,10 @@ mod written {
 
     fn unsupported_nodes_are_all_listed() {
         let nodes = [
-            node("first", "RaggedRange", &["x"]),
-            node("second", "RaggedRange", &["first"]),
+            node("first", "DenseToDenseSetOperation", &["x"]),
+            node("second", "DenseToDenseSetOperation", &["first"]),
             node("third", "AsString", &["second"]),
-            node("unused", "SparseSlice", &["x"]),
+            node("unused", "StringJoin", &["x"]),
         ];
         let message =
             lower_graph(&[PLACEHOLDER, &nodes.concat()].concat(), &["--fetch", "third"]).refusal();
