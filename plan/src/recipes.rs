@@ -1,11 +1,11 @@
 //! How each prepared tensor is made, in a form that does not depend on the rest of its program. Two
 //! programs that have a recipe in common can share its result.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
 use hlo::{Function, Literal, Op, Value};
 use machine::tuning::memory::MOST_RECIPE_STEPS;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 /// A step, and one of its results.
@@ -33,11 +33,19 @@ enum Step {
     Op(Op, SmallVec<[Ingredient; 2]>),
 }
 
-#[derive(Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Recipe {
+    /// Hashing the steps again would page in their constants, which may have been released by then.
+    hash: u64,
     /// In the order in which a walk from the result finishes them.
     steps: Vec<Step>,
     result: Ingredient,
+}
+
+impl Hash for Recipe {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u64(self.hash);
+    }
 }
 
 impl Recipe {
@@ -68,6 +76,6 @@ impl Recipe {
                 None => pending.extend(&node.operands),
             }
         }
-        Some(Self { steps, result: made[&result] })
+        Some(Self { hash: FxBuildHasher.hash_one(&steps), steps, result: made[&result] })
     }
 }

@@ -54,7 +54,14 @@ impl Model {
                 let Printable { lowered, parameters, sizing } =
                     self.printable(unknowns, options, treatment)?;
                 let seed = lowered.variables.iter().position(Variable::is_seed);
+                // The callers of an ONNX model pass its inputs by name.
+                let names =
+                    self.entry.inputs().iter().filter(|_| self.document.format_name() == "ONNX");
+                let names = Vec::from_iter(
+                    names.map_while(|input| Some(input.name.as_deref()?.to_owned())),
+                );
                 let listing = Listing {
+                    names: &names,
                     decompositions: &lowered.decompositions,
                     result_names: &self.result_names(),
                     seed: seed.map(|number| parameters.len() + number),

@@ -98,7 +98,11 @@ impl Dim {
             return self;
         }
         // Most sizes rise with the data's. Intervals take each use of one apart, and so are loose.
-        let greatest = self.evaluate(&mut Greatest, &mut Evaluated::default());
+        let same = |symbol: &Symbol| Self::symbol(symbol.clone());
+        let greatest = self.evaluate(
+            &mut Substitution { replacement: &same, takes_bounds: true },
+            &mut Evaluated::default(),
+        );
         if self.is_at_most(greatest) {
             greatest
         } else {
@@ -109,7 +113,10 @@ impl Dim {
     /// The size with another in the place of each symbol.
     pub fn substituted(self, replacement: &dyn Fn(&Symbol) -> Self) -> Self {
         match self.is_open() {
-            true => self.evaluate(&mut Substitution(replacement), &mut Evaluated::default()),
+            true => self.evaluate(
+                &mut Substitution { replacement, takes_bounds: false },
+                &mut Evaluated::default(),
+            ),
             false => self,
         }
     }
@@ -146,7 +153,11 @@ impl Arithmetic for Checked<'_> {
     }
 }
 
-struct Substitution<'r>(&'r dyn Fn(&Symbol) -> Dim);
+struct Substitution<'r> {
+    replacement: &'r dyn Fn(&Symbol) -> Dim,
+    /// Whether each size from data becomes the most that it can be.
+    takes_bounds: bool,
+}
 
 impl Arithmetic for Substitution<'_> {
     type Number = Dim;
@@ -156,15 +167,26 @@ impl Arithmetic for Substitution<'_> {
     }
 
     fn symbol(&mut self, symbol: &Symbol) -> Dim {
-        self.0(symbol)
+        (self.replacement)(symbol)
     }
 
     fn found(&mut self, symbol: &Symbol, last: Dim) -> Dim {
-        Dim::found(symbol.number, symbol.name.clone(), symbol.least, last.substituted(self.0))
+        if self.takes_bounds {
+            return last.ceiling();
+        }
+        Dim::found(
+            symbol.number,
+            symbol.name.clone(),
+            symbol.least,
+            last.substituted(self.replacement),
+        )
     }
 
     fn bounded(&mut self, value: Dim, last: Dim) -> Dim {
-        value.bounded_by(last.substituted(self.0))
+        if self.takes_bounds {
+            return last.ceiling();
+        }
+        value.bounded_by(last.substituted(self.replacement))
     }
 
     fn add(&mut self, a: Dim, b: Dim) -> Dim {
@@ -180,46 +202,7 @@ impl Arithmetic for Substitution<'_> {
     }
 
     fn divide(&mut self, a: Dim, b: Dim, _: [Dim; 2]) -> Dim {
-        a / b
-    }
-}
-
-/// The value where each size from data is at its bound.
-struct Greatest;
-
-impl Arithmetic for Greatest {
-    type Number = Dim;
-
-    fn number(&mut self, number: i64) -> Dim {
-        number.into()
-    }
-
-    fn symbol(&mut self, symbol: &Symbol) -> Dim {
-        Dim::symbol(symbol.clone())
-    }
-
-    fn found(&mut self, _: &Symbol, last: Dim) -> Dim {
-        last.ceiling()
-    }
-
-    fn bounded(&mut self, _: Dim, last: Dim) -> Dim {
-        last.ceiling()
-    }
-
-    fn add(&mut self, a: Dim, b: Dim) -> Dim {
-        a + b
-    }
-
-    fn multiply(&mut self, a: Dim, b: Dim) -> Dim {
-        a * b
-    }
-
-    fn max(&mut self, a: Dim, b: Dim) -> Dim {
-        b.max(a)
-    }
-
-    fn divide(&mut self, a: Dim, b: Dim, _: [Dim; 2]) -> Dim {
-        a / b.max(1)
+        a / if self.takes_bounds { b.max(1) } else { b }
     }
 }
 

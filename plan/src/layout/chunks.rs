@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use hlo::ops::{Broadcast, Dot, Reshape, other_axes, reshape_groups};
+use hlo::ops::{Broadcast, Dot, Reshape, Transpose, other_axes, reshape_groups};
 use hlo::{Builder, Dim, Function, Node, Op, Result, Tensor, Value};
 use machine::tuning::chunks::*;
 
@@ -223,11 +223,20 @@ impl Chain {
     fn build<'b>(&self, function: &Function, inputs: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
         let (&root, &root_axis) = self.members.last_key_value().expect("the root is a member");
         let (builder, ty) = (inputs[0].builder, function.ty(function.nodes()[root].result()));
+        // A loop's operand is stored, so a transposed one would be copied whole.
+        let apart = |&x: &Tensor<'b>| match x.as_op::<Transpose, 1>() {
+            Some((op, [source])) => (source, op.permutation),
+            None => (x, (0..x.rank()).collect()),
+        };
+        let (sources, orders): (Vec<_>, Vec<_>) = inputs.iter().map(apart).unzip();
         builder.repeat(
             ty.dims[root_axis].div_ceil(self.rows),
             &[builder.zeros(ty)],
-            inputs,
-            |step, whole, inputs| {
+            &sources,
+            |step, whole, sources| {
+                let inputs = Vec::from_iter(
+                    sources.iter().zip(&orders).map(|(x, order)| x.transpose(order)),
+                );
                 let starts = |rank: usize, axis: usize| -> Vec<_> {
                     (0..rank)
                         .map(|other| {
