@@ -160,12 +160,7 @@ impl Unknowns {
                 false => self.narrow(slack, false, condition.location),
             };
         }
-        for (old, Symbol { hint, .. }) in super::hints::raised(&rest) {
-            let Some(own) = self.unknowns[old.number].symbol.clone() else { continue };
-            let raised = Symbol { hint: hint.clamp(own.least, own.greatest), ..own.clone() };
-            has_learned |= raised != own;
-            self.replace(&own, Dim::symbol(raised));
-        }
+        
         conditions.retain(|condition| !condition.is_proved());
         conditions.extend(self.unknowns.iter().filter_map(Unknown::form));
         sizing.conditions = conditions;
@@ -173,6 +168,18 @@ impl Unknowns {
             reading.bounded_at = self.unknowns[reading.symbol.number].bounded_at;
         }
         Ok((!has_learned).then_some((rest, sizing)))
+    }
+
+    /// Whether the function wants other hints, so that it is better built again.
+    pub fn raise_hints(&mut self, function: &Function) -> bool {
+        let mut has_raised = false;
+        for (old, Symbol { hint, .. }) in super::hints::raised(function) {
+            let Some(own) = self.unknowns[old.number].symbol.clone() else { continue };
+            let raised = Symbol { hint: hint.clamp(own.least, own.greatest), ..own.clone() };
+            has_raised |= raised != own;
+            self.replace(&own, Dim::symbol(raised));
+        }
+        has_raised
     }
 
     /// Whether these say more of the symbols.
