@@ -134,6 +134,17 @@ impl Compiled {
             .map_or(Ok(()), Unassuming::prepare)
     }
 
+    /// The donations of the code for these arguments. None if it would refuse them.
+    pub(crate) fn donations_for(&self, arguments: &[Tensor]) -> Arc<[(usize, usize)]> {
+        let mut solution = Solution::default();
+        let version = (!self.donations.is_empty())
+            .then(|| self.version(arguments, &mut solution).ok())
+            .flatten();
+        let takes =
+            |own: &Cow<Self>| own.model.admits(arguments.iter().map(Tensor::ty), &mut solution);
+        version.filter(takes).map(|own| own.donations.clone()).unwrap_or_default()
+    }
+
     /// Whether a call may need other code than this.
     fn has_versions(&self) -> bool {
         self.versions.is_some() || self.unassuming.is_some()
@@ -242,6 +253,10 @@ impl Instance {
             self.choose_version(arguments)?;
         }
         Ok(self.inner.last_results())
+    }
+
+    pub(crate) fn compiled(&self) -> &Compiled {
+        &self.compiled
     }
 
     fn choose_version(&mut self, arguments: &[Tensor]) -> Result<()> {

@@ -78,10 +78,12 @@ pub use hlo::{ElementType, Error as TensorError, Type};
 pub use machine::Cpu;
 pub use model::Model;
 pub use model::ports::{Port, Size};
+pub use model::state::State;
 pub use object::Object;
 pub use options::{Options, Selection, Stage};
 pub use runtime::object::Description;
 pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};
 pub use shapes::ShapeCache;
+
 #[doc(hidden)]
 pub use shelf::Shelf;

@@ -16,6 +16,7 @@ mod math;
 pub mod read;
 mod registry;
 pub mod source;
+pub mod write;
 
 pub use lower::{Entry, Input, Lowered, Treatment, Variable};
 pub use registry::{FORMATS, FORMATS_IN_WORDS, parse_text, vocabulary};

@@ -37,3 +37,6 @@ pub(crate) fn check_shape(dims: &[impl Into<Dim> + Copy]) -> Result<()> {
 pub(crate) fn too_deep() -> Error {
     Error::new(format!("this nests deeper than the limit of {NESTING} levels"))
 }
+
+/// The blocks of a sub-channel type in bytecode, where one number may stand for all their scales.
+pub const SUB_CHANNEL_BLOCKS: usize = 1 << 27;

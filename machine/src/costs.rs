@@ -76,6 +76,19 @@ impl Machine {
         (((registers - 2 - vectors) / vectors).clamp(1, 8).min(rows), vectors)
     }
 
+    /// The same for weights in blocks, which need a register for each word too. Integers spend more of
+    /// their time on the totals, which then have no registers.
+    pub fn block_tile(self, rows: usize, vectors: usize, is_integer: bool) -> (usize, usize) {
+        let (registers, vectors) =
+            (self.capabilities.vector_registers(), vectors.min(if rows == 1 { 4 } else { 2 }));
+        ((registers / 4 + usize::from(!is_integer)).min(8).min(rows), vectors)
+    }
+
+    /// Up to so many queries leave too many lanes empty, so that those run along the keys.
+    pub fn few_queries(self) -> usize {
+        (self.lanes(4) / 2).clamp(3, 4)
+    }
+
     /// The same for a depthwise convolution. Rows of one `run` read the same elements at different
     /// taps, so a tile should not cross its end.
     pub fn sliding_tile(self, run: usize, vectors: usize) -> (usize, usize) {

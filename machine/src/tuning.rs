@@ -31,6 +31,10 @@ pub mod packing {
     pub const READS_THAT_REPAY_PADDING: usize = 8;
     /// A longer sum is padded to fours.
     pub const MOST_PAIRED_DEPTH: usize = 32;
+    /// The terms in a piece of a very long sum, whose panels then stay in the cache.
+    pub const SUM_PIECE: usize = 768;
+    /// With fewer rows or columns, the operands are read about once, and need no pieces.
+    pub const LEAST_PIECE_SIDE: usize = 32;
 }
 
 /// The loops of a product.
@@ -73,6 +77,36 @@ pub mod sums {
     pub const MOST_SCANNED_TERMS: usize = 1024;
     /// A scan hands the rounding error of its total on to the next block, so short ones cost nothing.
     pub const COMPENSATED_BLOCK: usize = 256;
+}
+
+/// The blocks of a sum that have one scale.
+pub mod blocks {
+    /// Shorter blocks would spend most of their time on their scales.
+    pub const SHORTEST: usize = 16;
+    pub const USUAL: usize = 32;
+    /// A longer one is cut, so that its integers stay exact in f32.
+    pub const LONGEST: usize = 256;
+    /// So many products of a byte and four bits fit the halves of a lane.
+    pub const MOST_SMALL_BYTES: usize = 32;
+}
+
+pub mod attention {
+    /// Less is not worth a kernel of this size.
+    pub const LEAST_MULTIPLICATIONS: usize = 1 << 12;
+    /// A tile's queries and averages of more features would leave the first-level cache.
+    pub const MOST_FEATURES: usize = 512;
+    /// The ops and moves between the first product and the softmax.
+    pub const MOST_SCORE_OPS: usize = 48;
+    /// The vectors of queries in a tile.
+    pub const QUERY_VECTORS: usize = 2;
+    /// Their weights for so many keys, and a strip of those keys' values, fit the first-level cache.
+    pub const KEY_BLOCK: usize = 144;
+    /// The keys whose masks a few rows test at once.
+    pub const THIN_RUN: usize = 32;
+    /// Keys that are a multiple of so many elements apart crowd into a few sets of the cache, and so
+    /// many queries repay storing them together.
+    pub const CROWDING_STRIDE: u64 = 128;
+    pub const QUERIES_THAT_REPAY_A_COPY: usize = 96;
 }
 
 pub mod winograd {

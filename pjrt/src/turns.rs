@@ -22,6 +22,10 @@ impl Drop for Caller<'_> {
 }
 
 impl<T> Turns<T> {
+    #[cfg(feature = "python")]
+    pub fn new(state: T) -> Self {
+        Self { callers: AtomicU64::new(0), state: state.into() }
+    }
     pub fn take<R>(&self, work: impl FnOnce(&mut T) -> Result<R>) -> Result<R> {
         let process = u64::from(std::process::id());
         let join = |callers: u64| match callers as u32 {

@@ -5,7 +5,7 @@ use hlo::ops::{Case, While, pick};
 use hlo::{Builder, Function, Node, Op, Result, Tensor, Value};
 use machine::tuning::memory::SLACK_BYTES;
 
-use crate::ops::{Contract, Mix};
+use crate::ops::is_product;
 
 /// How long a value must stay the same.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,7 +66,7 @@ fn worth_keeping(
             let bytes = function.ty(result).bytes().hint();
             is_kept[result.index()] = match node.op {
                 Op::Constant(_) | Op::Size(_) | Op::Iota(_) | Op::Bitcast(_) => false,
-                ref op if op.is::<Contract>() || op.is::<Mix>() => true,
+                ref op if is_product(op) => true,
                 // Narrow weights are widened in each call, so that they stay narrow in memory.
                 Op::Barrier(_) if node.operands.len() == 1 => !is_widened[node.operands[0].index()],
                 _ => !node.op.is_view() && bytes <= sources.saturating_add(SLACK_BYTES),

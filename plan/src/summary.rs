@@ -26,7 +26,13 @@ impl Summary {
                         let dims = pick(&op.sizes, [&op.lhs, &op.rhs][side]);
                         body.ty(node.operands[side]).with_dims(&dims)
                     });
-                    format!("contract({lhs}, {rhs})")
+                    match op.blocks {
+                        Some(blocks) => format!(
+                            "contract({lhs}, {} x {} bits in blocks of {})",
+                            op.sizes[1], blocks.bits, blocks.len
+                        ),
+                        None => format!("contract({lhs}, {rhs})"),
+                    }
                 }
                 op => op.name().into(),
             };

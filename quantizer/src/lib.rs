@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod blocks;
 mod chain;
 mod fixed;
 mod outline;
@@ -16,6 +17,7 @@ mod plan;
 mod products;
 mod rewrite;
 
+pub use blocks::Blocking;
 pub use outline::{Layer, Outline};
 pub use parameters::{Range, relative_error};
 pub use plan::{Observation, Plan};
@@ -25,7 +27,7 @@ pub use rewrite::{Evaluate, Quantized, Request, constant_bytes, quantize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Treatment {
     Float,
-    /// 8-bit weights, widened as they are used.
+    /// Narrow weights, widened as they are used.
     WeightOnly,
     /// An integer product, whose input gets its scale in each call.
     DynamicRange,

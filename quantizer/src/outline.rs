@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use hlo::ops::{Binary, Dot, Placeholder, Setting, pick};
+use hlo::ops::{Binary, Dot, Gather, IndexAxes, Placeholder, Setting, pick};
 use hlo::{
     Axes, Builder, Dim, Function, Listing, Location, Node, Op, Region, Result, Shape, Tensor,
     Value, passes,
@@ -16,6 +16,8 @@ use rustc_hash::FxHashMap;
 use crate::chain::{Chain, Clamp, Finder, is_float};
 use crate::fixed::{Fixed, Rebuilt, stated_range};
 
+/// A slice of a matrix with so many rows is taken to be a lookup of one token, or of some positions.
+const FEWEST_SLICED_ROWS: usize = 256;
 /// A smaller table would save next to nothing.
 const SMALLEST_TABLE: usize = 1024;
 
@@ -157,6 +159,14 @@ impl Outline {
             Op::Dot(dot) if *is_fixed => with_one_free_axis(dot, *is_swapped, weights),
             Op::Convolution(op) => (node.op.clone(), weights, op.kernel.last().copied()),
             Op::Gather(_) => (node.op.clone(), weights, Some(0)),
+            Op::DynamicSlice(op) => {
+                let axes = IndexAxes {
+                    window: [0, 1][..].into(),
+                    start_map: [0][..].into(),
+                    ..IndexAxes::default()
+                };
+                (Gather { axes, sizes: op.sizes.clone() }.into(), weights, Some(0))
+            }
             _ => (node.op.clone(), weights, None),
         };
         let (scale, bias) = fold(&chain.steps, rebuilt);
@@ -214,17 +224,23 @@ fn site<'f>(
     finder: &Finder,
     node: &'f Node,
 ) -> Option<Site<'f>> {
-    let &[first, second] = &node.operands[..] else { return None };
+    let &[first, second, ..] = &node.operands[..] else { return None };
     let result = node.results().next().filter(|&result| !fixed.contains(result))?;
     let (is_swapped, channels) = match &node.op {
-        Op::Gather(op) => {
+        Op::Gather(_) | Op::DynamicSlice(_) => {
             let table = function.ty(first);
+            let takes_rows = match &node.op {
+                Op::DynamicSlice(op) => {
+                    matches!(table.dims[..], [rows, width] if rows.is_at_least(FEWEST_SLICED_ROWS) && width == op.sizes[1])
+                }
+                op => matches!(op, Op::Gather(op) if op.axes.start_map[..] == [0]),
+            };
             let is_layer = fixed.is_storable(first)
                 && table.element.is_float()
                 && table.element.bits() >= 16
                 && table.rank() > 1
                 && table.len().is_at_least(SMALLEST_TABLE)
-                && op.axes.start_map[..] == [0];
+                && takes_rows;
             let chain = Chain::empty(result);
             return is_layer.then_some(Site { node, is_swapped: true, is_fixed: true, chain });
         }

@@ -94,6 +94,14 @@ impl Rounded<'_> {
         (sums + bias).declared(&ty)
     }
 
+    /// A lookup in plain ops, whose constant is the very one that [`Self::dynamic_range`] has for tied weights.
+    pub fn plain_lookup<'b>(&self, indices: Tensor<'b>) -> Tensor<'b> {
+        let (builder, steps) =
+            (indices.builder, indices.builder.constant(self.weights.stored.clone()));
+        let scales = vector(builder, &self.weights.scales).broadcast(&steps.sizes(), &[self.axis]);
+        builder.add(self.layer.op.clone(), &[steps.convert(F32) * scales, indices])
+    }
+
     /// A hybrid product, or a lookup in the dequantized table.
     pub fn weight_only<'b>(&self, input: Tensor<'b>, aliases: &mut Aliases) -> Tensor<'b> {
         let weights = self.declared_weights(input.builder, aliases);
@@ -124,8 +132,7 @@ impl Rounded<'_> {
     }
 
     fn finish<'b>(&self, sums: Tensor<'b>) -> Tensor<'b> {
-        let biased = self.bias.as_ref().map_or(sums, |bias| sums + vector(sums.builder, bias));
-        self.layer.clamp.apply(biased)
+        finish(self.layer, self.bias.as_deref(), sums)
     }
 
     fn declared_weights<'b>(&self, builder: &'b Builder, aliases: &mut Aliases) -> Tensor<'b> {
@@ -158,6 +165,11 @@ impl Rounded<'_> {
         *op.accumulator_mut().expect("the layer is a product") = element;
         x.builder.add(op, &[x, weights])
     }
+}
+
+/// Applies a layer's bias and clamp.
+pub fn finish<'b>(layer: &Layer, bias: Option<&[f32]>, sums: Tensor<'b>) -> Tensor<'b> {
+    layer.clamp.apply(bias.map_or(sums, |bias| sums + vector(sums.builder, bias)))
 }
 
 fn vector<'b>(builder: &'b Builder, values: &[f32]) -> Tensor<'b> {

@@ -7,10 +7,11 @@ use hlo::ops::pick;
 use hlo::{Builder, ElementType, Function, Literal, Node, Op, Result, Tensor, Value};
 use rustc_hash::FxHashMap;
 
+use crate::blocks::{self, Blocking};
 use crate::fixed::{Fixed, Rebuilt, stated_range};
 use crate::parameters::{Aliases, Weights, f32s};
 use crate::plan::Role;
-use crate::products::{Narrow, Rounded, dequantize};
+use crate::products::{Narrow, Rounded, dequantize, finish};
 use crate::{Plan, Treatment};
 
 /// Runs a function on these arguments.
@@ -22,6 +23,8 @@ pub struct Request<'r> {
     /// For each parameter, its value if it is a weight.
     pub weights: &'r [Option<Literal>],
     pub evaluate: Evaluate<'r>,
+    /// For the weights of dots and lookups. Others have 8 bits, and a scale for each channel.
+    pub blocking: Option<Blocking>,
 }
 
 /// A model that is only for printing. Its parameters are those that are not weights.
@@ -32,8 +35,10 @@ pub struct Quantized {
     /// The same function, with the outputs of the `probed` layers after its results.
     pub probe: Function,
     pub probed: Vec<usize>,
-    /// For each layer with 8-bit weights, the relative RMS error of rounding them.
+    /// For each layer with narrow weights, the relative RMS error of rounding them.
     pub weight_errors: Vec<Option<f64>>,
+    /// For each layer, the blocks of its weights.
+    pub blockings: Vec<Option<Blocking>>,
     /// Of the constants, and of the scales in their types.
     pub bytes: usize,
 }
@@ -44,15 +49,25 @@ pub fn quantize(request: &Request) -> Result<Quantized> {
         request,
         aliases: Aliases::default(),
         weight_errors: vec![None; outline.layers.len()],
+        blockings: vec![None; outline.layers.len()],
+        tables: Vec::new(),
         probed: Vec::new(),
         scale_bytes: 0,
     };
     let probe = rewriter.function(&outline.function, request.weights, true)?;
     let results = &probe.results()[..outline.function.results().len()];
     let function = probe.extract(probe.parameters(), results, |node| node.op.has_side_effect())?;
-    let Rewriter { aliases, weight_errors, probed, scale_bytes, .. } = rewriter;
+    let Rewriter { aliases, weight_errors, blockings, probed, scale_bytes, .. } = rewriter;
     let bytes = constant_bytes(&function) + scale_bytes;
-    Ok(Quantized { aliases: aliases.definitions, function, probe, probed, weight_errors, bytes })
+    Ok(Quantized {
+        aliases: aliases.definitions,
+        function,
+        probe,
+        probed,
+        weight_errors,
+        blockings,
+        bytes,
+    })
 }
 
 pub fn constant_bytes(function: &Function) -> usize {
@@ -67,6 +82,9 @@ struct Rewriter<'r> {
     request: &'r Request<'r>,
     aliases: Aliases,
     weight_errors: Vec<Option<f64>>,
+    blockings: Vec<Option<Blocking>>,
+    /// Those of the lookups so far.
+    tables: Vec<Literal>,
     probed: Vec<usize>,
     scale_bytes: usize,
 }
@@ -228,20 +246,42 @@ impl Rewriter<'_> {
         };
         let bias = node.operands.get(2).map(|bias| f32s(&forms.known[bias]));
         let bias = bias.map(|bias| bias.ok_or_else(|| not_finite("bias"))).transpose()?;
+        let (real, element) =
+            (&forms.known[&node.operands[1]], layer.body.ty(layer.body.results()[0]).element);
+        if let Some((mut blocking, order)) = self.request.blocking.zip(blocks::row_order(layer)) {
+            let rows = blocks::rows(real, &order).ok_or_else(|| not_finite("weights"))?;
+            self.tables.extend(layer.is_table().then(|| real.clone()));
+            // A table loses much with 4 bits. A product that is tied to it then shares its constants.
+            let is_tied = |table: &Literal| {
+                table.ty().len() == rows.len() && f32s(table).as_ref() == Some(&rows)
+            };
+            if self.tables.iter().any(is_tied) {
+                blocking.bits = 8;
+            }
+            let blocked = blocking.round(&rows, real.ty().dims[axis]);
+            (self.weight_errors[number], self.blockings[number]) = (blocked.error, Some(blocking));
+            let sums = blocked.apply(layer, &order, input, treatment == Treatment::DynamicRange);
+            forms.float.set(result, finish(layer, bias.as_deref(), sums).convert(element));
+            return Ok(());
+        }
         let floors: Vec<_> = match (&bias, narrow) {
             (Some(bias), Some(x)) => {
                 bias.iter().map(|&b| Rounded::least_scale(b, x.affine)).collect()
             }
             _ => Vec::new(),
         };
-        let weights = Weights::new(&forms.known[&node.operands[1]], axis, &floors);
+        let weights = Weights::new(real, axis, &floors);
         let weights = weights.ok_or_else(|| not_finite("weights"))?;
         let input_scale = narrow.map_or(1.0, |narrow| narrow.affine.scale);
         if !weights.scales.iter().all(|scale| (scale * input_scale).is_finite()) {
             return Err(layer.error("its scales overflow f32: leave it out with --keep-float"));
         }
         self.weight_errors[number] = weights.error;
-        if treatment != Treatment::DynamicRange {
+        let is_plain = match layer.is_table() {
+            true => plan.treatments().contains(&Treatment::DynamicRange),
+            false => treatment == Treatment::DynamicRange,
+        };
+        if !is_plain {
             self.scale_bytes += size_of_val(&weights.scales[..]);
         }
 
@@ -253,10 +293,11 @@ impl Rewriter<'_> {
                 return Ok(());
             }
             Some(sums) => layer.clamp.apply(dequantize(sums)),
-            None if treatment == Treatment::DynamicRange => rounded.dynamic_range(input),
+            None if is_plain && layer.is_table() => rounded.plain_lookup(input),
+            None if is_plain => rounded.dynamic_range(input),
             None => rounded.weight_only(input, aliases),
         };
-        forms.float.set(result, output.convert(layer.body.ty(layer.body.results()[0]).element));
+        forms.float.set(result, output.convert(element));
         Ok(())
     }
 

@@ -42,7 +42,7 @@ pub enum Command {
         #[arg(long, value_name = "STAGE", default_value = "stablehlo", value_parser = one_of(STAGES))]
         to: Stage,
     },
-    /// Write a float model as 8-bit StableHLO, with its weights inside
+    /// Write a float model as StableHLO of 8 or 4 bits, with its weights inside
     #[command(after_help = examples::QUANTIZE)]
     Quantize(super::quantize::Quantize),
     /// Translate the @Composite functions of a Python file
@@ -119,6 +119,9 @@ pub struct Settings {
     /// Bounds an open size, with both ends included. NAME=N fixes it [repeatable]
     #[arg(long = "size", global = true, value_name = "NAME=MIN..MAX", value_parser = bound)]
     sizes: Vec<(String, RangeInclusive<usize>)>,
+    /// Lets a result take an argument's place, so that it is updated in place [repeatable]
+    #[arg(long = "donate", global = true, value_name = "ARGUMENT=RESULT", value_parser = donation)]
+    donations: Vec<(String, String)>,
     /// The function to use [default: main, or the only public one]
     #[arg(long, global = true, value_name = "NAME")]
     pub entry: Option<String>,
@@ -158,6 +161,11 @@ pub struct Settings {
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]
     no_wide_vectors: bool,
+}
+
+fn donation(text: &str) -> Result<(String, String), String> {
+    let (argument, result) = text.split_once('=').ok_or("expected ARGUMENT=RESULT")?;
+    Ok((argument.into(), result.into()))
 }
 
 fn bound(text: &str) -> Result<(String, RangeInclusive<usize>), String> {
@@ -207,6 +215,7 @@ impl Settings {
         let flags = [
             ("--weights", !self.weights.is_empty()),
             ("--size", !self.sizes.is_empty()),
+            ("--donate", !self.donations.is_empty()),
             ("--entry", self.entry.is_some()),
             ("--signature", self.signature.is_some()),
             ("--feed", !self.feed.is_empty()),
@@ -242,6 +251,9 @@ impl Settings {
 
     pub fn bind(&self, model: &mut Model) -> Result<()> {
         model.bind_files(&self.weights)?;
+        self.donations
+            .iter()
+            .try_for_each(|(argument, result)| model.donate(argument, result).map(drop))?;
         self.sizes.iter().try_for_each(|(name, range)| model.bound(name, range.clone()).map(drop))
     }
 

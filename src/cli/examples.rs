@@ -31,7 +31,8 @@ pub const INSPECT: &str = "Examples:
   hlolift inspect model.mlir --weights weights.safetensors --graph model.svg";
 
 pub const QUANTIZE: &str = "Examples:
-  hlolift quantize model.mlir --weights weights.safetensors --calibrate samples.npy -o int8.mlir";
+  hlolift quantize model.mlir --weights weights.safetensors --calibrate samples.npy -o int8.mlir
+  hlolift quantize model.onnx --mode int4 -o int4.mlirbc";
 
 pub const COMPOSITES: &str = "Examples:
   hlolift composites ops_defs.py > ops.mlir";

@@ -7,26 +7,30 @@ use clap::{Args, ValueEnum};
 use hlo::Shape;
 use hlo::open::Forced;
 use indicatif::{DecimalBytes, ProgressFinish, ProgressIterator, ProgressStyle};
-use quantizer::{Layer, Quantized, Treatment};
+use quantizer::{Blocking, Layer, Quantized, Treatment};
 
 use super::arguments::{Files, Settings};
 use crate::model::quantizing::Errors;
 use crate::samples::{Sample, are_blank};
+use crate::stack::on_large_stack;
 use crate::{Error, Result};
 
 #[derive(Args)]
 pub struct Quantize {
     #[command(flatten)]
     files: Files,
-    /// Where the quantized StableHLO goes
+    /// Where the quantized StableHLO goes: as bytecode for .mlirbc, and otherwise as text
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// Typical arguments: each file has one call's, or many stacked along the first axis
     #[arg(long, value_name = "FILE", num_args = 1..)]
     calibrate: Vec<PathBuf>,
-    /// What becomes 8-bit
+    /// What is rounded
     #[arg(long, default_value = "int8")]
     mode: Mode,
+    /// Gives each run of so many weights in a sum its own scale [default: 32 for int4, else none]
+    #[arg(long, value_name = "N", value_parser = block_size)]
+    block_size: Option<usize>,
     /// Layers to leave in float, by their names or numbers in the report
     #[arg(long, value_name = "LAYERS", value_delimiter = ',')]
     keep_float: Vec<String>,
@@ -40,11 +44,45 @@ enum Mode {
     DynamicRange,
     /// Weights alone: the arithmetic stays float
     WeightOnly,
+    /// Weights to 4 bits in blocks, and each product's input to 8 bits in the same blocks
+    Int4,
+    /// Weights to 4 bits in blocks: the arithmetic stays float
+    Int4WeightOnly,
+}
+
+const USUAL_BLOCK: usize = 32;
+
+fn block_size(text: &str) -> Result<usize, String> {
+    let size = text
+        .parse()
+        .ok()
+        .filter(|size: &usize| size.is_power_of_two() && (16..=256).contains(size));
+    size.ok_or_else(|| "expected 16, 32, 64, 128 or 256".into())
 }
 
 impl Quantize {
+    fn blocking(&self) -> Result<Option<Blocking>> {
+        Ok(match (self.mode, self.block_size) {
+            (Mode::Int4 | Mode::Int4WeightOnly, len) => {
+                Some(Blocking { bits: 4, len: len.unwrap_or(USUAL_BLOCK) })
+            }
+            (Mode::Int8, Some(_)) => {
+                return Err(Error::new(
+                    "--block-size needs another --mode than int8, which scales whole tensors",
+                ));
+            }
+            (_, len) => len.map(|len| Blocking { bits: 8, len }),
+        })
+    }
+
+    fn contents(&self, text: String) -> Result<Vec<u8>> {
+        let is_bytecode =
+            self.output.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("mlirbc"));
+        let encode = || Ok::<_, Error>(frontend::write::bytecode(&frontend::parse_text(&text)?)?);
+        Ok(if is_bytecode { on_large_stack(encode)? } else { text.into() })
+    }
     pub fn run(&self, settings: &Settings) -> Result<()> {
-        let mut sources = settings.sources(&self.files);
+        let (blocking, mut sources) = (self.blocking()?, settings.sources(&self.files));
         sources.add(&self.calibrate);
         sources.check([&self.output])?;
         let (model, options) = (settings.load(&self.files.model)?, settings.options());
@@ -75,7 +113,7 @@ impl Quantize {
         samples.iter().try_for_each(|sample| layers.check(sample))?;
         let allowed = self.allowed(layers.outline.layers())?;
         let plan = layers.calibrate(&allowed, with_progress(&samples, "calibrating"))?;
-        let quantized = layers.quantize(&plan)?;
+        let quantized = layers.quantize(&plan, blocking)?;
         if samples.is_empty() && !self.files.input.is_empty() {
             let arguments = model.read_arguments(&self.files.input)?;
             samples.push(Sample { arguments, origin: "the input".into() });
@@ -83,8 +121,8 @@ impl Quantize {
         let compare = || layers.compare(&quantized, with_progress(&samples, "comparing"));
         // A blank input is there only for its shapes.
         let errors = (!samples.is_empty() && !are_blank(&samples)).then(compare).transpose()?;
-        let text = layers.text(&quantized);
-        runtime::files::write_atomically(&self.output, |file| file.write_all(text.as_bytes()))?;
+        let contents = self.contents(layers.text(&quantized))?;
+        runtime::files::write_atomically(&self.output, |file| file.write_all(&contents))?;
 
         let table = table(layers.outline.layers(), plan.treatments(), &quantized, errors.as_ref());
         super::print(&table)?;
@@ -119,8 +157,8 @@ impl Quantize {
         );
         let treatment = match self.mode {
             Mode::Int8 => Treatment::Int8,
-            Mode::DynamicRange => Treatment::DynamicRange,
-            Mode::WeightOnly => Treatment::WeightOnly,
+            Mode::DynamicRange | Mode::Int4 => Treatment::DynamicRange,
+            Mode::WeightOnly | Mode::Int4WeightOnly => Treatment::WeightOnly,
         };
         let mut allowed = vec![treatment; layers.len()];
         for word in &self.keep_float {
@@ -158,16 +196,19 @@ fn table(
 ) -> String {
     let row = |(number, layer): (usize, &Layer)| {
         let dims: Vec<_> = layer.weights.dims.iter().map(ToString::to_string).collect();
-        let treatment = match treatments[number] {
-            Treatment::Float => "float",
-            Treatment::WeightOnly => "weight-only",
-            Treatment::DynamicRange => "dynamic-range",
-            Treatment::Int8 => "int8",
+        let blocking = quantized.blockings[number];
+        let treatment = match (treatments[number], blocking.map(|blocking| blocking.bits)) {
+            (Treatment::Float, _) => "float",
+            (Treatment::WeightOnly, Some(4)) => "int4-weight-only",
+            (Treatment::WeightOnly, _) => "weight-only",
+            (Treatment::DynamicRange, Some(4)) => "int4",
+            (Treatment::DynamicRange, _) => "dynamic-range",
+            (Treatment::Int8, _) => "int8",
         };
         [
             layer.name.clone(),
             if layer.is_fixed { dims.join("x") } else { "not fixed".into() },
-            treatment.into(),
+            blocking.map_or(treatment.into(), |blocking| format!("{treatment}/{}", blocking.len)),
             percent(quantized.weight_errors[number]),
             percent(errors.and_then(|errors| errors.layers[number])),
         ]

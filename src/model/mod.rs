@@ -9,6 +9,7 @@ mod printing;
 mod probing;
 pub(crate) mod quantizing;
 mod signature;
+pub(crate) mod state;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -82,8 +82,9 @@ impl Model {
             let parameters = self.parameters(&unknowns.shapes())?;
             let lowered = self.lower_unplaced(&parameters, &checked, treatment)?;
             let (function, signature, variables) = self.with_signature(lowered);
-            let (sized, has_raised) = (unknowns.sizing(&function)?, unknowns.raise_hints(&function));
-  let Some((function, sizing)) = sized.filter(|_| !has_raised) else { return Ok(None) };
+            let (sized, has_raised) =
+                (unknowns.sizing(&function)?, unknowns.raise_hints(&function));
+            let Some((function, sizing)) = sized.filter(|_| !has_raised) else { return Ok(None) };
             let function = if options.unchecked { without_checks(&function)? } else { function };
 
             build(Specialized { function, signature, variables, parameters, sizing }).map(Some)

@@ -10,7 +10,7 @@ use frontend::source::Dim;
 use hlo::open::{Sizing, Solution, Unknowns};
 use hlo::ops::Binary;
 use hlo::{Builder, ElementType, Function, Listing, Literal, Shape, Symbol};
-use quantizer::{Outline, Plan, Quantized, Range, Request, Treatment};
+use quantizer::{Blocking, Outline, Plan, Quantized, Range, Request, Treatment};
 use runtime::Parameter;
 
 use super::Model;
@@ -174,7 +174,7 @@ impl Layers<'_> {
         Ok(plan)
     }
 
-    pub fn quantize(&self, plan: &Plan) -> Result<Quantized> {
+    pub fn quantize(&self, plan: &Plan, blocking: Option<Blocking>) -> Result<Quantized> {
         let weight = |parameter: &Parameter| match parameter {
             Parameter::Weight(weight) => Some(weight.into()),
             _ => None,
@@ -185,8 +185,12 @@ impl Layers<'_> {
             let inputs: Vec<_> = inputs.iter().cloned().map(Tensor::from).collect();
             Ok(instance.call(&inputs)?.iter().map(Literal::from).collect())
         };
-        let quantized =
-            quantizer::quantize(&Request { plan, weights: &weights, evaluate: &evaluate });
+        let quantized = quantizer::quantize(&Request {
+            plan,
+            weights: &weights,
+            evaluate: &evaluate,
+            blocking,
+        });
         self.model.placed(quantized.and_then(|own| Listing::check_open(&own.function).and(Ok(own))))
     }
 

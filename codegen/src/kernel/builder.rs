@@ -258,6 +258,10 @@ impl KernelBuilder {
         self.pure(Inst::DotBytes(x, y, sum), Ty::I32)
     }
 
+    pub fn dot_halves(&mut self, x: Val, y: Val, sum: Val) -> Val {
+        self.pure(Inst::DotHalves(x, y, sum), Ty::I32)
+    }
+
     pub fn dot_bfloats(&mut self, x: Val, y: Val, sum: Val) -> Val {
         self.pure(Inst::DotBfloats(x, y, sum), Ty::F32)
     }

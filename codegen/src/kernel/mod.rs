@@ -216,6 +216,9 @@ pub enum Inst {
     /// `c` plus the four products of the unsigned bytes of `a` and the signed bytes of `b`. Only
     /// where the target has it.
     DotBytes(Val, Val, Val),
+    /// Adds two of those products to each 16-bit half of `c`. The caller rules out overflow. Only for the
+    /// wide emitter.
+    DotHalves(Val, Val, Val),
     /// `c` plus the two products of the bf16 halves of `a` and `b`, with subnormals taken as zero.
     /// Only where the target has it.
     DotBfloats(Val, Val, Val),
@@ -243,6 +246,7 @@ impl Inst {
             | Self::Fma(x, y, z)
             | Self::DotPairs(x, y, z)
             | Self::DotBytes(x, y, z)
+            | Self::DotHalves(x, y, z)
             | Self::DotBfloats(x, y, z) => {
                 smallvec![x, y, z]
             }

@@ -42,6 +42,7 @@ impl Kernel {
             Inst::Select(..) => "Select".into(),
             Inst::Fma(..) => "Fma".into(),
             Inst::DotPairs(..) => "DotPairs".into(),
+            Inst::DotHalves(..) => "DotHalves".into(),
             Inst::DotBytes(..) => "DotBytes".into(),
             Inst::DotBfloats(..) => "DotBfloats".into(),
             Inst::Permute(_, order) => format!("Permute{order:?}"),

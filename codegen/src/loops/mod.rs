@@ -1,5 +1,6 @@
 //! Writes the loops that a [`Schedule`] describes. Nothing here weighs one way against another.
 
+mod attention;
 mod columns;
 mod greatest;
 mod mix;
@@ -64,6 +65,9 @@ impl Writer<'_> {
                 self.product(form, op, node)
             }
             (Form::Dots(form), op) if let Some(op) = op.extension() => self.dots(form, op, node),
+            (Form::Attention(form), op) if let Some(op) = op.extension() => {
+                self.attention(form, op, node)
+            }
             (Form::Mix(nest), op) if let Some(op) = op.extension() => self.mix(nest, op, node),
             (Form::Scan(form), op) if let Some(op) = op.extension() => self.scan(form, op, node),
             (Form::Scatter(form), Op::Scatter(op)) => self.scatter(form, op, node),

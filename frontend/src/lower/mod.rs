@@ -173,6 +173,14 @@ impl Entry {
         Ok(&[])
     }
 
+    /// Lets a result take an input's place, and no other's.
+    pub fn donate(&mut self, input: usize, result: usize) {
+        for other in self.inputs.iter_mut().filter(|other| other.donated_to() == Some(result)) {
+            other.donation = Donation::None;
+        }
+        self.inputs[input].donation = Donation::ToResult(result);
+    }
+
     fn donations(&self, function: &hlo::Function) -> Result<Vec<(usize, usize)>> {
         let parameters = function.types(function.parameters());
         let results = function.types(function.results());
@@ -200,6 +208,14 @@ impl Entry {
 }
 
 impl Input {
+    pub fn is_donated(&self) -> bool {
+        self.donation != Donation::None
+    }
+
+    /// The result that takes its place, if the model says which.
+    pub fn donated_to(&self) -> Option<usize> {
+        if let Donation::ToResult(result) = self.donation { Some(result) } else { None }
+    }
     /// An input that is known only by its name and type, as a compiled model's is.
     pub fn new(name: Option<&str>, ty: &hlo::Type) -> Self {
         let ty = Type::from(ty).as_tensor().expect("it is a tensor").clone();

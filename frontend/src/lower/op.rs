@@ -7,7 +7,7 @@ use hlo::{
 };
 
 use super::{Frame, Lowering, OnQuantized, Rule, Scope, Tensors, Value, Values, to_values};
-use crate::source::{self, Attributes, Integers, Op, TensorType, Type};
+use crate::source::{self, Attributes, Element, Integers, Op, TensorType, Type};
 
 pub struct Source<'b> {
     pub builder: &'b Builder,
@@ -63,6 +63,12 @@ impl<'b> Source<'b> {
             require!(
                 lowering.takes_tuples || ty.as_tensor().is_some(),
                 "expected a tensor, found {ty}"
+            );
+            let is_blockwise =
+                ty.as_tensor().is_some_and(|ty| matches!(ty.element, Element::Blockwise(_)));
+            require!(
+                lowering.takes_tuples || !is_blockwise,
+                "{ty} is quantized in blocks, and so must be dequantized first, or be the weights of a product"
             );
             is_quantized |= ty.quantization().is_some();
         }

@@ -2,7 +2,7 @@
 
 use hlo::{Dim, Result, Tensor, require};
 
-use super::contraction::batch_matmul;
+use super::contraction::einsum;
 
 /// Multiplies each head of `x` with its head of `shared`, which may have fewer.
 fn by_groups<'b>(x: Tensor<'b>, shared: Tensor<'b>, is_transposed: bool) -> Result<Tensor<'b>> {
@@ -16,9 +16,13 @@ fn by_groups<'b>(x: Tensor<'b>, shared: Tensor<'b>, is_transposed: bool) -> Resu
         x.ty(),
         shared.ty()
     );
-    let stacked = x.reshape(&[batch, groups, each * rows, depth]);
-    let y = batch_matmul([stacked, shared], [false, is_transposed], x.element())?;
-    Ok(y.reshape(&[batch, heads, rows, y.size(3)]))
+    let grouped = x.reshape(&[batch, groups, each, rows, depth]);
+    let y = einsum(
+        if is_transposed { "bghqd,bgkd->bghqk" } else { "bghqk,bgkd->bghqd" },
+        &[grouped, shared],
+        x.element(),
+    )?;
+    Ok(y.reshape(&[batch, heads, rows, y.size(4)]))
 }
 
 /// Without a scale, it is that of the root of the features.

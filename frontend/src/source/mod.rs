@@ -7,6 +7,7 @@
 
 mod annotations;
 mod attribute;
+mod blockwise;
 mod composites;
 mod named_sizes;
 pub(crate) mod onnx;
@@ -21,6 +22,7 @@ use std::sync::Arc;
 
 pub(crate) use annotations::Donation;
 pub use attribute::{Attribute, Attributes, Dense, Integers, sizes};
+pub use blockwise::Blockwise;
 pub use composites::Definitions;
 pub(crate) use composites::{Role, composite_key, is_compile_time, spelled};
 use hlo::{Error, Location, Result};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hlo::{Dims, ElementType, Result, Shape, require};
 use smallvec::SmallVec;
 
-use super::Name;
+use super::{Blockwise, Name};
 use crate::limits;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,6 +42,7 @@ pub enum Dim {
 pub enum Element {
     Plain(ElementType),
     Quantized(Arc<Quantization>),
+    Blockwise(Arc<Blockwise>),
     /// Left to follow from the operands.
     Unknown,
     /// A TensorFlow variable, with the type of its value.
@@ -190,6 +191,9 @@ impl TensorType {
         let Some(dims) = &ty.dims else { return Ok(ty) };
         let known: Dims = dims.iter().map(|dim| dim.known().unwrap_or(1)).collect();
         limits::check_shape(&known)?;
+        if let Element::Blockwise(blocks) = &ty.element {
+            blocks.counts(dims)?;
+        }
         if let Some(Quantization { axis: Some(axis), scales, .. }) = ty.quantization() {
             require!(
                 dims.get(*axis).is_some_and(|dim| dim.admits(scales.len())),
@@ -209,6 +213,7 @@ impl TensorType {
         match &self.element {
             Element::Plain(element) => Ok(*element),
             Element::Quantized(quantization) => Ok(quantization.storage),
+            Element::Blockwise(blocks) => Ok(blocks.storage),
             other => Err(unsupported(&other.to_string())),
         }
     }
@@ -343,6 +348,7 @@ impl fmt::Display for Element {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Plain(element) => element.fmt(f),
+            Self::Blockwise(blocks) => blocks.fmt(f),
             Self::Unknown => f.write_str("?"),
             Self::Resource(None) => f.write_str("!tf_type.resource"),
             Self::Resource(Some(contents)) => write!(f, "!tf_type.resource<{contents}>"),

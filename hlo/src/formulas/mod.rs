@@ -4,6 +4,7 @@
 //! A move or conversion that would change nothing adds no node.
 
 mod arithmetic;
+mod bytes;
 mod checks;
 mod shape;
 mod structured;

@@ -160,7 +160,7 @@ impl Unknowns {
                 false => self.narrow(slack, false, condition.location),
             };
         }
-        
+
         conditions.retain(|condition| !condition.is_proved());
         conditions.extend(self.unknowns.iter().filter_map(Unknown::form));
         sizing.conditions = conditions;

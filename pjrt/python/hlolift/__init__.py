@@ -22,6 +22,7 @@ from ._session_options import (
     get_device,
     set_default_logger_severity,
 )
+from ._state import State
 
 __all__ = [
     "Error",
@@ -36,6 +37,7 @@ __all__ = [
     "Results",
     "RunOptions",
     "SessionOptions",
+    "State",
     "get_available_providers",
     "get_device",
     "load",

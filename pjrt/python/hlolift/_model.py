@@ -9,6 +9,7 @@ import numpy as np
 from . import _arrays, _native
 from ._native import Error
 from ._results import result_keys
+from ._state import State
 
 Path = str | os.PathLike[str]
 Contents = bytes | bytearray | memoryview
@@ -56,6 +57,17 @@ class Model(_native.Model):
         """The name, dtype and shape of each of `results`."""
         return tuple(map(_port, self.results, self._ports()[1]))
 
+    def state(self, values: Mapping[str, object] | None = None) -> State:
+        """What `step` keeps for one conversation. It starts as zeros, but for these `values`.
+
+        It holds the arguments that are donated, and those with `past` in their names where a
+        result has `present`.
+        """
+        state = State(self)
+        for name, value in (values or {}).items():
+            state[name] = value
+        return state
+
     def __repr__(self) -> str:
         def listed(names: Sequence[str], ports: Sequence["_native.Described"]) -> str:
             return ", ".join(map(_port_text, names, ports))
@@ -87,6 +99,7 @@ def load(
     feeds: Sequence[str] = (),
     fetches: Sequence[str] = (),
     libraries: Sequence[Path] = (),
+    donate: Mapping[str, str] | None = None,
     threads: int | None = None,
     fast_math: bool = False,
     exact_contractions: bool = False,
@@ -96,7 +109,8 @@ def load(
     """Reads a model's file or bytes, in any format that hlolift knows, or raises `Error`.
 
     `weights` are the arguments that stay fixed: tensor files, or arrays by name or as `argN`.
-    `entry` names a function or a SavedModel's signature. The rest are as on the command line.
+    `entry` names a function or a SavedModel's signature. `donate` gives, for some arguments, the
+    result that takes its place in a `Model.state`. The rest are as on the command line.
     """
     if seed is not None and not 0 <= seed < 2**64:
         raise Error(f"expected a seed from 0 to 2**64 - 1, found {seed}")
@@ -114,6 +128,7 @@ def load(
         "feeds": feeds,
         "fetches": fetches,
         "libraries": libraries,
+        "donate": list((donate or {}).items()),
         "threads": threads,
         "fast_math": fast_math,
         "exact_contractions": exact_contractions,

@@ -6,6 +6,7 @@ mod callbacks;
 mod error;
 mod model;
 mod origin;
+mod state;
 
 pub use callbacks::register_callbacks;
 use pyo3::prelude::*;
@@ -13,7 +14,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{error::Error, model::Model};
+    use super::{error::Error, model::Model, state::State};
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

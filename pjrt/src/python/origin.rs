@@ -44,6 +44,7 @@ pub struct Settings {
     feeds: Vec<String>,
     fetches: Vec<String>,
     libraries: Vec<PathBuf>,
+    donate: Vec<(String, String)>,
     threads: Option<usize>,
     fast_math: bool,
     exact_contractions: bool,
@@ -99,6 +100,9 @@ impl Origin {
         }
         for (number, weight) in &data.weights {
             model.bind_at(*number, weight.copy()?).map_err(refusal)?;
+        }
+        for (argument, result) in &settings.donate {
+            model.donate(argument, result).map_err(refusal)?;
         }
         let variables = data.variables.iter().map(Stored::copy).collect::<PyResult<_>>()?;
         Ok((Self { settings, shelf, weights: model.bound_weights(), variables }, model))

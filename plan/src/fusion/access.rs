@@ -8,7 +8,7 @@ use hlo::ops::Reduce;
 use hlo::{Function, Node, Op, Shape};
 use machine::tuning::fusion::LEAST_ROW;
 
-use crate::ops::{Contract, Mix};
+use crate::ops::{Contract, is_product};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Welcome {
@@ -67,9 +67,7 @@ impl Access {
                 Self { repeats: false, ..moved }
             }
             Op::Pad(_) if leads && position == 0 => self,
-            op if op.is::<Contract>() || op.is::<Mix>() => {
-                Self { repeats: true, welcome: Welcome::Views, ..moved }
-            }
+            op if is_product(op) => Self { repeats: true, welcome: Welcome::Views, ..moved },
             Op::TopK(_) => Self { repeats: true, ..moved },
             _ if updated_operands(node).contains(&position) => Self::stored(self.group),
             _ => moved,

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::access::{Access, Welcome, reduces_rows, updated_operands};
 use super::{as_frame, is_alias, is_tiny, is_unrolled};
 use crate::cost;
-use crate::ops::{Contract, FusionKind, Mix, Scan};
+use crate::ops::{Attention, Contract, FusionKind, Scan, is_product};
 
 /// How many values the search for a product before a node looks at.
 const MOST_SEARCHED: usize = 24;
@@ -81,10 +81,6 @@ impl Grouping {
             is_used: function.use_counts().iter().map(|&count| count > 0).collect(),
         }
     }
-}
-
-fn is_product(op: &Op) -> bool {
-    op.is::<Contract>() || op.is::<Mix>()
 }
 
 /// For each value, the work of computing an element from nothing but parameters.
@@ -203,6 +199,7 @@ impl Grouper<'_> {
         match node.op.extension::<Contract>() {
             _ if cost::needs_wide_lanes(self.machine, self.function, node) => Lanes::Wide,
             Some(op) if op.depth().hint() > MOST_DEPTH_AT_HALF_WIDTH => Lanes::Full,
+            _ if node.op.is::<Attention>() => Lanes::Full,
             _ => Lanes::Any,
         }
     }
@@ -380,9 +377,12 @@ impl Grouper<'_> {
             op if let Some(op) = op.extension::<Contract>() => {
                 let is_short =
                     op.multiplications().fixed().is_some_and(|count| count <= MOST_SCALAR_WORK);
-                scalar_or(is_small && is_short && !op.knows_normality, FusionKind::Contraction)
+                scalar_or(
+                    is_small && is_short && !op.knows_normality && op.blocks.is_none(),
+                    FusionKind::Contraction,
+                )
             }
-            op if op.is::<Mix>() => Some(FusionKind::Contraction),
+            op if is_product(op) => Some(FusionKind::Contraction),
             _ => scalar_or(is_small, FusionKind::Loop),
         }
     }

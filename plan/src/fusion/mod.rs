@@ -13,7 +13,7 @@ use machine::Machine;
 use machine::tuning::fusion::{LEAST_VECTOR, MOST_SCALARS};
 use machine::tuning::reductions::MOST_UNROLLED_ELEMENTS;
 
-use crate::ops::{Contract, Fusion, FusionKind, Mix};
+use crate::ops::{Fusion, FusionKind, is_product};
 
 pub use access::updated_operands;
 use grouping::{Group, Grouping};
@@ -76,7 +76,7 @@ pub fn leaders(Fusion { kind, body }: &Fusion) -> Vec<&Node> {
     if *kind == FusionKind::Ordered {
         return Vec::from_iter(body.nodes().last());
     }
-    let is_sum = |op: &Op| matches!(op, Op::Reduce(_)) || op.is::<Contract>() || op.is::<Mix>();
+    let is_sum = |op: &Op| matches!(op, Op::Reduce(_)) || is_product(op);
     body.nodes().iter().filter(|node| is_sum(&node.op) && !is_unrolled(body, node)).collect()
 }
 

@@ -8,16 +8,22 @@
 //! | --- | --- |
 //! | A dot | A [`Contract`](crate::ops::Contract), with its right operand in panels if that repays |
 //! | A convolution | The same over a window view of the padded input, or Winograd's |
-//! | A huge tensor between two products, as in attention | A loop over chunks of batches or rows |
+//! | A dot with weights that have a scale for each block | The same, with their codes packed |
+//! | A dot with a very long sum | A loop over pieces of it |
+//! | A softmax between two dots | An [`Attention`] |
+//! | Any other huge tensor between two products | A loop over chunks of batches or rows |
 //! | Pooling | A reduction over a window view; a cumulative one becomes a scan |
 //! | A sort by a key of up to 32 bits | A sort of integers that hold key and position, and a gather |
 //! | A long reduction | Stages whose sizes depend on the shape alone |
 
+mod attention;
 mod bfloats;
+mod blockwise;
 mod bytes;
 mod chunks;
 mod convolution;
 mod depth;
+mod long_sums;
 mod narrow;
 mod panels;
 mod product;
@@ -37,6 +43,7 @@ use rustc_hash::FxHashMap;
 use views::Stored;
 
 use crate::invariants;
+use crate::ops::Attention;
 
 /// How far a product of floats may stray from a direct sum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +65,8 @@ pub fn lay_out(
     machine: Machine,
     restructuring: Restructuring,
 ) -> Result<Function> {
+    let attending = attention::fused(function, machine)?;
+    let function = attending.as_ref().unwrap_or(function);
     let chunked = chunks::in_chunks(function)?;
     let function = chunked.as_ref().unwrap_or(function);
     let is_fixed = invariants::fixed_values(function, fixed, invariants::Over::Calls);
@@ -70,7 +79,23 @@ pub fn lay_out(
                 || depth::evened(&node.op, [operands[0], operands[1]], function.ty(node.result()));
             let product = match &node.op {
                 Op::Dot(dot) => {
+                    let fixed = [0, 1].map(operand_is_fixed);
+                    if let Some(result) =
+                        blockwise::product(dot, [operands[0], operands[1]], fixed, machine)
+                    {
+                        return Ok(vec![result]);
+                    }
                     let [lhs, rhs] = factors();
+                    if fixed == [false; 2]
+                        && let Some(result) = long_sums::in_pieces(
+                            dot,
+                            [lhs, rhs],
+                            function.ty(node.result()),
+                            machine,
+                        )?
+                    {
+                        return Ok(vec![result]);
+                    }
                     Product::from_dot(dot, lhs, rhs)
                 }
                 Op::Convolution(op) => {
@@ -113,6 +138,9 @@ pub fn lay_out(
                     return Ok(vec![views::reshaped(operands[0], &op.dims, machine)]);
                 }
                 Op::While(op) => return lay_out_loop(op, operands, machine, restructuring),
+                op if let Some(op) = op.extension::<Attention>() => {
+                    return Ok(vec![attention::with_stored_operands(op, operands, machine)]);
+                }
                 op => {
                     let mut op = op.clone();
                     if let Op::Case(case) = &mut op {

@@ -497,6 +497,7 @@ impl<'b> Product<'b> {
             element: self.element,
             across,
             panels,
+            blocks: None,
             widens,
             knows_normality: is_bfloat,
         };

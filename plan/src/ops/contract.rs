@@ -4,7 +4,7 @@ use hlo::ops::{Dot, ExtensionOp, Infer, Types, check, inverse_permutation, other
 use hlo::{Axes, Builder, Dim, ElementType, Result, Shape, Sizes, Tensor, require};
 use indices::{Index, Point, Terms};
 
-use super::array;
+use super::{Blocks, array};
 
 /// A sum of products in the manner of `einsum`. Axis `i` of the left operand is walked by loop
 /// `lhs[i]`. Loops below `rank` are the result's axes; the others are summed, the last innermost.
@@ -21,6 +21,8 @@ pub struct Contract {
     pub across: usize,
     /// If set, the right operand is the packed tensor, and `rhs` names the axes that it stands for.
     pub panels: Option<Panels>,
+    /// If set, the right operand is codes, and there are more operands.
+    pub blocks: Option<Blocks>,
     /// Whether the kernel computes the right operand as it goes, from something narrower.
     pub widens: bool,
     /// Whether a third operand, a boolean, says that nothing in the sum is subnormal.
@@ -67,7 +69,7 @@ impl Panels {
         columns.reshape(&padded).slice_axis(self.axis, Dim::ZERO..self.dims[self.axis])
     }
 
-    fn point(&self, terms: &mut impl Terms, indices: &[Index], lanes: usize) -> Point {
+    pub fn point(&self, terms: &mut impl Terms, indices: &[Index], lanes: usize) -> Point {
         let outer = Index::linear(&indices[..self.axis], &self.dims[..self.axis]);
         let depth = Index::linear(&indices[self.axis + 1..], &self.dims[self.axis + 1..]);
         let mut parted = |index: &Index, size: usize| {
@@ -122,6 +124,11 @@ impl Contract {
 
 impl Infer for Contract {
     fn infer(&self, operands: &[&Shape]) -> Result<Types> {
+        if let Some(blocks) = self.blocks {
+            return blocks
+                .check(self, operands)
+                .map(|()| [Shape::new(self.element, self.kept())].into());
+        }
         check::count("operands", operands.len(), 2 + usize::from(self.knows_normality), "")?;
         for loops in [&self.lhs, &self.rhs] {
             check::in_range("loops", loops, self.sizes.len(), "of those that it has")?;
@@ -159,11 +166,18 @@ impl ExtensionOp for Contract {
             attributes
                 .push(("panels", format!("{{width = {width}, terms = {terms}, gap = {gap}}}")));
         }
+        if let Some(Blocks { len, bits, terms, .. }) = self.blocks {
+            attributes
+                .push(("blocks", format!("{{length = {len}, bits = {bits}, terms = {terms}}}")));
+        }
         attributes.extend(self.widens.then(|| ("widens", "true".into())));
         attributes
     }
 
     fn expand<'b>(&self, builder: &'b Builder, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
+        if let Some(blocks) = self.blocks {
+            return Ok(vec![blocks.expand(self, x)]);
+        }
         let right = self.panels.as_ref().map_or(x[1], |panels| panels.unpacked(x[1]));
         let is_shared = |walker: &usize| self.lhs.contains(walker) && self.rhs.contains(walker);
         let (batch, summed): (Axes, Axes) =

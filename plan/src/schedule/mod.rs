@@ -4,11 +4,13 @@
 //! A kernel's buffers are the fusion's operands, then its results, then its temporaries. Tasks only
 //! ever divide the results, so their number and order cannot change a sum.
 
+mod attention;
 mod nest;
 mod print;
 mod product;
 mod rows;
 
+pub use attention::{Attention, ScoreLanes};
 use hlo::ops::Direction;
 use hlo::{Axes, Dim, Sizes};
 use machine::{Capabilities, Emitter};
@@ -46,6 +48,7 @@ pub enum Form {
     Rows(Rows),
     Product(Box<Product>),
     Dots(Dots),
+    Attention(Box<Attention>),
     /// Winograd's transforms, over batch, rows, columns and features.
     Mix(Nest),
     Scan(Scan),

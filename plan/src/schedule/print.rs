@@ -6,8 +6,8 @@ use hlo::{Dim, Sizes};
 use machine::Emitter;
 
 use super::{
-    Form, Grouping, Level, Loops, Merger, Nest, Piece, Product, Rows, Schedule, Sums, Sweep, Tail,
-    Way,
+    Attention, Form, Grouping, Level, Loops, Merger, Nest, Piece, Product, Rows, Schedule,
+    ScoreLanes, Sums, Sweep, Tail, Way,
 };
 
 impl Display for Schedule {
@@ -41,6 +41,7 @@ impl Display for Form {
             Self::Rows(form) => form.fmt(out),
             Self::Product(form) => form.fmt(out),
             Self::Dots(form) => write!(out, "dots\n{}{}", form.nest, form.sums),
+            Self::Attention(form) => form.fmt(out),
             Self::Mix(nest) => write!(out, "mix\n{nest}"),
             Self::Scan(form) => {
                 write!(out, "scan {:?}", form.dims)?;
@@ -175,11 +176,33 @@ impl Display for Product {
                 writeln!(out, "    matrices of {height} x {words} words {}", matrices.loops)?;
             }
             let parts = levels(self.nest.tile_shapes(), way.parts.as_slice());
-            write!(out, "    {lead}multiply: {:?}{parts}\n{}", way.multiply, way.sums)
+            let turn = way
+                .within_block
+                .map(|level| format!(", in blocks, {} terms at a time", level.step));
+            write!(
+                out,
+                "    {lead}multiply: {:?}{parts}{}\n{}",
+                way.multiply,
+                turn.unwrap_or_default(),
+                way.sums
+            )
         };
         way(out, "", &self.way)?;
         self.careful.iter().try_for_each(|careful| way(out, "with subnormals, ", careful))?;
         self.thin.iter().try_for_each(|thin| write!(out, "  or for few rows, {thin}"))
+    }
+}
+
+impl Display for Attention {
+    fn fmt(&self, out: &mut Formatter) -> Result {
+        write!(out, "attention, rows along {}\n{}", self.rows, self.nest)?;
+        let lanes = match self.lanes {
+            ScoreLanes::Queries(count) => format!("queries, {count} at a time"),
+            ScoreLanes::Keys => "keys".into(),
+        };
+        writeln!(out, "    keys in blocks of {}, lanes along {lanes}", self.block)?;
+        writeln!(out, "    blend {} rows of {} features", self.blend[0].step, self.blend[1].step)?;
+        self.thin.iter().try_for_each(|thin| write!(out, "  or for few queries, {thin}"))
     }
 }
 

@@ -33,6 +33,8 @@ pub struct Way {
     pub multiply: Multiply,
     /// Cuts a tile that is too high for the vector registers.
     pub parts: Option<Level>,
+    /// Cuts a block of weights into what one turn of a loop takes.
+    pub within_block: Option<Level>,
     /// Empty if the matrices leave nothing.
     pub sums: Sums,
 }
@@ -45,6 +47,8 @@ pub enum Multiply {
     HalfPairs,
     Pairs,
     Bytes,
+    /// Bytes times codes of up to four bits, whose sums fit the halves of a lane for a while.
+    SmallBytes,
     /// Flushes subnormals.
     Bfloats,
     WidenedBfloats,
@@ -56,7 +60,7 @@ impl Multiply {
         match self {
             Self::Single | Self::HalfPairs => 1,
             Self::Pairs | Self::Bfloats | Self::WidenedBfloats => 2,
-            Self::Bytes => 4,
+            Self::Bytes | Self::SmallBytes => 4,
         }
     }
 }

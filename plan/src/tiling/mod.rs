@@ -1,6 +1,7 @@
 //! Gives a fusion its [`Schedule`]. Each form first settles how wide its vectors are, and then
 //! whether it has tasks, since its loops depend on both.
 
+mod attention;
 mod domain;
 mod matrices;
 mod ordered;
@@ -20,7 +21,7 @@ pub use ordered::temporaries;
 
 use crate::cost::needs_wide_lanes;
 use crate::fusion::leaders;
-use crate::ops::{Contract, Fusion, FusionKind, Mix};
+use crate::ops::{Attention, Contract, Fusion, FusionKind, Mix};
 use crate::schedule::{Division, Form, Level, Nest, Schedule, Tail, Tasks, span};
 
 struct Tiler<'f> {
@@ -48,6 +49,7 @@ pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
         (_, [node]) => match &node.op {
             Op::Reduce(op) => tiler.columns(op, node),
             op if let Some(op) = op.extension::<Contract>() => tiler.product(op, node),
+            op if let Some(op) = op.extension::<Attention>() => tiler.attention(op),
             op => tiler.mix(op.extension::<Mix>().expect("no other op leads"), node),
         },
         _ => Form::Map(tiler.map()),

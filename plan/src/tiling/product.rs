@@ -6,6 +6,7 @@ use std::ops::Range;
 use hlo::ops::reshape_groups;
 use hlo::strides::{joined, strides_in};
 use hlo::{Dim, ElementType, Node, Op, Sizes, Value};
+use machine::tuning::blocks::MOST_SMALL_BYTES;
 use machine::tuning::packing::{LEAST_STREAMED_BYTES, MOST_STREAMING_ROWS};
 use machine::tuning::products::*;
 use machine::{Capabilities, Emitter, MATRIX_COLUMNS};
@@ -55,13 +56,13 @@ impl Tiler<'_> {
             return Form::Map(self.map());
         }
         // The instructions for bytes are worth some empty lanes.
-        if op.terms() < Multiply::Bytes.terms() {
+        if op.terms() < Multiply::Bytes.terms() && op.blocks.is_none() {
             self.narrow_for(op.sizes[op.across]);
         }
         // Reading an operand once costs more than multiplying by it.
         let traffic: Dim = node.operands.iter().map(|&operand| self.body.ty(operand).len()).sum();
         self.share_if_worthwhile(op.multiplications() + traffic * 2, self.lanes);
-        let own = (0..op.rank).filter(|walker| !op.rhs.contains(walker));
+        let own = (0..op.rank).filter(|&walker| !op.rhs.contains(&walker) && op.sizes[walker] != 1);
         let rows = own.max_by_key(|&walker| op.sizes[walker].hint());
         match op.across < op.rank {
             true => Form::Product(self.for_any_rows(op, node, rows).into()),
@@ -70,6 +71,14 @@ impl Tiler<'_> {
     }
 
     fn multiply(&self, op: &Contract, node: &Node) -> Multiply {
+        if let Some(blocks) = op.blocks {
+            return match blocks.terms {
+                1 => Multiply::Single,
+                2 => Multiply::Pairs,
+                _ if self.machine.has(Capabilities::DOT_BYTES) => Multiply::Bytes,
+                _ => Multiply::SmallBytes,
+            };
+        }
         let is_short = |&operand: &Value| {
             let element = self.body.ty(operand).element;
             element.is_integer() && ElementType::I16.includes(element)
@@ -121,18 +130,24 @@ impl Tiler<'_> {
     ) -> Product {
         let (machine, lanes, columns) = (self.machine, self.lanes, op.sizes[op.across]);
         let multiply = self.multiply(op, node);
-        let matrices = rows.and_then(|rows| self.matrices(op, node, rows, multiply));
+        let matrices = rows
+            .filter(|_| op.blocks.is_none())
+            .and_then(|rows| self.matrices(op, node, rows, multiply));
         let slides = op.lhs.contains(&op.across) && machine.unrolls_freely();
         let run = rows.filter(|_| slides).and_then(|rows| self.innermost_run(op, node, rows));
         // Tiles are made for the most rows and columns that there can be.
         let most = |size: Dim| size.greatest() as usize;
+        let all = (
+            rows.filter(|_| !is_thin).map_or(1, |rows| most(op.sizes[rows])),
+            most(columns).div_ceil(lanes),
+        );
         let (height, vectors) = match (&matrices, run) {
+            _ if let Some(blocks) = op.blocks => {
+                machine.block_tile(all.0, all.1, blocks.is_integer())
+            }
             (Some(matrices), _) => (2 * matrices.height, MATRIX_COLUMNS / lanes),
-            (_, Some(run)) => machine.sliding_tile(run.hint(), most(columns).div_ceil(lanes)),
-            _ => machine.tile(
-                rows.filter(|_| !is_thin).map_or(1, |rows| most(op.sizes[rows])),
-                most(columns).div_ceil(lanes),
-            ),
+            (_, Some(run)) => machine.sliding_tile(run.hint(), all.1),
+            _ => machine.tile(all.0, all.1),
         };
         let level = if matrices.is_some() { Level::new } else { Level::spread };
         let width = vectors * lanes;
@@ -160,6 +175,7 @@ impl Tiler<'_> {
             careful: (multiply == Multiply::Bfloats).then(|| way(Multiply::WidenedBfloats, None)),
             next_panel: self.distance_of_columns(op, node, width).filter(|&distance| {
                 rows.is_some()
+                    && op.blocks.is_none()
                     && is_distant(node.operands[1])
                     && columns > width
                     && distance.hint() > 2 * width
@@ -191,6 +207,7 @@ impl Tiler<'_> {
         let (count, columns, height) = (kept[rows.axis], kept[op.across], rows.step);
         let [row_bytes, column_bytes] = [0, 1]
             .map(|side| op.depth().hint() * self.body.ty(node.operands[side]).element.bytes());
+        let column_bytes = column_bytes / op.blocks.map_or(1, |blocks| blocks.codes_in_a_word());
         let is_resident = column_bytes * columns <= caches.resident_bytes();
         if is_resident && count >= LEAST_TILES_IN_A_COLUMN * height
             || op.sizes[op.across].is_at_most(width)
@@ -231,7 +248,7 @@ impl Tiler<'_> {
             ..op.summed().last().map_or(Dim::ONE, |&len| len);
         if let Some(rows) = parts.filter(|_| span(&rest) == 0) {
             let parts = Some(Level::new(rows, ROWS_OF_A_TAIL));
-            return Way { matrices, multiply, parts, sums: Sums::default() };
+            return Way { matrices, multiply, parts, within_block: None, sums: Sums::default() };
         }
         let parts = parts.map(|rows| {
             Level::spread(
@@ -251,6 +268,9 @@ impl Tiler<'_> {
         };
         let shapes = parts.iter().fold(nest.tile_shapes(), |shapes, level| level.cut(shapes));
         let sums = each_sum(shapes.into_iter().map(vectors), |count| {
+            if let Some(blocks) = op.blocks {
+                return (1, summed_loops(op, rest.clone(), blocks.len, Some(1), Tail::Peel));
+            }
             let copies =
                 (ACCUMULATORS / count).clamp(1, unrolling).min(depth.div_ceil(TERMS_FOR_A_COPY));
             let (step, terms) = (unrolling * multiply.terms(), unrolling.div_ceil(copies));
@@ -259,7 +279,11 @@ impl Tiler<'_> {
                 summed_loops(op, rest.clone(), step, Some(terms), Tail::Steps(multiply.terms())),
             )
         });
-        Way { matrices, multiply, parts, sums }
+        let within_block = op.blocks.map(|blocks| {
+            let turn = if multiply.terms() == 4 { MOST_SMALL_BYTES } else { 2 * UNROLLING };
+            Level::new(0, turn.max(blocks.codes_in_a_word()))
+        });
+        Way { matrices, multiply, parts, within_block, sums }
     }
 
     /// How many stored elements lie between a column of the right operand and the one `width` later.

@@ -1,6 +1,9 @@
 //! What the code generator promises beyond right numbers, and its paths that take larger tensors
 //! than random programs have.
 
+mod attention;
+mod blockwise;
+mod closely;
 mod failures;
 mod memory;
 mod products;
@@ -16,10 +19,18 @@ use crate::compiled::changed;
 use crate::compiled::{Random, interpret, load, targets};
 
 pub fn trials() -> Vec<Trial> {
-    [failures::trials, memory::trials, products::trials, schedules::trials, sums::trials]
-        .into_iter()
-        .flat_map(|trials| trials())
-        .collect()
+    [
+        attention::trials,
+        blockwise::trials,
+        failures::trials,
+        memory::trials,
+        products::trials,
+        schedules::trials,
+        sums::trials,
+    ]
+    .into_iter()
+    .flat_map(|trials| trials())
+    .collect()
 }
 
 fn of_two(

@@ -37,7 +37,7 @@ impl Emitter<'_> {
                 let products = self.dot_pairs(x, y);
                 self.f.ins().iadd(sum, products)
             }
-            Inst::DotBytes(..) | Inst::DotBfloats(..) => {
+            Inst::DotBytes(..) | Inst::DotHalves(..) | Inst::DotBfloats(..) => {
                 unreachable!("only the wide emitter has it")
             }
             Inst::Cast(cast, x) => self.cast(cast, x, ty),

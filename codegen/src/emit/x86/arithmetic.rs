@@ -19,6 +19,9 @@ impl Emitter<'_> {
             Inst::Fma(x, y, z) => self.fma(value, x, y, z),
             Inst::DotPairs(x, y, sum) => self.dot_pairs(value, x, y, sum),
             Inst::DotBytes(x, y, sum) => self.accumulate(value, forms::ACCUMULATE_BYTES, x, y, sum),
+            Inst::DotHalves(x, y, sum) => {
+                self.multiply_then_add(value, [forms::MUL_ADD_BYTES, forms::ADD_HALVES], x, y, sum)
+            }
             Inst::DotBfloats(x, y, sum) => {
                 self.accumulate(value, forms::ACCUMULATE_BFLOATS, x, y, sum)
             }
@@ -285,14 +288,30 @@ impl Emitter<'_> {
     }
 
     fn dot_pairs(&mut self, value: Val, x: Val, y: Val, sum: Val) {
-        let (width, (x, y)) = (self.width(value), self.register_first(x, y));
-        self.anywhere(sum);
-        let ((x, y), destination) = (self.pair(x, y), self.starting_as(value, sum));
-        if self.capabilities.contains(Capabilities::DOT_BYTES) {
-            return self.vector(forms::ACCUMULATE_PAIRS, width, &[destination, x, y]);
+        let (x, y) = self.register_first(x, y);
+        match self.capabilities.contains(Capabilities::DOT_BYTES) {
+            true => self.accumulate(value, forms::ACCUMULATE_PAIRS, x, y, sum),
+            false => {
+                self.multiply_then_add(value, [forms::MUL_ADD_PAIRS, forms::ADD[0]], x, y, sum)
+            }
         }
-        let products = self.temporary(width);
-        self.vector(forms::MUL_ADD_PAIRS, width, &[products, x, y]);
-        self.vector(forms::ADD[0], width, &[destination, destination, products]);
+    }
+
+    fn multiply_then_add(
+        &mut self,
+        value: Val,
+        [multiply, add]: [Form; 2],
+        x: Val,
+        y: Val,
+        sum: Val,
+    ) {
+        if self.kernel.constant(sum) == Some(0) {
+            return self.three_operands(value, multiply, x, y);
+        }
+        let (width, addend) = (self.width(value), self.anywhere(sum));
+        let ((x, y), products) = (self.pair(x, y), self.temporary(width));
+        let destination = self.take_over(value, sum).unwrap_or_else(|| self.destination(value));
+        self.vector(multiply, width, &[products, x, y]);
+        self.vector(add, width, &[destination, products, addend]);
     }
 }

@@ -1,6 +1,7 @@
 //! Products. A tile of results stays in registers through the whole sum, and the fused tail is
 //! applied to it there, so no partial sum is ever stored.
 
+mod blocks;
 mod dots;
 mod matrices;
 mod prefetch;
@@ -79,7 +80,9 @@ impl Writer<'_> {
                 s.initial_sum(so_far, &addends, op.element, point)
             };
             let mut sums: Vec<_> = vectors.iter().zip(&points).map(start).collect();
-            if !way.sums.0.is_empty() {
+            if let Some(blocks) = op.blocks {
+                sums = s.sum_blocks(product, blocks, &vectors, sums);
+            } else if !way.sums.0.is_empty() {
                 sums = s.sum_tile(product, part, &vectors, sums);
             }
             // Two at a time leave registers for the tail.

@@ -103,6 +103,7 @@ impl Writer<'_> {
             }
             Multiply::Pairs => self.e.b.dot_pairs(lhs, rhs, sum),
             Multiply::Bytes => self.e.b.dot_bytes(lhs, rhs, sum),
+            Multiply::SmallBytes => unreachable!("only codes are so small"),
             Multiply::Bfloats => self.e.b.dot_bfloats(lhs, rhs, sum),
             Multiply::WidenedBfloats => self.widened_bfloats(lhs, rhs, sum),
         }

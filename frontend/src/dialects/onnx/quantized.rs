@@ -71,6 +71,16 @@ fn for_elements<'b>(op: &Source<'b>, given: Tensor<'b>, x: Tensor<'b>) -> Result
     if block == 0 {
         return Ok(along(given, axis, x));
     }
+    for_blocks(given, x, axis, block)
+}
+
+/// The same, where `given` has one for each block along an axis.
+pub fn for_blocks<'b>(
+    given: Tensor<'b>,
+    x: Tensor<'b>,
+    axis: usize,
+    block: usize,
+) -> Result<Tensor<'b>> {
     let mut sizes = x.sizes();
     sizes[axis] = sizes[axis].div_ceil(block);
     require!(

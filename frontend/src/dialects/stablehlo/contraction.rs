@@ -11,14 +11,21 @@ use crate::math::contraction::{self, Product};
 use crate::math::quantization;
 use crate::source::{Attribute, Attributes, Quantization};
 
+use super::blockwise::hybrid;
+
 pub const OPS: &[Lowering] = &[
-    one("dot", dot).syntax("% (? , precision = $precision_config ?)").quantized(Own),
+    one("dot", dot)
+        .syntax("% (? , precision = $precision_config ?)")
+        .quantized(Own)
+        .shortcut(hybrid),
     one("dot_general", dot_general)
         .syntax("% , @dot (? , precision = $precision_config ?) (? , algorithm = $algorithm ?)")
-        .quantized(Own),
+        .quantized(Own)
+        .shortcut(hybrid),
     one("convolution", |op| convolution(op, op.operands()?, window::padding(op)?))
         .syntax("( % ) dim_numbers = @convolution , window = @window")
-        .quantized(Own),
+        .quantized(Own)
+        .shortcut(hybrid),
     one("dynamic_conv", dynamic_convolution).quantized(Own).reading_sizes(),
     one("einsum", einsum).syntax("% , config = $einsum_config"),
     one("unary_einsum", einsum).syntax("% , config = $einsum_config"),

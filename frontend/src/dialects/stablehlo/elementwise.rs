@@ -3,6 +3,7 @@
 use hlo::ops::{Binary, Bitcast, Compare, Direction, Fma, Select, Unary};
 use hlo::{Kind, Result, Tensor, require};
 
+use super::blockwise;
 use crate::dialects::Quantized::{Ordered, Own, Real, Refused, Sum};
 use crate::dialects::{Lowering, one};
 use crate::lower::Source;
@@ -32,7 +33,7 @@ pub const OPS: &[Lowering] = table! {
         ShiftRightArithmetic Refused, ShiftRightLogical Refused, Subtract Real, Xor Refused;
     one("complex", |op| op.becomes(Binary::Complex)).syntax("% :result"),
     one("fma", |op| op.becomes(Fma)).quantized(Real),
-    one("constant", constant).syntax("@constant").quantized(Own),
+    one("constant", constant).syntax("@constant").quantized(Own).shortcut(blockwise::constant),
     one("compare", |op| op.operands().and_then(|[x, y]| comparison(op, x, y)))
         .syntax("$comparison_direction , % (? , $compare_type ?)")
         .quantized(Ordered),
@@ -41,8 +42,8 @@ pub const OPS: &[Lowering] = table! {
     one("convert", convert).quantized(Own),
     one("bitcast_convert", bitcast).quantized(Own),
     one("reduce_precision", reduce_precision).syntax("% , format = @format").quantized(Real),
-    one("uniform_quantize", quantize).quantized(Own),
-    one("uniform_dequantize", dequantize).quantized(Own),
+    one("uniform_quantize", quantize).quantized(Own).shortcut(blockwise::quantize),
+    one("uniform_dequantize", dequantize).quantized(Own).shortcut(blockwise::dequantize),
 };
 
 fn unary<'b>(op: &Source<'b>, unary: Unary) -> Result<Tensor<'b>> {

@@ -3,6 +3,7 @@
 //! A label such as (C2) names a constraint of that op in the StableHLO specification. HLO's type
 //! rules check most of them; the lowerings check what does not survive into HLO.
 
+mod blockwise;
 mod collective;
 mod contraction;
 mod control;

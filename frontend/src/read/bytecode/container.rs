@@ -20,7 +20,7 @@ const NEWEST_CONTAINER: u64 = 6;
 const NEWEST_STABLEHLO: (u32, u32) = (1, 25);
 
 #[derive(Clone, Copy)]
-enum Section {
+pub enum Section {
     Strings = 0,
     Dialects = 1,
     Encodings = 2,

@@ -3,15 +3,15 @@
 
 use std::sync::Arc;
 
-use hlo::{ElementType, Error, Kind, Result, require};
+use hlo::{ElementType, Error, Kind, Literal, Result, require};
 
 use super::container::Container;
 use super::stream::Stream;
 use crate::limits;
 use crate::read::text;
 use crate::source::{
-    Attribute, Attributes, Dense, Dim, Element, FunctionType, Integers, Name, Quantization,
-    TensorType, Type,
+    Attribute, Attributes, Blockwise, Dense, Dim, Element, FunctionType, Integers, Name,
+    Quantization, TensorType, Type,
 };
 
 #[derive(Clone, Copy, Default)]
@@ -69,6 +69,7 @@ impl<'f> Decoder<'f> {
                 ("vhlo", code) => decoder.vhlo_type(code, stream)?,
                 ("stablehlo" | "mhlo", 0) => Type::Token,
                 ("quant", code @ (4 | 5)) => decoder.quantized_type(stream, code == 5)?,
+                ("quant", 6) => decoder.sub_channel_type(stream)?,
                 (other, _) => Type::Opaque(format!("!{other}").into()),
             }))
         });
@@ -195,7 +196,8 @@ impl<'f> Decoder<'f> {
         Ok(Type::Opaque(tensor.to_string().replacen("tensor", "memref", 1).into()))
     }
 
-    pub fn quantized_type(&mut self, stream: &mut Stream, is_per_axis: bool) -> Result<Type> {
+    /// The storage type and the expressed one, with which each quantized type starts.
+    fn quantized_elements(&mut self, stream: &mut Stream) -> Result<(ElementType, ElementType)> {
         let kind = if stream.varint()? & 1 == 1 { Kind::Signed } else { Kind::Unsigned };
         let (stored, expressed) = (self.element(stream)?, self.element(stream)?);
         let types = match (&stored, &expressed) {
@@ -206,9 +208,34 @@ impl<'f> Decoder<'f> {
             }
             _ => None,
         };
-        let (storage, expressed) = types.ok_or_else(|| {
+        types.ok_or_else(|| {
             Error::new(format!("{expressed} quantized as {stored} is not supported"))
-        })?;
+        })
+    }
+
+    fn sub_channel_type(&mut self, stream: &mut Stream) -> Result<Type> {
+        let (storage, expressed) = self.quantized_elements(stream)?;
+        let (min, max) = (stream.signed()?, stream.signed()?);
+        let mut sizes = || crate::source::sizes("a block", &stream.list(Stream::signed)?);
+        let lengths = sizes()?.into_iter().zip(sizes()?).collect();
+        let mut tensor = || match self.attribute(stream)? {
+            Attribute::Dense(dense) if dense.ty.len() <= limits::SUB_CHANNEL_BLOCKS => {
+                Literal::new(
+                    dense.ty.clone(),
+                    dense.value.data().repeat(dense.ty.len() / dense.value.ty().len().max(1)),
+                )
+            }
+            _ => Err(Error::new("expected a tensor of scales and one of zero points")),
+        };
+        let (scales, zeros) = (tensor()?, tensor()?);
+        // The zero points have the storage type without its sign.
+        let zeros = Literal::from_i128s(zeros.ty().with_element(storage), zeros.i128s());
+        let blocks = Blockwise { storage, min, max, expressed, lengths, scales, zero_points: None };
+        Ok(Type::Scalar(blocks.with_zero_points(zeros)?))
+    }
+
+    pub fn quantized_type(&mut self, stream: &mut Stream, is_per_axis: bool) -> Result<Type> {
+        let (storage, expressed) = self.quantized_elements(stream)?;
         let (axis, min, max, scales, zero_points);
         if is_per_axis {
             (axis, min, max) = (Some(stream.index()?), stream.signed()?, stream.signed()?);

@@ -8,7 +8,7 @@ mod container;
 mod decoder;
 mod ops;
 mod properties;
-mod stablehlo;
+pub(crate) mod stablehlo;
 mod stream;
 mod vhlo;
 
@@ -20,6 +20,9 @@ use stream::Stream;
 
 use super::{Format, Locations};
 use crate::source::{Module, Vocabulary};
+
+pub(crate) use container::Section;
+pub(crate) use ops::has;
 
 /// How every file starts.
 pub const MAGIC: &[u8] = b"ML\xEFR";

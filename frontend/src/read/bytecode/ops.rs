@@ -17,7 +17,7 @@ use crate::source::{
 use crate::{limits, read};
 
 /// The parts that an op may have.
-mod has {
+pub mod has {
     pub const ATTRIBUTES: u8 = 0x01;
     pub const RESULTS: u8 = 0x02;
     pub const OPERANDS: u8 = 0x04;

@@ -8,25 +8,25 @@ use super::decoder::{Decoder, integer_fields, named_type, unknown_code};
 use super::stream::Stream;
 use crate::source::{Attribute, Attributes, Type};
 
-const DIRECTIONS: &[&str] = &["EQ", "NE", "GE", "GT", "LE", "LT"];
-const ORDERS: &[&str] = &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"];
-const TRANSFORMS: &[&str] = &["FFT", "IFFT", "RFFT", "IRFFT"];
+pub const DIRECTIONS: &[&str] = &["EQ", "NE", "GE", "GT", "LE", "LT"];
+pub const ORDERS: &[&str] = &["NOTYPE", "FLOAT", "TOTALORDER", "SIGNED", "UNSIGNED"];
+pub const TRANSFORMS: &[&str] = &["FFT", "IFFT", "RFFT", "IRFFT"];
 const PRECISIONS: &[&str] = &["DEFAULT", "HIGH", "HIGHEST"];
 const GENERATORS: &[&str] = &["DEFAULT", "THREE_FRY", "PHILOX"];
-const DISTRIBUTIONS: &[&str] = &["INVALID", "UNIFORM", "NORMAL"];
-const TRANSPOSITIONS: &[&str] = &["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"];
+pub const DISTRIBUTIONS: &[&str] = &["INVALID", "UNIFORM", "NORMAL"];
+pub const TRANSPOSITIONS: &[&str] = &["TRANSPOSE_INVALID", "NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"];
 const ACCURACIES: &[&str] = &["DEFAULT", "HIGHEST", "TOLERANCE"];
 
 const ALIAS: &str = "output_tuple_indices[] operand_index operand_tuple_indices[]";
-const CONVOLUTION: &str = "input_batch_dimension input_feature_dimension \
+pub const CONVOLUTION: &str = "input_batch_dimension input_feature_dimension \
     input_spatial_dimensions[] kernel_input_feature_dimension kernel_output_feature_dimension \
     kernel_spatial_dimensions[] output_batch_dimension output_feature_dimension \
     output_spatial_dimensions[]";
-const DOT: &str = "lhs_batching_dimensions[] rhs_batching_dimensions[] \
+pub const DOT: &str = "lhs_batching_dimensions[] rhs_batching_dimensions[] \
     lhs_contracting_dimensions[] rhs_contracting_dimensions[]";
-const GATHER: &str = "offset_dims[] collapsed_slice_dims[] operand_batching_dims[] \
+pub const GATHER: &str = "offset_dims[] collapsed_slice_dims[] operand_batching_dims[] \
     start_indices_batching_dims[] start_index_map[] index_vector_dim";
-const SCATTER: &str = "update_window_dims[] inserted_window_dims[] input_batching_dims[] \
+pub const SCATTER: &str = "update_window_dims[] inserted_window_dims[] input_batching_dims[] \
     scatter_indices_batching_dims[] scatter_dims_to_operand_dims[] index_vector_dim";
 
 /// Runs of VHLO's scalar types, each with its first code. Its `index` is read as `i64`.

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
-use hlo::{ElementType, Kind, Result};
+use hlo::{ElementType, Kind, Literal, Result};
 use smallvec::SmallVec;
 
 use super::Parser;
-use crate::source::{Attribute, Dim, Element, FunctionType, Quantization, TensorType, Type};
+use crate::source::{
+    Attribute, Blockwise, Dim, Element, FunctionType, Quantization, TensorType, Type,
+};
 
 fn element_named(word: &str) -> Option<ElementType> {
     let word = if word == "index" { "i64" } else { word };
@@ -115,11 +117,10 @@ impl Parser<'_> {
             "!stablehlo.token" | "!mhlo.token" => Ok(Type::Token),
             "!tf_executor.control" | "!tf_executor.token" => Ok(Type::Token),
             "!quant.uniform" => {
-                let quantization = self.quantization()?;
-                quantization
-                    .verify()
-                    .map_err(|error| error.at(self.cursor.location_from(start)))?;
-                Ok(Type::Scalar(Element::Quantized(Arc::new(quantization))))
+                let element = self.quantization()?;
+                element
+                    .map(Type::Scalar)
+                    .map_err(|error| error.at(self.cursor.location_from(start)))
             }
             _ if name.contains('.') || self.cursor.sees("<") => self.opaque_type(start),
             _ => Err(self.cursor.error_from(start, format!("the type {name} is not defined"))),
@@ -188,8 +189,9 @@ impl Parser<'_> {
         Ok(())
     }
 
-    /// `<i8<-127:127>:f32:0, {0.1:3, 0.2}>`
-    fn quantization(&mut self) -> Result<Quantization> {
+    /// `<i8<-127:127>:f32:0, {0.1:3, 0.2}>`, or `<i4:f32:{1:32}, {{0.1, 0.2}}>` for blocks. The inner error
+    /// is about what was read, and has no place yet.
+    fn quantization(&mut self) -> Result<Result<Element>> {
         self.cursor.expect("<")?;
         let before = self.cursor;
         let word = self.cursor.word("a storage type")?;
@@ -209,21 +211,64 @@ impl Parser<'_> {
         let before = self.cursor;
         let expressed = element_named(self.cursor.word("a float type")?)
             .ok_or_else(|| before.expected("a float type"))?;
-        let mut axis = None;
+        let size = |parser: &mut Self, what: &str| {
+            let before = parser.cursor;
+            parser.dim()?.and_then(Dim::known).ok_or_else(|| before.expected(what))
+        };
+        let (mut axis, mut lengths) = (None, None);
         if self.cursor.eat(":") {
-            let before = self.cursor;
-            axis =
-                Some(self.dim()?.and_then(Dim::known).ok_or_else(|| before.expected("an axis"))?);
+            let length = |parser: &mut Self| {
+                let axis = size(parser, "an axis")?;
+                parser.cursor.expect(":")?;
+                Ok((axis, size(parser, "the length of a block")?))
+            };
+            match self.cursor.sees("{") {
+                true => lengths = Some(self.list("{", "}", length)?),
+                false => axis = Some(size(self, "an axis")?),
+            }
         }
         self.cursor.expect(",")?;
-        let pair = |parser: &mut Self| {
-            let scale = parser.float(ElementType::F64)?;
-            Ok((scale, if parser.cursor.eat(":") { parser.cursor.integer()? } else { 0 }))
-        };
-        let pairs = if axis.is_some() { self.list("{", "}", pair)? } else { vec![pair(self)?] };
+        let (before, mut pairs) = (self.cursor, Vec::new());
+        let dims = self.scales(&mut pairs)?;
+        if lengths.is_none() && dims.len() != usize::from(axis.is_some()) {
+            return Err(before.expected(if axis.is_some() {
+                "a list of scales"
+            } else {
+                "a scale"
+            }));
+        }
         self.cursor.expect(">")?;
         let (scales, zero_points) = pairs.into_iter().unzip();
-        Ok(Quantization { storage, min, max, expressed, axis, scales, zero_points })
+        let whole = Quantization { storage, min, max, expressed, axis, scales, zero_points };
+        Ok(whole.verify().and_then(|()| {
+            let Some(lengths) = lengths else { return Ok(Element::Quantized(Arc::new(whole))) };
+            let ty = |element| hlo::Type::new(element, &dims);
+            let scales = Literal::from_f64s(ty(expressed), whole.scales);
+            let zeros =
+                Literal::from_i128s(ty(storage), whole.zero_points.into_iter().map(i128::from));
+            Blockwise { storage, min, max, expressed, lengths, scales, zero_points: None }
+                .with_zero_points(zeros)
+        }))
+    }
+
+    /// A scale and its zero point, or lists of those to any depth. Returns their shape.
+    fn scales(&mut self, pairs: &mut Vec<(f64, i64)>) -> Result<Vec<usize>> {
+        let before = self.cursor;
+        if !self.cursor.sees("{") {
+            let scale = self.float(ElementType::F64)?;
+            pairs.push((scale, if self.cursor.eat(":") { self.cursor.integer()? } else { 0 }));
+            return Ok(Vec::new());
+        }
+        let items = self.list("{", "}", |parser| match parser.cursor.sees("{") {
+            true => parser.nested(|parser| parser.scales(pairs)),
+            false => parser.scales(pairs),
+        })?;
+        match items.windows(2).all(|pair| pair[0] == pair[1]) {
+            true => {
+                Ok([items.len()].into_iter().chain(items.into_iter().take(1).flatten()).collect())
+            }
+            false => Err(before.expected("lists of scales of one shape")),
+        }
     }
 }
 

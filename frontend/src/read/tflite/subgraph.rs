@@ -12,7 +12,8 @@ use super::tensors::Tensor;
 use super::{Model, builtins, custom, location, slot};
 use crate::read::flatbuffer::Table;
 use crate::source::{
-    Attribute, Attributes, Dense, Function, Name, Op, Parameter, Region, TensorType, Type, Value,
+    Attribute, Attributes, Dense, Element, Function, Name, Op, Parameter, Region, TensorType, Type,
+    Value,
 };
 
 const ABSENT: i64 = -1;
@@ -234,7 +235,26 @@ impl<'m, 'f> Reader<'m, 'f> {
     }
 
     fn constant(&mut self, tensor: Tensor) -> Result<Op> {
-        let (declared, mut attributes) = (tensor.static_type(self.model)?, Attributes::default());
+        let (subgraph, mut attributes) = (self.subgraph, Attributes::default());
+        // Operators take weights in blocks as the floats that they stand for.
+        if let Some(ty) = tensor.blockwise_type(self.model, |index| tensor_of(subgraph, index))? {
+            let dense = tensor
+                .data(self.model, ty.to_static()?)?
+                .ok_or_else(|| Error::new("it has no data"))?;
+            attributes.push("value", Attribute::Dense(Arc::new(dense)));
+            let real = TensorType { element: Element::Plain(hlo::ElementType::F32), ..ty.clone() };
+            let codes =
+                self.op("stablehlo.constant", &[], attributes, [Type::Tensor(Arc::new(ty))]);
+            let operands = [codes.results.start];
+            self.ops.push(codes);
+            return Ok(self.op(
+                "stablehlo.uniform_dequantize",
+                &operands,
+                Attributes::default(),
+                [Type::Tensor(Arc::new(real))],
+            ));
+        }
+        let declared = tensor.static_type(self.model)?;
         // Strings have no value here, so that the op that takes them is the one to be refused.
         if let Ok(ty) = declared.to_static() {
             let dense = if tensor.is_variable()? {

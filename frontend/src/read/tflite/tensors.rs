@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use hlo::ElementType::{self, *};
-use hlo::{Dims, Error, Result, require};
+use hlo::{Dims, Error, Literal, Result, require};
 
 use super::{Model, slot, sparse};
 use crate::limits;
 use crate::read::flatbuffer::{self, Table};
-use crate::source::{self, Dense, Dim, Element, Quantization, TensorType};
+use crate::source::{self, Blockwise, Dense, Dim, Element, Quantization, TensorType};
 
 const SHAPE: usize = 0;
 const TYPE: usize = 1;
@@ -23,7 +23,14 @@ const SEPARATE_FILE: usize = 10;
 const SCALES: usize = 2;
 const ZERO_POINTS: usize = 3;
 const SCHEME: usize = 4;
+const SCHEME_DETAILS: usize = 5;
 const QUANTIZED_AXIS: usize = 6;
+
+const BLOCKWISE_SCHEME: usize = 2;
+const BLOCK_SCALES: usize = 0;
+const BLOCK_ZERO_POINTS: usize = 1;
+const BLOCK_LENGTH: usize = 2;
+const BLOCK_SHAPE: usize = 3;
 
 const INLINE_DATA: usize = 0;
 const APPENDED_OFFSET: usize = 1;
@@ -70,7 +77,67 @@ impl Tensor<'_> {
     }
 
     pub fn element(self, model: &mut Model) -> Result<Element> {
-        let storage = match self.0.number(TYPE, 1)? {
+        let storage = match self.plain_element()? {
+            Element::Plain(storage) => storage,
+            other => return Ok(other),
+        };
+        let quantization = match self.0.table(QUANTIZATION)? {
+            Some(table) => self.quantization(model, table, storage)?,
+            None => None,
+        };
+        Ok(quantization.map_or(Element::Plain(storage), |q| Element::Quantized(Arc::new(q))))
+    }
+
+    /// The type of a constant that has a scale for each block. Those are other tensors, which `find` gives.
+    pub fn blockwise_type<'f>(
+        self,
+        model: &mut Model,
+        find: impl Fn(i64) -> Result<Tensor<'f>>,
+    ) -> Result<Option<TensorType>> {
+        let details = match self.0.table(QUANTIZATION)? {
+            Some(table) if table.number(SCHEME, 1)? == BLOCKWISE_SCHEME => {
+                table.table(SCHEME_DETAILS)?
+            }
+            _ => None,
+        };
+        let (Some(details), Element::Plain(storage)) = (details, self.plain_element()?) else {
+            return Ok(None);
+        };
+        require!(
+            storage.is_integer() && storage.bits() <= 8,
+            "expected blocks of small integers, found {storage}"
+        );
+        let dims = self.shape()?;
+        let mut lengths = source::sizes("its blocks", &details.integers(BLOCK_SHAPE, 4)?)?;
+        if lengths.is_empty() {
+            lengths.resize(dims.len().saturating_sub(1), 1);
+            lengths.push(details.number(BLOCK_LENGTH, 4)?);
+        }
+        let mut part = |index: i64| {
+            let (tensor, missing) =
+                (find(index)?, || Error::new("its scales or zero points have no data"));
+            let ty = tensor.static_type(model)?.to_static()?;
+            model.spend(ty.len() / 16)?;
+            let Dense { ty, value } = tensor.data(model, ty)?.ok_or_else(missing)?;
+            Literal::new(ty, value.into_data())
+        };
+        let scales = part(details.integer(BLOCK_SCALES, 4, 0)?)?;
+        let zero_points = Some(details.integer(BLOCK_ZERO_POINTS, 4, 0)?)
+            .filter(|&index| index >= 0)
+            .map(part)
+            .transpose()?;
+        let ((min, max), lengths) =
+            (Quantization::full_range(storage), lengths.into_iter().enumerate().collect());
+        let blocks = Blockwise { storage, min, max, expressed: F32, lengths, scales, zero_points };
+        TensorType::new(
+            Element::Blockwise(Arc::new(blocks)),
+            Some(dims.into_iter().map(Dim::Known).collect()),
+        )
+        .map(Some)
+    }
+
+    fn plain_element(self) -> Result<Element> {
+        Ok(Element::Plain(match self.0.number(TYPE, 1)? {
             0 => F32,
             1 => F16,
             2 => I32,
@@ -95,12 +162,7 @@ impl Tensor<'_> {
             21 => F8E4M3FN,
             22 => F8E5M2,
             other => return Err(Error::new(format!("its element type {other} is unknown"))),
-        };
-        let quantization = match self.0.table(QUANTIZATION)? {
-            Some(table) => self.quantization(model, table, storage)?,
-            None => None,
-        };
-        Ok(quantization.map_or(Element::Plain(storage), |q| Element::Quantized(Arc::new(q))))
+        }))
     }
 
     fn quantization(
@@ -111,7 +173,7 @@ impl Tensor<'_> {
     ) -> Result<Option<Quantization>> {
         require!(
             table.number(SCHEME, 1)? == 0,
-            "blockwise, multi-axis and custom quantization are not supported"
+            "multi-axis and custom quantization are not supported, nor blocks in any tensor but a constant"
         );
         let (scales, mut zero_points) = (table.floats(SCALES)?, table.integers(ZERO_POINTS, 8)?);
         model.spend(scales.len() / 16)?;

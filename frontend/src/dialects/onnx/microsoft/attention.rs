@@ -1,6 +1,6 @@
 //! Attention with its projections, masks and caches fused in.
 
-use hlo::ElementType::I64;
+use hlo::ElementType::{I32, I64};
 use hlo::{Dim, Error, Result, Tensor, require};
 
 use super::super::arguments::{counting, resized_axis, scalar, share, sizes_of};
@@ -199,10 +199,15 @@ fn group_query<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let all =
         capped(scores(widened(queries), widened(keys), scale(op)?)?, op.number_or("softcap", 0.0)?);
     let all = plus(all, op.given(10).map(|bias| resized_axis(widened(bias), 3, capacity, 0)));
+    // The lengths have 32 bits, and so a kernel can test a vector of positions at a time.
+    let [places, turns, starts, ends] =
+        [counting(op, capacity), counting(op, length), for_batch(starts), for_batch(ends)]
+            .map(|x| x.convert(I32));
     let (behind, window) =
-        (distances(op, all, for_batch(starts)), op.integer_or("local_window_size", -1)?);
-    let is_seen = behind.ge(0) & counting(op, capacity).lt(for_batch(ends));
-    let is_seen = if window >= 0 { is_seen & behind.lt(window) } else { is_seen };
+        (turns.insert_axis(1) + starts - places, op.integer_or("local_window_size", -1)?);
+    let is_seen = behind.ge(0) & places.lt(ends);
+    let is_seen =
+        if window >= 0 { is_seen & behind.lt(window.min(i32::MAX.into())) } else { is_seen };
     let all = is_seen.select(all, f64::from(f32::MIN));
     // A sink is one more score, whose key has no value.
     let sink = op.given(11).map(|sinks| widened(sinks).reshape(&[heads, 1, 1]));

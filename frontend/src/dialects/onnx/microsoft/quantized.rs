@@ -1,11 +1,11 @@
 //! Quantized ops that the standard lacks. Most are a float op between quantized tensors.
 
-use hlo::ElementType::{F32, I32, U8};
-use hlo::{Dim, Result, Shape, Tensor, require};
+use hlo::ElementType::{F32, I32};
+use hlo::{Result, Tensor, require};
 
 use super::super::activations::{Activation, over_classes};
-use super::super::arguments::{of_rank_at_least, resized, sizes_of};
-use super::super::products::product;
+use super::super::arguments::{of_rank_at_least, sizes_of};
+
 use super::super::quantized::{self, dynamically, integer_matmul, lone, real, store};
 use super::super::recurrent::{self, Cell};
 use super::super::sequences::moved;
@@ -25,7 +25,6 @@ pub const OPS: &[Lowering] = &[
         plus(scaled_matmul([a, b], [a_scale, b_scale], [op.given(4), op.given(5)])?, op.given(6))
     }),
     one("QGemm", gemm),
-    one("MatMulNBits", blockwise_matmul),
     many("DynamicQuantizeLSTM", |op| {
         let [outer, inner] = [(1, 8), (2, 10)].map(|(weights, scale)| {
             let weights = op.needed(weights)?;
@@ -112,39 +111,4 @@ fn gemm<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         }
         None => sums.convert(F32) * factor,
     })
-}
-
-/// The first `count` codes of each of some rows of bytes. The low bits come first.
-fn codes(bytes: Tensor, [rows, count]: [Dim; 2], bits: usize) -> Result<Tensor> {
-    let (each, width) = (8 / bits, count.div_ceil(8 / bits));
-    require!(
-        bytes.element() == U8 && bytes.count() == rows * width,
-        "expected {rows} rows of {width} bytes, found {}",
-        bytes.ty()
-    );
-    let shifts = bytes.builder.iota(Shape::new(U8, &[each]), 0) * bits;
-    let all = (bytes.reshape(&[rows, width, Dim::ONE]) >> shifts) & ((1 << bits) - 1);
-    Ok(resized(all.reshape(&[rows, width * each]), &[rows, count], 0))
-}
-
-/// Each column of the weights has a scale and a zero point for each block of its rows.
-fn blockwise_matmul<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
-    let ([x, packed, scales], bits) = (op.leading()?, op.size_or("bits", 4)?);
-    require!(matches!(bits, 2 | 4 | 8), "expected weights of 2, 4 or 8 bits, found {bits}");
-    require!(op.given(4).is_none(), "blocks whose rows are not neighbours are not supported");
-    let [depth, columns, block] =
-        ["K", "N", "block_size"].map(|name| op.positive(name, None).map(Dim::from));
-    let (depth, columns, block) = (depth?, columns?, block?);
-    let blocks = depth.div_ceil(block);
-    let zeros = match op.given(3) {
-        Some(zeros) if zeros.element() == U8 => codes(zeros, [columns, blocks], bits)?,
-        Some(zeros) => zeros,
-        None => op.builder.full(Shape::new(F32, &[columns, blocks]), f64::from(1 << (bits - 1))),
-    };
-    let [zeros, scales] =
-        [zeros, scales].map(|x| x.convert(F32).reshape(&[columns, blocks, Dim::ONE]));
-    let steps = codes(packed, [columns, blocks * block], bits)?.reshape(&[columns, blocks, block]);
-    let weights = ((steps.convert(F32) - zeros) * scales).reshape(&[columns, blocks * block]);
-    let weights = resized(weights, &[columns, depth], 0).convert(x.element());
-    Ok(plus(product([x, weights], [false, true], x.element())?, op.given(5)))
 }
