@@ -67,7 +67,7 @@ def main() -> None:
     parser.add_argument("--temperature", type=float, default=0.3, help="0 takes the likeliest")
     parser.add_argument("--longest", type=int, default=300, help="tokens in an answer")
     options = parser.parse_args()
-    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(hf_hub_download(REPOSITORY, "tokenizer.json")).compile()
     conversation = Conversation(hlolift.load(options.model), tokenizer, options.temperature)
     print("> ", end="", flush=True)
     for line in sys.stdin:

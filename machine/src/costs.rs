@@ -1,6 +1,6 @@
 //! The one cost model. Its unit is the time of a simple instruction on a whole vector.
 
-use crate::tuning::{loops, tasks};
+use crate::tuning::{blocks, loops, tasks};
 use crate::{Capabilities, Emitter, Machine};
 
 /// Work on one element, by what it takes.
@@ -79,8 +79,10 @@ impl Machine {
     /// The same for weights in blocks, which need a register for each word too. Integers spend more of
     /// their time on the totals, which then have no registers.
     pub fn block_tile(self, rows: usize, vectors: usize, is_integer: bool) -> (usize, usize) {
-        let (registers, vectors) =
-            (self.capabilities.vector_registers(), vectors.min(if rows == 1 { 4 } else { 2 }));
+        let (registers, vectors) = (
+            self.capabilities.vector_registers(),
+            vectors.min(if rows == 1 { blocks::STREAMS } else { 2 }),
+        );
         ((registers / 4 + usize::from(!is_integer)).min(8).min(rows), vectors)
     }
 

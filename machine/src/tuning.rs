@@ -86,6 +86,10 @@ pub mod blocks {
     pub const USUAL: usize = 32;
     /// A longer one is cut, so that its integers stay exact in f32.
     pub const LONGEST: usize = 256;
+    /// One row reads its codes in so many streams, and fetches each so far ahead. From beyond the cache
+    /// that is 1.6 times as fast as one stream that nothing fetches.
+    pub const STREAMS: usize = 4;
+    pub const FETCHED_BYTES: usize = 768;
     /// So many products of a byte and four bits fit the halves of a lane.
     pub const MOST_SMALL_BYTES: usize = 32;
 }

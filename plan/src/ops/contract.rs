@@ -69,7 +69,7 @@ impl Panels {
         columns.reshape(&padded).slice_axis(self.axis, Dim::ZERO..self.dims[self.axis])
     }
 
-    pub fn point(&self, terms: &mut impl Terms, indices: &[Index], lanes: usize) -> Point {
+    fn point(&self, terms: &mut impl Terms, indices: &[Index], lanes: usize) -> Point {
         let outer = Index::linear(&indices[..self.axis], &self.dims[..self.axis]);
         let depth = Index::linear(&indices[self.axis + 1..], &self.dims[self.axis + 1..]);
         let mut parted = |index: &Index, size: usize| {

@@ -6,7 +6,7 @@ use std::ops::Range;
 use hlo::ops::reshape_groups;
 use hlo::strides::{joined, strides_in};
 use hlo::{Dim, ElementType, Node, Op, Sizes, Value};
-use machine::tuning::blocks::MOST_SMALL_BYTES;
+use machine::tuning::blocks::{FETCHED_BYTES, MOST_SMALL_BYTES};
 use machine::tuning::packing::{LEAST_STREAMED_BYTES, MOST_STREAMING_ROWS};
 use machine::tuning::products::*;
 use machine::{Capabilities, Emitter, MATRIX_COLUMNS};
@@ -180,6 +180,7 @@ impl Tiler<'_> {
                     && columns > width
                     && distance.hint() > 2 * width
             }),
+            codes_ahead: op.blocks.filter(|_| all.0 <= MOST_STREAMING_ROWS).map(|_| FETCHED_BYTES),
             fetched: if fetches_tail { self.buffers_of_tail() } else { Vec::new() },
             nest,
         }

@@ -1,7 +1,9 @@
 //! The sum of a tile whose weights are codes. Each block has a sum of its own, which is then scaled.
 
 use hlo::ElementType::F32;
+use hlo::Value;
 use indices::{Point, Terms};
+use machine::CACHE_LINE;
 use plan::ops::Blocks;
 use plan::schedule::Multiply;
 
@@ -33,6 +35,9 @@ impl Writer<'_> {
             };
             let starts = vectors.iter().map(start).collect();
             let sums = s.nest(block, way.within_block.as_slice(), starts, &mut |s, part, sums| {
+                if let Some(ahead) = product.form.codes_ahead {
+                    s.fetch_codes(product, blocks, vectors, &part[0], ahead);
+                }
                 s.add_codes(product, blocks, vectors, (&part[0], &number), sums)
             });
             let add = |((vector, mut sum), total): ((&Vector, Val), Val)| {
@@ -104,12 +109,10 @@ impl Writer<'_> {
         first: &Index,
         term: usize,
     ) -> Val {
-        let (panels, count) =
-            (product.op.panels.as_ref().expect("codes are packed"), blocks.codes_in_a_word());
+        let count = blocks.codes_in_a_word();
         let word = self.e.b.divide(first, count, 1).expect("a term is uniform") + term / count;
-        let point = panels.point(self.e.b, &[at[1].clone(), word], *lanes);
-        let (word, shift) =
-            (self.e.at(product.node.operands[1], &point), blocks.shift(term % count));
+        let (operand, point) = self.packed(product, blocks, Blocks::CODES, [&at[1], &word], *lanes);
+        let (word, shift) = (self.e.at(operand, &point), blocks.shift(term % count));
         let mut shifted = |op, x, amount: usize| {
             if amount == 0 { x } else { self.e.b.with_constant(op, x, amount as i64) }
         };
@@ -122,6 +125,40 @@ impl Writer<'_> {
             Blocks::repeated(2 * blocks.middle() - 1, blocks.terms),
         );
         self.e.b.with_constant(And, fields, mask)
+    }
+
+    fn packed(
+        &mut self,
+        product: &Product,
+        blocks: Blocks,
+        position: usize,
+        at: [&Index; 2],
+        lanes: usize,
+    ) -> (Value, Point) {
+        let operand = product.node.operands[position];
+        (operand, blocks.point(self.e.b, position, &self.e.ty(operand).dims, at, lanes))
+    }
+
+    /// Fetches what lies ahead of the codes for these terms, in each stream.
+    fn fetch_codes(
+        &mut self,
+        product: &Product,
+        blocks: Blocks,
+        vectors: &[Vector],
+        terms: &Extent,
+        ahead: usize,
+    ) {
+        let word =
+            self.e.b.divide(&terms.start, blocks.codes_in_a_word(), 1).expect("a term is uniform");
+        for (at, _) in vectors.iter().filter(|(at, _)| at[0] == vectors[0].0[0]) {
+            let (codes, point) =
+                self.packed(product, blocks, Blocks::CODES, [&at[1].at_lane(0), &word], 1);
+            let Some((base, position)) = self.e.locate(codes, &point) else { return };
+            for line in (0..terms.width() * blocks.bits / 8 * blocks.lanes).step_by(CACHE_LINE) {
+                let address = self.e.b.address(base, &(&position * 4 + ahead + line), 1);
+                self.e.b.prefetch(address);
+            }
+        }
     }
 
     /// The factors of one instruction, in every lane.
@@ -151,7 +188,7 @@ impl Writer<'_> {
         )
     }
 
-    /// What an operand in panels has for a vector's columns in one block, as f32.
+    /// What a packed operand has for a vector's columns in one block, as f32.
     fn of_columns(
         &mut self,
         product: &Product,
@@ -160,9 +197,7 @@ impl Writer<'_> {
         (at, lanes): &Vector,
         block: &Index,
     ) -> Val {
-        let panels = blocks.side_panels(product.op.panels.as_ref().expect("codes are packed"));
-        let point = panels.point(self.e.b, &[at[1].clone(), block.clone()], *lanes);
-        let operand = product.node.operands[position];
+        let (operand, point) = self.packed(product, blocks, position, [&at[1], block], *lanes);
         let stored = self.e.at(operand, &point);
         self.e.convert(stored, self.e.ty(operand).element, F32)
     }

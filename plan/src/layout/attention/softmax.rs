@@ -50,7 +50,7 @@ impl<'b> Walk<'b, '_> {
     /// Goes to a tensor, and through the moves that make it. What anything else needs must be stored.
     fn go(&mut self, to: Tensor<'b>, readers: u32) -> Option<()> {
         self.at = to;
-        
+
         while let Some(view) = self.at.op().filter(rearranges) {
             ((self.uses)(self.at) <= readers).then_some(())?;
             (self.views, self.at) = (self.views.after(view), self.at.operands()[0]);

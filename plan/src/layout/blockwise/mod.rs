@@ -11,7 +11,6 @@ use machine::tuning::blocks::*;
 use machine::{Capabilities, Emitter, Machine};
 use scaled::{Scaled, WHOLE};
 
-use super::panels::pack;
 use super::views::Stored;
 use crate::ops::{Blocks, Contract};
 
@@ -74,13 +73,11 @@ fn multiply<'b>(factors: Tensor<'b>, weights: Scaled<'b>, machine: Machine) -> O
         bits,
         terms: bytes.map_or(1, |_| if takes_bytes { 4 } else { 2 }),
         has_zeros: weights.zero.is_some() || least < -middle || greatest >= middle,
+        lanes: machine.lanes(4),
     };
-
-    let lanes = machine.lanes(4);
-    let width = lanes * machine.block_tile(usize::MAX, columns.div_ceil(lanes), true).1;
     let origin = if blocks.has_zeros { i32::try_from(least).ok()? } else { 0 };
-    let (panels, words) = pack(words(weights.integers, origin, blocks), 0, width, 1, true);
-    let packed = |x: Tensor<'b>| pack(x, 0, width, 1, false).1;
+    let words = blocks.packed(Blocks::CODES, words(weights.integers, origin, blocks)).stored();
+    let packed = |x: Tensor<'b>| blocks.packed(Blocks::SCALES, x).stored();
     let ones = |x: Tensor<'b>| x.builder.full(x.ty().with_element(F32), 1.0);
     let scales = weights.scale.unwrap_or(ones(weights.integers));
     // Inside the sum, an infinite scale would meet a zero or terms of both signs.
@@ -119,7 +116,7 @@ fn multiply<'b>(factors: Tensor<'b>, weights: Scaled<'b>, machine: Machine) -> O
         rank: 2,
         element: F32,
         across: 1,
-        panels: Some(panels),
+        panels: None,
         blocks: Some(blocks),
         widens: false,
         knows_normality: false,
