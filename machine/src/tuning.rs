@@ -14,6 +14,10 @@ pub mod packing {
     pub const ROWS_THAT_REPAY_A_SUM: usize = 32;
     /// Up to so many rows read the right operand once, which memory delivers faster as several streams.
     pub const MOST_STREAMING_ROWS: usize = 3;
+    /// They fetch each stream so far ahead.
+    pub const FETCHED_BYTES: usize = 512;
+    /// A smaller operand may well be in the first-level cache.
+    pub const LEAST_FETCHED_BYTES: usize = 48 << 10;
     /// A smaller operand does not repay a second copy of the loops, for open rows that turn out few.
     pub const LEAST_STREAMED_BYTES: usize = 128 << 10;
     /// Addresses that are a multiple of this apart crowd into a few sets of the cache.
@@ -86,10 +90,8 @@ pub mod blocks {
     pub const USUAL: usize = 32;
     /// A longer one is cut, so that its integers stay exact in f32.
     pub const LONGEST: usize = 256;
-    /// One row reads its codes in so many streams, and fetches each so far ahead. From beyond the cache
-    /// that is 1.6 times as fast as one stream that nothing fetches.
+    /// One row reads its codes in so many streams. From beyond the cache that is 1.5 times as fast as one.
     pub const STREAMS: usize = 4;
-    pub const FETCHED_BYTES: usize = 768;
     /// So many products of a byte and four bits fit the halves of a lane.
     pub const MOST_SMALL_BYTES: usize = 32;
 }
@@ -104,7 +106,7 @@ pub mod attention {
     /// The vectors of queries in a tile.
     pub const QUERY_VECTORS: usize = 2;
     /// Their weights for so many keys, and a strip of those keys' values, fit the first-level cache.
-    pub const KEY_BLOCK: usize = 144;
+    pub const KEY_BLOCK: usize = 96;
     /// The keys whose masks a few rows test at once.
     pub const THIN_RUN: usize = 32;
     /// Keys that are a multiple of so many elements apart crowd into a few sets of the cache, and so

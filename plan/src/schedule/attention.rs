@@ -16,6 +16,8 @@ pub struct Attention {
     /// Masks are tested for runs of so many keys. Those before the first run and after the last that a
     /// tile can see are skipped.
     pub run: usize,
+    /// The steps of a sum in one turn of its loop.
+    pub unrolling: usize,
     /// Cuts a tile's rows, and then its features, for the product with the values.
     pub blend: [Level; 2],
     /// Takes this one's place for a few open queries.

@@ -165,7 +165,7 @@ impl Display for Product {
     fn fmt(&self, out: &mut Formatter) -> Result {
         write!(out, "{}product", if self.slides { "sliding " } else { "" })?;
         self.rows.iter().try_for_each(|axis| write!(out, ", rows along {axis}"))?;
-        self.codes_ahead
+        self.streams_ahead
             .iter()
             .try_for_each(|bytes| write!(out, ", fetches {bytes} bytes ahead"))?;
         self.next_panel.iter().try_for_each(|_| write!(out, ", fetches the next panel"))?;

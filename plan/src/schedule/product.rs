@@ -21,8 +21,8 @@ pub struct Product {
     pub thin: Option<Box<Product>>,
     /// The distance in elements to the next panel of the right operand, if that is fetched ahead.
     pub next_panel: Option<Dim>,
-    /// How many bytes ahead the codes of blocks are fetched, if they are.
-    pub codes_ahead: Option<usize>,
+    /// How many bytes ahead a few rows fetch each stream of the right operand, if they do.
+    pub streams_ahead: Option<usize>,
     /// The buffers whose lines for a tile's tail are fetched while its sum runs.
     pub fetched: Vec<usize>,
 }

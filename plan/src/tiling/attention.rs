@@ -3,6 +3,7 @@
 use hlo::Dim;
 use machine::Operation;
 use machine::tuning::attention::*;
+use machine::tuning::products::UNROLLING;
 
 use super::{Tiler, vector_tail, whole};
 use crate::ops;
@@ -48,6 +49,7 @@ impl Tiler<'_> {
                 false => ScoreLanes::Queries(machine.tile(usize::MAX, QUERY_VECTORS).0),
             },
             block: KEY_BLOCK,
+            unrolling: if machine.unrolls_freely() { UNROLLING } else { 1 },
             run: if is_thin { THIN_RUN } else { height },
             blend: [Level::spread(0, blended), Level::new(1, vectors * lanes)],
             thin: None,

@@ -6,8 +6,10 @@ use std::ops::Range;
 use hlo::ops::reshape_groups;
 use hlo::strides::{joined, strides_in};
 use hlo::{Dim, ElementType, Node, Op, Sizes, Value};
-use machine::tuning::blocks::{FETCHED_BYTES, MOST_SMALL_BYTES};
-use machine::tuning::packing::{LEAST_STREAMED_BYTES, MOST_STREAMING_ROWS};
+use machine::tuning::blocks::MOST_SMALL_BYTES;
+use machine::tuning::packing::{
+    FETCHED_BYTES, LEAST_FETCHED_BYTES, LEAST_STREAMED_BYTES, MOST_STREAMING_ROWS,
+};
 use machine::tuning::products::*;
 use machine::{Capabilities, Emitter, MATRIX_COLUMNS};
 
@@ -162,6 +164,11 @@ impl Tiler<'_> {
         let columns = columns.hint();
         let is_distant =
             |value| self.body.ty(value).bytes().hint() > machine.caches.resident_bytes();
+        // The hardware keeps up by itself where each loaded vector takes little work.
+        let is_narrow = op.blocks.is_some() || op.widens;
+        let streams = all.0 <= MOST_STREAMING_ROWS
+            && is_narrow
+            && self.body.ty(node.operands[1]).bytes().hint() >= LEAST_FETCHED_BYTES;
         // Rows that are far apart defeat the hardware's prefetchers.
         let fetches_tail = columns > width
             && rows.is_some()
@@ -180,7 +187,7 @@ impl Tiler<'_> {
                     && columns > width
                     && distance.hint() > 2 * width
             }),
-            codes_ahead: op.blocks.filter(|_| all.0 <= MOST_STREAMING_ROWS).map(|_| FETCHED_BYTES),
+            streams_ahead: streams.then_some(FETCHED_BYTES),
             fetched: if fetches_tail { self.buffers_of_tail() } else { Vec::new() },
             nest,
         }

@@ -9,6 +9,7 @@ mod weights;
 use hlo::ElementType::F32;
 use hlo::{Dim, Node};
 use indices::Point;
+
 use plan::ops;
 use plan::schedule::{self, Level, ScoreLanes, Tail};
 
@@ -80,6 +81,12 @@ impl Tile<'_> {
         indices
     }
 
+    fn result(&self, row: &Index, feature: &Index, lanes: usize) -> Point {
+        let row = self.row(row);
+        let indices = self.op.order.iter().map(|&axis| row[axis].clone()).chain([feature.clone()]);
+        Point::new(&self.op.result_dims(), indices.collect(), lanes)
+    }
+
     fn average(&self, row: &Index, feature: &Index) -> Index {
         feature.at_lane(0).plus(row, self.op.width.next_multiple_of(self.lanes))
     }
@@ -110,6 +117,7 @@ impl Writer<'_> {
             let active = s.e.b.set_active_lanes(None);
             let tile = Tile { op, node, form, at, buffers, lanes, active };
             s.transpose_queries(&tile);
+
             s.with_visible_keys(&tile, &mut |s, keys| s.average(&tile, keys));
             s.store_averages(&tile);
             s.e.b.set_active_lanes(active);
@@ -181,18 +189,23 @@ impl Writer<'_> {
         self.nest(&all, &[features, rows], Vec::new(), &mut |s, part, none| {
             let vectors = nest::vectors(part, Some(1), tile.lanes);
             let zeros = vec![s.e.b.float(Ty::F32, 0.0); vectors.len()];
-            let open = s.e.b.open_loop(&Index::zero(), &keys.len.into(), &zeros);
-            let (key, mut sums) = (open.counter.clone() + &keys.start, open.current.clone());
             let across = vectors.len() / part[0].width();
-            for (vectors, sums) in vectors.chunks(across).zip(sums.chunks_mut(across)) {
-                let place = (&vectors[0].0[0] * strides[0]).plus(&open.counter, strides[1]);
-                let weight = s.read_uniform(weights, &place);
-                for ((at, lanes), sum) in vectors.iter().zip(sums) {
-                    let value = s.of_key(tile, 2, [&key, &at[1]], *lanes);
-                    *sum = s.e.b.mul_add(weight, value, *sum);
+            let level = Level { axis: 0, step: tile.form.unrolling, tail: Tail::Steps(1) };
+            let sums = s.nest(&whole(&[keys.len]), &[level], zeros, &mut |s, turn, mut sums| {
+                for (number, _) in nest::vectors(turn, None, 1) {
+                    let key = number[0].clone() + &keys.start;
+                    for (vectors, sums) in vectors.chunks(across).zip(sums.chunks_mut(across)) {
+                        let place = (&vectors[0].0[0] * strides[0]).plus(&number[0], strides[1]);
+                        let weight = s.read_uniform(weights, &place);
+                        for ((at, lanes), sum) in vectors.iter().zip(sums) {
+                            let value = s.of_key(tile, 2, [&key, &at[1]], *lanes);
+                            *sum = s.e.b.mul_add(weight, value, *sum);
+                        }
+                    }
                 }
-            }
-            for ((at, _), sum) in vectors.iter().zip(s.e.b.close_loop(open, &sums)) {
+                sums
+            });
+            for ((at, _), sum) in vectors.iter().zip(sums) {
                 let place = tile.average(&at[0], &at[1]);
                 let (old, share) =
                     (s.read_vector(averages, &place), s.read_uniform(kept, &tile.state(&at[0])));
@@ -222,9 +235,7 @@ impl Writer<'_> {
                 // A sum that starts from zero is never a negative zero.
                 let average = s.e.b.binary(Binary::Add, average, zero);
                 results.push(s.e.b.select(has_weights, average, stand_in));
-                let row = tile.row(&at[0]);
-                let indices = op.order.iter().map(|&axis| row[axis].clone()).chain([at[1].clone()]);
-                points.push(Point::new(&op.result_dims(), indices.collect(), lanes));
+                points.push(tile.result(&at[0], &at[1], lanes));
             }
             s.store_results(&points, &[tile.node.result()], &results);
             none

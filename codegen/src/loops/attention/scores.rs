@@ -10,9 +10,6 @@ use crate::kernel::{Binary, Index, Ty, Val};
 use crate::loops::Writer;
 use crate::loops::nest::{self, Extent, whole};
 
-/// The steps along the features in one turn of a loop.
-const UNROLLING: usize = 2;
-
 impl Writer<'_> {
     /// Runs `read` with the lanes masked that a tile's open rows leave.
     pub(super) fn masked<T>(
@@ -84,8 +81,11 @@ impl Writer<'_> {
         let chosen = Vec::from_iter(places.iter().map(within));
         let zeros = vec![self.e.b.float(Ty::F32, 0.0); count * vectors.len()];
         let features = whole(&[tile.op.depth.into()]);
-        let products =
-            self.nest(&features, &[Level::new(0, UNROLLING)], zeros, &mut |s, part, mut sums| {
+        let products = self.nest(
+            &features,
+            &[Level::new(0, tile.form.unrolling)],
+            zeros,
+            &mut |s, part, mut sums| {
                 for (feature, _) in nest::vectors(part, None, 1) {
                     let read = |&(row, _): &_| {
                         s.read_vector(tile.buffers.queries, &(&feature[0] * stride + row))
@@ -99,7 +99,8 @@ impl Writer<'_> {
                     }
                 }
                 sums
-            });
+            },
+        );
         for ((place, key), products) in
             places.iter().zip(&chosen).zip(products.chunks(vectors.len()))
         {
@@ -123,7 +124,7 @@ impl Writer<'_> {
             let chosen = Vec::from_iter((0..lanes).map(key));
             let active = s.e.b.set_active_lanes(None);
             let zeros = vec![s.e.b.float(Ty::F32, 0.0); lanes];
-            let level = Level::new(0, UNROLLING * lanes);
+            let level = Level::new(0, tile.form.unrolling * lanes);
             let sums = s.nest(&features, &[level], zeros, &mut |s, part, mut sums| {
                 for (feature, count) in nest::vectors(part, Some(0), lanes) {
                     let query =

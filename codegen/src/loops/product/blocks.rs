@@ -3,7 +3,7 @@
 use hlo::ElementType::F32;
 use hlo::Value;
 use indices::{Point, Terms};
-use machine::CACHE_LINE;
+
 use plan::ops::Blocks;
 use plan::schedule::Multiply;
 
@@ -35,9 +35,20 @@ impl Writer<'_> {
             };
             let starts = vectors.iter().map(start).collect();
             let sums = s.nest(block, way.within_block.as_slice(), starts, &mut |s, part, sums| {
-                if let Some(ahead) = product.form.codes_ahead {
-                    s.fetch_codes(product, blocks, vectors, &part[0], ahead);
-                }
+                let count = blocks.codes_in_a_word();
+                let first = s.e.b.divide(&part[0].start, count, 1).expect("a term is uniform");
+                let words = (0..part[0].width() / count)
+                    .flat_map(|word| vectors.iter().map(move |vector| (word, vector)));
+                s.fetch_streams(product, words, |s, (word, (at, _))| {
+                    s.packed(
+                        product,
+                        blocks,
+                        Blocks::CODES,
+                        [&at[1].at_lane(0), &(first.clone() + word)],
+                        1,
+                    )
+                    .1
+                });
                 s.add_codes(product, blocks, vectors, (&part[0], &number), sums)
             });
             let add = |((vector, mut sum), total): ((&Vector, Val), Val)| {
@@ -137,28 +148,6 @@ impl Writer<'_> {
     ) -> (Value, Point) {
         let operand = product.node.operands[position];
         (operand, blocks.point(self.e.b, position, &self.e.ty(operand).dims, at, lanes))
-    }
-
-    /// Fetches what lies ahead of the codes for these terms, in each stream.
-    fn fetch_codes(
-        &mut self,
-        product: &Product,
-        blocks: Blocks,
-        vectors: &[Vector],
-        terms: &Extent,
-        ahead: usize,
-    ) {
-        let word =
-            self.e.b.divide(&terms.start, blocks.codes_in_a_word(), 1).expect("a term is uniform");
-        for (at, _) in vectors.iter().filter(|(at, _)| at[0] == vectors[0].0[0]) {
-            let (codes, point) =
-                self.packed(product, blocks, Blocks::CODES, [&at[1].at_lane(0), &word], 1);
-            let Some((base, position)) = self.e.locate(codes, &point) else { return };
-            for line in (0..terms.width() * blocks.bits / 8 * blocks.lanes).step_by(CACHE_LINE) {
-                let address = self.e.b.address(base, &(&position * 4 + ahead + line), 1);
-                self.e.b.prefetch(address);
-            }
-        }
     }
 
     /// The factors of one instruction, in every lane.

@@ -40,6 +40,36 @@ impl Writer<'_> {
         }
     }
 
+    /// Fetches the lines that lie ahead of some points of the right operand, or of what that is widened from.
+    pub(super) fn fetch_streams<T>(
+        &mut self,
+        product: &Product,
+        places: impl Iterator<Item = T>,
+        point: impl Fn(&mut Self, T) -> Point,
+    ) {
+        let Some(ahead) = product.form.streams_ahead else { return };
+        let (mut source, mut fetched) = (product.node.operands[1], Vec::<Index>::new());
+        while let Some(node) = self.e.function.node(source).filter(|node| node.op.is_elementwise())
+        {
+            source = node.operands[0];
+        }
+        for place in places {
+            let point = point(self, place);
+            let Some((base, position)) = self.e.locate(source, &point) else { return };
+            let position = &position * self.e.ty(source).element.bytes();
+            let is_near = |other: &Index| {
+                (position.clone() - other)
+                    .as_constant()
+                    .is_some_and(|gap| gap.unsigned_abs() < CACHE_LINE as u64)
+            };
+            if !fetched.iter().any(is_near) {
+                let address = self.e.b.address(base, &(position.clone() + ahead), 1);
+                self.e.b.prefetch(address);
+                fetched.push(position);
+            }
+        }
+    }
+
     /// The tiles of one panel take turns to fetch the lines of the next.
     pub(super) fn fetch_next_panel(&mut self, product: &Product, tile: &[Extent], part: &[Extent]) {
         let (Some(distance), Some(rows), Some(last)) =

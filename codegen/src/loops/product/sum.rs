@@ -65,6 +65,13 @@ impl Writer<'_> {
                 }
                 let turns: Vec<_> =
                     nest::vectors(part, None, 1).into_iter().step_by(step).collect();
+                let steps =
+                    turns.iter().flat_map(|turn| vectors.iter().map(move |vector| (turn, vector)));
+                s.fetch_streams(product, steps, |s, (turn, (kept, _))| {
+                    let loops =
+                        Vec::from_iter(kept.iter().chain(&turn.0).map(|index| index.at_lane(0)));
+                    op.point(s.e.b, 1, &loops, 1)
+                });
                 let mut order: Vec<_> = (0..turns.len())
                     .flat_map(|turn| (0..vectors.len()).map(move |i| (turn, i)))
                     .collect();
