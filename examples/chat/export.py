@@ -46,8 +46,10 @@ def step(
     for i in range(CONFIG["num_hidden_layers"]):
         h = norm(x, f"layers.{i}.input_layernorm")
         q, k, v = (heads(linear(h, f"layers.{i}.self_attn.{part}_proj")) for part in "qkv")
-        keys = lax.dynamic_update_slice(cache[2 * i], rotate(k), (0, start, 0))
-        values = lax.dynamic_update_slice(cache[2 * i + 1], v, (0, start, 0))
+        keys, values = (
+            lax.dynamic_update_slice(old, new.astype(old.dtype), (0, start, 0))
+            for old, new in zip(cache[2 * i : 2 * i + 2], (rotate(k), v), strict=True)
+        )
         updated += [keys, values]
         grouped = rotate(q).reshape(len(keys), -1, *q.shape[1:])
         scores = jnp.einsum("hgtd,hsd->hgts", grouped, keys) * HEAD**-0.5
@@ -69,7 +71,7 @@ def main() -> None:
     weights = {key.removeprefix("model."): x.astype(np.float32) for key, x in saved.items()}
     bound = [f"length <= {options.context}"]
     tokens = jax.ShapeDtypeStruct(export.symbolic_shape("length", constraints=bound), np.int32)
-    layer = jax.ShapeDtypeStruct((CONFIG["num_key_value_heads"], options.context, HEAD), np.float32)
+    layer = jax.ShapeDtypeStruct((CONFIG["num_key_value_heads"], options.context, HEAD), np.float16)
     cache = [layer] * (2 * CONFIG["num_hidden_layers"])
     exported = export.export(jax.jit(step, donate_argnums=2))(tokens, np.int32(0), cache, weights)
     options.folder.mkdir(parents=True, exist_ok=True)

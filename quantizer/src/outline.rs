@@ -6,7 +6,7 @@
 
 use std::fmt;
 
-use hlo::ops::{Binary, Dot, Gather, IndexAxes, Placeholder, Setting, pick};
+use hlo::ops::{Binary, Dot, Gather, IndexAxes, Placeholder, Setting, Transpose, pick};
 use hlo::{
     Axes, Builder, Dim, Function, Listing, Location, Node, Op, Region, Result, Shape, Tensor,
     Value, passes,
@@ -279,6 +279,14 @@ fn with_one_free_axis<'b>(
     if is_swapped {
         std::mem::swap(&mut dot.lhs_batch, &mut dot.rhs_batch);
         std::mem::swap(&mut dot.lhs_contracting, &mut dot.rhs_contracting);
+    }
+    // `x @ table.T` then has the very weights of a lookup in that table.
+    if let Some((op, [source])) = weights.as_op::<Transpose, 1>()
+        && dot.rhs_free(weights.rank()).len() == 1
+    {
+        dot.rhs_batch = pick(&op.permutation, &dot.rhs_batch);
+        dot.rhs_contracting = pick(&op.permutation, &dot.rhs_contracting);
+        return with_one_free_axis(&dot, false, source);
     }
     let free = dot.rhs_free(weights.rank());
     if let [axis] = free[..] {

@@ -77,6 +77,13 @@ impl Tensor {
         Ok(Self::owning(ty, Buffer::zeroed(len)?))
     }
 
+    /// As [`Self::zeros`], for a tensor of which much may never be written.
+    #[doc(hidden)]
+    pub fn sparse_zeros(ty: Type) -> Result<Self> {
+        let buffer = Buffer::sparse(byte_size(&ty)?)?;
+        Ok(Self::owning(ty, buffer))
+    }
+
     /// Uses little-endian bytes where they lie. A type under 8 bits takes a byte for each element.
     pub fn from_bytes(ty: Type, bytes: impl Into<Bytes>) -> Result<Self> {
         byte_size(&ty)?;

@@ -179,7 +179,10 @@ impl State {
                 namesake.or(batch).map_or(is_batch.into(), |own| *own.1)
             }
         };
-        Ok(Tensor::zeros(Type::new(element, &Vec::from_iter(sizes.iter().enumerate().map(size))))?)
+        Ok(Tensor::sparse_zeros(Type::new(
+            element,
+            &Vec::from_iter(sizes.iter().enumerate().map(size)),
+        ))?)
     }
 
     /// Makes a step with `call`, on the code that `find` gives for all the arguments.

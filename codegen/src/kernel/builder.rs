@@ -280,6 +280,11 @@ impl KernelBuilder {
             (Cast::HalfResize, &Inst::Cast(Cast::HalfResize, source)) if ty == Ty::F32 => {
                 self.unary(Unary::RoundToHalf, source)
             }
+            (Cast::HalfResize, &Inst::Load(address, storage, span @ Span::First(_)))
+                if ty == Ty::F32 && storage.bytes == 2 && self.is_shared(x) =>
+            {
+                self.pure(Inst::Load(address, storage, span), ty)
+            }
             (Cast::Narrow, &Inst::Cast(Cast::SignExtend | Cast::ZeroExtend, source)) => source,
             (Cast::SignExtend, &Inst::Cast(Cast::Narrow, source)) if from.is_mask() => source,
             (Cast::ToIndex, &Inst::Load(address, mut storage, Span::Uniform))

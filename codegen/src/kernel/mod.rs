@@ -161,7 +161,8 @@ pub enum Cast {
     AnyLane,
 }
 
-/// How an element lies in memory. One narrower than its register is extended or truncated.
+/// How an element lies in memory. One narrower than its register is extended or truncated. For the wide
+/// emitter, two bytes that are loaded as F32 are an f16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Storage {
     pub bytes: usize,

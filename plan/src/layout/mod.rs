@@ -65,7 +65,8 @@ pub fn lay_out(
     machine: Machine,
     restructuring: Restructuring,
 ) -> Result<Function> {
-    let attending = attention::fused(function, machine)?;
+    let may_round = restructuring != Restructuring::Never;
+    let attending = may_round.then(|| attention::fused(function, machine)).transpose()?.flatten();
     let function = attending.as_ref().unwrap_or(function);
     let chunked = chunks::in_chunks(function)?;
     let function = chunked.as_ref().unwrap_or(function);
@@ -80,8 +81,9 @@ pub fn lay_out(
             let product = match &node.op {
                 Op::Dot(dot) => {
                     let fixed = [0, 1].map(operand_is_fixed);
-                    if let Some(result) =
-                        blockwise::product(dot, [operands[0], operands[1]], fixed, machine)
+                    if may_round
+                        && let Some(result) =
+                            blockwise::product(dot, [operands[0], operands[1]], fixed, machine)
                     {
                         return Ok(vec![result]);
                     }

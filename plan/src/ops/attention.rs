@@ -9,7 +9,8 @@ use super::array;
 /// For each row, the average of the values, weighted by the softmax of its scores.
 ///
 /// The operands are the queries `[rows.., depth]`, the keys `[batch.., keys, depth]`, the values
-/// `[batch.., keys, width]`, and then views of masks and biases as `[rows.., keys]`.
+/// `[batch.., keys, width]`, and then views of masks and biases as `[rows.., keys]`. Keys and values may
+/// be narrow floats.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Attention {
     /// The batch, and then the axes that share their keys. The last is that of the queries.
@@ -99,7 +100,7 @@ impl ExtensionOp for Attention {
                 rhs_contracting: [self.batch + summed][..].into(),
                 element: F32,
             };
-            builder.add(dot, &[left, right])
+            builder.add(dot, &[left, right.convert(F32)])
         };
         let inputs = [&[product(x[0], x[1], 1)], &x[Self::EXTRAS..]].concat();
         let scores = builder.inline_with(&self.score, &inputs, |node, operands| {

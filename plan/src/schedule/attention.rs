@@ -16,6 +16,8 @@ pub struct Attention {
     /// Masks are tested for runs of so many keys. Those before the first run and after the last that a
     /// tile can see are skipped.
     pub run: usize,
+    /// Whether a block's keys, and then its values, are first widened into scratch memory.
+    pub widens: [bool; 2],
     /// The steps of a sum in one turn of its loop.
     pub unrolling: usize,
     /// Cuts a tile's rows, and then its features, for the product with the values.

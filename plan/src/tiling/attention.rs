@@ -1,6 +1,6 @@
 //! The tiles of attention.
 
-use hlo::Dim;
+use hlo::{Dim, Node};
 use machine::Operation;
 use machine::tuning::attention::*;
 use machine::tuning::products::UNROLLING;
@@ -10,24 +10,24 @@ use crate::ops;
 use crate::schedule::{Attention, Form, Level, ScoreLanes, Tail};
 
 impl Tiler<'_> {
-    pub(super) fn attention(&mut self, op: &ops::Attention) -> Form {
+    pub(super) fn attention(&mut self, op: &ops::Attention, node: &Node) -> Form {
         let scores: Dim = op.score_dims().iter().product();
         let softmax = scores * self.machine.cost(Operation::Elementary);
         let traffic = op.rows[..op.batch].iter().product::<Dim>() * op.keys * (op.depth + op.width);
         self.share_if_worthwhile(op.multiplications() + softmax + traffic * 2, self.lanes);
         let surplus = op.queries() - self.machine.few_queries();
         if surplus.is_at_most(0) || surplus.is_at_least(1) {
-            return Form::Attention(self.attention_for(op, surplus.is_at_most(0)).into());
+            return Form::Attention(self.attention_for(op, node, surplus.is_at_most(0)).into());
         }
         self.is_chosen = surplus.is_positive_flag();
-        let thick = self.attention_for(op, false);
+        let thick = self.attention_for(op, node, false);
         self.is_chosen = Dim::ONE - self.is_chosen;
-        let thin = self.attention_for(op, true);
+        let thin = self.attention_for(op, node, true);
         self.is_chosen = Dim::ONE;
         Form::Attention(Attention { thin: Some(thin.into()), ..thick }.into())
     }
 
-    fn attention_for(&mut self, op: &ops::Attention, is_thin: bool) -> Attention {
+    fn attention_for(&mut self, op: &ops::Attention, node: &Node, is_thin: bool) -> Attention {
         let (machine, lanes, last) = (self.machine, self.lanes, op.rows.len() - 1);
         // A few rows are those that share their keys, which then come from the first-level cache.
         let shared = (op.batch..=last).rfind(|&axis| !op.rows[axis].is_open()).filter(|_| is_thin);
@@ -49,6 +49,9 @@ impl Tiler<'_> {
                 false => ScoreLanes::Queries(machine.tile(usize::MAX, QUERY_VECTORS).0),
             },
             block: KEY_BLOCK,
+            widens: [1, 2].map(|side| {
+                !is_thin && self.body.ty(node.operands[side]).element.is_narrow_float()
+            }),
             unrolling: if machine.unrolls_freely() { UNROLLING } else { 1 },
             run: if is_thin { THIN_RUN } else { height },
             blend: [Level::spread(0, blended), Level::new(1, vectors * lanes)],

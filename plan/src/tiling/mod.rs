@@ -49,7 +49,7 @@ pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
         (_, [node]) => match &node.op {
             Op::Reduce(op) => tiler.columns(op, node),
             op if let Some(op) = op.extension::<Contract>() => tiler.product(op, node),
-            op if let Some(op) = op.extension::<Attention>() => tiler.attention(op),
+            op if let Some(op) = op.extension::<Attention>() => tiler.attention(op, node),
             op => tiler.mix(op.extension::<Mix>().expect("no other op leads"), node),
         },
         _ => Form::Map(tiler.map()),

@@ -73,6 +73,15 @@ impl Buffer {
         })
     }
 
+    /// As [`Self::zeroed`], but it takes memory only a small page at a time, as that is written.
+    pub fn sparse(len: usize) -> Result<Self> {
+        check_memory(len, "a buffer")?;
+        let pages = (guard().is_none() && len >= HUGE_PAGE / 32)
+            .then(|| MmapMut::map_anon(len).ok())
+            .flatten();
+        pages.map_or_else(|| Self::zeroed(len), |pages| Ok(Self::within(pages, 0, len)))
+    }
+
     /// One with room to grow, for a size that changes from call to call.
     pub fn roomy(len: usize) -> Result<Self> {
         let spare = Some(len / 4).filter(|_| guard().is_none());

@@ -1,6 +1,6 @@
 //! Attention in many spellings is one kernel, which gives what the separate ops give.
 
-use hlo::ElementType::{Bool, F32, I32, I64};
+use hlo::ElementType::{self, BF16, Bool, F16, F32, I32, I64};
 use hlo::ops::Dot;
 use hlo::{Builder, Dim, Function, Literal, Shape, Tensor, Type};
 use hlolift::pipeline;
@@ -42,6 +42,8 @@ enum Spelling {
     Joined,
     DividedLast,
     Capped,
+    /// The keys and the values have been stored as this type.
+    Narrow(ElementType),
 }
 
 const MASKS: [Mask; 10] = [
@@ -56,12 +58,14 @@ const MASKS: [Mask; 10] = [
     Mask::Bias,
     Mask::Padding,
 ];
-const SPELLINGS: [Spelling; 5] = [
+const SPELLINGS: [Spelling; 7] = [
     Spelling::Plain,
     Spelling::Transposed,
     Spelling::Joined,
     Spelling::DividedLast,
     Spelling::Capped,
+    Spelling::Narrow(F16),
+    Spelling::Narrow(BF16),
 ];
 
 fn dot<'b>(x: [Tensor<'b>; 2], batch: [&[usize]; 2], summed: [usize; 2]) -> Tensor<'b> {
@@ -94,15 +98,17 @@ fn attention(
 ) -> Function {
     let [heads, group, depth, width] = [heads, group, depth, width].map(Dim::from);
     let all = [heads, group, queries, keys];
+    let stored = if let Spelling::Narrow(element) = spelling { element } else { F32 };
     let types = [
         Shape::new(F32, &[queries, heads, group, depth]),
-        Shape::new(F32, &[keys, heads, depth]),
-        Shape::new(F32, &[keys, heads, width]),
+        Shape::new(stored, &[keys, heads, depth]),
+        Shape::new(stored, &[keys, heads, width]),
         Shape::scalar(I32),
         Shape::new(Bool, &[queries, keys]),
         Shape::new(F32, &all),
     ];
     let function = Builder::function(&types, |builder, x| {
+        let x = [x[0], x[1].convert(F32), x[2].convert(F32), x[3], x[4], x[5]];
         let repeated = |x: Tensor<'_>| [heads, group, keys, x.size(2)];
         let scores = match spelling {
             Spelling::Transposed => {

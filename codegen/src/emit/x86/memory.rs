@@ -46,6 +46,7 @@ impl Emitter<'_> {
             Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count),
             Span::First(count) => match storage.bytes {
                 1 => (forms::BYTES_TO_I32[signed], count, count),
+                2 if self.kernel.ty(value).is_float() => (forms::F16_TO_F32, count, 2 * count),
                 2 => (forms::HALVES_TO_I32[signed], count, 2 * count),
                 bytes => (forms::LOAD, count, bytes * count),
             },

@@ -10,6 +10,7 @@ use hlo::ElementType::F32;
 use hlo::{Dim, Node};
 use indices::Point;
 
+use machine::CACHE_LINE;
 use plan::ops;
 use plan::schedule::{self, Level, ScoreLanes, Tail};
 
@@ -30,6 +31,8 @@ struct Buffers {
     total: Val,
     kept: Val,
     averages: Val,
+    /// A block's keys, and then its values.
+    widened: Val,
 }
 
 /// The work on one tile.
@@ -43,6 +46,8 @@ struct Tile<'t> {
     lanes: usize,
     /// How many of its rows count, if that is open. Only the reading of operands is masked.
     active: Option<Dim>,
+    /// The first key of those that are widened.
+    widened_from: Option<&'t Index>,
 }
 
 impl Tile<'_> {
@@ -92,6 +97,12 @@ impl Tile<'_> {
     }
 }
 
+/// The distance between widened keys. It is odd in lines, so that they spread over the sets of the cache.
+fn pitch(op: &ops::Attention, lanes: usize) -> usize {
+    let line = lanes.max(CACHE_LINE / 4);
+    (op.depth.max(op.width).div_ceil(line) | 1) * line
+}
+
 impl Writer<'_> {
     pub(super) fn attention(
         &mut self,
@@ -112,10 +123,15 @@ impl Writer<'_> {
             total: floats(lanes * form.height),
             kept: floats(lanes * form.height),
             averages: floats(op.width.next_multiple_of(lanes) * form.height),
+            widened: floats(if form.widens == [false; 2] {
+                0
+            } else {
+                form.block * pitch(op, lanes)
+            }),
         };
         self.each_tile(&form.nest, &mut |s, at| {
             let active = s.e.b.set_active_lanes(None);
-            let tile = Tile { op, node, form, at, buffers, lanes, active };
+            let tile = Tile { op, node, form, at, buffers, lanes, active, widened_from: None };
             s.transpose_queries(&tile);
 
             s.with_visible_keys(&tile, &mut |s, keys| s.average(&tile, keys));
@@ -152,8 +168,42 @@ impl Writer<'_> {
         [key, feature]: [&Index; 2],
         lanes: usize,
     ) -> Val {
+        if let Some(first) = tile.widened_from {
+            let place = feature.clone().plus(&(key.clone() - first), pitch(tile.op, tile.lanes));
+            return self.e.load(
+                Memory { base: tile.buffers.widened, is_mutable: true },
+                F32,
+                &place,
+                lanes,
+            );
+        }
         let batch = starts(&tile.at[..tile.op.batch]);
-        self.operand(tile, position, [batch, vec![key.clone(), feature.clone()]].concat(), lanes)
+        let stored = self.operand(
+            tile,
+            position,
+            [batch, vec![key.clone(), feature.clone()]].concat(),
+            lanes,
+        );
+        self.e.convert(stored, self.e.ty(tile.node.operands[position]).element, F32)
+    }
+
+    /// The tile, with a block of the keys or of the values ready to be read.
+    fn widened<'t>(&mut self, tile: &Tile<'t>, position: usize, keys: &'t Extent) -> Tile<'t> {
+        if !tile.form.widens[position - 1] {
+            return *tile;
+        }
+        let all = whole(&[keys.len, [tile.op.depth, tile.op.width][position - 1].into()]);
+        let levels = [Level::new(0, 1), Level::new(1, 2 * tile.form.unrolling * tile.lanes)];
+        self.nest(&all, &levels, Vec::new(), &mut |s, part, none| {
+            for (at, lanes) in nest::vectors(part, Some(1), tile.lanes) {
+                let features =
+                    s.of_key(tile, position, [&(at[0].clone() + &keys.start), &at[1]], lanes);
+                let place = at[1].at_lane(0).plus(&at[0], pitch(tile.op, tile.lanes));
+                s.write_vector(tile.buffers.widened, &place, features);
+            }
+            none
+        });
+        Tile { widened_from: Some(&keys.start), ..*tile }
     }
 
     fn average(&mut self, tile: &Tile, keys: Extent) {
@@ -174,8 +224,10 @@ impl Writer<'_> {
         });
         let blocks = Level { axis: 0, step: tile.form.block, tail: Tail::Clip };
         self.nest(&[keys], &[blocks], Vec::new(), &mut |s, block, none| {
-            s.score_block(tile, &block[0]);
-            s.blend(tile, &block[0]);
+            let with_keys = s.widened(tile, 1, &block[0]);
+            s.score_block(&with_keys, &block[0]);
+            let with_values = s.widened(tile, 2, &block[0]);
+            s.blend(&with_values, &block[0]);
             none
         });
     }

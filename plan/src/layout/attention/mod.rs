@@ -6,7 +6,7 @@ mod softmax;
 
 use std::cmp::Reverse;
 
-use hlo::ElementType::{F32, I64};
+use hlo::ElementType::{BF16, F16, F32, I64};
 use hlo::ops::{Binary, Dot, Transpose, Unary, inverse_permutation, other_axes, pick};
 use hlo::strides::strides;
 use hlo::{Axes, Builder, Dim, Function, Op, Result, Sizes, Tensor};
@@ -84,7 +84,8 @@ struct Sides<'b> {
 impl<'b> Sides<'b> {
     fn new(product: Tensor<'b>, side: usize) -> Option<Self> {
         let (dot, mut operands) = product.as_op::<Dot, 2>()?;
-        let is_float = dot.element == F32 && operands.iter().all(|x| x.element() == F32);
+        let is_float =
+            dot.element == F32 && operands.iter().all(|x| matches!(x.element(), F32 | F16 | BF16));
         (is_float && dot.lhs_contracting.len() == 1).then_some(())?;
         let mut orders = [
             [dot.lhs_batch.clone(), dot.lhs_free(operands[0].rank()), dot.lhs_contracting.clone()],
@@ -200,7 +201,10 @@ fn build<'b>(second: &Sides<'b>, softmax: &Softmax<'b>, machine: Machine) -> Opt
     let ending = |dims: &[Dim], more: &[Dim]| [dims, more].concat();
     let places =
         axes.iter().map(|axis| found.iter().position(|own| own == axis).expect("it is among them"));
-    let q = first.ordered(0).reshape(&ending(&pick(&sizes, &found), &[depth.into()]));
+    let q = first.operands[0]
+        .convert(F32)
+        .transpose(&first.orders[0])
+        .reshape(&ending(&pick(&sizes, &found), &[depth.into()]));
     let q = q
         .transpose(&Axes::from_iter(places.chain([found.len()])))
         .reshape(&ending(&rows, &[depth.into()]));
@@ -211,6 +215,7 @@ fn build<'b>(second: &Sides<'b>, softmax: &Softmax<'b>, machine: Machine) -> Opt
         units.chain(shared.clone()).chain([rank - 1]).chain(second.batch..rank - 1),
     );
     let v = second.ordered(1).transpose(&order).reshape(&ending(&batch, &[keys, width.into()]));
+    let [k, v] = [k, v].map(unwidened);
     // A few queries would not repay a copy of the keys or the values.
     if queries.is_at_most(machine.few_queries()) && [k, v].iter().any(|&x| last_strides(x)[1] != 1)
     {
@@ -253,6 +258,21 @@ fn build<'b>(second: &Sides<'b>, softmax: &Softmax<'b>, machine: Machine) -> Opt
     let result = result.reshape(&ending(&pick(&sizes, &listed), &second.free(1)));
     let restored = ending_axes(&inverse_permutation(&listed), second.free(1).len());
     Some(result.transpose(&pick(&restored, &inverse_permutation(&second.result))))
+}
+
+/// The same view of the halves that a tensor was widened from, if it was.
+fn unwidened(x: Tensor) -> Tensor {
+    match (x.op(), &x.operands()[..]) {
+        (Some(Op::Convert(_)), &[half])
+            if x.element() == F32 && matches!(half.element(), F16 | BF16) =>
+        {
+            half
+        }
+        (Some(op), &[source, ref rest @ ..]) if op.is_view() => {
+            x.builder.add(op, &[&[unwidened(source)], rest].concat())
+        }
+        _ => x,
+    }
 }
 
 /// A permutation with so many more axes, which stay last.

@@ -1,5 +1,6 @@
 //! Finds that the operand of a product is a softmax along its sum.
 
+use hlo::ElementType::F32;
 use hlo::ops::{Binary, Compare, Direction, Reduce, Select, Unary};
 use hlo::strides::{Strides, strides};
 use hlo::{Dim, Op, Tensor};
@@ -70,6 +71,14 @@ impl<'b> Softmax<'b> {
     ) -> Option<Self> {
         let mut walk = Walk { at: weights, views, uses };
         walk.go(weights, if divisor.is_some() { 2 } else { 1 })?;
+        // Weights that a narrow product would round keep their precision.
+        if let (Some(Op::Convert(_)), &[wide]) = (walk.at.op(), &walk.at.operands()[..])
+            && wide.element() == F32
+            && divisor.is_none()
+        {
+            walk.go(wide, 1)?;
+        }
+        (walk.at.element() == F32).then_some(())?;
         let without_nans = without_nans(walk.at).filter(|_| divisor.is_none());
         if let Some(weights) = without_nans {
             walk.go(weights, 3)?;
