@@ -7,6 +7,7 @@ differ in their open sizes. The models in refused/ have no results. Needs onnx a
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import onnx
 import onnxruntime
@@ -469,6 +470,25 @@ def sequence_input(g: Graph) -> None:
     g("SequenceLength", "items")
 
 
+def blocks(g: Graph) -> None:
+    """Weights with a scale for each block. At level 4 the input is rounded to 8 bits too."""
+    g.opset, g.calls = 21, [{"n": 1}, {"n": 11}]
+    x, ids = g.input(["n", 128]), g.input(["n"], "int64")
+    for bits, length, level in [(4, 32, 0), (4, 32, 4), (4, 64, 4), (8, 32, 0), (2, 16, 0)]:
+        count, sizes = 128 // length, {"K": 128, "N": 37, "block_size": length, "bits": bits}
+        packed = [draw(37, count, length * bits // 8, element="uint8"), draw(37, count) / 2**bits]
+        zeros = draw(37, -(-count * bits // 8), element="uint8")
+        for more in [[], [zeros]]:
+            g(".MatMulNBits", x, *packed, *more, accuracy_level=level, **sizes)
+    for element in [ml_dtypes.int4, ml_dtypes.uint4]:
+        codes, zeros = (
+            draw(*shape, element="int8").astype(element) for shape in [(128, 24), (4, 24)]
+        )
+        g("MatMul", x, g("DequantizeLinear", codes, draw(4, 24) / 16, zeros, axis=0, block_size=32))
+        g(".GatherBlockQuantized", codes.T, ids, draw(24, 4), zeros.T, block_size=32)
+    g(".GatherBlockQuantized", draw(5, 32, element="uint8"), ids, draw(5, 2), block_size=32)
+
+
 def built(build: Callable[[Graph], None]) -> Graph:
     Graph.count = 0
     g = Graph()
@@ -504,6 +524,7 @@ def main() -> None:
         checks,
         groups,
         merged,
+        blocks,
     ]:
         record(build.__name__, built(build))
     for build in [unsupported, cycle, recursion, doubling, mismatch, sequence_input]:

@@ -483,6 +483,24 @@ def signatures() -> bytes:
     return bytes(tf.lite.TFLiteConverter.from_concrete_functions(traced, module).convert())
 
 
+def blocks(g: Graph) -> None:
+    """Four-bit weights with a scale for each block. LiteRT rounds the input to 8 bits, so it is 0 or 1."""
+
+    def weights(rows: int) -> int:
+        scales = g.constant(RANDOM.integers(1, 100, (rows, 2)) / 1024, Type("float16"))
+        details = filled(
+            schema.BlockwiseQuantizationT(), scales=scales, zero_points=ABSENT, block_size=32
+        )
+        kind = schema.QuantizationDetails.BlockwiseQuantization
+        scheme = filled(schema.QuantizationParametersT(), details_type=kind, details=details)
+        data = g.buffer(draw([rows, 32], "uint8"))
+        return g.tensor([rows, 64], Type("int4"), buffer=data, quantization=scheme)
+
+    bits = g.op("RELU", [g.op("SIGN", [g.input([3, 64])])])
+    g.op("FULLY_CONNECTED", [bits, weights(24), ABSENT], F32, "FullyConnected")
+    g.op("EMBEDDING_LOOKUP", [g.input([3], I32), weights(4)])
+
+
 def keras_sequences() -> bytes:
     """Keras's recurrent layers become loops that fill lists."""
     keras.utils.set_random_seed(0)
@@ -502,6 +520,7 @@ def main() -> None:
         record(convert.__name__, convert())
     record("mediapipe", built(mediapipe), kernels=OpResolverType.BUILTIN)
     record("seeded", built(seeded))
+    record("blocks", built(blocks))
     for build in [refused, invalid_scale, composites]:
         (FOLDER / f"{build.__name__}.tflite").write_bytes(built(build))
 

@@ -22,6 +22,7 @@ mod recorded_sizes;
 mod result_names;
 mod saved_files;
 mod sharing;
+mod state;
 mod suppression;
 mod tensorflow;
 mod tflite;
@@ -56,7 +57,7 @@ pub fn trials() -> Vec<Trial> {
         open_tensorflow::trials,
         open_sizes::trials,
         data_sizes::trials,
-        sharing::trials,
+        state::trials,
         suppression::trials,
         tensorflow::trials,
         tflite::trials,

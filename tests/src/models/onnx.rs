@@ -22,6 +22,7 @@ trials_of!(
     a_model_is_lowered_as_recorded,
     faults_are_named_with_their_nodes,
     quantized_products_multiply_bytes,
+    weights_in_blocks_stay_packed,
     errors_of_the_runtime_are_raised,
     a_branch_that_does_not_fit_fails_when_taken,
     every_command_takes_a_model,
@@ -36,6 +37,7 @@ trials_of!(
 );
 
 const RECORDED: &[&str] = &[
+    "blocks",
     "caches",
     "checks",
     "control",
@@ -160,6 +162,21 @@ fn quantized_products_multiply_bytes() {
         let factors = line.split("contract(").nth(1).unwrap().split(')').next().unwrap();
         assert!(!factors.contains("f32"), "{line}");
     }
+}
+
+fn weights_in_blocks_stay_packed() {
+    let words = ["lower", "blocks.onnx", "--to", "schedule", "--cpu", "x86-64-v3"];
+    let schedule = hlolift(&data(""), &words).success();
+    let products = Vec::from_iter(schedule.lines().filter(|line| line.contains("contract(")));
+    assert_eq!(products.len(), 12, "{schedule}");
+    for line in products {
+        assert!(line.contains("bits in blocks of"), "{line}");
+    }
+    assert_eq!(
+        schedule.matches("contract(<{n}x128xi8>").count(),
+        4,
+        "only level 4 rounds the input"
+    );
 }
 
 fn errors_of_the_runtime_are_raised() {

@@ -15,6 +15,10 @@ use crate::folder::Folder;
 
 trials_of!(
     the_example_keeps_its_answers,
+    blocks_stay_close,
+    a_tied_table_is_stored_once,
+    bytecode_holds_what_text_does,
+    onnx_models_are_taken,
     stated_ranges_become_scales,
     tensors_between_layers_stay_narrow,
     chosen_layers_stay_float,
@@ -113,6 +117,77 @@ fn stays_close(model: &str, mode: &str) {
         let reported: f32 = reported.split_once('%').unwrap().0.parse().unwrap();
         assert!((reported - error).abs() < 0.05, "{reported}% is reported for {error}%");
     }
+}
+
+const TIED: &str = include_str!("../../cases/quantized/tied_table.mlir");
+
+fn blocks_stay_close() {
+    let folder = Folder::seeded(TIED);
+    let expected = folder.results("model.mlir --weights weights.npz").remove(0);
+    // Even steps of 1/8 or 1/127 over -1..1 lose 6.3% or 0.4%.
+    for (flags, most) in [
+        ("int4", 7.5),
+        ("int4 --block-size 16", 7.5),
+        ("int4-weight-only --block-size 64", 7.5),
+        ("dynamic-range --block-size 32", 1.0),
+        ("weight-only --block-size 32", 1.0),
+    ] {
+        folder.quantize(&format!("{SEEDED} --mode {flags}")).success();
+        assert_eq!(folder.output().contains("xi4>"), flags.starts_with("int4"));
+        let found = folder.results("out.mlir").remove(0);
+        assert!(
+            percent_error(&found, &expected) < most,
+            "{flags}: {}",
+            percent_error(&found, &expected)
+        );
+        assert!(
+            percent_error(&found, &folder.results("out.mlir --engine interpreter")[0]) < 0.01,
+            "{flags}"
+        );
+    }
+    folder.quantize(&format!("{SEEDED} --block-size 32")).refuses_with("block");
+}
+
+fn a_tied_table_is_stored_once() {
+    let folder = Folder::seeded(TIED);
+    for (mode, weights) in [("int4", 96 * 64 + 64 * 32), ("dynamic-range", 96 * 64 + 64 * 64)] {
+        folder
+            .hlolift(&format!("quantize model.mlir {SEEDED} --mode {mode} -o out.mlirbc"))
+            .success();
+        let len = fs::read(folder.join("out.mlirbc")).unwrap().len();
+        assert!((weights..weights + 4500).contains(&len), "{mode}: {len} bytes");
+    }
+}
+
+fn bytecode_holds_what_text_does() {
+    for path in files("quantized") {
+        let folder = Folder::seeded(&fs::read_to_string(path).unwrap());
+        for mode in ["int8", "dynamic-range", "weight-only", "int4"] {
+            let [text, bytecode] = ["out.mlir", "out.mlirbc"].map(|file| {
+                folder
+                    .hlolift(&format!("quantize model.mlir {SEEDED} --mode {mode} -o {file}"))
+                    .success();
+                (
+                    folder.hlolift(&format!("lower {file} --to stablehlo")).success(),
+                    folder.results(file),
+                )
+            });
+            assert_eq!(text, bytecode, "{mode}");
+            assert!(fs::read(folder.join("out.mlirbc")).unwrap().starts_with(b"ML\xefR"));
+        }
+    }
+}
+
+fn onnx_models_are_taken() {
+    let folder = Folder::empty();
+    fs::copy(repository().join("tests/data/onnx/dense.onnx"), folder.join("model.onnx")).unwrap();
+    let report =
+        folder.hlolift("quantize model.onnx --mode int4 --block-size 16 -o out.mlirbc").success();
+    assert!(report.contains("int4"), "{report}");
+    let [before, after] =
+        ["model.onnx", "out.mlirbc"].map(|file| Model::load(folder.join(file)).unwrap());
+    assert_eq!(before.result_names(), after.result_names());
+    assert_eq!(before.declared_arguments(), after.declared_arguments());
 }
 
 fn the_example_keeps_its_answers() {

@@ -27,6 +27,7 @@ trials_of!(
 
 const RECORDED: &[&str] = &[
     "appended",
+    "blocks",
     "control_flow",
     "encodings",
     "float_layers",

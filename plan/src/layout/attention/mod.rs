@@ -141,7 +141,12 @@ fn attend<'b>(
         let views =
             Views::default().after(Transpose { permutation: second.orders[0].clone() }.into());
         let softmax = Softmax::find(second.operands[0], views, divisor, uses)?;
-        build(&second, &softmax, machine)
+        let (average, keys) = (build(&second, &softmax, machine)?, second.ordered(0).size(rank));
+        // With no keys, a division that comes last is of zero by zero.
+        Some(match sums.is_some() && !keys.is_at_least(1) {
+            true => average / product.builder.size(F32, keys.is_positive_flag()),
+            false => average,
+        })
     })
 }
 

@@ -1,9 +1,9 @@
 //! Finds that the operand of a product is a softmax along its sum.
 
 use hlo::ElementType::F32;
-use hlo::ops::{Binary, Compare, Direction, Reduce, Select, Unary};
+use hlo::ops::{Binary, Compare, Direction, Reduce, Select, Unary, other_axes, pick};
 use hlo::strides::{Strides, strides};
-use hlo::{Dim, Op, Tensor};
+use hlo::{Axes, Dim, Op, Tensor};
 
 /// Moves that lead from some tensor to the shape of the weights, the last first.
 #[derive(Clone, Default)]
@@ -99,13 +99,14 @@ impl<'b> Softmax<'b> {
             total = unshaped(one.splat().filter(|one| one.f64(0) == 1.0).map(|_| sums)?);
         }
         let (sum, [summed, zero]) = total.as_op::<Reduce, 2>()?;
-        let &[axis] = &sum.axes[..] else { return None };
+        let axis = reduced_axis(&sum, summed, powers)?;
         let (dims, views) = (powers.sizes(), walk.views);
         let is_sum = sum.body.as_monoid() == Some(Binary::Add) && zero.splat()?.f64(0) == 0.0;
-        (is_sum && summed == powers && uses(powers) <= 2).then_some(())?;
+        (is_sum && uses(summed).max(uses(powers)) <= 2).then_some(())?;
 
         // The rows must be those of the product, and each must meet its own sum and maximum.
-        let spread = total.unreduce(&dims, &[axis]);
+        let spread =
+            total.reshape(&pick(&dims, &other_axes(dims.len(), &[axis]))).unreduce(&dims, &[axis]);
         let expected = steps(views.of(spread))?;
         let (&along, rows) = expected.split_last()?;
         let is_aligned = match divisor {
@@ -151,6 +152,16 @@ fn unshaped(mut x: Tensor) -> Tensor {
     x
 }
 
+/// The one axis of `x` that the op reduces, if its operand is `x` but for axes of one element.
+fn reduced_axis(op: &Reduce, operand: Tensor, x: Tensor) -> Option<usize> {
+    let &[axis] = &op.axes[..] else { return None };
+    let [from, to] =
+        [operand, x].map(|x| Axes::from_iter((0..x.rank()).filter(|&axis| x.size(axis) != 1)));
+    let is_same = unshaped(operand).value == unshaped(x).value
+        && pick(&operand.sizes(), &from) == pick(&x.sizes(), &to);
+    Some(to[from.iter().position(|&own| own == axis).filter(|_| is_same)?])
+}
+
 /// Whether `shift` is each row's maximum. Where that is not finite the weights are NaN, whatever
 /// stands in for it.
 fn is_maximum<'b>(shift: Tensor<'b>, scores: Tensor<'b>, axis: usize) -> bool {
@@ -158,8 +169,7 @@ fn is_maximum<'b>(shift: Tensor<'b>, scores: Tensor<'b>, axis: usize) -> bool {
     let shift = unshaped(shift);
     match (shift.op(), &shift.operands()[..]) {
         (Some(Op::Reduce(op)), &[reduced, initial]) => {
-            reduced == scores
-                && op.axes[..] == [axis]
+            reduced_axis(&op, reduced, scores) == Some(axis)
                 && op.body.as_monoid() == Some(Binary::Maximum)
                 && initial.splat().is_some_and(|x| x.f64(0) == f64::NEG_INFINITY)
         }
