@@ -18,6 +18,9 @@ pub struct Attention {
     pub run: usize,
     /// Whether a block's keys, and then its values, are first widened into scratch memory.
     pub widens: [bool; 2],
+    /// Whether a tile fetches the next one's queries, and the lines of its own results, as it goes.
+    pub fetches_rows: bool,
+
     /// The steps of a sum in one turn of its loop.
     pub unrolling: usize,
     /// Cuts a tile's rows, and then its features, for the product with the values.

@@ -49,6 +49,9 @@ impl Tiler<'_> {
                 false => ScoreLanes::Queries(machine.tile(usize::MAX, QUERY_VECTORS).0),
             },
             block: KEY_BLOCK,
+            fetches_rows: !is_thin
+                && op.result_dims().iter().product::<Dim>().hint() * 8
+                    > machine.caches.panel_bytes(),
             widens: [1, 2].map(|side| {
                 !is_thin && self.body.ty(node.operands[side]).element.is_narrow_float()
             }),

@@ -1,7 +1,8 @@
 //! The scores of a tile's rows for a block of keys.
 
 use hlo::Dim;
-use indices::Terms;
+use indices::{Point, Terms};
+use machine::CACHE_LINE;
 use plan::ops::Attention;
 use plan::schedule::{Level, ScoreLanes, Tail};
 
@@ -79,6 +80,9 @@ impl Writer<'_> {
         let places = Vec::from_iter((0..count).map(|number| &open.counter * count + number));
         let within = |place| self.e.b.clamp(place, Dim::ZERO, keys.len - 1) + &keys.start;
         let chosen = Vec::from_iter(places.iter().map(within));
+        if tile.form.fetches_rows {
+            self.fetch_row(tile, &open.counter);
+        }
         let zeros = vec![self.e.b.float(Ty::F32, 0.0); count * vectors.len()];
         let features = whole(&[tile.op.depth.into()]);
         let products = self.nest(
@@ -111,6 +115,24 @@ impl Writer<'_> {
             }
         }
         self.e.b.close_loop(open, &[]);
+    }
+
+    /// Fetches a row of the tile's results, and that of the next tile's queries.
+    fn fetch_row(&mut self, tile: &Tile, row: &Index) {
+        let lines = |len: usize| (0..len).step_by(CACHE_LINE / 4).map(Index::from);
+        let queries = tile.node.operands[0];
+        for feature in lines(tile.op.depth) {
+            let indices = [tile.row(&(row.clone() + tile.height())), vec![feature]].concat();
+            if let Some((base, place)) =
+                self.e.locate(queries, &Point::new(&self.e.ty(queries).dims, indices, 1))
+            {
+                let address = self.e.b.address(base, &place, 4);
+                self.e.b.prefetch(address);
+            }
+        }
+        let results =
+            Vec::from_iter(lines(tile.op.width).map(|feature| tile.result(row, &feature, 1)));
+        self.fetch_tail(&[self.e.function.parameters().len()], &results);
     }
 
     /// Sums along the lanes for each of a vector of keys, and then folds the sums into that vector.

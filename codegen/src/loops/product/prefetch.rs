@@ -11,7 +11,7 @@ use crate::loops::nest::{Extent, starts};
 
 impl Writer<'_> {
     /// Fetches the lines of these buffers that a tile's tail will touch.
-    pub(super) fn fetch_tail(&mut self, buffers: &[usize], points: &[Point]) {
+    pub(in crate::loops) fn fetch_tail(&mut self, buffers: &[usize], points: &[Point]) {
         let body = self.e.function;
         for &buffer in buffers {
             let frame = frame(body).filter(|_| buffer == body.parameters().len());
