@@ -128,12 +128,18 @@ pub fn place(
 }
 
 /// Where the indices of a gather or scatter, whose shape is `dims`, have one entry of the start for `batch`.
-pub fn index_entry(axes: &IndexAxes, dims: &[Dim], batch: &[Index], entry: usize) -> Point {
+pub fn index_entry(
+    axes: &IndexAxes,
+    dims: &[Dim],
+    batch: &[Index],
+    entry: usize,
+    lanes: usize,
+) -> Point {
     let mut at = batch.to_vec();
     if axes.index_vector < dims.len() {
         at.insert(axes.index_vector, entry.into());
     }
-    Point::new(dims, at, 1)
+    Point::new(dims, at, lanes)
 }
 
 /// The indices into the operand of a gather or scatter, before its starts are added.

@@ -39,6 +39,16 @@ impl<'m, T: Scalar> Block<'m, T> {
         &self.elements[j * self.stride..][..self.rows]
     }
 
+    /// `selfᴴ other`
+    pub fn adjoint_times(self, other: Block<T>) -> Matrix<T> {
+        #[cfg(feature = "faer")]
+        return (T::FAER.adjoint_times)(self, other);
+        #[cfg(not(feature = "faer"))]
+        Matrix::from_fn(self.columns, other.columns, |i, j| {
+            crate::matrix::dot(self.column(i), other.column(j))
+        })
+    }
+
     pub fn to_matrix(self) -> Matrix<T> {
         let mut matrix = Matrix::filled(self.rows, self.columns, T::zero());
         matrix.whole_mut().copy_from(self);
@@ -90,7 +100,7 @@ impl<'m, T: Scalar> BlockMut<'m, T> {
         #[cfg(not(feature = "faer"))]
         for (j, mut sums) in self.in_panels(1).enumerate() {
             for (k, &x) in b.column(j).iter().enumerate() {
-                crate::matrix::subtract_multiple(sums.column(0), x * -factor, a.column(k));
+                crate::matrix::subtract_multiple(sums.column(0), x * T::real(-factor), a.column(k));
             }
         }
     }

@@ -35,8 +35,66 @@ pub fn solve_triangular<T: Scalar>(
     b
 }
 
+/// As [`solve_triangular`], for matrices that stay where they are, each row by row or else column by
+/// column. Returns false, and does nothing, where that would be no quicker.
+#[cfg_attr(not(feature = "faer"), expect(unused_variables))]
+pub fn solve_in_place<T: Scalar>(
+    triangle: Triangle<T>,
+    b: &mut [T],
+    b_by_rows: bool,
+    threads: &dyn Threads,
+) -> bool {
+    #[cfg(feature = "faer")]
+    if triangle.order > SMALL && triangle.has_reciprocals() {
+        let (order, count) = (triangle.order, b.len() / triangle.order);
+        let (rows, columns) = if b_by_rows { (count, order) } else { (order, count) };
+        let b = crate::block::Strided { elements: b, rows, columns, stride: rows };
+        (T::FAER.solve)(triangle, b, b_by_rows, panel_width(order * order), threads);
+        return true;
+    }
+    false
+}
+
+#[derive(Clone, Copy)]
+pub struct Triangle<'a, T> {
+    pub elements: &'a [T],
+    pub order: usize,
+    /// The distance from one line to the next.
+    pub stride: usize,
+    pub by_rows: bool,
+    pub lower: bool,
+    pub unit_diagonal: bool,
+}
+
+#[cfg(feature = "faer")]
+impl<T: Scalar> Triangle<'_, T> {
+    /// faer multiplies by the reciprocals of the diagonal.
+    fn has_reciprocals(&self) -> bool {
+        let mut sizes =
+            (0..self.order).map(|k| self.elements[k * (self.stride + 1)].l1_norm().into());
+        self.unit_diagonal
+            || sizes.all(|size: f64| {
+                (T::LEAST_NORMAL.sqrt()..T::LEAST_NORMAL.sqrt().recip()).contains(&size)
+            })
+    }
+}
+
 fn solve_lower<T: Scalar>(a: Block<T>, unit_diagonal: bool, mut b: BlockMut<T>) {
     let n = b.rows;
+    #[cfg(feature = "faer")]
+    if let triangle = (Triangle {
+        elements: a.elements,
+        order: n,
+        stride: a.stride,
+        by_rows: false,
+        lower: true,
+        unit_diagonal,
+    }) && n >= SMALL / 2
+        && b.columns >= SMALL
+        && triangle.has_reciprocals()
+    {
+        return (T::FAER.solve)(triangle, b, false, usize::MAX, &crate::OneThread);
+    }
     if n > SMALL {
         let half = n / 2;
         solve_and_subtract(a.part(0..n, 0..half), unit_diagonal, &mut b);
@@ -79,9 +137,10 @@ fn factor_lower<T: Scalar>(mut a: BlockMut<T>, threads: &dyn Threads) -> Result<
         for k in 0..n {
             let mut known = a.split_off(1);
             let known = &mut known.column(0)[k..];
-            let root = Some(known[0].re()).filter(|&pivot| pivot > 0.0).ok_or(k + 1)?.sqrt();
-            known[0] = root.into();
-            known[1..].iter_mut().for_each(|x| *x = *x / root);
+            let root =
+                Some(known[0].to_complex().re).filter(|&pivot| pivot > 0.0).ok_or(k + 1)?.sqrt();
+            known[0] = T::real(root);
+            known[1..].iter_mut().for_each(|x| *x = x.over_real(root));
             for j in 1..known.len() {
                 subtract_multiple(&mut a.column(j - 1)[k + j..], known[j].conj(), &known[j..]);
             }
@@ -118,7 +177,7 @@ pub fn lu<T: Scalar>(a: &mut Matrix<T>, threads: &dyn Threads) -> Vec<usize> {
 }
 
 fn factor_general<T: Scalar>(mut a: BlockMut<T>, swaps: &mut [usize], threads: &dyn Threads) {
-    if swaps.len() <= SMALL {
+    if swaps.len() <= if a.rows > 4 * SMALL { SMALL / 4 } else { SMALL } {
         return swaps.iter_mut().enumerate().for_each(|(k, swap)| *swap = eliminate(&mut a, k));
     }
     let (m, half) = (a.rows, swaps.len() / 2);

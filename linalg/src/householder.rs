@@ -5,12 +5,15 @@
 
 use std::ops::Range;
 
+use crate::block::BlockMut;
 use crate::elimination::solve_triangular;
 use crate::matrix::{dot, norm, subtract_multiple};
-use crate::{Matrix, OneThread, Scalar};
+use crate::{Matrix, OneThread, Scalar, Threads};
 
 /// How many reflectors are applied at once, as matrix products.
 const PANEL: usize = 32;
+/// So many are found one by one.
+const LEAST_PANEL: usize = 8;
 
 pub(crate) struct Reflector<T> {
     /// `v` without its leading 1.
@@ -23,15 +26,19 @@ impl<T: Scalar> Reflector<T> {
     /// in `x[0]`. The rest of `x` becomes the rest of `v`.
     pub fn onto_axis(x: &mut [T]) -> Self {
         let (head, mut tau) = (x[0], T::zero());
-        if head.im() != 0.0 || x[1..].iter().any(|x| !x.is_zero()) {
+        if head.to_complex().im != 0.0 || x[1..].iter().any(|x| !x.is_zero()) {
             // A subnormal length would be too coarse to keep the reflector unitary.
-            let lift = if norm(x) < 1e-290 { 2f64.powi(200) } else { 1.0 };
-            x.iter_mut().for_each(|x| *x = *x * lift);
-            let (head, length) = (x[0], -norm(x).copysign(head.re()));
-            let divisor = head - length.into();
+            let (mut length, mut lift) = (norm(x), 1.0);
+            if length < T::LEAST_NORMAL / T::EPSILON {
+                lift = T::EPSILON.powi(-3);
+                x.iter_mut().for_each(|x| *x = x.over_real(lift.recip()));
+                length = norm(x);
+            }
+            let length = -length.copysign(head.re().into());
+            let divisor = x[0] - T::real(length);
             x[1..].iter_mut().for_each(|x| *x = x.over(divisor));
-            x[0] = (length / lift).into();
-            tau = divisor / -length;
+            x[0] = T::real(length / lift);
+            tau = divisor.over_real(-length);
         }
         Self { tail: x[1..].to_vec(), tau }
     }
@@ -72,21 +79,35 @@ impl<T: Scalar> Reflector<T> {
 }
 
 /// Replaces `a` by R with the reflectors below it, and returns their taus.
-pub fn qr<T: Scalar>(a: &mut Matrix<T>) -> Vec<T> {
-    let (m, n) = (a.rows(), a.columns());
+pub fn qr<T: Scalar>(a: &mut Matrix<T>, threads: &dyn Threads) -> Vec<T> {
     let mut taus = Vec::new();
-    for start in (0..m.min(n)).step_by(PANEL) {
-        let end = m.min(n).min(start + PANEL);
-        taus.extend((start..end).map(|k| reflect_column(a, k, end)));
-        let rest = multiply_by_q(
-            &a.block(start..m, start..end),
-            &taus[start..],
-            true,
-            a.block(start..m, end..n),
-        );
-        a.set_block(start, end, &rest);
-    }
+    factor_panels(a, a.columns(), PANEL, &mut taus, threads);
     taus
+}
+
+/// Goes on from the last of `taus` to column `end`, so many columns at a time.
+fn factor_panels<T: Scalar>(
+    a: &mut Matrix<T>,
+    end: usize,
+    width: usize,
+    taus: &mut Vec<T>,
+    threads: &dyn Threads,
+) {
+    let (m, last) = (a.rows(), end.min(a.rows()));
+    if end - taus.len() <= if m > 2 * PANEL { LEAST_PANEL } else { PANEL } {
+        return taus.extend((taus.len()..last).map(|k| reflect_column(a, k, end)));
+    }
+    for start in (taus.len()..last).step_by(width) {
+        let next = end.min(start + width);
+        factor_panels(a, next, LEAST_PANEL, taus, threads);
+        if next < end {
+            Reflectors::new(a, start, &taus[start..]).apply(
+                true,
+                a.whole_mut().part(start..m, next..end),
+                threads,
+            );
+        }
+    }
 }
 
 /// As [`qr`], taking the longest column at each step, after those that `leads` marks. Also returns
@@ -120,41 +141,90 @@ fn reflect_column<T: Scalar>(a: &mut Matrix<T>, k: usize, end: usize) -> T {
     reflector.tau
 }
 
+/// A product of reflectors is `I - V T Vᴴ`.
+struct Reflectors<T> {
+    v: Matrix<T>,
+    /// T's. It has `Vᴴ V` above its diagonal and `1 / tau` on it.
+    inverse: Matrix<T>,
+}
+
+impl<T: Scalar> Reflectors<T> {
+    fn new(packed: &Matrix<T>, start: usize, taus: &[T]) -> Self {
+        let mut v = packed.block(start..packed.rows(), start..start + taus.len());
+        for (j, tau) in taus.iter().enumerate() {
+            let column = v.column_mut(j);
+            column[j] = T::one();
+            (if tau.is_zero() { column } else { &mut column[..j] }).fill(T::zero());
+        }
+        let mut inverse = v.whole().adjoint_times(v.whole());
+        for (j, &tau) in taus.iter().enumerate() {
+            inverse[(j, j)] = if tau.is_zero() { T::one() } else { T::one().over(tau) };
+        }
+        Self { v, inverse }
+    }
+
+    fn apply(self, adjoint: bool, c: BlockMut<T>, threads: &dyn Threads) {
+        let inverse = if adjoint { self.inverse.adjoint() } else { self.inverse };
+        threads.each(c.in_panels(PANEL), &|c| {
+            let weights = solve_triangular(
+                inverse.clone(),
+                adjoint,
+                false,
+                self.v.whole().adjoint_times(c.shared()),
+                &OneThread,
+            );
+            c.add_product(-1.0, self.v.whole(), weights.whole());
+        });
+    }
+}
+
 /// `Q c` or `Qᴴ c`, where Q is the product of the reflectors below the diagonal of `packed`.
 pub fn multiply_by_q<T: Scalar>(
     packed: &Matrix<T>,
     taus: &[T],
     adjoint: bool,
+    c: Matrix<T>,
+    threads: &dyn Threads,
+) -> Matrix<T> {
+    reflect(packed, taus, adjoint, c, |_| 0, threads)
+}
+
+/// As many of the columns of that Q as `packed` has.
+pub fn q<T: Scalar>(packed: &Matrix<T>, taus: &[T], threads: &dyn Threads) -> Matrix<T> {
+    reflect(
+        packed,
+        taus,
+        false,
+        Matrix::identity(packed.rows(), packed.columns()),
+        |start| start,
+        threads,
+    )
+}
+
+/// From a row down, the columns before `first_column` of that row are still zero.
+fn reflect<T: Scalar>(
+    packed: &Matrix<T>,
+    taus: &[T],
+    adjoint: bool,
     mut c: Matrix<T>,
+    first_column: fn(usize) -> usize,
+    threads: &dyn Threads,
 ) -> Matrix<T> {
     let (m, width) = (c.rows(), c.columns());
     let size = if width >= PANEL { PANEL } else { 1 };
     let panels = taus.len().div_ceil(size);
     for panel in 0..panels {
         let start = size * if adjoint { panel } else { panels - 1 - panel };
-        let taus = &taus[start..taus.len().min(start + size)];
-        if let [tau] = *taus {
-            let tail = packed.column(start)[start + 1..].to_vec();
-            Reflector { tail, tau }.apply_left(adjoint, &mut c, start, 0..width);
-            continue;
+        let columns = first_column(start)..width;
+        match &taus[start..taus.len().min(start + size)] {
+            &[tau] => Reflector { tail: packed.column(start)[start + 1..].to_vec(), tau }
+                .apply_left(adjoint, &mut c, start, columns),
+            taus => Reflectors::new(packed, start, taus).apply(
+                adjoint,
+                c.whole_mut().part(start..m, columns),
+                threads,
+            ),
         }
-        // The product is I - V T Vᴴ, where T's inverse is Vᴴ V above the diagonal and 1/tau on it.
-        let v = Matrix::from_fn(m - start, taus.len(), |i, j| match i.cmp(&j) {
-            std::cmp::Ordering::Equal if !taus[j].is_zero() => T::one(),
-            std::cmp::Ordering::Greater if !taus[j].is_zero() => packed[(start + i, start + j)],
-            _ => T::zero(),
-        });
-        let v_adjoint = v.adjoint();
-        let mut inverse = v_adjoint.product(&v);
-        for (j, &tau) in taus.iter().enumerate() {
-            inverse[(j, j)] = if tau.is_zero() { T::one() } else { T::one().over(tau) };
-        }
-        let inverse = if adjoint { inverse.adjoint() } else { inverse };
-        let mut rest = c.block(start..m, 0..width);
-        let weights =
-            solve_triangular(inverse, adjoint, false, v_adjoint.product(&rest), &OneThread);
-        rest.add_product(-1.0, &v, &weights);
-        c.set_block(start, 0, &rest);
     }
     c
 }

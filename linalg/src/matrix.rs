@@ -1,70 +1,8 @@
 //! Dense column-major matrices.
 
-use std::ops::{Div, Index, IndexMut, Mul, Range, SubAssign};
+use std::ops::{Index, IndexMut, Range};
 
-use num_complex::{Complex64, ComplexFloat};
-
-/// f64 or [`Complex64`].
-pub trait Scalar:
-    ComplexFloat<Real = f64>
-    + From<f64>
-    + Mul<f64, Output = Self>
-    + Div<f64, Output = Self>
-    + SubAssign
-    + Send
-    + Sync
-    + 'static
-{
-    const IS_COMPLEX: bool;
-
-    /// A real type takes the real part.
-    fn from_complex(value: Complex64) -> Self;
-
-    fn to_complex(self) -> Complex64 {
-        Complex64::new(self.re(), self.im())
-    }
-
-    /// Division that does not square the divisor, which could overflow.
-    fn over(self, divisor: Self) -> Self;
-
-    #[cfg(feature = "faer")]
-    const FAER: &'static crate::spectral::Routines<Self>;
-}
-
-impl Scalar for f64 {
-    const IS_COMPLEX: bool = false;
-
-    #[inline]
-    fn from_complex(value: Complex64) -> Self {
-        value.re
-    }
-
-    #[inline]
-    fn over(self, divisor: Self) -> Self {
-        self / divisor
-    }
-
-    #[cfg(feature = "faer")]
-    const FAER: &'static crate::spectral::Routines<Self> = &crate::spectral::REAL;
-}
-
-impl Scalar for Complex64 {
-    const IS_COMPLEX: bool = true;
-
-    #[inline]
-    fn from_complex(value: Complex64) -> Self {
-        value
-    }
-
-    #[inline]
-    fn over(self, divisor: Self) -> Self {
-        let size = divisor.l1_norm();
-        (self / size) / (divisor / size)
-    }
-
-    #[cfg(feature = "faer")]
-    const FAER: &'static crate::spectral::Routines<Self> = &crate::spectral::COMPLEX;
-}
+use crate::Scalar;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Matrix<T> {
@@ -144,7 +82,7 @@ impl<T: Scalar> Matrix<T> {
     /// The Hermitian matrix that one triangle describes.
     pub fn hermitian(&self, lower: bool) -> Self {
         Self::from_fn(self.rows, self.columns, |i, j| match i == j {
-            true => self[(i, i)].re().into(),
+            true => T::real(self[(i, i)].re().into()),
             false if (i > j) == lower => self[(i, j)],
             false => self[(j, i)].conj(),
         })
@@ -174,7 +112,10 @@ impl<T: Scalar> Matrix<T> {
     /// if an element is not finite.
     pub(crate) fn normalized(&self) -> Option<(Self, f64)> {
         let scale = scale_of(&self.elements);
-        self.elements.iter().all(|x| x.is_finite()).then(|| (self.map(|x| x / scale), scale))
+        self.elements
+            .iter()
+            .all(|x| x.is_finite())
+            .then(|| (self.map(|x| x.over_real(scale)), scale))
     }
 }
 
@@ -211,29 +152,30 @@ pub(crate) fn subtract_multiple<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
     y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x);
 }
 
-/// `xᴴ y`, in four chains so that the additions overlap.
+/// `xᴴ y`, in several chains so that the additions overlap.
 pub(crate) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
-    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<4>(), y.as_chunks::<4>());
-    let mut sums = [T::zero(); 4];
+    let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());
+    let mut sums = [T::zero(); 16];
     for (x, y) in x.iter().zip(y) {
         sums = std::array::from_fn(|i| sums[i] + x[i].conj() * y[i]);
     }
     let rest = x_rest.iter().zip(y_rest).map(|(x, &y)| x.conj() * y);
-    sums.into_iter().chain(rest).fold(T::zero(), T::add)
+    sums.into_iter().filter(|_| !x.is_empty()).chain(rest).fold(T::zero(), T::add)
 }
 
 /// The Euclidean length, without overflow or underflow on the way.
 pub(crate) fn norm<T: Scalar>(x: &[T]) -> f64 {
-    let square = dot(x, x).re();
-    if (1e-280..f64::INFINITY).contains(&square) {
+    let square: f64 = dot(x, x).re().into();
+    if (T::LEAST_NORMAL / T::EPSILON.powi(2)..f64::INFINITY).contains(&square) {
         return square.sqrt();
     }
     let scale = scale_of(x);
-    x.iter().map(|&x| (x / scale).to_complex().norm_sqr()).sum::<f64>().sqrt() * scale
+    x.iter().map(|&x| (x.to_complex() / scale).norm_sqr()).sum::<f64>().sqrt() * scale
 }
 
 /// A normal power of two near the largest magnitude.
 fn scale_of<T: Scalar>(x: &[T]) -> f64 {
-    let largest = x.iter().map(|x| x.l1_norm()).fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
+    let largest =
+        x.iter().map(|x| x.l1_norm().into()).fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
     f64::from_bits(largest.to_bits() >> 52 << 52)
 }

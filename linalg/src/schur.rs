@@ -4,7 +4,7 @@ use num_complex::Complex64;
 
 use crate::householder::{Reflector, hessenberg, multiply_by_q};
 use crate::matrix::{norm, subtract_multiple};
-use crate::{Matrix, Scalar};
+use crate::{Double, Matrix, OneThread, Scalar};
 
 /// An eigenvalue takes two or three sweeps, so this many means that it will not come.
 const MAX_SWEEPS: usize = 300;
@@ -23,7 +23,7 @@ pub struct Eigen {
     pub right: Option<Matrix<Complex64>>,
 }
 
-impl<T: Scalar> Schur<T> {
+impl<T: Double> Schur<T> {
     /// None if an element is not finite or the iteration does not converge.
     pub fn new(a: &Matrix<T>) -> Option<Self> {
         let n = a.rows();
@@ -32,7 +32,11 @@ impl<T: Scalar> Schur<T> {
         let mut z = Matrix::identity(n, n);
         if n > 1 {
             let inner = Matrix::identity(n - 1, n - 1);
-            z.set_block(1, 1, &multiply_by_q(&t.block(1..n, 0..n - 1), &taus, false, inner));
+            z.set_block(
+                1,
+                1,
+                &multiply_by_q(&t.block(1..n, 0..n - 1), &taus, false, inner, &OneThread),
+            );
         }
         (0..n).for_each(|j| t.column_mut(j)[n.min(j + 2)..].fill(T::zero()));
 
@@ -139,7 +143,7 @@ impl<T: Scalar> Schur<T> {
 }
 
 /// The eigenvalues, and the eigenvectors that are asked for. None as for [`Schur::new`].
-pub fn eigen<T: Scalar>(a: &Matrix<T>, left: bool, right: bool) -> Option<Eigen> {
+pub fn eigen<T: Double>(a: &Matrix<T>, left: bool, right: bool) -> Option<Eigen> {
     let n = a.rows();
     let (mut a, scale) = a.normalized()?;
     let weights = balance(&mut a);
@@ -172,7 +176,7 @@ pub fn eigen<T: Scalar>(a: &Matrix<T>, left: bool, right: bool) -> Option<Eigen>
 
 /// Scales rows against columns by powers of two until they have like lengths, which keeps the
 /// eigenvalues of a badly scaled matrix accurate. Returns the factor of each column.
-fn balance<T: Scalar>(a: &mut Matrix<T>) -> Vec<f64> {
+fn balance<T: Double>(a: &mut Matrix<T>) -> Vec<f64> {
     const MAX_ROUNDS: usize = 50;
     let n = a.rows();
     let mut weights = vec![1.0; n];

@@ -1,17 +1,10 @@
-//! What faer does for us: Hermitian eigenproblems, singular values and matrix products.
-//!
-//! It sees only finite matrices of moderate scale, and runs on the calling thread.
+//! Hermitian eigenproblems and singular values. faer sees only finite matrices of moderate scale.
 
-use faer::diag::Diag;
-use faer::dyn_stack::{MemBuffer, MemStack};
-use faer::linalg::evd::{self, ComputeEigenvectors};
-use faer::linalg::svd::{self, ComputeSvdVectors};
-use faer::traits::ComplexField;
-use faer::{Accum, MatMut, MatRef, Par, Spec};
-use num_complex::Complex64;
-
-use crate::block::{Block, BlockMut};
+use crate::matrix::norm;
 use crate::{Matrix, Scalar};
+
+/// Above this order, singular vectors come quicker by divide and conquer.
+pub(crate) const LEAST_DIVIDED: usize = 64;
 
 /// Which singular vectors to compute: all, as many as there are values, or none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,93 +37,44 @@ pub fn hermitian_eigen<T: Scalar>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
 /// None as for [`hermitian_eigen`].
 pub fn singular_values<T: Scalar>(a: &Matrix<T>, vectors: Vectors) -> Option<Svd<T>> {
     let (a, scale) = a.normalized()?;
-    let svd = (T::FAER.svd)(&a, vectors)?;
+    // faer's divide and conquer gives wrong factors or none for some graded and rank-deficient matrices.
+    // Its QR iteration does not.
+    let divides = vectors != Vectors::None && a.rows().min(a.columns()) > LEAST_DIVIDED;
+    let quick = divides.then(|| (T::FAER.svd)(&a, vectors, true)).flatten();
+    let svd =
+        quick.filter(|svd| svd.passes_probes(&a)).or_else(|| (T::FAER.svd)(&a, vectors, false))?;
     Some(Svd { values: svd.values.iter().map(|value| value * scale).collect(), ..svd })
 }
 
-/// faer's routines for one type, behind pointers so that no other crate instantiates them.
-pub struct Routines<T> {
-    pub(crate) add_product: fn(BlockMut<T>, f64, Block<T>, Block<T>),
-    hermitian_eigen: fn(&Matrix<T>) -> Option<HermitianEigen<T>>,
-    svd: fn(&Matrix<T>, Vectors) -> Option<Svd<T>>,
-}
-
-pub(crate) static REAL: Routines<f64> = Routines::new();
-pub(crate) static COMPLEX: Routines<Complex64> = Routines::new();
-
-impl<T: Scalar + ComplexField> Routines<T> {
-    const fn new() -> Self {
-        Self { add_product, hermitian_eigen: run_hermitian_eigen, svd: run_svd }
+impl<T: Scalar> Svd<T> {
+    /// Whether a few arbitrary vectors find the factors unitary and their product `a`, as a stable
+    /// method leaves them.
+    fn passes_probes(&self, a: &Matrix<T>) -> bool {
+        const PROBES: usize = 4;
+        let count = self.values.len();
+        let probes = |len: usize| {
+            Matrix::from_fn(len, PROBES, |i, j| {
+                T::real(((i * PROBES + j + 1) as f64).powi(2).sin())
+            })
+        };
+        let agree = |found: &Matrix<T>, expected: &Matrix<T>, size: f64| {
+            let errors =
+                Vec::from_iter(found.elements.iter().zip(&expected.elements).map(|(&x, &y)| x - y));
+            norm(&errors) <= 8.0 * T::EPSILON * (count as f64).sqrt() * size
+        };
+        let is_unitary = |q: &Matrix<T>| {
+            let x = probes(q.columns());
+            agree(&q.whole().adjoint_times(q.product(&x).whole()), &x, norm(&x.elements))
+        };
+        let x = probes(a.columns());
+        let turned = self.v.whole().adjoint_times(x.whole());
+        let stretch = |i: usize, j| {
+            if i < count { turned[(i, j)] * T::real(self.values[i]) } else { T::zero() }
+        };
+        let image = self.u.product(&Matrix::from_fn(self.u.columns(), PROBES, stretch));
+        self.values.is_sorted_by(|a, b| a >= b && *b >= 0.0)
+            && is_unitary(&self.u)
+            && is_unitary(&self.v)
+            && agree(&image, &a.product(&x), norm(&self.values) * (PROBES as f64).sqrt())
     }
-}
-
-fn view<T>(a: Block<'_, T>) -> MatRef<'_, T> {
-    MatRef::from_column_major_slice_with_stride(a.elements, a.rows, a.columns, a.stride)
-}
-
-fn view_mut<T>(a: BlockMut<'_, T>) -> MatMut<'_, T> {
-    MatMut::from_column_major_slice_with_stride_mut(a.elements, a.rows, a.columns, a.stride)
-}
-
-fn real_parts<T: Scalar + ComplexField>(values: &Diag<T>) -> Vec<f64> {
-    values.column_vector().iter().map(|value| value.re()).collect()
-}
-
-fn add_product<T: Scalar + ComplexField>(sum: BlockMut<T>, factor: f64, a: Block<T>, b: Block<T>) {
-    faer::linalg::matmul::matmul(
-        view_mut(sum),
-        Accum::Add,
-        view(a),
-        view(b),
-        factor.into(),
-        Par::Seq,
-    );
-}
-
-fn run_hermitian_eigen<T: Scalar + ComplexField>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
-    let n = a.rows();
-    let (mut values, mut vectors) = (Diag::zeros(n), Matrix::identity(n, n));
-    let scratch = evd::self_adjoint_evd_scratch::<T>(
-        n,
-        ComputeEigenvectors::Yes,
-        Par::Seq,
-        Default::default(),
-    );
-    evd::self_adjoint_evd(
-        view(a.whole()),
-        values.as_mut(),
-        Some(view_mut(vectors.whole_mut())),
-        Par::Seq,
-        MemStack::new(&mut MemBuffer::new(scratch)),
-        Default::default(),
-    )
-    .ok()?;
-    Some((real_parts(&values), vectors))
-}
-
-fn run_svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors) -> Option<Svd<T>> {
-    let (m, n) = (a.rows(), a.columns());
-    let (compute, u_columns, v_columns) = match vectors {
-        Vectors::Full => (ComputeSvdVectors::Full, m, n),
-        Vectors::Thin => (ComputeSvdVectors::Thin, m.min(n), m.min(n)),
-        Vectors::None => (ComputeSvdVectors::No, 0, 0),
-    };
-    let (mut u, mut v) = (Matrix::identity(m, u_columns), Matrix::identity(n, v_columns));
-    let mut values = Diag::zeros(m.min(n));
-    // faer's divide and conquer, which takes over at order 128, gives wrong factors or none for
-    // some graded and rank-deficient matrices. Its QR iteration does not.
-    let mut params = Spec::<svd::SvdParams, T>::default();
-    params.config.recursion_threshold = usize::MAX;
-    let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, params);
-    svd::svd(
-        view(a.whole()),
-        values.as_mut(),
-        (vectors != Vectors::None).then(|| view_mut(u.whole_mut())),
-        (vectors != Vectors::None).then(|| view_mut(v.whole_mut())),
-        Par::Seq,
-        MemStack::new(&mut MemBuffer::new(scratch)),
-        params,
-    )
-    .ok()?;
-    Some(Svd { values: real_parts(&values), u, v })
 }

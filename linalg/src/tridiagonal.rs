@@ -1,7 +1,7 @@
 //! Tridiagonal systems.
 
 use crate::elimination::swap_rows;
-use crate::{Matrix, Scalar};
+use crate::{Double, Matrix};
 
 /// The format that a solution must stay finite in, even if the matrix is singular.
 #[derive(Clone, Copy)]
@@ -12,7 +12,7 @@ pub struct Perturbation {
 
 impl Perturbation {
     /// Replaces a pivot that would make the quotient overflow by one of about `epsilon * scale`.
-    fn divide<T: Scalar>(self, dividend: T, mut pivot: T, scale: f64) -> T {
+    fn divide<T: Double>(self, dividend: T, mut pivot: T, scale: f64) -> T {
         let mut size = self.epsilon * if scale > 0.0 { scale } else { 1.0 };
         while (pivot.is_zero() || dividend.abs() > pivot.abs() * self.largest)
             && size <= self.largest
@@ -27,7 +27,7 @@ impl Perturbation {
 /// Solves a tridiagonal system with partial pivoting, or gives the position, from 1, of a zero
 /// pivot that it may not perturb. `bands` has a row for each equation: the elements before, on and
 /// after the diagonal.
-pub fn solve<T: Scalar>(
+pub fn solve<T: Double>(
     mut bands: Vec<[T; 3]>,
     mut b: Matrix<T>,
     perturbation: Option<Perturbation>,

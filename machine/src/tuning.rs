@@ -175,8 +175,15 @@ pub mod reductions {
 }
 
 pub mod sorting {
-    /// A top-k kernel inserts each new element among the k so far. For more, sorting is quicker.
+    /// A top-k kernel inserts each new element among the k so far. For more, a network is quicker, and
+    /// for more than the second number any sort.
+    pub const MOST_ALWAYS_INSERTED: usize = 16;
     pub const MOST_INSERTED: usize = 96;
+    /// A top-k first chooses among blocks if those, and their number over k, are at least this.
+    pub const LEAST_BLOCK: usize = 4;
+    /// Up to this length, rows that no network takes are sorted side by side, by exchanging neighbours.
+    pub const MOST_EXCHANGED: usize = 64;
+    pub const EXCHANGE_COST: usize = 8;
     /// A shorter row would be mostly padding in the network, and does not repay packing its keys.
     pub const LEAST_NETWORK_ROW: usize = 16;
     /// The vectors that go through all the stages among them without leaving the registers.
@@ -233,8 +240,8 @@ pub mod loops {
     /// What an element costs more for each access that is not contiguous, and for a lookup.
     pub const SCATTERED_COST: f64 = 2.0;
     pub const GATHERED_COST: f64 = 6.0;
-    /// Interleaving takes a shuffle for each piece in each vector.
-    pub const MOST_INTERLEAVED: usize = 4;
+    /// Threads take at least so many bytes of a scatter's window.
+    pub const SCATTERED_BYTES: usize = 512;
     /// Each part of a nest between the edges of pads is a copy of the body. These bound their number
     /// and their cost together.
     pub const MOST_BOXES: usize = 32;

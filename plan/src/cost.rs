@@ -56,11 +56,6 @@ pub fn needs_wide_lanes(machine: Machine, function: &Function, node: &Node) -> b
         Op::Unary(op) => matches!(op, Unary::Sin | Unary::Cos | Unary::Tan),
         Op::Binary(_) if result == ElementType::F8E8M0FNU => true,
         Op::Binary(Binary::Power) => result.is_float(),
-        // Only some constants spare a division its way through f64.
-        Op::Binary(Binary::Divide | Binary::Remainder) if is_word(result) => {
-            let divisor = function.splat(node.operands[1]).map_or(0, |divisor| divisor.i128(0));
-            divisor <= 0 || divisor.count_ones() > 1 && result == ElementType::U32
-        }
         Op::Fma(_) => result.is_narrow_float() || !machine.has(Capabilities::FMA),
         Op::Convert(_) => result.is_narrow_float() && is_word(element(node.operands[0])),
         Op::Iota(op) => result.is_narrow_float() || !op.ty.dims[op.axis].is_at_most(i32::MAX),

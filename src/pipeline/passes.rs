@@ -18,7 +18,9 @@ pub fn run(
     last: Stage,
 ) -> Result<Function> {
     let Options { fold_constants, fast_math, exact_contractions, .. } = *options;
-    let rules = passes::Options { fold_constants, fast_math, exact_contractions };
+    let writes_out_matrices = !exact_contractions && !options.library.replaces_built_ins();
+    let rules =
+        passes::Options { fold_constants, fast_math, exact_contractions, writes_out_matrices };
     let guarded = function.depends_on_data().then(|| function.with_size_guards()).transpose()?;
     let simplified = passes::simplify(guarded.as_ref().unwrap_or(function), &rules)?;
     if last == Stage::Simplified {

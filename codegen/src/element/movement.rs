@@ -146,9 +146,51 @@ impl Elements<'_> {
     ) -> Vec<(usize, Val)> {
         let dims = &self.ty(indices).dims;
         let entry = |(entry, &axis): (usize, &usize)| {
-            (axis, self.index_value(indices, &index_entry(axes, dims, batch, entry)))
+            (axis, self.index_value(indices, &index_entry(axes, dims, batch, entry, 1)))
         };
         axes.start_map.iter().enumerate().map(entry).collect()
+    }
+
+    /// Works out the starts of all the lanes at once, and then fetches each lane from its own.
+    fn gather_lanes(
+        &mut self,
+        op: &Gather,
+        node: &Node,
+        batch: &[Index],
+        within: &[Index],
+        lanes: usize,
+    ) -> Option<Val> {
+        let (dims, ty) = (&self.ty(node.operands[0]).dims, self.ty(node.operands[1]));
+        let lasts =
+            Vec::from_iter(op.axes.start_map.iter().map(|&axis| dims[axis] - op.sizes[axis]));
+        (ty.element.bits() <= 32 && lasts.iter().all(|last| last.is_at_most(i32::MAX)))
+            .then_some(())?;
+        let start = |(entry, &last): (usize, &Dim)| {
+            let (start, last) = (
+                self.at(node.operands[1], &index_entry(&op.axes, &ty.dims, batch, entry, lanes)),
+                self.b.size(last),
+            );
+            let start = if ty.element.is_signed() {
+                self.b.with_constant(Binary::MaxSigned, start, 0)
+            } else {
+                start
+            };
+            let last = self.b.cast(Cast::FromIndex, last, Ty::I32);
+            self.b.binary(Binary::MinUnsigned, start, last)
+        };
+        let starts = Vec::from_iter(lasts.iter().enumerate().map(start));
+        Some(self.by_lane(lanes, |e, lane| {
+            let mut indices =
+                Vec::from_iter(within.iter().map(|index| index.at_lane(e.b.active_lane(lane))));
+            for ((&axis, &starts), &last) in op.axes.start_map.iter().zip(&starts).zip(&lasts) {
+                // Only one move in four crosses the halves of a vector, which is slow.
+                let quarter = e.b.permute(starts, |other| lane & !3 | other & 3);
+                let own = e.b.permute(quarter, |other| other & !3 | lane & 3);
+                let own = e.b.cast(Cast::ToIndex, own, Ty::Index);
+                indices[axis] = e.b.bounded(own, Dim::ZERO, last) + &indices[axis];
+            }
+            e.at(node.operands[0], &Point::new(dims, indices, 1))
+        }))
     }
 
     pub(super) fn gather(&mut self, op: &Gather, node: &Node, point: &Point) -> Option<Val> {
@@ -157,10 +199,10 @@ impl Elements<'_> {
             .iter()
             .map(|&axis| outer[axis].clone())
             .collect();
-        if batch.iter().any(|index| index.lane != 0) {
-            return None;
-        }
         let mut indices = window_indices(&op.axes, dims.len(), &batch, &outer);
+        if batch.iter().any(|index| index.lane != 0) {
+            return self.gather_lanes(op, node, &batch, &indices, point.lanes);
+        }
         for (axis, start) in self.index_vector(&op.axes, node.operands[1], &batch) {
             let start = self.b.clamp_value(start, Dim::ZERO, dims[axis] - op.sizes[axis]);
             indices[axis] = start + &indices[axis];

@@ -91,7 +91,7 @@ impl Elements<'_> {
                 );
                 return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
             }
-            Some(stride @ 2..=4) if lanes > stride as usize => {
+            Some(stride @ 2..=6) if lanes > stride as usize => {
                 return self.load_spaced(memory, element, position, lanes);
             }
             _ => {
@@ -115,8 +115,8 @@ impl Elements<'_> {
         suits.then(|| self.b.active_mask(ty))?
     }
 
-    /// Picks lanes that lie a few elements apart out of whole vectors. The last of those overlaps
-    /// the one before, so that nothing past the last lane is read.
+    /// Picks lanes that lie a few elements apart out of whole vectors. Those overlap by one, so nothing past
+    /// the last lane is read, and they mostly hold their lanes in different places and share one permutation.
     fn load_spaced(
         &mut self,
         memory: Memory,
@@ -127,17 +127,30 @@ impl Elements<'_> {
         let stride = position.lane.number();
         let covered = (lanes - 1) * stride + 1;
         let width = covered.min(self.b.lanes());
-        let mut result = None;
-        for start in (0..covered).step_by(width).map(|start| start.min(covered - width)) {
+        // Each has a vector, and the place in that of each lane that it holds.
+        let (mut layers, mut done) = (Vec::<(Val, Vec<Option<usize>>)>::new(), 0);
+        for start in (0..covered - 1).step_by(width - 1).map(|start| start.min(covered - width)) {
+            let own = done..(start + width).div_ceil(stride);
             let first = position.at_lane(0).with_lanes() + start;
             let vector = self.load_stored(memory, element, &first, width);
-            let is_here = |lane: usize| (start..start + width).contains(&(lane * stride));
-            let picked = self
-                .b
-                .permute(vector, |lane| if is_here(lane) { lane * stride - start } else { 0 });
-            result = Some(result.map_or(picked, |others| self.b.blend(is_here, picked, others)));
+            let is_taken = |place: usize| own.clone().any(|lane| lane * stride == start + place);
+            let has_room = |layer: &(Val, Vec<Option<usize>>)| {
+                !layer.1.iter().flatten().any(|&place| is_taken(place))
+            };
+            let number = layers.iter().position(has_room).unwrap_or(layers.len());
+            layers.resize(layers.len().max(number + 1), (vector, vec![None; self.b.lanes()]));
+            let (merged, places) = &mut layers[number];
+            *merged = self.b.blend(is_taken, vector, *merged);
+            own.clone().for_each(|lane| places[lane] = Some(lane * stride - start));
+            done = own.end;
         }
-        result.expect("there is a lane")
+        let join = |others, (merged, places): (Val, Vec<Option<usize>>)| {
+            let picked = self.b.permute(merged, |lane| places[lane].unwrap_or(0));
+            Some(Option::map_or(others, picked, |others| {
+                self.b.blend(|lane| places[lane].is_some(), picked, others)
+            }))
+        };
+        layers.into_iter().fold(None, join).expect("there is a lane")
     }
 
     pub fn store(

@@ -184,6 +184,9 @@ impl KernelBuilder {
         let ty = self.ty(x);
         let y = if ty.is_mask() { self.resize_mask(y, ty) } else { y };
         debug_assert_eq!(ty, self.ty(y), "{op:?}");
+        if let Some(simpler) = ty.is_mask().then(|| self.joined_masks(op, x, y)).flatten() {
+            return simpler;
+        }
         // Only AVX-512 has these on 64-bit lanes.
         let (condition, less, greater) = match op {
             Binary::MinSigned if ty == Ty::I64 => (Condition::Lt, x, y),
@@ -199,6 +202,20 @@ impl KernelBuilder {
         };
         let takes_x = self.compare(condition, less, greater);
         self.select(takes_x, x, y)
+    }
+
+    /// What an unrolled choice by position comes to, once its positions are compared.
+    fn joined_masks(&mut self, op: Binary, x: Val, y: Val) -> Option<Val> {
+        [(x, y), (y, x)].into_iter().find_map(|(x, y)| match (op, self.inst(x), self.inst(y)) {
+            (Binary::And, _, Inst::Constant(0)) | (Binary::Or, _, Inst::Constant(1..)) => Some(y),
+            (Binary::And | Binary::Or, _, Inst::Constant(_)) => Some(x),
+            (
+                Binary::Or,
+                &Inst::Compare(Condition::Lt, a, b),
+                &Inst::Compare(Condition::Eq, c, d),
+            ) if [(a, b), (b, a)].contains(&(c, d)) => Some(self.compare(Condition::Le, a, b)),
+            _ => None,
+        })
     }
 
     /// x86 multiplies only the even lanes, so the odd ones take a turn there.
@@ -217,7 +234,10 @@ impl KernelBuilder {
 
     pub fn compare(&mut self, condition: Condition, x: Val, y: Val) -> Val {
         debug_assert!(self.ty(x) == self.ty(y) && !self.ty(x).is_mask() && self.ty(x) != Ty::Index);
-        if let Some(holds) = self.decide(condition, x, y) {
+        if let Some(holds) = self
+            .decide(condition, x, y)
+            .or_else(|| self.is_always_less(x, y).filter(|_| condition == Condition::Lt))
+        {
             return self.integer(self.ty(x).mask(), -i64::from(holds));
         }
         self.pure(Inst::Compare(condition, x, y), self.ty(x).mask())
@@ -319,6 +339,21 @@ impl KernelBuilder {
             return x;
         }
         self.pure(Inst::Permute(x, order), self.ty(x))
+    }
+
+    /// Exchanges the number of the vector and that of the lane, a bit at a time, in as many vectors as lanes.
+    pub fn transposed(&mut self, mut vectors: Vec<Val>) -> Vec<Val> {
+        for bit in (0..self.lanes().ilog2()).map(|place| 1 << place) {
+            let is_low = |lane: usize| lane & bit == 0;
+            for number in (0..self.lanes()).filter(|&number| is_low(number)) {
+                let (low, high) = (vectors[number], vectors[number + bit]);
+                let moving = self.blend(is_low, high, low);
+                let moved = self.permute(moving, |lane| lane ^ bit);
+                (vectors[number], vectors[number + bit]) =
+                    (self.blend(is_low, low, moved), self.blend(is_low, moved, high));
+            }
+        }
+        vectors
     }
 
     /// Takes the chosen lanes from `chosen` and the others from `rest`.

@@ -2,6 +2,7 @@
 
 mod attention;
 mod columns;
+mod exchanges;
 mod greatest;
 mod mix;
 mod nest;
@@ -15,7 +16,7 @@ mod sort;
 mod sweep;
 
 use hlo::ops::Binary;
-use hlo::{ElementType, Node, Op, Value};
+use hlo::{Dim, ElementType, Node, Op, Value};
 use indices::{Point, inside_frame};
 use machine::{Capabilities, Emitter};
 use plan::fusion::{computed_results, frame, leaders};
@@ -72,6 +73,7 @@ impl Writer<'_> {
             (Form::Scan(form), op) if let Some(op) = op.extension() => self.scan(form, op, node),
             (Form::Scatter(form), Op::Scatter(op)) => self.scatter(form, op, node),
             (Form::MergeSort(nest), Op::Sort(op)) => self.merge_sort(nest, op, node),
+            (Form::Exchanges(nest), Op::Sort(op)) => self.exchanges(nest, op, node),
             (Form::Network(form), _) => self.network(form, node),
             (Form::TopK(form), Op::TopK(op)) => self.top_k(form, op, node),
             (_, op) => unreachable!("the schedule is not one of {}", op.name()),
@@ -113,6 +115,14 @@ impl Writer<'_> {
         let (base, element) =
             (self.output(position).base, body.ty(body.results()[position]).element);
         self.e.store(base, element, &place, point.lanes, value);
+    }
+
+    /// Runs `body` with so many lanes that count, or with all.
+    fn masked<T>(&mut self, active: Option<Dim>, body: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.e.b.set_active_lanes(active);
+        let result = body(self);
+        self.e.b.set_active_lanes(outer);
+        result
     }
 
     /// Computes `values` at independent points, with their instructions mingled.

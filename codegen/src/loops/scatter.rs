@@ -8,7 +8,7 @@ use plan::schedule;
 use super::Writer;
 use super::nest;
 use super::nest::Extent;
-use crate::kernel::{Binary, Cast, Index, Ty};
+use crate::kernel::{Binary, Index, Ty};
 
 impl Writer<'_> {
     pub(super) fn scatter(&mut self, form: &schedule::Scatter, op: &Scatter, node: &Node) {
@@ -20,17 +20,20 @@ impl Writer<'_> {
         let update = &mut |s: &mut Self, tile: &[Extent]| {
             let batch: Vec<_> = batch.iter().map(|&axis| tile[axis].start.clone()).collect();
             let mut origin = vec![Index::zero(); dims.len()];
-            let mut is_inside = s.e.b.integer(Ty::Index, 1);
+            let mut excess = None;
             for (axis, start) in s.e.index_vector(&op.axes, indices, &batch) {
                 let last = dims[axis] - sizes[axis];
-                origin[axis] = s.e.b.clamp_value(start, Dim::ZERO, last);
-                // The start, or the nearest index that is just outside.
-                let after = s.e.b.with_constant(Binary::Add, start, 1);
-                let shifted = s.e.b.clamp_value(after, Dim::ZERO, last + 2) + -1;
-                let is_kept = s.e.b.indices_equal(&origin[axis], &shifted);
-                let is_kept = s.e.b.cast(Cast::AnyLane, is_kept, Ty::Index);
-                is_inside = s.e.b.binary(Binary::And, is_kept, is_inside);
+                // A negative start counts as a large one.
+                let kept = s.e.b.with_size(Binary::MinUnsigned, start, last);
+                origin[axis] = s.e.b.bounded(kept, Dim::ZERO, last);
+                let own = s.e.b.binary(Binary::Sub, start, kept);
+                excess = Some(excess.map_or(own, |others| s.e.b.binary(Binary::Or, others, own)));
             }
+            let one = s.e.b.integer(Ty::Index, 1);
+            let is_inside = excess.map_or(one, |excess| {
+                let is_outside = s.e.b.binary(Binary::MinUnsigned, excess, one);
+                s.e.b.binary(Binary::Sub, one, is_outside)
+            });
             let open = s.e.b.open_if(is_inside, &[], false);
             s.nest(tile, &form.window, Vec::new(), &mut |s, window, none| {
                 for (at, lanes) in nest::vectors(window, form.across, s.lanes()) {

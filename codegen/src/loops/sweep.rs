@@ -54,6 +54,22 @@ impl Writer<'_> {
             let values = s.together(points, |s, number| s.e.each(pieces, &points[number]));
             for (Point { position, lanes, .. }, values) in points.iter().zip(values) {
                 let first = position * count as i64;
+                // The other way takes a shuffle for each piece in each vector.
+                if 2 * count > s.lanes() && *lanes > 1 {
+                    for (number, group) in values.chunks(s.lanes()).enumerate() {
+                        let square =
+                            (0..s.lanes()).map(|piece| group[piece.min(group.len() - 1)]).collect();
+                        let rows = s.e.b.transposed(square);
+                        for lane in s.e.lanes_to_store(*lanes) {
+                            let start = first.at_lane(s.e.b.active_lane(lane)).with_lanes()
+                                + number * s.lanes();
+                            s.masked(None, |s| {
+                                s.e.store(base, ty.element, &start, group.len(), rows[lane])
+                            });
+                        }
+                    }
+                    continue;
+                }
                 for (number, &value) in values.iter().enumerate() {
                     if position.lane != 1 || s.e.b.is_masked() {
                         s.e.store(

@@ -3,7 +3,7 @@
 use hlo::ElementType;
 use hlo::ops::{Binary, Direction, Unary};
 
-use super::convert::{integer_to_float, low_bits_of_whole};
+use super::convert::integer_to_float;
 use super::lanes::Lanes;
 use crate::kernel::{self, Cast, Ty};
 
@@ -157,16 +157,13 @@ fn quotient<'b>(element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
             let high = x.binary(kernel::Binary::MulHighSigned, multiplier as i64) + x;
             high.shift_right_signed(i64::from(log - 1)) - x.shift_right_signed(31)
         }
-        // There is no vector division of integers. That of floats never rounds up to a whole
-        // number while the dividend has fewer bits than the significand.
+        // There is no vector division of integers. A reciprocal that is a little too large reaches every
+        // whole quotient, and no further one, while the dividend has few bits.
         _ if element.bits() <= 16 && !x.is_scalar() => {
             let [x, y] = [x, y].map(|x| integer_to_float(element, Ty::F32, x));
-            (x / y).cast(Cast::FloatToSigned, Ty::I32)
+            (x * ((1.0 + RECIPROCAL_BIAS) / y)).cast(Cast::FloatToSigned, Ty::I32)
         }
-        _ if element.bits() == 32 && !x.is_scalar() => {
-            let [x, y] = [x, y].map(|x| integer_to_float(element, Ty::F64, x));
-            low_bits_of_whole((x / y).truncate()).low_half()
-        }
+        _ if element.bits() == 32 && !x.is_scalar() => word_quotient(signed, x, y),
         Some(divisor) if divisor != 0 && divisor != -1 => x.binary(op, y),
         _ if signed => {
             let traps = (y + 1).le_unsigned(1);
@@ -174,6 +171,27 @@ fn quotient<'b>(element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
         }
         _ => x.binary(op, y.binary(kernel::Binary::MaxUnsigned, 1)),
     }
+}
+
+/// It outweighs the four roundings in an estimate of a quotient in f32.
+const RECIPROCAL_BIAS: f64 = 1.0 / (1 << 21) as f64;
+
+/// Long division of the magnitudes in two digits, which f32 estimates from below. The first is within
+/// 2^13 of the quotient, and both together within 1.
+fn word_quotient<'b>(signed: bool, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
+    let real = |x: Lanes<'b>| match signed {
+        true => integer_to_float(ElementType::I32, Ty::F32, x).abs(),
+        false => integer_to_float(ElementType::U32, Ty::F32, x),
+    };
+    let [dividend, divisor] = [x, y].map(|x| if signed { x.max_signed(-x) } else { x });
+    let reciprocal = (1.0 - RECIPROCAL_BIAS) / real(y);
+    // Half of it fits a signed integer.
+    let first = (real(x) * (reciprocal * 0.5)).cast(Cast::FloatToSigned, Ty::I32) << 1;
+    let rest = dividend - first * divisor;
+    let second = (real(rest) * reciprocal).cast(Cast::FloatToSigned, Ty::I32);
+    let magnitude = first + second - divisor.le_unsigned(rest - second * divisor).mask_as(Ty::I32);
+    let sign = (x ^ y).shift_right_signed(31);
+    if signed { (magnitude ^ sign) - sign } else { magnitude }
 }
 
 /// Modulo the register's width. A negative exponent gives zero, unless the base is 1 or -1.

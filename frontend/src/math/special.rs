@@ -174,13 +174,16 @@ pub fn normal_quantile(p: Tensor) -> Tensor {
     })
 }
 
-/// The distance from the nearest integer, times pi. Reducing first keeps it exact near the poles.
-fn angle_from_integer(x: Tensor) -> Tensor {
-    (x - x.round_to_even()) * PI
+/// `sin(pi r) / pi` for `|r| <= 1/2`, by Taylor's series, to the precision of `like`.
+fn sine_over_pi<'b>(r: Tensor<'b>, like: Tensor) -> Tensor<'b> {
+    let terms = if like.element() == ElementType::F64 { 12 } else { 8 };
+    let coefficients =
+        Vec::from_iter((1..terms).rev().map(|n| (-PI * PI).powi(n as i32) / factorial(2 * n + 1)));
+    r + r * (r * r) * polynomial(r * r, &coefficients)
 }
 
-pub fn lgamma(x: Tensor) -> Tensor {
-    in_f64(x, x, |x, _| {
+pub fn lgamma(given: Tensor) -> Tensor {
+    in_f64(given, given, |x, _| {
         let (a, log) = (x.abs(), x.abs().log());
         let is_small = a.lt(1.0);
         let zeros = (a - 1.0) * is_small.select(a, a - 2.0);
@@ -190,18 +193,18 @@ pub fn lgamma(x: Tensor) -> Tensor {
         let far = (a - 0.5) * (log - 1.0) + (series + (0.5 * TAU.ln() - 0.5));
         let positive = a.lt(ASYMPTOTIC).select(near, far) + 0.0;
 
-        // gamma(-a) gamma(a) = -pi / (a sin(pi a)). Near zero the sine's angle might be subnormal.
-        let sine = a.lt(1e-10).select(a, angle_from_integer(a).sin().abs() / PI);
+        // gamma(-a) gamma(a) = -pi / (a sin(pi a)). Reducing first keeps it exact near the poles.
+        let sine = sine_over_pi((a - a.round_to_even()).abs(), given);
         let reflected = -(sine.log() + log) - positive;
         let is_pole = a.eq(f64::INFINITY) | (x.le(0.0) & x.eq(x.floor()));
         is_pole.select(f64::INFINITY, x.lt(0.0).select(reflected, positive))
     })
 }
 
-pub fn digamma(x: Tensor) -> Tensor {
+pub fn digamma(given: Tensor) -> Tensor {
     // The positive zero, in two parts.
     const ROOT: (f64, f64) = (1532632.0 / 1048576.0, 3.7006601859126265e-07);
-    in_f64(x, x, |x, _| {
+    in_f64(given, given, |x, _| {
         let z = x.lt(0.0).select(1.0 - x, x);
         let is_small = z.lt(1.0);
         let shifted = is_small.select(z + 1.0, z);
@@ -209,7 +212,8 @@ pub fn digamma(x: Tensor) -> Tensor {
             - is_small.select(1.0 / z, 0.0);
         let far = z.log() - (0.5 + bernoulli_series(z, |n| n) / z) / z;
         let positive = z.lt(ASYMPTOTIC).select(near, far);
-        let reflected = positive - PI / angle_from_integer(x).tan();
+        let r = x - x.round_to_even();
+        let reflected = positive - PI * sine_over_pi(0.5 - r.abs(), given) / sine_over_pi(r, given);
         let is_pole = x.le(0.0) & x.eq(x.floor());
         is_pole.select(f64::NAN, x.lt(0.0).select(reflected, positive))
     })
@@ -219,7 +223,7 @@ pub fn digamma(x: Tensor) -> Tensor {
 fn in_f64<'b>(
     x: Tensor<'b>,
     y: Tensor<'b>,
-    formula: fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
+    formula: impl Fn(Tensor<'b>, Tensor<'b>) -> Tensor<'b>,
 ) -> Tensor<'b> {
     if !x.element().is_float() {
         return super::expected("float", x);

@@ -6,6 +6,7 @@ use machine::Machine;
 use machine::tuning::fusion::*;
 use machine::tuning::products::MOST_DEPTH_AT_HALF_WIDTH;
 use machine::tuning::reductions::LONGEST_SERIAL_ROW;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::access::{Access, Welcome, reduces_rows, updated_operands};
@@ -55,6 +56,8 @@ struct Grouper<'f> {
     costs: Vec<usize>,
     /// For each value, whether it is tiny and computed from an open size.
     is_from_sizes: Vec<bool>,
+    /// The first node that updates a value.
+    updates: FxHashMap<Value, usize>,
 }
 
 /// Stands for the caller of the function.
@@ -70,6 +73,15 @@ impl Grouping {
             accesses,
             costs: costs(function, machine),
             is_from_sizes: from_sizes(function),
+            updates: function
+                .nodes()
+                .iter()
+                .enumerate()
+                .rev()
+                .flat_map(|(number, node)| {
+                    node.operands[updated_operands(node)].iter().map(move |&x| (x, number))
+                })
+                .collect(),
         };
         function
             .results()
@@ -163,6 +175,16 @@ impl Grouper<'_> {
                 access.welcome = Welcome::Nothing;
             }
         }
+        // A part that is read after its whole has been updated in place would need a copy of that whole.
+        if let Some(update) = self.update_of_source(node) {
+            let is_later = |access: &&mut Access| {
+                self.groups.get(access.group).is_some_and(|group| group.root > update)
+            };
+            accesses
+                .iter_mut()
+                .filter(is_later)
+                .for_each(|access| access.welcome = Welcome::Nothing);
+        }
         if node.op.is_view() || node.operands.is_empty() {
             return self.place_view(number, &accesses);
         }
@@ -188,6 +210,14 @@ impl Grouper<'_> {
             return self.inline(number, Access::aligned(access.group));
         }
         self.start_group(number, self.kind_as_root(number));
+    }
+
+    /// The first node that updates the tensor of which this one takes a small part.
+    fn update_of_source(&self, node: &Node) -> Option<usize> {
+        let takes_part = matches!(node.op, Op::Slice(_) | Op::DynamicSlice(_) | Op::Gather(_));
+        let whole = *node.operands.first().filter(|_| takes_part)?;
+        let [part, all] = [node.result(), whole].map(|x| self.function.ty(x).len().hint());
+        self.updates.get(&whole).copied().filter(|_| part <= all / 4)
     }
 
     fn kind(&self, group: usize) -> Option<FusionKind> {

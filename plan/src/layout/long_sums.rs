@@ -1,7 +1,7 @@
 //! A product whose sum is far too long for the cache is a loop over pieces of that sum. Each piece is
 //! packed on its own, so no operand is ever copied whole.
 
-use hlo::ops::Dot;
+use hlo::ops::{Dot, Transpose};
 use hlo::{Dim, Result, Shape, Tensor};
 use machine::Machine;
 use machine::tuning::packing::{LEAST_PIECE_SIDE, SUM_PIECE};
@@ -41,12 +41,20 @@ pub fn in_pieces<'b>(
     } else {
         multiply(dot, [0, 1].map(rest), machine)
     };
-    let sums = builder.repeat(depth / piece, &[first], &operands, |step, sums, whole| {
+    // What enters a loop is stored, so transposes go inside it.
+    let moves = operands.map(|x| x.as_op::<Transpose, 1>());
+    let sources =
+        [0, 1].map(|side| moves[side].as_ref().map_or(operands[side], |found| found.1[0]));
+    let sums = builder.repeat(depth / piece, &[first], &sources, |step, sums, whole| {
         let cut = |side: usize| {
+            let order = moves[side].as_ref().map_or_else(
+                || (0..whole[side].rank()).collect(),
+                |found| found.0.permutation.clone(),
+            );
             let (mut starts, mut sizes) =
-                (vec![step.full_like(0); whole[side].rank()], whole[side].sizes());
-            (starts[axes[side]], sizes[axes[side]]) = (step * piece, piece.into());
-            whole[side].dynamic_slice(&starts, &sizes)
+                (vec![step.full_like(0); order.len()], whole[side].sizes());
+            (starts[order[axes[side]]], sizes[order[axes[side]]]) = (step * piece, piece.into());
+            whole[side].dynamic_slice(&starts, &sizes).transpose(&order)
         };
         Ok(vec![sums[0] + multiply(dot, [0, 1].map(cut), machine)])
     })?;

@@ -55,6 +55,8 @@ pub enum Form {
     Scatter(Scatter),
     /// A stable merge sort of each row. The axes are those before the sorted one, it, and those after.
     MergeSort(Nest),
+    /// Sorts a row in each lane, by exchanging neighbours. Lanes run along the axis of its last level.
+    Exchanges(Nest),
     Network(Network),
     TopK(TopK),
 }

@@ -54,6 +54,7 @@ impl Display for Form {
                 writeln!(out, "scatter{}\n{}    window{window}", lanes(form.across), form.nest)
             }
             Self::MergeSort(nest) => write!(out, "merge sort\n{nest}"),
+            Self::Exchanges(nest) => write!(out, "exchanges\n{nest}"),
             Self::Network(form) => {
                 let (length, vectors) = (form.length, form.block_vectors);
                 write!(out, "network of {length}, in blocks of {vectors} vectors\n{}", form.nest)

@@ -237,7 +237,7 @@ impl<'p> Probe<'p> {
         self.lookups.extend_from_slice(&batch);
         let mut indices = window_indices(&op.axes, dims.len(), &batch, &outer);
         for (entry, &axis) in op.axes.start_map.iter().enumerate() {
-            let entry = index_entry(&op.axes, index_dims, &batch, entry);
+            let entry = index_entry(&op.axes, index_dims, &batch, entry, 1);
             let start = self.start(node.operands[1], &entry, dims[axis] - op.sizes[axis]);
             indices[axis] = start + &indices[axis];
         }

@@ -93,7 +93,7 @@ impl Tiler<'_> {
         let result = body.ty(root.result());
         self.share_if_worthwhile(result.len() * COPY_COST, self.lanes);
         let is_unit = |&piece: &Value| body.ty(piece).dims[op.axis..].iter().all(|&dim| dim == 1);
-        if pieces.len() <= MOST_INTERLEAVED && pieces.iter().all(is_unit) {
+        if pieces.iter().all(is_unit) {
             let dims = &body.ty(pieces[0]).dims;
             let domain = self.domain(dims, &[], |probe, indices| {
                 let point = Point::new(dims, indices, 1);

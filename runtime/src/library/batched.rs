@@ -1,5 +1,4 @@
-//! Runs a routine on each matrix of a batch, in f64 or its complex numbers whatever the element
-//! type, after checking the call's types against the routine's signature.
+//! Runs a routine on each matrix of a batch, after checking the call's types against the routine's signature.
 
 use hlo::{ElementType, Error, Result, Type, require};
 
@@ -81,12 +80,27 @@ pub(super) fn check_types(what: &str, expected: &[Type], found: &[Type]) -> Resu
     Ok(())
 }
 
-/// Instantiates a planner for the scalar type that the call's first operand needs.
+/// Smaller matrices of f32 are computed in f64, which is then as quick.
+pub(super) const LEAST_SINGLE_ELEMENTS: usize = 32 * 32;
+
+/// Instantiates a planner for the scalar type that the call's first operand needs. Most have no use for f32.
 macro_rules! by_scalar {
     ($plan:ident) => {
         |site: &$crate::LibraryCall| match site.operands.first() {
             Some(ty) if ty.element.is_complex() => $plan::<num_complex::Complex64>(site),
             _ => $plan::<f64>(site),
+        }
+    };
+    ($plan:ident, f32) => {
+        |site: &$crate::LibraryCall| match site.operands.first() {
+            Some(ty)
+                if ty.element == hlo::ElementType::F32
+                    && ty.dims.iter().rev().take(2).product::<usize>()
+                        >= $crate::library::batched::LEAST_SINGLE_ELEMENTS =>
+            {
+                $plan::<f32>(site)
+            }
+            _ => by_scalar!($plan)(site),
         }
     };
 }

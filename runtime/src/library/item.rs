@@ -1,6 +1,6 @@
 //! The members of a batch, read into matrices and written back from them.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use hlo::{ElementType, Type};
 use linalg::{Matrix, Scalar, Threads};
 use smallvec::SmallVec;
@@ -80,11 +80,11 @@ impl Item<'_, '_, '_> {
             _ if size == 0 => Matrix::filled(m, n, T::zero()),
             ElementType::F32 => {
                 let stored: &[f32] = cast_slice(bytes);
-                Matrix::from_fn(m, n, |i, j| f64::from(stored[place(i, j)]).into())
+                Matrix::from_fn(m, n, |i, j| T::real(stored[place(i, j)].into()))
             }
             ElementType::F64 => {
                 let stored: &[f64] = cast_slice(bytes);
-                Matrix::from_fn(m, n, |i, j| stored[place(i, j)].into())
+                Matrix::from_fn(m, n, |i, j| T::real(stored[place(i, j)]))
             }
             element => Matrix::from_fn(m, n, |i, j| {
                 let stored = &bytes[place(i, j) * element.bytes()..][..element.bytes()];
@@ -92,6 +92,19 @@ impl Item<'_, '_, '_> {
                 T::from_complex(element.decode_complex(bits))
             }),
         }
+    }
+
+    /// The first operand, and the result as a copy of the second, if they are stored as `T`.
+    pub fn in_place<T: Scalar + Pod>(&mut self) -> Option<(&[T], &mut [T])> {
+        let [a, b] = [0, 1].map(|operand| {
+            let View { ty, bytes } = self.operands[operand];
+            &bytes[self.index * member_bytes(ty, self.rank)..][..member_bytes(ty, self.rank)]
+        });
+        let ViewMut { ty, bytes } = &mut self.results[0];
+        (ty.element.bytes() == size_of::<T>() && ty.element.is_complex() == T::IS_COMPLEX)
+            .then_some(())?;
+        bytes.copy_from_slice(b);
+        bytemuck::try_cast_slice(a).ok().zip(bytemuck::try_cast_slice_mut(bytes).ok())
     }
 
     /// Fills a result from a function of its row and column.
@@ -115,8 +128,12 @@ impl Item<'_, '_, '_> {
         let ViewMut { ty, bytes } = &mut self.results[result];
         match ty.element {
             _ if bytes.is_empty() => {}
-            ElementType::F32 => matrix.write(cast_slice_mut(bytes), !transposes, |x| x.re() as f32),
-            ElementType::F64 => matrix.write(cast_slice_mut(bytes), !transposes, T::re),
+            ElementType::F32 => {
+                matrix.write(cast_slice_mut(bytes), !transposes, |x| x.to_complex().re as f32)
+            }
+            ElementType::F64 => {
+                matrix.write(cast_slice_mut(bytes), !transposes, |x| x.to_complex().re)
+            }
             _ => self.set(result, |i, j| matrix[if transposes { (j, i) } else { (i, j) }]),
         }
     }

@@ -9,7 +9,7 @@ use hlo::ops::{Transposition, TriangularSolve};
 use hlo::{Result, Type, require};
 use linalg::schur::{self, Schur};
 use linalg::spectral::{self, Vectors};
-use linalg::{Matrix, Scalar, elimination, householder, tridiagonal};
+use linalg::{Double, Matrix, Scalar, elimination, householder, tridiagonal};
 use num_complex::Complex64;
 
 use super::batched::{Batch, by_scalar};
@@ -32,18 +32,18 @@ pub(super) fn find(target: &str) -> Option<BuiltIn> {
             .strip_prefix(['s', 'd', 'c', 'z'])?,
     };
     Some(match routine {
-        "potrf" => by_scalar!(potrf),
-        "getrf" => by_scalar!(getrf),
-        "trsm" => by_scalar!(trsm),
+        "potrf" => by_scalar!(potrf, f32),
+        "getrf" => by_scalar!(getrf, f32),
+        "trsm" => by_scalar!(trsm, f32),
         "gtsv" => by_scalar!(gtsv),
-        "geqrf" => by_scalar!(geqrf),
+        "geqrf" => by_scalar!(geqrf, f32),
         "geqp3" => by_scalar!(geqp3),
-        "orgqr" | "ungqr" => by_scalar!(orgqr),
-        "ormqr" | "unmqr" => by_scalar!(ormqr),
+        "orgqr" | "ungqr" => by_scalar!(orgqr, f32),
+        "ormqr" | "unmqr" => by_scalar!(ormqr, f32),
         "gehrd" => by_scalar!(gehrd),
         "sytrd" | "hetrd" => by_scalar!(sytrd),
-        "syevd" | "heevd" => by_scalar!(syevd),
-        "gesdd" | "gesvd" => by_scalar!(gesdd),
+        "syevd" | "heevd" => by_scalar!(syevd, f32),
+        "gesdd" | "gesvd" => by_scalar!(gesdd, f32),
         "geev" => by_scalar!(geev),
         "gees" => by_scalar!(gees),
         _ => return None,
@@ -122,7 +122,7 @@ fn getrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     })
 }
 
-fn trsm<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn trsm<T: Scalar + bytemuck::Pod>(site: &LibraryCall) -> Result<Function> {
     let transpositions = [
         ("N", Transposition::None),
         ("T", Transposition::Transpose),
@@ -137,7 +137,7 @@ fn trsm<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     stablehlo::solve::<T>(site, op)
 }
 
-fn gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn gtsv<T: Double>(site: &LibraryCall) -> Result<Function> {
     let batch = Batch::new(site, 1)?;
     let n = batch.core[0];
     let band = || batch.like(&[n]);
@@ -151,7 +151,7 @@ fn gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
 }
 
 /// As `gtsv`, with only the solution as its result, which is finite for a singular matrix too.
-fn perturbed_gtsv<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn perturbed_gtsv<T: Double>(site: &LibraryCall) -> Result<Function> {
     let batch = Batch::new(site, 1)?;
     let n = batch.core[0];
     let band = || batch.like(&[n]);
@@ -177,7 +177,7 @@ fn geqrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let results = [batch.like(&[m, n]), batch.like(&[m.min(n)])];
     batch.routine(&results[..1], &results, |item| {
         let mut a = item.matrix::<T>(0);
-        item.set_vector(1, &householder::qr(&mut a));
+        item.set_vector(1, &householder::qr(&mut a, item.threads));
         item.set_matrix(0, &a);
     })
 }
@@ -202,11 +202,10 @@ fn reflectors(batch: &Batch) -> Result<[Type; 2]> {
 }
 
 fn orgqr<T: Scalar>(site: &LibraryCall) -> Result<Function> {
-    let (batch, m, n) = matrices(site)?;
+    let batch = Batch::new(site, 2)?;
     let operands = reflectors(&batch)?;
     batch.routine(&operands, &operands[..1], move |item| {
-        let identity = Matrix::<T>::identity(m, n);
-        let q = householder::multiply_by_q(&item.matrix(0), &item.vector(1), false, identity);
+        let q = householder::q::<T>(&item.matrix(0), &item.vector(1), item.threads);
         item.set_matrix(0, &q);
     })
 }
@@ -220,8 +219,13 @@ fn ormqr<T: Scalar>(site: &LibraryCall) -> Result<Function> {
         // `c Q` is the adjoint of `Qᴴ cᴴ`.
         let turn = |c: Matrix<T>| if left { c } else { c.adjoint() };
         let c = turn(item.matrix(2));
-        let product =
-            householder::multiply_by_q(&item.matrix(0), &item.vector(1), adjoint == left, c);
+        let product = householder::multiply_by_q(
+            &item.matrix(0),
+            &item.vector(1),
+            adjoint == left,
+            c,
+            item.threads,
+        );
         item.set_matrix(0, &turn(product));
     })
 }
@@ -293,7 +297,7 @@ fn gesdd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     })
 }
 
-fn geev<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn geev<T: Double>(site: &LibraryCall) -> Result<Function> {
     let (batch, n, a) = squares(site)?;
     let (left, right) =
         (site.choice("compute_left", WANTED)?, site.choice("compute_right", WANTED)?);
@@ -312,7 +316,7 @@ fn geev<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     })
 }
 
-fn gees<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn gees<T: Double>(site: &LibraryCall) -> Result<Function> {
     let (batch, n, a) = squares(site)?;
     site.choice("sort", &[("N", ())])?;
     let results = [vec![a[0].clone(); 2], batch.eigenvalues(n), vec![batch.info(); 2]].concat();

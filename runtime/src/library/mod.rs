@@ -78,6 +78,11 @@ impl Library {
         self.planner(target).is_some()
     }
 
+    #[doc(hidden)]
+    pub fn replaces_built_ins(&self) -> bool {
+        self.registered.keys().any(|target| Self::default().knows(target))
+    }
+
     /// Refuses a call whose target is known and cannot take its types or its configuration.
     #[doc(hidden)]
     pub fn check_if_known(&self, site: &LibraryCall) -> Result<()> {

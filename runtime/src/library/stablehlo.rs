@@ -1,7 +1,9 @@
 //! The StableHLO ops that are library calls: `fft`, `cholesky` and `triangular_solve`.
 
+use bytemuck::Pod;
 use hlo::ops::{Fft, FftKind, Infer, Setting, Transposition, TriangularSolve};
 use hlo::{ElementType, Result};
+use linalg::elimination::Triangle;
 use linalg::fourier::{Real, Transform};
 use linalg::{Scalar, Threads, elimination};
 use num_complex::Complex;
@@ -15,8 +17,8 @@ use crate::{Element, LibraryCall, check_memory};
 pub(super) fn find(target: &str) -> Option<BuiltIn> {
     Some(match target {
         "stablehlo.fft" => fft,
-        "stablehlo.cholesky" => by_scalar!(cholesky),
-        "stablehlo.triangular_solve" => by_scalar!(triangular_solve),
+        "stablehlo.cholesky" => by_scalar!(cholesky, f32),
+        "stablehlo.triangular_solve" => by_scalar!(triangular_solve, f32),
         _ => return None,
     })
 }
@@ -90,7 +92,7 @@ pub(super) fn factor<T: Scalar>(item: &mut Item, lower: bool) {
     }
 }
 
-fn triangular_solve<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn triangular_solve<T: Scalar + Pod>(site: &LibraryCall) -> Result<Function> {
     let transpositions = [
         ("NO_TRANSPOSE", Transposition::None),
         ("TRANSPOSE", Transposition::Transpose),
@@ -105,16 +107,32 @@ fn triangular_solve<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     solve::<T>(site, op)
 }
 
-pub(super) fn solve<T: Scalar>(site: &LibraryCall, op: TriangularSolve) -> Result<Function> {
+pub(super) fn solve<T: Scalar + Pod>(site: &LibraryCall, op: TriangularSolve) -> Result<Function> {
     let batch = Batch::new(site, 2)?;
     let n = batch.core[0];
     let b = batch.like(&if op.left_side { [n, batch.dim(1, 1)] } else { [batch.dim(1, 2), n] });
     batch.routine(&[batch.like(&[n, n]), b.clone()], &[b], move |item| {
         // `x a = b` is `aᵀ xᵀ = bᵀ`.
         let transposes = (op.transposition != Transposition::None) == op.left_side;
+        let (lower, threads) = (op.lower != transposes, item.threads);
+        if let Some((elements, x)) = item
+            .in_place::<T>()
+            .filter(|_| !T::IS_COMPLEX || op.transposition != Transposition::Adjoint)
+        {
+            let triangle = Triangle {
+                elements,
+                order: n,
+                stride: n,
+                by_rows: !transposes,
+                lower,
+                unit_diagonal: op.unit_diagonal,
+            };
+            if elimination::solve_in_place(triangle, x, op.left_side, threads) {
+                return;
+            }
+        }
         let (a, b) = (item.turned::<T>(0, transposes), item.turned(1, !op.left_side));
         let a = if op.transposition == Transposition::Adjoint { a.map(T::conj) } else { a };
-        let lower = op.lower != transposes;
         let x = elimination::solve_triangular(a, lower, op.unit_diagonal, b, item.threads);
         item.set_turned(0, &x, !op.left_side);
     })

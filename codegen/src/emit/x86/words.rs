@@ -116,9 +116,14 @@ impl Emitter<'_> {
             Binary::Sub => Code::Sub_r64_rm64,
             Binary::Mul => Code::Imul_r64_rm64,
             Binary::And => Code::And_r64_rm64,
-            Binary::MinSigned | Binary::MaxSigned => {
+            Binary::Or => Code::Or_r64_rm64,
+            Binary::MinSigned | Binary::MaxSigned | Binary::MinUnsigned => {
                 self.asm.emit(Code::Cmp_r64_rm64, &[destination, operand]);
-                if op == Binary::MinSigned { Code::Cmovg_r64_rm64 } else { Code::Cmovl_r64_rm64 }
+                match op {
+                    Binary::MinSigned => Code::Cmovg_r64_rm64,
+                    Binary::MaxSigned => Code::Cmovl_r64_rm64,
+                    _ => Code::Cmova_r64_rm64,
+                }
             }
             _ => unreachable!("{op:?} is not used on indices"),
         };

@@ -12,18 +12,6 @@ use crate::loops::Writer;
 use crate::loops::nest::{self, Extent, whole};
 
 impl Writer<'_> {
-    /// Runs `read` with the lanes masked that a tile's open rows leave.
-    pub(super) fn masked<T>(
-        &mut self,
-        active: Option<Dim>,
-        read: impl FnOnce(&mut Self) -> T,
-    ) -> T {
-        let outer = self.e.b.set_active_lanes(active);
-        let result = read(self);
-        self.e.b.set_active_lanes(outer);
-        result
-    }
-
     /// The results of the op's function of a product. Lanes run along the row's index or the key's.
     pub(super) fn score(
         &mut self,
@@ -43,17 +31,27 @@ impl Writer<'_> {
         if tile.is_thin() {
             return;
         }
-        let features = whole(&[tile.op.depth.into()]);
-        self.nest(&features, &[Level::new(0, 1)], Vec::new(), &mut |s, feature, none| {
-            for (row, lanes) in tile.states() {
-                let indices =
-                    [tile.row(&Index::from(row).with_lanes()), nest::starts(feature)].concat();
-                let queries = s.masked(tile.active, |s| s.operand(tile, 0, indices, lanes));
-                s.write_vector(
-                    tile.buffers.queries,
-                    &(&feature[0].start * tile.weight_strides()[1] + row),
-                    queries,
-                );
+        let (features, lanes) = (whole(&[tile.op.depth.into()]), tile.lanes);
+        let last = tile.active.unwrap_or(tile.height().into()) - 1;
+        self.nest(&features, &[Level::new(0, lanes)], Vec::new(), &mut |s, part, none| {
+            let (feature, count) = nest::vectors(part, Some(0), lanes).remove(0);
+            for (first, _) in tile.states() {
+                // Rows that do not count repeat the last that does.
+                let read = |row: usize| {
+                    s.operand(
+                        tile,
+                        0,
+                        [tile.row(&last.min(row).into()), feature.clone()].concat(),
+                        count,
+                    )
+                };
+                let rows = Vec::from_iter((first..first + lanes).map(read));
+                for (number, queries) in s.e.b.transposed(rows).into_iter().enumerate().take(count)
+                {
+                    let place =
+                        &(part[0].start.clone() + number) * tile.weight_strides()[1] + first;
+                    s.write_vector(tile.buffers.queries, &place, queries);
+                }
             }
             none
         });

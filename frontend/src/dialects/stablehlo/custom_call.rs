@@ -1,7 +1,10 @@
 //! Custom calls. Some targets are formulas in disguise; the rest stay calls into a library.
 
-use hlo::ops::{Check, Compare, CustomCall, Direction, ReduceWindow, Setting, Sort};
-use hlo::{Builder, Dim, ElementType, Error, Result, Tensor, require};
+use hlo::ops::{
+    Check, Compare, CustomCall, Direction, ReduceWindow, Setting, Sort, TopK, inverse_permutation,
+    other_axes,
+};
+use hlo::{Builder, Dim, ElementType, Error, Node, Op, Result, Tensor, require};
 
 use super::library::bit_generator;
 use super::reduction::{compared_types, scalars, top_k};
@@ -9,7 +12,7 @@ use super::{namesakes, window};
 use crate::dialects::{Lowering, identity, many, one};
 use crate::lower::{Source, Tensors};
 use crate::math::image::{Resize, Sampling};
-use crate::math::special;
+use crate::math::{indexing, special};
 use crate::source::{Attribute, Attributes, Type};
 
 pub const OPS: &[Lowering] = &[many("custom_call", custom_call)
@@ -227,13 +230,35 @@ fn dynamic_top_k<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
 fn approximate_top_k<'b>(op: &Source<'b>, operands: &[Tensor<'b>], k: Dim) -> Result<Tensors<'b>> {
     let (inputs, axis) = (&operands[..operands.len() / 2], options(op)?.size("reduction_dim")?);
     let comparator = op.function_region(called_computation(op)?, &compared_types(inputs))?;
-    let sorted = op.add_many(Sort { axis, inputs: inputs.len(), comparator }, inputs)?;
+
     // Without `aggregate_to_topk` the result is longer than k, by an amount that XLA chooses.
     let declared = op.result_type(0)?.dims.as_ref().and_then(|dims| dims.get(axis)?.known());
-    Ok(sorted
-        .iter()
-        .map(|x| x.slice_axis(axis, Dim::ZERO..declared.map_or(k, Dim::from)))
-        .collect())
+    let (k, rank) = (declared.map_or(k, Dim::from), inputs[0].rank());
+    let direction = match comparator.nodes() {
+        [Node { op: Op::Compare(compare), operands, .. }]
+            if operands[..] == comparator.parameters()[..2] =>
+        {
+            Some(compare.direction)
+        }
+        _ => None,
+    };
+    if let (Some(direction @ (Direction::Gt | Direction::Lt)), Some(k)) = (direction, k.fixed())
+        && inputs[0].element().is_float()
+        && axis < rank
+    {
+        let order = [&other_axes(rank, &[axis])[..], &[axis]].concat();
+        // Adding zero makes the two zeros equal in the total order too.
+        let keys = if direction == Direction::Gt { inputs[0] } else { -inputs[0] } + 0.0;
+        let positions = op.add_many(TopK { k }, &[keys.transpose(&order)])?[1];
+        let chosen =
+            |x: &Tensor<'b>| indexing::gather(x.transpose(&order), positions, rank - 1, rank - 1);
+        return inputs
+            .iter()
+            .map(|x| Ok(chosen(x)?.transpose(&inverse_permutation(&order))))
+            .collect();
+    }
+    let sorted = op.add_many(Sort { axis, inputs: inputs.len(), comparator }, inputs)?;
+    Ok(sorted.iter().map(|x| x.slice_axis(axis, Dim::ZERO..k)).collect())
 }
 
 fn shape_assertion<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {

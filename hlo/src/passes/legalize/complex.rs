@@ -6,10 +6,13 @@
 use super::Stage;
 use super::complex_math::{self, Parts};
 use crate::ir::builder::Tensors;
-use crate::ops::{Binary, Compare, Direction, Iota, Sort, Unary};
+use crate::ops::{Binary, Compare, Direction, Dot, Iota, Slice, Sort, Unary};
 use crate::{Builder, Function, Literal, Op, Region, Result, Shape, Tensor};
 
 pub struct Complex;
+
+/// A smaller operand of a product stays in the cache, and may as well be read four times.
+const LEAST_INTERLEAVED: usize = 1 << 10;
 
 /// A complex tensor without elements is already a constant or unused.
 fn is_split(ty: &Shape) -> bool {
@@ -134,6 +137,7 @@ impl Stage for Complex {
             Op::Convert(to) if to.0.is_complex() => whole(converted(x[0], to.0.real())),
             Op::Convert(to) => parts(x[0]).re.convert(to.0),
             Op::Bitcast(_) => bitcast(x[0], &types[0]),
+            Op::Dot(dot) if let Some(result) = interleaved_dot(dot, [x[0], x[1]]) => result,
             Op::Dot(_) | Op::Convolution(_) => contraction(op, x, &types[0]),
             _ => on_each_part(op),
         };
@@ -197,4 +201,79 @@ fn contraction<'b>(op: &Op, x: &[Tensor<'b>], result: &Shape) -> Tensor<'b> {
     let times = |a: Tensor<'b>, b: Tensor<'b>| a.builder.add(op.clone(), &[a, b]);
     let (z, w) = (converted(x[0], part), converted(x[1], part));
     (times(z.re, w.re) - times(z.im, w.im)).complex(times(z.re, w.im) + times(z.im, w.re))
+}
+
+/// A tensor whose parts lie side by side in memory.
+struct Pairs<'b> {
+    /// They are on its last axis.
+    view: Tensor<'b>,
+    /// The axis along which the pairs follow each other.
+    innermost: Option<usize>,
+    is_conjugate: bool,
+}
+
+impl<'b> Pairs<'b> {
+    fn find(Parts { re, im }: Parts<'b>) -> Option<Self> {
+        match (re.op()?, im.op()?) {
+            (_, Op::Unary(Unary::Negate)) => {
+                let inner = Self::find(Parts { re, im: im.operands()[0] })?;
+                Some(Self { is_conjugate: !inner.is_conjugate, ..inner })
+            }
+            (Op::Transpose(op), Op::Transpose(other)) if op == other => {
+                let inner = Self::find(Parts { re: re.operands()[0], im: im.operands()[0] })?;
+                Some(Self {
+                    view: inner.view.transpose(&[&op.permutation[..], &[re.rank()]].concat()),
+                    innermost: op
+                        .permutation
+                        .iter()
+                        .position(|&axis| Some(axis) == inner.innermost),
+                    ..inner
+                })
+            }
+            (Op::Reshape(_), _) => {
+                let (_, [view]) = re.operands()[0].as_op::<Slice, 1>()?;
+                let is_whole = view.sizes()[..] == [&re.sizes()[..], &[2.into()]].concat()[..]
+                    && from_interleaved(view).operands()[..] == [re, im];
+                is_whole.then(|| Self {
+                    view,
+                    innermost: re.rank().checked_sub(1),
+                    is_conjugate: false,
+                })
+            }
+            _ => None,
+        }
+    }
+}
+
+/// One real product that reads the larger operand once, as it lies. Each element of the other becomes the
+/// matrix of two by two that multiplies a pair by it.
+fn interleaved_dot<'b>(dot: &Dot, x: [Tensor<'b>; 2]) -> Option<Tensor<'b>> {
+    let large = usize::from(x[1].count().hint() > x[0].count().hint());
+    let suits = x.iter().all(|x| x.element() == dot.element)
+        && x[large].count().hint() >= LEAST_INTERLEAVED;
+    let pairs = Pairs::find(parts(x[large])).filter(|_| suits)?;
+    let (builder, Parts { re, im }) = (x[0].builder, parts(x[1 - large]));
+    let (mut dot, rank) = (Dot { element: dot.element.real(), ..dot.clone() }, re.rank());
+    let signed = |x: Tensor<'b>| if pairs.is_conjugate { -x } else { x };
+    let multiply = |dot: Dot, other| {
+        builder.add(dot, &if large == 0 { [pairs.view, other] } else { [other, pairs.view] })
+    };
+    let after_left = dot.lhs_batch.len() + dot.lhs_free(x[0].rank()).len();
+    let summed = [&dot.lhs_contracting, &dot.rhs_contracting][large];
+    if pairs.innermost.is_some_and(|axis| summed.contains(&axis)) {
+        dot.lhs_contracting.push(x[0].rank());
+        dot.rhs_contracting.push(x[1].rank());
+        let columns =
+            [[re, signed(-im)], [im, signed(re)]].map(|column| builder.stack(&column, rank));
+        let result = multiply(dot, builder.stack(&columns, rank + 1));
+        let axis = if large == 0 { result.rank() - 1 } else { after_left };
+        return Some(result.index_axis(axis, 0).complex(result.index_axis(axis, 1)));
+    }
+    // With the pairs outside the sum, all four products come apart.
+    let result = multiply(dot, builder.stack(&[re, im], rank));
+    let product = |of_large: usize, of_other: usize| {
+        let [left, right] = if large == 0 { [of_large, of_other] } else { [of_other, of_large] };
+        result.index_axis(result.rank() - 1, right).index_axis(after_left, left)
+    };
+    Some((product(0, 0) - signed(product(1, 1))).complex(product(0, 1) + signed(product(1, 0))))
 }

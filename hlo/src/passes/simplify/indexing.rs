@@ -1,7 +1,7 @@
 //! Rules that turn indexing by data into something plainer.
 
-use crate::ops::{DynamicSlice, Gather, IndexAxes, Scatter};
-use crate::{Dim, ElementType, Sizes, Tensor};
+use crate::ops::{Broadcast, DynamicSlice, Gather, IndexAxes, Scatter};
+use crate::{Axes, Dim, ElementType, Op, Sizes, Tensor};
 
 /// dynamic_slice(x, constants) => slice(x)
 pub fn constant_dynamic_slice(t: Tensor<'_>) -> Option<Tensor<'_>> {
@@ -62,6 +62,36 @@ pub fn single_scatter(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (old, update) = (x.dynamic_slice(&starts, &sizes), update.reshape(&sizes));
     let new = combine.map_or(update, |combine| old.binary(combine, update));
     Some(x.dynamic_update_slice(inside.select(new, old), &starts))
+}
+
+/// select(p, update(x), x) => the update, where p holds. That is how a batch of loops keeps its finished members.
+pub fn select_of_update(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let &[holds, updated, x] = &t.operands()[..] else { return None };
+    let is_update = |op: &Op| matches!(op, Op::DynamicUpdateSlice(_) | Op::Scatter(_));
+    let is_small = |part: Tensor| part.count().hint() <= x.count().hint() / 8;
+    match (updated.op().filter(is_update)?, &updated.operands()[..]) {
+        (Op::DynamicUpdateSlice(_), &[whole, update, ref starts @ ..])
+            if whole == x && is_small(update) =>
+        {
+            let [holds, old] = [holds, x].map(|x| x.dynamic_slice(starts, &update.sizes()));
+            Some(x.dynamic_update_slice(holds.select(update, old), starts))
+        }
+        (Op::Scatter(op), &[whole, indices, updates]) if whole == x && is_small(updates) => {
+            let (spread, [holds]) = holds.as_op::<Broadcast, 1>()?;
+            let of_indices = |axis| op.axes.operand_batching.iter().position(|own| own == axis);
+            let places: Axes = spread
+                .axes
+                .iter()
+                .map(|axis| Some(op.axes.indices_batching[of_indices(axis)?]))
+                .collect::<Option<_>>()?;
+            let can_miss = matches!(indices.element(), ElementType::I32 | ElementType::I64)
+                && !op.axes.start_map.is_empty();
+            let indices = can_miss
+                .then(|| holds.broadcast(&indices.sizes(), &places).select(indices, i32::MIN))?;
+            Some(t.builder.add(*op, &[x, indices, updates]))
+        }
+        _ => None,
+    }
 }
 
 #[cfg(test)]

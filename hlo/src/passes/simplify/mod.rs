@@ -9,6 +9,7 @@
 //! They never see a tensor that cannot have elements, look through no barrier and into no extension,
 //! and keep a legalized function legal.
 
+mod accumulation;
 mod arithmetic;
 mod bounds;
 mod broadcasts;
@@ -17,11 +18,13 @@ mod images;
 mod indexing;
 mod loops;
 mod movement;
+mod phases;
 mod products;
 mod regions;
 mod sinking;
 #[cfg(test)]
 mod testing;
+mod tiny_matrices;
 mod transposes;
 
 pub use bounds::integer_bounds;
@@ -37,11 +40,18 @@ pub struct Options {
     pub fast_math: bool,
     /// Keeps scales inside the sums of products, and float products in floats.
     pub exact_contractions: bool,
+    /// Takes the calls for linear algebra to mean the built-in routines, and writes out the tiny ones.
+    pub writes_out_matrices: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { fold_constants: true, fast_math: false, exact_contractions: false }
+        Self {
+            fold_constants: true,
+            fast_math: false,
+            exact_contractions: false,
+            writes_out_matrices: true,
+        }
     }
 }
 
@@ -66,7 +76,7 @@ type Rule = for<'b> fn(Tensor<'b>) -> Option<Tensor<'b>>;
 
 /// These change the rounding of large products, or what comes of infinities in them.
 const RESTRUCTURING: &[Rule] =
-    &[products::factor_out_scales, products::multiply_before_attention, images::skip_dilation];
+    &[products::factor_out_scales, products::multiply_before_attention, phases::skip_dilation];
 
 /// The rules for an op, in the order in which they are tried.
 fn rules(op: &Op) -> &'static [Rule] {
@@ -89,7 +99,7 @@ fn rules(op: &Op) -> &'static [Rule] {
             expand_power,
             sink_moves,
         ],
-        Op::Select(_) => &[decide_select, select_on_negation, sink_moves],
+        Op::Select(_) => &[decide_select, select_on_negation, select_of_update, sink_moves],
         Op::Convert(_) => &[merge_converts, multiply_high, narrow_counting, sink_moves],
         Op::Bitcast(_) => &[merge_bitcasts, sink_moves],
         Op::Compare(_) | Op::Fma(_) => &[sink_moves],

@@ -68,6 +68,13 @@ impl Simplifier {
                 {
                     Ok(Vec::new())
                 }
+                Op::CustomCall(_) | Op::Cholesky(_) | Op::TriangularSolve(_)
+                    if self.options.writes_out_matrices
+                        && let Some(results) =
+                            super::tiny_matrices::written_out(&node.op, operands) =>
+                {
+                    Ok(results)
+                }
                 Op::Extension(_) => Ok(builder.try_add(node.op.clone(), operands)?.into_vec()),
                 op if op.regions().iter().all(|region| region.as_binary().is_some()) => {
                     Ok(builder.try_add(op.clone(), operands)?.into_vec())
@@ -114,7 +121,13 @@ impl Simplifier {
             op.condition.results().to_vec(),
             carried.iter().map(|&index| body.results()[index]).collect(),
         ];
-        let (op, all) = self.specialize(op.clone().into(), &own, &roles, results)?;
+        let (mut op, all) = self.specialize(op.clone().into(), &own, &roles, results)?;
+        if let Op::While(op) = &mut op
+            && !self.options.exact_contractions
+            && let Some(better) = super::accumulation::in_place(op, &all, self.options)?
+        {
+            *op = better;
+        }
         // A loop with a side effect would stay once it was added, so it is rewritten first.
         let better = match &op {
             Op::While(op)

@@ -1,0 +1,143 @@
+//! What faer does for us. It runs on the calling thread, since its own threads would change its bits.
+
+use faer::diag::Diag;
+use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::matmul::matmul;
+use faer::linalg::svd::{self, ComputeSvdVectors};
+use faer::linalg::triangular_solve::{
+    solve_lower_triangular_in_place, solve_unit_lower_triangular_in_place,
+    solve_unit_upper_triangular_in_place, solve_upper_triangular_in_place,
+};
+use faer::traits::ComplexField;
+use faer::{Accum, MatMut, MatRef, Par, Spec};
+use num_complex::Complex64;
+
+use crate::block::{Block, BlockMut};
+use crate::elimination::Triangle;
+use crate::spectral::{HermitianEigen, Svd, Vectors};
+use crate::{Matrix, Scalar, Threads};
+
+/// Those for one type, behind pointers so that no other crate instantiates them.
+#[expect(clippy::type_complexity)]
+pub struct Routines<T> {
+    pub(crate) add_product: fn(BlockMut<T>, f64, Block<T>, Block<T>),
+    pub(crate) adjoint_times: fn(Block<T>, Block<T>) -> Matrix<T>,
+    pub(crate) solve: fn(Triangle<T>, BlockMut<T>, bool, usize, &dyn Threads),
+    pub(crate) hermitian_eigen: fn(&Matrix<T>) -> Option<HermitianEigen<T>>,
+    pub(crate) svd: fn(&Matrix<T>, Vectors, bool) -> Option<Svd<T>>,
+}
+
+pub(crate) static SINGLE: Routines<f32> = Routines::new();
+pub(crate) static DOUBLE: Routines<f64> = Routines::new();
+pub(crate) static COMPLEX: Routines<Complex64> = Routines::new();
+
+impl<T: Scalar + ComplexField> Routines<T> {
+    const fn new() -> Self {
+        Self { add_product, adjoint_times, solve, hermitian_eigen, svd }
+    }
+}
+
+fn view<T>(a: Block<'_, T>) -> MatRef<'_, T> {
+    MatRef::from_column_major_slice_with_stride(a.elements, a.rows, a.columns, a.stride)
+}
+
+fn view_mut<T>(a: BlockMut<'_, T>) -> MatMut<'_, T> {
+    MatMut::from_column_major_slice_with_stride_mut(a.elements, a.rows, a.columns, a.stride)
+}
+
+fn real_parts<T: Scalar + ComplexField>(values: &Diag<T>) -> Vec<f64> {
+    values.column_vector().iter().map(|value| value.to_complex().re).collect()
+}
+
+fn add_product<T: Scalar + ComplexField>(sum: BlockMut<T>, factor: f64, a: Block<T>, b: Block<T>) {
+    matmul(view_mut(sum), Accum::Add, view(a), view(b), T::real(factor), Par::Seq);
+}
+
+fn adjoint_times<T: Scalar + ComplexField>(a: Block<T>, b: Block<T>) -> Matrix<T> {
+    let mut product = Matrix::filled(a.columns, b.columns, T::real(0.0));
+    matmul(
+        view_mut(product.whole_mut()),
+        Accum::Replace,
+        view(a).adjoint(),
+        view(b),
+        T::real(1.0),
+        Par::Seq,
+    );
+    product
+}
+
+/// Solves for the columns of `b`, or for its rows, so many to a task.
+fn solve<T: Scalar + ComplexField>(
+    triangle: Triangle<T>,
+    b: BlockMut<T>,
+    for_rows: bool,
+    width: usize,
+    threads: &dyn Threads,
+) {
+    let Triangle { elements, order, stride, by_rows, lower, unit_diagonal } = triangle;
+    let a = MatRef::from_column_major_slice_with_stride(elements, order, order, stride);
+    let a = if by_rows { a.transpose() } else { a };
+    let mut rest = Some(if for_rows { view_mut(b).transpose_mut() } else { view_mut(b) });
+    let panels = std::iter::from_fn(|| {
+        let whole = rest.take().filter(|rest| rest.ncols() > 0)?;
+        let count = width.min(whole.ncols());
+        let (panel, others) = whole.split_at_col_mut(count);
+        rest = Some(others);
+        Some(panel)
+    });
+    threads.each(panels, &|panel| match (lower, unit_diagonal) {
+        (true, true) => solve_unit_lower_triangular_in_place(a, panel, Par::Seq),
+        (true, false) => solve_lower_triangular_in_place(a, panel, Par::Seq),
+        (false, true) => solve_unit_upper_triangular_in_place(a, panel, Par::Seq),
+        (false, false) => solve_upper_triangular_in_place(a, panel, Par::Seq),
+    });
+}
+
+fn hermitian_eigen<T: Scalar + ComplexField>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
+    let n = a.rows();
+    let (mut values, mut vectors) = (Diag::zeros(n), Matrix::identity(n, n));
+    let scratch = evd::self_adjoint_evd_scratch::<T>(
+        n,
+        ComputeEigenvectors::Yes,
+        Par::Seq,
+        Default::default(),
+    );
+    evd::self_adjoint_evd(
+        view(a.whole()),
+        values.as_mut(),
+        Some(view_mut(vectors.whole_mut())),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        Default::default(),
+    )
+    .ok()?;
+    Some((real_parts(&values), vectors))
+}
+
+/// Unless it `divides` and conquers, it takes the QR iteration.
+fn svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors, divides: bool) -> Option<Svd<T>> {
+    let (m, n) = (a.rows(), a.columns());
+    let (compute, u_columns, v_columns) = match vectors {
+        Vectors::Full => (ComputeSvdVectors::Full, m, n),
+        Vectors::Thin => (ComputeSvdVectors::Thin, m.min(n), m.min(n)),
+        Vectors::None => (ComputeSvdVectors::No, 0, 0),
+    };
+    let (mut u, mut v) = (Matrix::identity(m, u_columns), Matrix::identity(n, v_columns));
+    let mut values = Diag::zeros(m.min(n));
+    let mut params = Spec::<svd::SvdParams, T>::default();
+    params.config.recursion_threshold =
+        if divides { crate::spectral::LEAST_DIVIDED } else { usize::MAX };
+    let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, params);
+    svd::svd(
+        view(a.whole()),
+        values.as_mut(),
+        (vectors != Vectors::None).then(|| view_mut(u.whole_mut())),
+        (vectors != Vectors::None).then(|| view_mut(v.whole_mut())),
+        Par::Seq,
+        MemStack::new(&mut MemBuffer::new(scratch)),
+        params,
+    )
+    .ok()?;
+    Some(Svd { values: real_parts(&values), u, v })
+}
