@@ -130,6 +130,28 @@ pub fn cholesky<T: Scalar>(mut a: Matrix<T>, threads: &dyn Threads) -> Result<Ma
     Ok(a)
 }
 
+/// As [`cholesky`], for a matrix that stays where it is, row by row or else column by column. `None` where that
+/// would be no quicker.
+#[cfg_attr(not(feature = "faer"), expect(unused_variables))]
+pub fn cholesky_in_place<T: Scalar>(
+    a: &mut [T],
+    by_rows: bool,
+    threads: &dyn Threads,
+) -> Option<Result<(), usize>> {
+    #[cfg(feature = "faer")]
+    if let order = a.len().isqrt()
+        && order > SMALL
+    {
+        let outcome = (T::FAER.cholesky)(a, by_rows, threads);
+        for (k, line) in a.chunks_mut(order).enumerate() {
+            (if by_rows { &mut line[k + 1..] } else { &mut line[..k] }).fill(T::zero());
+            line[k] = T::real(line[k].re().into());
+        }
+        return Some(outcome);
+    }
+    None
+}
+
 /// What lies above the diagonal may be overwritten, and never reaches the factor.
 fn factor_lower<T: Scalar>(mut a: BlockMut<T>, threads: &dyn Threads) -> Result<(), usize> {
     let n = a.rows;

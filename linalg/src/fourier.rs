@@ -77,6 +77,15 @@ impl<T: Real> Transform<T, dyn Fft<T>> {
     }
 
     pub fn apply(&self, input: &[Complex<T>], output: &mut [Complex<T>], threads: &dyn Threads) {
+        self.by_arrays((input, self.last.len()), output, threads, Self::apply_by_axes);
+    }
+
+    fn apply_by_axes(
+        &self,
+        input: &[Complex<T>],
+        output: &mut [Complex<T>],
+        threads: &dyn Threads,
+    ) {
         let length = self.last.len();
         threads.each(pieces((input, length), (output, length)), &|(input, output)| {
             output.iter_mut().zip(input).for_each(|(output, z)| *output = z.scale(self.scale));
@@ -93,6 +102,10 @@ impl<T: Real> Transform<T, dyn RealToComplex<T>> {
     }
 
     pub fn apply(&self, input: &[T], output: &mut [Complex<T>], threads: &dyn Threads) {
+        self.by_arrays((input, self.last.len()), output, threads, Self::apply_by_axes);
+    }
+
+    fn apply_by_axes(&self, input: &[T], output: &mut [Complex<T>], threads: &dyn Threads) {
         let (length, kept) = (self.last.len(), self.last.complex_len());
         threads.each(pieces((input, length), (output, kept)), &|(input, output)| {
             let (mut line, mut scratch) = (zeros(length), self.last.make_scratch_vec());
@@ -113,6 +126,10 @@ impl<T: Real> Transform<T, dyn ComplexToReal<T>> {
     }
 
     pub fn apply(&self, input: &[Complex<T>], output: &mut [T], threads: &dyn Threads) {
+        self.by_arrays((input, self.last.complex_len()), output, threads, Self::apply_by_axes);
+    }
+
+    fn apply_by_axes(&self, input: &[Complex<T>], output: &mut [T], threads: &dyn Threads) {
         let (length, kept) = (self.last.len(), self.last.complex_len());
         let mut input = std::borrow::Cow::from(input);
         if !self.outer.is_empty() {
@@ -135,7 +152,27 @@ impl<T: Real> Transform<T, dyn ComplexToReal<T>> {
     }
 }
 
-impl<T: Real, Last: ?Sized> Transform<T, Last> {
+impl<T: Real, Last: ?Sized + Send + Sync> Transform<T, Last> {
+    /// With enough arrays each thread takes whole ones, which stay in its cache from axis to axis.
+    fn by_arrays<A: Sync, B: Send>(
+        &self,
+        (input, line): (&[A], usize),
+        output: &mut [B],
+        threads: &dyn Threads,
+        apply: fn(&Self, &[A], &mut [B], &dyn Threads),
+    ) {
+        const LEAST_ARRAYS: usize = 4;
+        let len = line * self.outer.iter().map(|axis| axis.len()).product::<usize>();
+        match input.len() / len {
+            count @ LEAST_ARRAYS.. if !self.outer.is_empty() => {
+                let each = output.len() / count;
+                threads.each(pieces((input, len), (output, each)), &|(input, output)| {
+                    apply(self, input, output, threads)
+                });
+            }
+            _ => apply(self, input, output, threads),
+        }
+    }
     fn new(lengths: &[usize], direction: FftDirection, last: impl Fn(usize) -> Arc<Last>) -> Self {
         let (&length, outer) = lengths.split_last().expect("a transform has an axis");
         let size = if direction == FftDirection::Inverse { lengths.iter().product() } else { 1 };
@@ -178,22 +215,34 @@ fn down_columns<T: Real>(
     lines: &mut [Complex<T>],
     scratch: &mut [Complex<T>],
 ) {
-    /// So many rows are copied at a time: more would evict each other if their stride is a power of 2.
-    const ROWS: usize = 8;
     let (length, width) = (rows.len(), rows[0].len());
     for first in (0..width).step_by(LINES) {
         let lines = &mut lines[..LINES.min(width - first) * length];
-        let mut copy = |lines: &mut [Complex<T>], gathers: bool| {
-            for (rows, start) in rows.chunks_mut(ROWS).zip((0..).step_by(ROWS)) {
-                for (line, j) in lines.chunks_exact_mut(length).zip(first..) {
-                    for (z, row) in line[start..].iter_mut().zip(rows.iter_mut()) {
-                        if gathers { *z = row[j] } else { row[j] = *z }
-                    }
-                }
-            }
-        };
-        copy(lines, true);
+        exchange(rows, first, lines, |in_row, in_line| *in_line = *in_row);
         fft.process_with_scratch(lines, scratch);
-        copy(lines, false);
+        exchange(rows, first, lines, |in_row, in_line| *in_row = *in_line);
+    }
+}
+
+/// Pairs each element of some columns, from the `first`, with its place in the lines.
+fn exchange<Z>(
+    rows: &mut [&mut [Z]],
+    first: usize,
+    lines: &mut [Z],
+    pair: impl Fn(&mut Z, &mut Z),
+) {
+    let (length, count) = (rows.len(), lines.len() / rows.len());
+    // Four rows at a time, in slices of known length, need no test for each element.
+    let (fours, rest) = rows.as_chunks_mut::<4>();
+    for (four, start) in fours.iter_mut().zip((0..).step_by(4)) {
+        let mut four = four.each_mut().map(|row| &mut row[first..first + count]);
+        for j in 0..count {
+            four.iter_mut()
+                .zip(&mut lines[j * length + start..][..4])
+                .for_each(|(row, z)| pair(&mut row[j], z));
+        }
+    }
+    for (row, i) in rest.iter_mut().zip(length / 4 * 4..) {
+        (0..count).for_each(|j| pair(&mut row[first + j], &mut lines[j * length + i]));
     }
 }

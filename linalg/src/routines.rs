@@ -2,6 +2,7 @@
 
 use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
+use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::evd::{self, ComputeEigenvectors};
 use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{self, ComputeSvdVectors};
@@ -24,6 +25,7 @@ pub struct Routines<T> {
     pub(crate) add_product: fn(BlockMut<T>, f64, Block<T>, Block<T>),
     pub(crate) adjoint_times: fn(Block<T>, Block<T>) -> Matrix<T>,
     pub(crate) solve: fn(Triangle<T>, BlockMut<T>, bool, usize, &dyn Threads),
+    pub(crate) cholesky: fn(&mut [T], bool, &dyn Threads) -> Result<(), usize>,
     pub(crate) hermitian_eigen: fn(&Matrix<T>) -> Option<HermitianEigen<T>>,
     pub(crate) svd: fn(&Matrix<T>, Vectors, bool) -> Option<Svd<T>>,
 }
@@ -34,7 +36,7 @@ pub(crate) static COMPLEX: Routines<Complex64> = Routines::new();
 
 impl<T: Scalar + ComplexField> Routines<T> {
     const fn new() -> Self {
-        Self { add_product, adjoint_times, solve, hermitian_eigen, svd }
+        Self { add_product, adjoint_times, solve, cholesky, hermitian_eigen, svd }
     }
 }
 
@@ -67,6 +69,61 @@ fn adjoint_times<T: Scalar + ComplexField>(a: Block<T>, b: Block<T>) -> Matrix<T
     product
 }
 
+fn panels<T>(whole: MatMut<T>, width: usize) -> impl Iterator<Item = MatMut<T>> {
+    let mut rest = Some(whole);
+    std::iter::from_fn(move || {
+        let whole = rest.take().filter(|rest| rest.ncols() > 0)?;
+        let count = width.min(whole.ncols());
+        let (panel, others) = whole.split_at_col_mut(count);
+        rest = Some(others);
+        Some(panel)
+    })
+}
+
+/// Leaves anything in the other triangle.
+fn cholesky<T: Scalar + ComplexField>(
+    a: &mut [T],
+    by_rows: bool,
+    threads: &dyn Threads,
+) -> Result<(), usize> {
+    const BLOCK: usize = 128;
+    const TASK: usize = 96;
+    let order = a.len().isqrt();
+    let a = MatMut::from_column_major_slice_mut(a, order, order);
+    let mut rest = if by_rows { a.transpose_mut() } else { a };
+    let mut scratch =
+        MemBuffer::new(llt::cholesky_in_place_scratch::<T>(BLOCK, Par::Seq, Default::default()));
+    for done in (0..order).step_by(BLOCK) {
+        let (mut corner, _, mut below, trailing) =
+            rest.split_at_mut(BLOCK.min(order - done), BLOCK.min(order - done));
+        llt::cholesky_in_place(
+            corner.as_mut(),
+            Default::default(),
+            Par::Seq,
+            MemStack::new(&mut scratch),
+            Default::default(),
+        )
+        .map_err(|llt::LltError::NonPositivePivot { index }| done + index + 1)?;
+        threads.each(panels(below.as_mut().transpose_mut(), TASK), &|rows| {
+            solve_lower_triangular_in_place(corner.as_ref().conjugate(), rows, Par::Seq)
+        });
+        rest = trailing;
+        threads.each(panels(rest.as_mut(), TASK).zip((0..).step_by(TASK)), &|(columns, first)| {
+            let (left, count) =
+                (below.as_ref().subrows(first, columns.nrows() - first), columns.ncols());
+            matmul(
+                columns.subrows_mut(first, left.nrows()),
+                Accum::Add,
+                left,
+                left.subrows(0, count).adjoint(),
+                T::real(-1.0),
+                Par::Seq,
+            );
+        });
+    }
+    Ok(())
+}
+
 /// Solves for the columns of `b`, or for its rows, so many to a task.
 fn solve<T: Scalar + ComplexField>(
     triangle: Triangle<T>,
@@ -78,38 +135,29 @@ fn solve<T: Scalar + ComplexField>(
     let Triangle { elements, order, stride, by_rows, lower, unit_diagonal } = triangle;
     let a = MatRef::from_column_major_slice_with_stride(elements, order, order, stride);
     let a = if by_rows { a.transpose() } else { a };
-    let mut rest = Some(if for_rows { view_mut(b).transpose_mut() } else { view_mut(b) });
-    let panels = std::iter::from_fn(|| {
-        let whole = rest.take().filter(|rest| rest.ncols() > 0)?;
-        let count = width.min(whole.ncols());
-        let (panel, others) = whole.split_at_col_mut(count);
-        rest = Some(others);
-        Some(panel)
-    });
-    threads.each(panels, &|panel| match (lower, unit_diagonal) {
-        (true, true) => solve_unit_lower_triangular_in_place(a, panel, Par::Seq),
-        (true, false) => solve_lower_triangular_in_place(a, panel, Par::Seq),
-        (false, true) => solve_unit_upper_triangular_in_place(a, panel, Par::Seq),
-        (false, false) => solve_upper_triangular_in_place(a, panel, Par::Seq),
-    });
+    threads.each(
+        panels(if for_rows { view_mut(b).transpose_mut() } else { view_mut(b) }, width),
+        &|panel| match (lower, unit_diagonal) {
+            (true, true) => solve_unit_lower_triangular_in_place(a, panel, Par::Seq),
+            (true, false) => solve_lower_triangular_in_place(a, panel, Par::Seq),
+            (false, true) => solve_unit_upper_triangular_in_place(a, panel, Par::Seq),
+            (false, false) => solve_upper_triangular_in_place(a, panel, Par::Seq),
+        },
+    );
 }
 
 fn hermitian_eigen<T: Scalar + ComplexField>(a: &Matrix<T>) -> Option<HermitianEigen<T>> {
     let n = a.rows();
     let (mut values, mut vectors) = (Diag::zeros(n), Matrix::identity(n, n));
-    let scratch = evd::self_adjoint_evd_scratch::<T>(
-        n,
-        ComputeEigenvectors::Yes,
-        Par::Seq,
-        Default::default(),
-    );
+    let params = Default::default();
+    let scratch = evd::self_adjoint_evd_scratch::<T>(n, ComputeEigenvectors::Yes, Par::Seq, params);
     evd::self_adjoint_evd(
         view(a.whole()),
         values.as_mut(),
         Some(view_mut(vectors.whole_mut())),
         Par::Seq,
         MemStack::new(&mut MemBuffer::new(scratch)),
-        Default::default(),
+        params,
     )
     .ok()?;
     Some((real_parts(&values), vectors))

@@ -57,7 +57,7 @@ pub mod products {
     /// With fewer rows in a block, reading the right operand again for each would be the limit.
     pub const LEAST_BLOCK_ROWS: usize = 144;
     /// Blocks of rows are made smaller until there are so many tasks.
-    pub const LEAST_TASKS: usize = 16;
+    pub const LEAST_TASKS: usize = 64;
     /// A shorter sum ends before the lines of its tile could arrive.
     pub const LEAST_DEPTH_TO_FETCH: usize = 32;
     /// A longer sum is parted from a tail that would halve its lanes.
@@ -129,6 +129,9 @@ pub mod winograd {
     /// The tiles in a group that a thread takes, and the number of groups.
     pub const LEAST_GROUP: usize = 48;
     pub const MOST_GROUPS: usize = 16;
+    /// Transforms of so many bytes are made in bands of about the second number.
+    pub const LEAST_BANDED_BYTES: usize = 48 << 20;
+    pub const BAND_BYTES: usize = 12 << 20;
 }
 
 /// The pieces of a huge tensor between two products.
@@ -257,7 +260,7 @@ pub mod tasks {
     pub const COPY_COST: usize = 4;
     pub const MIX_COST: usize = 8;
     /// More tasks than this would not balance the threads any better.
-    pub const ENOUGH: usize = 64;
+    pub const ENOUGH: usize = 512;
     /// The elements in a task that is part of a long row.
     pub const ROW_PART: usize = 2048;
 }

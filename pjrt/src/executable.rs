@@ -36,6 +36,7 @@ pub struct Loaded {
     /// Where the arguments of the compiled model are among the host's, which include tokens.
     places: Vec<usize>,
     argument_count: usize,
+    _scratch: crate::scratch::User,
 }
 
 /// The parts of XLA's `CompileOptionsProto` that say how many devices are wanted.
@@ -98,7 +99,7 @@ impl Compile<'_> {
             compiled,
             instance: Turns::default(),
             places,
-            argument_count,
+            argument_count, _scratch: crate::scratch::User,
         }));
         Ok(())
     }
@@ -202,7 +203,7 @@ impl Execute<'_> {
             self.arguments.map_or(&[][..], |&list| unsafe { ffi::items(list, *argument_count) });
         let kept = self.options.map_or(&[][..], |options| options.fields.kept.get());
 
-        crate::with_scratch(|scratch| {
+        crate::scratch::with_scratch(|scratch| {
             for &place in places {
                 let tensor = buffers[place].tensor().inspect_err(|_| scratch.arguments.clear())?;
                 scratch.arguments.push(tensor);

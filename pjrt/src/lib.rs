@@ -15,6 +15,7 @@ mod host;
 mod interrupts;
 #[cfg(feature = "python")]
 mod python;
+mod scratch;
 mod turns;
 
 /// Another host has its own ways with signals.
@@ -27,22 +28,7 @@ mod interrupts {
     pub use has_raised as raise_soon;
 }
 
-use std::cell::Cell;
-
-use hlolift::{Compiled, Instance, Scratch};
-
-/// Lends this thread's working memory. A call from within a host callback gets a fresh one.
-fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
-    thread_local!(static SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) });
-    let mut scratch = SCRATCH.take().unwrap_or_else(|| {
-        let mut scratch = Box::<Scratch>::default();
-        scratch.cancel_when(interrupts::has_raised);
-        scratch
-    });
-    let outcome = work(&mut scratch);
-    SCRATCH.set(Some(scratch));
-    outcome
-}
+use hlolift::{Compiled, Instance};
 
 /// The instance that `slot` keeps, which the first call makes, as one of `compiled`.
 fn instance_in<'s>(

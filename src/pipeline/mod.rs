@@ -82,14 +82,20 @@ pub(crate) fn compile_sharing(
     (store, parameters): (&Store, &[Parameter]),
     options: &Options,
 ) -> Result<(runtime::Program, Summaries, Wanted)> {
+    /// Compiling fewer ops leaves too little behind to repay a walk over the heap.
+    const LEAST_TRIMMED_OPS: usize = 1000;
     let target = jit_target(options)?;
-    on_threads(options, || {
+    let compiled = on_threads(options, || {
         let Split { early, late } = passes::split(function, signature, options, target.machine)?;
         let (wanted, early) = store.find(early, parameters, target.machine.capabilities)?;
         let parts = Part::all(&Split { early, late }, signature, target.machine)?;
         let (program, summaries) = load(&parts, &target, options)?;
         Ok((program, summaries, wanted))
-    })
+    });
+    if function.nodes().len() >= LEAST_TRIMMED_OPS {
+        runtime::process::trim_heap();
+    }
+    compiled
 }
 
 /// Compiles a function of nodes from a [`Planned`] program as it stands, with no pass.

@@ -56,12 +56,16 @@ impl Elements<'_> {
     ) -> Option<Vec<Val>> {
         let (inputs, initial) = node.operands.split_at(node.operands.len() / 2);
         let dims = &self.ty(inputs[0]).dims;
-        let mut indices = vec![Index::zero(); dims.len()];
-        let kept = point.indices_in(&self.ty(node.result()).dims, self.b)?;
-        other_axes(dims.len(), &op.axes)
-            .into_iter()
-            .zip(kept)
-            .for_each(|(axis, index)| indices[axis] = index);
+        // Lanes may run from one kept axis into the next, so neighbours count as one unless they are known apart.
+        let (mut dims, axes) = (dims.clone(), other_axes(dims.len(), &op.axes));
+        let kept = point.indices_in(&pick(&dims, &axes), self.b).or_else(|| {
+            for pair in axes.windows(2).filter(|pair| pair[0] + 1 == pair[1]) {
+                (dims[pair[0]], dims[pair[1]]) = (Dim::ONE, dims[pair[0]] * dims[pair[1]]);
+            }
+            point.indices_in(&pick(&dims, &axes), self.b)
+        })?;
+        let (dims, mut indices) = (&dims, vec![Index::zero(); dims.len()]);
+        axes.into_iter().zip(kept).for_each(|(axis, index)| indices[axis] = index);
         let (reduced, mut sums) = (pick(dims, &op.axes), self.each(initial, &Point::scalar()));
         for position in 0..reduced.iter().product::<Dim>().number() {
             op.axes

@@ -41,6 +41,7 @@ pub struct Model {
     results_types: [PyOnceLock<Py<PyType>>; 2],
     /// Of a model that assigns variables.
     instance: Turns<Option<Instance>>,
+    _scratch: crate::scratch::User,
 }
 
 #[pymethods]
@@ -65,6 +66,7 @@ impl Model {
             origin,
             results_types: [PyOnceLock::new(), PyOnceLock::new()],
             instance: Turns::default(),
+            _scratch: crate::scratch::User,
         })
     }
 
@@ -148,7 +150,7 @@ impl Model {
         arguments: impl IntoIterator<Item = Tensor>,
     ) -> hlolift::Result<Few<Tensor>> {
         if !compiled.is_stateful() {
-            return crate::with_scratch(|scratch| {
+            return crate::scratch::with_scratch(|scratch| {
                 scratch.arguments.extend(arguments);
                 Ok(compiled.call_in(scratch)?.collect())
             });

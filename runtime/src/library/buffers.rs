@@ -45,7 +45,9 @@ impl Resolved {
         for (position, ty) in site.call.results.iter().enumerate() {
             // SAFETY: the caller's promise.
             let bytes = unsafe { &mut *bytes(operands.len() + position, ty) };
-            bytes.fill(0);
+            if position > 0 || !self.is_built_in {
+                bytes.fill(0);
+            }
             results.push(ViewMut { ty, bytes });
         }
         self.call(&operands, &mut results, &Pooled(pool))

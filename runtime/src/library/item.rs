@@ -94,9 +94,14 @@ impl Item<'_, '_, '_> {
         }
     }
 
-    /// The first operand, and the result as a copy of the second, if they are stored as `T`.
+    #[cfg(feature = "lapack")]
+    pub fn clear(&mut self, result: usize) {
+        self.results[result].bytes.fill(0);
+    }
+
+    /// The first operand, and the first result as a copy of the last, if they are stored as `T`.
     pub fn in_place<T: Scalar + Pod>(&mut self) -> Option<(&[T], &mut [T])> {
-        let [a, b] = [0, 1].map(|operand| {
+        let [a, b] = [0, self.operands.len() - 1].map(|operand| {
             let View { ty, bytes } = self.operands[operand];
             &bytes[self.index * member_bytes(ty, self.rank)..][..member_bytes(ty, self.rank)]
         });

@@ -103,7 +103,7 @@ impl Item<'_, '_, '_> {
     }
 }
 
-fn potrf<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn potrf<T: Scalar + bytemuck::Pod>(site: &LibraryCall) -> Result<Function> {
     let ((batch, _, a), lower) = (squares(site)?, site.choice("uplo", TRIANGLES)?);
     batch
         .routine(&a, &[a[0].clone(), batch.info()], move |item| stablehlo::factor::<T>(item, lower))
@@ -143,6 +143,7 @@ fn gtsv<T: Double>(site: &LibraryCall) -> Result<Function> {
     let band = || batch.like(&[n]);
     let results = [band(), band(), band(), batch.like(&[n, batch.dim(3, 1)]), batch.info()];
     batch.routine(&results[..4], &results, move |item| {
+        item.clear(0);
         match tridiagonal::solve(band_rows::<T>(item), item.matrix(3), None) {
             Ok(x) => item.set_matrix(3, &x),
             Err(position) => item.fail(position),
@@ -289,6 +290,7 @@ fn gesdd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
         let Some(svd) = spectral::singular_values(&item.matrix::<T>(0), vectors) else {
             return item.fail(1);
         };
+        item.clear(0);
         item.set_vector(1, &svd.values);
         if vectors != Vectors::None {
             item.set_matrix(2, &svd.u);

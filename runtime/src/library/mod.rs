@@ -116,7 +116,12 @@ impl Library {
         };
         let plan = self.planner(&target).ok_or_else(|| unknown().at(location))?;
         let function = shielded(&target, location, || plan(site))?;
-        Ok(Resolved { function, target, location })
+        Ok(Resolved {
+            function,
+            is_built_in: !self.registered.contains_key(&target),
+            target,
+            location,
+        })
     }
 
     fn planner(&self, target: &str) -> Option<Planner> {
@@ -131,6 +136,8 @@ impl Library {
 
 pub(crate) struct Resolved {
     function: Function,
+    /// Such a function writes all of its first result.
+    is_built_in: bool,
     target: String,
     location: Location,
 }

@@ -79,13 +79,19 @@ fn on_slices<A: Element, B: Element>(
 }
 
 /// As in XLA, a matrix that is not positive definite gives NaN throughout.
-fn cholesky<T: Scalar>(site: &LibraryCall) -> Result<Function> {
+fn cholesky<T: Scalar + Pod>(site: &LibraryCall) -> Result<Function> {
     let (batch, lower) = (Batch::new(site, 2)?, site.flag("lower")?);
     let square = [batch.like(&[batch.core[0]; 2])];
     batch.routine(&square, &square, move |item| factor::<T>(item, lower))
 }
 
-pub(super) fn factor<T: Scalar>(item: &mut Item, lower: bool) {
+pub(super) fn factor<T: Scalar + Pod>(item: &mut Item, lower: bool) {
+    let threads = item.threads;
+    if let Some(outcome) =
+        item.in_place::<T>().and_then(|(_, a)| elimination::cholesky_in_place(a, lower, threads))
+    {
+        return outcome.unwrap_or_else(|order| item.fail(order));
+    }
     match elimination::cholesky(item.turned::<T>(0, !lower), item.threads) {
         Ok(factor) => item.set_turned(0, &factor, !lower),
         Err(order) => item.fail(order),

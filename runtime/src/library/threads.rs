@@ -21,8 +21,9 @@ struct Job<'t> {
 impl Threads for Pooled<'_> {
     fn run(&self, count: usize, task: &(dyn Fn(usize) + Sync)) {
         let job = Job { task, panic: Mutex::default() };
+        // All routines have this one kernel, so its pace says nothing.
         // SAFETY: the kernel only shares the job, which is `Sync`.
-        unsafe { self.0.parallel_for(kernel, (&raw const job).cast(), count) };
+        unsafe { self.0.share(kernel, (&raw const job).cast(), count, false) };
         if let Some(panic) = job.panic.into_inner().unwrap_or_else(PoisonError::into_inner) {
             resume_unwind(panic);
         }

@@ -34,6 +34,9 @@ pub struct Scratch {
     is_cancelled: Option<Box<Cancellation>>,
 }
 
+// SAFETY: the pointers in `buffers` are used only by the call that has just put them there.
+unsafe impl Send for Scratch {}
+
 impl Model {
     /// Whether the model assigns variables, and so needs an instance.
     pub fn is_stateful(&self) -> bool {
@@ -67,6 +70,11 @@ impl Scratch {
     #[doc(hidden)]
     pub fn results(&mut self) -> impl Iterator<Item = Tensor> + use<'_> {
         self.results.drain(..)
+    }
+
+    #[doc(hidden)]
+    pub fn kept_bytes(&self) -> usize {
+        self.recent_bytes + self.arena.as_ref().map_or(0, |arena| arena.as_ref().len())
     }
 
     /// As [`super::Instance::cancel_when`], for the calls that use this memory.

@@ -2,9 +2,12 @@
 //! ration threads.
 
 mod float_mode;
+mod heap;
 mod signals;
 pub mod threads;
 
 pub(crate) use float_mode::as_foreign_code;
 pub use float_mode::in_default_float_mode;
 pub use signals::Deferral;
+
+pub use heap::trim_heap;

@@ -17,6 +17,7 @@ use crate::compiled::trials_of;
 trials_of!(
     each_task_runs_once,
     callers_share_a_pool,
+    callers_have_workers_at_once,
     sleeping_workers_wake_with_room_for_a_kernel,
     thread_counts_are_checked,
 );
@@ -44,10 +45,22 @@ fn each_task_runs_once() {
 }
 
 fn callers_share_a_pool() {
-    let pool = Pool::shared(Some(4)).unwrap();
+    for (threads, callers) in [(4, 6), (13, 3), (70, 4)] {
+        let pool = Pool::shared(Some(threads)).unwrap();
+        thread::scope(|scope| {
+            for _ in 0..callers {
+                scope.spawn(|| (0..2000).for_each(|round| count_runs(&pool, round % 97)));
+            }
+        });
+    }
+}
+
+/// The barrier opens only if each caller has a worker.
+fn callers_have_workers_at_once() {
+    let (pool, barrier) = (Pool::shared(Some(9)).unwrap(), Barrier::new(4));
     thread::scope(|scope| {
-        for _ in 0..6 {
-            scope.spawn(|| (0..2000).for_each(|round| count_runs(&pool, round % 97)));
+        for _ in 0..2 {
+            scope.spawn(|| parallel_for(&pool, 2, &|_| _ = barrier.wait()));
         }
     });
 }

@@ -4,7 +4,7 @@ use iced_x86::Code;
 
 use super::assembler::Operand;
 use super::{Emitter, forms};
-use crate::kernel::{Cast, Ty, Val};
+use crate::kernel::{Cast, Inst, Span, Ty, Val};
 
 impl Emitter<'_> {
     pub(super) fn cast(&mut self, value: Val, cast: Cast, x: Val) {
@@ -59,7 +59,10 @@ impl Emitter<'_> {
             let halves = self.as_halves(source, width);
             return self.vector(forms::HALVES_TO_I32[0], width, &[destination, halves]);
         }
-        let halves = self.pack(source, width, 2).resized(width / 2);
+        let is_uniform = matches!(self.kernel.inst(x), Inst::Load(.., Span::Uniform));
+        let halves = self
+            .pack(source, if is_uniform && width == 32 { 16 } else { width }, 2)
+            .resized(width / 2);
         self.vector(forms::F16_TO_F32, width, &[destination, halves]);
     }
 

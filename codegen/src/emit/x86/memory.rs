@@ -31,6 +31,17 @@ impl Emitter<'_> {
         let is_narrow = storage.bytes < 4;
         let signed = usize::from(storage.signed);
         let (form, count, bytes) = match span {
+            Span::Uniform
+                if storage.bytes == 2 && !storage.signed && width == 32 && !self.is_avx512() =>
+            {
+                self.asm
+                    .emit(Code::VEX_Vpbroadcastw_xmm_xmmm16, &[destination.resized(16), memory]);
+                return self.vector(
+                    forms::HALVES_TO_I32[0],
+                    width,
+                    &[destination, destination.resized(16)],
+                );
+            }
             Span::Uniform if is_narrow => {
                 self.load_word(RAX, memory, storage);
                 return self.splat(value, destination, RAX);
@@ -135,7 +146,11 @@ impl Emitter<'_> {
             return self.vector(forms::STORE, width, &[memory, source]);
         }
         if storage.bytes < 4 {
-            source = self.pack(source, width, storage.bytes);
+            source = self.pack(
+                source,
+                if count <= 4 && !self.is_avx512() { 16 } else { width },
+                storage.bytes,
+            );
         }
         // A later load cannot take its data from a masked store, and waits even if it only lies
         // under the mask's gaps. AVX2's masked stores are slow anyway on AMD processors.

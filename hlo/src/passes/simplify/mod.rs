@@ -132,7 +132,7 @@ fn rules(op: &Op) -> &'static [Rule] {
         Op::Convolution(_) => {
             &[features_last, convolution_of_transpose, narrow_operands, split_wide_sum]
         }
-        Op::Dot(_) => &[narrow_operands, split_wide_sum],
+        Op::Dot(_) => &[product_without_sum, narrow_operands, split_wide_sum],
         Op::ReduceWindow(_) => &[window_of_transpose],
         Op::Reduce(_) => &[reduce_of_unit_axes, reduce_of_transpose],
         _ => &[],

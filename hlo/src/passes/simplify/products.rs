@@ -2,8 +2,8 @@
 //! however a framework spells them, become products of narrow integers.
 
 use super::bounds::{integer_bounds, shifted_axes};
-use crate::ElementType::{F32, I16, I32, I64};
-use crate::ops::{Binary, Broadcast, Reduce, Reshape, Unary, other_axes, pick};
+use crate::ElementType::{F32, F64, I16, I32, I64};
+use crate::ops::{Binary, Broadcast, Dot, Reduce, Reshape, Unary, other_axes, pick};
 use crate::strides::strides;
 use crate::{Axes, Dim, Op, Sizes, Tensor};
 
@@ -117,7 +117,7 @@ fn is_repeated(t: Tensor<'_>) -> bool {
     matches!(t.op(), Some(Op::Broadcast(_)))
 }
 
-fn as_scaled(t: Tensor<'_>, steps: usize) -> Option<Scaled<'_>> {
+fn as_scaled<'b>(t: Tensor<'b>, steps: usize) -> Option<Scaled<'b>> {
     let (op, operands, steps) = (t.op()?, t.operands(), steps.checked_sub(1)?);
     match (&op, &operands[..]) {
         (Op::Convert(_), &[x]) if x.element().is_integer() && fits_i16(x) => {
@@ -127,6 +127,24 @@ fn as_scaled(t: Tensor<'_>, steps: usize) -> Option<Scaled<'_>> {
             let Scaled { integers, scale } = as_scaled(x, steps)?;
             let moved = |x| t.builder.add(op.clone(), &[x]);
             Some(Scaled { integers: moved(integers), scale: scale.map(moved) })
+        }
+        (Op::Concatenate(op), pieces) if pieces.len() <= MOST_STEPS && !t.ty().is_open() => {
+            let parts: Vec<_> =
+                pieces.iter().map(|&x| as_scaled(x, steps.min(4))).collect::<Option<_>>()?;
+            let along = |part: &Scaled<'b>| {
+                let (scale, others) = (part.scale?, other_axes(t.rank(), &[op.axis]));
+                let is_even = pick(&strides(scale)?, &others).iter().all(|&stride| stride == 0);
+                (is_even && part.integers.element() == parts[0].integers.element())
+                    .then(|| others.iter().rfold(scale, |x, &axis| x.index_axis(axis, 0)))
+            };
+            let scales: Vec<_> = parts.iter().map(along).collect::<Option<_>>()?;
+            let integers = t
+                .builder
+                .concatenate(&Vec::from_iter(parts.iter().map(|part| part.integers)), op.axis);
+            Some(Scaled {
+                integers,
+                scale: Some(t.builder.concatenate(&scales, 0).broadcast(&t.sizes(), &[op.axis])),
+            })
         }
         (&Op::Binary(op @ (Binary::Add | Binary::Subtract)), &[x, zero]) => {
             let zero = zero
@@ -185,6 +203,28 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
     };
     // A sum that starts from zero is never a negative zero.
     Some(scaled + 0.0)
+}
+
+/// A dot with one term in each sum => a multiplication, which fuses with its neighbours
+pub fn product_without_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (dot, x) = t.as_op::<Dot, 2>()?;
+    let is_plain = matches!(t.element(), F32 | F64 | I32 | I64)
+        && x.iter().all(|x| x.element() == t.element());
+    (is_plain && dot.lhs_contracting.iter().all(|&axis| x[0].size(axis) == 1)).then_some(())?;
+    let (batch, mut next) = (dot.lhs_batch.len(), dot.lhs_batch.len()..);
+    let sides = [
+        (x[0], &dot.lhs_batch, &dot.lhs_contracting),
+        (x[1], &dot.rhs_batch, &dot.rhs_contracting),
+    ];
+    let [left, right] = sides.map(|(x, shared, summed)| {
+        let kept = [&shared[..], &other_axes(x.rank(), &[&shared[..], summed].concat())].concat();
+        let places = Axes::from_iter((0..batch).chain(next.by_ref().take(kept.len() - batch)));
+        x.transpose(&[&kept[..], summed].concat())
+            .reshape(&pick(&x.sizes(), &kept))
+            .broadcast(&t.sizes(), &places)
+    });
+    // A sum that starts from zero is never a negative zero.
+    Some(left * right + 0)
 }
 
 /// exp(x) / s => exp(x) * (1 / s), where s is the sum that ends a softmax

@@ -5,6 +5,7 @@
 //! For 8-bit integers it is exact. For floats it changes the rounding, and only the smaller tiles can
 //! be made to keep what else a direct sum guarantees: see [`guard`].
 
+mod bands;
 mod guard;
 mod transforms;
 
@@ -143,14 +144,7 @@ pub fn convolve<'b>(
     let image = padded(input, filler, &sliding);
     let image = if spatial == 1 { image.insert_axis(1) } else { image };
     let kernel = kernel.transpose(&op.kernel).reshape(&[shape.taps, shape.features].concat());
-    if !tiling.is_guarded {
-        return Ok(Some(tiling.tiled(image, kernel, is_fixed, machine)));
-    }
-    let ways: [guard::Way; 2] =
-        [&|image, kernel| tiling.tiled(image, kernel, is_fixed, machine), &|image, kernel| {
-            tiling.direct(image, kernel, is_fixed, machine)
-        }];
-    guard::guarded([image, kernel], is_fixed, &tiling.result(), ways).map(Some)
+    tiling.in_bands(image, kernel, is_fixed, machine).map(Some)
 }
 
 impl Tiling {
@@ -236,6 +230,23 @@ impl Tiling {
             if self.is_float { F32 } else { I32 },
             &[batch, image[0], image[1], features[1].into()],
         )
+    }
+
+    fn at_once<'b>(
+        &self,
+        image: Tensor<'b>,
+        kernel: Tensor<'b>,
+        is_fixed: bool,
+        machine: Machine,
+    ) -> Result<Tensor<'b>> {
+        if !self.is_guarded {
+            return Ok(self.tiled(image, kernel, is_fixed, machine));
+        }
+        let ways: [guard::Way; 2] =
+            [&|image, kernel| self.tiled(image, kernel, is_fixed, machine), &|image, kernel| {
+                self.direct(image, kernel, is_fixed, machine)
+            }];
+        guard::guarded([image, kernel], is_fixed, &self.result(), ways)
     }
 
     /// `image` is padded to whole tiles. The kernel's axes are the taps and then the features.
