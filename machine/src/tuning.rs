@@ -259,8 +259,14 @@ pub mod tasks {
     pub const STORE_COST: usize = 2;
     pub const COPY_COST: usize = 4;
     pub const MIX_COST: usize = 8;
-    /// More tasks than this would not balance the threads any better.
-    pub const ENOUGH: usize = 512;
+    /// A kernel seeks a task for each least cost that it has, but between these numbers of them.
+    pub const ENOUGH: usize = 64;
+    pub const PLENTY: usize = 1024;
+    /// A scatter of so many updates goes to up to so many partial results, each of which must take so many
+    /// for each of its elements.
+    pub const LEAST_PARTED_UPDATES: usize = 1 << 16;
+    pub const MOST_PARTIAL_SCATTERS: usize = 8;
+    pub const UPDATES_FOR_AN_ELEMENT: usize = 8;
     /// The elements in a task that is part of a long row.
     pub const ROW_PART: usize = 2048;
 }

@@ -99,7 +99,8 @@ impl Compile<'_> {
             compiled,
             instance: Turns::default(),
             places,
-            argument_count, _scratch: crate::scratch::User,
+            argument_count,
+            _scratch: crate::scratch::User,
         }));
         Ok(())
     }

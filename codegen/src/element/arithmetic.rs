@@ -9,6 +9,10 @@ use super::Elements;
 use crate::kernel::{Index, KernelBuilder, Val};
 use crate::scalar;
 
+/// A longer sum goes in several chains, whose latencies overlap.
+const TERMS_IN_A_CHAIN: usize = 4;
+const MOST_CHAINS: usize = 4;
+
 pub(super) fn apply(
     b: &mut KernelBuilder,
     function: &Function,
@@ -85,14 +89,20 @@ impl Elements<'_> {
         point: &Point,
     ) -> Option<Val> {
         let mut loops = point.indices_in(op.kept(), self.b)?;
-        let mut sum = scalar::constant(self.b, op.element, 0);
-        for position in 0..op.depth().number() {
+        let depth = op.depth().number();
+        let mut sums = vec![
+            scalar::constant(self.b, op.element, 0);
+            (depth / TERMS_IN_A_CHAIN).clamp(1, MOST_CHAINS)
+        ];
+        for position in 0..depth {
             loops.truncate(op.rank);
             loops.extend(coordinates(op.summed(), position).into_iter().map(Index::from));
             let factors = self.factors(op, node, &loops, point.lanes);
-            sum = self.multiply_add(op.element, factors, sum);
+            let chain = position % sums.len();
+            sums[chain] = self.multiply_add(op.element, factors, sums[chain]);
         }
-        Some(sum)
+        sums.into_iter()
+            .reduce(|a, b| scalar::apply(self.b, &Binary::Add.into(), op.element, &[a, b]))
     }
 
     pub fn factors(

@@ -234,8 +234,8 @@ impl<'s> Writer<'s> {
             let open = s.e.b.open_loop(&bounds[0], &bounds[1], &[]);
             let mut numbers =
                 s.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
-            // The range of a remainder by an open count does not follow from its form.
-            if pieces.is_open() {
+            // The range of a remainder does not follow from its form.
+            if counts.iter().filter(|&&count| count != 1).count() > 1 || pieces.is_open() {
                 for (number, &count) in
                     numbers.iter_mut().zip(&counts).filter(|(_, count)| **count != 1)
                 {

@@ -210,17 +210,28 @@ impl<'b> Lanes<'b> {
         self & -0.0
     }
 
-    /// Replaces `values` in the lanes of `mask`, which should seldom have any, by those of `body`.
+    /// As [`Self::on_lanes`], for a mask that should seldom have any.
     pub fn on_rare_lanes<const N: usize>(
         self,
         values: [Self; N],
         body: impl FnOnce() -> [Self; N],
     ) -> [Self; N] {
+        self.on_lanes(true, values, body)
+    }
+
+    /// Replaces `values` in the lanes of this mask by those of `body`, which runs only if it has any.
+    pub fn on_lanes<const N: usize>(
+        self,
+        is_rare: bool,
+        values: [Self; N],
+        body: impl FnOnce() -> [Self; N],
+    ) -> [Self; N] {
         let any = self.cast(Cast::AnyLane, Ty::Index);
-        let open = self.builder.get().open_if(any.val, &values.map(|value| value.val), true);
+        let open = self.builder.get().open_if(any.val, &values.map(|value| value.val), is_rare);
         let replacements = body();
         let next: [_; N] = std::array::from_fn(|i| {
-            self.select(replacements[i], Self { val: open.current[i], ..self }).val
+            let kept = Self { val: open.current[i], ..self };
+            if self.is_scalar() { replacements[i] } else { self.select(replacements[i], kept) }.val
         });
         let results = self.builder.get().close_loop(open, &next);
         std::array::from_fn(|i| Self { val: results[i], ..self })

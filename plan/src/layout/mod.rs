@@ -14,6 +14,8 @@
 //! | Any other huge tensor between two products | A loop over chunks of batches or rows |
 //! | Pooling | A reduction over a window view; a cumulative one becomes a scan |
 //! | A sort by a key of up to 32 bits | A sort of integers that hold key and position, and a gather |
+//! | A top-k of a long row | One among the blocks with the greatest maxima |
+//! | A scatter of many updates | A batch of partial ones |
 //! | A long reduction | Stages whose sizes depend on the shape alone |
 
 mod attention;
@@ -28,6 +30,7 @@ mod narrow;
 mod panels;
 mod product;
 mod reduction;
+mod scatter;
 mod selection;
 mod short_axes;
 mod views;
@@ -131,6 +134,11 @@ pub fn lay_out(
                 }
                 Op::Broadcast(op) => return Ok(vec![short_axes::broadcast(op, operands[0])]),
                 Op::Concatenate(op) => return Ok(vec![concatenate(operands, op.axis)]),
+                Op::Scatter(op)
+                    if let Some(result) = scatter::in_parts(op, operands, may_round) =>
+                {
+                    return Ok(vec![result]);
+                }
                 Op::Sort(op) => return selection::sort(op, operands),
                 Op::TopK(op) => return selection::top_k(op, operands[0]),
                 Op::Transpose(op) => {

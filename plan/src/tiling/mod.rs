@@ -15,7 +15,7 @@ mod sweep;
 use std::ops::Range;
 
 use hlo::{Axes, Dim, Function, Op, Sizes};
-use machine::tuning::tasks::ENOUGH;
+use machine::tuning::tasks::{ENOUGH, PLENTY};
 use machine::{Capabilities, Machine};
 pub use ordered::temporaries;
 
@@ -32,6 +32,8 @@ struct Tiler<'f> {
     /// The number of tasks so far, if the kernel has any.
     tasks: Option<Dim>,
     surplus: Dim,
+    /// With so many tasks, a nest is divided no further.
+    enough: usize,
     /// As [`Nest::is_chosen`], for the nests that are being made.
     is_chosen: Dim,
 }
@@ -41,8 +43,15 @@ pub fn schedule(fusion: &Fusion, machine: Machine) -> Schedule {
     let is_wide = body.results().iter().any(|&result| body.ty(result).element.bytes() == 8)
         || body.nodes().iter().any(|node| needs_wide_lanes(machine, body, node));
     let lanes = machine.lanes(if is_wide { 8 } else { 4 });
-    let mut tiler =
-        Tiler { body, machine, lanes, tasks: None, surplus: Dim::ZERO, is_chosen: Dim::ONE };
+    let mut tiler = Tiler {
+        body,
+        machine,
+        lanes,
+        tasks: None,
+        surplus: Dim::ZERO,
+        enough: ENOUGH,
+        is_chosen: Dim::ONE,
+    };
     let form = match (fusion.kind, &leaders(fusion)[..]) {
         (FusionKind::Rows(_), reductions) => tiler.rows(reductions),
         (FusionKind::Ordered, [root]) => tiler.ordered(root),
@@ -80,6 +89,8 @@ impl Tiler<'_> {
     /// Gives the kernel tasks if it may have enough to do. `cost` is that of so many `lanes`.
     fn share_if_worthwhile(&mut self, cost: Dim, lanes: usize) {
         self.surplus = cost - self.machine.least_shared_cost() * lanes;
+        self.enough =
+            (cost.hint() / (self.machine.least_shared_cost() * lanes)).clamp(ENOUGH, PLENTY);
         if !self.surplus.is_below(0) {
             self.tasks.get_or_insert(Dim::ZERO);
         }
@@ -108,7 +119,7 @@ impl Tiler<'_> {
         set_open_tails(levels.iter_mut(), |axis| span(&bounds[axis]), tail);
         let mut nest = Nest { bounds, levels, tasks: None, is_chosen: self.is_chosen };
         if let Some(count) = &mut self.tasks {
-            let division = divide(nest.shape(), &nest.levels[..shared], 1);
+            let division = divide(nest.shape(), &nest.levels[..shared], self.enough);
             let first = std::mem::replace(count, *count + division.tasks() * self.is_chosen);
             nest.tasks = Some(Tasks { first, division });
         }
@@ -134,15 +145,15 @@ fn set_open_tails<'l>(
     }
 }
 
-/// Divides each of so many `pieces` of a shape, until there are enough.
-fn divide(shape: Sizes, levels: &[Level], pieces: usize) -> Division {
-    let Some((level, inner)) = levels.split_first().filter(|_| pieces < ENOUGH) else {
+/// Divides a shape, a level at a time, until it has `enough` pieces.
+fn divide(shape: Sizes, levels: &[Level], enough: usize) -> Division {
+    let Some((level, inner)) = levels.split_first().filter(|_| enough > 1) else {
         return Division::default();
     };
     let runs = level.runs(shape[level.axis]).into_iter().map(|run| {
         let mut shape = shape.clone();
         shape[level.axis] = run.any_len();
-        (run, divide(shape, inner, pieces * run.count.least().max(1) as usize))
+        (run, divide(shape, inner, enough.div_ceil(run.count.least().max(1) as usize)))
     });
     Division(runs.collect())
 }

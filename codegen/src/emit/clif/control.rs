@@ -5,15 +5,16 @@ use std::mem::offset_of;
 use cranelift::codegen::ir::{self, BlockArg, UserExternalName};
 use cranelift::frontend::Switch as JumpTable;
 use cranelift::prelude::{
-    ExtFuncData, ExternalName, InstBuilder, IntCC, MemFlagsData, Signature, Value, types,
+    ExtFuncData, ExternalName, InstBuilder, IntCC, MemFlagsData, Signature, StackSlotData,
+    StackSlotKind, Value, types,
 };
 use runtime::abi::{Context, Failure, Status};
 
 use super::{Emitter, signature, word_signature};
-use crate::kernel::{Block, Callee, Carried, For, Role, Statement, Switch, Val, While};
+use crate::kernel::{Callee, Carried, For, Role, Statement, Switch, Val, While};
 
 impl Emitter<'_> {
-    pub(super) fn block(&mut self, block: &Block) {
+    pub(super) fn block(&mut self, block: &[Statement]) {
         for statement in block {
             match statement {
                 &Statement::Define(value) => {
@@ -89,9 +90,15 @@ impl Emitter<'_> {
         let condition = self.get(statement.condition);
         self.f.ins().brif(condition, body, &[], exit, &[]);
         self.f.switch_to_block(body);
-        self.block(&statement.body);
-        let next = self.arguments(each(|c| c.next));
-        self.f.ins().jump(head, &next);
+        let (steps, work) = match &statement.body[..] {
+            [steps @ .., Statement::Call(Callee::Poll(work), _)] => (steps, Some(*work)),
+            steps => (steps, None),
+        };
+        self.block(steps);
+        let next = Vec::from_iter(each(|c| c.next).map(|value| self.get(value)));
+        // What stays in a register across a call, however rare, is spilled in every step.
+        work.into_iter().for_each(|work| self.poll(work, Some((head, &next))));
+        self.f.ins().jump(head, &Vec::from_iter(next.into_iter().map(BlockArg::from)));
         self.f.switch_to_block(exit);
         for carried in &statement.carried {
             let current = self.get(carried.current);
@@ -160,7 +167,7 @@ impl Emitter<'_> {
         let context = self.parameters[0];
         match callee {
             Callee::Check(number) => return self.check(number, arguments),
-            Callee::Poll(work) => return self.poll(work),
+            Callee::Poll(work) => return self.poll(work, None),
             _ => {}
         }
         let table = self.f.ins().stack_addr(types::I64, self.table, 0);
@@ -265,7 +272,8 @@ impl Emitter<'_> {
         });
     }
 
-    fn poll(&mut self, work: u64) {
+    /// At the end of a loop's step, it gets the loop's head and the values for that.
+    fn poll(&mut self, work: u64, onward: Option<(ir::Block, &[Value])>) {
         let (context, flags) = (self.parameters[0], MemFlagsData::trusted());
         let field = offset_of!(Context, fuel) as i32;
         let fuel = self.f.ins().load(types::I64, flags, context, field);
@@ -273,10 +281,22 @@ impl Emitter<'_> {
         self.f.ins().store(flags, left, context, field);
         let is_used_up = self.f.ins().icmp_imm_s(IntCC::SignedLessThanOrEqual, left, 0);
         self.seldom(is_used_up, |e, after| {
+            let (after, values) = onward.unwrap_or((after, &[]));
+            let data = StackSlotData::new(StackSlotKind::ExplicitSlot, 8 * values.len() as u32, 3);
+            let (slot, places) =
+                (e.f.create_sized_stack_slot(data), values.iter().zip((0..).step_by(8)));
+            places.clone().for_each(|(&value, place)| {
+                _ = e.f.ins().stack_store(types::I64, value, slot, place)
+            });
             let call = e.call_host(offset_of!(Context, poll), &[context], true);
+            let restore = |(&value, place)| {
+                let ty = e.type_of(value);
+                BlockArg::from(e.f.ins().stack_load(types::I64, ty, slot, place))
+            };
+            let values = Vec::from_iter(places.map(restore));
             let (status, stops) = (e.f.inst_results(call)[0], e.f.create_block());
             e.f.set_cold_block(stops);
-            e.f.ins().brif(status, stops, &[], after, &[]);
+            e.f.ins().brif(status, stops, &[], after, &values);
             e.f.switch_to_block(stops);
             e.f.ins().return_(&[status]);
         });

@@ -102,6 +102,16 @@ pub struct Assembler {
     pool_uses: Vec<PoolUse>,
     /// Each is the end of a 32-bit field and its value.
     patches: Vec<(usize, i32)>,
+    /// A bit for each general register that an instruction has as an operand.
+    used: u16,
+}
+
+const BREAKPOINT: u8 = 0xCC;
+
+/// That of a general register, in any of its widths from 16 bits.
+fn bit(register: Register) -> u16 {
+    let is_general = (Register::AX..=Register::R15).contains(&register);
+    if is_general { 1 << ((register as u32 - Register::AX as u32) % 16) } else { 0 }
 }
 
 impl Assembler {
@@ -114,7 +124,17 @@ impl Assembler {
             pool_offsets: FxHashMap::default(),
             pool_uses: Vec::new(),
             patches: Vec::new(),
+            used: 0,
         }
+    }
+
+    pub fn reserve(&mut self, bytes: usize) {
+        (0..bytes).for_each(|_| self.encoder.write_u8(BREAKPOINT));
+        self.length += bytes;
+    }
+
+    pub fn has_used(&self, register: Register) -> bool {
+        self.used & bit(register) != 0
     }
 
     /// A position that a jump may lead to.
@@ -154,6 +174,7 @@ impl Assembler {
         for (position, &operand) in (0..).zip(operands) {
             let kind = match operand {
                 Operand::Register(register) => {
+                    self.used |= bit(register);
                     instruction.set_op_register(position, register);
                     OpKind::Register
                 }
@@ -211,12 +232,11 @@ impl Assembler {
     }
 
     /// Sets the 32-bit field that ends at `end`.
-    pub fn patch(&mut self, end: usize, value: i32) {
+    fn patch(&mut self, end: usize, value: i32) {
         self.patches.push((end, value));
     }
 
     pub fn finish(mut self) -> MachineCode {
-        const BREAKPOINT: u8 = 0xCC;
         let mut bytes = self.encoder.take_buffer();
         bytes.resize(self.length.next_multiple_of(64), BREAKPOINT);
         let pool_start = bytes.len();

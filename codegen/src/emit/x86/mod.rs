@@ -12,6 +12,7 @@ mod assembler;
 mod cast;
 mod division;
 mod forms;
+mod frame;
 mod liveness;
 mod loops;
 mod matrices;
@@ -20,16 +21,12 @@ mod registers;
 mod words;
 
 use assembler::{Assembler, Operand};
-use iced_x86::{Code, Decoder, DecoderOptions, Register};
+use iced_x86::{Code, Decoder, DecoderOptions};
 use liveness::Liveness;
 use machine::Capabilities;
 use registers::Registers;
 
 use crate::kernel::{Binary, Block, Inst, Kernel, Statement, Ty, Val};
-
-const CALLEE_SAVED: [Register; 6] =
-    [Register::RBX, Register::R12, Register::R13, Register::R14, Register::R15, Register::RBP];
-const PAGE: i32 = 4096;
 
 pub struct MachineCode {
     pub bytes: Vec<u8>,
@@ -42,6 +39,7 @@ impl MachineCode {
         let decoder = Decoder::new(64, &self.bytes[..self.instruction_bytes], DecoderOptions::NONE);
         decoder
             .into_iter()
+            .filter(|instruction| instruction.code() != Code::Int3)
             .map(|instruction| format!("{:6x}  {instruction}\n", instruction.ip()))
             .collect()
     }
@@ -70,11 +68,9 @@ pub fn emit(kernel: &Kernel, capabilities: Capabilities) -> MachineCode {
         position: 0,
         division_slots: None,
     };
-    let frame_size = emitter.prologue();
+    emitter.asm.reserve(frame::PROLOGUE_BYTES);
     emitter.block(&kernel.body);
-    emitter.epilogue();
-    emitter.asm.patch(frame_size, emitter.registers.frame_bytes());
-    emitter.asm.finish()
+    frame::enclose(emitter.asm, emitter.registers.frame_bytes())
 }
 
 impl Emitter<'_> {
@@ -85,37 +81,6 @@ impl Emitter<'_> {
     /// The size of the register that holds a vector.
     fn width(&self, value: Val) -> usize {
         self.kernel.lanes * self.kernel.ty(value).bytes()
-    }
-
-    /// Makes an aligned frame, touching each of its pages. Returns where to patch in its size.
-    fn prologue(&mut self) -> usize {
-        let [rax, rsp, rbp] = [Register::RAX, Register::RSP, Register::RBP].map(Operand::Register);
-        for register in CALLEE_SAVED {
-            self.asm.emit(Code::Push_r64, &[Operand::Register(register)]);
-        }
-        self.asm.emit(Code::Mov_r64_rm64, &[rbp, rsp]);
-        self.asm.emit(Code::Mov_r64_rm64, &[rax, rsp]);
-        self.asm.emit(Code::Sub_rm64_imm32, &[rax, Operand::Word(0)]);
-        let frame_size = self.asm.here();
-        self.asm.emit(Code::And_rm64_imm32, &[rax, Operand::Word(-64)]);
-        let probe = self.asm.here();
-        self.asm.emit(Code::Test_rm64_r64, &[Operand::stack(0), rax]);
-        self.asm.emit(Code::Sub_rm64_imm32, &[rsp, Operand::Word(PAGE)]);
-        self.asm.emit(Code::Cmp_r64_rm64, &[rsp, rax]);
-        let again = self.asm.jump(Code::Ja_rel32_64);
-        self.asm.aim(again, probe);
-        self.asm.emit(Code::Mov_r64_rm64, &[rsp, rax]);
-        frame_size
-    }
-
-    fn epilogue(&mut self) {
-        self.asm.emit(Code::Mov_r64_rm64, &[Register::RSP, Register::RBP].map(Operand::Register));
-        for register in CALLEE_SAVED.into_iter().rev() {
-            self.asm.emit(Code::Pop_r64, &[Operand::Register(register)]);
-        }
-        // Without this, the SSE code that follows runs many times slower on Intel processors.
-        self.asm.emit(Code::VEX_Vzeroupper, &[]);
-        self.asm.emit(Code::Retnq, &[]);
     }
 
     fn block(&mut self, block: &Block) {

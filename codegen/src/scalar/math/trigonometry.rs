@@ -12,6 +12,9 @@ use crate::scalar::lanes::Lanes;
 /// What π/2 has beyond [`FRAC_PI_2`].
 const HALF_PI_REST: f64 = 6.123233995736766e-17;
 
+/// A little below π/4.
+const SURELY_REDUCED: f64 = 0.78;
+
 /// π/2 as sums. Without FMA, all parts but the last have 33 bits, so their multiples are exact.
 const FUSED_F32: &[f64] = &[1.5707963705062866, -4.371138828673793e-08, -1.7151245100058819e-15];
 const FUSED_F64: &[f64] = &[FRAC_PI_2, HALF_PI_REST, -1.4973849048591698e-33];
@@ -51,6 +54,19 @@ struct Reduced<'b> {
 }
 
 fn reduce(x: Lanes<'_>) -> Reduced<'_> {
+    if !x.is_scalar() {
+        return reduce_any(x);
+    }
+    // The steps of a loop wait for it, and to a small angle it does nothing.
+    let unchanged = [x.bits().splat(0), x, x.splat(0.0)];
+    let [quadrant, r, error] = (!x.lt(SURELY_REDUCED)).on_lanes(false, unchanged, || {
+        let Reduced { quadrant, r, error } = reduce_any(x);
+        [quadrant, r, error]
+    });
+    Reduced { quadrant, r, error }
+}
+
+fn reduce_any(x: Lanes<'_>) -> Reduced<'_> {
     let near = match (x.ty(), x.has_fma()) {
         (Ty::F32, true) => subtract_multiple(x, FUSED_F32),
         (Ty::F32, false) => subtract_multiple(x.resize(Ty::F64), UNFUSED_F32).narrowed(),

@@ -18,6 +18,7 @@ mod images;
 mod indexing;
 mod loops;
 mod movement;
+mod narrowing;
 mod phases;
 mod products;
 mod regions;
@@ -96,6 +97,7 @@ fn rules(op: &Op) -> &'static [Rule] {
             merge_offsets,
             drop_idle_bound,
             divide_by_power_of_two,
+            narrowing::narrow_division,
             expand_power,
             sink_moves,
         ],

@@ -87,6 +87,11 @@ impl Simplifier {
                     let results =
                         op.regions().iter().map(|region| region.results().to_vec()).collect();
                     let (op, operands) = self.specialize(op.clone(), own, &roles, results)?;
+                    if let Op::Reduce(op) = &op
+                        && let Some(results) = super::narrowing::narrow_positions(op, &operands)?
+                    {
+                        return Ok(results);
+                    }
                     Ok(builder.try_add(op, &operands)?.into_vec())
                 }
             }
