@@ -75,7 +75,10 @@ pub fn run(function: &Function, options: &Options, arguments: &[Literal]) -> Vec
 }
 
 pub fn interpret(function: &Function, arguments: &[Literal]) -> Vec<Literal> {
-    hlo::interpret(function, arguments, &hlo::interpreter::no_custom_calls).unwrap()
+    hlo::interpret(function, arguments, &|call, operands| {
+        Library::default().evaluate(call, operands)
+    })
+    .unwrap()
 }
 
 /// SplitMix64: seeded, and the same everywhere.

@@ -7,6 +7,7 @@ mod closely;
 mod failures;
 mod memory;
 mod products;
+mod rewrites;
 mod schedules;
 mod sums;
 
@@ -25,6 +26,7 @@ pub fn trials() -> Vec<Trial> {
         failures::trials,
         memory::trials,
         products::trials,
+        rewrites::trials,
         schedules::trials,
         sums::trials,
     ]

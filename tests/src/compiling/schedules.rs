@@ -5,12 +5,13 @@ use hlo::ops::{Compare, Direction, IndexAxes, Scatter, Sort, TopK};
 use hlo::{Builder, Literal, Type};
 
 use super::{agrees, agrees_on, of_two, with_ties};
-use crate::compiled::trials_of;
+use crate::compiled::{Random, trials_of};
 
 trials_of!(
     short_rows,
     constant_divisors,
     long_divisions,
+    word_divisions,
     row_maxima,
     overlapped_rows,
     pairs_of_points,
@@ -46,6 +47,28 @@ fn constant_divisors() {
         &Builder::function(&[ty], |_, x| divisors.map(|d| x[0] / d).into()).unwrap(),
         &[input],
     );
+}
+
+/// Quotients of every size, at and beside the multiples of their divisors.
+fn word_divisions() {
+    for element in [I32, U32, I16, U16, I8] {
+        let (mut random, (least, greatest)) = (Random(9), element.integer_range());
+        let edges = [least, least + 1, -1, 0, 1, 2, 3, greatest / 2 + 1, greatest - 1, greatest];
+        let mut pairs = Vec::from_iter(edges.iter().flat_map(|&x| edges.map(|y| (x, y))));
+        while pairs.len() < 30_000 {
+            let [x, y] = [0, random.bits() % u64::from(element.bits())].map(|shift| {
+                element.decode_i128(u128::from(random.bits()) % (1 << element.bits())) >> shift
+            });
+            pairs.extend([-1, 0, 1].map(|offset| (x.checked_div(y).unwrap_or(0) * y + offset, y)));
+        }
+        let ty = Type::new(element, &[pairs.len()]);
+        let function = Builder::function(&[&ty, &ty], |_, x| {
+            let small = x[0].convert(I64) & 0xfff;
+            vec![x[0] / x[1], x[0] % x[1], x[0] / 7, small / 3, x[0].convert(I64) % 1000]
+        });
+        let (xs, ys): (Vec<_>, Vec<_>) = pairs.into_iter().unzip();
+        agrees_on(&function.unwrap(), &[xs, ys].map(|all| Literal::from_i128s(ty.clone(), all)));
+    }
 }
 
 /// These go lane by lane or in a loop of their own, within kernels of whole vectors.
@@ -115,7 +138,10 @@ fn pairs_of_points() {
 }
 
 fn spaced_lanes() {
-    for (element, stride) in [(F32, 2), (I8, 3), (F64, 4), (F16, 3)] {
+    for (element, stride) in [F32, I8, F64, F16]
+        .into_iter()
+        .flat_map(|element| (2..=6).map(move |stride| (element, stride)))
+    {
         let types = [Type::new(element, &[44 * stride + 1]), Type::new(element, &[45])];
         agrees(&of_two(types, |x, y| x.slice(&[0], &x.dims(), &[stride]) + y));
     }
@@ -128,13 +154,17 @@ fn interleaved_pieces() {
         (I8, 4, [3, 45]),
         (F64, 3, [19, 21]),
         (F16, 2, [1, 1]),
+        (F32, 19, [7, 9]),
+        (I8, 8, [1, 21]),
+        (F64, 5, [3, 6]),
     ] {
         let types = [[rows, columns, 1], [columns, rows, 1]].map(|dims| Type::new(element, &dims));
         let function = Builder::function(&types, |b, x| {
             let turned = x[1].transpose(&[1, 0, 2]);
             let pieces = [x[0] + 1, turned, x[0].full_like(3), x[0].reverse(&[1])];
-            let signs = pieces.map(|piece| piece.lt(2));
-            [pieces, signs].map(|pieces| b.concatenate(&pieces[..count], 2)).into()
+            let pieces = Vec::from_iter((0..count).map(|number| pieces[number % 4] + number / 4));
+            let signs = pieces.iter().map(|piece| piece.lt(2)).collect();
+            [pieces, signs].map(|pieces| b.concatenate(&pieces, 2)).into()
         });
         agrees(&function.unwrap());
     }
@@ -169,10 +199,13 @@ fn transposes() {
 
 fn sorts() {
     let shapes =
-        [([1, 16, 1], Direction::Lt), ([3, 67, 2], Direction::Gt), ([2, 700, 1], Direction::Lt)];
-    for (element, (dims, direction)) in
-        [F32, F16, U32, I8, U64, F64].into_iter().zip(shapes.into_iter().cycle())
-    {
+        [[1, 16, 1], [3, 67, 2], [2, 700, 1], [21, 5, 1], [2, 14, 11], [9, 2, 3], [5, 33, 1]];
+    let kinds = [F32, F16, U32, I8, U64, F64].into_iter().cycle().zip(
+        [Direction::Lt, Direction::Gt, Direction::Lt, Direction::Lt, Direction::Gt]
+            .into_iter()
+            .cycle(),
+    );
+    for (dims, (element, direction)) in shapes.repeat(3).into_iter().zip(kinds) {
         for inputs in [1, 2] {
             let ty = Type::new(element, &dims);
             let scalars = [element, element, I32, I32].map(Type::scalar);
@@ -193,8 +226,19 @@ fn sorts() {
 }
 
 fn top_k() {
-    let ty = Type::new(F32, &[3, 517]);
-    for k in [5, 96, 400] {
+    let cases = [
+        (F32, 517, 5),
+        (F32, 517, 96),
+        (F32, 517, 400),
+        (F32, 9001, 17),
+        (F16, 4096, 40),
+        (U32, 1003, 20),
+        (I8, 2500, 30),
+        (F64, 2050, 100),
+        (U64, 700, 18),
+    ];
+    for (element, len, k) in cases {
+        let ty = Type::new(element, &[3, len]);
         let function = Builder::function(std::slice::from_ref(&ty), |b, x| {
             b.try_add(TopK { k }, x).unwrap().into_vec()
         });

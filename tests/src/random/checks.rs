@@ -24,6 +24,7 @@ fn interprets_alike(case: &Case, function: &Function) -> Result<(), String> {
 
 pub fn simplified(case: &Case) -> Result<(), String> {
     let options = passes::Options {
+        writes_out_matrices: false,
         fold_constants: !case.seed.is_multiple_of(4),
         fast_math: false,
         exact_contractions: true,

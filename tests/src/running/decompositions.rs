@@ -1,29 +1,37 @@
 //! Each decomposition multiplies back to its matrix: at sizes on both sides of the blocked paths,
 //! and for singular, defective and badly scaled matrices.
 
+use linalg::elimination::Triangle;
 use linalg::spectral::Vectors;
-use linalg::{Matrix, OneThread, Scalar, elimination, householder, schur, spectral};
+use linalg::{Double, Matrix, OneThread, Scalar, elimination, householder, schur, spectral};
 use num_complex::Complex64;
 
 use crate::compiled::{Random, trials_of};
 
 trials_of!(
+    single,
     real,
     complex,
+    in_place,
+    large_singular_matrices,
     eliminations_in_several_panels,
     a_large_graded_matrix_has_singular_vectors,
     non_finite_input_ends
 );
 
+fn single() {
+    all::<f32>(|_, _| ());
+}
+
 fn real() {
-    all::<f64>();
+    all::<f64>(general_eigenproblem);
 }
 
 fn complex() {
-    all::<Complex64>();
+    all::<Complex64>(general_eigenproblem);
 }
 
-fn all<T: Scalar>() {
+fn all<T: Scalar>(more: fn(&str, &Matrix<T>)) {
     for (m, n) in [
         (0, 0),
         (3, 0),
@@ -41,7 +49,8 @@ fn all<T: Scalar>() {
             let case = format!("{name} {m}x{n}");
             rectangular(&case, &a);
             if m == n {
-                square(&case, &a);
+                hermitian_eigenproblem(&case, &a);
+                more(&case, &a);
             }
             eliminations(&case, &a);
         }
@@ -55,7 +64,7 @@ fn matrices<T: Scalar>(m: usize, n: usize) -> Vec<(&'static str, Matrix<T>)> {
         .collect();
     let dense = Matrix::from_fn(m, n, |i, j| T::from_complex(values[i * n + j]));
     let pattern = |is_one: &dyn Fn(usize, usize) -> bool| {
-        Matrix::from_fn(m, n, |i, j| f64::from(is_one(i, j)).into())
+        Matrix::from_fn(m, n, |i, j| T::real(is_one(i, j).into()))
     };
     vec![
         ("zero", pattern(&|_, _| false)),
@@ -63,8 +72,8 @@ fn matrices<T: Scalar>(m: usize, n: usize) -> Vec<(&'static str, Matrix<T>)> {
         ("cycle", pattern(&|i, j| i == (j + 1) % m)),
         ("jordan", pattern(&|i, j| i == j || i == j + 1)),
         ("nilpotent", pattern(&|i, j| i + 1 == j)),
-        ("huge", dense.map(|x| x * 1e200)),
-        ("tiny", dense.map(|x| x * 1e-200)),
+        ("huge", dense.map(|x| x.over_real(T::LEAST_NORMAL.powf(0.65)))),
+        ("tiny", dense.map(|x| x.over_real(T::LEAST_NORMAL.powf(-0.65)))),
         ("dense", dense),
     ]
 }
@@ -74,14 +83,16 @@ fn elements<T: Scalar>(a: &Matrix<T>) -> impl Iterator<Item = T> {
 }
 
 fn size<T: Scalar>(a: &Matrix<T>) -> f64 {
-    elements(a).map(T::abs).fold(0.0, f64::max)
+    elements(a).map(|x| x.abs().into()).fold(0.0, f64::max)
 }
 
 #[track_caller]
 fn assert_close<T: Scalar>(case: &str, found: &Matrix<T>, expected: &Matrix<T>, scale: f64) {
     assert_eq!((found.rows(), found.columns()), (expected.rows(), expected.columns()), "{case}");
     assert!(
-        elements(found).zip(elements(expected)).all(|(a, b)| (a - b).abs() <= 1e-12 * scale),
+        elements(found)
+            .zip(elements(expected))
+            .all(|(a, b)| (a - b).abs().into() <= tolerance::<T>() * scale),
         "{case}"
     );
 }
@@ -89,6 +100,11 @@ fn assert_close<T: Scalar>(case: &str, found: &Matrix<T>, expected: &Matrix<T>, 
 #[track_caller]
 fn assert_orthonormal<T: Scalar>(case: &str, q: &Matrix<T>) {
     assert_close(case, &q.adjoint().product(q), &Matrix::identity(q.columns(), q.columns()), 1.0);
+}
+
+/// That of f64 is 1e-12.
+fn tolerance<T: Scalar>() -> f64 {
+    1e-12 / f64::EPSILON * T::EPSILON
 }
 
 fn upper<T: Scalar>(a: &Matrix<T>) -> Matrix<T> {
@@ -107,7 +123,7 @@ fn eliminations<T: Scalar>(case: &str, a: &Matrix<T>) {
         .enumerate()
         .for_each(|(i, other)| order.swap(i, other));
     let l = Matrix::from_fn(m, m, |i, j| {
-        if i > j && j < n { packed[(i, j)] } else { f64::from(i == j).into() }
+        if i > j && j < n { packed[(i, j)] } else { T::real((i == j).into()) }
     });
     assert_close(
         case,
@@ -118,9 +134,9 @@ fn eliminations<T: Scalar>(case: &str, a: &Matrix<T>) {
 
     let hermitian =
         Matrix::from_fn(m, m, |i, j| if j < n { a[(i, j)] } else { T::zero() }).hermitian(true);
-    let shift = 2.0 * m as f64 * scale + 1e-300;
+    let shift = 2.0 * m as f64 * scale + T::LEAST_NORMAL / T::EPSILON;
     let definite =
-        Matrix::from_fn(m, m, |i, j| hermitian[(i, j)] + (shift * f64::from(i == j)).into());
+        Matrix::from_fn(m, m, |i, j| hermitian[(i, j)] + T::real(shift * f64::from(i == j)));
     let l = elimination::cholesky(definite.clone(), &OneThread).expect(case);
     assert_close(case, &l.product(&l.adjoint()), &definite, shift);
     let x = elimination::solve_triangular(definite.clone(), false, false, a.clone(), &OneThread);
@@ -137,9 +153,17 @@ fn eliminations_in_several_panels() {
 fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
     let (m, n, scale) = (a.rows(), a.columns(), size(a));
     let mut packed = a.clone();
-    let taus = householder::qr(&mut packed);
-    let q = householder::multiply_by_q(&packed, &taus, false, Matrix::identity(m, m));
+    let taus = householder::qr(&mut packed, &OneThread);
+    let q = householder::multiply_by_q(&packed, &taus, false, Matrix::identity(m, m), &OneThread);
     assert_orthonormal(case, &q);
+    if m >= n {
+        assert_close(
+            case,
+            &householder::q(&packed, &taus, &OneThread),
+            &Matrix::from_fn(m, n, |i, j| q[(i, j)]),
+            1.0,
+        );
+    }
     assert_close(case, &q.product(&upper(&packed)), a, scale);
 
     let mut packed = a.clone();
@@ -147,7 +171,7 @@ fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
     let permuted = Matrix::from_fn(m, n, |i, j| a[(i, order[j])]);
     assert_close(
         case,
-        &householder::multiply_by_q(&packed, &taus, true, permuted),
+        &householder::multiply_by_q(&packed, &taus, true, permuted, &OneThread),
         &upper(&packed),
         scale,
     );
@@ -156,18 +180,21 @@ fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
     assert!(thin.values.is_sorted_by(|a, b| a >= b), "{case}");
     assert_close(
         case,
-        &scale_columns(&thin.u, |j| thin.values[j].into()).product(&thin.v.adjoint()),
+        &scale_columns(&thin.u, |j| T::real(thin.values[j])).product(&thin.v.adjoint()),
         a,
         scale,
     );
     let full = spectral::singular_values(a, Vectors::Full).expect(case);
     [thin.u, thin.v, full.u, full.v].iter().for_each(|q| assert_orthonormal(case, q));
     let values = spectral::singular_values(a, Vectors::None).expect(case).values;
-    assert!(values.iter().zip(&thin.values).all(|(a, b)| (a - b).abs() <= 1e-12 * scale), "{case}");
+    assert!(
+        values.iter().zip(&thin.values).all(|(a, b)| (a - b).abs() <= tolerance::<T>() * scale),
+        "{case}"
+    );
 }
 
-fn square<T: Scalar>(case: &str, a: &Matrix<T>) {
-    let (n, scale) = (a.rows(), size(a));
+fn hermitian_eigenproblem<T: Scalar>(case: &str, a: &Matrix<T>) {
+    let scale = size(a);
     let hermitian = a.hermitian(true);
     let (values, vectors) = spectral::hermitian_eigen(&hermitian).expect(case);
     assert!(values.is_sorted(), "{case}");
@@ -175,9 +202,13 @@ fn square<T: Scalar>(case: &str, a: &Matrix<T>) {
     assert_close(
         case,
         &hermitian.product(&vectors),
-        &scale_columns(&vectors, |j| values[j].into()),
+        &scale_columns(&vectors, |j| T::real(values[j])),
         scale,
     );
+}
+
+fn general_eigenproblem<T: Double>(case: &str, a: &Matrix<T>) {
+    let (n, scale) = (a.rows(), size(a));
 
     let schur::Schur { t, z } = schur::Schur::new(a).expect(case);
     assert_orthonormal(case, &z);
@@ -207,6 +238,56 @@ fn a_large_graded_matrix_has_singular_vectors() {
     [u, v].iter().for_each(|q| assert_orthonormal("graded", q));
 }
 
+/// They take divide and conquer, or the way back from it.
+fn large_singular_matrices() {
+    matrices::<f32>(97, 80).iter().for_each(|(name, a)| rectangular(name, a));
+    let (_, dense) = matrices::<f32>(100, 100).pop().unwrap();
+    rectangular(
+        "graded",
+        &Matrix::from_fn(100, 100, |i, j| dense[(i, j)] * 0.7f32.powi((i + j) as i32)),
+    );
+}
+
+/// It gives what the routines that copy their operands give.
+fn in_place() {
+    const ORDER: usize = 150;
+    let (_, dense) = matrices::<Complex64>(ORDER, ORDER).pop().unwrap();
+    let a = Matrix::from_fn(ORDER, ORDER, |i, j| dense[(i, j)] + 200.0 * f64::from(i == j))
+        .hermitian(true);
+    let stored = |a: &Matrix<Complex64>, by_rows: bool| {
+        Vec::from_iter(elements(&if by_rows { a.transpose() } else { a.clone() }))
+    };
+    let is_close = |found: &[Complex64], expected: &[Complex64]| {
+        found.iter().zip(expected).all(|(a, b)| (a - b).norm() < 1e-12)
+    };
+    let factor = elimination::cholesky(a.clone(), &OneThread).unwrap();
+    for by_rows in [false, true] {
+        let mut found = stored(&a, by_rows);
+        assert_eq!(elimination::cholesky_in_place(&mut found, by_rows, &OneThread), Some(Ok(())));
+        assert!(is_close(&found, &stored(&factor, by_rows)));
+        for (lower, count) in [(true, 1), (false, 70)] {
+            let (_, b) = matrices::<Complex64>(ORDER, count).pop().unwrap();
+            let (elements, mut found) = (stored(&a, by_rows), stored(&b, lower == by_rows));
+            let triangle = Triangle {
+                elements: &elements,
+                order: ORDER,
+                stride: ORDER,
+                by_rows,
+                lower,
+                unit_diagonal: false,
+            };
+            assert!(elimination::solve_in_place(
+                triangle,
+                &mut found,
+                lower == by_rows,
+                &OneThread
+            ));
+            let expected = elimination::solve_triangular(a.clone(), lower, false, b, &OneThread);
+            assert!(is_close(&found, &stored(&expected, lower == by_rows)));
+        }
+    }
+}
+
 fn non_finite_input_ends() {
     for bad in [f64::NAN, f64::INFINITY] {
         let a =
@@ -215,7 +296,11 @@ fn non_finite_input_ends() {
         assert!(spectral::hermitian_eigen(&a).is_none());
         assert!(schur::Schur::new(&a).is_none() && schur::eigen(&a, true, true).is_none());
         assert_eq!(elimination::cholesky(a.clone(), &OneThread), Err(6));
+        assert_eq!(
+            elimination::cholesky_in_place(&mut Vec::from_iter(elements(&a)), false, &OneThread),
+            Some(Err(6))
+        );
         assert_eq!(elimination::lu(&mut a.clone(), &OneThread).len(), 40);
-        assert!(householder::qr(&mut a.clone())[2].is_nan());
+        assert!(householder::qr(&mut a.clone(), &OneThread)[2].is_nan());
     }
 }

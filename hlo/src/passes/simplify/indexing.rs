@@ -1,6 +1,6 @@
 //! Rules that turn indexing by data into something plainer.
 
-use crate::ops::{Broadcast, DynamicSlice, Gather, IndexAxes, Scatter};
+use crate::ops::{Broadcast, DynamicSlice, Gather, IndexAxes, Scatter, pick};
 use crate::{Axes, Dim, ElementType, Op, Sizes, Tensor};
 
 /// dynamic_slice(x, constants) => slice(x)
@@ -79,8 +79,9 @@ pub fn select_of_update(t: Tensor<'_>) -> Option<Tensor<'_>> {
         (Op::Scatter(op), &[whole, indices, updates]) if whole == x && is_small(updates) => {
             let (spread, [holds]) = holds.as_op::<Broadcast, 1>()?;
             let of_indices = |axis| op.axes.operand_batching.iter().position(|own| own == axis);
-            let places: Axes = spread
-                .axes
+            let moving = Axes::from_iter((0..holds.rank()).filter(|&axis| holds.size(axis) != 1));
+            let holds = holds.reshape(&pick(&holds.sizes(), &moving));
+            let places: Axes = pick(&spread.axes, &moving)
                 .iter()
                 .map(|axis| Some(op.axes.indices_batching[of_indices(axis)?]))
                 .collect::<Option<_>>()?;

@@ -205,12 +205,15 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
     Some(scaled + 0.0)
 }
 
-/// A dot with one term in each sum => a multiplication, which fuses with its neighbours
+/// A dot that only scales an operand => a multiplication, which fuses with its neighbours
 pub fn product_without_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (dot, x) = t.as_op::<Dot, 2>()?;
     let is_plain = matches!(t.element(), F32 | F64 | I32 | I64)
         && x.iter().all(|x| x.element() == t.element());
-    (is_plain && dot.lhs_contracting.iter().all(|&axis| x[0].size(axis) == 1)).then_some(())?;
+    (is_plain
+        && x.iter().any(|x| x.count() == t.count())
+        && dot.lhs_contracting.iter().all(|&axis| x[0].size(axis) == 1))
+    .then_some(())?;
     let (batch, mut next) = (dot.lhs_batch.len(), dot.lhs_batch.len()..);
     let sides = [
         (x[0], &dot.lhs_batch, &dot.lhs_contracting),
