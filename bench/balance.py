@@ -1,6 +1,6 @@
-"""Estimates how evenly a case's kernels would load many threads, from their tasks and their times here.
+"""Estimates how evenly a case would load many threads, from its tasks and their times here.
 
-A figure is the share of the threads' time that has work, if tasks are alike and memory is no limit.
+A figure is the share of their time that has work, if tasks are alike and memory is no limit.
 """
 
 import argparse

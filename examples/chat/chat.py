@@ -1,6 +1,6 @@
 """A chat with SmolLM2, which answers each line of its input. Needs tokenizers and huggingface_hub.
 
-python export.py smol
+python smollm.py smol
 hlolift quantize smol/step.jaxexport --weights smol/weights.safetensors --mode int4 -o smol.mlirbc
 python chat.py smol.mlirbc
 """

@@ -20,7 +20,6 @@ use crate::spectral::{HermitianEigen, Svd, Vectors};
 use crate::{Matrix, Scalar, Threads};
 
 /// Those for one type, behind pointers so that no other crate instantiates them.
-#[expect(clippy::type_complexity)]
 pub struct Routines<T> {
     pub(crate) add_product: fn(BlockMut<T>, f64, Block<T>, Block<T>),
     pub(crate) adjoint_times: fn(Block<T>, Block<T>) -> Matrix<T>,

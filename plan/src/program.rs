@@ -58,7 +58,11 @@ impl Part {
             };
             Ok(Self {
                 prepares,
-                function: fuse(&part.with_parameters(&inputs)?, machine)?,
+                function: fuse(
+                    &if prepares { largest_first(part)? } else { part.clone() }
+                        .with_parameters(&inputs)?,
+                    machine,
+                )?,
                 donations: donations.iter().filter_map(renumbered).collect(),
                 model_parameters: early.parameters().len(),
                 inputs,
@@ -129,4 +133,24 @@ impl fmt::Display for Program<'_> {
         }
         Ok(())
     }
+}
+
+/// A weight is in memory beside its packed form until that is complete. For the largest, that should be
+/// before the others have taken their memory.
+fn largest_first(preparing: &Function) -> Result<Function> {
+    const LEAST_PART: usize = 16;
+    let bytes = |&result: &hlo::Value| preparing.ty(result).bytes().hint();
+    let total: usize = preparing.results().iter().map(bytes).sum();
+    let large = Vec::from_iter(
+        preparing.results().iter().copied().filter(|result| bytes(result) > total / LEAST_PART),
+    );
+    if preparing.nodes().iter().any(|node| node.op.has_side_effect()) {
+        return Ok(preparing.clone());
+    }
+    hlo::Builder::try_function(&preparing.types(preparing.parameters()), |builder, parameters| {
+        builder.inline_values(preparing, parameters, &large, |node, x| {
+            Ok(builder.try_add(node.op.clone(), x)?.into_vec())
+        })?;
+        builder.inline(preparing, parameters)
+    })
 }

@@ -91,6 +91,9 @@ impl Elements<'_> {
                 );
                 return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
             }
+            Some(stride @ 2..=5) if self.takes_spaced(element, stride as usize, lanes) => {
+                Span::Spaced(stride as usize)
+            }
             Some(stride @ 2..=6) if lanes > stride as usize => {
                 return self.load_spaced(memory, element, position, lanes);
             }
@@ -113,6 +116,16 @@ impl Elements<'_> {
     fn mask_for(&mut self, element: ElementType, position: &Index, ty: Ty) -> Option<Val> {
         let suits = self.b.is_wide && position.lane == 1 && element.bytes() == ty.bytes();
         suits.then(|| self.b.active_mask(ty))?
+    }
+
+    /// Whether one shuffle of bytes picks these lanes, as for a colour of some pixels.
+    fn takes_spaced(&self, element: ElementType, stride: usize, lanes: usize) -> bool {
+        let span = |count: usize| ((count - 1) * stride + 1) * element.bytes();
+        self.b.is_wide
+            && [lanes, self.b.lanes()] == [8; 2]
+            && !element.is_signed()
+            && span(4) <= 16
+            && span(8) >= 16
     }
 
     /// Picks lanes that lie a few elements apart out of whole vectors. Those overlap by one, so nothing past

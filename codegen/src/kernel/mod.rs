@@ -193,6 +193,9 @@ pub enum Span {
     Masked(Val),
     /// This many pairs of bytes, each extended to two halves of an I32 lane.
     Pairs(usize),
+    /// Narrow unsigned elements that are so many apart, to eight lanes. Each four must lie within 16 bytes, and
+    /// all eight span at least that. Only for the wide emitter.
+    Spaced(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -128,9 +128,11 @@ impl Pool {
         tasks: usize,
         is_paced: bool,
     ) {
-        if tasks <= 1 || self.threads == 1 {
+        if tasks == 0 {
+            return;
+        } else if tasks == 1 || self.threads == 1 {
             // SAFETY: the caller's promise.
-            return (tasks > 0).then(|| unsafe { kernel(arguments, 0, tasks) }).unwrap_or(());
+            return unsafe { kernel(arguments, 0, tasks) };
         }
         let crew = self.crew();
         let (caller, pace) = (crew.teams.0.enter(), is_paced.then(|| crew.paces.of(kernel)));

@@ -138,7 +138,7 @@ fn pairs_of_points() {
 }
 
 fn spaced_lanes() {
-    for (element, stride) in [F32, I8, F64, F16]
+    for (element, stride) in [F32, I8, U8, F64, F16]
         .into_iter()
         .flat_map(|element| (2..=6).map(move |stride| (element, stride)))
     {

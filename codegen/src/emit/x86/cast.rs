@@ -61,7 +61,7 @@ impl Emitter<'_> {
         }
         let is_uniform = matches!(self.kernel.inst(x), Inst::Load(.., Span::Uniform));
         let halves = self
-            .pack(source, if is_uniform && width == 32 { 16 } else { width }, 2)
+            .pack(source, if is_uniform && !self.is_avx512() { 16 } else { width }, 2)
             .resized(width / 2);
         self.vector(forms::F16_TO_F32, width, &[destination, halves]);
     }

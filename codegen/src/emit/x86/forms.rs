@@ -126,6 +126,8 @@ pub const UPPER_HALF: [Either; 2] = [
     [Code::VEX_Vextractf128_xmmm128_ymm_imm8, Code::EVEX_Vextractf32x4_xmmm128_k1z_ymm_imm8],
     [Code::INVALID, Code::EVEX_Vextractf32x8_ymmm256_k1z_zmm_imm8],
 ];
+pub const INSERT_HALF: Either =
+    [Code::VEX_Vinsertf128_ymm_ymm_xmmm128_imm8, Code::EVEX_Vinsertf32x4_ymm_k1z_ymm_xmmm128_imm8];
 pub const BROADCAST: ByWidth = [
     vex!(VEX_Vbroadcastss_xmm_m32 VEX_Vbroadcastss_ymm_m32)
         .or(evex!(EVEX_Vbroadcastss_ymm_k1z_xmmm32 EVEX_Vbroadcastss_zmm_k1z_xmmm32)),

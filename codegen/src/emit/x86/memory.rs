@@ -54,6 +54,9 @@ impl Emitter<'_> {
                 );
             }
             Span::Masked(_) => unreachable!("handled above"),
+            Span::Spaced(stride) => {
+                return self.load_spaced(destination, memory, storage.bytes, stride);
+            }
             Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count),
             Span::First(count) => match storage.bytes {
                 1 => (forms::BYTES_TO_I32[signed], count, count),
@@ -81,6 +84,23 @@ impl Emitter<'_> {
             let source = destination.resized(bytes / count * self.kernel.lanes);
             self.vector(form, width, &[destination, source]);
         }
+    }
+
+    /// Each half of the register gets 16 bytes. The second ends with the last element.
+    fn load_spaced(&mut self, destination: Operand, memory: Operand, bytes: usize, stride: usize) {
+        const ZERO: u64 = 0x80;
+        let second = (7 * stride + 1) * bytes - 16;
+        let source = |place: usize| match (place / 4, place % 4) {
+            (_, byte) if byte >= bytes => ZERO,
+            (lane, byte) => (lane * stride * bytes + byte - lane / 4 * second) as u64,
+        };
+        self.either(forms::LOAD_PIECE[2], &[destination.resized(16), memory]);
+        self.either(
+            forms::INSERT_HALF,
+            &[destination, destination, memory.advanced(second), Operand::Byte(1)],
+        );
+        let order = self.pooled(&Vec::from_iter((0..32).map(source)), 1, 32);
+        self.vector(forms::SHUFFLE_BYTES, 32, &[destination, destination, order]);
     }
 
     /// Lanes of 64 bits move as two halves, each under its half of the mask.

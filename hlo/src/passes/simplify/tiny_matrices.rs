@@ -114,10 +114,9 @@ fn lu(given: Tensor) -> [Tensor; 3] {
         });
         for i in k + 1..a.len() {
             let is_chosen = chosen.eq(i + 1);
-            for j in 0..a.len() {
-                (a[k][j], a[i][j]) =
-                    (is_chosen.select(a[i][j], a[k][j]), is_chosen.select(a[k][j], a[i][j]));
-            }
+            let exchanged =
+                |(&upper, &lower)| (is_chosen.select(lower, upper), is_chosen.select(upper, lower));
+            (a[k], a[i]) = a[k].iter().zip(&a[i]).map(exchanged).unzip();
         }
         swaps.push(chosen);
         failures.push(a[k][k].eq(0.0));
