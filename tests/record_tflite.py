@@ -484,7 +484,7 @@ def signatures() -> bytes:
 
 
 def blocks(g: Graph) -> None:
-    """Four-bit weights with a scale for each block. LiteRT rounds the input to 8 bits, so it is 0 or 1."""
+    """Four-bit weights in blocks. LiteRT rounds the input to 8 bits, so that is 0 or 1."""
 
     def weights(rows: int) -> int:
         scales = g.constant(RANDOM.integers(1, 100, (rows, 2)) / 1024, Type("float16"))
