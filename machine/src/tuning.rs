@@ -158,8 +158,9 @@ pub mod reductions {
     pub const LONGEST_SERIAL_ROW: usize = 1 << 15;
     /// A reduction of so few elements is written out wherever it is used.
     pub const MOST_UNROLLED_ELEMENTS: usize = 4;
-    /// A window of up to this cost is unrolled.
+    /// A window of up to this cost is unrolled, and one of the second if its results fit one vector.
     pub const MOST_UNROLLED_COST: usize = 40;
+    pub const MOST_UNROLLED_ONCE: usize = 160;
     /// What passes over a row keep for each other. More would leave the cache, and is computed again.
     pub const MOST_KEPT_BYTES: usize = 256 << 10;
     /// Up to this cost, computing an element again is quicker than keeping it.
@@ -207,9 +208,11 @@ pub mod fusion {
     /// A tensor with fewer elements is held in scalar registers, as is one with up to the second
     /// number if its rows are shorter than half the first.
     pub const LEAST_VECTOR: usize = 8;
-    pub const MOST_SCALARS: usize = 12;
-    /// The most operations that a tiny reduction or product may unroll into.
+    pub const MOST_SCALARS: usize = 16;
+    /// The most operations that a tiny reduction or product may unroll into, and a reduction with enough
+    /// results for half a vector.
     pub const MOST_SCALAR_WORK: usize = 48;
+    pub const MOST_SCALAR_COLUMN_WORK: usize = 24;
     /// A user that cannot tell the pieces of a concatenation apart computes them all.
     pub const MOST_FUSED_PIECES: usize = 4;
     /// A kernel has a loop nest for each piece, so a wider concatenation is made in stages.

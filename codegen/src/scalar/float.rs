@@ -89,11 +89,11 @@ fn maximum<'b>(x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
         Some((bound, x)) if bound.to_bits() == 0 => x.at_least(bound) + 0.0,
         Some((bound, x)) => x.at_least(bound),
         // Cranelift's select of a scalar float is a jump. The union of the bits keeps a NaN too.
-  None if x.is_scalar() => {
-      let (first, second) = (x.pick_greater(y), y.pick_greater(x));
-      (first | second) ^ (first ^ second).sign_bit()
-  }
-  None => (x.pick_greater(y) & y.pick_greater(x)).replace_where(x.unordered(y), f64::NAN),
+        None if x.is_scalar() => {
+            let (first, second) = (x.pick_greater(y), y.pick_greater(x));
+            (first | second) ^ (first ^ second).sign_bit()
+        }
+        None => (x.pick_greater(y) & y.pick_greater(x)).replace_where(x.unordered(y), f64::NAN),
     }
 }
 
@@ -101,7 +101,7 @@ fn minimum<'b>(x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
     match split_constant(x, y) {
         Some((bound, x)) if bound != 0.0 || bound.is_sign_positive() => x.at_most(bound),
         _ if x.is_scalar() => x.pick_less(y) | y.pick_less(x),
-  _ => (x.pick_less(y) | y.pick_less(x)).replace_where(x.unordered(y), f64::NAN),
+        _ => (x.pick_less(y) | y.pick_less(x)).replace_where(x.unordered(y), f64::NAN),
     }
 }
 

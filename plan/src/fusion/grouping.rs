@@ -400,10 +400,15 @@ impl Grouper<'_> {
             Op::Reduce(_) if self.is_row_reduction(number) => {
                 scalar_or(is_small && is_tiny(ty(0)), FusionKind::Rows(self.len(number)))
             }
-            Op::Reduce(_) => scalar_or(
-                is_small && ty(0).len().fixed().is_some_and(|len| len <= MOST_SCALAR_WORK),
-                FusionKind::Contraction,
-            ),
+            Op::Reduce(op) => {
+                let has_columns =
+                    !reduces_rows(op, ty(0)) && self.len(number).is_at_least(LEAST_VECTOR / 2);
+                let most = if has_columns { MOST_SCALAR_COLUMN_WORK } else { MOST_SCALAR_WORK };
+                scalar_or(
+                    is_small && ty(0).len().fixed().is_some_and(|len| len <= most),
+                    FusionKind::Contraction,
+                )
+            }
             op if let Some(op) = op.extension::<Contract>() => {
                 let is_short =
                     op.multiplications().fixed().is_some_and(|count| count <= MOST_SCALAR_WORK);

@@ -5,7 +5,7 @@ use hlo::ops::{Binary, Reduce, other_axes};
 use hlo::{Dim, ElementType, Node, Op};
 use indices::Point;
 use machine::tuning::loops::SHORT_AXIS;
-use machine::tuning::reductions::{MOST_UNROLLED_COST, SCAN_CHAINS};
+use machine::tuning::reductions::{MOST_UNROLLED_COST, MOST_UNROLLED_ONCE, SCAN_CHAINS};
 use machine::tuning::sums::{COMPENSATED_BLOCK, MOST_SCANNED_TERMS};
 use machine::tuning::tasks::COPY_COST;
 
@@ -29,8 +29,9 @@ impl Tiler<'_> {
 
         let reduced = domain.axes(true);
         let depth: Dim = reduced.iter().map(|&axis| domain.dims[axis]).product();
-        let is_unrolled =
-            depth.fixed().is_some_and(|depth| depth * domain.cost <= MOST_UNROLLED_COST);
+        let is_one_vector = self.body.ty(node.result()).len().is_at_most(self.lanes);
+        let most = if is_one_vector { MOST_UNROLLED_ONCE } else { MOST_UNROLLED_COST };
+        let is_unrolled = depth.fixed().is_some_and(|depth| depth * domain.cost <= most);
         let bounds = reduced.iter().map(|&axis| (axis, Dim::ZERO..domain.dims[axis])).collect();
         let step = |axis: usize| if is_unrolled { domain.dims[axis].number() } else { 1 };
         let count = (self.machine.unrolling(domain.cost) / node.results().len()).max(1);
