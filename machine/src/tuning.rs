@@ -265,8 +265,8 @@ pub mod tasks {
     /// A kernel seeks a task for each least cost that it has, but between these numbers of them.
     pub const ENOUGH: usize = 64;
     pub const PLENTY: usize = 1024;
-    /// A scatter of so many updates goes to up to so many partial results, each of which must take so many
-    /// for each of its elements.
+    /// A scatter of so many updates goes to up to so many partial results, one for every so many
+    /// updates of an element, and at least two.
     pub const LEAST_PARTED_UPDATES: usize = 1 << 16;
     pub const MOST_PARTIAL_SCATTERS: usize = 8;
     pub const UPDATES_FOR_AN_ELEMENT: usize = 8;

@@ -26,8 +26,8 @@ pub fn in_parts<'b>(op: &Scatter, operands: &[Tensor<'b>], may_round: bool) -> O
     let len =
         updates.size(first).fixed().filter(|_| (0..first).all(|axis| updates.size(axis) == 1))?;
     let repaid = work / UPDATES_FOR_AN_ELEMENT / whole.count().fixed()?.max(1);
-    let parts = Some(1usize << repaid.min(MOST_PARTIAL_SCATTERS).min(len).checked_ilog2()?)
-        .filter(|&parts| parts > 1)?;
+    let parts = (repaid > 0 && len >= MOST_PARTIAL_SCATTERS)
+        .then(|| 1usize << repaid.clamp(2, MOST_PARTIAL_SCATTERS).ilog2())?;
 
     let covered = len / parts * parts;
     let parted = |x: Tensor<'b>, axis: usize| {

@@ -25,6 +25,7 @@ trials_of!(
     short_sorts_of_open_batches,
     huge_images_go_in_bands,
     joined_weights_stay_narrow,
+    a_flattened_roll_stays_in_vectors,
 );
 
 fn at(function: &Function, stage: Stage) -> String {
@@ -364,5 +365,14 @@ fn joined_weights_stay_narrow() {
         pipeline::dump(&function, &last_is_fixed(&function), &Default::default(), Stage::Schedule)
             .unwrap();
     assert!(schedule.contains("convert contract("), "{schedule}");
+    agrees(&function);
+}
+
+fn a_flattened_roll_stays_in_vectors() {
+    let function = of_two([Type::new(F32, &[9, 2, 32]), Type::new(F32, &[9, 64])], |x, y| {
+        let rolled = x.builder.concatenate(&[x.slice_axis(2, 31..32), x.slice_axis(2, 0..31)], 2);
+        (rolled - x).reshape(&[9, 64]) * y
+    });
+    assert!(!at(&function, Stage::Kernels).contains(" Eq "));
     agrees(&function);
 }
