@@ -57,7 +57,7 @@ pub mod products {
     /// With fewer rows in a block, reading the right operand again for each would be the limit.
     pub const LEAST_BLOCK_ROWS: usize = 144;
     /// Blocks of rows are made smaller until there are so many tasks.
-    pub const LEAST_TASKS: usize = 64;
+    pub const LEAST_TASKS: usize = 16;
     /// A shorter sum ends before the lines of its tile could arrive.
     pub const LEAST_DEPTH_TO_FETCH: usize = 32;
     /// A longer sum is parted from a tail that would halve its lanes.

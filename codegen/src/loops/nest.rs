@@ -185,8 +185,8 @@ impl<'s> Writer<'s> {
         self.unless_empty(
             axes.into_iter().map(|axis| span(&nest.bounds[axis])).chain([nest.is_chosen]),
             |s| {
+                let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
                 let Some(Tasks { first, division }) = &nest.tasks else {
-                    let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
                     return drop(s.nest(&tile, &nest.levels, Vec::new(), body));
                 };
                 let bounds = [1, 2].map(|position| {
@@ -194,75 +194,46 @@ impl<'s> Writer<'s> {
                     let bound = s.e.b.with_size(Binary::Add, bound, -*first);
                     s.e.b.clamp_value(bound, Dim::ZERO, division.tasks())
                 });
-                s.share(nest, &[], division, bounds, body);
+                // A nest that is one task has no loop to skip it.
+                let open =
+                    division.0.is_empty().then(|| s.e.b.open_loop(&bounds[0], &bounds[1], &[]));
+                s.share(&tile, &nest.levels, division, bounds, body);
+                open.into_iter().for_each(|open| drop(s.e.b.close_loop(open, &[])));
             },
         );
     }
 
-    /// Runs the tasks between `bounds`, of those that lie in these `runs` of the first levels.
+    /// Runs the tasks of a tile that lie between `bounds`, in the order that its loops would take anyway.
     fn share(
         &mut self,
-        nest: &Nest,
-        runs: &[Run],
+        tile: &[Extent],
+        levels: &[Level],
         division: &Division,
         bounds: [Index; 2],
         body: &mut Body<'_, 's>,
     ) {
-        let counts: Vec<_> = runs.iter().map(|run| run.count).collect();
-        let (pieces, all) = (counts.iter().product::<Dim>(), division.tasks());
+        if division.0.is_empty() {
+            return drop(self.nest(tile, levels, Vec::new(), body));
+        }
         let mut before = Dim::ZERO;
-        for (run, each) in &division.0 {
-            let own = run.count * each.tasks();
-            let bounds = bounds.clone().map(|bound| {
-                if own == all {
-                    return bound;
-                }
-                let whole = match pieces {
-                    _ if pieces.is_at_most(1) => Index::zero(),
-                    _ => self.e.b.divide(&bound, all, 1).expect("a bound is uniform"),
-                };
-                let rest = self.e.b.clamp(&(bound.plus(&whole, -all) + -before), Dim::ZERO, own);
-                self.e.b.clamp(&rest.plus(&whole, own), Dim::ZERO, own * pieces)
+        for (run, inner) in &division.0 {
+            let (each, own) = (inner.tasks(), run.count * inner.tasks());
+            self.unless_empty([run.count, each].into_iter(), |s| {
+                let bounds =
+                    bounds.clone().map(|bound| s.e.b.clamp(&(bound + -before), Dim::ZERO, own));
+                let [first, end] =
+                    [bounds[0].clone(), bounds[1].clone() + (each - 1)].map(|task| {
+                        let piece = s.e.b.divide(&task, each, 1).expect("a bound is uniform");
+                        s.e.b.clamp(&piece, Dim::ZERO, run.count)
+                    });
+                let open = s.e.b.open_loop(&first, &end, &[]);
+                let within = bounds.map(|bound| bound.plus(&open.counter, -each));
+                s.in_piece(tile, levels[0].axis, *run, &open.counter, |s, tile| {
+                    s.share(tile, &levels[1..], inner, within, body)
+                });
+                s.e.b.close_loop(open, &[]);
             });
-            self.share(nest, &[runs, &[*run]].concat(), each, bounds, body);
             before += own;
         }
-        if !division.0.is_empty() {
-            return;
-        }
-        self.unless_empty(counts.iter().copied(), |s| {
-            let open = s.e.b.open_loop(&bounds[0], &bounds[1], &[]);
-            let mut numbers =
-                s.e.b.delinearize(&open.counter, &counts, 1).expect("a counter is uniform");
-            // The range of a remainder does not follow from its form.
-            if counts.iter().filter(|&&count| count != 1).count() > 1 || pieces.is_open() {
-                for (number, &count) in
-                    numbers.iter_mut().zip(&counts).filter(|(_, count)| **count != 1)
-                {
-                    let value = s.e.b.evaluate(number);
-                    *number = s.e.b.bounded(value, Dim::ZERO, count - 1);
-                }
-            }
-            let tile: Tile = nest.bounds.iter().map(Extent::from).collect();
-            s.task(&tile, &nest.levels, runs, &numbers, body);
-            s.e.b.close_loop(open, &[]);
-        });
-    }
-
-    /// Runs the piece that has these `numbers` in the `runs` of the first levels.
-    fn task(
-        &mut self,
-        tile: &[Extent],
-        levels: &[Level],
-        runs: &[Run],
-        numbers: &[Index],
-        body: &mut Body<'_, 's>,
-    ) {
-        let Some((&run, runs)) = runs.split_first() else {
-            return drop(self.nest(tile, levels, Vec::new(), body));
-        };
-        self.in_piece(tile, levels[0].axis, run, &numbers[0], |s, tile| {
-            s.task(tile, &levels[1..], runs, &numbers[1..], body)
-        });
     }
 }

@@ -238,7 +238,8 @@ impl Tiler<'_> {
         if row_bytes * count <= (column_bytes * columns).min(2 * caches.block_bytes()) {
             levels.swap(shared - 1, shared);
         }
-        self.nest_with(bounds, levels, shared + 1, tail)
+        // A task of one tile keeps this order. With open rows, counting them would cost more than it gains.
+        self.nest_with(bounds, levels, shared + if is_open { 1 } else { 2 }, tail)
     }
 
     /// A tile that was sized for matrix registers is cut into `parts` along that axis.
