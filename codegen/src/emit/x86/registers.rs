@@ -13,7 +13,7 @@ use crate::kernel::{Inst, Kernel, Statement, Ty, Val};
 /// The first three bring the parameters.
 const GENERAL: [Register; 13] = {
     use Register::*;
-    [RDI, RSI, RDX, RCX, R8, R9, R10, R11, RBX, R12, R13, R14, R15]
+    [RDI, RSI, RDX, RBX, R12, R13, R14, R15, RCX, R8, R9, R10, R11]
 };
 const FIRST_VECTOR: usize = 16;
 pub const RAX: Operand = Operand::Register(Register::RAX);
