@@ -5,6 +5,7 @@ use hlo::{Result, require};
 
 use super::{Lowering, Rule, identity, many, one, pass_through, row, stablehlo, terminator};
 use crate::lower::{Source, Tensors};
+use crate::math::bits;
 
 pub const FUNC: &[Lowering] = &[
     row("call", Rule::Call(|call| call.text("callee"))).syntax("$callee ( % )"),
@@ -42,6 +43,9 @@ fn statistics<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     op.add_many(Placeholder::op("quantfork.stats", stablehlo::setting(range)?, x.ty()), &[x])
 }
 
-/// What StableHLO has no op for, and is printed as a composite of this name.
-pub const OWN: &[Lowering] =
-    &[many("check", |op| op.add_many(Check::new(op.text("message")?.into()), &op.operands))];
+pub const OWN: &[Lowering] = &[
+    // StableHLO has no such op, so it is printed as a composite of this name.
+    many("check", |op| op.add_many(Check::new(op.text("message")?.into()), &op.operands)),
+    // Stored quantized models may spell `chlo.mulhi` so.
+    one("multiply_high", |op| op.operands().map(|[x, y]| bits::multiply_high(x, y))),
+];

@@ -96,7 +96,13 @@ impl Writer {
     fn op(&mut self, function: &Function, op: &Op, next_slot: usize) -> Result<()> {
         // The reader's own note on the short form of a reduction.
         let stated = op.attributes.0.iter().filter(|(name, _)| **name != *"inputs");
-        let attributes = Attributes(stated.cloned().collect());
+        let mut attributes = Attributes(stated.cloned().collect());
+        for (name, value) in &mut attributes.0 {
+            // Only the short form spells it as a symbol.
+            if let (Attribute::Symbol(target), "call_target_name") = (&*value, &**name) {
+                *value = Attribute::String(target.to_string().into());
+            }
+        }
         let parts = [
             (has::ATTRIBUTES, attributes.0.len()),
             (has::RESULTS, op.results.len()),

@@ -403,10 +403,8 @@ impl Printer<'_, '_> {
 
     fn generic(&mut self, op: &Op, operands: &[Named], results: &[Named]) -> fmt::Result {
         let dialect = match op {
-            Op::Unary(Unary::Erf) | Op::TopK(_) => "chlo",
-            Op::Size(_) | Op::Window(_) | Op::Binary(Binary::MultiplyHigh) | Op::Extension(_) => {
-                "hlolift"
-            }
+            Op::Unary(Unary::Erf) | Op::TopK(_) | Op::Binary(Binary::MultiplyHigh) => "chlo",
+            Op::Size(_) | Op::Window(_) | Op::Extension(_) => "hlolift",
             // StableHLO has no bitcast between real and complex types, the only one that gets here.
             Op::Bitcast(_) => "hlolift",
             _ => "stablehlo",

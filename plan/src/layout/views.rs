@@ -58,7 +58,8 @@ fn buries_seams(tensor: Tensor, dims: &[Dim], machine: Machine) -> bool {
         };
         match op {
             Op::Concatenate(op) if op.axis + 1 == x.rank() => {
-                if x.operands().iter().any(|piece| !piece.size(op.axis).is_multiple_of(lanes)) {
+                let is_whole = |piece: &Tensor| piece.size(op.axis).is_multiple_of(lanes);
+                if !x.operands().iter().all(is_whole) {
                     return true;
                 }
             }

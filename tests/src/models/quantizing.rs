@@ -18,6 +18,7 @@ trials_of!(
     blocks_stay_close,
     a_tied_table_is_stored_once,
     bytecode_holds_what_text_does,
+    fixed_point_scaling_is_kept,
     onnx_models_are_taken,
     stated_ranges_become_scales,
     tensors_between_layers_stay_narrow,
@@ -175,6 +176,31 @@ fn bytecode_holds_what_text_does() {
             assert_eq!(text, bytecode, "{mode}");
             assert!(fs::read(folder.join("out.mlirbc")).unwrap().starts_with(b"ML\xefR"));
         }
+    }
+}
+
+fn fixed_point_scaling_is_kept() {
+    let folder = Folder::seeded(
+        "func.func @main(%x: tensor<1x8xf32>, %w: tensor<8x8xf32>) -> tensor<1x8xf32> {
+          %0 = stablehlo.dot %x, %w : (tensor<1x8xf32>, tensor<8x8xf32>) -> tensor<1x8xf32>
+          %1 = stablehlo.bitcast_convert %0 : (tensor<1x8xf32>) -> tensor<1x8xi32>
+          %m = stablehlo.constant dense<[[3, 5, 7, 9, -3, -5, -7, -9]]> : tensor<1x8xi32>
+          %2 = \"chlo.mulhi\"(%1, %m) : (tensor<1x8xi32>, tensor<1x8xi32>) -> tensor<1x8xi32>
+          %3 = stablehlo.convert %2 : (tensor<1x8xi32>) -> tensor<1x8xf32>
+          return %3 : tensor<1x8xf32>
+        }",
+    );
+    for file in ["out.mlir", "out.mlirbc"] {
+        folder
+            .hlolift(&format!("quantize model.mlir {SEEDED} --mode weight-only -o {file}"))
+            .success();
+    }
+    let text = fs::read_to_string(folder.join("out.mlir")).unwrap();
+    assert!(text.contains("chlo.mulhi"), "{text}");
+    fs::write(folder.join("stored.mlir"), text.replace("chlo.mulhi", "hlolift.multiply_high"))
+        .unwrap();
+    for file in ["out.mlirbc", "stored.mlir"] {
+        assert_eq!(folder.results(file), folder.results("out.mlir"), "{file}");
     }
 }
 

@@ -323,7 +323,7 @@ table! {
     Maximum "maximum" Any,
     Minimum "minimum" Any,
     Multiply "multiply" Any,
-    MultiplyHigh "multiply_high" Bits,
+    MultiplyHigh "mulhi" Bits,
     Or "or" Bits,
     Power "power" Numbers,
     Remainder "remainder" RealNumbers,

@@ -361,7 +361,7 @@ mod tests {
             I32,
             &[5],
             |x| (((x << 26).convert(I64) * -1_234_567_890) >> 32).convert(I32),
-            "broadcast_in_dim shift_left broadcast_in_dim multiply_high",
+            "broadcast_in_dim shift_left broadcast_in_dim mulhi",
         );
     }
 
