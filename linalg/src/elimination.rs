@@ -199,8 +199,13 @@ pub fn lu<T: Scalar>(a: &mut Matrix<T>, threads: &dyn Threads) -> Vec<usize> {
 }
 
 fn factor_general<T: Scalar>(mut a: BlockMut<T>, swaps: &mut [usize], threads: &dyn Threads) {
-    if swaps.len() <= if a.rows > 4 * SMALL { SMALL / 4 } else { SMALL } {
-        return swaps.iter_mut().enumerate().for_each(|(k, swap)| *swap = eliminate(&mut a, k));
+    if swaps.len() <= if a.rows > 4 * SMALL { SMALL / 2 } else { SMALL } {
+        return swaps.iter_mut().enumerate().for_each(|(k, swap)| {
+            *swap = crate::widely(
+                #[inline(always)]
+                || eliminate(&mut a, k),
+            )
+        });
     }
     let (m, half) = (a.rows, swaps.len() / 2);
     let (mut left, (early, late)) = (a.split_off(half), swaps.split_at_mut(half));
@@ -215,10 +220,13 @@ fn factor_general<T: Scalar>(mut a: BlockMut<T>, swaps: &mut [usize], threads: &
 }
 
 /// One step of Gaussian elimination. Returns the pivot's row.
+#[inline(always)]
 fn eliminate<T: Scalar>(a: &mut BlockMut<T>, k: usize) -> usize {
-    let sizes = a.column(k).iter().map(|x| x.l1_norm()).enumerate().skip(k);
-    let row =
-        sizes.reduce(|best, next| if next.1 > best.1 { next } else { best }).map_or(k, |x| x.0);
+    let candidates = &a.column(k)[k..];
+    let most = crate::matrix::greatest_size(candidates);
+    // As in LAPACK, a NaN is chosen only if it comes first.
+    let is_pivot = |x: &T| x.l1_norm() == most || candidates[0].is_nan();
+    let row = k + candidates.iter().position(is_pivot).unwrap_or(0);
     swap_rows(a, k, &[row]);
     let mut rest = a.part(k..a.rows, k..a.columns);
     let mut first = rest.split_off(1);

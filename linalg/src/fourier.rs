@@ -54,7 +54,7 @@ impl Real for f64 {
 pub struct Transform<T, Last: ?Sized> {
     outer: Vec<Arc<dyn Fft<T>>>,
     last: Arc<Last>,
-    scale: T,
+    scale: Option<T>,
 }
 
 fn zeros<T: Zero + Clone>(len: usize) -> Vec<T> {
@@ -88,8 +88,9 @@ impl<T: Real> Transform<T, dyn Fft<T>> {
     ) {
         let length = self.last.len();
         threads.each(pieces((input, length), (output, length)), &|(input, output)| {
-            output.iter_mut().zip(input).for_each(|(output, z)| *output = z.scale(self.scale));
-            self.last.process(output);
+            let mut scratch = zeros(self.last.get_immutable_scratch_len());
+            self.last.process_immutable_with_scratch(input, output, &mut scratch);
+            self.apply_scale(output, Complex::scale);
         });
         along_outer_axes(&self.outer, output, length, threads);
     }
@@ -146,7 +147,7 @@ impl<T: Real> Transform<T, dyn ComplexToReal<T>> {
                 }
                 let outcome = self.last.process_with_scratch(&mut line, output, &mut scratch);
                 outcome.expect("the lengths are the plan's");
-                output.iter_mut().for_each(|x| *x = *x * self.scale);
+                self.apply_scale(output, |&x, scale| x * scale);
             }
         });
     }
@@ -173,13 +174,27 @@ impl<T: Real, Last: ?Sized + Send + Sync> Transform<T, Last> {
             _ => apply(self, input, output, threads),
         }
     }
+
+    fn apply_scale<Z>(&self, elements: &mut [Z], times: impl Fn(&Z, T) -> Z) {
+        if let Some(scale) = self.scale {
+            crate::widely(
+                #[inline(always)]
+                || {
+                    for z in elements {
+                        *z = times(z, scale);
+                    }
+                },
+            );
+        }
+    }
+
     fn new(lengths: &[usize], direction: FftDirection, last: impl Fn(usize) -> Arc<Last>) -> Self {
         let (&length, outer) = lengths.split_last().expect("a transform has an axis");
         let size = if direction == FftDirection::Inverse { lengths.iter().product() } else { 1 };
         Self {
             outer: outer.iter().map(|&length| (T::planners().complex)(length, direction)).collect(),
             last: last(length),
-            scale: T::from_f64(1.0 / size as f64).expect("a float"),
+            scale: T::from_f64(1.0 / size as f64).filter(|_| size > 1),
         }
     }
 }

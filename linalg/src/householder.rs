@@ -18,7 +18,7 @@ const LEAST_PANEL: usize = 8;
 pub(crate) struct Reflector<T> {
     /// `v` without its leading 1.
     tail: Vec<T>,
-    tau: T,
+    pub tau: T,
 }
 
 impl<T: Scalar> Reflector<T> {
@@ -57,9 +57,14 @@ impl<T: Scalar> Reflector<T> {
         let tau = if adjoint { self.tau.conj() } else { self.tau };
         for j in columns {
             let (head, rest) = a.column_mut(j)[first..][..=self.tail.len()].split_at_mut(1);
-            let factor = tau * (head[0] + dot(&self.tail, rest));
-            head[0] -= factor;
-            subtract_multiple(rest, factor, &self.tail);
+            crate::widely(
+                #[inline(always)]
+                || {
+                    let factor = tau * (head[0] + dot(&self.tail, rest));
+                    head[0] -= factor;
+                    subtract_multiple(rest, factor, &self.tail);
+                },
+            );
         }
     }
 

@@ -13,15 +13,31 @@ pub struct Matrix<T> {
 
 impl<T: Scalar> Matrix<T> {
     pub fn from_fn(rows: usize, columns: usize, element: impl Fn(usize, usize) -> T) -> Self {
+        let mut elements = Vec::with_capacity(rows * columns);
+        (0..columns).for_each(|j| elements.extend((0..rows).map(|i| element(i, j))));
+        Self { rows, columns, elements }
+    }
+
+    /// From elements that lie row by row, or else column by column.
+    pub fn read<S: Copy>(
+        rows: usize,
+        columns: usize,
+        from: &[S],
+        by_rows: bool,
+        convert: impl Fn(S) -> T,
+    ) -> Self {
+        if !by_rows {
+            return Self { rows, columns, elements: from.iter().map(|&x| convert(x)).collect() };
+        }
         let mut matrix = Self::filled(rows, columns, T::zero());
-        fill_in_tiles(&mut matrix.elements, rows, element);
+        transpose(from, columns, &mut matrix.elements, convert);
         matrix
     }
 
     /// Writes the elements row by row, or else column by column.
     pub fn write<S>(&self, to: &mut [S], by_rows: bool, convert: impl Fn(T) -> S) {
         if by_rows {
-            fill_in_tiles(to, self.columns, |j, i| convert(self[(i, j)]));
+            transpose(&self.elements, self.rows, to, convert);
         } else {
             to.iter_mut().zip(&self.elements).for_each(|(to, &x)| *to = convert(x));
         }
@@ -32,7 +48,9 @@ impl<T: Scalar> Matrix<T> {
     }
 
     pub fn identity(rows: usize, columns: usize) -> Self {
-        Self::from_fn(rows, columns, |i, j| if i == j { T::one() } else { T::zero() })
+        let mut matrix = Self::filled(rows, columns, T::zero());
+        (0..rows.min(columns)).for_each(|i| matrix[(i, i)] = T::one());
+        matrix
     }
 
     pub fn rows(&self) -> usize {
@@ -66,11 +84,11 @@ impl<T: Scalar> Matrix<T> {
     }
 
     pub fn transpose(&self) -> Self {
-        Self::from_fn(self.columns, self.rows, |i, j| self[(j, i)])
+        Self::read(self.columns, self.rows, &self.elements, true, |x| x)
     }
 
     pub fn adjoint(&self) -> Self {
-        Self::from_fn(self.columns, self.rows, |i, j| self[(j, i)].conj())
+        Self::read(self.columns, self.rows, &self.elements, true, T::conj)
     }
 
     /// Reverses the order of both rows and columns, which exchanges the triangles.
@@ -108,14 +126,13 @@ impl<T: Scalar> Matrix<T> {
         self.whole_mut().add_product(factor, a.whole(), b.whole());
     }
 
-    /// The matrix over a power of two that brings its largest element near 1, and that power. None
+    /// Divides by a power of two that brings the largest element near 1, and returns that power. None
     /// if an element is not finite.
-    pub(crate) fn normalized(&self) -> Option<(Self, f64)> {
+    pub(crate) fn normalize(&mut self) -> Option<f64> {
+        self.elements.iter().fold(true, |all, x| all & x.is_finite()).then_some(())?;
         let scale = scale_of(&self.elements);
-        self.elements
-            .iter()
-            .all(|x| x.is_finite())
-            .then(|| (self.map(|x| x.over_real(scale)), scale))
+        self.elements.iter_mut().for_each(|x| *x = T::from_complex(x.to_complex() * scale.recip()));
+        Some(scale)
     }
 }
 
@@ -133,26 +150,40 @@ impl<T> IndexMut<(usize, usize)> for Matrix<T> {
     }
 }
 
-/// Fills lines of `len` from a function of the place in a line and the line's number. Going by tiles
-/// keeps a source that lies the other way in the cache.
-fn fill_in_tiles<T>(lines: &mut [T], len: usize, element: impl Fn(usize, usize) -> T) {
-    const LINES: usize = 16;
-    const RUN: usize = 8;
-    for (number, band) in lines.chunks_mut(LINES * len.max(1)).enumerate() {
-        for start in (0..len).step_by(RUN) {
-            for (line, j) in band.chunks_exact_mut(len).zip(number * LINES..) {
-                (start..len.min(start + RUN)).for_each(|i| line[i] = element(i, j));
+/// Transposes lines of `len` elements. It follows a few of them at a time, which stay in the cache.
+fn transpose<A: Copy, B>(from: &[A], len: usize, to: &mut [B], convert: impl Fn(A) -> B) {
+    const LINES: usize = 8;
+    const RUN: usize = 128;
+    let Some(count) = from.len().checked_div(len).filter(|&count| count > 0) else { return };
+    for (band, start) in to.chunks_mut(RUN * count).zip((0..).step_by(RUN)) {
+        let run = RUN.min(len - start);
+        for first in (0..count / LINES * LINES).step_by(LINES) {
+            let lines: [_; LINES] =
+                std::array::from_fn(|i| &from[(first + i) * len + start..][..run]);
+            for (j, to) in (0..run).zip(band.chunks_exact_mut(count)) {
+                to[first..first + LINES]
+                    .iter_mut()
+                    .zip(lines)
+                    .for_each(|(to, line)| *to = convert(line[j]));
             }
+        }
+        for i in count / LINES * LINES..count {
+            let line = &from[i * len + start..][..run];
+            band.chunks_exact_mut(count).zip(line).for_each(|(to, &x)| to[i] = convert(x));
         }
     }
 }
 
 /// `y -= factor * x`
+#[inline(always)]
 pub(crate) fn subtract_multiple<T: Scalar>(y: &mut [T], factor: T, x: &[T]) {
-    y.iter_mut().zip(x).for_each(|(y, &x)| *y -= factor * x);
+    for (y, &x) in y.iter_mut().zip(x) {
+        *y -= factor * x;
+    }
 }
 
 /// `xᴴ y`, in several chains so that the additions overlap.
+#[inline(always)]
 pub(crate) fn dot<T: Scalar>(x: &[T], y: &[T]) -> T {
     let ((x, x_rest), (y, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());
     let mut sums = [T::zero(); 16];
@@ -175,7 +206,17 @@ pub(crate) fn norm<T: Scalar>(x: &[T]) -> f64 {
 
 /// A normal power of two near the largest magnitude.
 fn scale_of<T: Scalar>(x: &[T]) -> f64 {
-    let largest =
-        x.iter().map(|x| x.l1_norm().into()).fold(f64::MIN_POSITIVE, f64::max).min(f64::MAX);
+    let largest = greatest_size(x).into().clamp(f64::MIN_POSITIVE, f64::MAX);
     f64::from_bits(largest.to_bits() >> 52 << 52)
+}
+
+/// The greatest sum of an element's two magnitudes that is not NaN.
+#[inline(always)]
+pub(crate) fn greatest_size<T: Scalar>(x: &[T]) -> T::Real {
+    let larger = |most: T::Real, next: T::Real| if next > most { next } else { most };
+    let ((runs, rest), mut chains) = (x.as_chunks::<8>(), [T::zero().re(); 8]);
+    for run in runs {
+        chains = std::array::from_fn(|i| larger(chains[i], run[i].l1_norm()));
+    }
+    rest.iter().map(|x| x.l1_norm()).chain(chains).fold(T::zero().re(), larger)
 }

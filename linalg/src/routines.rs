@@ -4,6 +4,10 @@ use faer::diag::Diag;
 use faer::dyn_stack::{MemBuffer, MemStack};
 use faer::linalg::cholesky::llt::factor as llt;
 use faer::linalg::evd::{self, ComputeEigenvectors};
+use faer::linalg::householder::{
+    apply_block_householder_sequence_on_the_left_in_place_scratch as reflect_scratch,
+    apply_block_householder_sequence_on_the_left_in_place_with_conj as reflect_in_place,
+};
 use faer::linalg::matmul::matmul;
 use faer::linalg::svd::{self, ComputeSvdVectors};
 use faer::linalg::triangular_solve::{
@@ -11,12 +15,12 @@ use faer::linalg::triangular_solve::{
     solve_unit_upper_triangular_in_place, solve_upper_triangular_in_place,
 };
 use faer::traits::ComplexField;
-use faer::{Accum, MatMut, MatRef, Par, Spec};
+use faer::{Accum, Conj, MatMut, MatRef, Par, Spec};
 use num_complex::Complex64;
 
 use crate::block::{Block, BlockMut};
 use crate::elimination::Triangle;
-use crate::spectral::{HermitianEigen, Svd, Vectors};
+use crate::spectral::{HermitianEigen, Svd, Vectors, divided_eigen, divided_svd};
 use crate::{Matrix, Scalar, Threads};
 
 /// Those for one type, behind pointers so that no other crate instantiates them.
@@ -26,7 +30,12 @@ pub struct Routines<T> {
     pub(crate) solve: fn(Triangle<T>, BlockMut<T>, bool, usize, &dyn Threads),
     pub(crate) cholesky: fn(&mut [T], bool, &dyn Threads) -> Result<(), usize>,
     pub(crate) hermitian_eigen: fn(&Matrix<T>) -> Option<HermitianEigen<T>>,
-    pub(crate) svd: fn(&Matrix<T>, Vectors, bool) -> Option<Svd<T>>,
+    pub(crate) svd: fn(&Matrix<T>, Vectors) -> Option<Svd<T>>,
+
+    pub(crate) bidiagonalize: fn(&mut Matrix<T>) -> [Matrix<T>; 2],
+    pub(crate) reflect: fn(Block<T>, &Matrix<T>, BlockMut<T>, &dyn Threads),
+    pub(crate) divided_eigen: fn(Matrix<T>, &dyn Threads) -> HermitianEigen<T>,
+    pub(crate) divided_svd: fn(Matrix<T>, bool, &dyn Threads) -> Svd<T>,
 }
 
 pub(crate) static SINGLE: Routines<f32> = Routines::new();
@@ -35,7 +44,19 @@ pub(crate) static COMPLEX: Routines<Complex64> = Routines::new();
 
 impl<T: Scalar + ComplexField> Routines<T> {
     const fn new() -> Self {
-        Self { add_product, adjoint_times, solve, cholesky, hermitian_eigen, svd }
+        Self {
+            add_product,
+            adjoint_times,
+            solve,
+            cholesky,
+            hermitian_eigen,
+            svd,
+
+            bidiagonalize,
+            reflect,
+            divided_eigen,
+            divided_svd,
+        }
     }
 }
 
@@ -162,8 +183,8 @@ fn hermitian_eigen<T: Scalar + ComplexField>(a: &Matrix<T>) -> Option<HermitianE
     Some((real_parts(&values), vectors))
 }
 
-/// Unless it `divides` and conquers, it takes the QR iteration.
-fn svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors, divides: bool) -> Option<Svd<T>> {
+/// By the QR iteration.
+fn svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors) -> Option<Svd<T>> {
     let (m, n) = (a.rows(), a.columns());
     let (compute, u_columns, v_columns) = match vectors {
         Vectors::Full => (ComputeSvdVectors::Full, m, n),
@@ -173,8 +194,7 @@ fn svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors, divides: bool)
     let (mut u, mut v) = (Matrix::identity(m, u_columns), Matrix::identity(n, v_columns));
     let mut values = Diag::zeros(m.min(n));
     let mut params = Spec::<svd::SvdParams, T>::default();
-    params.config.recursion_threshold =
-        if divides { crate::spectral::LEAST_DIVIDED } else { usize::MAX };
+    params.config.recursion_threshold = usize::MAX;
     let scratch = svd::svd_scratch::<T>(m, n, compute, compute, Par::Seq, params);
     svd::svd(
         view(a.whole()),
@@ -187,4 +207,35 @@ fn svd<T: Scalar + ComplexField>(a: &Matrix<T>, vectors: Vectors, divides: bool)
     )
     .ok()?;
     Some(Svd { values: real_parts(&values), u, v })
+}
+
+/// So many reflectors are applied at once.
+const REFLECTORS: usize = 32;
+
+/// Leaves the reflectors on both sides of the band, and returns their block factors.
+fn bidiagonalize<T: Scalar + ComplexField>(a: &mut Matrix<T>) -> [Matrix<T>; 2] {
+    let (m, n, params) = (a.rows(), a.columns(), Default::default());
+    let mut factors = [n, n - 1].map(|count| Matrix::filled(REFLECTORS, count, T::real(0.0)));
+    let mut scratch =
+        MemBuffer::new(svd::bidiag::bidiag_in_place_scratch::<T>(m, n, Par::Seq, params));
+    let [left, right] = factors.each_mut().map(|matrix| view_mut(matrix.whole_mut()));
+    let stack = MemStack::new(&mut scratch);
+    svd::bidiag::bidiag_in_place(view_mut(a.whole_mut()), left, right, Par::Seq, stack, params);
+    factors
+}
+
+/// Multiplies `c` by those of one side.
+fn reflect<T: Scalar + ComplexField>(
+    basis: Block<T>,
+    factors: &Matrix<T>,
+    c: BlockMut<T>,
+    threads: &dyn Threads,
+) {
+    // Each task packs the reflectors anew.
+    let width = c.columns.div_ceil(c.columns.div_ceil(96).next_multiple_of(2));
+    threads.each(c.in_panels(width), &|c| {
+        let mut scratch = MemBuffer::new(reflect_scratch::<T>(basis.rows, REFLECTORS, width));
+        let (factors, stack) = (view(factors.whole()), MemStack::new(&mut scratch));
+        reflect_in_place(view(basis), factors, Conj::No, view_mut(c), Par::Seq, stack);
+    });
 }

@@ -6,6 +6,9 @@ use num_complex::{Complex64, ComplexFloat};
 
 /// f32, f64 or [`Complex64`].
 pub trait Scalar: ComplexFloat<Real: Into<f64>> + SubAssign + Send + Sync + 'static {
+    /// The type of a real part.
+    type Part: Scalar;
+
     const IS_COMPLEX: bool = false;
     const EPSILON: f64 = f64::EPSILON;
     const LEAST_NORMAL: f64 = f64::MIN_POSITIVE;
@@ -44,6 +47,7 @@ impl Double for f64 {}
 impl Double for Complex64 {}
 
 impl Scalar for f32 {
+    type Part = f32;
     const EPSILON: f64 = f32::EPSILON as f64;
     const LEAST_NORMAL: f64 = f32::MIN_POSITIVE as f64;
     #[cfg(feature = "faer")]
@@ -56,6 +60,7 @@ impl Scalar for f32 {
 }
 
 impl Scalar for f64 {
+    type Part = f64;
     #[cfg(feature = "faer")]
     const FAER: &'static crate::routines::Routines<Self> = &crate::routines::DOUBLE;
 
@@ -66,6 +71,7 @@ impl Scalar for f64 {
 }
 
 impl Scalar for Complex64 {
+    type Part = f64;
     const IS_COMPLEX: bool = true;
     #[cfg(feature = "faer")]
     const FAER: &'static crate::routines::Routines<Self> = &crate::routines::COMPLEX;

@@ -27,7 +27,8 @@ impl<T: Double> Schur<T> {
     /// None if an element is not finite or the iteration does not converge.
     pub fn new(a: &Matrix<T>) -> Option<Self> {
         let n = a.rows();
-        let (mut t, scale) = a.normalized()?;
+        let mut t = a.clone();
+        let scale = t.normalize()?;
         let taus = hessenberg(&mut t, 0..n);
         let mut z = Matrix::identity(n, n);
         if n > 1 {
@@ -145,7 +146,8 @@ impl<T: Double> Schur<T> {
 /// The eigenvalues, and the eigenvectors that are asked for. None as for [`Schur::new`].
 pub fn eigen<T: Double>(a: &Matrix<T>, left: bool, right: bool) -> Option<Eigen> {
     let n = a.rows();
-    let (mut a, scale) = a.normalized()?;
+    let mut a = a.clone();
+    let scale = a.normalize()?;
     let weights = balance(&mut a);
     let schur = Schur::new(&a)?;
     let values = schur.eigenvalues();

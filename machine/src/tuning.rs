@@ -213,6 +213,9 @@ pub mod fusion {
     /// results for half a vector.
     pub const MOST_SCALAR_WORK: usize = 48;
     pub const MOST_SCALAR_COLUMN_WORK: usize = 24;
+    /// So many tiny elements, at so much for each, repay a kernel that computes them side by side.
+    pub const LEAST_DEAR_ELEMENTS: usize = 3;
+    pub const LEAST_DEAR_COST: usize = 100;
     /// A user that cannot tell the pieces of a concatenation apart computes them all.
     pub const MOST_FUSED_PIECES: usize = 4;
     /// A kernel has a loop nest for each piece, so a wider concatenation is made in stages.
@@ -245,7 +248,7 @@ pub mod loops {
     pub const SCATTERED_VECTORS: usize = 2;
     /// What an element costs more for each access that is not contiguous, and for a lookup.
     pub const SCATTERED_COST: f64 = 2.0;
-    pub const GATHERED_COST: f64 = 6.0;
+    pub const GATHERED_COST: f64 = 3.0;
     /// Threads take at least so many bytes of a scatter's window.
     pub const SCATTERED_BYTES: usize = 512;
     /// Each part of a nest between the edges of pads is a copy of the body. These bound their number

@@ -194,6 +194,14 @@ impl KernelBuilder {
             Binary::MinUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, x, y),
             Binary::MaxUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, y, x),
             Binary::MulHighSigned if self.is_wide => return self.high_halves(x, y),
+            Binary::Add if ty == Ty::I32 && self.as_constant(x) == Some(0) => return y,
+            Binary::Add | Binary::Mul
+                if let Some(&twin) = self.shared.get(&(Inst::Binary(op, y, x), ty))
+                    && ty.is_float()
+                    && self.is_visible(twin) =>
+            {
+                return twin;
+            }
             _ => {
                 let value = self.pure(Inst::Binary(op, x, y), ty);
                 self.note_binary(value, op, x, y);
@@ -262,6 +270,14 @@ impl KernelBuilder {
     /// `x * y + z`, rounded once if [`Self::has_fma`] and twice otherwise.
     pub fn mul_add(&mut self, x: Val, y: Val, z: Val) -> Val {
         let ty = self.ty(x);
+        // An addition has less latency, and gives the same.
+        let one = if ty == Ty::F32 { 1f32.to_bits().into() } else { 1f64.to_bits() };
+        if let Some((_, other)) = [(x, y), (y, x)]
+            .into_iter()
+            .find(|pair| ty.is_float() && self.as_constant(pair.0) == Some(one))
+        {
+            return self.binary(Binary::Add, z, other);
+        }
         if self.has_fma && ty.is_float() {
             debug_assert!(ty == self.ty(y) && ty == self.ty(z));
             return self.pure(Inst::Fma(x, y, z), ty);

@@ -96,7 +96,17 @@ impl KernelBuilder {
     pub fn open_if(&mut self, flag: Val, initial: &[Val], rare: bool) -> OpenLoop {
         let end = self.bounded(flag, Dim::ZERO, Dim::ONE);
         let mut open = self.open_for(&Index::zero(), &end, initial, true);
-        open.statement.rare = rare;
+        (open.statement.rare, open.statement.once) = (rare, true);
+        open
+    }
+
+    /// Starts a block that runs if any index `value` lies in `0..len`. Its counter is then that value.
+    pub fn open_if_below(&mut self, value: Val, len: Dim) -> OpenLoop {
+        // A negative value counts as a large one.
+        let value = self.with_size(Binary::MinUnsigned, value, len);
+        let value = self.bounded(value, Dim::ZERO, len);
+        let mut open = self.open_for(&value, &len.into(), &[], true);
+        open.statement.once = true;
         open
     }
 
@@ -136,6 +146,7 @@ impl KernelBuilder {
                 carried,
                 body: Vec::new(),
                 rare: false,
+                once: false,
                 again: None,
             },
         }
@@ -151,7 +162,7 @@ impl KernelBuilder {
 
     /// Ends the block of [`Self::open_if`], which runs again as long as `flag` is set.
     pub fn close_repeating(&mut self, mut open: OpenLoop, next: &[Val], flag: Val) -> Vec<Val> {
-        open.statement.again = Some(flag);
+        (open.statement.again, open.statement.once) = (Some(flag), false);
         self.close_loop(open, next)
     }
 

@@ -309,6 +309,8 @@ pub struct For {
     pub body: Block,
     /// The body seldom runs, so the code around it should not pay for it.
     pub rare: bool,
+    /// It is a branch: the body runs for `start` alone.
+    pub once: bool,
     /// An index that the body computes. If it is 1 and not 0, the counter stays where it is.
     pub again: Option<Val>,
 }

@@ -1,14 +1,14 @@
 //! Scatters, applied in the order of their indices to results that already hold the inputs.
 
+use hlo::Node;
 use hlo::ops::{Scatter, other_axes};
-use hlo::{Dim, Node};
 use indices::{Point, window_indices};
 use plan::schedule;
 
 use super::Writer;
 use super::nest;
 use super::nest::Extent;
-use crate::kernel::{Binary, Index, Ty};
+use crate::kernel::Index;
 
 impl Writer<'_> {
     pub(super) fn scatter(&mut self, form: &schedule::Scatter, op: &Scatter, node: &Node) {
@@ -20,21 +20,12 @@ impl Writer<'_> {
         let update = &mut |s: &mut Self, tile: &[Extent]| {
             let batch: Vec<_> = batch.iter().map(|&axis| tile[axis].start.clone()).collect();
             let mut origin = vec![Index::zero(); dims.len()];
-            let mut excess = None;
+            let mut guards = Vec::new();
             for (axis, start) in s.e.index_vector(&op.axes, indices, &batch) {
-                let last = dims[axis] - sizes[axis];
-                // A negative start counts as a large one.
-                let kept = s.e.b.with_size(Binary::MinUnsigned, start, last);
-                origin[axis] = s.e.b.bounded(kept, Dim::ZERO, last);
-                let own = s.e.b.binary(Binary::Sub, start, kept);
-                excess = Some(excess.map_or(own, |others| s.e.b.binary(Binary::Or, others, own)));
+                let open = s.e.b.open_if_below(start, dims[axis] - sizes[axis] + 1);
+                origin[axis] = open.counter.clone();
+                guards.push(open);
             }
-            let one = s.e.b.integer(Ty::Index, 1);
-            let is_inside = excess.map_or(one, |excess| {
-                let is_outside = s.e.b.binary(Binary::MinUnsigned, excess, one);
-                s.e.b.binary(Binary::Sub, one, is_outside)
-            });
-            let open = s.e.b.open_if(is_inside, &[], false);
             s.nest(tile, &form.window, Vec::new(), &mut |s, window, none| {
                 for (at, lanes) in nest::vectors(window, form.across, s.lanes()) {
                     let within = window_indices(&op.axes, dims.len(), &batch, &at);
@@ -60,7 +51,7 @@ impl Writer<'_> {
                 }
                 none
             });
-            s.e.b.close_loop(open, &[]);
+            guards.into_iter().rev().for_each(|open| drop(s.e.b.close_loop(open, &[])));
         };
         self.unless_empty(dims.iter().copied(), |s| s.each_tile(&form.nest, update));
     }

@@ -46,7 +46,10 @@ impl<'f> Frame<'f> {
     }
 
     fn memory(&self, b: &mut KernelBuilder, value: Value) -> Memory {
-        Memory { base: self.pointer(b, self.block.slots[value.index()]), is_mutable: true }
+        let slot = self.block.slots[value.index()];
+        // Other loads rise out of loops. One from an open size must stay behind the checks on that.
+        let is_mutable = !self.slots.is_read_only(slot) || self.block.function.ty(value).is_open();
+        Memory { base: self.pointer(b, slot), is_mutable }
     }
 
     fn source(&self, b: &mut KernelBuilder, value: Value) -> Source {

@@ -199,6 +199,10 @@ impl Grouper<'_> {
                     .filter(|access| access.group == group)
                     .for_each(|&access| self.inline(number, access));
             }
+            if let Some(group) = self.sibling(number, &accesses) {
+                self.groups[group].other_outputs.push(node.result());
+                return self.inline(number, Access::aligned(group));
+            }
         } else if let Some((access, kind)) = self.host_for_reduction(number, &accesses) {
             let reduced_len = if matches!(kind, FusionKind::Rows(_)) {
                 Some(self.operand_len(number, 0))
@@ -319,6 +323,46 @@ impl Grouper<'_> {
             .then_some(first)
     }
 
+    /// The next kernel, if it is element-wise work on the same tensor. The two then read that once, and
+    /// share what they both compute.
+    fn sibling(&self, number: usize, accesses: &[Access]) -> Option<usize> {
+        let group = (0..self.groups.len())
+            .rev()
+            .take(MOST_SEARCHED)
+            .find(|&group| self.kind(group).is_some())?;
+        let is_later = |access: &Access| access.group < group || access.group == CALLER;
+        let Group { kind, len, root, .. } = self.groups[group];
+        let is_step = |number: usize| self.node(number).op.is_elementwise();
+        let suits = kind == Some(FusionKind::Loop)
+            && self.kind_as_root(number) == kind
+            && len == self.len(number)
+            && is_step(number)
+            && is_step(root)
+            && accesses.iter().all(is_later)
+            && self.lanes(number) == self.lanes(root)
+            && self.groups[group].ops < MOST_OPS / 4
+            && !self.follows_product(number);
+        let mut seen: SmallVec<[Value; 8]> = self.node(number).operands.iter().copied().collect();
+        for next in (0..MOST_SEARCHED).take_while(|_| suits) {
+            let value = *seen.get(next)?;
+            let node = self.function.node(value);
+            let is_shared = |access: &Access| access.group == group && access.is_aligned();
+            if self.accesses[value.index()].iter().any(is_shared)
+                && node.is_none_or(|node| !matches!(node.op, Op::Broadcast(_)))
+            {
+                return Some(group);
+            }
+            let steps = node.filter(|node| node.op.is_elementwise());
+            let new: SmallVec<[_; 3]> = steps
+                .iter()
+                .flat_map(|node| &node.operands)
+                .filter(|x| !seen.contains(x))
+                .collect();
+            seen.extend(new.into_iter().copied());
+        }
+        None
+    }
+
     /// Whether a node is the tail of a product, whose kernel can store it at no cost. What waits for
     /// a reduction of the product is not.
     fn follows_product(&self, number: usize) -> bool {
@@ -418,8 +462,17 @@ impl Grouper<'_> {
                 )
             }
             op if is_product(op) => Some(FusionKind::Contraction),
-            _ => scalar_or(is_small, FusionKind::Loop),
+            _ => scalar_or(is_small && !self.is_dear(number), FusionKind::Loop),
         }
+    }
+
+    /// Whether a tiny node, such as a power, is worth its way through memory and a vector.
+    fn is_dear(&self, number: usize) -> bool {
+        let (cost, len) = (
+            cost::of_element(self.machine, self.function, self.node(number)),
+            self.len(number).hint(),
+        );
+        len >= LEAST_DEAR_ELEMENTS && len * cost >= LEAST_DEAR_COST
     }
 
     fn start_group(&mut self, number: usize, kind: Option<FusionKind>) {

@@ -40,6 +40,8 @@ struct Record {
 
 #[derive(Default)]
 pub struct Slots {
+    /// The buffers that the program writes.
+    pub(super) outputs: std::ops::Range<usize>,
     records: Vec<Record>,
     clock: usize,
 }
@@ -79,6 +81,10 @@ impl Slots {
     /// `into` is the older, and is touched again later, so its life covers both.
     pub fn merge(&mut self, slot: Slot, into: Slot) {
         self.records[slot.0].home = Home::Shared(into);
+    }
+
+    pub fn is_read_only(&self, slot: Slot) -> bool {
+        matches!(self.place(slot), Place::Buffer(index) if !self.outputs.contains(&index))
     }
 
     pub fn place(&self, slot: Slot) -> Place {

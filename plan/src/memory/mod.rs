@@ -65,6 +65,7 @@ impl<'f> Memory<'f> {
             library_calls: Vec::new(),
             checks: Vec::new(),
         };
+        planner.slots.outputs = inputs..inputs + outputs;
         let results: Vec<_> =
             (0..outputs).map(|position| Some(planner.slots.buffer(inputs + position))).collect();
         let mut parameters: Vec<_> = (0..inputs)

@@ -79,13 +79,9 @@ impl Item<'_, '_, '_> {
         match ty.element {
             _ if size == 0 => Matrix::filled(m, n, T::zero()),
             ElementType::F32 => {
-                let stored: &[f32] = cast_slice(bytes);
-                Matrix::from_fn(m, n, |i, j| T::real(stored[place(i, j)].into()))
+                Matrix::read(m, n, cast_slice(bytes), !transposes, |x: f32| T::real(x.into()))
             }
-            ElementType::F64 => {
-                let stored: &[f64] = cast_slice(bytes);
-                Matrix::from_fn(m, n, |i, j| T::real(stored[place(i, j)]))
-            }
+            ElementType::F64 => Matrix::read(m, n, cast_slice(bytes), !transposes, T::real),
             element => Matrix::from_fn(m, n, |i, j| {
                 let stored = &bytes[place(i, j) * element.bytes()..][..element.bytes()];
                 let bits = stored.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));

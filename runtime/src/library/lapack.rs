@@ -9,7 +9,7 @@ use hlo::ops::{Transposition, TriangularSolve};
 use hlo::{Result, Type, require};
 use linalg::schur::{self, Schur};
 use linalg::spectral::{self, Vectors};
-use linalg::{Double, Matrix, Scalar, elimination, householder, tridiagonal};
+use linalg::{Double, Matrix, Scalar, elimination, hermitian, householder, tridiagonal};
 use num_complex::Complex64;
 
 use super::batched::{Batch, by_scalar};
@@ -253,7 +253,7 @@ fn sytrd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
         let turn = |a: Matrix<T>| if lower { a } else { a.reversed() };
         let given = item.matrix::<T>(0);
         let mut a = turn(given.hermitian(lower));
-        let taus = householder::hessenberg(&mut a, 0..n);
+        let taus = hermitian::tridiagonalize(&mut a);
         let a = turn(a).hermitian(lower);
         item.set(0, |i, j| if i == j || (i > j) == lower { a[(i, j)] } else { given[(i, j)] });
         item.set(1, |_, j| a[(j, j)]);
@@ -265,9 +265,8 @@ fn sytrd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
 fn syevd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let ((batch, n, a), lower) = (squares(site)?, site.choice("uplo", TRIANGLES)?);
     batch.routine(&a, &[a[0].clone(), batch.reals(n), batch.info()], move |item| {
-        let Some((values, vectors)) =
-            spectral::hermitian_eigen(&item.matrix::<T>(0).hermitian(lower))
-        else {
+        let a = if lower { item.matrix::<T>(0) } else { item.turned(0, true).map(T::conj) };
+        let Some((values, vectors)) = spectral::hermitian_eigen(a, item.threads) else {
             return item.fail(1);
         };
         item.set_matrix(0, &vectors);
@@ -287,7 +286,8 @@ fn gesdd<T: Scalar>(site: &LibraryCall) -> Result<Function> {
     let [u, v_adjoint] = if is_thin { thin } else { [batch.like(&[m, m]), batch.like(&[n, n])] };
     let results = [batch.like(&[m, n]), batch.reals(k), u, v_adjoint, batch.info()];
     batch.routine(&results[..1], &results, move |item| {
-        let Some(svd) = spectral::singular_values(&item.matrix::<T>(0), vectors) else {
+        let Some(svd) = spectral::singular_values(item.matrix::<T>(0), vectors, item.threads)
+        else {
             return item.fail(1);
         };
         item.clear(0);

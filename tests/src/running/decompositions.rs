@@ -14,6 +14,8 @@ trials_of!(
     complex,
     in_place,
     large_singular_matrices,
+    close_and_repeated_values,
+    a_large_diagonal_matrix_keeps_its_values,
     eliminations_in_several_panels,
     a_large_graded_matrix_has_singular_vectors,
     non_finite_input_ends
@@ -176,7 +178,7 @@ fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
         scale,
     );
 
-    let thin = spectral::singular_values(a, Vectors::Thin).expect(case);
+    let thin = spectral::singular_values(a.clone(), Vectors::Thin, &OneThread).expect(case);
     assert!(thin.values.is_sorted_by(|a, b| a >= b), "{case}");
     assert_close(
         case,
@@ -184,9 +186,10 @@ fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
         a,
         scale,
     );
-    let full = spectral::singular_values(a, Vectors::Full).expect(case);
+    let full = spectral::singular_values(a.clone(), Vectors::Full, &OneThread).expect(case);
     [thin.u, thin.v, full.u, full.v].iter().for_each(|q| assert_orthonormal(case, q));
-    let values = spectral::singular_values(a, Vectors::None).expect(case).values;
+    let values =
+        spectral::singular_values(a.clone(), Vectors::None, &OneThread).expect(case).values;
     assert!(
         values.iter().zip(&thin.values).all(|(a, b)| (a - b).abs() <= tolerance::<T>() * scale),
         "{case}"
@@ -196,7 +199,7 @@ fn rectangular<T: Scalar>(case: &str, a: &Matrix<T>) {
 fn hermitian_eigenproblem<T: Scalar>(case: &str, a: &Matrix<T>) {
     let scale = size(a);
     let hermitian = a.hermitian(true);
-    let (values, vectors) = spectral::hermitian_eigen(&hermitian).expect(case);
+    let (values, vectors) = spectral::hermitian_eigen(hermitian.clone(), &OneThread).expect(case);
     assert!(values.is_sorted(), "{case}");
     assert_orthonormal(case, &vectors);
     assert_close(
@@ -233,12 +236,56 @@ fn general_eigenproblem<T: Double>(case: &str, a: &Matrix<T>) {
 fn a_large_graded_matrix_has_singular_vectors() {
     let (_, dense) = matrices::<f64>(160, 160).pop().unwrap();
     let a = Matrix::from_fn(160, 160, |i, j| dense[(i, j)] * 0.1f64.powi((i + j) as i32));
-    let spectral::Svd { values, u, v } = spectral::singular_values(&a, Vectors::Thin).unwrap();
+    let spectral::Svd { values, u, v } =
+        spectral::singular_values(a.clone(), Vectors::Thin, &OneThread).unwrap();
     assert_close("graded", &scale_columns(&u, |j| values[j]).product(&v.adjoint()), &a, 1.0);
     [u, v].iter().for_each(|q| assert_orthonormal("graded", q));
 }
 
-/// They take divide and conquer, or the way back from it.
+/// Divide and conquer must set these aside, or keep their vectors apart.
+fn close_and_repeated_values() {
+    fn check<T: Scalar>() {
+        const N: usize = 135;
+        let band = |diagonal: &dyn Fn(usize) -> f64, beside: &dyn Fn(usize) -> f64| {
+            Matrix::from_fn(N, N, |i, j| match i.abs_diff(j) {
+                0 => T::real(diagonal(i)),
+                1 => T::real(beside(i.min(j))),
+                _ => T::zero(),
+            })
+        };
+        let glue = |i: usize| if i % 21 == 20 { T::EPSILON.sqrt() } else { 1.0 };
+        let mut cases = vec![
+            ("second differences", band(&|_| 2.0, &|_| -1.0)),
+            ("wilkinson", band(&|i| i.abs_diff(N / 2) as f64, &|_| 1.0)),
+            ("glued", band(&|i| (i % 21).abs_diff(10) as f64, &glue)),
+            ("nearly identity", band(&|_| 1.0, &|i| T::EPSILON * (i % 7) as f64)),
+            ("hollow", band(&|_| 0.0, &|i| 0.5f64.powi(i as i32))),
+            ("hilbert", Matrix::from_fn(N, N, |i, j| T::real(1.0 / (i + j + 1) as f64))),
+        ];
+        cases.extend(matrices::<T>(N, N).pop());
+        for (name, a) in cases {
+            hermitian_eigenproblem(name, &a);
+            rectangular(name, &a);
+        }
+        for (m, n) in [(130, 51), (52, 66)] {
+            matrices::<T>(m, n).iter().for_each(|(name, a)| rectangular(name, a));
+        }
+    }
+    check::<f32>();
+    check::<f64>();
+    check::<Complex64>();
+}
+
+fn a_large_diagonal_matrix_keeps_its_values() {
+    let expected = Vec::from_iter((0..80).map(|i| 0.3f64.powi(i)));
+    let a = Matrix::from_fn(80, 80, |i, j| if i == j { expected[i * 7 % 80] } else { 0.0 });
+    let (values, _) = spectral::hermitian_eigen(a.clone(), &OneThread).unwrap();
+    assert!(values.iter().rev().eq(&expected));
+    let values = spectral::singular_values(a, Vectors::Thin, &OneThread).unwrap().values;
+    assert!(values.iter().zip(&expected).all(|(a, b)| (a / b - 1.0).abs() < 1e-14), "{values:?}");
+}
+
+/// They take divide and conquer.
 fn large_singular_matrices() {
     matrices::<f32>(97, 80).iter().for_each(|(name, a)| rectangular(name, a));
     let (_, dense) = matrices::<f32>(100, 100).pop().unwrap();
@@ -292,8 +339,8 @@ fn non_finite_input_ends() {
     for bad in [f64::NAN, f64::INFINITY] {
         let a =
             Matrix::from_fn(40, 40, |i, j| if (i, j) == (5, 2) { bad } else { f64::from(i == j) });
-        assert!(spectral::singular_values(&a, Vectors::Full).is_none());
-        assert!(spectral::hermitian_eigen(&a).is_none());
+        assert!(spectral::singular_values(a.clone(), Vectors::Full, &OneThread).is_none());
+        assert!(spectral::hermitian_eigen(a.clone(), &OneThread).is_none());
         assert!(schur::Schur::new(&a).is_none() && schur::eigen(&a, true, true).is_none());
         assert_eq!(elimination::cholesky(a.clone(), &OneThread), Err(6));
         assert_eq!(

@@ -24,6 +24,23 @@ impl Emitter<'_> {
                 let [x, y] = [x, y].map(|operand| self.get(operand));
                 self.compare(condition, x, y)
             }
+            // Cranelift would jump, and the processor cannot foresee a choice by data.
+            Inst::Select(mask, x, y)
+                if let Inst::Compare(condition, a, b) = *self.kernel.inst(mask)
+                    && ty.is_float()
+                    && self.kernel.ty(a) == ty
+                    && !self.is_vector(ty)
+                    && [a, b].iter().all(|&side| self.kernel.constant(side).is_none()) =>
+            {
+                let [a, b, x, y] = [a, b, x, y].map(|operand| {
+                    let scalar = self.get(operand);
+                    let vector = super::vector_of(self.type_of(scalar));
+                    self.f.ins().splat(vector, scalar)
+                });
+                let mask = self.compare(condition, a, b);
+                let chosen = self.select(mask, x, y);
+                self.f.ins().extractlane(chosen, 0)
+            }
             Inst::Select(mask, x, y) => {
                 let [mask, x, y] = [mask, x, y].map(|operand| self.get(operand));
                 self.select(mask, x, y)

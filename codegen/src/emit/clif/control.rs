@@ -75,7 +75,11 @@ impl Emitter<'_> {
             let again = self.get(again);
             counter = self.f.ins().isub(counter, again);
         }
-        branch(self, counter, next);
+        if statement.once {
+            self.f.ins().jump(exit, &next);
+        } else {
+            branch(self, counter, next);
+        }
         self.f.switch_to_block(exit);
     }
 

@@ -68,10 +68,12 @@ impl Emitter<'_> {
             self.registers.is_stored[value.index()] = were_stored[reg];
         }
 
-        let counter = self.anywhere(statement.counter);
-        self.asm.emit(Code::Inc_rm64, &[counter]);
-        let again = self.test_counter(statement, Code::Jl_rel32_64);
-        self.asm.aim(again, top);
+        if !statement.once {
+            let counter = self.anywhere(statement.counter);
+            self.asm.emit(Code::Inc_rm64, &[counter]);
+            let again = self.test_counter(statement, Code::Jl_rel32_64);
+            self.asm.aim(again, top);
+        }
         if let Some(skip) = skip {
             let end = self.asm.here();
             self.asm.aim(skip, end);

@@ -112,7 +112,12 @@ fn rules(op: &Op) -> &'static [Rule] {
             broadcast_of_reshape,
         ],
         Op::Reshape(_) => &[merge_reshapes, reshape_of_broadcast, reshape_of_transpose],
-        Op::Transpose(_) => &[merge_transposes, transpose_of_broadcast, transpose_of_unit_axes],
+        Op::Transpose(_) => &[
+            merge_transposes,
+            transpose_of_broadcast,
+            transpose_of_unit_axes,
+            transpose_of_outer_product,
+        ],
         Op::Slice(_) => &[
             merge_slices,
             whole_slice,

@@ -3,7 +3,7 @@
 
 use super::bounds::{integer_bounds, shifted_axes};
 use crate::ElementType::{F32, F64, I16, I32, I64};
-use crate::ops::{Binary, Broadcast, Dot, Reduce, Reshape, Unary, other_axes, pick};
+use crate::ops::{Binary, Broadcast, Dot, Reduce, Reshape, Transpose, Unary, other_axes, pick};
 use crate::strides::strides;
 use crate::{Axes, Dim, Op, Sizes, Tensor};
 
@@ -207,13 +207,22 @@ pub fn factor_out_scales(t: Tensor<'_>) -> Option<Tensor<'_>> {
 
 /// A dot that only scales an operand => a multiplication, which fuses with its neighbours
 pub fn product_without_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    t.operands().iter().find(|x| x.count() == t.count())?;
+    as_multiplication(t, &Axes::from_iter(0..t.rank()))
+}
+
+/// transpose(outer product) => a multiplication, which reads the small factors instead
+pub fn transpose_of_outer_product(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (Transpose { permutation }, [product]) = t.as_op::<Transpose, 1>()?;
+    as_multiplication(product, &permutation)
+}
+
+/// A dot without a sum, with its axes permuted.
+fn as_multiplication<'b>(t: Tensor<'b>, permutation: &[usize]) -> Option<Tensor<'b>> {
     let (dot, x) = t.as_op::<Dot, 2>()?;
     let is_plain = matches!(t.element(), F32 | F64 | I32 | I64)
         && x.iter().all(|x| x.element() == t.element());
-    (is_plain
-        && x.iter().any(|x| x.count() == t.count())
-        && dot.lhs_contracting.iter().all(|&axis| x[0].size(axis) == 1))
-    .then_some(())?;
+    (is_plain && dot.lhs_contracting.iter().all(|&axis| x[0].size(axis) == 1)).then_some(())?;
     let (batch, mut next) = (dot.lhs_batch.len(), dot.lhs_batch.len()..);
     let sides = [
         (x[0], &dot.lhs_batch, &dot.lhs_contracting),
@@ -225,6 +234,7 @@ pub fn product_without_sum(t: Tensor<'_>) -> Option<Tensor<'_>> {
         x.transpose(&[&kept[..], summed].concat())
             .reshape(&pick(&x.sizes(), &kept))
             .broadcast(&t.sizes(), &places)
+            .transpose(permutation)
     });
     // A sum that starts from zero is never a negative zero.
     Some(left * right + 0)
@@ -325,6 +335,22 @@ mod tests {
             |x| x.convert(F32).matmul(scaled(x, 1)),
             "broadcast_in_dim dot_general convert broadcast_in_dim multiply add",
         );
+    }
+
+    #[test]
+    fn a_transposed_outer_product_is_not_stored() {
+        fn outer(x: Tensor<'_>) -> Tensor<'_> {
+            let none = Axes::new;
+            let (lhs_batch, rhs_batch, lhs_contracting, rhs_contracting) =
+                (none(), none(), none(), none());
+            x.builder.add(
+                Dot { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting, element: I32 },
+                &[x, -x],
+            )
+        }
+        check(I32, &[2, 3], outer, "negate dot_general");
+        let expected = "negate broadcast_in_dim broadcast_in_dim multiply";
+        check(I32, &[2, 3], |x| outer(x).transpose(&[3, 0, 2, 1]), expected);
     }
 
     #[test]
