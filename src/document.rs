@@ -228,21 +228,21 @@ impl Document {
     }
 
     pub fn errors(&self, errors: Vec<hlo::Error>) -> Error {
-        Error(
-            errors
-                .into_iter()
-                .map(|error| self.diagnostic(error.message, error.location))
-                .collect(),
-        )
+        Error(errors.into_iter().map(|error| self.diagnostic(error)).collect())
     }
 
-    fn diagnostic(&self, message: String, location: Location) -> Diagnostic {
+    fn diagnostic(&self, error: hlo::Error) -> Diagnostic {
+        let hlo::Error { message, location, is_out_of_memory, .. } = error;
         if let (Locations::Spans, Some(span)) = (self.format.locations, read::span(location)) {
-            return Diagnostic { message, place: Some(self.place(span)) };
+            return Diagnostic { message, place: Some(self.place(span)), is_out_of_memory };
         }
         let origin = self.origin(location);
         let origin = if origin.is_empty() { origin } else { format!(" ({origin})") };
-        Diagnostic { message: format!("{}: {message}{origin}", self.name), place: None }
+        Diagnostic {
+            message: format!("{}: {message}{origin}", self.name),
+            place: None,
+            is_out_of_memory,
+        }
     }
 
     /// A location in words, or nothing if it is unknown.

@@ -18,6 +18,7 @@ pub struct Error(pub(crate) Vec<Diagnostic>);
 pub(crate) struct Diagnostic {
     pub message: String,
     pub place: Option<Place>,
+    pub is_out_of_memory: bool,
 }
 
 #[derive(Clone)]
@@ -40,11 +41,16 @@ impl Diagnostic {
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self(vec![Diagnostic { message: message.into(), place: None }])
+        Self(vec![Diagnostic { message: message.into(), place: None, is_out_of_memory: false }])
+    }
+
+    /// Whether the cause is that the process cannot have the memory.
+    pub fn is_out_of_memory(&self) -> bool {
+        self.0.iter().any(|cause| cause.is_out_of_memory)
     }
 
     pub(crate) fn render(&self, renderer: &Renderer) -> String {
-        let render = |Diagnostic { message, place }: &Diagnostic| {
+        let render = |Diagnostic { message, place, .. }: &Diagnostic| {
             let mut group = Group::with_title(Level::ERROR.primary_title(message));
             if let Some(Place { file, line_number, line, span }) = place {
                 let snippet = Snippet::source(line).path(file).line_start(*line_number);
@@ -59,7 +65,8 @@ impl Error {
 
 impl From<hlo::Error> for Error {
     fn from(error: hlo::Error) -> Self {
-        Self::new(error.message)
+        let hlo::Error { message, is_out_of_memory, .. } = error;
+        Self(vec![Diagnostic { message, place: None, is_out_of_memory }])
     }
 }
 

@@ -58,6 +58,9 @@ mod compiled;
 mod composites;
 mod document;
 mod error;
+#[doc(hidden)]
+#[allow(missing_docs)]
+pub mod hosting;
 mod model;
 mod object;
 mod options;

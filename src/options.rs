@@ -1,9 +1,10 @@
 //! What a caller chooses about loading and compiling.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use machine::Cpu;
-use runtime::Library;
+use runtime::{Library, Pool};
 
 /// Which part of a file is the model. The default is its only or usual one.
 #[derive(Clone, Debug, Default)]
@@ -47,8 +48,8 @@ pub struct Options {
     pub fold_constants: bool,
     /// The functions that custom calls name.
     pub library: Library,
-    /// Whether the time of each kernel is recorded.
-    pub(crate) profile: bool,
+    /// The pool to run on, if the time of each kernel is to be recorded.
+    pub(crate) recording: Option<Arc<Pool>>,
 }
 
 impl Default for Options {
@@ -64,7 +65,7 @@ impl Default for Options {
             seed: None,
             fold_constants: true,
             library: Library::default(),
-            profile: false,
+            recording: None,
         }
     }
 }

@@ -18,5 +18,5 @@ mod registry;
 pub mod source;
 pub mod write;
 
-pub use lower::{Entry, Input, Lowered, Treatment, Variable};
+pub use lower::{Entry, Input, Lowered, Passed, Treatment, Variable};
 pub use registry::{FORMATS, FORMATS_IN_WORDS, parse_text, vocabulary};

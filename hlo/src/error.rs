@@ -47,6 +47,8 @@ pub struct Error {
     /// Whether it is that of a check which [assumes](crate::ops::Check::assumes).
     #[doc(hidden)]
     pub was_assumed: bool,
+    #[doc(hidden)]
+    pub is_out_of_memory: bool,
 }
 
 #[doc(hidden)]
@@ -58,7 +60,12 @@ impl Error {
             doubt: None,
             stated: Box::default(),
             was_assumed: false,
+            is_out_of_memory: false,
         }
+    }
+
+    pub fn out_of_memory(message: impl Into<String>) -> Self {
+        Self { is_out_of_memory: true, ..Self::new(message) }
     }
 
     /// That of code which needs the number of an open size.

@@ -10,6 +10,7 @@ mod combining;
 pub mod cost;
 pub mod counting;
 mod data_sizes;
+pub mod devices;
 pub mod dim;
 mod error;
 mod extract;

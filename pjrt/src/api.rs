@@ -3,14 +3,23 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_void;
+use std::sync::Arc;
 
-use crate::buffer::{Buffer, Duplicate, FromHost, ToHost};
-use crate::client::{self, Client, DefaultAssignment, Lent, LookUpDevice};
-use crate::client::{ATTRIBUTES, DEVICE, DEVICES, MEMORIES, MEMORY, NAME};
+use crate::buffer::Buffer;
+use crate::client::{
+    self, ATTRIBUTES, Client, DEVICE_KIND, DefaultAssignment, LookUpDevice, PLATFORM, VERSION,
+};
+use crate::devices::{AskUsage, Device, MEMORY_KINDS, Memory};
 use crate::error::{Code, Error, Result};
 use crate::event::{Event, Handle, OnReady};
-use crate::executable::{ASSIGNMENT, Compile, Executable, Execute, Loaded};
-use crate::ffi::{self, NamedValue, Out, Query, Slice, Struct};
+use crate::executable::{AskProgram, Compile, Deserialize, Execute, Loaded};
+use crate::ffi::{self, Lent, NamedValue, Out, Query, Slice, Struct};
+use crate::handlers::{AddUserData, Context, Register};
+use crate::layouts::{AskDefault, RowMajor};
+use crate::profiler;
+use crate::transfers::{CreateBlank, CreateView, Duplicate, FromHost, ToHost};
+
+type Executable = Arc<crate::executable::Executable>;
 
 /// The two functions that return nothing in C never fail, so their callers lose nothing.
 type Function = unsafe extern "C" fn(*mut c_void) -> Option<Box<Error>>;
@@ -23,8 +32,10 @@ pub struct Api {
 
 #[unsafe(export_name = "GetPjrtApi")]
 extern "C" fn api() -> &'static Struct<Api> {
-    static API: Struct<Api> =
-        Struct::new(Api { version: Struct::new([0, 115]), functions: FUNCTIONS });
+    static API: Struct<Api> = Struct::extended(
+        Api { version: Struct::new([0, 115]), functions: FUNCTIONS },
+        (&raw const LAYOUTS).cast(),
+    );
     &API
 }
 
@@ -61,6 +72,13 @@ macro_rules! answer {
     };
 }
 
+/// A query that cannot fail.
+macro_rules! field {
+    (|$subject:ident: $ty:ty| $value:expr) => {
+        query!(|$subject: &$ty| Ok($value))
+    };
+}
+
 macro_rules! list {
     ($items:expr) => {
         answer!(Slice::of(const { &$items }))
@@ -91,7 +109,7 @@ macro_rules! table {
 }
 
 fn unimplemented(name: &str) -> Result {
-    Err(Error::new(Code::Unimplemented, format!("hlolift does not implement PJRT_{name}")))
+    Err(Error::new(Code::UNIMPLEMENTED, format!("hlolift does not implement PJRT_{name}")))
 }
 
 extern "C" fn nothing(_: *mut c_void) -> Option<Box<Error>> {
@@ -100,6 +118,11 @@ extern "C" fn nothing(_: *mut c_void) -> Option<Box<Error>> {
 
 fn attributes(answer: &mut Out<Slice<Struct<NamedValue>>>) -> Result {
     answer.write(Slice::of(&ATTRIBUTES));
+    Ok(())
+}
+
+fn create_context(context: &mut Out<Box<Context>>) -> Result {
+    context.write(Box::default());
     Ok(())
 }
 
@@ -116,52 +139,52 @@ const FUNCTIONS: [Function; 138] = table! {
     Event_OnReady = call!(OnReady::run),
     Client_Create = call!(client::Create::run),
     Client_Destroy = destroy!(Client),
-    Client_PlatformName = text!(NAME),
-    Client_ProcessIndex = answer!(0i32),
-    Client_PlatformVersion = text!(env!("CARGO_PKG_VERSION")),
-    Client_Devices = list!(DEVICES),
-    Client_AddressableDevices = list!(DEVICES),
-    Client_LookupDevice = call!(LookUpDevice::run),
-    Client_LookupAddressableDevice = call!(LookUpDevice::run),
-    Client_AddressableMemories = list!(MEMORIES),
+    Client_PlatformName = text!(PLATFORM),
+    Client_ProcessIndex = field!(|client: Client| client.process as i32),
+    Client_PlatformVersion = text!(VERSION),
+    Client_Devices = field!(|client: Client| Slice::of(&client.devices)),
+    Client_AddressableDevices = field!(|client: Client| Slice::of(&client.local_devices)),
+    Client_LookupDevice = call!(LookUpDevice::among_all),
+    Client_LookupAddressableDevice = call!(LookUpDevice::among_local),
+    Client_AddressableMemories = field!(|client: Client| Slice::of(&client.memories)),
     Client_Compile = call!(Compile::run),
     Client_DefaultDeviceAssignment = call!(DefaultAssignment::run),
     Client_BufferFromHostBuffer = call!(FromHost::run),
-    DeviceDescription_Id = answer!(0i32),
-    DeviceDescription_ProcessIndex = answer!(0i32),
+    DeviceDescription_Id = field!(|device: Device| device.id as i32),
+    DeviceDescription_ProcessIndex = field!(|device: Device| device.process as i32),
     DeviceDescription_Attributes = answer!([0usize; 2]),
-    DeviceDescription_Kind = text!(NAME),
-    DeviceDescription_DebugString = text!("hlolift:0"),
-    DeviceDescription_ToString = text!("HloliftDevice(id=0)"),
-    Device_GetDescription = answer!(&DEVICE),
-    Device_IsAddressable = answer!(true),
-    Device_LocalHardwareId = answer!(0i32),
-    Device_AddressableMemories = list!(MEMORIES),
-    Device_DefaultMemory = answer!(&MEMORY),
-    Device_MemoryStats,
-    Memory_Id = answer!(0i32),
-    Memory_Kind = text!("device"),
-    Memory_DebugString = text!("device:0"),
-    Memory_ToString = text!("HloliftMemory(id=0)"),
-    Memory_AddressableByDevices = list!(DEVICES),
+    DeviceDescription_Kind = text!(DEVICE_KIND),
+    DeviceDescription_DebugString = field!(|device: Device| Slice::text(&device.names[0])),
+    DeviceDescription_ToString = field!(|device: Device| Slice::text(&device.names[1])),
+    Device_GetDescription = field!(|device: Device| std::ptr::from_ref(device)),
+    Device_IsAddressable = field!(|device: Device| device.is_local),
+    Device_LocalHardwareId = field!(|device: Device| device.number as i32),
+    Device_AddressableMemories = field!(|device: Device| Slice::of(device.memories())),
+    Device_DefaultMemory = field!(|device: Device| device.memories()[0]),
+    Device_MemoryStats = call!(AskUsage::run),
+    Memory_Id = query!(Memory::id),
+    Memory_Kind = field!(|memory: Memory| Slice::text(MEMORY_KINDS[memory.kind])),
+    Memory_DebugString = field!(|memory: Memory| Slice::text(&memory.name)),
+    Memory_ToString = field!(|memory: Memory| Slice::text(&memory.name)),
+    Memory_AddressableByDevices = query!(Memory::devices),
     Executable_Destroy = destroy!(Executable),
-    Executable_Name = text!("main"),
-    Executable_NumReplicas = answer!(1usize),
-    Executable_NumPartitions = answer!(1usize),
-    Executable_NumOutputs = query!(Executable::result_count),
-    Executable_SizeOfGeneratedCodeInBytes = answer!(0i64),
-    Executable_GetCostAnalysis,
-    Executable_OutputMemoryKinds,
-    Executable_OptimizedProgram,
-    Executable_Serialize,
+    Executable_Name = field!(|own: Executable| Slice::text(own.name())),
+    Executable_NumReplicas = field!(|own: Executable| own.grid().replicas),
+    Executable_NumPartitions = field!(|own: Executable| own.grid().partitions),
+    Executable_NumOutputs = field!(|own: Executable| own.elements().len()),
+    Executable_SizeOfGeneratedCodeInBytes = field!(|own: Executable| own.code_bytes()),
+    Executable_GetCostAnalysis = query!(|own: &Executable| own.properties()),
+    Executable_OutputMemoryKinds = field!(|own: Executable| own.memory_kinds(1)),
+    Executable_OptimizedProgram = call!(AskProgram::run),
+    Executable_Serialize = field!(|own: Executable| own.serialize()),
     LoadedExecutable_Destroy = destroy!(Loaded),
-    LoadedExecutable_GetExecutable = query!(Loaded::executable),
-    LoadedExecutable_AddressableDevices = list!(DEVICES),
+    LoadedExecutable_GetExecutable = field!(|own: Loaded| Box::new(own.executable().clone())),
+    LoadedExecutable_AddressableDevices = field!(|own: Loaded| Slice::of(own.local_devices())),
     LoadedExecutable_Delete = act!(Loaded::delete),
-    LoadedExecutable_IsDeleted = query!(Loaded::is_deleted),
+    LoadedExecutable_IsDeleted = field!(|own: Loaded| own.is_deleted()),
     LoadedExecutable_Execute = call!(Execute::run),
-    Executable_DeserializeAndLoad,
-    LoadedExecutable_Fingerprint,
+    Executable_DeserializeAndLoad = call!(Deserialize::run),
+    LoadedExecutable_Fingerprint = field!(|own: Loaded| Slice::text(own.executable().fingerprint())),
     Buffer_Destroy = destroy!(Buffer),
     Buffer_ElementType = query!(Buffer::element),
     Buffer_Dimensions = query!(Buffer::dims),
@@ -169,11 +192,11 @@ const FUNCTIONS: [Function; 138] = table! {
     Buffer_DynamicDimensionIndices = list!([0usize; 0]),
     Buffer_GetMemoryLayout = query!(Buffer::layout),
     Buffer_OnDeviceSizeInBytes = query!(Buffer::bytes),
-    Buffer_Device = answer!(&DEVICE),
-    Buffer_Memory = answer!(&MEMORY),
+    Buffer_Device = field!(|buffer: Buffer| buffer.memory.device),
+    Buffer_Memory = field!(|buffer: Buffer| buffer.memory),
     Buffer_Delete = act!(Buffer::delete),
     Buffer_IsDeleted = query!(Buffer::is_deleted),
-    Buffer_CopyToDevice = call!(Duplicate::run),
+    Buffer_CopyToDevice = call!(Duplicate::to_device),
     Buffer_ToHostBuffer = call!(ToHost::run),
     Buffer_IsOnCpu = query!(Buffer::is_readable_in_place),
     Buffer_ReadyEvent = answer!(Handle::ready()),
@@ -194,16 +217,16 @@ const FUNCTIONS: [Function; 138] = table! {
     TopologyDescription_Serialize,
     TopologyDescription_Attributes,
     Compile,
-    Executable_OutputElementTypes = query!(Executable::elements),
-    Executable_OutputDimensions = query!(Executable::shapes),
-    Buffer_CopyToMemory = call!(Duplicate::run),
-    Client_CreateViewOfDeviceBuffer,
-    Executable_Fingerprint,
+    Executable_OutputElementTypes = field!(|own: Executable| Slice::of(own.elements())),
+    Executable_OutputDimensions = field!(|own: Executable| own.shapes()),
+    Buffer_CopyToMemory = call!(Duplicate::to_memory),
+    Client_CreateViewOfDeviceBuffer = call!(CreateView::run),
+    Executable_Fingerprint = field!(|own: Executable| Slice::text(own.fingerprint())),
     Client_TopologyDescription,
-    Executable_GetCompiledMemoryStats,
-    Memory_Kind_Id = answer!(0i32),
-    ExecuteContext_Create,
-    ExecuteContext_Destroy,
+    Executable_GetCompiledMemoryStats = query!(|own: &Executable| own.memory()),
+    Memory_Kind_Id = field!(|memory: Memory| memory.kind as i32),
+    ExecuteContext_Create = call!(create_context),
+    ExecuteContext_Destroy = destroy!(Context),
     Buffer_CopyRawToHost,
     AsyncHostToDeviceTransferManager_Destroy,
     AsyncHostToDeviceTransferManager_TransferData,
@@ -216,30 +239,88 @@ const FUNCTIONS: [Function; 138] = table! {
     AsyncHostToDeviceTransferManager_AddMetadata,
     Client_DmaMap,
     Client_DmaUnmap,
-    Client_CreateUninitializedBuffer,
+    Client_CreateUninitializedBuffer = call!(CreateBlank::run),
     Client_UpdateGlobalProcessInfo = nothing,
     TopologyDescription_Deserialize,
     Client_CreateAliasBuffer,
     Client_FulfillAliasBuffer,
-    LoadedExecutable_GetDeviceAssignment = answer!(Lent::new(ASSIGNMENT)),
+    LoadedExecutable_GetDeviceAssignment = field!(|own: Loaded| own.assignment()),
     Client_CreateErrorBuffer,
     AsyncHostToDeviceTransferManager_TransferLiteral,
     Buffer_CopyRawToHostFuture,
     Device_PoisonExecution,
     Device_CreateAsyncTrackingEvent,
     AsyncTrackingEvent_Destroy,
-    Executable_GetCompileOptions,
+    Executable_GetCompileOptions = field!(|own: Executable| own.compile_options()),
     Buffer_DonateWithControlDependency,
     Event_Create,
     Event_Set,
-    Device_GetAttributes = answer!(Lent::new(&ATTRIBUTES[..0])),
+    Device_GetAttributes = answer!(Lent::<Struct<NamedValue>>::new(Vec::new())),
     Client_Load,
-    LoadedExecutable_AddressableDeviceLogicalIds = list!([[0i32; 2]]),
+    LoadedExecutable_AddressableDeviceLogicalIds = field!(|own: Loaded| Slice::of(own.logical_ids())),
     Buffer_Bitcast,
     Error_ForEachPayload = nothing,
     TopologyDescription_Fingerprint,
-    Executable_ParameterMemoryKinds,
-    Device_ClearMemoryStats,
+    Executable_ParameterMemoryKinds = field!(|own: Executable| own.memory_kinds(0)),
+    Device_ClearMemoryStats = act!(Device::clear_usage),
     TopologyDescription_MakeCanonicalShapeForMemorySpace,
     TopologyDescription_GetMemorySpaceKindIds,
 };
+
+/// A link in the chain of optional tables.
+#[repr(C)]
+struct Extension<T> {
+    size: usize,
+    kind: i32,
+    next: *const c_void,
+    table: T,
+}
+
+// SAFETY: the chain is never written.
+unsafe impl<T> Sync for Extension<T> {}
+
+impl<T> Extension<T> {
+    const fn new(kind: i32, next: *const c_void, table: T) -> Self {
+        Self { size: size_of::<Self>(), kind, next, table }
+    }
+}
+
+/// Without this and the next, the host would ask for the text of every program, to read them from that.
+static LAYOUTS: Extension<[Function; 7]> = Extension::new(
+    4,
+    (&raw const SHARDINGS).cast(),
+    table! {
+        MemoryLayout_Destroy = nothing,
+        MemoryLayout_Serialize = query!(RowMajor::serialize),
+        Client_GetDefaultLayout = call!(AskDefault::run),
+        Buffer_MemoryLayout = query!(|buffer: &Buffer| Ok(RowMajor::of_rank(buffer.dims()?.get().len()))),
+        Topology_GetDefaultLayout = call!(AskDefault::run),
+        Executable_GetOutputLayouts = field!(|own: Executable| own.layouts(1)),
+        Executable_GetParameterLayouts = field!(|own: Executable| own.layouts(0)),
+    },
+);
+
+static SHARDINGS: Extension<[Function; 2]> = Extension::new(
+    19,
+    (&raw const HANDLERS).cast(),
+    table! {
+        Executable_ParameterShardings = field!(|own: Executable| own.shardings(0)),
+        Executable_OutputShardings = field!(|own: Executable| own.shardings(1)),
+    },
+);
+
+static HANDLERS: Extension<[Function; 3]> = Extension::new(
+    5,
+    (&raw const PROFILER).cast(),
+    table! {
+        FFI_Type_Register,
+        FFI_UserData_Add = call!(AddUserData::run),
+        FFI_Register_Handler = Register::run,
+    },
+);
+
+#[repr(C)]
+struct Profiling(&'static Struct<profiler::Api>, i64);
+
+static PROFILER: Extension<Profiling> =
+    Extension::new(1, std::ptr::null(), Profiling(&profiler::API, 0));

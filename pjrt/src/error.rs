@@ -6,12 +6,19 @@ use crate::ffi::{Out, Slice};
 
 pub type Result<T = ()> = std::result::Result<T, Box<Error>>;
 
-#[repr(i32)]
+/// One of Abseil's, as a handler may return any of them.
+#[repr(transparent)]
 #[derive(Clone, Copy)]
-pub enum Code {
-    InvalidArgument = 3,
-    Unimplemented = 12,
-    Internal = 13,
+pub struct Code(pub i32);
+
+impl Code {
+    pub const INVALID_ARGUMENT: Self = Self(3);
+    pub const NOT_FOUND: Self = Self(5);
+    pub const RESOURCE_EXHAUSTED: Self = Self(8);
+    pub const FAILED_PRECONDITION: Self = Self(9);
+    pub const ABORTED: Self = Self(10);
+    pub const UNIMPLEMENTED: Self = Self(12);
+    pub const INTERNAL: Self = Self(13);
 }
 
 #[repr(C)]
@@ -54,7 +61,7 @@ impl Error {
     }
 
     pub fn invalid(message: impl ToString) -> Box<Self> {
-        Self::new(Code::InvalidArgument, message.to_string())
+        Self::new(Code::INVALID_ARGUMENT, message.to_string())
     }
 
     pub fn text(&self) -> Result<Slice<u8>> {
@@ -64,6 +71,17 @@ impl Error {
 
 impl From<hlolift::Error> for Box<Error> {
     fn from(error: hlolift::Error) -> Self {
-        Error::invalid(error)
+        let code = if error.is_out_of_memory() {
+            Code::RESOURCE_EXHAUSTED
+        } else {
+            Code::INVALID_ARGUMENT
+        };
+        Error::new(code, error.to_string())
+    }
+}
+
+impl From<hlolift::TensorError> for Box<Error> {
+    fn from(error: hlolift::TensorError) -> Self {
+        hlolift::Error::from(error).into()
     }
 }

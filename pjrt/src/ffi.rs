@@ -14,14 +14,67 @@ use crate::error::{Code, Error, Result};
 
 #[repr(C)]
 pub struct Struct<T> {
-    size: usize,
-    extension: usize,
+    pub size: usize,
+    extension: *const c_void,
     pub fields: T,
 }
 
 impl<T> Struct<T> {
+    pub const fn extended(fields: T, extension: *const c_void) -> Self {
+        Self { size: size_of::<Self>(), extension, fields }
+    }
     pub const fn new(fields: T) -> Self {
-        Self { size: size_of::<Self>(), extension: 0, fields }
+        Self::extended(fields, std::ptr::null())
+    }
+}
+
+// SAFETY: an extension is never written.
+unsafe impl<T: Sync> Sync for Struct<T> {}
+// SAFETY: as above.
+unsafe impl<T: Send> Send for Struct<T> {}
+
+/// A list or a string that the host frees when it has read it.
+#[repr(C)]
+pub struct Lent<T> {
+    items: Slice<T>,
+    owner: Box<Box<[T]>>,
+    release: extern "C" fn(Box<Box<[T]>>),
+}
+
+impl<T> Lent<T> {
+    pub fn new(items: Vec<T>) -> Self {
+        extern "C" fn release<T>(_: Box<Box<[T]>>) {}
+        let owner = Box::new(items.into_boxed_slice());
+        Self { items: Slice::of(&owner), owner, release }
+    }
+}
+
+/// A count and then a pointer, as some answers have them.
+#[repr(C)]
+pub struct Counted<T>(pub usize, pub *const T);
+
+/// Strings that live as long as this does.
+#[derive(Default)]
+pub struct Strings {
+    starts: Vec<usize>,
+    lengths: Vec<usize>,
+    _owned: Vec<Vec<u8>>,
+}
+
+#[repr(C)]
+pub struct StringList(Counted<usize>, *const usize);
+
+impl Strings {
+    pub fn new(owned: Vec<Vec<u8>>) -> Self {
+        let (starts, lengths) =
+            owned.iter().map(|own| (own.as_ptr().expose_provenance(), own.len())).unzip();
+        Self { starts, lengths, _owned: owned }
+    }
+
+    /// The host takes a null pointer to mean that there is no list.
+    pub fn list(&self) -> StringList {
+        let starts = if self.starts.is_empty() { std::ptr::null() } else { self.starts.as_ptr() };
+        StringList(Counted(self.starts.len(), starts), self.lengths.as_ptr())
     }
 }
 
@@ -51,6 +104,8 @@ pub struct Slice<T> {
 
 // SAFETY: it is a shared slice.
 unsafe impl<T: Sync> Sync for Slice<T> {}
+// SAFETY: as above.
+unsafe impl<T: Sync> Send for Slice<T> {}
 
 impl<T> Slice<T> {
     /// Only for handing to the host, which may read the items for as long as their owner lives.
@@ -89,13 +144,37 @@ pub struct NamedValue {
 union Value {
     integer: i64,
     integers: &'static i64,
+    text: *const u8,
+    float: f32,
     flag: u8,
 }
 
+// SAFETY: what a value points to is never written.
+unsafe impl Sync for Value {}
+// SAFETY: as above.
+unsafe impl Send for Value {}
+
 impl NamedValue {
+    const TEXT: i32 = 0;
     const INTEGER: i32 = 1;
     const INTEGERS: i32 = 2;
+    const FLOAT: i32 = 3;
     const FLAG: i32 = 4;
+
+    pub fn float(name: &'static str, float: f32) -> Struct<Self> {
+        Struct::new(Self {
+            name: Slice::text(name),
+            kind: Self::FLOAT,
+            value: Value { float },
+            len: 1,
+        })
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        // SAFETY: the kind says which field is set, and the host has passed so many bytes.
+        (self.kind == Self::TEXT && self.len > 0)
+            .then(|| str::from_utf8(unsafe { items(self.value.text, self.len) }).ok())?
+    }
 
     pub const fn integers(name: &'static str, values: &'static [i64]) -> Struct<Self> {
         let (name, value) = (Slice::text(name), Value { integers: &values[0] });
@@ -131,15 +210,18 @@ pub unsafe fn enter<T>(
         // SAFETY: every struct starts with its size.
         let size = unsafe { *arguments.cast::<usize>() };
         if size.next_multiple_of(align_of::<usize>()) < size_of::<Struct<T>>() {
-            return Err(Error::new(Code::InvalidArgument, "the host's PJRT API is too old"));
+            return Err(Error::new(Code::INVALID_ARGUMENT, "the host's PJRT API is too old"));
         }
         // SAFETY: the caller's promise, and the size was checked.
         body(unsafe { &mut (*arguments.cast::<Struct<T>>()).fields })
     };
-    let outcome = catch_unwind(AssertUnwindSafe(checked)).unwrap_or_else(|panic| {
+    unwinding(checked).err()
+}
+
+pub fn unwinding<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
-        Err(Error::new(Code::Internal, format!("this is a bug in hlolift, which panicked: {text}")))
-    });
-    outcome.err()
+        Err(Error::new(Code::INTERNAL, format!("this is a bug in hlolift, which panicked: {text}")))
+    })
 }

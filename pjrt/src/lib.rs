@@ -1,4 +1,4 @@
-//! hlolift as a PJRT plugin: one device, the host, on which every call has finished when it returns.
+//! hlolift as a PJRT plugin, on which every call has finished when it returns.
 //!
 //! `api` fills the table of C functions, `ffi` adapts them to Rust, and the other modules hold one
 //! kind of PJRT object each. With the `python` feature the same library is a Python module too.
@@ -6,16 +6,22 @@
 mod api;
 mod buffer;
 mod client;
+mod devices;
 mod error;
 mod event;
 mod executable;
 mod ffi;
+mod handlers;
 mod host;
 #[cfg(feature = "python")]
 mod interrupts;
+mod layouts;
+mod profiler;
 #[cfg(feature = "python")]
 mod python;
+mod running;
 mod scratch;
+mod transfers;
 mod turns;
 
 /// Another host has its own ways with signals.
@@ -39,7 +45,7 @@ fn instance_in<'s>(
         Some(instance) => instance.switch_to(compiled).map(|()| instance),
         empty => {
             let instance = empty.insert(compiled.instance()?);
-            instance.cancel_when(interrupts::has_raised);
+            instance.cancel_when(running::is_cancelled);
             Ok(instance)
         }
     }

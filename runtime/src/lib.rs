@@ -59,7 +59,7 @@ pub use hlo::ops::Setting;
 pub use hlo::{ElementType, Error, Result, Type};
 pub use library::{CallResult, Library};
 #[doc(hidden)]
-pub use memory::{Guard, cgroup_limit, check_memory, with_guard_pages};
+pub use memory::{Guard, cgroup_limit, check_memory, memory_limit, with_guard_pages};
 #[doc(hidden)]
 pub use model::Parameter;
 pub use model::{Instance, Model, Scratch};

@@ -15,6 +15,8 @@ pub struct Executable {
     pub entry: EntryPoint,
     /// Owns the memory that `entry` points into.
     pub code: Arc<dyn Any + Send + Sync>,
+    /// Zero if it is not known.
+    pub code_bytes: usize,
     pub parameters: Vec<Shape>,
     pub results: Vec<Shape>,
     pub constants: Vec<Literal>,

@@ -184,7 +184,7 @@ unsafe extern "C" fn library_call(
     // SAFETY: compiled code passes what its context holds.
     let host = unsafe { host(library) };
     let Routine { executable, calls, pool, .. } = host.routine;
-    let failure = pool.noted(Activity::Library(call), || {
+    let failure = pool.noted(Activity::of_call(&executable.library_calls[call]), || {
         // SAFETY: compiled code passes buffers of the types that it declared for this call.
         unsafe { calls[call].call_on_buffers(&executable.library_calls[call], arguments, pool) }
             .err()

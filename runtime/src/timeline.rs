@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ThreadId};
 use std::time::{Duration, Instant};
 
 /// A loop may start millions of kernels. Past this many, only the totals grow.
@@ -11,14 +12,22 @@ const MOST_EVENTS: usize = 200_000;
 pub enum Activity {
     /// By the address of its code.
     Kernel(usize),
-    /// By its number among the library calls.
+    /// By the address of its description, which no other model's call has.
     Library(usize),
+}
+
+impl Activity {
+    pub fn of_call(site: &crate::LibraryCall) -> Self {
+        Self::Library(std::ptr::from_ref(site).addr())
+    }
 }
 
 pub struct Event {
     pub activity: Activity,
     /// The thread that did this part of it, or `None` for the whole as the caller saw it.
     pub thread: Option<usize>,
+    /// The same, as the system knows it.
+    pub thread_id: ThreadId,
     pub start: Instant,
     pub time: Duration,
 }
@@ -55,7 +64,13 @@ pub(crate) fn noted<T>(
         *total = (total.0 + 1, total.1 + time);
     }
     if record.events.len() < MOST_EVENTS {
-        record.events.push(Event { activity, thread, start, time });
+        record.events.push(Event {
+            activity,
+            thread,
+            thread_id: thread::current().id(),
+            start,
+            time,
+        });
     }
     value
 }

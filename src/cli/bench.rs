@@ -102,7 +102,11 @@ fn ready(bench: &Bench, settings: &Settings) -> Result<Ready> {
             profile: None,
         });
     }
-    let options = crate::Options { profile: instruments.any(), ..settings.options() };
+    let mut options = settings.options();
+    options.recording = instruments
+        .any()
+        .then_some(runtime::Pool::shared(options.threads)?)
+        .map(|pool| pool.recording());
     let (mut model, parsing) = timed(|| Model::load_selected(&files.model, &settings.selection()))?;
     let ((), mapping) = timed(|| settings.bind(&mut model))?;
     let arguments = call.arguments(&model, settings.seed)?;
@@ -112,7 +116,7 @@ fn ready(bench: &Bench, settings: &Settings) -> Result<Ready> {
         false => model.generate_open(Some(&types), &options),
     })?;
     drop(model);
-    let profile = options.profile.then(|| Profile::new(&code)).transpose()?;
+    let profile = instruments.any().then(|| Profile::new(&code)).transpose()?;
     let (compiled, preparing) = timed(|| code.load(&options.library))?;
     Ok(Ready {
         compiled,

@@ -102,7 +102,7 @@ impl Profile {
                         .sum(),
                     ..Row::default()
                 };
-                (Activity::Library(number), row)
+                (Activity::of_call(site), row)
             });
         let description = "code between kernels, and recording".into();
         let rest = Row { name: "the rest".into(), description, runs: 1, ..Row::default() };

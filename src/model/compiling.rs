@@ -40,8 +40,7 @@ impl Model {
         options: &Options,
         treatment: Treatment,
     ) -> Result<Unloaded> {
-        let pool = Pool::shared(options.threads)?;
-        let pool = if options.profile { pool.recording() } else { pool };
+        let pool = pool(options)?;
         let (mut unknowns, mut unknown_targets) =
             (self.placed(Unknowns::new(declared.clone(), example))?, Ok(()));
         let mut assumes = false;
@@ -100,6 +99,39 @@ impl Model {
                     .all(|&size| size <= hlo::Symbol::LIMIT)
                 && !self.names_may_lie()
                 && binding::free(&self.weights).all(|n| self.is_typed(n)),
+        })
+    }
+
+    /// Code for a function of fixed shapes that was made from this model's.
+    pub(crate) fn generate_function(
+        &self,
+        function: &hlo::Function,
+        signature: &Signature,
+        parameters: Vec<Parameter>,
+        options: &Options,
+    ) -> Result<Unloaded> {
+        let (program, kernels, wanted) = on_large_stack(|| {
+            self.check_custom_calls(function, &options.library)?;
+            self.placed(pipeline::compile_sharing(
+                function,
+                signature,
+                (&self.prepared, &parameters),
+                options,
+            ))
+        })?;
+        let is_argument =
+            |pair: &&(usize, usize)| matches!(parameters[pair.0], Parameter::Argument(_));
+        Ok(Unloaded {
+            program,
+            kernels,
+            prepared: (self.prepared.clone(), wanted),
+            donations: signature.donations.iter().filter(is_argument).copied().collect(),
+            parameters,
+            pool: pool(options)?,
+            document: Arc::clone(&self.document),
+            result_names: Vec::new(),
+            unassuming: None,
+            is_general: false,
         })
     }
 
@@ -218,7 +250,7 @@ impl Model {
         })
     }
 
-    pub(super) fn parameters(
+    pub(crate) fn parameters(
         &self,
         arguments: &[impl Into<Shape> + Clone],
     ) -> hlo::Result<Vec<Parameter>> {
@@ -232,7 +264,7 @@ impl Model {
         Ok(self.weights.iter().filter_map(parameter).collect())
     }
 
-    pub(super) fn lowered(
+    pub(crate) fn lowered(
         &self,
         parameters: &[Parameter],
         options: &Options,
@@ -266,7 +298,7 @@ impl Model {
         Ok(self.with_signature(self.lowered(parameters, options, Treatment::default())?))
     }
 
-    pub(super) fn with_signature(
+    pub(crate) fn with_signature(
         &self,
         lowered: Lowered,
     ) -> (hlo::Function, Signature, Vec<Variable>) {
@@ -300,7 +332,11 @@ impl Model {
     }
 }
 
-pub(super) fn stored(
+fn pool(options: &Options) -> hlo::Result<Arc<Pool>> {
+    options.recording.clone().map_or_else(|| Pool::shared(options.threads), Ok)
+}
+
+pub(crate) fn stored(
     variables: Vec<Variable>,
     seed: Option<u64>,
 ) -> impl Iterator<Item = Parameter> {

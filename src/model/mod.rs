@@ -19,6 +19,7 @@ use frontend::source::Module;
 use frontend::{Entry, Input};
 use hlo::Dims;
 
+pub(crate) use self::compiling::stored;
 pub(crate) use self::signature::FixedArguments;
 use crate::binding::{self, Binder, Slots};
 use crate::document::Document;
@@ -107,7 +108,7 @@ impl Model {
         }
     }
 
-    fn placed<T>(&self, result: hlo::Result<T>) -> Result<T> {
+    pub(crate) fn placed<T>(&self, result: hlo::Result<T>) -> Result<T> {
         result.map_err(|error| self.document.error(error))
     }
 

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use frontend::Input;
-use frontend::source::Type;
+use frontend::{Input, Passed};
+use hlo::devices::{Grid, Interface};
 
 use super::Model;
 use crate::document::Document;
@@ -57,16 +57,17 @@ impl Model {
         names.iter().map(|name| name.as_deref().map(Into::into)).collect()
     }
 
-    /// The positions of the function's parameters that are tokens, and of its results that are.
-    /// Calls neither pass nor return those.
-    #[doc(hidden)]
-    pub fn tokens(&self) -> [Vec<usize>; 2] {
-        let function = &self.module.functions()[self.entry.position()];
-        let parameters = function.parameters.iter().map(|parameter| &parameter.ty);
-        [positions_of_tokens(parameters), positions_of_tokens(function.results.iter())]
+    pub(crate) fn module_name(&self) -> &str {
+        self.module.attributes.text("sym_name").unwrap_or("main")
     }
-}
 
-fn positions_of_tokens<'t>(types: impl Iterator<Item = &'t Type>) -> Vec<usize> {
-    types.enumerate().filter(|(_, ty)| **ty == Type::Token).map(|(position, _)| position).collect()
+    pub(crate) fn host_interface(
+        &self,
+        grid: Grid,
+    ) -> crate::Result<([Vec<Passed<'_>>; 2], Interface)> {
+        Ok((
+            self.placed(self.entry.passed(&self.module))?,
+            self.placed(self.entry.interface(&self.module, grid))?,
+        ))
+    }
 }

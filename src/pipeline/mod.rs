@@ -38,7 +38,7 @@ fn object_target(options: &Options) -> Result<Target> {
 }
 
 fn hooks(options: &Options) -> Hooks {
-    Hooks { polls: true, profiles: options.profile }
+    Hooks { polls: true, profiles: options.recording.is_some() }
 }
 
 fn parts(
@@ -58,7 +58,7 @@ fn load(
 ) -> Result<(runtime::Program, Summaries)> {
     let program = Program::new(parts, target.machine);
     let Loaded { mut parts, addresses } = Module::new(&program, target, hooks(options)).load()?;
-    let kernels = program.kernels.iter().filter(|_| options.profile);
+    let kernels = program.kernels.iter().filter(|_| options.recording.is_some());
     let summaries = addresses.into_iter().zip(kernels.map(|kernel| kernel.fusion.clone()));
     let main = parts.pop().expect("there is a part");
     Ok((runtime::Program { main, prepare: parts.pop(), open: None }, summaries.collect()))

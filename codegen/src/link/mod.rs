@@ -22,12 +22,14 @@ pub struct Loaded {
 
 impl Module<'_> {
     pub fn load(&self) -> Result<Loaded> {
-        let code = Arc::new(jit::Code::new(&self.emit(false)?, self.target)?);
+        let functions = self.emit(false)?;
+        let code = Arc::new(jit::Code::new(&functions, self.target)?);
         let part = |((part, memory), &entry): (&(&Part, Memory), &usize)| runtime::Part {
             inputs: inputs(part),
             executable: Executable {
                 entry: EntryPoint::Procedure(code.entry(entry)),
                 code: code.clone(),
+                code_bytes: functions.iter().map(|function| function.bytes.len()).sum(),
                 parameters: part.function.types(part.function.parameters()),
                 results: part.function.types(part.function.results()),
                 constants: memory.constants.clone(),

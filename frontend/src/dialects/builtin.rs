@@ -3,7 +3,7 @@
 use hlo::ops::{Check, Placeholder};
 use hlo::{Result, require};
 
-use super::{Lowering, Rule, identity, many, one, pass_through, row, stablehlo, terminator};
+use super::{Lowering, Rule, many, one, pass_through, row, stablehlo, terminator};
 use crate::lower::{Source, Tensors};
 use crate::math::bits;
 
@@ -13,23 +13,6 @@ pub const FUNC: &[Lowering] = &[
 ];
 
 pub const ARITH: &[Lowering] = &[one("constant", stablehlo::constant).syntax("@constant")];
-
-/// With one device, each shard is the whole tensor.
-pub const SDY: &[Lowering] = &[
-    identity("sharding_constraint").syntax("% @skip"),
-    identity("reshard").syntax("% @skip"),
-    identity("propagation_barrier").syntax("% allowed_direction = $allowed_direction"),
-    many("sharding_group", |_| Ok(Default::default())).syntax("% group_id = $group_id :operands"),
-    many("manual_computation", |op| op.inline_region())
-        .syntax("( % ) in_shardings = @skip out_shardings = @skip manual_axes = @skip @region")
-        .on_any_types(),
-    many("named_computation", |op| op.inline_region())
-        .syntax("@skip ( % ) (? in_shardings = @skip ?) (? out_shardings = @skip ?) @region")
-        .on_any_types(),
-    terminator("return"),
-    // Module-level, where the reader passes over it.
-    many("mesh", |_| Ok(Default::default())).syntax("$sym_name = @skip :none"),
-];
 
 pub const QUANT: &[Lowering] = &[many("stats", statistics).on_any_types()];
 

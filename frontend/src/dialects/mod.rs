@@ -9,6 +9,7 @@ mod lists;
 mod onnx;
 mod quantized;
 mod rows;
+mod shardy;
 mod sizes;
 mod stablehlo;
 mod tf;
@@ -36,7 +37,7 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { dialects: &[CHLO], tables: &[chlo::OPS, chlo::BROADCASTING] },
     Family { dialects: &[&Dialect::new("func")], tables: &[builtin::FUNC] },
     Family { dialects: &[&Dialect::new("arith")], tables: &[builtin::ARITH] },
-    Family { dialects: &[&Dialect::new("sdy")], tables: &[builtin::SDY] },
+    Family { dialects: &[&Dialect::new("sdy")], tables: &[shardy::OPS] },
     Family { dialects: &[tf::DIALECT], tables: tf::TABLES },
     Family { dialects: &[tf::DIALECT], tables: tf::state::TABLES },
     Family { dialects: &[&Dialect::new("tf_device")], tables: &[tf::state::DEVICE] },

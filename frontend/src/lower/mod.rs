@@ -12,6 +12,7 @@ mod branches;
 mod cells;
 mod data_sizes;
 mod demand;
+mod devices;
 mod draws;
 mod frame;
 mod induction;
@@ -35,6 +36,7 @@ use std::collections::VecDeque;
 pub use body::Body;
 pub use cells::{Cell, Origin};
 pub use data_sizes::{Capacity, Mark};
+pub use devices::Passed;
 use frame::Context;
 pub use frame::Frame;
 use hlo::{Error, Location, Result, require};
@@ -90,6 +92,8 @@ pub struct Lowered {
     pub variables: Vec<Variable>,
     /// What the outlined composites call. Callees come first.
     pub decompositions: Vec<hlo::Decomposition>,
+    /// Whether a part is written for one device, so that each must run a copy of the program.
+    pub needs_copies: bool,
 }
 
 impl Entry {
@@ -153,7 +157,8 @@ impl Entry {
         });
         donations.extend(updates);
         let decompositions = composites.outlines.take().decompositions;
-        Ok(Lowered { function, donations, variables, decompositions })
+        let needs_copies = scope.shared.copies.are_needed.get();
+        Ok(Lowered { function, donations, variables, decompositions, needs_copies })
     }
 
     /// Checks the function with no arguments at hand, and returns the positions of the functions

@@ -39,6 +39,7 @@ pub(super) struct Shared {
     pub cells: Definitions,
     pub objects: Objects,
     pub sizes: DataSizes,
+    pub copies: super::devices::Copies,
     /// Whether random ops keep their places from call to call.
     pub keeps_places: std::cell::Cell<bool>,
     steps: std::cell::Cell<usize>,

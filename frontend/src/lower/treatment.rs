@@ -3,6 +3,7 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
+use hlo::devices::Grid;
 use hlo::{Decomposition, Region};
 use rustc_hash::FxHashMap;
 
@@ -26,6 +27,8 @@ pub struct Treatment<'t> {
     pub assumes_whole_windows: bool,
     /// Whether a size from data is taken to equal any other that it meets, rather than to broadcast.
     pub assumes_equal_sizes: bool,
+    /// With more than one device, the function has [marks](hlo::devices::Mark).
+    pub grid: Grid,
 }
 
 impl Treatment<'_> {
@@ -38,6 +41,7 @@ impl Treatment<'_> {
         is_ahead_of_time: false,
         assumes_whole_windows: false,
         assumes_equal_sizes: false,
+        grid: Grid::ONE,
     };
 }
 

@@ -9,6 +9,7 @@ mod annotations;
 mod attribute;
 mod blockwise;
 mod composites;
+mod meshes;
 mod named_sizes;
 pub(crate) mod onnx;
 mod result_names;
@@ -26,6 +27,7 @@ pub use blockwise::Blockwise;
 pub use composites::Definitions;
 pub(crate) use composites::{Role, composite_key, is_compile_time, spelled};
 use hlo::{Error, Location, Result};
+pub use meshes::{Mesh, Meshes};
 pub(crate) use named_sizes::NamedSize;
 use rustc_hash::FxHashMap;
 pub use signature::{Port, Setting, Signature, element_named};
@@ -56,6 +58,8 @@ impl Op {
     pub const COMPILED_BY_XLA: &str = "_XlaMustCompile";
     /// Marks control flow whose bodies have no effect beside their results.
     pub const STATELESS: &str = "is_stateless";
+    /// A custom call's configuration again, with each number as a tensor that keeps its type.
+    pub const TYPED_CONFIG: &str = "_typed_config";
 }
 
 #[derive(Clone, Debug, Default)]
@@ -123,6 +127,7 @@ pub struct Module {
     /// The functions that run once after those values are restored, and may assign others.
     pub initializers: Vec<Name>,
     pub composites: Definitions,
+    pub meshes: Meshes,
     functions: Vec<Function>,
     positions: FxHashMap<Name, usize>,
 }

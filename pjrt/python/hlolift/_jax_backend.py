@@ -1,109 +1,58 @@
-"""Starts the PJRT plugin in JAX, and registers its lowerings.
+"""Starts the PJRT plugin in JAX. It calls its platform `cpu`, so all that is made for CPUs applies."""
 
-JAX picks lowerings and features by a platform's name, and has no public way to declare them for a
-new one. So this is the one module that reaches into `jax._src`.
-"""
-
+import importlib.metadata
 import os
-import uuid
-import weakref
-from collections.abc import Sequence
-from functools import cache, partial
-from typing import Any
+import re
+from functools import cache
 
 import jax
-import numpy as np
-from jax import lax
-from jax._src import callback, checkify, core, debugging, distributed, xla_bridge
-from jax._src.interpreters import mlir
-from jax._src.lax import linalg
-from jax._src.lib import xla_client
 
-from . import _native
-from ._jax import PLATFORM
+from . import _jax_calls, _jax_private
+from ._jax import NAME
 
-# These have no lowering for other platforms, or a slow one. The runtime has their LAPACK calls.
-LAPACK_PRIMITIVES = [
-    linalg.eig_p,
-    linalg.eigh_p,
-    linalg.geqp3_p,
-    linalg.hessenberg_p,
-    linalg.lu_p,
-    linalg.ormqr_p,
-    linalg.schur_p,
-    linalg.svd_p,
-    linalg.tridiagonal_p,
-    linalg.tridiagonal_solve_p,
-]
+# The CPU's rules for these work around XLA, or call a library where compiled code is quicker.
+GENERAL_LOWERINGS = {
+    "cholesky",
+    "conv_general_dilated",
+    "dot_general",
+    "random_gamma_grad",
+    "select_and_scatter_add",
+    "threefry2x32",
+    "triangular_solve",
+}
 
 # JAX names other functions as composites, but would send these as its own approximations.
-CHLO_PRIMITIVES = {
-    lax.asin_p: "asin",
-    lax.atan_p: "atan",
-    lax.bessel_i1e_p: "bessel_i1e",
-    lax.digamma_p: "digamma",
-    lax.erf_inv_p: "erf_inv",
-    lax.erfc_p: "erfc",
-    lax.lgamma_p: "lgamma",
-    lax.polygamma_p: "polygamma",
-    lax.zeta_p: "zeta",
-}
-
-CALLBACK_IMPLEMENTATIONS = {
-    callback.io_callback_p: callback.io_callback_impl,
-    callback.pure_callback_p: callback.pure_callback_impl,
-    debugging.debug_callback_p: debugging.debug_callback_impl,
-    debugging.debug_print_p: debugging.debug_print_impl,
-}
+NAMED_LOWERINGS = {"asin", "atan", "bessel_i1e", "digamma", "erf_inv", "erfc", "lgamma", "polygamma", "zeta"}
 
 
-def make_client() -> object:
-    if (processes := distributed.global_state.num_processes) > 1:
-        raise RuntimeError(f"hlolift runs in one process, but jax.distributed has {processes}")
+@cache
+def watch_registrations() -> None:
+    _jax_private.watch_registrations(_jax_calls.note_target, _jax_calls.note_type)
+
+
+def make_client(chosen: list[str]) -> object:
+    """`chosen` is what `JAX_PLATFORMS` names."""
+    # Its processes must all meet, and another of them may not have the package.
+    if NAME not in chosen and (processes := _jax_private.process_count()) > 1:
+        raise RuntimeError(f"with {processes} processes, JAX_PLATFORMS must name {NAME}")
     options = _options()
     _register()
-    client = xla_bridge.make_pjrt_c_api_client(PLATFORM, options)
-    # JAX itself puts some arrays on the CPU's device, such as the arguments of callbacks.
-    if (chosen := jax.config.jax_platforms) and "cpu" not in chosen.split(","):
-        xla_bridge._backends["cpu"] = xla_bridge._init_backend("cpu")
+    client = _jax_private.make_client(NAME, options)
+    if NAME in chosen and "cpu" not in chosen:
+        _jax_private.serve_as_the_cpu(client)
+    elif chosen[:1] == [NAME]:
+        _jax_private.take_dlpack_arrays(NAME)
     return client
 
 
 @cache
 def _register() -> None:
-    xla_client.load_pjrt_plugin_dynamically(PLATFORM, _native.__file__)
-    mlir._platforms_with_donation.append(PLATFORM)
-    rules = mlir._platform_specific_lowerings
-    for primitive in [*LAPACK_PRIMITIVES, checkify.check_p]:
-        rules[PLATFORM][primitive] = rules["cpu"][primitive]
-    for primitive, name in CHLO_PRIMITIVES.items():
-        mlir.register_lowering(primitive, _as_composite(primitive, name), platform=PLATFORM)
-    for primitive in CALLBACK_IMPLEMENTATIONS:
-        rule = partial(_lower_callback, primitive)
-        mlir.register_lowering(primitive, rule, platform=PLATFORM, cacheable=False)
+    _jax_private.load_plugin(NAME)
+    _jax_private.prefer_lowerings(GENERAL_LOWERINGS, NAMED_LOWERINGS)
 
 
-def _as_composite(primitive: core.Primitive, name: str) -> Any:  # noqa: ANN401
-    """A lowering that wraps JAX's own, so that an exported program still runs anywhere."""
-    plain: Any = core.Primitive(name)
-    plain.def_effectful_abstract_eval(primitive.abstract_eval)
-    mlir._lowerings[plain] = mlir._lowerings[primitive]
-
-    def named(*operands: jax.Array, **parameters: object) -> object:
-        composite = lax.composite(partial(plain.bind, **parameters), f"chlo.{name}", version=1)
-        return composite(*jax.numpy.broadcast_arrays(*operands))
-
-    def lower(context: mlir.LoweringRuleContext, *operands: object, **parameters: object) -> object:
-        # JAX passes a composite the symbolic sizes too, and the op would no longer fit it.
-        has_symbols = context.module_context.shape_poly_state.dim_vars
-        rule = mlir.lower_fun(plain.bind if has_symbols else named, multiple_results=False)
-        return rule(context, *operands, **parameters)
-
-    return lower
-
-
-def _options() -> dict[str, int]:
-    options = {}
+def _options() -> dict[str, int | str]:
+    options: dict[str, int | str] = {"devices": _device_count()}
     for name in ["threads", "fast_math", "exact_contractions", "seed"]:
         variable = f"HLOLIFT_{name.upper()}"
         if value := os.environ.get(variable):
@@ -113,59 +62,25 @@ def _options() -> dict[str, int]:
                 raise ValueError(f"expected {variable} to be under 2**64, found {value}")
             # An option is a signed word.
             options[name] = (int(value) + 2**63) % 2**64 - 2**63
+    if _jax_private.process_count() > 1 and (library := _mpi_library()):
+        options["mpi_library"] = library
     return options
 
 
-class Callback:
-    """A primitive's Python implementation, on the bytes of its operands and results."""
-
-    def __init__(
-        self, function: partial[Any], operands: Sequence[Any], results: Sequence[Any]
-    ) -> None:
-        self.function, self.operands, self.results = function, operands, results
-
-    def __call__(self, operands: Sequence[bytearray]) -> list[bytes]:
-        pairs = zip(operands, self.operands, strict=True)
-        arrays = [np.frombuffer(data, aval.dtype).reshape(aval.shape) for data, aval in pairs]
-        results = [np.asarray(result) for result in self.function(*arrays)]
-        results = [r.astype(jax.dtypes.canonicalize_dtype(r.dtype), copy=False) for r in results]
-        expected, found = (
-            [f"{each.dtype}{list(each.shape)}" for each in side] for side in (self.results, results)
-        )
-        if expected != found:
-            raise TypeError(f"expected the callback to return {expected}, found {found}")
-        return [result.tobytes() for result in results]
+def _device_count() -> int:
+    flags = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    stated: int = jax.config.jax_num_cpu_devices
+    return stated if stated >= 0 else int(flags[-1]) if flags else 1
 
 
-# A lowering keeps its callbacks alive until it is compiled, and the executable from then on.
-_callbacks: weakref.WeakValueDictionary[bytes, Callback] = weakref.WeakValueDictionary()
-
-
-def find_callback(key: bytes) -> Callback:
-    return _callbacks[key]
-
-
-def _lower_callback(
-    primitive: core.Primitive,
-    context: mlir.LoweringRuleContext,
-    *operands: Any,  # noqa: ANN401
-    **parameters: object,
-) -> Sequence[Any]:
-    implementation = partial(CALLBACK_IMPLEMENTATIONS[primitive], **parameters)
-    function = Callback(implementation, context.avals_in, context.avals_out)
-    # A program that was saved by another process must not find one of this process's callbacks.
-    key = uuid.uuid4().hex
-    _callbacks[key.encode()] = function
-    context.module_context.add_keepalive(function)
-    # Side effects keep the order of the program, so the tokens of ordered ones just pass by.
-    context.set_tokens_out(context.tokens_in)
-    call = mlir.custom_call(
-        "hlolift.callback",
-        result_types=[
-            mlir.aval_to_ir_type(context.module_context, aval) for aval in context.avals_out
-        ],
-        operands=operands,
-        backend_config=key,
-        has_side_effect=primitive is not callback.pure_callback_p,
-    )
-    return list(call.results)
+def _mpi_library() -> str | None:
+    """It must be that of the launcher. Without an answer, the plugin looks for the system's."""
+    if stated := os.environ.get("HLOLIFT_MPI"):
+        return stated
+    if "OMPI_COMM_WORLD_SIZE" in os.environ:
+        return "libmpi.so.40"
+    try:
+        files = importlib.metadata.files("mpich") or []
+    except importlib.metadata.PackageNotFoundError:
+        return None
+    return next((str(file.locate()) for file in files if re.fullmatch(r"libmpi\.(so\.\d+|\d+\.dylib)", file.name)), None)

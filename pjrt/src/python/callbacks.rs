@@ -1,41 +1,138 @@
-//! JAX's host callbacks.
+//! JAX's host callbacks, and the handlers that are registered with it.
 
-use hlolift::{Library, Setting, View, ViewMut};
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+
+use hlolift::hosting::Foreign;
+use hlolift::{CallResult, Setting, View, ViewMut};
 use pyo3::prelude::*;
-use pyo3::types::{PyByteArray, PyBytes};
+use pyo3::types::{PyByteArray, PyBytes, PyCapsule};
 
 use super::error::refusal;
-use crate::host;
+use crate::error::Code;
+use crate::handlers::{Bundle, Deleter, Function, Handler};
+use crate::{host, running};
 
-/// Makes the custom calls that `hlolift._jax_backend` emits for host callbacks call into Python. The
-/// executable keeps each of its callbacks alive.
-pub fn register_callbacks(library: &mut Library) {
-    library.register_planned("hlolift.callback", |site| {
-        let Setting::Bytes(key) = &site.call.config else { return Err("expected a key".into()) };
-        let callback = Python::attach(|python| {
-            let module = python.import("hlolift._jax_backend")?;
-            module.call_method1("find_callback", (&key[..],)).map(Bound::unbind)
-        })?;
-        Ok(move |operands: &[View], results: &mut [ViewMut]| {
-            Ok(Python::attach(|python| call_back(callback.bind(python), operands, results))?)
-        })
-    });
+const MODULE: &str = "hlolift._jax_calls";
+
+/// jaxlib's own handlers for these need a state that only XLA can make.
+const CALLBACK_TARGETS: [&str; 2] =
+    ["xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"];
+
+/// XLA's `FfiLoadedHostCallbacks`, which is the only user data that JAX gives a call.
+#[repr(C)]
+struct Callbacks {
+    functions: *const *mut pyo3::ffi::PyObject,
+    count: u32,
 }
 
-/// The callback takes and returns the bytes of each array, and has checked the types of its results.
-fn call_back(callback: &Bound<PyAny>, operands: &[View], results: &mut [ViewMut]) -> PyResult<()> {
+/// `None` if the call is not one of a callback.
+pub fn callback(call: &Foreign) -> CallResult<Option<Function>> {
+    if !CALLBACK_TARGETS.contains(&&*call.target) {
+        return Ok(None);
+    }
+    let index = if let Setting::Dictionary(entries) = &call.attributes {
+        entries.get("index")
+    } else {
+        None
+    };
+    let Some(Setting::Tensor(index)) =
+        index.filter(|own| matches!(own, Setting::Tensor(own) if own.ty().len() == 1))
+    else {
+        return Err("expected the `index` of a callback".into());
+    };
+    let (index, is_tensor) = (
+        index.bits(0),
+        call.shapes.each_ref().map(|side| Vec::from_iter(side.iter().map(Option::is_some))),
+    );
+    Ok(Some(Box::new(move |operands, results| {
+        let call = running::current().ok_or("no call is running")?;
+        let [data] = call.user_data[..] else {
+            return Err("the host has passed no callbacks".into());
+        };
+        // SAFETY: the executable keeps its callbacks, and the call this list of them.
+        let functions = unsafe {
+            let Callbacks { functions, count } = *data.data.cast();
+            crate::ffi::items(functions, count as usize)
+        };
+        let &function =
+            functions.get(index as usize).ok_or("the host has passed too few callbacks")?;
+        Python::attach(|python| {
+            // SAFETY: as above.
+            let function = unsafe { Bound::from_borrowed_ptr(python, function) };
+            call_back(&function, &is_tensor, operands, results).map_err(|error| {
+                call.code.store(Code::INTERNAL.0, std::sync::atomic::Ordering::Relaxed);
+                let lines =
+                    error.traceback(python).and_then(|own| own.format().ok()).unwrap_or_default();
+                format!("CpuCallback error calling callback: {lines}{error}").into()
+            })
+        })
+    })))
+}
+
+/// JAX's wrapper of the callback has checked the types of its results.
+fn call_back(
+    function: &Bound<PyAny>,
+    is_tensor: &[Vec<bool>; 2],
+    operands: &[View],
+    results: &mut [ViewMut],
+) -> PyResult<()> {
     let copy = |operand: &View| {
-        PyByteArray::new_with(callback.py(), operand.bytes().len(), |bytes| {
+        let bytes = PyByteArray::new_with(function.py(), operand.bytes().len(), |bytes| {
             host::export(operand.ty().element, operand.bytes(), bytes);
             Ok(())
-        })
+        });
+        Ok((bytes?, host::describe(operand.ty().element).1, operand.ty().dims.to_vec()))
     };
     let operands: Vec<_> = operands.iter().map(copy).collect::<PyResult<_>>()?;
-    let returned: Vec<Bound<PyBytes>> = callback.call1((operands,))?.extract()?;
-    for (result, bytes) in results.iter_mut().zip(returned) {
+    let returned = function
+        .py()
+        .import(MODULE)?
+        .call_method1("call_back", (function, operands, &is_tensor[0], &is_tensor[1]))?;
+    for (result, bytes) in results.iter_mut().zip(returned.extract::<Vec<Bound<PyBytes>>>()?) {
+        if bytes.as_bytes().len() != result.ty().bytes() {
+            return Err(refusal(format!("expected the callback to return {}", result.ty())));
+        }
         let fill = |target: &mut [u8]| target.copy_from_slice(bytes.as_bytes());
         let tensor = host::tensor(result.ty().clone(), fill).map_err(refusal)?;
         result.bytes_mut().copy_from_slice(tensor.bytes());
     }
     Ok(())
+}
+
+fn pointer(capsule: &Bound<PyCapsule>) -> *mut c_void {
+    // SAFETY: it is a capsule, and that is its name.
+    unsafe {
+        pyo3::ffi::PyCapsule_GetPointer(
+            capsule.as_ptr(),
+            pyo3::ffi::PyCapsule_GetName(capsule.as_ptr()),
+        )
+    }
+}
+
+pub fn find_handler(target: &str) -> CallResult<Option<Bundle>> {
+    /// XLA's `XLA_FFI_TypeInfo`.
+    type TypeInfo = crate::ffi::Struct<Option<Deleter>>;
+    // Another host may have loaded this library, with no Python.
+    let found = Python::try_attach(|python| {
+        let module = python.import(MODULE)?;
+        let Some(stages): Option<[Option<Bound<PyCapsule>>; 4]> =
+            module.call_method1("find_handler", (target,))?.extract()?
+        else {
+            return PyResult::Ok(None);
+        };
+        let types: Vec<[Bound<PyCapsule>; 2]> = module.call_method0("state_types")?.extract()?;
+        // SAFETY: JAX's functions for registering document what these capsules hold.
+        unsafe {
+            let deleter = |[id, info]: &[Bound<PyCapsule>; 2]| {
+                Some((*pointer(id).cast::<i64>(), (*pointer(info).cast::<TypeInfo>()).fields?))
+            };
+            let stages = stages.map(|own| {
+                own.map(|own| std::mem::transmute::<*mut c_void, Handler>(pointer(&own)))
+            });
+            Ok(Some(Bundle { stages, deleters: types.iter().filter_map(deleter).collect() }))
+        }
+    });
+    Ok(found.transpose()?.flatten())
 }

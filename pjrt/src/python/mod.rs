@@ -8,13 +8,19 @@ mod model;
 mod origin;
 mod state;
 
-pub use callbacks::register_callbacks;
+pub use callbacks::{callback, find_handler};
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
     #[pymodule_export]
     use super::{error::Error, model::Model, state::State};
+
+    /// Tells the other processes of a job, if there is one, that this one is ending.
+    #[pyo3::pyfunction]
+    fn leave_job() {
+        crate::devices::world::get().iter().for_each(|world| world.leave(false));
+    }
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

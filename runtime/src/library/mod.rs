@@ -15,7 +15,7 @@ mod threads;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hlo::ops::{CustomCall, Setting};
+use hlo::ops::{CustomCall, Foreign, Setting};
 use hlo::{Error, Literal, Location, Result};
 use linalg::{OneThread, Threads};
 
@@ -111,15 +111,16 @@ impl Library {
 
     pub(crate) fn resolve(&self, site: &LibraryCall) -> Result<Resolved> {
         let (target, location) = (site.call.target.clone(), site.location);
+        let shown = Foreign::of_call(&site.call).map_or_else(|| target.clone(), |call| call.target);
         let unknown = || {
             Error::new(format!("unknown custom call target {target:?}: register a function for it"))
         };
         let plan = self.planner(&target).ok_or_else(|| unknown().at(location))?;
-        let function = shielded(&target, location, || plan(site))?;
+        let function = shielded(&shown, location, || plan(site))?;
         Ok(Resolved {
             function,
             is_built_in: !self.registered.contains_key(&target),
-            target,
+            target: shown,
             location,
         })
     }
@@ -161,7 +162,12 @@ fn shielded<T>(
 ) -> Result<T> {
     let message = match as_foreign_code(body) {
         Ok(Ok(value)) => return Ok(value),
-        Ok(Err(error)) => format!("custom call {target:?}: {error}"),
+        Ok(Err(error)) => {
+            let is_out_of_memory =
+                error.downcast_ref().is_some_and(|own: &Error| own.is_out_of_memory);
+            let error = Error::new(format!("custom call {target:?}: {error}")).at(location);
+            return Err(Error { is_out_of_memory, ..error });
+        }
         Err(panic) => {
             let text = panic.downcast_ref::<String>().map(String::as_str);
             let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");

@@ -69,7 +69,7 @@ impl Buffer {
             None => Self::on_heap(len),
         };
         buffer.map_err(|error| {
-            Error::new(format!("cannot allocate {} of memory: {error}", size(len)))
+            Error::out_of_memory(format!("cannot allocate {} of memory: {error}", size(len)))
         })
     }
 

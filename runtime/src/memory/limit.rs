@@ -5,7 +5,7 @@
 use std::fs::{read, read_to_string};
 use std::time::{Duration, Instant};
 
-use hlo::{Result, require};
+use hlo::{Error, Result};
 
 use super::cgroup_limit;
 use crate::fork::Lock;
@@ -32,16 +32,18 @@ macro_rules! resource_limit {
 /// Refuses a need that exceeds the process's memory. The system may grant it and then kill the
 /// process once the pages are touched.
 pub fn check_memory(bytes: usize, purpose: impl std::fmt::Display) -> Result<()> {
-    if bytes > ALWAYS_AVAILABLE {
-        let (limit, name) = limit();
-        require!(
-            bytes <= limit,
+    match (bytes > ALWAYS_AVAILABLE).then(limit) {
+        Some((limit, name)) if bytes > limit => Err(Error::out_of_memory(format!(
             "{purpose} needs {} of memory, which exceeds {name} of {}",
             size(bytes),
             size(limit)
-        );
+        ))),
+        _ => Ok(()),
     }
-    Ok(())
+}
+
+pub fn memory_limit() -> usize {
+    limit().0
 }
 
 fn limit() -> Limit {

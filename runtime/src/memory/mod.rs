@@ -10,6 +10,6 @@ pub(crate) use aside::{LEAST_ASIDE_BYTES, Purpose, copy_aside, map_copy, path_of
 pub(crate) use buffer::{Buffer, KEPT_BYTES, guard};
 pub use buffer::{Guard, with_guard_pages};
 pub use cgroup::cgroup_limit;
-pub use limit::check_memory;
 pub(crate) use limit::{address_space_left, size};
+pub use limit::{check_memory, memory_limit};
 pub(crate) use mapping::{drop_pages, is_mapped, map, release, release_files};

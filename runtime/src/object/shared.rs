@@ -107,6 +107,7 @@ impl SharedObject {
         }
         let call = address(&self.library, &self.description.name, suffix::CALL)?;
         let executable = Executable {
+            code_bytes: 0,
             own_symbols,
             entry: EntryPoint::Object {
                 // SAFETY: the interface gives the symbol this type.

@@ -98,6 +98,10 @@ impl Pool {
         Self::new(self.threads(), Some(Arc::default()))
     }
 
+    pub fn is_recording(&self) -> bool {
+        self.timeline.is_some()
+    }
+
     /// What a recording pool has noted since it was last asked.
     pub fn take_record(&self) -> Record {
         self.timeline.as_deref().map(Timeline::take).unwrap_or_default()

@@ -8,8 +8,8 @@ use hlo::{Builder, Dim, ElementType, Error, Node, Op, Result, Tensor, require};
 
 use super::library::bit_generator;
 use super::reduction::{compared_types, scalars, top_k};
-use super::{namesakes, window};
-use crate::dialects::{Lowering, identity, many, one};
+use super::{foreign, namesakes, window};
+use crate::dialects::{Lowering, identity, many, one, pass_through};
 use crate::lower::{Source, Tensors};
 use crate::math::image::{Resize, Sampling};
 use crate::math::{indexing, special};
@@ -22,8 +22,13 @@ pub const OPS: &[Lowering] = &[many("custom_call", custom_call)
 
 pub const TARGETS: &[Lowering] = &[
     identity("Sharding"),
-    identity("SPMDFullToShardShape"),
-    identity("SPMDShardToFullShape"),
+    many("SPMDFullToShardShape", on_one_partition),
+    many("SPMDShardToFullShape", on_one_partition),
+    // The function is what the call means. How its author would share it out is only quicker.
+    many("CustomSPMDPartitioning", |op| {
+        let function = op.function(called_computation(op)?)?;
+        op.scope.tensors(&op.frame.call(op.scope, op.op, function, op.values.clone())?)
+    }),
     identity("LayoutConstraint"),
     identity("annotate_device_placement"),
     // It asks that its operand be computed, which no result can tell.
@@ -82,7 +87,20 @@ fn custom_call<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
     let operands = op.operands.iter().enumerate().filter(|(i, _)| !shape_operands.contains(i));
     let has_side_effect = op.flag_or("has_side_effect", false)?;
     let call = CustomCall { target: target.into(), config, results, has_side_effect };
-    op.add_many(call, &operands.map(|(_, &operand)| operand).collect::<Tensors>())
+    let operands: Tensors = operands.map(|(_, &operand)| operand).collect();
+    if foreign::is_foreign(op, target) {
+        foreign::call(op, call, &operands)
+    } else {
+        op.add_many(call, &operands)
+    }
+}
+
+fn on_one_partition<'b>(op: &Source<'b>) -> Result<Tensors<'b>> {
+    require!(
+        op.grid().partitions == 1,
+        "hlolift reads Shardy's shardings, not GSPMD's: set `jax_use_shardy_partitioner`"
+    );
+    pass_through(op)
 }
 
 pub fn setting(attribute: &Attribute) -> Result<Setting> {

@@ -79,11 +79,13 @@ fn rng<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let dims = super::movement::result_shape(op, shape)?;
     crate::limits::check_shape(&dims)?;
     let stream = op.random_stream(None, dims.iter().product::<hlo::Dim>())?;
-    if op.choice("rng_distribution", &[("UNIFORM", true), ("NORMAL", false)])? {
-        return Ok(random::uniform(stream, a, b, &dims));
-    }
-    require!(a.element().is_float(), "expected floats for a normal distribution (C2)");
-    Ok(random::normal(stream, a, b, &dims))
+    let drawn = if op.choice("rng_distribution", &[("UNIFORM", true), ("NORMAL", false)])? {
+        random::uniform(stream, a, b, &dims)
+    } else {
+        require!(a.element().is_float(), "expected floats for a normal distribution (C2)");
+        random::normal(stream, a, b, &dims)
+    };
+    if op.is_shared_by_devices() { op.add(hlo::devices::Mark::First, &[drawn]) } else { Ok(drawn) }
 }
 
 pub fn bit_generator<'b>(op: &Source<'b>, ty: Shape) -> Result<Tensors<'b>> {

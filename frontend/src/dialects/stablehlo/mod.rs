@@ -9,6 +9,7 @@ mod contraction;
 mod control;
 mod custom_call;
 mod elementwise;
+mod foreign;
 mod indexing;
 mod library;
 mod movement;

@@ -72,6 +72,9 @@ impl<'f> Decoder<'f> {
             "expected {count} elements of {element}, found {} bytes",
             data.len()
         );
+        if self.keeps_types {
+            return dense(&Type::from(&hlo::Type::new(element, &[count])), data.to_vec().into());
+        }
         let bits = |bytes: &[u8]| bytes.iter().rfold(0, |bits, &byte| bits << 8 | u64::from(byte));
         let items = data.chunks(element.bytes()).map(|bytes| scalar(element, bits(bytes)));
         Ok(match element.is_integer() {

@@ -27,12 +27,15 @@ pub struct Decoder<'f> {
     /// Of the entries being decoded, innermost last.
     open: Vec<Extent>,
     names: Vec<Option<Name>>,
+    /// Whether numbers and arrays become tensors, which keep their element types.
+    pub keeps_types: bool,
 }
 
 impl<'f> Decoder<'f> {
     pub fn new(container: &'f Container<'f>) -> Self {
         let decoded = vec![None; container.attributes.len() + container.types.len()];
-        Self { container, decoded, open: Vec::new(), names: vec![None; container.attributes.len()] }
+        let names = vec![None; container.attributes.len()];
+        Self { container, decoded, open: Vec::new(), names, keeps_types: false }
     }
 
     pub fn attribute(&mut self, stream: &mut Stream) -> Result<Attribute> {
@@ -48,6 +51,7 @@ impl<'f> Decoder<'f> {
             "vhlo" => decoder.vhlo_attribute(stream),
             "stablehlo" => decoder.stablehlo_attribute(stream),
             "chlo" => decoder.chlo_attribute(stream),
+            "sdy" => decoder.shardy_attribute(stream),
             other => Ok(Attribute::Opaque(format!("#{other}").into())),
         })
     }
@@ -142,6 +146,13 @@ impl<'f> Decoder<'f> {
             other => return Ok(Attribute::Opaque(other.to_string().into())),
         };
         let bits = if element.bits() <= 8 { stream.byte()?.into() } else { stream.signed()? };
+        if self.keeps_types {
+            let bytes = bits.to_le_bytes()[..element.bytes()].to_vec();
+            return Ok(Attribute::Dense(Arc::new(Dense::from_bytes(
+                hlo::Type::scalar(element),
+                bytes.into(),
+            )?)));
+        }
         Ok(scalar(element, bits as u64))
     }
 

@@ -8,6 +8,7 @@ mod container;
 mod decoder;
 mod ops;
 mod properties;
+mod shardy;
 pub(crate) mod stablehlo;
 mod stream;
 mod vhlo;

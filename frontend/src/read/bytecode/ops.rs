@@ -69,6 +69,8 @@ struct Values {
 
 pub struct Reader<'f> {
     decoder: Decoder<'f>,
+    /// One that keeps types, once a custom call has needed it.
+    typed: Option<Decoder<'f>>,
     module: Module,
     values: Values,
     depth: usize,
@@ -86,6 +88,7 @@ impl<'f> Reader<'f> {
         let mut stream = decoder.container.ops;
         let mut reader = Self {
             decoder,
+            typed: None,
             module: Module::default(),
             values: Values::default(),
             depth: 0,
@@ -171,7 +174,10 @@ impl<'f> Reader<'f> {
     ) -> Result<Option<Op>> {
         let (kind, mask) = (stream.entry(kinds, "op name")?, stream.byte()?);
         let _source_location = stream.index()?;
-        let attributes = self.attributes(kind, mask, stream)?;
+        let (start, mut attributes) = (*stream, self.attributes(kind, mask, stream)?);
+        if let Some(config) = self.typed_config(kind, mask, start, &attributes)? {
+            attributes.push(Op::TYPED_CONFIG, config);
+        }
         let types = if mask & has::RESULTS != 0 { self.decoder.types(stream)? } else { Vec::new() };
         let mut operands = Vec::new();
         if mask & has::OPERANDS != 0 {
@@ -195,6 +201,10 @@ impl<'f> Reader<'f> {
                 self.module.add(function)?;
             } else if *kind.name == *"builtin.module" {
                 self.module.attributes = attributes;
+            } else if let ("sdy.mesh", Ok(name), Some(mesh)) =
+                (&*kind.name, attributes.text("sym_name"), attributes.get("mesh"))
+            {
+                self.module.meshes.0.insert(name.into(), mesh.clone());
             }
             return Ok(None);
         }
@@ -234,6 +244,28 @@ impl<'f> Reader<'f> {
         Ok(attributes)
     }
 
+    /// Reads a custom call's attributes once more, for the types of the numbers in its configuration.
+    fn typed_config(
+        &mut self,
+        kind: &Kind,
+        mask: u8,
+        mut stream: Stream,
+        plain: &Attributes,
+    ) -> Result<Option<Attribute>> {
+        let is_dictionary =
+            |name: &&str| *kind.name == *"stablehlo.custom_call" && plain.dictionary(name).is_ok();
+        let Some(name) = ["mhlo.backend_config", "backend_config"].into_iter().find(is_dictionary)
+        else {
+            return Ok(None);
+        };
+        let mut typed = self.typed.take().unwrap_or_else(|| Decoder::new(self.decoder.container));
+        typed.keeps_types = true;
+        let plain = mem::replace(&mut self.decoder, typed);
+        let attributes = self.attributes(kind, mask, &mut stream);
+        self.typed = Some(mem::replace(&mut self.decoder, plain));
+        Ok(attributes?.get(name).cloned())
+    }
+
     fn dictionary(&mut self, stream: &mut Stream) -> Result<Attributes> {
         let attribute = self.decoder.attribute(stream)?;
         attribute.dictionary().cloned().ok_or_else(|| stream.corrupt("expected a dictionary"))
@@ -245,7 +277,7 @@ impl<'f> Reader<'f> {
             layout.iter().all(|_| ahead.varint().is_ok()) && ahead.is_empty()
         };
         let Some(layout) = kind.layouts.iter().find(has_length) else {
-            // Shardings mean nothing on one device, and unknown ops are reported together later.
+            // A lowering that needs a sharding says so, and unknown ops are reported together later.
             let is_known = !kind.layouts.is_empty() || kind.is_known;
             require!(
                 !is_known || stream.is_empty() || kind.name.starts_with("sdy."),

@@ -64,7 +64,7 @@ impl Decoder<'_> {
             18 => integer_fields(stream, "bounds[]"),
             19 => keyword(stream, ACCURACIES),
             20 => self.accuracy(stream),
-            21..=25 => Ok(Attribute::Opaque("#stablehlo.mesh".into())),
+            code @ 21..=25 => self.mesh_attribute(code - 21, stream),
             code => Err(unknown_code(stream, "VHLO attribute", code)),
         }
     }
