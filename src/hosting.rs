@@ -46,6 +46,8 @@ pub struct Program {
     pub manner: Manner,
     /// Whether one copy may wait for another.
     pub has_collectives: bool,
+    /// The configuration of each call that asks for a sharding, with the answer.
+    pub inspected: Vec<(crate::Setting, Sharding)>,
     /// For several devices. One needs no other function than its model's.
     spread: Option<Spread>,
 }
@@ -96,6 +98,7 @@ impl Program {
             interface,
             manner: Manner::Merged,
             has_collectives: false,
+            inspected: Vec::new(),
             spread: None,
         };
         if grid.devices() > 1 {
@@ -137,13 +140,15 @@ impl Program {
         }
         let partitioned =
             self.model.placed(devices::partition(&whole.function, &stated, grid.devices()));
-        let Partitioned { function, interface } = partitioned?;
+        let Partitioned { function, interface, inspected } = partitioned?;
+        self.inspected = inspected;
         let is_unreduced = interface
             .parameters
             .iter()
             .chain(&interface.results)
             .any(|own| own.unreduced.is_some());
-        self.manner = if needs_copies || is_unreduced || !share_memory || grid.replicas > 1 {
+        let must_copy = needs_copies || is_unreduced || !share_memory || grid.replicas > 1;
+        self.manner = if must_copy || copies_move_less(&whole.function, &function, grid.devices()) {
             Manner::Copied
         } else {
             Manner::Merged
@@ -171,7 +176,7 @@ impl Program {
                 (merged, [starts(&interface.parameters), starts(&interface.results)])
             }
         };
-        let is_exchange = |op: &Op| matches!(op, Op::CustomCall(call) if Exchange::TARGETS.contains(&&*call.target));
+
         self.has_collectives = function.nested_nodes().any(|node| is_exchange(&node.op));
         let mut donations = Vec::new();
         for &(parameter, result) in &whole.signature.donations {
@@ -271,4 +276,23 @@ impl Program {
             scratch_bytes: executable.arena_bytes.hint(),
         })
     }
+}
+
+fn is_exchange(op: &Op) -> bool {
+    matches!(op, Op::CustomCall(call) if Exchange::TARGETS.contains(&&*call.target))
+}
+
+/// Whether copies repeat no work, and exchange much less than one function would spend on joining its arguments.
+fn copies_move_less(whole: &Function, copy: &Function, devices: usize) -> bool {
+    /// What starting the copies, and each wait for the others, costs in bytes moved.
+    const WAIT: usize = 256 << 10;
+    let pairs = whole.types(whole.parameters()).into_iter().zip(copy.types(copy.parameters()));
+    let joined: usize =
+        pairs.filter(|(all, own)| all != own).map(|pair| pair.0.bytes().hint()).sum();
+    let exchanges = Vec::from_iter(copy.nodes().iter().filter(|node| is_exchange(&node.op)));
+    let moved = exchanges.iter().map(|node| copy.ty(node.result()).bytes().hint() * devices + WAIT);
+    let [needed, done] = [whole, copy].map(|own| hlo::cost::total_arithmetic(own) as f64);
+    joined > WAIT + moved.sum::<usize>()
+        && copy.nested_nodes().filter(|node| is_exchange(&node.op)).count() == exchanges.len()
+        && done * devices as f64 <= 1.05 * needed
 }

@@ -75,7 +75,9 @@ PROGRAMS = [
     lambda x: (jnp.sort(x), jnp.cumsum(x, 0), lax.top_k(x, 2), jnp.fft.rfft(x)),
     lambda x: lax.scan(lambda h, w: (jnp.tanh(h * w + x), h), jnp.zeros_like(X), jnp.arange(3.0)),
     lambda x: lax.cond(x.sum() > 0, lambda: x * 2, lambda: jnp.ones_like(X)),
-    lambda x: jax.grad(lambda w: jnp.sin(lax.conv(x.reshape(8, 2, 6), w, (1,), "SAME")).sum())(jnp.ones((4, 2, 3))),
+    lambda x: jax.grad(lambda w: jnp.sin(lax.conv(x.reshape(8, 2, 6), w, (1,), "SAME")).sum())(
+        jnp.ones((4, 2, 3))
+    ),
     lambda x: jnp.linalg.solve(x[:, :9].reshape(8, 3, 3) + 4 * jnp.eye(3), x[:, 9:, None]),
     lambda x: x + jax.random.normal(jax.random.key(0), x.shape),
 ]
@@ -108,14 +110,22 @@ def test_shardings_flow_to_the_results():
 
 def test_devices_in_another_order():
     mesh = Mesh(np.array(jax.devices())[[2, 0, 3, 1]], "x")
-    y = jax.jit(lambda x: x[::-1], out_shardings=NamedSharding(mesh, P("x")))(jax.device_put(X, NamedSharding(mesh, P("x"))))
+    y = jax.jit(lambda x: x[::-1], out_shardings=NamedSharding(mesh, P("x")))(
+        jax.device_put(X, NamedSharding(mesh, P("x")))
+    )
     first = next(shard for shard in y.addressable_shards if shard.device == jax.devices()[2])
     np.testing.assert_array_equal(first.data, X[:-3:-1])
 
 
 def test_some_axes_may_stay_automatic():
     mesh = mesh_of((2, 2))
-    copy = jax.shard_map(lambda x: lax.psum(x.T @ x, "x"), mesh=mesh, in_specs=P("x"), out_specs=P(), axis_names={"x"})
+    copy = jax.shard_map(
+        lambda x: lax.psum(x.T @ x, "x"),
+        mesh=mesh,
+        in_specs=P("x"),
+        out_specs=P(),
+        axis_names={"x"},
+    )
     found = jax.jit(copy)(jax.device_put(X, NamedSharding(mesh, P("x", "y"))))
     np.testing.assert_allclose(found, X.T @ X, 1e-5, 1e-5)
 
@@ -123,7 +133,12 @@ def test_some_axes_may_stay_automatic():
 def test_shards_are_donated():
     x = jax.device_put(jnp.array(X) + 0, NamedSharding(mesh_of((4,)), P("x"))) + 0
     addresses = [shard.data.unsafe_buffer_pointer() for shard in x.addressable_shards]
-    step = jax.shard_map(lambda x: x + lax.psum(x.sum(), "x"), mesh=x.sharding.mesh, in_specs=P("x"), out_specs=P("x"))
+    step = jax.shard_map(
+        lambda x: x + lax.psum(x.sum(), "x"),
+        mesh=x.sharding.mesh,
+        in_specs=P("x"),
+        out_specs=P("x"),
+    )
     y = jax.jit(step, donate_argnums=0)(x)
     assert x.is_deleted()
     assert [shard.data.unsafe_buffer_pointer() for shard in y.addressable_shards] == addresses
@@ -206,3 +221,17 @@ def test_replicas_and_every_other_collective():
         [[26, 1]] * 4,
         [0, 1, 2, 3],
     ]
+
+
+def test_debugging_sees_blocks():
+    shardings, blocks = [], []
+
+    def program(x):
+        jax.debug.inspect_array_sharding(x.T + 1, callback=shardings.append)
+        jax.debug.callback(lambda block: blocks.append(block.tolist()), x, partitioned=True)
+
+    mesh = mesh_of((4,))
+    jax.jit(program)(jax.device_put(X, NamedSharding(mesh, P("x"))))
+    jax.effects_barrier()
+    assert [own.shard_shape((12, 8)) for own in shardings] == [(12, 2)]
+    assert sorted(blocks) == sorted(X.reshape(4, 2, 12).tolist())

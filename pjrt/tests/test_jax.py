@@ -25,10 +25,11 @@ def python(program: str, **variables: str) -> subprocess.CompletedProcess[str]:
 
 
 def test_it_is_the_default_only_when_chosen() -> None:
-    assert [device.platform for device in jnp.ones(2).devices()] == ["hlolift"]
-    assert jax.config.jax_platforms == "hlolift"
-    unchosen = python("print(jax.default_backend(), *jax.devices('hlolift'))", JAX_PLATFORMS="")
-    assert (unchosen.stdout, unchosen.stderr) == ("cpu hlolift:0\n", "")
+    assert [device.device_kind for device in jnp.ones(2).devices()] == ["hlolift"]
+    kinds = "print(*(jax.devices(name)[0].device_kind for name in [None, 'cpu', 'hlolift']))"
+    unchosen, alone = python(kinds, JAX_PLATFORMS=""), python(kinds, JAX_PLATFORMS="hlolift")
+    assert (unchosen.stdout, unchosen.stderr) == ("cpu cpu hlolift\n", "")
+    assert alone.stdout == "hlolift hlolift hlolift\n"
 
 
 def test_bad_settings_are_named() -> None:
@@ -169,29 +170,10 @@ def test_a_callbacks_faults_are_raised() -> None:
 
     with pytest.raises(jax.errors.JaxRuntimeError, match="ZeroDivisionError"):
         call(lambda _: 1 // 0)
-    with pytest.raises(jax.errors.JaxRuntimeError, match=r"float32\[2\].*found.*float32\[1\]"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"Expected: \(2,\), Actual: \(1,\)"):
         call(lambda x: x[:1])
 
 
 def test_a_refusal_is_an_exception() -> None:
     with pytest.raises(jax.errors.JaxRuntimeError, match='unknown custom call target "absent"'):
         jax.ffi.ffi_call("absent", jax.ShapeDtypeStruct((), np.float32))()
-    with pytest.raises(jax.errors.JaxRuntimeError, match="exceeds this machine's limit"):
-        jnp.ones((1 << 24, 1 << 24))
-
-
-def test_a_second_device_is_refused() -> None:
-    from jax._src import compiler
-
-    (device,) = jax.devices()
-    options = compiler.get_compile_options(num_replicas=2, num_partitions=1)
-    text = jax.jit(jnp.negative).lower(1.0).as_text()
-    with pytest.raises(jax.errors.JaxRuntimeError, match="one device"):
-        device.client.compile_and_load(text, [device], options)
-
-
-def test_a_mesh_of_one_device_works() -> None:
-    mesh, split = jax.make_mesh((1,), ("x",)), jax.P("x")
-    total = jax.shard_map(lambda x: lax.psum(x, "x"), mesh=mesh, in_specs=split, out_specs=jax.P())
-    x = jax.device_put(np.arange(3), jax.NamedSharding(mesh, split))
-    assert jax.jit(total)(x).tolist() == [0, 1, 2]

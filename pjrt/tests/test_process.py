@@ -18,7 +18,10 @@ PRODUCT = """func.func @main(%x: tensor<?x512xf32>, %w: tensor<512x512xf32>) -> 
 
 def start(program: str, *words: object, platforms: str = "") -> subprocess.Popen[str]:
     command = [sys.executable, "-W", "ignore", "-c", program, *map(str, words)]
-    variables, pipe = os.environ | {"JAX_PLATFORMS": platforms}, subprocess.PIPE
+    variables, pipe = (
+        os.environ | {"JAX_PLATFORMS": platforms, "JAX_NUM_CPU_DEVICES": "1"},
+        subprocess.PIPE,
+    )
     return subprocess.Popen(command, env=variables, stdout=pipe, stderr=pipe, text=True)
 
 
@@ -95,7 +98,7 @@ except RuntimeError as error:
 
 @pytest.mark.parametrize(
     "change",
-    ["jax.__version__ = '0.4.38'", "jax.__version__ = '1.0.0'", "del jax._src.lax.linalg.ormqr_p"],
+    ["jax.__version__ = '0.4.38'", "jax.__version__ = '1.0.0'", "del jax._src.lib._profiler"],
 )
 def test_another_jax_keeps_its_cpu(change: str) -> None:
     works, refusal = printed(start(f"import jax; {change}{ASK}")).splitlines()
@@ -113,7 +116,7 @@ jax.distributed.initialize("{address}", 2, int(sys.argv[1]), coordinator_bind_ad
 print(jax.device_count(), "devices"){ASK}"""
     for output in map(printed, [start(program, number) for number in range(2)]):
         assert "2 devices\n2.0 cpu\n" in output
-        assert "hlolift runs in one process" in output
+        assert "JAX_PLATFORMS must name hlolift" in output
 
 
 def test_profiles_and_restarts_do_not_abort() -> None:
@@ -122,6 +125,6 @@ import jax, jax.extend
 x = jax.jit(lambda x: x + 1)(jax.numpy.ones(3))
 assert jax.profiler.device_memory_profile()
 jax.extend.backend.clear_backends()
-print(jax.numpy.ones(2).sum(), jax.default_backend())
+print(jax.numpy.ones(2).sum(), jax.devices()[0].device_kind)
 """
     assert printed(start(program, platforms="hlolift")) == "2.0 hlolift\n"

@@ -151,7 +151,7 @@ impl Entry {
         let variables = bindings.finish(&scope, &mut results, &mut updates);
         let variables = variables.map_err(|error| error.at(entry.location))?;
         let function = scope.builder.finish(&results)?;
-        let mut donations = self.donations(&function)?;
+        let mut donations = self.donations(&function, &entry.results)?;
         donations.retain(|&(p, r)| {
             updates.iter().all(|&(parameter, result)| parameter != p && result != r)
         });
@@ -186,14 +186,21 @@ impl Entry {
         self.inputs[input].donation = Donation::ToResult(result);
     }
 
-    fn donations(&self, function: &hlo::Function) -> Result<Vec<(usize, usize)>> {
+    fn donations(
+        &self,
+        function: &hlo::Function,
+        declared: &[Type],
+    ) -> Result<Vec<(usize, usize)>> {
         let parameters = function.types(function.parameters());
         let results = function.types(function.results());
         let mut donors = vec![None; results.len()];
         for (parameter, input) in self.inputs.iter().enumerate() {
-            let Donation::ToResult(result) = input.donation else { continue };
+            let Donation::ToResult(stated) = input.donation else { continue };
+            // The program counts its tokens too.
+            let result =
+                stated - declared.iter().take(stated).filter(|&ty| *ty == Type::Token).count();
             if donors.get(result) != Some(&None) {
-                let message = format!("there is no result {result} left to donate this to");
+                let message = format!("there is no result {stated} left to donate this to");
                 return Err(Error::new(message).at(input.location));
             }
             // XLA also reuses a buffer for another type of its size. A donation is only a permission.

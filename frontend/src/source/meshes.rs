@@ -27,7 +27,7 @@ fn items<'a>(attributes: &'a Attributes, name: &str) -> Result<&'a [Attribute]> 
 }
 
 impl Meshes {
-    /// That of a sharding or of some groups, which must have no axes or all of the `partitions`.
+    /// That of a sharding or of some groups, which must have one device or all of the `partitions`.
     pub fn of<'m>(&'m self, user: &'m Attribute, partitions: usize) -> Result<Mesh<'m>> {
         let stated = fields(user)?.required("mesh", "a mesh", |mesh| match mesh.text() {
             Some(symbol) => self.0.get(symbol),
@@ -41,7 +41,7 @@ impl Meshes {
             stride = stride.saturating_mul(size);
         }
         require!(
-            axes.is_empty() || stride == partitions,
+            stride == 1 || stride == partitions,
             "a mesh has {stride} devices, but the program is compiled for {partitions}"
         );
         let devices = stated.sizes_or_empty("device_ids")?.into_vec();

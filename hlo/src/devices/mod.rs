@@ -95,4 +95,6 @@ pub struct Partitioned {
     pub function: Function,
     /// With every choice made.
     pub interface: Interface,
+    /// The configuration of each call that asks for a sharding, with the answer.
+    pub inspected: Vec<(crate::ops::Setting, Sharding)>,
 }

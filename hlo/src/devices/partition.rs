@@ -3,10 +3,12 @@
 //! Splits flow forwards. An op keeps those of its operands that its [factors](super::factors) allow, and the
 //! operands are gathered along the others. So any op can be partitioned, at worst by running whole on each device.
 
+use std::cell::RefCell;
+
 use super::factors::{Factor, Factors, factors};
 use super::reshard::Block;
 use super::{Collectives, Groups, Interface, Mark, Partitioned, Sharding, Split, Tiling};
-use crate::ops::{Case, CustomCall, Foreign, Reshape, While};
+use crate::ops::{Case, CustomCall, Foreign, Reshape, Setting, While};
 use crate::{Builder, Dim, Dims, ElementType, Function, Node, Op, Result, Shape, Tensor, require};
 
 /// A loop is built again if its body splits what it carries. Loops within more than so many are not.
@@ -24,7 +26,8 @@ pub fn partition(
         let tiling = sharding.tiling();
         blocks.push(Block { local: builder.parameter(local_type(ty, &tiling)?), tiling });
     }
-    let device = Device::new(&builder, devices, 0);
+    let inspected = Inspected::default();
+    let device = Device::new(&builder, devices, 0, &inspected);
     let with = device.collectives;
     for (block, Sharding { unreduced, order, .. }) in blocks.iter_mut().zip(&interface.parameters) {
         block.local = with
@@ -44,7 +47,11 @@ pub fn partition(
         results.push(with.permute(x, |device| Some(sharding.place(device))));
         sharding.splits = tiling.into_iter().map(Some).collect();
     }
-    Ok(Partitioned { function: builder.finish(&results)?, interface: settled })
+    Ok(Partitioned {
+        function: builder.finish(&results)?,
+        interface: settled,
+        inspected: inspected.take(),
+    })
 }
 
 pub(super) fn local_type(ty: &Shape, tiling: &[Split]) -> Result<Shape> {
@@ -60,19 +67,22 @@ pub(super) fn local_type(ty: &Shape, tiling: &[Split]) -> Result<Shape> {
     Ok(local.into())
 }
 
+type Inspected = RefCell<Vec<(Setting, Sharding)>>;
+
 /// Builds one function or region.
 #[derive(Clone, Copy)]
 struct Device<'b> {
     builder: &'b Builder,
     collectives: Collectives<'b>,
     depth: usize,
+    inspected: &'b Inspected,
 }
 
 impl<'b> Device<'b> {
     /// Its number is the next parameter.
-    fn new(builder: &'b Builder, devices: usize, depth: usize) -> Self {
+    fn new(builder: &'b Builder, devices: usize, depth: usize, inspected: &'b Inspected) -> Self {
         let number = builder.parameter(Shape::scalar(ElementType::U32));
-        Self { builder, collectives: Collectives { devices, number }, depth }
+        Self { builder, collectives: Collectives { devices, number }, depth, inspected }
     }
 
     fn run(self, function: &Function, arguments: Vec<Block<'b>>) -> Result<Vec<Block<'b>>> {
@@ -112,10 +122,25 @@ impl<'b> Device<'b> {
                 let tilings = operands.iter().map(|block| block.tiling.clone());
                 self.add(node.op.clone(), &locals(), tilings)
             }
-            Op::CustomCall(call)
-                if let Some(device) = Foreign::of_call(call).and_then(|call| call.device) =>
-            {
-                self.call_on_one(call, device, operands)
+            Op::CustomCall(call) if let Some(foreign) = Foreign::of_call(call) => {
+                match (&*foreign.target, foreign.device, operands) {
+                    (Foreign::ON_BLOCKS, ..) if call.results.is_empty() => {
+                        self.add(node.op.clone(), &locals(), [])
+                    }
+                    (Foreign::INSPECTION, _, [block])
+                        if call.results == [function.ty(node.operands[0]).to_type()] =>
+                    {
+                        let splits = block.tiling.iter().cloned().map(Some).collect();
+                        let mut inspected = self.inspected.borrow_mut();
+                        // A loop that is built again asks again.
+                        inspected.retain(|earlier| earlier.0 != foreign.attributes);
+                        inspected
+                            .push((foreign.attributes, Sharding { splits, ..Sharding::default() }));
+                        Ok(operands.into())
+                    }
+                    (_, Some(device), _) => self.call_on_one(call, device, operands),
+                    _ => self.by_factors(function, node, operands),
+                }
             }
             _ => self.by_factors(function, node, operands),
         }
@@ -299,13 +324,16 @@ impl<'b> Device<'b> {
         builder: &'r Builder,
         region: &Function,
         arguments: &[Block],
-    ) -> Result<(Device<'r>, Vec<Block<'r>>)> {
+    ) -> Result<(Device<'r>, Vec<Block<'r>>)>
+    where
+        'b: 'r,
+    {
         let like = |block: &Block| Block {
             local: builder.parameter(block.local.ty()),
             tiling: block.tiling.clone(),
         };
         let arguments = arguments.iter().map(like).collect();
-        let inner = Device::new(builder, self.collectives.devices, self.depth + 1);
+        let inner = Device::new(builder, self.collectives.devices, self.depth + 1, self.inspected);
         Ok((inner, inner.run(region, arguments)?))
     }
 

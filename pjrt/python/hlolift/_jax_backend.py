@@ -22,7 +22,17 @@ GENERAL_LOWERINGS = {
 }
 
 # JAX names other functions as composites, but would send these as its own approximations.
-NAMED_LOWERINGS = {"asin", "atan", "bessel_i1e", "digamma", "erf_inv", "erfc", "lgamma", "polygamma", "zeta"}
+NAMED_LOWERINGS = {
+    "asin",
+    "atan",
+    "bessel_i1e",
+    "digamma",
+    "erf_inv",
+    "erfc",
+    "lgamma",
+    "polygamma",
+    "zeta",
+}
 
 
 @cache
@@ -48,6 +58,7 @@ def make_client(chosen: list[str]) -> object:
 @cache
 def _register() -> None:
     _jax_private.load_plugin(NAME)
+    _jax_private.watch_inspectors(_jax_calls.note_inspector)
     _jax_private.prefer_lowerings(GENERAL_LOWERINGS, NAMED_LOWERINGS)
 
 
@@ -68,7 +79,9 @@ def _options() -> dict[str, int | str]:
 
 
 def _device_count() -> int:
-    flags = re.findall(r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", ""))
+    flags = re.findall(
+        r"--xla_force_host_platform_device_count=(\d+)", os.environ.get("XLA_FLAGS", "")
+    )
     stated: int = jax.config.jax_num_cpu_devices
     return stated if stated >= 0 else int(flags[-1]) if flags else 1
 
@@ -83,4 +96,11 @@ def _mpi_library() -> str | None:
         files = importlib.metadata.files("mpich") or []
     except importlib.metadata.PackageNotFoundError:
         return None
-    return next((str(file.locate()) for file in files if re.fullmatch(r"libmpi\.(so\.\d+|\d+\.dylib)", file.name)), None)
+    return next(
+        (
+            str(file.locate())
+            for file in files
+            if re.fullmatch(r"libmpi\.(so\.\d+|\d+\.dylib)", file.name)
+        ),
+        None,
+    )

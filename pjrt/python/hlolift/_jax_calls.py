@@ -1,5 +1,6 @@
 """What the plugin asks of Python for a program's custom calls: callbacks, and the handlers of `jax.ffi`."""
 
+import weakref
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -12,6 +13,10 @@ STAGES = ["instantiate", "prepare", "initialize", "execute"]
 
 _targets: dict[str, object] = {}
 _types: list[list[object]] = []
+# A key holds addresses, which no program is trusted with. Its lowering keeps the function alive.
+_inspectors: weakref.WeakValueDictionary[bytes, Callable[[object], None]] = (
+    weakref.WeakValueDictionary()
+)
 
 
 def note_target(name: str, handler: object, _platform: str, api_version: int, *_: object) -> None:
@@ -22,6 +27,15 @@ def note_target(name: str, handler: object, _platform: str, api_version: int, *_
 def note_type(_name: str, described: object) -> None:
     if isinstance(described, dict) and "type_info" in described:
         _types.append([described["type_id"], described["type_info"]])
+
+
+def note_inspector(key: bytes, inspector: Callable[[object], None]) -> None:
+    _inspectors[key] = inspector
+
+
+def tell_sharding(key: bytes, sharding: bytes) -> None:
+    if inspector := _inspectors.get(key):
+        inspector(_jax_private.read_sharding(sharding))
 
 
 def find_handler(name: str) -> list[object] | None:
@@ -45,7 +59,9 @@ def call_back(
     returns_array: Sequence[bool],
 ) -> list[bytes]:
     """What is not an array is a token."""
-    arrays = (np.frombuffer(data, jnp.dtype(dtype)).reshape(shape) for data, dtype, shape in operands)
+    arrays = (
+        np.frombuffer(data, jnp.dtype(dtype)).reshape(shape) for data, dtype, shape in operands
+    )
     results = function(*(next(arrays) if is_array else None for is_array in passes_array))
     pairs = zip(results, returns_array, strict=True)
     return [np.asarray(result).tobytes() for result, is_array in pairs if is_array]

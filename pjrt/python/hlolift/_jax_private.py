@@ -21,7 +21,9 @@ def process_count() -> int:
 
 
 def load_plugin(name: str) -> None:
-    _profiler.register_plugin_profiler(xla_client.load_pjrt_plugin_dynamically(name, _native.__file__))
+    _profiler.register_plugin_profiler(
+        xla_client.load_pjrt_plugin_dynamically(name, _native.__file__)
+    )
     # JAX waits at its own exit for the other processes, which may be waiting for this one.
     atexit.register(_native.leave_job)
 
@@ -42,8 +44,18 @@ def take_dlpack_arrays(name: str) -> None:
 def watch_registrations(note_target: Function, note_type: Function) -> None:
     """Shows each handler and each type for the CPU to these, and then to XLA, which lists too little of them."""
     for register, handlers, note, forward in [
-        (xla_client.register_custom_call_handler, xla_client._custom_callback_handler, note_target, _jax.register_custom_call_target),
-        (xla_client.register_custom_type_handler, xla_client._custom_type_id_handler, note_type, _jax.register_custom_type),
+        (
+            xla_client.register_custom_call_handler,
+            xla_client._custom_callback_handler,
+            note_target,
+            _jax.register_custom_call_target,
+        ),
+        (
+            xla_client.register_custom_type_handler,
+            xla_client._custom_type_id_handler,
+            note_type,
+            _jax.register_custom_type,
+        ),
     ]:
         handlers.pop("cpu", None)
         register("cpu", partial(_both, forward, note))
@@ -52,6 +64,22 @@ def watch_registrations(note_target: Function, note_type: Function) -> None:
 def _both(first: Function, second: Function, *arguments: object) -> None:
     first(*arguments)
     second(*arguments)
+
+
+def watch_inspectors(note: Function) -> None:
+    encode = xla_client.encode_inspect_sharding_callback
+
+    def encode_and_note(inspector: Function) -> object:
+        note(key := encode(inspector), inspector)
+        return key
+
+    xla_client.encode_inspect_sharding_callback = encode_and_note
+
+
+def read_sharding(serialized: bytes) -> object:
+    message = xla_client.OpSharding()
+    message.ParseFromString(serialized)
+    return xla_client.HloSharding.from_proto(message)
 
 
 def targets_in_xla() -> dict[str, Any]:
@@ -65,10 +93,14 @@ def prefer_lowerings(general: set[str], named: set[str]) -> None:
         if primitive.name in general | named:
             ours = _as_composite(primitive, entry) if primitive.name in named else entry.rule
             theirs = rules.get(primitive, entry)
-            rules[primitive] = dataclasses.replace(theirs, rule=partial(_by_back_end, ours, theirs.rule))
+            rules[primitive] = dataclasses.replace(
+                theirs, rule=partial(_by_back_end, ours, theirs.rule)
+            )
 
 
-def _by_back_end(ours: Function, theirs: Function, context: Any, *operands: object, **parameters: object) -> object:  # noqa: ANN401
+def _by_back_end(
+    ours: Function, theirs: Function, context: Any, *operands: object, **parameters: object
+) -> object:  # noqa: ANN401
     version = getattr(context.module_context.backend, "platform_version", "")
     # JAX passes a composite the symbolic sizes too, and the op would no longer fit it.
     suits = "hlolift" in version and not context.module_context.shape_poly_state.dim_vars
@@ -81,7 +113,9 @@ def _as_composite(primitive: core.Primitive, entry: object) -> Any:  # noqa: ANN
     mlir._lowerings[plain] = entry
 
     def named(*operands: jax.Array, **parameters: object) -> object:
-        composite = jax.lax.composite(partial(plain.bind, **parameters), f"chlo.{primitive.name}", version=1)
+        composite = jax.lax.composite(
+            partial(plain.bind, **parameters), f"chlo.{primitive.name}", version=1
+        )
         return composite(*jax.numpy.broadcast_arrays(*operands))
 
     return mlir.lower_fun(named, multiple_results=False)

@@ -11,6 +11,7 @@ use bytes::Bytes;
 use hlolift::hosting::Exchange;
 use hlolift::{CallResult, Library, View, ViewMut};
 
+use super::loan::{Loan, Piece};
 use super::{Device, world};
 use crate::running;
 
@@ -44,11 +45,25 @@ pub fn register(library: &mut Library) {
                 let len = operands[0].bytes().len() / operands[0].ty().dims[0];
                 let piece =
                     |taker: usize| &operands[0].bytes()[routes.pieces[taker] * len..][..len];
+                let mut loans = Vec::new();
                 for takers in takers[own].chunk_by(|&a, &b| routes.pieces[a] == routes.pieces[b]) {
-                    let bytes = Bytes::copy_from_slice(piece(takers[0]));
-                    takers
-                        .iter()
-                        .try_for_each(|&taker| mail.send(own, taker, tag, bytes.clone()))?;
+                    let (bytes, mut copy) = (piece(takers[0]), None);
+                    #[allow(unsafe_code)]
+                    // SAFETY: the list is dropped when this call ends.
+                    let loan = unsafe { Loan::new(bytes) };
+                    for &taker in takers {
+                        if mail.devices[taker].is_local {
+                            mail.send(taker, Letter { source: own, tag, piece: loan.piece() });
+                        } else {
+                            let copy = copy.get_or_insert_with(|| Bytes::copy_from_slice(bytes));
+                            world::get()?.send(
+                                mail.devices[own],
+                                mail.devices[taker],
+                                copy.clone(),
+                            )?;
+                        }
+                    }
+                    loans.push(loan);
                 }
                 for (room, source) in
                     results[0].bytes_mut().chunks_mut(len.max(1)).zip(&routes.sources[own])
@@ -56,7 +71,7 @@ pub fn register(library: &mut Library) {
                     match *source {
                         Some(source) if source != own => mail.receive(source, own, tag, room)?,
                         Some(_) => room.copy_from_slice(piece(own)),
-                        None => {}
+                        None => room.fill(0),
                     }
                 }
                 Ok(())
@@ -69,7 +84,7 @@ struct Letter {
     source: usize,
     /// Tells collectives apart.
     tag: u64,
-    bytes: Bytes,
+    piece: Piece,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -123,18 +138,14 @@ impl Mail {
         self.inboxes()[device].status = Status::Ended;
     }
 
-    fn send(&self, source: usize, taker: usize, tag: u64, bytes: Bytes) -> CallResult {
-        if !self.devices[taker].is_local {
-            return world::get()?.send(self.devices[source], self.devices[taker], bytes);
-        }
-        let mut inboxes = self.inboxes();
-        inboxes[taker].letters.push_back(Letter { source, tag, bytes });
+    fn send(&self, taker: usize, letter: Letter) {
+        let (mut inboxes, source) = (self.inboxes(), letter.source);
+        inboxes[taker].letters.push_back(letter);
         if inboxes[taker].status == Status::WaitingFor(source) {
             inboxes[taker].status = Status::Running;
             drop(inboxes);
             self.arrivals[taker].notify_one();
         }
-        Ok(())
     }
 
     fn receive(&self, source: usize, own: usize, tag: u64, room: &mut [u8]) -> CallResult {
@@ -168,10 +179,10 @@ impl Mail {
                 return Err("the call was cancelled".into());
             }
         };
-        if letter.tag != tag || letter.bytes.len() != room.len() {
+        if letter.tag != tag || !letter.piece.copy_to(room) {
             return Err(format!("device {source} is at another collective").into());
         }
-        room.copy_from_slice(&letter.bytes);
+
         Ok(())
     }
 }

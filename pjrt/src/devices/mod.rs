@@ -3,6 +3,7 @@
 
 pub mod crew;
 pub mod exchange;
+mod loan;
 mod mpi;
 pub mod world;
 

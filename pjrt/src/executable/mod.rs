@@ -157,6 +157,11 @@ fn load(client: &Client, code: Bytes, compile_options: &[u8]) -> Result<Box<Load
     let (compile_options, options) = (compile_options.into(), client.options_for_next_program());
     let source = Source { code, compile_options, grid, shares_memory, options };
     let program = source.program()?;
+    #[cfg(feature = "python")]
+    for (key, sharding) in &program.inspected {
+        crate::python::tell_sharding(key, &protos::sharding(Some(sharding), devices.len()))
+            .map_err(Error::invalid)?;
+    }
     let generated = program.compile(None)?;
     let Program { name, slots, interface, manner, has_collectives, .. } = program;
 

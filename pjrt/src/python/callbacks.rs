@@ -17,8 +17,7 @@ use crate::{host, running};
 const MODULE: &str = "hlolift._jax_calls";
 
 /// jaxlib's own handlers for these need a state that only XLA can make.
-const CALLBACK_TARGETS: [&str; 2] =
-    ["xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback"];
+const CALLBACK_TARGETS: [&str; 2] = ["xla_ffi_python_cpu_callback", Foreign::ON_BLOCKS];
 
 /// XLA's `FfiLoadedHostCallbacks`, which is the only user data that JAX gives a call.
 #[repr(C)]
@@ -98,6 +97,16 @@ fn call_back(
         let tensor = host::tensor(result.ty().clone(), fill).map_err(refusal)?;
         result.bytes_mut().copy_from_slice(tensor.bytes());
     }
+    Ok(())
+}
+
+/// Answers `jax.debug.inspect_array_sharding`, with an `OpSharding`.
+pub fn tell_sharding(key: &Setting, sharding: &[u8]) -> CallResult {
+    let Setting::Bytes(key) = key else { return Err("expected the key of a callback".into()) };
+    let tell = |python: Python| {
+        python.import(MODULE)?.call_method1("tell_sharding", (&key[..], sharding)).map(drop)
+    };
+    Python::try_attach(tell).transpose()?;
     Ok(())
 }
 

@@ -8,7 +8,7 @@ mod model;
 mod origin;
 mod state;
 
-pub use callbacks::{callback, find_handler};
+pub use callbacks::{callback, find_handler, tell_sharding};
 use pyo3::prelude::*;
 
 #[pymodule]

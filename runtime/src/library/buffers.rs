@@ -45,7 +45,7 @@ impl Resolved {
         for (position, ty) in site.call.results.iter().enumerate() {
             // SAFETY: the caller's promise.
             let bytes = unsafe { &mut *bytes(operands.len() + position, ty) };
-            if position > 0 || !self.is_built_in {
+            if position > 0 || !self.fills_first_result {
                 bytes.fill(0);
             }
             results.push(ViewMut { ty, bytes });

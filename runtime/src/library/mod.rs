@@ -119,7 +119,8 @@ impl Library {
         let function = shielded(&shown, location, || plan(site))?;
         Ok(Resolved {
             function,
-            is_built_in: !self.registered.contains_key(&target),
+            fills_first_result: !self.registered.contains_key(&target)
+                || hlo::devices::Exchange::TARGETS.contains(&&*target),
             target: shown,
             location,
         })
@@ -137,8 +138,8 @@ impl Library {
 
 pub(crate) struct Resolved {
     function: Function,
-    /// Such a function writes all of its first result.
-    is_built_in: bool,
+    /// So that need not be cleared.
+    fills_first_result: bool,
     target: String,
     location: Location,
 }

@@ -59,6 +59,9 @@ pub fn call<'b>(op: &Source<'b>, call: CustomCall, operands: &[Tensor<'b>]) -> R
         Some(sharding) => op.mesh(sharding)?.only_device(),
         None => None,
     };
+    if [Foreign::ON_BLOCKS, Foreign::INSPECTION].contains(&&*call.target) {
+        op.by_hand(|| ());
+    }
     let attributes = op.get(Op::TYPED_CONFIG).map_or(Ok(call.config), setting)?;
     let laid_out =
         call.results.iter().zip(&orders[1]).map(|(ty, order)| ty.with_dims(&pick(&ty.dims, order)));

@@ -20,6 +20,10 @@ pub struct Foreign {
 
 impl Foreign {
     pub const TARGET: &str = "hlolift.foreign";
+    /// JAX's callback that each device makes on its own blocks.
+    pub const ON_BLOCKS: &str = "xla_ffi_partitioned_python_cpu_callback";
+    /// Asks how its operand is split. That is answered when the program is compiled.
+    pub const INSPECTION: &str = "InspectSharding";
 
     pub fn into_call(self, results: Vec<Type>, has_side_effect: bool) -> CustomCall {
         let sizes = |sizes: &[usize]| {
