@@ -41,7 +41,7 @@ def test_dlpack_makes_no_copy():
     assert (ours + 5).tolist() == (theirs + 5).tolist() and back.tolist() == (theirs * 2).tolist()
 
 
-@pytest.mark.skipif(jax.__version_info__ < (0, 11), reason="its jaxlib cannot make the copy")
+@pytest.mark.skipif(jax.__version_info__ < (0, 12, 1), reason="its jaxlib cannot make the copy")
 def test_dlpack_copies_another_layout():
     assert jnp.from_dlpack(X.T).tolist() == X.T.tolist()
 
@@ -134,5 +134,5 @@ def test_an_executable_is_serialized():
 
 
 def test_out_of_memory():
-    with pytest.raises(jax.errors.JaxRuntimeError, match="RESOURCE_EXHAUSTED.*machine's limit"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"RESOURCE_EXHAUSTED.*machine's limit"):
         jnp.ones((1 << 24, 1 << 24))

@@ -1,4 +1,4 @@
-"""Several devices in one process. Expected values come from NumPy, or from the same program on one device."""
+"""Several devices in one process. Expected values come from NumPy, or from one device."""
 
 import threading
 

@@ -41,7 +41,7 @@ def test_operands_attributes_and_results():
 
 
 def test_a_handlers_error_is_raised():
-    with pytest.raises(jax.errors.JaxRuntimeError, match="INVALID_ARGUMENT.*no factor for this"):
+    with pytest.raises(jax.errors.JaxRuntimeError, match=r"INVALID_ARGUMENT.*no factor for this"):
         scale(X, 0)
 
 

@@ -9,12 +9,13 @@ from pathlib import Path
 import pytest
 
 LAUNCHER = Path(sys.executable).with_name("mpirun")
-EXAMPLE = Path(__file__).parents[2] / "examples/distributed/train.py"
+EXAMPLE = Path(__file__).parents[2] / "examples/distributed/data_parallel.py"
 JOIN = """
 import os, sys, jax, jax.numpy as jnp, numpy as np
 from jax import P, lax
 rank, address = int(os.environ["PMI_RANK"]), sys.argv[-1]
-jax.distributed.initialize(address, 2, rank, coordinator_bind_address=address, shutdown_timeout_seconds=5)
+options = {"coordinator_bind_address": address, "shutdown_timeout_seconds": 2}
+jax.distributed.initialize(address, 2, rank, **options)
 """
 
 pytestmark = pytest.mark.skipif(not LAUNCHER.exists(), reason="needs the `mpi` extra")
@@ -46,7 +47,8 @@ from jax.experimental import multihost_utils
 assert (jax.device_count(), jax.local_device_count(), jax.process_index()) == (4, 2, rank)
 whole = np.random.default_rng(0).normal(size=(4, 100_000)).astype(np.float32)
 own = whole[2 * rank :][:2]
-total, turned = jax.pmap(lambda x: (lax.psum(x, "i"), lax.ppermute(x, "i", [(n, (n + 1) % 4) for n in range(4)])), "i")(own)
+ring = [(n, (n + 1) % 4) for n in range(4)]
+total, turned = jax.pmap(lambda x: (lax.psum(x, "i"), lax.ppermute(x, "i", ring)), "i")(own)
 assert (np.asarray(total) == whole[0] + whole[1] + whole[2] + whole[3]).all()
 assert (np.asarray(turned) == np.roll(whole, 1, 0)[2 * rank :][:2]).all()
 assert (multihost_utils.process_allgather(own, tiled=True) == whole).all()
@@ -54,7 +56,8 @@ assert multihost_utils.broadcast_one_to_all(np.int32(7 + rank)) == 7
 
 mesh = jax.sharding.Mesh(jax.devices(), ("i",))
 rows = jax.make_array_from_process_local_data(jax.NamedSharding(mesh, P("i")), own)
-swap = jax.shard_map(lambda x: lax.all_to_all(x, "i", 1, 0, tiled=True), mesh=mesh, in_specs=P("i"), out_specs=P(None, "i"))
+specs = {"mesh": mesh, "in_specs": P("i"), "out_specs": P(None, "i")}
+swap = jax.shard_map(lambda x: lax.all_to_all(x, "i", 1, 0, tiled=True), **specs)
 assert (multihost_utils.process_allgather(jax.jit(swap)(rows), tiled=True) == whole).all()
 gram = jax.jit(lambda x: jnp.sort(x @ x.T, 0), out_shardings=jax.NamedSharding(mesh, P()))(rows)
 np.testing.assert_allclose(gram, np.sort(whole @ whole.T, 0), atol=0.2)

@@ -1,4 +1,4 @@
-"""Starts the PJRT plugin in JAX. It calls its platform `cpu`, so all that is made for CPUs applies."""
+"""Starts the plugin in JAX. Its platform is `cpu`, so all that is made for CPUs applies."""
 
 import importlib.metadata
 import os

@@ -1,4 +1,4 @@
-"""What the plugin asks of Python for a program's custom calls: callbacks, and the handlers of `jax.ffi`."""
+"""What the plugin asks of Python for custom calls: callbacks, and the handlers of `jax.ffi`."""
 
 import weakref
 from collections.abc import Callable, Sequence

@@ -14,6 +14,7 @@ from jax._src.lib import _jax, _profiler, xla_client
 from . import _native
 
 Function = Callable[..., Any]
+Private = Any
 
 
 def process_count() -> int:
@@ -42,7 +43,7 @@ def take_dlpack_arrays(name: str) -> None:
 
 
 def watch_registrations(note_target: Function, note_type: Function) -> None:
-    """Shows each handler and each type for the CPU to these, and then to XLA, which lists too little of them."""
+    """Shows these each handler and type for the CPU, of which XLA lists too little."""
     for register, handlers, note, forward in [
         (
             xla_client.register_custom_call_handler,
@@ -87,7 +88,7 @@ def targets_in_xla() -> dict[str, Any]:
 
 
 def prefer_lowerings(general: set[str], named: set[str]) -> None:
-    """For our back end alone, replaces the CPU's rules of some primitives by the general ones, or by composites."""
+    """For our back end alone, replaces some of the CPU's rules by general ones or composites."""
     rules = mlir._platform_specific_lowerings["cpu"]
     for primitive, entry in list(mlir._lowerings.items()):
         if primitive.name in general | named:
@@ -99,15 +100,15 @@ def prefer_lowerings(general: set[str], named: set[str]) -> None:
 
 
 def _by_back_end(
-    ours: Function, theirs: Function, context: Any, *operands: object, **parameters: object
-) -> object:  # noqa: ANN401
+    ours: Function, theirs: Function, context: Private, *operands: object, **parameters: object
+) -> object:
     version = getattr(context.module_context.backend, "platform_version", "")
     # JAX passes a composite the symbolic sizes too, and the op would no longer fit it.
     suits = "hlolift" in version and not context.module_context.shape_poly_state.dim_vars
     return (ours if suits else theirs)(context, *operands, **parameters)
 
 
-def _as_composite(primitive: core.Primitive, entry: object) -> Any:  # noqa: ANN401
+def _as_composite(primitive: core.Primitive, entry: object) -> Private:
     plain: Any = core.Primitive(primitive.name)
     plain.def_effectful_abstract_eval(primitive.abstract_eval)
     mlir._lowerings[plain] = entry

@@ -1,8 +1,8 @@
 """Trains a small classifier on all the devices of a job, each with its share of every batch.
 
-JAX_PLATFORMS=hlolift python train.py
-JAX_PLATFORMS=hlolift mpirun -n 2 python train.py --coordinator 127.0.0.1:12355
-JAX_PLATFORMS=hlolift srun --nodes 2 python train.py
+JAX_PLATFORMS=hlolift python data_parallel.py
+JAX_PLATFORMS=hlolift mpirun -n 2 python data_parallel.py --coordinator 127.0.0.1:12355
+JAX_PLATFORMS=hlolift srun --nodes 2 python data_parallel.py
 """
 
 import argparse
