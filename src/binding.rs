@@ -3,7 +3,7 @@
 //! A tensor binds to the input of its name, or as `argN` to the Nth. A tensor without a name
 //! takes the first input that is still free.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
 use frontend::Input;
@@ -135,6 +135,21 @@ impl<'i> Binder<'i> {
             self.fill(slots, free.next().ok_or_else(extra)?, tensor)?;
         }
         Ok(())
+    }
+
+    /// Binds the tensors of files from [`read_all`]. Only one with a name replaces a starting value.
+    pub fn fill_arguments(
+        &self,
+        slots: &mut Slots,
+        mut files: Vec<Contents>,
+        starts: &BTreeMap<usize, Tensor>,
+    ) -> Result<()> {
+        let is_named = |contents: &mut Contents| matches!(contents, Contents::Named(tensors) if !self.are_positional(tensors));
+        files.extract_if(.., is_named).try_for_each(|contents| self.fill_from(slots, contents))?;
+        for (&number, start) in starts {
+            slots[number].get_or_insert_with(|| start.clone());
+        }
+        files.into_iter().try_for_each(|contents| self.fill_from(slots, contents))
     }
 
     pub fn check_filled(&self, slots: &Slots) -> Result<()> {

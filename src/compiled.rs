@@ -307,10 +307,8 @@ impl Instance {
         self.inner.variables()
     }
 
-    /// Gives the variables these values, in the order of [`Self::variables`].
-    #[doc(hidden)]
-    pub fn assign(&mut self, values: &[Tensor]) -> Result<()> {
-        Ok(self.inner.assign(values)?)
+    pub(crate) fn variables_mut(&mut self) -> impl Iterator<Item = (&str, &mut Tensor)> {
+        self.inner.variables_mut()
     }
 }
 

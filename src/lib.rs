@@ -82,6 +82,7 @@ pub use machine::Cpu;
 pub use model::Model;
 pub use model::ports::{Port, Size};
 pub use model::state::State;
+pub use model::variables::{Caller, Session, Variables};
 pub use object::Object;
 pub use options::{Options, Selection, Stage};
 pub use runtime::object::Description;

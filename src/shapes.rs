@@ -139,6 +139,12 @@ impl ShapeCache {
         slot.get_or_init(compile).clone()
     }
 
+    #[doc(hidden)]
+    pub fn for_arguments(&self, arguments: &[crate::Tensor]) -> Result<Compiled> {
+        let types = || Vec::from_iter(arguments.iter().map(|argument| argument.ty().clone()));
+        self.sole().map_or_else(|| self.get(&types()), |sole| Ok(sole.clone()))
+    }
+
     /// The version that takes all that the model does, if one has been compiled. It takes no lock.
     #[doc(hidden)]
     pub fn sole(&self) -> Option<&Compiled> {

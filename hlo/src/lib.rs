@@ -16,6 +16,7 @@ mod error;
 mod extract;
 mod float;
 mod formulas;
+pub mod gradient;
 pub mod interpreter;
 mod ir;
 mod literal;

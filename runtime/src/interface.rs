@@ -9,6 +9,7 @@ pub mod suffix {
     /// JSON, and then a zero byte.
     pub const DESCRIPTION: &str = "_description";
     /// The first values of the variables.
+    pub const START: &str = "_start";
     pub const INITIAL: &str = "_initial";
     /// From the values of the open sizes to the scratch bytes, followed by the length and the
     /// sizes of each argument and result.

@@ -122,6 +122,9 @@ pub struct Settings {
     /// Lets a result take an argument's place, so that it is updated in place [repeatable]
     #[arg(long = "donate", global = true, value_name = "ARGUMENT=RESULT", value_parser = donation)]
     donations: Vec<(String, String)>,
+    /// Also return the gradient of the sum of the first result by these arguments or weights. NAME* is all weights that start so
+    #[arg(long, global = true, value_name = "NAMES", value_delimiter = ',')]
+    grad: Vec<String>,
     /// The function to use [default: main, or the only public one]
     #[arg(long, global = true, value_name = "NAME")]
     pub entry: Option<String>,
@@ -216,6 +219,7 @@ impl Settings {
             ("--weights", !self.weights.is_empty()),
             ("--size", !self.sizes.is_empty()),
             ("--donate", !self.donations.is_empty()),
+            ("--grad", !self.grad.is_empty()),
             ("--entry", self.entry.is_some()),
             ("--signature", self.signature.is_some()),
             ("--feed", !self.feed.is_empty()),
@@ -254,6 +258,9 @@ impl Settings {
         self.donations
             .iter()
             .try_for_each(|(argument, result)| model.donate(argument, result).map(drop))?;
+        if !self.grad.is_empty() {
+            model.differentiate(&Vec::from_iter(self.grad.iter().map(|name| name.trim())))?;
+        }
         self.sizes.iter().try_for_each(|(name, range)| model.bound(name, range.clone()).map(drop))
     }
 

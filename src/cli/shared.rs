@@ -45,9 +45,9 @@ pub fn load(call: &Call, settings: &Settings) -> Result<(Compiled, Vec<Tensor>)>
     let inputs: Vec<_> = described.iter().zip(&sizing.arguments).map(input).collect();
     let positions: Vec<_> = described.iter().map(|argument| argument.position).collect();
     let (binder, mut slots) = (Binder::at(&inputs, positions), vec![None; inputs.len()]);
-    for contents in binding::read_all(&files.input)? {
-        binder.fill_from(&mut slots, contents)?;
-    }
+    let starts = object.starting_values()?.into_iter().enumerate();
+    let starts = starts.filter_map(|(number, start)| Some((number, start?))).collect();
+    binder.fill_arguments(&mut slots, binding::read_all(&files.input)?, &starts)?;
     if !call.random {
         binder.check_filled(&slots)?;
     }

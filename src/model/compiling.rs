@@ -207,6 +207,7 @@ impl Model {
                         found: &found,
                         donations: &signature.donations,
                         parameter_names: names.collect(),
+                        starts: &self.starts,
                         result_names: self.result_names(),
                         library: &options.library,
                         place: &|location| self.document.origin(location),

@@ -3,6 +3,7 @@
 pub(crate) mod bounding;
 mod compiling;
 pub(crate) mod examining;
+mod gradients;
 pub(crate) mod opening;
 pub(crate) mod ports;
 mod printing;
@@ -10,6 +11,7 @@ mod probing;
 pub(crate) mod quantizing;
 mod signature;
 pub(crate) mod state;
+pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -41,6 +43,10 @@ pub struct Model {
     module: Arc<Module>,
     entry: Entry,
     weights: Slots,
+    /// What some inputs are unless a call gives them.
+    starts: BTreeMap<usize, Tensor>,
+    /// Of the composites.
+    libraries: Vec<std::path::PathBuf>,
     /// The least and the greatest value of some open sizes, by their names.
     bounds: BTreeMap<String, (usize, usize)>,
     /// The most that sizes from data may be.
@@ -85,13 +91,17 @@ impl Model {
         )
     }
 
-    fn parse(document: Document, selection: &Selection) -> Result<Self> {
+    fn parse(document: impl Into<Arc<Document>>, selection: &Selection) -> Result<Self> {
+        let document = document.into();
         let (module, entry) = on_large_stack(|| {
             let (module, position) = document.select(selection)?;
             let entry = Entry::new(&module, position).map_err(|errors| document.errors(errors))?;
             Ok::<_, Error>((module, entry))
         })?;
-        Ok(Self::new(Arc::new(document), Arc::new(module), entry))
+        Ok(Self {
+            libraries: selection.libraries.clone(),
+            ..Self::new(document, Arc::new(module), entry)
+        })
     }
 
     pub(crate) fn new(document: Arc<Document>, module: Arc<Module>, entry: Entry) -> Self {
@@ -101,6 +111,8 @@ impl Model {
             module,
             weights,
             entry,
+            starts: BTreeMap::new(),
+            libraries: Vec::new(),
             bounds: BTreeMap::new(),
             limits: BTreeMap::new(),
             prepared: Store::default(),
@@ -156,9 +168,7 @@ impl Model {
 
     fn filled(&self, paths: &[impl AsRef<Path>]) -> Result<Slots> {
         let (binder, mut slots) = (Binder::new(self.entry.inputs()), self.weights.clone());
-        for contents in binding::read_all(paths)? {
-            self.placed(binder.fill_from(&mut slots, contents))?;
-        }
+        self.placed(binder.fill_arguments(&mut slots, binding::read_all(paths)?, &self.starts))?;
         Ok(slots)
     }
 

@@ -68,6 +68,14 @@ impl Model {
                 }
             }));
         }
+        let arguments =
+            (!self.entry.differentiated().is_empty()).then(|| self.argument_ports().ok()).flatten();
+        let arguments =
+            Vec::from_iter(binding::free(&self.weights).zip(arguments.unwrap_or_default()));
+        for number in self.entry.differentiated() {
+            let port = arguments.iter().find(|own| own.0 == *number).map(|own| own.1.clone());
+            ports.push(port.unwrap_or(Port { name: None, element: None, sizes: None }));
+        }
         ports.iter_mut().zip(self.result_names()).for_each(|(port, name)| port.name = name);
         ports
     }

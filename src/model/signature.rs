@@ -44,9 +44,7 @@ impl Model {
     /// model states one.
     pub fn declared_arguments(&self) -> Vec<(String, Option<ElementType>)> {
         let declared = |number: usize| {
-            let input = &self.entry.inputs()[number];
-            let name = input.name.as_deref().map_or_else(|| format!("arg{number}"), Into::into);
-            (name, input.ty.storage().ok())
+            (self.input_name(number), self.entry.inputs()[number].ty.storage().ok())
         };
         binding::free(&self.weights).map(declared).collect()
     }
@@ -54,7 +52,38 @@ impl Model {
     /// What the model calls each of its results, if anything. No two names are equal.
     pub fn result_names(&self) -> Vec<Option<String>> {
         let names = self.module.functions()[self.entry.position()].result_names();
-        names.iter().map(|name| name.as_deref().map(Into::into)).collect()
+        let mut names = Vec::from_iter(names.iter().map(|name| name.as_deref().map(String::from)));
+        for &number in self.entry.differentiated() {
+            let name = Some(format!("grad_{}", self.input_name(number)));
+            names.push(if names.contains(&name) { None } else { name });
+        }
+        names
+    }
+
+    pub(super) fn input_name(&self, number: usize) -> String {
+        self.entry.inputs()[number]
+            .name
+            .as_deref()
+            .map_or_else(|| format!("arg{number}"), Into::into)
+    }
+
+    /// Of the result with this name, or the Nth for `outN`.
+    pub(super) fn result_position(&self, result: &str) -> crate::Result<usize> {
+        let names = self.result_names();
+        let numbered =
+            || result.strip_prefix("out")?.parse().ok().filter(|&number| number < names.len());
+        names.iter().position(|name| name.as_deref() == Some(result)).or_else(numbered).ok_or_else(
+            || {
+                let name = |(number, name): (usize, &Option<String>)| {
+                    name.clone().unwrap_or(format!("out{number}"))
+                };
+                let names = Vec::from_iter(names.iter().enumerate().map(name));
+                Error::new(format!(
+                    "there is no result {result:?}: the model has {}",
+                    names.join(", ")
+                ))
+            },
+        )
     }
 
     pub(crate) fn module_name(&self) -> &str {

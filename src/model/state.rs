@@ -58,20 +58,8 @@ impl Model {
     /// Says that a result, by its name or as `outN`, takes an argument's place in the next call. If the two
     /// have one type, compiled code then updates it in place, as if the model had donated it.
     pub fn donate(&mut self, argument: &str, result: &str) -> Result<&mut Self> {
-        let (number, names) =
-            (self.placed(Binder::new(self.entry.inputs()).number(argument))?, self.result_names());
-        let numbered =
-            || result.strip_prefix("out")?.parse().ok().filter(|&number| number < names.len());
-        let position =
-            names.iter().position(|name| name.as_deref() == Some(result)).or_else(numbered);
-        let position = position.ok_or_else(|| {
-            let name = |(number, name): (usize, &Option<String>)| {
-                name.clone().unwrap_or(format!("out{number}"))
-            };
-            let names = Vec::from_iter(names.iter().enumerate().map(name));
-            Error::new(format!("there is no result {result:?}: the model has {}", names.join(", ")))
-        })?;
-        self.entry.donate(number, position);
+        let number = self.placed(Binder::new(self.entry.inputs()).number(argument))?;
+        self.entry.donate(number, self.result_position(result)?);
         Ok(self)
     }
 

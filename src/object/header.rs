@@ -32,7 +32,8 @@ pub fn text(description: &Description) -> String {
     let (upper, ports) = (name.to_ascii_uppercase(), Ports::new(description));
     let interface = include_str!("interface.h");
     let sizes: String = ports.all().map(|port| sizes(&upper, port)).collect();
-    let (calls, variables) = (library_calls(description), variables(name, &ports));
+    let (calls, variables) =
+        (library_calls(description), starts(description, &ports) + &variables(name, &ports));
     let (variables, run) =
         (variables + &super::sizes::found_in_c(name, &ports), run(description, &ports));
     let failures = super::failures::in_c(description);
@@ -125,13 +126,28 @@ fn library_calls(description: &Description) -> String {
     }
 }
 
+fn member(port: &Port) -> String {
+    format!("  {} {}[{}];\n", port.scalar().0, port.identifier, port.length().max(1))
+}
+
+fn starts(Description { name, arguments, .. }: &Description, ports: &Ports) -> String {
+    let trained =
+        ports.arguments.iter().zip(arguments).filter(|(_, argument)| argument.start.is_some());
+    match trained.map(|(port, _)| member(port)).collect::<String>() {
+        members if members.is_empty() => members,
+        members => format!(
+            "/* The weights that have become arguments. Start from a copy of {name}_start. */\n\
+             typedef struct {name}_trainable {{\n{members}}} {name}_trainable;\n\
+             extern const {name}_trainable {name}_start;\n\n"
+        ),
+    }
+}
+
 fn variables(name: &str, ports: &Ports) -> String {
     if ports.variables.is_empty() {
         return String::new();
     }
-    let member = |port: &Port| {
-        format!("  {} {}[{}];\n", port.scalar().0, port.identifier, port.length().max(1))
-    };
+
     let members: String = ports.variables.iter().map(member).collect();
     format!(
         "/* What each call updates. Start from a copy of {name}_initial. */\n\

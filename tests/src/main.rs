@@ -4,6 +4,7 @@ mod command;
 mod compiled;
 mod compiling;
 mod folder;
+mod gradients;
 mod imports;
 mod models;
 mod numerics;
@@ -25,6 +26,7 @@ fn main() -> ExitCode {
     }
     let modules = [
         compiling::trials,
+        gradients::trials,
         imports::trials,
         models::trials,
         numerics::trials,

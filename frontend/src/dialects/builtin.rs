@@ -1,16 +1,33 @@
 //! The small dialects that surround StableHLO in exported models.
 
-use hlo::ops::{Check, Placeholder};
+use hlo::ops::{Binary, Check, Placeholder};
 use hlo::{Result, require};
 
 use super::{Lowering, Rule, many, one, pass_through, row, stablehlo, terminator};
 use crate::lower::{Source, Tensors};
-use crate::math::bits;
+use crate::math::{activation, bits};
 
 pub const FUNC: &[Lowering] = &[
-    row("call", Rule::Call(|call| call.text("callee"))).syntax("$callee ( % )"),
+    row("call", Rule::Call(|call| call.text("callee"))).syntax("$callee ( % )").shortcut(rectifier),
     terminator("return"),
 ];
+
+/// Nothing but its name says that JAX's `relu` has no slope at 0.
+fn rectifier<'b>(op: &Source<'b>) -> Result<Option<crate::lower::Values<'b>>> {
+    let name = op.text("callee")?;
+    if !op.builder.keeps_slopes.get() || name.split('_').next() != Some("relu") {
+        return Ok(None);
+    }
+    let mut results = op.frame.call(op.scope, op.op, op.function(name)?, op.values.clone())?;
+    if let [result] = &mut results[..]
+        && let Some((Binary::Maximum, [x, zero])) =
+            result.as_tensor().and_then(|y| y.as_op::<Binary, 2>())
+        && zero.splat().is_some_and(|zero| zero.bits(0) == 0)
+    {
+        *result = activation::relu(x).into();
+    }
+    Ok(Some(results))
+}
 
 pub const ARITH: &[Lowering] = &[one("constant", stablehlo::constant).syntax("@constant")];
 

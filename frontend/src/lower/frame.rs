@@ -227,6 +227,9 @@ impl<'m> Frame<'m> {
     fn step<'b>(&self, scope: &'b Scope, op: &'m Op, is_last: bool) -> Result<Step<'m, 'b>> {
         scope.builder.set_location(op.location);
         scope.count_steps(1)?;
+        if let Some(value) = scope.standing_in_for(op) {
+            return self.finish(scope, op, Ok(to_values([value])));
+        }
         let table = self.context.table;
         let source = || Source::new(self, scope, op, self.values(scope, &op.operands));
         let Some(lowering) = table.find(&op.name) else {

@@ -15,6 +15,7 @@ mod demand;
 mod devices;
 mod draws;
 mod frame;
+mod gradients;
 mod induction;
 pub mod initializers;
 mod list;
@@ -31,7 +32,7 @@ mod values;
 mod variables;
 mod varying;
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 pub use body::Body;
 pub use cells::{Cell, Origin};
@@ -66,6 +67,9 @@ pub struct Entry {
     inputs: Vec<Input>,
     /// The positions of the functions that it calls, however indirectly, and its own.
     reached: Vec<usize>,
+    gradients: gradients::Gradients,
+    /// Variables that count as assigned, since something else may change them.
+    pub changing: BTreeSet<Name>,
 }
 
 /// A tensor that an entry takes. Each tensor in a tuple is one, and a token is none.
@@ -105,7 +109,8 @@ impl Entry {
     ) -> Result<Self, Vec<Error>> {
         let reached = survey::survey(table, module, position)?;
         let inputs = inputs(&module.functions()[position]).map_err(|error| vec![error])?;
-        Ok(Self { table, position, inputs, reached })
+        let (gradients, changing) = Default::default();
+        Ok(Self { table, position, inputs, reached, gradients, changing })
     }
 
     /// The inputs of the function at `position`, whether or not it can be lowered.
@@ -134,12 +139,19 @@ impl Entry {
         for (number, (input, actual)) in self.inputs.iter().zip(arguments).enumerate() {
             input.check(number, actual)?;
         }
-        let composites = Composites::new(treatment);
+        let differentiates = !self.differentiated().is_empty();
+        let composites = Composites::new(Treatment {
+            outlines: treatment.outlines && !differentiates,
+            ..treatment
+        });
         let context = Context::new(self.table, module, &composites);
         let scope = Scope::of_entry(data_sizes::DataSizes::new(arguments, &treatment));
         scope.builder.assumes_equal_sizes.set(treatment.assumes_equal_sizes);
         scope.shared.keeps_places.set(!treatment.is_printed);
-        let parameters = arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
+        scope.builder.keeps_slopes.set(differentiates);
+        let parameters: Tensors =
+            arguments.iter().map(|ty| scope.builder.parameter(ty.clone())).collect();
+        self.expose_in(&scope, &parameters);
         let entry = &module.functions()[self.position];
         let sizes = self.size_arguments(&scope.builder, entry, arguments)?;
         let (bindings, mut arguments) = Bindings::new(&scope, &context, entry, parameters)?;
@@ -148,7 +160,8 @@ impl Entry {
         let results = scope.tensors(&results.map_err(|error| scope.with_checks(error))?);
         let (mut results, mut updates) =
             (results.map_err(|error| error.at(entry.location))?, Vec::new());
-        let variables = bindings.finish(&scope, &mut results, &mut updates);
+        let declared = results.len();
+        let variables = bindings.finish(&scope, &mut results, &mut updates, &self.changing);
         let variables = variables.map_err(|error| error.at(entry.location))?;
         let function = scope.builder.finish(&results)?;
         let mut donations = self.donations(&function, &entry.results)?;
@@ -158,7 +171,11 @@ impl Entry {
         donations.extend(updates);
         let decompositions = composites.outlines.take().decompositions;
         let needs_copies = scope.shared.copies.are_needed.get();
-        Ok(Lowered { function, donations, variables, decompositions, needs_copies })
+        let mut lowered = Lowered { function, donations, variables, decompositions, needs_copies };
+        if differentiates {
+            self.add_gradients(&scope, &mut lowered, declared)?;
+        }
+        Ok(lowered)
     }
 
     /// Checks the function with no arguments at hand, and returns the positions of the functions

@@ -9,8 +9,8 @@ use hlo::{Dim, Error, Literal, Result, Tensor, require};
 use rustc_hash::FxHashMap;
 
 use super::{Capacity, Cell, Context, Kept, List, Origin, Scope, Value, initializers};
-use crate::limits;
-use crate::source::{Attribute, Name};
+
+use crate::source::{Attribute, Module, Name};
 
 /// The identity of an [`Object`].
 #[derive(Clone, Copy, PartialEq)]
@@ -74,6 +74,7 @@ impl Cut {
 pub struct Objects {
     all: RefCell<Vec<Object>>,
     variables: RefCell<FxHashMap<Name, Cell>>,
+    stand_ins: RefCell<FxHashMap<Name, Cell>>,
     /// The model's variables that are used, in the order of their parameters.
     pub(super) stored: RefCell<Vec<(Variable, Literal)>>,
     /// Found when the first variable is used.
@@ -131,24 +132,21 @@ impl Scope<'_> {
             if let Some(value) = initialized.get().and_then(|values| values.get(name)) {
                 return Ok(Some(value.clone()));
             }
-            Ok(match context.module.variables.get(name) {
-                Some(Attribute::Dense(dense)) if dense.value.ty() == &dense.ty => {
-                    Some(dense.value.clone())
-                }
-                Some(Attribute::Dense(dense)) => {
-                    limits::check_expansion(&dense.ty)?;
-                    Some(Literal::new(dense.ty.clone(), dense.value.data().repeat(dense.ty.len()))?)
-                }
-                other => {
-                    let is_elided = matches!(other, Some(Attribute::Elided(_)));
-                    require!(
-                        !is_elided,
-                        "the value of the variable `{name}` is elided from the file"
-                    );
-                    None
-                }
-            })
+            stored_value(context.module, name)
         })
+    }
+
+    /// Puts a value in the place of the stored variable or constant of this name.
+    pub(super) fn stand_in(&self, name: Name, value: Tensor) {
+        let (objects, kept) = (&self.shared.objects, self.keep(Some(value)));
+        objects.variables.borrow_mut().insert(name.clone(), self.global_cell(Origin::Cell(kept)));
+        objects.stand_ins.borrow_mut().insert(name, kept);
+    }
+
+    pub(super) fn standing_in_for(&self, op: &crate::source::Op) -> Option<Tensor<'_>> {
+        let stand_ins = self.shared.objects.stand_ins.borrow();
+        let name = (!stand_ins.is_empty()).then(|| op.weight_name())??;
+        self.read(*stand_ins.get(name)?, None)
     }
 
     /// The variables that have been assigned, in the order of their names.
@@ -181,5 +179,18 @@ impl Scope<'_> {
             objects.stored.borrow_mut().push((variable.clone(), value));
         }
         Ok(variable)
+    }
+}
+
+pub(super) fn stored_value(module: &Module, name: &str) -> Result<Option<Literal>> {
+    match module.variables.get(name) {
+        Some(Attribute::Dense(dense)) => dense.expanded().map(Some),
+        other => {
+            require!(
+                !matches!(other, Some(Attribute::Elided(_))),
+                "the value of the variable `{name}` is elided from the file"
+            );
+            Ok(None)
+        }
     }
 }

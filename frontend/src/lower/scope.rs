@@ -68,7 +68,7 @@ impl<'p> Scope<'p> {
     }
 
     pub(super) fn new(outside: Option<(&'p Scope<'p>, &'p Captures)>) -> Self {
-        let builder = Builder::new();
+        let builder = outside.map_or_else(Builder::new, |(parent, _)| parent.builder.for_region());
         builder
             .assumes_equal_sizes
             .set(outside.is_some_and(|(parent, _)| parent.builder.assumes_equal_sizes.get()));

@@ -80,6 +80,7 @@ impl Bindings {
         scope: &'s Scope,
         results: &mut Tensors<'s>,
         donations: &mut Vec<(usize, usize)>,
+        changing: &std::collections::BTreeSet<Name>,
     ) -> Result<Vec<Variable>> {
         let fits = |position: usize, value: Tensor| {
             let function = scope.builder.view();
@@ -95,7 +96,7 @@ impl Bindings {
         for ((variable, value), position) in
             scope.shared.objects.stored.take().into_iter().zip(self.inputs..)
         {
-            let is_assigned = scope.is_written(variable.cell);
+            let is_assigned = scope.is_written(variable.cell) || changing.contains(&variable.name);
             if is_assigned {
                 let last = scope.load(&variable)?;
                 require!(

@@ -10,6 +10,25 @@ use super::{on_floats, widely};
 const SELU_SCALE: f64 = 1.050_700_987_355_480_5;
 const SELU_FLOOR: f64 = SELU_SCALE * 1.673_263_242_354_377_2;
 
+pub fn relu(x: Tensor) -> Tensor {
+    bounded(x, 0.0, f64::INFINITY)
+}
+
+/// Keeps within bounds, at which it has no slope.
+pub fn bounded(x: Tensor, low: f64, high: f64) -> Tensor {
+    let y = if low.is_finite() { x.max(low) } else { x };
+    let y = if high.is_finite() { y.min(high) } else { y };
+    if y == x {
+        return y;
+    }
+    y.with_slopes(|| [[x, if high.is_finite() { y.gt(low) & y.lt(high) } else { y.gt(low) }]])
+}
+
+/// `y` is `x`, clipped. At a bound the slope is still that by `x`.
+pub fn as_clipped<'b>(y: Tensor<'b>, x: Tensor<'b>, [low, high]: [Tensor<'b>; 2]) -> Tensor<'b> {
+    y.with_slopes(|| [[x, !(x.lt(low) | x.gt(high))], [low, x.lt(low)], [high, x.gt(high)]])
+}
+
 pub fn elu(x: Tensor) -> Tensor {
     x.lt(0).select(x.expm1(), x)
 }

@@ -33,7 +33,9 @@ pub fn next_after<'b>(x: Tensor<'b>, target: Tensor<'b>) -> Tensor<'b> {
         if has_negative_zero { stepped } else { stepped.eq(format.sign_mask()).select(0, stepped) };
     let least = (target.bitcast(integer) & format.sign_mask()) | 1;
     let next = x.eq(0.0).select(least, stepped).bitcast(element);
-    (x.is_nan() | target.is_nan()).select(x + target, x.eq(target).select(target, next))
+    (x.is_nan() | target.is_nan())
+        .select(x + target, x.eq(target).select(target, next))
+        .sloping_as(x)
 }
 
 /// Rounds to a float format of fewer bits, which has infinities and no subnormals.
@@ -62,7 +64,7 @@ pub fn reduce_precision(x: Tensor, exponent_bits: usize, mantissa_bits: usize) -
             if bits == x.bitcast(integer) {
                 x
             } else {
-                x.is_nan().select(nan, bits.bitcast(x.element()))
+                x.is_nan().select(nan, bits.bitcast(x.element())).sloping_as(x)
             }
         }
         _ => on_floats(x, |x| reduce_precision(x, exponent_bits, mantissa_bits)),
@@ -78,9 +80,10 @@ pub fn truncate_for(x: Tensor, element: ElementType) -> Tensor {
         (Some(1..), _) if x.element().is_complex() => {
             truncate_for(x.real(), element).complex(truncate_for(x.imag(), element))
         }
-        (Some(dropped @ 1..), Some(integer)) => {
-            x.is_nan().select(x, (x.bitcast(integer) & (u64::MAX << dropped)).bitcast(x.element()))
-        }
+        (Some(dropped @ 1..), Some(integer)) => x
+            .is_nan()
+            .select(x, (x.bitcast(integer) & (u64::MAX << dropped)).bitcast(x.element()))
+            .sloping_as(x),
         _ => x,
     }
 }

@@ -11,6 +11,7 @@ pub struct Levels {
 
 /// A range, moved a little so that zero is one of its levels.
 pub struct Nudged<'b> {
+    given: [Tensor<'b>; 2],
     min: Tensor<'b>,
     max: Tensor<'b>,
     step: Tensor<'b>,
@@ -25,6 +26,7 @@ impl<'b> Nudged<'b> {
         let step = (max - min) / (high - low);
         let zero = (low - min / step).clamp(low, high).round_away_from_zero();
         Self {
+            given: [min, max],
             min: (low - zero) * step,
             max: (high - zero) * step,
             step,
@@ -49,13 +51,20 @@ impl<'b> Nudged<'b> {
     ) -> Tensor<'b> {
         let zero = (-self.min * self.steps_per_unit + 0.5).floor();
         let level = steps(x.clamp(self.min, self.max) - self.min);
-        self.is_unset.select(0, (level - zero + 0.5).floor() * self.step)
+        let y = self.is_unset.select(0, (level - zero + 0.5).floor() * self.step);
+        y.with_slopes(|| {
+            let [within, below, above] = self.places(x);
+            [[x, within], [self.given[0], below], [self.given[1], above]]
+        })
     }
 
     /// The gradient where `x` is within the range, where it is below, and where it is above.
     pub fn gradients(&self, x: Tensor<'b>, gradient: Tensor<'b>) -> [Tensor<'b>; 3] {
-        let is_within = self.is_unset | (x.ge(self.min) & x.le(self.max));
-        [is_within, x.lt(self.min), x.gt(self.max)].map(|is_there| is_there.select(gradient, 0))
+        self.places(x).map(|is_there| is_there.select(gradient, 0))
+    }
+
+    fn places(&self, x: Tensor<'b>) -> [Tensor<'b>; 3] {
+        [self.is_unset | (x.ge(self.min) & x.le(self.max)), x.lt(self.min), x.gt(self.max)]
     }
 }
 

@@ -105,15 +105,34 @@ pub fn gamma<'b>(a: Tensor<'b>, x: Tensor<'b>) -> Result<Gamma<'b>> {
     let finish = |y: Tensor<'b>| is_defined.select(y, f64::NAN).convert(element);
     // At zero these vanish whatever `a` is, as in TensorFlow.
     let vanishing = |y: Tensor<'b>| x.eq(0).select(0, finish(y));
+    let by_a = vanishing(part * rate);
+    let by_x = || finish((a.eq(1).select(0, (a - 1) * x.log()) - x - lgamma(a)).exp());
+    let refusing = |y: Tensor<'b>| {
+        y.with_some_slopes(|| [], &[a, x], "a derivative of the incomplete gamma function")
+    };
     Ok(Gamma {
-        lower: vanishing(is_near.select(part, 1 - part)),
-        upper: finish(is_near.select(1 - part, part)),
-        lower_by_a: vanishing(part * rate),
-        sample_by_a: vanishing(-x * ratio * rate),
+        lower: vanishing(is_near.select(part, 1 - part)).with_slopes(|| [[a, by_a], [x, by_x()]]),
+        upper: finish(is_near.select(1 - part, part)).with_slopes(|| [[a, -by_a], [x, -by_x()]]),
+        lower_by_a: refusing(by_a),
+        sample_by_a: refusing(vanishing(-x * ratio * rate)),
     })
 }
 
 pub fn beta<'b>(a: Tensor<'b>, b: Tensor<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
+    let density = || {
+        let [a, b, x] = [a, b, x].map(|own| own.convert(F64));
+        let powers =
+            a.eq(1).select(0, (a - 1) * x.log()) + b.eq(1).select(0, (b - 1) * (-x).log1p());
+        (powers + lgamma(a + b) - lgamma(a) - lgamma(b)).exp()
+    };
+    Ok(beta_fraction(a, b, x)?.with_some_slopes(
+        || [[x, density()]],
+        &[a, b],
+        "the parameters of the incomplete beta function",
+    ))
+}
+
+fn beta_fraction<'b>(a: Tensor<'b>, b: Tensor<'b>, x: Tensor<'b>) -> Result<Tensor<'b>> {
     let (element, [a, b, x]) = (a.element(), prepared([a, b, x])?);
     let is_defined = a.gt(0) & b.gt(0) & x.ge(0) & x.le(1);
     // If one parameter is zero, all the mass is at one end.

@@ -23,6 +23,11 @@ fn real_asinh(x: Tensor) -> Tensor {
     is_huge.select(log + LN_2, log).copy_sign(x)
 }
 
+fn asinh_slope(z: Tensor) -> Tensor {
+    let slope = (1.0 + z * z).rsqrt();
+    if z.element().is_complex() { slope } else { z.abs().gt(HUGE).select(1.0 / z.abs(), slope) }
+}
+
 fn real_acosh(x: Tensor) -> Tensor {
     let (t, is_huge) = (x - 1.0, x.gt(HUGE));
     let log = is_huge.select(t, t + (t * (x + 1.0)).sqrt()).log1p();
@@ -78,6 +83,7 @@ fn complex_atanh<'b>(x: Tensor<'b>, y: Tensor<'b>) -> [Tensor<'b>; 2] {
 
 pub fn asin(z: Tensor) -> Tensor {
     on_floats_and_complex(z, |x| x.atan2(cosine_from_sine(x)), complex_asin)
+        .with_slopes(|| [[z, 1.0 / cosine_from_sine(z)]])
 }
 
 pub fn acos(z: Tensor) -> Tensor {
@@ -89,6 +95,7 @@ pub fn acos(z: Tensor) -> Tensor {
             [c.atan2(x), -v.copy_sign(y)]
         },
     )
+    .with_slopes(|| [[z, -1.0 / cosine_from_sine(z)]])
 }
 
 pub fn atan(z: Tensor) -> Tensor {
@@ -100,6 +107,7 @@ pub fn atan(z: Tensor) -> Tensor {
             [u, v]
         },
     )
+    .with_slopes(|| [[z, 1.0 / (1.0 + z * z)]])
 }
 
 pub fn asinh(z: Tensor) -> Tensor {
@@ -107,6 +115,7 @@ pub fn asinh(z: Tensor) -> Tensor {
         let [v, u] = complex_asin(y, x);
         [u, v]
     })
+    .with_slopes(|| [[z, asinh_slope(z)]])
 }
 
 pub fn acosh(z: Tensor) -> Tensor {
@@ -114,8 +123,10 @@ pub fn acosh(z: Tensor) -> Tensor {
         let (v, c) = arcsine_parts(x, y);
         [v, c.atan2(x).copy_sign(y)]
     })
+    .with_slopes(|| [[z, 1.0 / ((z - 1.0).sqrt() * (z + 1.0).sqrt())]])
 }
 
 pub fn atanh(z: Tensor) -> Tensor {
     on_floats_and_complex(z, real_atanh, complex_atanh)
+        .with_slopes(|| [[z, 1.0 / ((1.0 - z) * (1.0 + z))]])
 }

@@ -59,7 +59,11 @@ fn store<'b>(steps: Tensor<'b>, to: &Quantization) -> Tensor<'b> {
 }
 
 pub fn quantize<'b>(x: Tensor<'b>, to: &Quantization) -> Tensor<'b> {
-    store(x / spread(x, x.element(), &to.scales, to.axis), to)
+    let steps = x / spread(x, x.element(), &to.scales, to.axis);
+    store(steps, to).quantized_from(x, || {
+        let levels = (steps + zero_points(steps, to, to.axis)).round_to_even();
+        levels.ge(to.min) & levels.le(to.max)
+    })
 }
 
 pub fn dequantize<'b>(x: Tensor<'b>, from: &Quantization) -> Tensor<'b> {
@@ -69,7 +73,8 @@ pub fn dequantize<'b>(x: Tensor<'b>, from: &Quantization) -> Tensor<'b> {
             x.convert(if from.storage.bits() < 32 { ElementType::I32 } else { ElementType::I64 });
         steps = steps - zero_points(steps, from, from.axis);
     }
-    steps.convert(from.expressed) * spread(x, from.expressed, &from.scales, from.axis)
+    (steps.convert(from.expressed) * spread(x, from.expressed, &from.scales, from.axis))
+        .dequantized_from(x)
 }
 
 /// Converts by value between any two element types, quantized or not.

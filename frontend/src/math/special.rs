@@ -47,7 +47,7 @@ fn bernoulli_series(x: Tensor, divisor: fn(f64) -> f64) -> Tensor {
 }
 
 pub fn conjugate(z: Tensor) -> Tensor {
-    if z.element().is_complex() { z.real().complex(-z.imag()) } else { z }
+    z.conjugate()
 }
 
 pub fn square(z: Tensor) -> Tensor {
@@ -56,7 +56,7 @@ pub fn square(z: Tensor) -> Tensor {
     }
     let (x, y) = (z.real(), z.imag());
     let cancels = x.abs().eq(y.abs()) & x.is_finite();
-    cancels.select(0.0, (x - y) * (x + y)).complex(2.0 * (x * y))
+    cancels.select(0.0, (x - y) * (x + y)).complex(2.0 * (x * y)).with_slopes(|| [[z, 2.0 * z]])
 }
 
 /// Applies a formula that tends to `exp(a) / 2` to `a = |x|`, in f64. That costs f32 no more than
@@ -92,12 +92,14 @@ pub fn sinh(z: Tensor) -> Tensor {
     on_floats_and_complex(z, real_sinh, |x, y| {
         [real_sinh(x) * angle_for_sinh(x, y).cos(), scaled(real_cosh(x), y.sin())]
     })
+    .with_slopes(|| [[z, cosh(z)]])
 }
 
 pub fn cosh(z: Tensor) -> Tensor {
     on_floats_and_complex(z, real_cosh, |x, y| {
         [real_cosh(x) * y.cos(), scaled(real_sinh(x), angle_for_sinh(x, y).sin())]
     })
+    .with_slopes(|| [[z, sinh(z)]])
 }
 
 fn factorial(n: usize) -> f64 {
@@ -146,6 +148,7 @@ pub fn erfc(x: Tensor) -> Tensor {
         let tail = a.lt(0.6).select(near, times_gaussian([quotient, rest], a));
         x.lt(0.0).select(2.0 - tail, tail)
     })
+    .with_slopes(|| [[x, -FRAC_2_SQRT_PI * (-(x * x)).exp()]])
 }
 
 pub fn erf_inv(x: Tensor) -> Tensor {
@@ -155,6 +158,7 @@ pub fn erf_inv(x: Tensor) -> Tensor {
         let ratio = w.lt(5.0).select(polynomial(w - 2.5, fit_for(x, ERF_INV_CENTER)), tail);
         x.abs().eq(1.0).select(f64::INFINITY, ratio) * x
     })
+    .with_slopes(|| [[x, square(erf_inv(x)).exp() / FRAC_2_SQRT_PI]])
 }
 
 /// The inverse of the normal distribution function.
@@ -172,6 +176,7 @@ pub fn normal_quantile(p: Tensor) -> Tensor {
         let far = tail.eq(0.0).select(f64::INFINITY, x).copy_sign(p - 0.5);
         tail.lt(0.01).select(far, SQRT_2 * erf_inv(2.0 * p - 1.0))
     })
+    .with_slopes(|| [[p, TAU.sqrt() * (0.5 * square(normal_quantile(p))).exp()]])
 }
 
 /// `sin(pi r) / pi` for `|r| <= 1/2`, by Taylor's series, to the precision of `like`.
@@ -199,6 +204,7 @@ pub fn lgamma(given: Tensor) -> Tensor {
         let is_pole = a.eq(f64::INFINITY) | (x.le(0.0) & x.eq(x.floor()));
         is_pole.select(f64::INFINITY, x.lt(0.0).select(reflected, positive))
     })
+    .with_slopes(|| [[given, digamma(given)]])
 }
 
 pub fn digamma(given: Tensor) -> Tensor {
@@ -217,6 +223,7 @@ pub fn digamma(given: Tensor) -> Tensor {
         let is_pole = x.le(0.0) & x.eq(x.floor());
         is_pole.select(f64::NAN, x.lt(0.0).select(reflected, positive))
     })
+    .with_slopes(|| [[given, polygamma(given.full_like(1), given)]])
 }
 
 /// Applies a formula for f64 to two floats of one type.
@@ -263,6 +270,7 @@ pub fn zeta<'b>(s: Tensor<'b>, q: Tensor<'b>) -> Tensor<'b> {
         let is_undefined = s.lt(1.0) | (!is_positive & s.ne(s.floor()));
         s.eq(1.0).select(f64::INFINITY, is_undefined.select(f64::NAN, sum))
     })
+    .with_some_slopes(|| [[q, -s * zeta(s + 1.0, q)]], &[s], "the exponent of zeta")
 }
 
 /// The nth derivative of digamma.
@@ -272,6 +280,7 @@ pub fn polygamma<'b>(n: Tensor<'b>, x: Tensor<'b>) -> Tensor<'b> {
         let derivative = (n % 2.0).eq(0.0).select(-magnitude, magnitude);
         (n.lt(0.0) | n.ne(n.floor())).select(f64::NAN, n.eq(0.0).select(digamma(x), derivative))
     })
+    .with_some_slopes(|| [[x, polygamma(n + 1.0, x)]], &[n], "the order of polygamma")
 }
 
 /// The modified Bessel function of order zero, times `exp(-|x|)`.
@@ -283,6 +292,7 @@ pub fn bessel_i0e(x: Tensor) -> Tensor {
             polynomial(16.0 / a - 1.0, fit_for(x, I0E_FAR)) / a.sqrt(),
         )
     })
+    .with_slopes(|| [[x, bessel_i1e(x) - x.sign() * bessel_i0e(x)]])
 }
 
 /// The modified Bessel function of order one, times `exp(-|x|)`.
@@ -291,5 +301,8 @@ pub fn bessel_i1e(x: Tensor) -> Tensor {
         let a = x.abs();
         let near = a / (1.0 + a) * folded(a, 6.0, I1E_NEAR);
         a.le(8.0).select(near, polynomial(16.0 / a - 1.0, I1E_FAR) / a.sqrt()).copy_sign(x)
+    })
+    .with_slopes(|| {
+        [[x, x.eq(0).select(0.5, bessel_i0e(x) - bessel_i1e(x) * (x.sign() + 1.0 / x))]]
     })
 }

@@ -1,8 +1,8 @@
-//! Sliding windows: pooling, patches, and the gradients of pooling and convolution. Sizes, strides
+//! Sliding windows: pooling, patches, and the gradients of pooling. Sizes, strides
 //! and dilations are positive and under 2^31.
 
 use hlo::ElementType::{Bool, I64};
-use hlo::ops::{Binary, Convolution, Padding, ReduceWindow, SelectAndScatter, WindowAxis};
+use hlo::ops::{Binary, ReduceWindow, SelectAndScatter, WindowAxis};
 use hlo::{Axes, Builder, Dim, Region, Result, Shape, Sizes, Tensor, Type};
 
 use super::indexing::{index_type, take};
@@ -56,26 +56,14 @@ pub fn average<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
     widely(x, |x| pool(x, Binary::Add, window) / coverage(x, window, &x.sizes()))
 }
 
-/// The window that brings each of `size` elements the places of `window` that covered it, mirrored.
-/// It slides over `count` places.
-pub fn transposed(window: WindowAxis, size: Dim, count: Dim) -> WindowAxis {
-    let low = window.extent() - 1 - window.padding.low;
-    let mut padding = Padding { low, high: Dim::ZERO, interior: window.stride - 1 };
-    padding.high = size + window.extent() - 1 - padding.padded_size(count);
-    WindowAxis { stride: 1, padding, ..window }
-}
-
 /// By the operand of [`average`], which has the shape `dims`.
 pub fn average_gradient<'b>(
     dims: &[Dim],
     gradient: Tensor<'b>,
     window: &[WindowAxis],
 ) -> Tensor<'b> {
-    let back: Vec<_> = window
-        .iter()
-        .zip(dims)
-        .map(|(&axis, &size)| transposed(axis, size, axis.placements(size)))
-        .collect();
+    let back: Vec<_> =
+        window.iter().zip(dims).map(|(&axis, &size)| axis.transposed(size)).collect();
     widely(gradient, |g| pool(g / coverage(g, window, dims), Binary::Add, &back))
 }
 
@@ -154,66 +142,4 @@ pub fn patches<'b>(x: Tensor<'b>, window: &[WindowAxis]) -> Tensor<'b> {
     let (places, offsets) = ((1..last).map(|i| 2 * i - 1), (1..last).map(|i| 2 * i));
     let order: Axes = [0].into_iter().chain(places).chain(offsets).chain([2 * last - 1]).collect();
     spread.transpose(&order).reshape(&dims)
-}
-
-/// By the images, which have the shape `dims`. The kernel's axes are in their usual order.
-pub fn input_gradient<'b>(
-    mut op: Convolution,
-    dims: &[Dim],
-    kernel: Tensor<'b>,
-    gradient: Tensor<'b>,
-) -> Tensor<'b> {
-    if gradient.is_empty() {
-        return gradient.builder.zeros(gradient.ty().with_dims(dims));
-    }
-    let (spatial, groups) = (op.window.len(), op.feature_groups);
-    for (window, &axis) in op.window.iter_mut().zip(&op.input[1..]) {
-        *window = transposed(*window, dims[axis], window.placements(dims[axis]));
-    }
-    // Within each group, the input and output features change places.
-    let (sizes, axes) = (&kernel.sizes()[..spatial], Axes::from_iter(0..spatial));
-    let (inputs, outputs) = (kernel.size(spatial), kernel.size(spatial + 1) / groups);
-    let kernel = kernel
-        .reverse(&axes)
-        .reshape(&[sizes, &[inputs, groups.into(), outputs]].concat())
-        .transpose(&[&axes[..], &[spatial + 2, spatial + 1, spatial]].concat())
-        .reshape(&[sizes, &[outputs, inputs * groups]].concat());
-    std::mem::swap(&mut op.input, &mut op.output);
-    gradient.builder.add(op, &[gradient, kernel])
-}
-
-/// By the kernel, which has the shape `dims`. The gradient slides over the images, and the batch
-/// is what is summed.
-pub fn kernel_gradient<'b>(
-    op: Convolution,
-    x: Tensor<'b>,
-    dims: &[Dim],
-    gradient: Tensor<'b>,
-) -> Tensor<'b> {
-    if gradient.is_empty() {
-        return x.builder.zeros(x.ty().with_dims(dims));
-    }
-    let last = dims.len() - 1;
-    let slide = |(number, forward): (usize, &WindowAxis)| {
-        let (size, low) = (gradient.size(op.output[number + 1]), forward.padding.low);
-        let reach = (size - 1) * forward.stride + forward.extent();
-        let padding = Padding::edges(low, reach - low - x.size(op.input[number + 1]));
-        WindowAxis { size, stride: forward.dilation, dilation: forward.stride, padding }
-    };
-    let (mut input, mut kernel, mut output) =
-        (op.input.clone(), op.output.clone(), op.kernel.clone());
-    input.swap(0, last);
-    kernel[..last].rotate_left(1);
-    output[..last].rotate_right(1);
-    let window = op.window.iter().enumerate().map(slide).collect();
-    let op = Convolution {
-        window,
-        input,
-        kernel,
-        output,
-        feature_groups: 1,
-        batch_groups: op.feature_groups,
-        ..op
-    };
-    x.builder.add(op, &[x, gradient])
 }

@@ -49,6 +49,16 @@ impl Function {
 }
 
 impl Op {
+    /// Of a constant that the file knows by a name.
+    pub(crate) fn weight_name(&self) -> Option<&str> {
+        self.attributes.get(Self::WEIGHT_NAME)?.text()
+    }
+
+    /// The function that it runs once, to give variables their first values.
+    pub(crate) fn initializer(&self) -> Option<&str> {
+        self.attributes.get("session_init_function")?.text()
+    }
+
     /// What the model's author calls it. A custom op has a name of its own.
     pub(crate) fn shown_name(&self) -> &str {
         self.attributes.text("custom_code").unwrap_or(&self.name)

@@ -275,3 +275,14 @@ pub fn sizes(name: &str, values: &[i64]) -> Result<Axes> {
     let negative = |value| Error::new(format!("`{name}` must not be negative, found {value}"));
     values.iter().map(|&value| usize::try_from(value).map_err(|_| negative(value))).collect()
 }
+
+impl Dense {
+    /// With every element written out.
+    pub(crate) fn expanded(&self) -> Result<Literal> {
+        if self.value.ty() == &self.ty {
+            return Ok(self.value.clone());
+        }
+        crate::limits::check_expansion(&self.ty)?;
+        Literal::new(self.ty.clone(), self.value.data().repeat(self.ty.len()))
+    }
+}

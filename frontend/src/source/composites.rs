@@ -40,6 +40,8 @@ pub struct Definitions {
 }
 
 impl Definitions {
+    /// Ends the name of a composite's gradient.
+    pub(crate) const GRADIENT: &str = ".gradient";
     pub(crate) fn add(&mut self, function: Function) -> Result<()> {
         let (name, location) = (function.name.clone(), function.location);
         if function.body.is_none() {
@@ -69,6 +71,11 @@ impl Definitions {
 
     pub(crate) fn body(&self, name: &str) -> Option<&Function> {
         self.bodies.get(&composite_key(name)).map(|function| &**function)
+    }
+
+    /// The function that is registered as the gradient of a composite.
+    pub(crate) fn gradient(&self, name: &str) -> Option<&Function> {
+        self.body(&format!("{name}{}", Self::GRADIENT))
     }
 
     pub(crate) fn declaration(&self, name: &str) -> Option<&Function> {

@@ -51,11 +51,26 @@ pub struct Op {
     pub location: Location,
 }
 
+impl Attributes {
+    /// For a constant that has its `value` already.
+    pub(crate) fn name_weight(&mut self, name: &str) {
+        if matches!(self.get("value"), Some(Attribute::Dense(dense)) if dense.ty.element.real().is_float())
+            && !name.is_empty()
+        {
+            self.push(Op::WEIGHT_NAME, Attribute::Keyword(name.into()));
+        }
+    }
+}
+
 impl Op {
     /// Marks a node whose users name its outputs, in a file that does not define its op.
     pub const OUTPUT_NAMES_UNKNOWN: &str = "_output_names_unknown";
     /// Marks a call of a function with `jit_compile=True`.
     pub const COMPILED_BY_XLA: &str = "_XlaMustCompile";
+    /// What the file calls a constant of floats.
+    pub const WEIGHT_NAME: &str = "_weight_name";
+    /// Names the gradient that a TensorFlow node has in the place of its op's.
+    pub const OTHER_GRADIENT: &str = "_gradient_op_type";
     /// Marks control flow whose bodies have no effect beside their results.
     pub const STATELESS: &str = "is_stateless";
     /// A custom call's configuration again, with each number as a tensor that keeps its type.
@@ -137,6 +152,11 @@ impl Module {
     pub(crate) fn table_values(keys: &str) -> Name {
         format!("{keys} (values)").into()
     }
+    pub(crate) fn is_part_of_table(&self, variable: &str) -> bool {
+        variable.ends_with(&*Self::table_values(""))
+            || self.variables.contains_key(&Self::table_values(variable))
+    }
+
     pub fn add(&mut self, function: Function) -> Result<()> {
         if self.positions.insert(function.name.clone(), self.functions.len()).is_some() {
             let message = format!("the function @{} is already defined", function.name);

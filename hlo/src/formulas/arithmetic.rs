@@ -136,6 +136,10 @@ impl<'b> Tensor<'b> {
         value.beside(self).broadcast_to(&self.sizes())
     }
 
+    pub fn conjugate(self) -> Self {
+        if self.element().is_complex() { self.real().complex(-self.imag()) } else { self }
+    }
+
     pub fn is_nan(self) -> Self {
         self.ne(self)
     }

@@ -16,8 +16,7 @@ impl Builder {
         let operands = [&[self.integer(ElementType::I64, 0)], carried, fixed].concat();
         let types: Vec<_> = operands.iter().map(|operand| operand.ty()).collect();
         let condition = Self::function(&types, |_, x| vec![x[0].lt(count.into())])?.into();
-        let inner = Self::new();
-        inner.set_location(self.location());
+        let inner = self.for_region();
         let x = inner.parameters(&types);
         let next = body(x[0], &x[1..=carried.len()], &x[carried.len() + 1..])?;
         let body = inner.finish(&[vec![x[0] + 1], next].concat())?.into();

@@ -37,6 +37,8 @@ pub struct Builder {
     pub(crate) broadcast_parts: RefCell<FxHashMap<Dim, Vec<Dim>>>,
     /// Whether sizes from data that meet are [assumed](crate::ops::Check::assumes) not to broadcast.
     pub assumes_equal_sizes: Cell<bool>,
+    /// Whether the function is to be differentiated, and so keeps what formulas [say](crate::gradient::Slope) of that.
+    pub keeps_slopes: Cell<bool>,
     rewrite: Option<Box<Rewrite>>,
     rewrite_depth: Cell<u32>,
     /// What simplification put in the place of a value.
@@ -46,6 +48,15 @@ pub struct Builder {
 impl Builder {
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// A builder for a region of this one's function.
+    pub fn for_region(&self) -> Self {
+        Self {
+            location: self.location.clone(),
+            keeps_slopes: self.keeps_slopes.clone(),
+            ..Self::default()
+        }
     }
 
     /// A builder that rewrites each node as it is added.

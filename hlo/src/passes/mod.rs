@@ -1,6 +1,6 @@
 //! Passes from a function to an equivalent one.
 
-mod legalize;
+pub(crate) mod legalize;
 mod simplify;
 mod unchecked;
 

@@ -23,6 +23,7 @@ from ._session_options import (
     set_default_logger_severity,
 )
 from ._state import State
+from ._variables import Signatures, Variables
 
 __all__ = [
     "Error",
@@ -37,7 +38,9 @@ __all__ = [
     "Results",
     "RunOptions",
     "SessionOptions",
+    "Signatures",
     "State",
+    "Variables",
     "get_available_providers",
     "get_device",
     "load",

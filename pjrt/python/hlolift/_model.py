@@ -2,14 +2,17 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from . import _arrays, _native
 from ._native import Error
 from ._results import result_keys
 from ._state import State
+from ._variables import Signatures, Variables
 
 Path = str | os.PathLike[str]
 Contents = bytes | bytearray | memoryview
@@ -57,6 +60,29 @@ class Model(_native.Model):
         """The name, dtype and shape of each of `results`."""
         return tuple(map(_port, self.results, self._ports()[1]))
 
+    @property
+    def weights(self) -> tuple[str, ...]:
+        """The names of the weights of floats, any of which `load` can take in `grad`."""
+        return tuple(self._weight_names())
+
+    def starting_values(self) -> dict[str, NDArray[Any]]:
+        """Copies of the weights that `grad` has made arguments. A call may leave those out."""
+        return dict(self._starting_values())
+
+    @property
+    def signatures(self) -> Signatures:
+        """A model for each signature of the file. They all share this one's `variables`."""
+        return Signatures(self, self._loaded)
+
+    @property
+    def variables(self) -> Variables:
+        """The present values of the variables, to read, set, save and restore."""
+        return Variables(self)
+
+    @cached_property
+    def _loaded(self) -> dict[str, "Model"]:
+        return {}
+
     def state(self, values: Mapping[str, object] | None = None) -> State:
         """What `step` keeps for one conversation. It starts as zeros, but for these `values`.
 
@@ -76,7 +102,8 @@ class Model(_native.Model):
         return f"<hlolift.Model ({inputs}) -> ({outputs})>"
 
     def __reduce__(self) -> tuple[object, ...]:
-        return type(self), self._pickled(), vars(self) or None
+        added = {name: value for name, value in vars(self).items() if name != "_loaded"}
+        return type(self), self._pickled(), added or None
 
 
 def _port(name: str, described: "_native.Described") -> Port:
@@ -100,6 +127,8 @@ def load(
     fetches: Sequence[str] = (),
     libraries: Sequence[Path] = (),
     donate: Mapping[str, str] | None = None,
+    grad: str | Sequence[str] = (),
+    cotangents: str | Sequence[str] = (),
     threads: int | None = None,
     fast_math: bool = False,
     exact_contractions: bool = False,
@@ -110,7 +139,9 @@ def load(
 
     `weights` are the arguments that stay fixed: tensor files, or arrays by name or as `argN`.
     `entry` names a function or a SavedModel's signature. `donate` gives, for some arguments, the
-    result that takes its place in a `Model.state`. The rest are as on the command line.
+    result that takes its place in a `Model.state`. `grad` names arguments and weights whose
+    gradients follow the results: those of the sum of the first result, or else of the results
+    in `cotangents`, each of which gets an argument. The rest are as on the command line.
     """
     if seed is not None and not 0 <= seed < 2**64:
         raise Error(f"expected a seed from 0 to 2**64 - 1, found {seed}")
@@ -129,6 +160,8 @@ def load(
         "fetches": fetches,
         "libraries": libraries,
         "donate": list((donate or {}).items()),
+        "grad": [grad] if isinstance(grad, str) else list(grad),
+        "cotangents": [cotangents] if isinstance(cotangents, str) else list(cotangents),
         "threads": threads,
         "fast_math": fast_math,
         "exact_contractions": exact_contractions,

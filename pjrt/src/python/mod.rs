@@ -7,6 +7,7 @@ mod error;
 mod model;
 mod origin;
 mod state;
+mod variables;
 
 pub use callbacks::{callback, find_handler, tell_sharding};
 use pyo3::prelude::*;
@@ -14,7 +15,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::{error::Error, model::Model, state::State};
+    use super::{error::Error, model::Model, state::State, variables::Variables};
 
     /// Tells the other processes of a job, if there is one, that this one is ending.
     #[pyo3::pyfunction]

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hlolift::{Compiled, ElementType, Instance, Port, ShapeCache, Size, Tensor};
+use hlolift::{Caller, Compiled, ElementType, Port, ShapeCache, Size, Tensor};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -14,20 +14,22 @@ use super::arrays;
 use super::error::refusal;
 use super::origin::{Data, Origin, Settings};
 use super::state::State;
+use super::variables::Variables;
 use crate::turns::Turns;
 use crate::{host, interrupts};
 
 /// The arguments or results of most models fit on the stack.
 type Few<T> = SmallVec<[T; 8]>;
 
-type Argument = (Py<PyString>, Option<ElementType>);
+/// A name, the declared elements, and the value if a call gives none.
+type Argument = (Py<PyString>, Option<ElementType>, Option<Tensor>);
 
 /// A name, that of a dtype, and sizes that are numbers, texts or `None`.
 type Described<'py> = (Option<String>, Option<&'static str>, Option<Vec<Bound<'py, PyAny>>>);
 
 #[pyclass(frozen, subclass, module = "hlolift._native")]
 pub struct Model {
-    origin: Origin,
+    pub origin: Origin,
     cache: ShapeCache,
     arguments: Vec<Argument>,
     /// A state that no step has used.
@@ -39,8 +41,11 @@ pub struct Model {
     notes: (BTreeMap<String, String>, BTreeMap<String, String>),
     /// The subclasses of `Results` for a call and for a step. Only those show how many there are.
     results_types: [PyOnceLock<Py<PyType>>; 2],
-    /// Of a model that assigns variables.
-    instance: Turns<Option<Instance>>,
+    #[pyo3(get, name = "_variables")]
+    variables: Py<Variables>,
+    /// For calls that use variables which change. It is only taken during a turn with those.
+    caller: Turns<Caller>,
+    signatures: PyOnceLock<Vec<String>>,
     _scratch: crate::scratch::User,
 }
 
@@ -50,11 +55,29 @@ impl Model {
     fn new(python: Python, settings: Settings, data: Data) -> PyResult<Self> {
         let (origin, model) = Origin::load(python, settings, &data)?;
         let ports = [model.argument_ports().map_err(refusal)?, model.result_ports()];
-        let interned =
-            |(name, element): (String, _)| (PyString::intern(python, &name).unbind(), element);
+        let interned = |((name, element), start): ((String, _), _)| {
+            (PyString::intern(python, &name).unbind(), element, start)
+        };
+        let variables = match &data.sibling {
+            Some(sibling) => sibling.get().variables.clone_ref(python),
+            None => Py::new(python, Variables::default())?,
+        };
+        let ([changed, private], options) = (data.variables()?, origin.options());
+        let caller = variables.get().with(python, |all| {
+            let mut caller =
+                Caller::new(&model, &options, all, Some(crate::running::is_cancelled))?;
+            caller.inherit(private);
+            all.inherit(changed);
+            Ok(caller)
+        })?;
         let notes = |name| model.notes(name).into_iter().collect();
         Ok(Self {
-            arguments: model.declared_arguments().into_iter().map(interned).collect(),
+            arguments: model
+                .declared_arguments()
+                .into_iter()
+                .zip(model.starting_values())
+                .map(interned)
+                .collect(),
             blank: model.state(),
             ports,
             notes: (notes("onnx.about"), notes("onnx.metadata")),
@@ -65,7 +88,9 @@ impl Model {
             ),
             origin,
             results_types: [PyOnceLock::new(), PyOnceLock::new()],
-            instance: Turns::default(),
+            variables,
+            caller: Turns::new(caller),
+            signatures: PyOnceLock::new(),
             _scratch: crate::scratch::User,
         })
     }
@@ -79,8 +104,9 @@ impl Model {
         // The arrays are released after the call, since that needs the interpreter.
         let arguments = tensors(self.arguments.iter(), args, kwargs)?;
         let results = args.py().detach(|| match self.cache.sole() {
+            _ if self.variables.get().has_changed() => self.run_in_turn(arguments.to_vec()),
             Some(sole) => self.run(sole, arguments.iter().cloned()),
-            None => self.run(&self.version(&arguments)?, arguments.iter().cloned()),
+            None => self.run(&self.cache.for_arguments(&arguments)?, arguments.iter().cloned()),
         });
         self.results(args.py(), results, None)
     }
@@ -107,21 +133,61 @@ impl Model {
                 .into());
             }
             let call = |compiled: &Compiled, all: Vec<_>| Ok(self.run(compiled, all)?.into_vec());
-            state.step_with(&arguments, |all| self.version(all), call).map(Few::from)
+            state.step_with(&arguments, |all| self.cache.for_arguments(all), call).map(Few::from)
         };
         self.results(args.py(), args.py().detach(|| state.turns.take(step)), Some(blank))
     }
 
     /// The arguments of `__new__` that make a copy, with the variables as they are now.
     fn _pickled<'py>(&self, python: Python<'py>) -> PyResult<(Settings, Bound<'py, PyDict>)> {
-        let present = |instance: &mut Option<Instance>| {
-            Ok(match instance {
-                Some(instance) => instance.variables().map(|(_, value)| value.clone()).collect(),
-                None => self.origin.variables.clone(),
-            })
+        let present = |all: &mut hlolift::Variables| {
+            self.caller.take(|caller| Ok([all.changed().clone(), caller.private()]))
         };
-        let variables = python.detach(|| self.instance.take(present)).map_err(refusal)?;
-        self.origin.pickled(python, &variables)
+        self.origin.pickled(python, &self.variables.get().with(python, present)?)
+    }
+
+    /// The arguments of `__new__` that make a model of another signature.
+    fn _signature<'py>(
+        this: &Bound<'py, Self>,
+        name: String,
+    ) -> PyResult<(Settings, Bound<'py, PyDict>)> {
+        let data = PyDict::new(this.py());
+        data.set_item("files", Vec::<bool>::new())?;
+        data.set_item("sibling", this)?;
+        Ok((this.get().origin.settings_of(name), data))
+    }
+
+    fn _signature_names(&self, python: Python) -> PyResult<Vec<String>> {
+        let find = || python.detach(|| self.origin.plain()?.signatures()).map_err(refusal);
+        self.signatures.get_or_try_init(python, find).cloned()
+    }
+
+    /// The signature that this is, if it is one as the file has it.
+    #[getter]
+    fn _entry(&self, python: Python) -> PyResult<Option<String>> {
+        let names = self._signature_names(python)?;
+        let usual = names
+            .iter()
+            .find(|&name| names.len() == 1 || name == "main")
+            .map_or("serving_default", |name| name);
+        Ok(self.origin.is_plain().then(|| self.origin.entry().unwrap_or(usual).into()))
+    }
+
+    fn _weight_names(&self, python: Python) -> PyResult<Vec<String>> {
+        python.detach(|| self.origin.plain()?.weight_names()).map_err(refusal)
+    }
+
+    fn _starting_values<'py>(
+        &self,
+        python: Python<'py>,
+    ) -> PyResult<Vec<(&Py<PyString>, Bound<'py, PyAny>)>> {
+        let starts =
+            self.arguments.iter().filter_map(|(name, _, start)| Some((name, start.as_ref()?)));
+        starts
+            .map(|(name, start)| {
+                Ok((name, arrays::result(python, start.detached().map_err(refusal)?)?))
+            })
+            .collect()
     }
 
     /// The arguments and the results.
@@ -149,28 +215,19 @@ impl Model {
         compiled: &Compiled,
         arguments: impl IntoIterator<Item = Tensor>,
     ) -> hlolift::Result<Few<Tensor>> {
-        if !compiled.is_stateful() {
-            return crate::scratch::with_scratch(|scratch| {
-                scratch.arguments.extend(arguments);
-                Ok(compiled.call_in(scratch)?.collect())
-            });
+        if compiled.is_stateful() || self.variables.get().has_changed() {
+            return self.run_in_turn(arguments.into_iter().collect());
         }
-        self.instance.take(|slot| {
-            if slot.is_none() && !self.origin.variables.is_empty() {
-                let restored = crate::instance_in(slot, compiled)?.assign(&self.origin.variables);
-                restored.inspect_err(|_| *slot = None)?;
-            }
-            Ok(crate::instance_in(slot, compiled)?
-                .call_donating(arguments)?
-                .iter()
-                .cloned()
-                .collect())
+        crate::scratch::with_scratch(|scratch| {
+            scratch.arguments.extend(arguments);
+            Ok(compiled.call_in(scratch)?.collect())
         })
     }
 
-    fn version(&self, arguments: &[Tensor]) -> hlolift::Result<Compiled> {
-        let types = || Few::from_iter(arguments.iter().map(|argument| argument.ty().clone()));
-        self.cache.sole().map_or_else(|| self.cache.get(&types()), |sole| Ok(sole.clone()))
+    fn run_in_turn(&self, arguments: Vec<Tensor>) -> hlolift::Result<Few<Tensor>> {
+        let call =
+            |all: &mut _| self.caller.take(|caller| caller.call(&self.cache, all, arguments));
+        self.variables.get().take(call).map(Few::from)
     }
 
     /// With the element type of each value.
@@ -218,15 +275,21 @@ fn tensors<'a, 'py>(
     positional: &Bound<'py, PyTuple>,
     named: Option<&Bound<'py, PyDict>>,
 ) -> PyResult<Few<Tensor>> {
-    let mut values: Few<_> = positional.iter().collect();
-    if let Some(named) = named {
-        for (name, _) in arguments.clone().skip(values.len()) {
-            values.extend(named.get_item(name)?);
-        }
+    // Positions pass over the arguments that have starting values, unless there are too many for the others.
+    let passes_over = positional.len() <= arguments.clone().filter(|own| own.2.is_none()).count();
+    let (mut in_order, mut values) = (positional.iter(), Few::new());
+    for (name, _, start) in arguments.clone() {
+        let value = if passes_over && start.is_some() { None } else { in_order.next() };
+        values.push(match (value, named) {
+            (None, Some(named)) => named.get_item(name)?,
+            (value, _) => value,
+        });
     }
     let given = positional.len() + named.map_or(0, |named| named.len());
-    if given != arguments.len() || given != values.len() {
-        let expected = Vec::from_iter(arguments.map(|(name, _)| name.to_string()));
+    let is_missing =
+        values.iter().zip(arguments.clone()).any(|(value, own)| value.is_none() && own.2.is_none());
+    if is_missing || given != values.iter().flatten().count() {
+        let expected = Vec::from_iter(arguments.map(|(name, ..)| name.to_string()));
         let mut found = vec![format!("{} by position", positional.len())];
         found.extend(named.into_iter().flat_map(|named| named.keys()).map(|name| name.to_string()));
         let (expected, found) = (expected.join(", "), found.join(", "));
@@ -234,8 +297,9 @@ fn tensors<'a, 'py>(
             "expected the arguments ({expected}), found {found}"
         )));
     }
-    let pairs = values.iter().zip(arguments);
-    pairs
-        .map(|(value, (name, element))| arrays::tensor(value, *element, name.bind(value.py())))
-        .collect()
+    let tensor = |(value, (name, element, start)): (&Option<_>, &Argument)| match value {
+        Some(value) => arrays::tensor(value, *element, name.bind(positional.py())),
+        None => Ok(start.clone().expect("none is missing")),
+    };
+    values.iter().zip(arguments).map(tensor).collect()
 }

@@ -1,5 +1,6 @@
 //! What a model is made from. It is kept, so that a pickle needs none of the model's files.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use bytes::Bytes;
@@ -45,11 +46,23 @@ pub struct Settings {
     fetches: Vec<String>,
     libraries: Vec<PathBuf>,
     donate: Vec<(String, String)>,
+    grad: Vec<String>,
+    cotangents: Vec<String>,
     threads: Option<usize>,
     fast_math: bool,
     exact_contractions: bool,
     unchecked: bool,
     seed: Option<u64>,
+}
+
+impl Settings {
+    fn selection(&self) -> Selection {
+        let (Self { entry, feeds, fetches, libraries, .. }, mut selection) =
+            (self.clone(), Selection::default());
+        (selection.entry, selection.libraries) = (entry, libraries);
+        (selection.feeds, selection.fetches) = (feeds, fetches);
+        selection
+    }
 }
 
 /// The rest of them, or the contents of a pickle.
@@ -65,15 +78,28 @@ pub struct Data<'py> {
     #[pyo3(default)]
     weights: Vec<(usize, Stored<'py>)>,
     #[pyo3(default)]
-    variables: Vec<Stored<'py>>,
+    /// Those that have changed, and the model's private ones.
+    variables: [Vec<(String, Stored<'py>)>; 2],
+    /// Another signature of the file, whose files and variables this one shares.
+    #[pyo3(default)]
+    pub sibling: Option<Bound<'py, super::model::Model>>,
+}
+
+pub type Values = BTreeMap<String, Tensor>;
+
+impl Data<'_> {
+    pub fn variables(&self) -> PyResult<[Values; 2]> {
+        let [shared, private] = self.variables.each_ref().map(|all| {
+            all.iter().map(|(name, x)| Ok((name.clone(), x.copy()?))).collect::<PyResult<_>>()
+        });
+        Ok([shared?, private?])
+    }
 }
 
 pub struct Origin {
     settings: Settings,
     shelf: Shelf,
     weights: Vec<(usize, Tensor)>,
-    /// The values that the variables start with, if not those of the model's file.
-    pub variables: Vec<Tensor>,
 }
 
 impl Origin {
@@ -82,11 +108,11 @@ impl Origin {
             .files
             .iter()
             .map(|(path, contents)| Ok((path.clone(), arrays::bytes_of(contents)?)));
-        let shelf = Shelf::of(files.collect::<PyResult<Vec<_>>>()?).map_err(refusal)?;
-        let Settings { path, entry, feeds, fetches, libraries, .. } = settings.clone();
-        let mut selection = Selection::default();
-        (selection.entry, selection.libraries) = (entry, libraries);
-        (selection.feeds, selection.fetches) = (feeds, fetches);
+        let shelf = match &data.sibling {
+            Some(sibling) => sibling.get().origin.shelf.clone(),
+            None => Shelf::of(files.collect::<PyResult<Vec<_>>>()?).map_err(refusal)?,
+        };
+        let (path, selection) = (&settings.path, settings.selection());
         let weight_files = &data.weight_files;
         let load = || {
             let mut model = Model::load_through(&shelf, path.as_ref(), &selection)?;
@@ -104,8 +130,48 @@ impl Origin {
         for (argument, result) in &settings.donate {
             model.donate(argument, result).map_err(refusal)?;
         }
-        let variables = data.variables.iter().map(Stored::copy).collect::<PyResult<_>>()?;
-        Ok((Self { settings, shelf, weights: model.bound_weights(), variables }, model))
+        let (weights, Settings { grad, cotangents, .. }) = (model.bound_weights(), &settings);
+        if !grad.is_empty() || !cotangents.is_empty() {
+            python
+                .detach(|| model.differentiate_with(grad, cotangents).map(drop))
+                .map_err(refusal)?;
+        }
+        Ok((Self { settings, shelf, weights }, model))
+    }
+
+    /// The model as its file and its weights make it.
+    pub fn plain(&self) -> hlolift::Result<Model> {
+        let mut model = Model::load_through(
+            &self.shelf,
+            self.settings.path.as_ref(),
+            &self.settings.selection(),
+        )?;
+        self.weights
+            .iter()
+            .try_for_each(|(number, weight)| model.bind_at(*number, weight.clone()))?;
+        Ok(model)
+    }
+
+    /// Whether this is a signature as the file has it, or else one of a kind.
+    pub fn is_plain(&self) -> bool {
+        self.settings.grad.is_empty() && self.settings.fetches.is_empty() && self.weights.is_empty()
+    }
+
+    pub fn entry(&self) -> Option<&str> {
+        self.settings.entry.as_deref()
+    }
+
+    pub fn settings_of(&self, signature: String) -> Settings {
+        let (feeds, fetches, donate, grad, cotangents) = Default::default();
+        Settings {
+            entry: Some(signature),
+            feeds,
+            fetches,
+            donate,
+            grad,
+            cotangents,
+            ..self.settings.clone()
+        }
     }
 
     pub fn options(&self) -> Options {
@@ -122,7 +188,7 @@ impl Origin {
     pub fn pickled<'py>(
         &self,
         python: Python<'py>,
-        variables: &[Tensor],
+        variables: &[Values; 2],
     ) -> PyResult<(Settings, Bound<'py, PyDict>)> {
         let stored = |tensor| Stored::new(python, tensor);
         let file = |(path, contents): (PathBuf, _)| {
@@ -135,7 +201,12 @@ impl Origin {
             self.shelf.files().into_iter().map(file).collect::<PyResult<Vec<_>>>()?,
         )?;
         data.set_item("weights", weights.collect::<PyResult<Vec<_>>>()?)?;
-        data.set_item("variables", variables.iter().map(stored).collect::<PyResult<Vec<_>>>()?)?;
+        let named = |all: &Values| {
+            all.iter()
+                .map(|(name, x)| Ok((name.clone(), Stored::new(python, x)?)))
+                .collect::<PyResult<Vec<_>>>()
+        };
+        data.set_item("variables", [named(&variables[0])?, named(&variables[1])?])?;
         Ok((self.settings.clone(), data))
     }
 }

@@ -35,7 +35,8 @@ pub fn placements<'b>(padded: Tensor<'b>, axes: &[WindowAxis]) -> Tensor<'b> {
 
 pub fn lower<'b>(op: &ReduceWindow, operands: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
     let (builder, rank) = (operands[0].builder, op.window.len());
-    if let Some(scan) = as_scan(op, operands)? {
+    if let Some((axis, reverse)) = op.as_scan(operands)? {
+        let scan = Scan { axis, reverse, body: op.body.clone() };
         return Ok(builder.try_add(scan, operands)?.into_vec());
     }
     // The window's axes come first, so that the placements fill the vectors.
@@ -49,27 +50,4 @@ pub fn lower<'b>(op: &ReduceWindow, operands: &[Tensor<'b>]) -> Result<Vec<Tenso
     Ok(builder
         .try_add(Reduce { axes: (0..rank).collect(), body: op.body.clone() }, &operands)?
         .into_vec())
-}
-
-/// A window that covers all earlier or all later elements of one axis is a running reduction,
-/// provided that it makes no difference how often the padding is combined.
-fn as_scan(op: &ReduceWindow, operands: &[Tensor]) -> Result<Option<Scan>> {
-    let mut sliding =
-        op.window.iter().enumerate().filter(|(_, axis)| **axis != WindowAxis::new(1, 1));
-    let (Some((axis, &window)), None) = (sliding.next(), sliding.next()) else { return Ok(None) };
-    let size = operands[0].size(axis);
-    let reverse = window == Scan::window(size, true);
-    if !reverse && window != Scan::window(size, false) {
-        return Ok(None);
-    }
-    let (builder, initial) = (operands[0].builder, &operands[operands.len() / 2..]);
-    let twice = builder.inline(&op.body, &[initial, initial].concat())?;
-    let is_kept = |(&once, &twice)| {
-        builder.evaluate(once).is_some_and(|once| builder.evaluate(twice) == Some(once))
-    };
-    Ok(initial.iter().zip(&twice).all(is_kept).then(|| Scan {
-        axis,
-        reverse,
-        body: op.body.clone(),
-    }))
 }

@@ -1,9 +1,7 @@
 //! Running reductions.
 
-use hlo::ops::{
-    ExtensionOp, Infer, Padding, ReduceWindow, Types, WindowAxis, check, reduced_inputs,
-};
-use hlo::{Builder, Dim, Region, Result, Shape, Tensor, cost};
+use hlo::ops::{ExtensionOp, Infer, ReduceWindow, Types, WindowAxis, check, reduced_inputs};
+use hlo::{Builder, Region, Result, Shape, Tensor, cost};
 
 /// Running reductions along an axis: element `i` combines the initial value with elements `0..=i`,
 /// or `i..` in reverse. Operands: n inputs, n scalar initial values.
@@ -12,15 +10,6 @@ pub struct Scan {
     pub axis: usize,
     pub reverse: bool,
     pub body: Region,
-}
-
-impl Scan {
-    /// The window that covers all earlier or all later elements of an axis.
-    pub fn window(size: Dim, reverse: bool) -> WindowAxis {
-        let others = size - 1;
-        let padding = if reverse { Padding::edges(0, others) } else { Padding::edges(others, 0) };
-        WindowAxis { padding, ..WindowAxis::new(size, 1) }
-    }
 }
 
 impl Infer for Scan {
@@ -46,7 +35,7 @@ impl ExtensionOp for Scan {
 
     fn expand<'b>(&self, builder: &'b Builder, x: &[Tensor<'b>]) -> Result<Vec<Tensor<'b>>> {
         let mut window = vec![WindowAxis::new(1, 1); x[0].rank()];
-        window[self.axis] = Self::window(x[0].size(self.axis), self.reverse);
+        window[self.axis] = WindowAxis::running(x[0].size(self.axis), self.reverse);
         Ok(builder.try_add(ReduceWindow { window, body: self.body.clone() }, x)?.into_vec())
     }
 

@@ -81,16 +81,11 @@ impl Instance {
         names.zip(&self.results[self.model.results().len()..])
     }
 
-    /// Gives the variables these values, in the order of [`Self::variables`].
+    /// A call refuses a value of another type.
     #[doc(hidden)]
-    pub fn assign(&mut self, values: &[Tensor]) -> Result<()> {
-        let own = &mut self.results[self.model.results().len()..];
-        require!(
-            own.iter().map(Tensor::ty).eq(values.iter().map(Tensor::ty)),
-            "expected variables of the types {own:?}, found {values:?}"
-        );
-        own.clone_from_slice(values);
-        Ok(())
+    pub fn variables_mut(&mut self) -> impl Iterator<Item = (&str, &mut Tensor)> {
+        let names = self.model.0.variables.iter().map(|(name, _)| &name[..]);
+        names.zip(&mut self.results[self.model.results().len()..])
     }
 
     /// Makes this an instance of another model with the same variables, which keep their values.
@@ -151,6 +146,14 @@ impl Instance {
     fn run(&mut self, arguments: &[Tensor], given_up: bool) -> Result<()> {
         let (model, first_variable) = (&*self.model.0, self.model.results().len());
         self.demand.check(model, arguments)?;
+        for ((name, first), value) in model.variables.iter().zip(&self.results[first_variable..]) {
+            require!(
+                value.ty() == first.ty(),
+                "the variable `{name}` must be {}, found {}",
+                first.ty(),
+                value.ty()
+            );
+        }
         if let Some(seed) = model.seed {
             crate::seed::renew(&mut self.results[seed])?;
         }

@@ -101,6 +101,9 @@ pub struct Argument {
     pub ty: TensorType,
     /// The result that may be given the same memory.
     pub donated_to: Option<usize>,
+    /// Where the object's `NAME_start` has its stored value, if it was a weight until its gradient was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start: Option<usize>,
 }
 
 /// A value that the model keeps from one call to the next.

@@ -139,6 +139,21 @@ impl SharedObject {
         )
     }
 
+    /// For each argument that was a weight until its gradient was asked for, the value that it had.
+    pub fn starting_values(&self) -> Result<Vec<Option<Tensor>>> {
+        let value = |ty: &Type, offset| {
+            Ok(Tensor::owning(
+                ty.clone(),
+                Buffer::copy_of(self.data(suffix::START, offset, ty.bytes())?)?,
+            ))
+        };
+        self.description
+            .arguments
+            .iter()
+            .map(|own| own.start.map(|offset| value(&own.ty.0, offset)).transpose())
+            .collect()
+    }
+
     /// A file's pages are small, so the weights move to huge ones, as the JIT's are.
     fn weights(&self) -> Result<Literal> {
         const PIECE: usize = 16 << 20;

@@ -97,6 +97,8 @@ impl Inspect {
     }
 
     fn describe(&self, model: &Model, settings: &Settings, report: &mut Report) -> Result<Planned> {
+        report.inputs =
+            model.inputs().enumerate().map(|(number, own)| Port::input(number, own.0)).collect();
         for (port, (_, weight)) in report.inputs.iter_mut().zip(model.inputs()) {
             port.is_weight = weight.is_some();
         }

@@ -28,6 +28,14 @@ impl Blob {
         self.push_bytes(literal.data().clone())
     }
 
+    /// As C lays out a structure of arrays, none of which may be empty.
+    pub fn push_member(&mut self, value: &runtime::Tensor) -> usize {
+        let element = value.ty().element.real();
+        let stored =
+            if value.ty().is_empty() { Literal::from_bits(element, 0) } else { value.into() };
+        self.push(&stored, element.bytes())
+    }
+
     pub fn push_bytes(&mut self, bytes: impl Into<Bytes>) -> usize {
         let (offset, bytes) = (self.len, bytes.into());
         self.len += bytes.len();

@@ -48,6 +48,8 @@ pub struct Contents<'c> {
     pub donations: &'c [(usize, usize)],
     /// The name of each parameter that has one.
     pub parameter_names: Vec<Option<String>>,
+    /// The values that some arguments had as weights, by their positions among the parameters.
+    pub starts: &'c std::collections::BTreeMap<usize, Tensor>,
     pub result_names: Vec<Option<String>>,
     /// Checks the calls that it knows. The others are left to the object's host.
     pub library: &'c Library,
@@ -129,6 +131,7 @@ impl Module<'_> {
         let example = open.map_or(&[][..], |open| &open.example);
         let scratch_bytes =
             formulas.scratch_bytes.at(example).and_then(|bytes| usize::try_from(bytes).ok());
+        let mut start = Blob::default();
         let description = Description {
             version: if open.is_none() && contents.found.is_empty() {
                 Description::FIXED_VERSION
@@ -141,7 +144,7 @@ impl Module<'_> {
             cpu: target.level.to_string(),
             scratch_bytes: scratch_bytes.ok_or_else(no_sizes)?,
             weight_bytes: weights.len(),
-            arguments: arguments(contents, types(&formulas.sizing.arguments, example)?),
+            arguments: arguments(contents, types(&formulas.sizing.arguments, example)?, &mut start),
             results: types(&formulas.results, example)?,
             result_names: (0..returned).map(|n| contents.result_names.get(n)?.clone()).collect(),
             variables,
@@ -163,6 +166,10 @@ impl Module<'_> {
         text.export(&mut object, &symbol(suffix::DESCRIPTION), None);
         if !description.variables.is_empty() {
             initial.export(&mut object, &symbol(suffix::INITIAL), None);
+        }
+        if description.arguments.iter().any(|argument| argument.start.is_some()) {
+            start.pad_to(size_of::<f64>());
+            start.export(&mut object, &symbol(suffix::START), None);
         }
         weights.export(&mut object, &symbol(suffix::WEIGHTS), Some(own_weights));
         name_oldest_macos(&mut object, &triple);
@@ -224,12 +231,13 @@ fn buffer_table(
     table
 }
 
-fn arguments(contents: &Contents, types: Vec<TensorType>) -> Vec<Argument> {
+fn arguments(contents: &Contents, types: Vec<TensorType>, starts: &mut Blob) -> Vec<Argument> {
     let mut donated_to = vec![None; contents.parameters.len()];
     contents.donations.iter().for_each(|&(parameter, result)| donated_to[parameter] = Some(result));
     let argument = |((position, _), ty): ((usize, _), _)| {
         let name = contents.parameter_names.get(position).cloned().flatten();
-        Argument { position, name, ty, donated_to: donated_to[position] }
+        let start = contents.starts.get(&position).map(|value| starts.push_member(value));
+        Argument { position, name, ty, donated_to: donated_to[position], start }
     };
     argument_shapes(contents).zip(types).map(argument).collect()
 }
@@ -260,16 +268,13 @@ fn no_sizes() -> Error {
     Error::new("found no sizes within the bounds that the model can take")
 }
 
-/// Lays out the first values as C lays out a structure of arrays, none of which may be empty.
+/// With a structure of their first values.
 fn variables(parameters: &[Parameter]) -> (Blob, Vec<Variable>) {
     let (mut initial, mut variables) = (Blob::default(), Vec::new());
     for parameter in parameters {
         let Parameter::Variable(name, value) = parameter else { continue };
-        let ty = value.ty().clone();
-        let placeholder = Literal::from_bits(ty.element.real(), 0);
-        let stored = if ty.is_empty() { placeholder } else { value.into() };
-        let offset = initial.push(&stored, ty.element.real().bytes());
-        variables.push(Variable { name: name.clone(), ty: TensorType(ty), offset });
+        let (ty, offset) = (TensorType(value.ty().clone()), initial.push_member(value));
+        variables.push(Variable { name: name.clone(), ty, offset });
     }
     let alignment = variables.iter().map(|variable| variable.ty.0.element.real().bytes()).max();
     initial.pad_to(alignment.unwrap_or(1));

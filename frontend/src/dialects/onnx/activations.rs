@@ -90,9 +90,12 @@ impl<'n> Activation<'n> {
             "elu" => widely(x, |x| x.lt(0).select(x.expm1() * alpha(1.0), x)),
             "hardsigmoid" => widely(x, |x| (x * alpha(0.2) + beta(0.5)).clamp(0, 1)),
             "hardswish" => widely(x, |x| x * (x * (1.0 / 6.0) + 0.5).clamp(0, 1)),
-            "leakyrelu" => x.lt(0).select(x * alpha(0.01), x),
+            "leakyrelu" => {
+                let slope = || x.gt(0).select(x.full_like(1), alpha(0.01));
+                x.lt(0).select(x * alpha(0.01), x).with_slopes(|| [[x, slope()]])
+            }
             "mish" => widely(x, |x| x * softplus(x).tanh()),
-            "relu" => x.max(0),
+            "relu" => activation::relu(x),
             "scaledtanh" => (x * beta(1.0)).tanh() * alpha(1.0),
             "sigmoid" => x.logistic(),
             "softplus" => softplus(x),

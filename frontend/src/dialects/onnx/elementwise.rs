@@ -131,11 +131,14 @@ fn combined<'b>(op: &Source<'b>, by: Binary) -> Result<Tensor<'b>> {
 fn clip<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let mut x = op.needed(0)?;
     for (input, name, limit) in [(1, "min", Binary::Maximum), (2, "max", Binary::Minimum)] {
-        if let Some(bound) = op.given(input) {
-            x = x.binary(limit, scalar(bound, name)?);
-        } else if op.get(name).is_some() {
-            x = x.binary(limit, op.float(name)?);
-        }
+        let bound = match op.given(input) {
+            Some(bound) => scalar(bound, name)?,
+            None if op.get(name).is_some() => op.builder.scalar(x.element(), op.float(name)?),
+            None => continue,
+        };
+        // As in PyTorch, the slope at a bound is still that by the input.
+        let y = x.binary(limit, bound);
+        x = y.with_slopes(|| [[x, y.eq(x)], [bound, y.ne(x)]]);
     }
     Ok(x)
 }

@@ -119,7 +119,11 @@ pub fn quantize_linear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
             element,
             op.flag_or("saturate", true)?,
         ),
-        false => store(steps, zero, element),
+        false => store(steps, zero, element).quantized_from(x, || {
+            let (levels, (least, greatest)) = (steps.round_to_even(), element.integer_range());
+            let levels = zero.map_or(levels, |zero| levels + zero);
+            levels.ge(least) & levels.le(greatest)
+        }),
     })
 }
 
@@ -135,7 +139,8 @@ pub fn dequantize_linear<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let zero =
         plainest(op.given(2)).map(|zero| for_elements(op, zero.convert(wide), x)).transpose()?;
     let y = real(x, for_elements(op, scale.convert(F32), x)?, zero);
-    Ok(y.convert(op.data_type_or("output_dtype", scale.element())?))
+    let y = y.convert(op.data_type_or("output_dtype", scale.element())?);
+    Ok(y.dequantized_from(x))
 }
 
 /// As u8 over its own range: the integers, the scale and the zero point.

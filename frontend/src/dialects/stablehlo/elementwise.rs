@@ -1,6 +1,6 @@
 //! Constants, and ops that work element by element.
 
-use hlo::ops::{Binary, Bitcast, Compare, Direction, Fma, Select, Unary};
+use hlo::ops::{Binary, Compare, Direction, Fma, Select, Unary};
 use hlo::{Kind, Result, Tensor, require};
 
 use super::blockwise;
@@ -118,7 +118,7 @@ fn bitcast<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         x.element().is_complex() == element.is_complex(),
         "cannot reinterpret between real and complex types (C2)"
     );
-    if x.element() == element { Ok(x) } else { op.becomes(Bitcast(element)) }
+    Ok(x.bitcast_with_slopes(element))
 }
 
 fn reduce_precision<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

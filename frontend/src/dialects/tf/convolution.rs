@@ -157,7 +157,7 @@ fn by_input<'b>(
     kernel: Tensor<'b>,
     g: Tensor<'b>,
 ) -> Result<Tensor<'b>> {
-    Ok(window::input_gradient(differentiated(op, x, &kernel.dims(), g)?, x, kernel, g))
+    Ok(differentiated(op, x, &kernel.dims(), g)?.by_input(x, kernel, g))
 }
 
 fn by_kernel<'b>(
@@ -175,5 +175,5 @@ fn by_kernel<'b>(
     {
         at_most(op.builder, 1, size, || format!("the gradient {} has no pixels", g.ty()))?;
     }
-    Ok(window::kernel_gradient(forward, x, &Dim::all(kernel), g))
+    Ok(forward.by_kernel(x, &Dim::all(kernel), g))
 }

@@ -23,7 +23,7 @@ pub const UNARY: &[Lowering] = &[
     formula!("BesselI0e", |x| special::bessel_i0e(x)),
     formula!("BesselI1", |x| special::bessel_i1e(x) * x.abs().exp()),
     formula!("BesselI1e", |x| special::bessel_i1e(x)),
-    formula!("Bitcast", |op, [x]| x.bitcast(op.element("type")?)),
+    formula!("Bitcast", |op, [x]| x.bitcast_with_slopes(op.element("type")?)),
     one("Cast", cast).shortcut(objects::cast),
     formula!("Ceil", |x| arithmetic::rounded(x, Tensor::ceil)),
     formula!("ComplexAbs", |z| z.abs()),
@@ -95,8 +95,8 @@ pub const BINARY: &[Lowering] = &[
     binary!("LessEqual", |x, y| x.le(y)),
     binary!("LogicalAnd", |x, y| x & y),
     binary!("LogicalOr", |x, y| x | y),
-    binary!("Maximum", |x, y| x.max(y)),
-    binary!("Minimum", |x, y| x.min(y)),
+    binary!("Maximum", |x, y| x.max(y).with_slopes(|| [[x, x.ge(y)], [y, !x.ge(y)]])),
+    binary!("Minimum", |x, y| x.min(y).with_slopes(|| [[x, x.le(y)], [y, !x.le(y)]])),
     one("Mod", |op| divide(op, |x, y| x % y)),
     binary!("Mul", |x, y| x * y),
     binary!("MulNoNan", |x, y| y.eq(0).select(0, x * y)),
@@ -122,7 +122,11 @@ pub const BINARY: &[Lowering] = &[
     one("AddN", sum).shortcut(objects::sum),
     one("AccumulateNV2", sum),
     formula!("Betainc", |a, b, x| incomplete::beta(a, b, x)?),
-    formula!("ClipByValue", |x, low, high| x.min(high).max(low)),
+    formula!("ClipByValue", |x, low, high| activation::as_clipped(
+        x.min(high).max(low),
+        x,
+        [low, high]
+    )),
     formula!("SelectV2", |which, x, y| which.select(x, y)),
     one("Select", select),
 ];
@@ -132,8 +136,8 @@ pub const BINARY: &[Lowering] = &[
 pub const ACTIVATIONS: &[Lowering] = &[
     formula!("Elu", |x| activation::elu(x)),
     formula!("LeakyRelu", |op, [x]| x.gt(0).select(x, x * op.float_or("alpha", 0.2)?)),
-    formula!("Relu", |x| x.max(0)),
-    formula!("Relu6", |x| x.clamp(0, 6)),
+    formula!("Relu", |x| activation::relu(x)),
+    formula!("Relu6", |x| activation::bounded(x, 0.0, 6.0)),
     formula!("Selu", |x| activation::selu(x)),
     formula!("Sigmoid", |x| x.logistic()),
     formula!("Softplus", |x| activation::softplus(x)),

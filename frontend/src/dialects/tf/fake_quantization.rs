@@ -107,7 +107,13 @@ fn symmetric<'b>(
     let ties_go_up =
         op.choice_or_first("round_mode", &[("HALF_TO_EVEN", false), ("HALF_UP", true)])?;
     let round = |x: Tensor<'b>| if ties_go_up { (x + 0.5).floor() } else { x.round_to_even() };
-    Ok(fake_quantization::symmetric(x, per_channel(x, channel, range)?, levels, has_range, round))
+    let [low, high] = per_channel(x, channel, range)?;
+    let y = fake_quantization::symmetric(x, [low, high], levels, has_range, round);
+    // Only the newest version stops the gradient outside the range that it is given.
+    if op.op.name.ends_with("V4") && has_range {
+        return Ok(y.with_slopes(|| [[x, x.ge(low) & x.le(high)]]));
+    }
+    Ok(y.sloping_as(x))
 }
 
 fn dequantize<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {

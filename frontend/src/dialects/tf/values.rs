@@ -22,14 +22,17 @@ pub const OPS: &[Lowering] = &[
     formula!("GuaranteeConst", |x| x),
     formula!("Identity", |x| x).shortcut(objects::identity),
     formula!("PlaceholderWithDefault", |x| x).shortcut(objects::identity),
-    formula!("PreventGradient", |x| x),
+    formula!("PreventGradient", |op, [x]| {
+        let reason = op.text_or("message", "")?;
+        x.refusing_slope(&[x], || {
+            format!("tf.PreventGradient: the model allows no gradient here: {reason:?}")
+        })
+    }),
     formula!("Snapshot", |x| x).shortcut(objects::identity),
-    formula!("StopGradient", |x| x).shortcut(objects::identity),
+    formula!("StopGradient", |x| x.without_slope()).shortcut(objects::identity),
     formula!("_EagerConst", |x| x),
     one("EnsureShape", ensure_shape),
-    many("IdentityN", |op| Ok(op.operands.clone()))
-        .shortcut(objects::identities)
-        .passing_on(PassesOn::Operands),
+    many("IdentityN", identities).shortcut(objects::identities).passing_on(PassesOn::Operands),
     formula!("Empty", |op, [shape]| {
         op.builder.zeros(Shape::new(op.element("dtype")?, &op.open_shape(shape)?))
     }),
@@ -267,4 +270,23 @@ fn permute_by_format<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     });
     require!(from.len() == x.dim(0), "expected an entry for each axis of {from}, found {}", x.ty());
     Ok(take(x, 0, op.vector(I32, &positions(&to, &from)?)))
+}
+
+/// This is also what `tf.custom_gradient` leaves. That of `tf.nn.silu` is the true one.
+fn identities<'b>(op: &Source<'b>) -> Result<crate::lower::Tensors<'b>> {
+    let is_silu =
+        |y: &Tensor| y.operands().iter().any(|x| x.op() == Some(hlo::ops::Unary::Logistic.into()));
+    let is_silu = op
+        .operands
+        .first()
+        .is_some_and(|y| is_silu(y) && y.op() == Some(hlo::ops::Binary::Multiply.into()));
+    let message = || {
+        "a gradient from `tf.custom_gradient` is not supported: define the op as a composite, and register its gradient".into()
+    };
+    let is_custom = op.get(Op::OTHER_GRADIENT).is_some() && !is_silu;
+    Ok(op
+        .operands
+        .iter()
+        .map(|&y| if is_custom { y.refusing_slope(&op.operands, message) } else { y })
+        .collect())
 }

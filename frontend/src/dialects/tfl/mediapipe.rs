@@ -72,7 +72,7 @@ fn convolve_transposed<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         batch_groups: 1,
         element: F32,
     };
-    Ok(window::input_gradient(forward, &Dim::all(&dims), filter.transpose(&[1, 2, 0, 3]), x) + bias)
+    Ok(forward.by_input(&Dim::all(&dims), filter.transpose(&[1, 2, 0, 3]), x) + bias)
 }
 
 fn filter_sizes(op: &Source) -> Result<[usize; 2]> {

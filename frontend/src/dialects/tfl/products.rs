@@ -109,7 +109,7 @@ fn convolve_transposed<'b>(op: &Source<'b>, kernel: &[usize]) -> Result<Tensor<'
             "the stride {} is too large",
             window.stride
         );
-        *window = window::transposed(*window, dims[axis], count);
+        *window = window.transposed_over(dims[axis], count);
     }
     filter.stored = filter.stored.reverse(&kernel[..kernel.len() - 2]);
     layer(op, Product::Convolution(convolution), [x, filter], kernel[kernel.len() - 1], inputs[3])

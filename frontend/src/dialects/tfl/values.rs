@@ -57,9 +57,11 @@ impl<'b> Steps<'b> {
 /// Unlike StableHLO, TFLite rounds ties away from zero, and before it adds the zero point.
 pub fn quantize<'b>(x: Tensor<'b>, to: Option<&Quantization>) -> Tensor<'b> {
     let Some(to) = to else { return x };
-    let x = x.convert(if to.storage.bits() > 16 { F64 } else { to.expressed });
-    let steps = (x / spread(x, x.element(), &to.scales, to.axis)).round_away_from_zero();
-    (steps + zero_points(steps, to, to.axis)).clamp(to.min, to.max).convert(to.storage)
+    let wide = x.convert(if to.storage.bits() > 16 { F64 } else { to.expressed });
+    let steps = (wide / spread(wide, wide.element(), &to.scales, to.axis)).round_away_from_zero();
+    let levels = steps + zero_points(steps, to, to.axis);
+    let clamped = levels.clamp(to.min, to.max);
+    clamped.convert(to.storage).quantized_from(x, || clamped.eq(levels))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -89,10 +91,7 @@ impl Activation {
 
     pub fn apply(self, x: Tensor) -> Tensor {
         match self {
-            Self::Clamp(low, high) => {
-                let x = if low.is_finite() { x.max(low) } else { x };
-                if high.is_finite() { x.min(high) } else { x }
-            }
+            Self::Clamp(low, high) => crate::math::activation::bounded(x, low, high),
             Self::Tanh => x.tanh(),
             Self::SignBit => x.sign_bit().convert(x.element()),
         }

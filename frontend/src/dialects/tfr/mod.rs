@@ -6,6 +6,7 @@
 
 mod builtin;
 mod evaluate;
+mod gradient;
 mod outline;
 mod quantized;
 mod value;

@@ -10,7 +10,7 @@ use hlo::{ElementType, Result, Tensor};
 use super::value::{self, Item, Known};
 use super::{Use, attribute_name};
 use crate::dialects::stablehlo;
-use crate::lower::{Scope, Tensors, Treatment};
+use crate::lower::{Scope, Tensors};
 
 /// `tf.MyOp` for `tf__my_op`.
 fn op_name(name: &str) -> String {
@@ -30,18 +30,16 @@ fn op_name(name: &str) -> String {
 }
 
 impl Use<'_> {
-    /// `elements` are the types that the use declares for its results.
-    pub(super) fn apply<'b>(
+    /// As [`Self::apply`], with no regard for gradients.
+    pub(super) fn place<'b>(
         &self,
         scope: &'b Scope,
         name: &str,
         arguments: Vec<Known<'b>>,
         elements: &[Option<ElementType>],
     ) -> Result<Vec<Known<'b>>> {
-        let (name, Treatment { has_kernel, outlines, .. }) =
-            (op_name(name), self.composites().treatment);
-        let is_replaced = has_kernel.is_some_and(|has_kernel| has_kernel(&name));
-        if !is_replaced && !outlines {
+        let (is_replaced, name) = (self.is_replaced(name), op_name(name));
+        if !is_replaced && !self.composites().treatment.outlines {
             return self.evaluate(scope, arguments);
         }
         // Sizes stay known across the boundary, in both directions.
@@ -91,6 +89,10 @@ impl Use<'_> {
         Ok(form.iter().map(|known| known.map(&mut fill)).collect())
     }
 
+    pub(super) fn is_replaced(&self, name: &str) -> bool {
+        self.composites().treatment.has_kernel.is_some_and(|has_kernel| has_kernel(&op_name(name)))
+    }
+
     fn configuration(&self, arguments: &[Known]) -> Result<Setting> {
         let mut settings = BTreeMap::new();
         for (parameter, argument) in self.definition.parameters.iter().zip(arguments) {
@@ -103,7 +105,7 @@ impl Use<'_> {
 }
 
 /// The value of a tensor that may serve as a shape, as axes or as padding.
-fn sizes(tensor: Tensor) -> Option<hlo::Literal> {
+pub(super) fn sizes(tensor: Tensor) -> Option<hlo::Literal> {
     let is_exact = tensor.element().is_integer() || tensor.element() == ElementType::Bool;
     (is_exact && tensor.count().is_at_most(2 * crate::limits::RANK))
         .then(|| tensor.builder.evaluate(tensor))?

@@ -213,6 +213,7 @@ impl<'m> Reader<'_, 'm> {
             let value = value.map_err(|error| error.within(format!("the initializer {name:?}")))?;
             let mut op = self.op("onnx.Constant", SmallVec::new(), 1);
             op.attributes.push("value", dense(value));
+            op.attributes.name_weight(name);
             names.own.insert(name, Some(op.results.start));
             region.ops.push(op);
         }

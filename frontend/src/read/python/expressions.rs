@@ -46,6 +46,9 @@ impl<'t> Writer<'_, 't> {
 
     /// Only a call has other than one.
     pub fn values(&mut self, expression: &Expression<'t>) -> Result<Vec<Value>> {
+        if let Some(values) = self.in_gradient(expression)? {
+            return Ok(values);
+        }
         let token = expression.token;
         Ok(vec![match &expression.form {
             Form::Call(callee, arguments) => return self.invoke(callee, arguments),
@@ -87,7 +90,7 @@ impl<'t> Writer<'_, 't> {
         }])
     }
 
-    fn list(&mut self, items: &[Value], of_tensors: bool, at: Token) -> Result<Value> {
+    pub fn list(&mut self, items: &[Value], of_tensors: bool, at: Token) -> Result<Value> {
         let convert =
             |&item| if of_tensors { self.convert(item, Kind::Tensor, at) } else { Ok(item) };
         let items = items.iter().map(convert).collect::<Result<Vec<_>>>()?;
@@ -141,7 +144,10 @@ impl<'t> Writer<'_, 't> {
         self.integer(index)
     }
 
-    fn binary(&mut self, operator: Token, [a, b]: [Value; 2]) -> Result<Value> {
+    pub fn binary(&mut self, operator: Token, [a, b]: [Value; 2]) -> Result<Value> {
+        if self.operation.is_some() && (a.kind == Kind::Tensor || b.kind == Kind::Tensor) {
+            return self.on_tensors(operator, [a, b]);
+        }
         let is_number = |value: Value| matches!(value.kind, Kind::Integer | Kind::Float);
         let is_equality = matches!(operator.text, "==" | "!=");
         let is_list = |value: Value| matches!(value.kind, Kind::Attribute | Kind::Shape);
@@ -229,7 +235,7 @@ impl<'t> Writer<'_, 't> {
         }
     }
 
-    fn apply(
+    pub fn apply(
         &mut self,
         signature: &Signature,
         parameters: Option<&[Token]>,
@@ -245,7 +251,8 @@ impl<'t> Writer<'_, 't> {
             None => slots.iter().map(|(name, ..)| *name).collect(),
         };
         let mut operands = Vec::new();
-        for ((name, kind, default), given) in slots.into_iter().zip(in_order(arguments, &names)?) {
+        let given = in_order(arguments, &names)?.into_iter().chain(std::iter::repeat(None));
+        for ((name, kind, default), given) in slots.into_iter().zip(given) {
             let value = match (given, default) {
                 (Some(Expression { form: Form::List(items) | Form::Tuple(items), .. }), _)
                     if kind == Kind::List =>

@@ -1,9 +1,10 @@
-//! Python's `@Composite` functions, translated to `tfr.func` text without running Python.
+//! Python's `@Composite` functions and their gradients, translated to `tfr.func` text without running Python.
 //!
 //! The parser is ours because `ruff_python_parser` brings about 50 crates, one of which needs a C
 //! compiler. Everything else in the file is passed over. Locations in errors are for [`crate::read::span`].
 
 mod expressions;
+mod gradients;
 mod lines;
 mod statements;
 mod syntax;
@@ -31,13 +32,16 @@ struct Composite<'t> {
 /// The composites of one file.
 pub struct File<'t> {
     composites: Vec<Composite<'t>>,
+    text: &'t str,
+    lines: Vec<Line<'t>>,
 }
 
 impl<'t> File<'t> {
     pub fn parse(text: &'t str) -> Result<Self> {
         let (mut composites, mut decorator) = (Vec::<Composite>::new(), None);
         let mut names = BTreeSet::new();
-        for line in &lines::read(text)? {
+        let lines = lines::read(text)?;
+        for line in &lines {
             let mut head =
                 line.tokens.iter().map(|token| token.text).take_while(|text| *text != "(");
             match line.tokens[0].text {
@@ -62,7 +66,7 @@ impl<'t> File<'t> {
             !composites.is_empty(),
             "the file has no function with a `@Composite` decorator"
         );
-        Ok(Self { composites })
+        Ok(Self { composites, text, lines })
     }
 
     /// A definition and a declaration for each composite.
@@ -71,6 +75,23 @@ impl<'t> File<'t> {
         for composite in &self.composites {
             text += &Writer::new(&self.composites, composite, vocabulary).function()?;
             text += &composite.declaration();
+        }
+        let mut names = BTreeSet::new();
+        for (position, decorator) in self.lines.iter().enumerate() {
+            let mut head =
+                decorator.tokens.iter().map(|token| token.text).take_while(|text| *text != "(");
+            if head.next() == Some("@")
+                && head.any(|word| word == "RegisterGradient")
+                && let Some(line) =
+                    self.lines[position..].iter().find(|line| line.tokens[0].text != "@")
+                && let Some((name, function)) =
+                    gradients::translate(self.text, &self.composites, [decorator, line], vocabulary)
+            {
+                if !names.insert(name) {
+                    return Err(decorator.tokens[0].error("this op has a gradient already"));
+                }
+                text += &function;
+            }
         }
         Ok(text)
     }

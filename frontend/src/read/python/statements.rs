@@ -66,7 +66,7 @@ impl<'t> Writer<'_, 't> {
         ))
     }
 
-    fn terminate(&mut self, op: &str, values: &[Value]) {
+    pub fn terminate(&mut self, op: &str, values: &[Value]) {
         self.line(if values.is_empty() {
             op.into()
         } else {
@@ -117,7 +117,7 @@ impl<'t> Writer<'_, 't> {
     }
 
     /// Writes statements that run to the end of the function, and gives its results.
-    fn finish(&mut self, statements: &[&Statement<'t>]) -> Result<Vec<Value>> {
+    pub fn finish(&mut self, statements: &[&Statement<'t>]) -> Result<Vec<Value>> {
         for (position, statement) in statements.iter().enumerate() {
             match statement {
                 Statement::Return(results) => return self.results(results),
@@ -139,10 +139,13 @@ impl<'t> Writer<'_, 't> {
                 _ => self.statement(statement)?,
             }
         }
-        Err(self.own.function.error("this function may end without returning its outputs"))
+        Err(self.function.error("this function may end without returning its outputs"))
     }
 
     fn results(&mut self, returned: &Expression<'t>) -> Result<Vec<Value>> {
+        if self.operation.is_some() {
+            return Ok(vec![self.gradients(returned)?]);
+        }
         let outputs: Vec<_> = self.own.signature.outputs.iter().map(Kind::of_port).collect();
         let values = match outputs.len() {
             1 => vec![self.single(returned)?],

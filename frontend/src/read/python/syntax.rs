@@ -114,6 +114,7 @@ impl<'l, 't> Parser<'l, 't> {
     pub fn parameters(&mut self) -> Result<Vec<Token<'t>>> {
         self.expect("(")?;
         self.until(")", |parser| {
+            parser.eat("*");
             let name = parser.name()?;
             for mark in [":", "="] {
                 parser.eat(mark).then(|| parser.expression()).transpose()?;
@@ -263,6 +264,8 @@ impl<'l, 't> Parser<'l, 't> {
 }
 
 fn string(token: Token) -> Result<String> {
+    // TensorFlow gives a gradient its string attributes as bytes.
+    let token = Token { text: token.text.strip_prefix('b').unwrap_or(token.text), ..token };
     let quote = if token.text.len() >= 6
         && (token.text.ends_with("\"\"\"") || token.text.ends_with("'''"))
     {

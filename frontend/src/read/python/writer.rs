@@ -67,6 +67,13 @@ pub struct Value {
     pub kind: Kind,
 }
 
+impl Value {
+    /// The one that is made so many after it.
+    pub fn later(self, count: usize, kind: Kind) -> Self {
+        Self { number: self.number + count, kind }
+    }
+}
+
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "%{}", self.number)
@@ -91,6 +98,10 @@ pub fn symbol(op: &str) -> String {
 pub struct Writer<'c, 't> {
     pub composites: &'c [Composite<'t>],
     pub own: &'c Composite<'t>,
+    /// The name of the function that is translated: the composite's own, or its gradient.
+    pub function: Token<'t>,
+    /// Only in a gradient.
+    pub operation: Option<super::gradients::Operation<'t>>,
     pub vocabulary: &'c dyn Vocabulary,
     pub variables: BTreeMap<&'t str, Value>,
     /// Of the region being written.
@@ -108,6 +119,8 @@ impl<'c, 't> Writer<'c, 't> {
         Self {
             composites,
             own,
+            function: own.function,
+            operation: None,
             vocabulary,
             variables: BTreeMap::new(),
             lines: Vec::new(),
@@ -126,7 +139,7 @@ impl<'c, 't> Writer<'c, 't> {
         const MOST_VALUES: usize = 100_000;
         match self.depth > crate::limits::NESTING || self.values > MOST_VALUES {
             true => {
-                Err(self.own.function.error("this function exceeds the limits on size and nesting"))
+                Err(self.function.error("this function exceeds the limits on size and nesting"))
             }
             false => Ok(()),
         }

@@ -344,6 +344,12 @@ impl<'g, 'r> Converter<'g, 'r> {
             attributes.0.retain(|(key, _)| &**key != "shared_name");
             attributes.push("shared_name", Attribute::Keyword(variable.into()));
         }
+        if name == "Const" {
+            attributes.name_weight(&node.name);
+        }
+        if let Some(gradient) = node.attribute(Op::OTHER_GRADIENT).and_then(|own| own.s.clone()) {
+            attributes.push(Op::OTHER_GRADIENT, Attribute::String(gradient));
+        }
         if let Some(is_compiled) = node.attribute(Op::COMPILED_BY_XLA).and_then(|flag| flag.b) {
             attributes.push(Op::COMPILED_BY_XLA, Attribute::Bool(is_compiled));
         }

@@ -265,6 +265,9 @@ impl<'m, 'f> Reader<'m, 'f> {
             };
             require!(dense.is_some(), "it has no data, and no earlier operator computes it");
             attributes.0.extend(dense.map(|x| ("value".into(), Attribute::Dense(Arc::new(x)))));
+            if !tensor.is_variable()? {
+                attributes.name_weight(&tensor.name().unwrap_or_default());
+            }
         }
         Ok(self.op("tfl.pseudo_const", &[], attributes, [Type::Tensor(Arc::new(declared))]))
     }

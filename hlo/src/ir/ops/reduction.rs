@@ -3,7 +3,7 @@
 //! A region has the element types of the operands: frontends convert where the source promotes.
 
 use crate::ops::{Infer, Padding, Types, check, other_axes, pick};
-use crate::{Axes, Dim, Dims, ElementType, Region, Result, Shape, Sizes, Type, require};
+use crate::{Axes, Dim, Dims, ElementType, Region, Result, Shape, Sizes, Tensor, Type, require};
 
 /// Operands: n inputs, n scalar initial values. Each initial value is combined exactly once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +39,14 @@ impl WindowAxis {
         Self { size: size.into(), stride, dilation: 1, padding: Padding::default() }
     }
 
+    /// The window that covers all earlier or all later elements of an axis.
+    pub fn running(size: Dim, is_reversed: bool) -> Self {
+        let others = size - 1;
+        let padding =
+            if is_reversed { Padding::edges(0, others) } else { Padding::edges(others, 0) };
+        Self { padding, ..Self::new(size, 1) }
+    }
+
     /// The distance that the window covers.
     pub fn extent(self) -> Dim {
         if self.size == 0 { Dim::ZERO } else { (self.size - 1) * self.dilation + 1 }
@@ -72,6 +80,29 @@ impl WindowAxis {
 pub struct ReduceWindow {
     pub window: Vec<WindowAxis>,
     pub body: Region,
+}
+
+impl ReduceWindow {
+    /// The axis, and whether it is reversed, if this is a running reduction. It must then make no difference
+    /// how often the padding is combined.
+    pub fn as_scan(&self, operands: &[Tensor]) -> Result<Option<(usize, bool)>> {
+        let mut sliding =
+            self.window.iter().enumerate().filter(|(_, axis)| **axis != WindowAxis::new(1, 1));
+        let (Some((axis, &window)), None) = (sliding.next(), sliding.next()) else {
+            return Ok(None);
+        };
+        let (size, count) = (operands[0].size(axis), self.body.results().len());
+        let is_reversed = window == WindowAxis::running(size, true);
+        if !is_reversed && window != WindowAxis::running(size, false) {
+            return Ok(None);
+        }
+        let (builder, rest) = (operands[0].builder, &operands[count..]);
+        let twice = builder.inline(&self.body, &[&rest[..count], rest].concat())?;
+        let is_kept = |(&once, &twice)| {
+            builder.evaluate(once).is_some_and(|once| builder.evaluate(twice) == Some(once))
+        };
+        Ok(rest.iter().zip(&twice).all(is_kept).then_some((axis, is_reversed)))
+    }
 }
 
 impl Infer for ReduceWindow {

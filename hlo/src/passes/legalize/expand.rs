@@ -61,7 +61,7 @@ fn fault(op: &Op, first_operand: impl Fn() -> ElementType) -> Option<Fault> {
 }
 
 /// Whether a region holds only scalars, and does to them what could be done to whole tensors.
-fn is_elementwise(region: &Region) -> bool {
+pub fn is_elementwise(region: &Region) -> bool {
     let is_real = |value| !region.ty(value).element.is_complex();
     region.value_types().all(|ty| ty.rank() == 0)
         && region.nodes().iter().all(|node| match node.op {
@@ -176,7 +176,10 @@ fn library_call(op: &Op, result: Type) -> CustomCall {
 
 /// Finds each window's selected position with a windowed reduction, and scatters to it. Padding
 /// has position -1, so a window of padding alone is dropped by the scatter.
-fn select_and_scatter<'b>(op: &SelectAndScatter, operands: &[Tensor<'b>]) -> Result<Tensor<'b>> {
+pub fn select_and_scatter<'b>(
+    op: &SelectAndScatter,
+    operands: &[Tensor<'b>],
+) -> Result<Tensor<'b>> {
     let (x, source, initial, captures) = (operands[0], operands[1], operands[2], &operands[3..]);
     let builder = x.builder;
     let index = if x.count().is_at_most(i32::MAX) { ElementType::I32 } else { ElementType::I64 };

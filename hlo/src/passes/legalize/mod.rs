@@ -15,8 +15,8 @@ mod bitcast;
 mod complex;
 mod complex_math;
 mod empty;
-mod expand;
-mod loops;
+pub mod expand;
+pub mod loops;
 
 use rustc_hash::FxHashMap;
 

@@ -279,7 +279,7 @@ fn pool<'b>(g: &Grower<'b>, x: Tensor<'b>) -> Option<Tensor<'b>> {
 fn scan<'b>(g: &Grower<'b>, x: Tensor<'b>) -> Option<Tensor<'b>> {
     let (axis, mut axes) = (g.axis(x)?, vec![WindowAxis::new(1, 1); x.rank()]);
     let size = Some(x.size(axis)).filter(|size| size.is_at_least(1))?;
-    axes[axis] = plan::ops::Scan::window(size, g.source.percent(30));
+    axes[axis] = WindowAxis::running(size, g.source.percent(30));
     windowed(g, x, axes)
 }
 
