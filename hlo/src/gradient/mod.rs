@@ -64,6 +64,16 @@ pub fn with_gradients(
             "out{result} is {ty}, and only floats and complex numbers have gradients"
         );
         let g = parameter.map_or_else(|| y.full_like(1), |parameter| arguments[parameter]);
+        let mut sizes = g.sizes();
+        for (given, &size) in sizes.iter_mut().zip(&ty.dims).filter(|pair| pair.1.depends_on_data())
+        {
+            builder.check_equal(
+                size,
+                std::mem::replace(given, size),
+                &format!("expected out{result} and its cotangent to have one shape"),
+            );
+        }
+        let g = g.cropped(&sizes);
         require!(
             g.ty().equals(&ty)?,
             "expected the cotangent of out{result} to be {ty}, found {}",

@@ -159,7 +159,7 @@ impl<'t> Writer<'_, 't> {
             let operands = [equal, self.constant(&Attribute::Bool(true))];
             return self.binary(operator, operands);
         }
-        if !(is_number(a) && is_number(b)
+        if !(is_number(a) && is_number(b) && operator.text != "@"
             || is_equality && a.kind == Kind::Bool && b.kind == Kind::Bool)
         {
             let (a, b) = (a.kind.description(), b.kind.description());

@@ -219,20 +219,22 @@ impl<'t> Writer<'_, 't> {
         };
         let names =
             renamed.map(|row| Vec::from_iter(row.2.iter().map(|&text| Token { text, ..name })));
-        let has_axes = arguments.iter().enumerate().any(|(position, (keyword, _))| {
-            keyword.map_or(position == 1, |own| own.text == "axis")
-        });
-        if let (Some((_, x)), true) =
-            (arguments.first(), name.text.starts_with("reduce_") && !has_axes)
-        {
+        let keyword = renamed.and_then(|row| row.2.get(1).copied()).unwrap_or_default();
+        let has_axes = arguments
+            .iter()
+            .enumerate()
+            .any(|(position, (own, _))| own.map_or(position == 1, |own| own.text == keyword));
+        let takes_all = name.text.starts_with("reduce_") || name.text == "transpose";
+        if let (Some((_, x)), true) = (arguments.first(), takes_all && !has_axes) {
             let x = self.single(x)?;
-            let [zero, one] = [0, 1].map(|number| self.constant(&Attribute::Integer(number)));
+            let back = self.constant(&Attribute::Integer(-1));
             let rank = self.raw("Rank", &[x], name)?;
-            let axes = self.raw("Range", &[zero, rank, one], name)?;
+            let last = self.raw("AddV2", &[rank, back], name)?;
+            let axes = self.raw("Range", &[last, back, back], name)?;
             // No Python name can be this one.
             self.variables.insert("all axes", axes);
             let axes = Expression { form: Form::Name, token: Token { text: "all axes", ..name } };
-            let arguments = [arguments, &[(Some(Token { text: "axis", ..name }), axes)]].concat();
+            let arguments = [arguments, &[(Some(Token { text: keyword, ..name }), axes)]].concat();
             return self.apply(signature, names.as_deref(), name, &arguments).map(Some);
         }
         self.apply(signature, names.as_deref(), name, arguments).map(Some)
@@ -245,6 +247,7 @@ impl<'t> Writer<'_, 't> {
             "-" => "Sub",
             "*" => "Mul",
             "/" => "RealDiv",
+            "@" => "BatchMatMulV2",
             "==" => "Equal",
             "!=" => "NotEqual",
             "<" => "Less",

@@ -39,7 +39,8 @@ pub enum Statement<'t> {
 }
 
 /// By increasing precedence.
-const OPERATORS: [&[&str]; 3] = [&["==", "!=", "<", "<=", ">", ">="], &["+", "-"], &["*", "/"]];
+const OPERATORS: [&[&str]; 3] =
+    [&["==", "!=", "<", "<=", ">", ">="], &["+", "-"], &["*", "/", "@"]];
 const KEYWORDS: &str = "and as assert async await break class continue def del elif else except \
     finally for from global if import in is lambda nonlocal not or raise try while with yield";
 
