@@ -35,6 +35,8 @@ pub struct Build {
     pub inputs: Vec<PathBuf>,
     /// Bounds for the sizes that stay open, as [`Model::bound`] takes them.
     pub sizes: Vec<(String, RangeInclusive<usize>)>,
+    /// The arguments and weights whose gradients follow the results, as [`Model::differentiate`] takes them.
+    pub grad: Vec<String>,
     /// They start with [`Cpu::Portable`]. The target is always the one that Cargo builds for.
     pub options: Options,
     /// Whether the wrapper gets threads from `hlolift-runtime`, which the crate must then depend
@@ -52,6 +54,7 @@ impl Build {
             weights: Vec::new(),
             inputs: Vec::new(),
             sizes: Vec::new(),
+            grad: Vec::new(),
             options: Options { cpu: Cpu::Portable, ..Options::default() },
             uses_runtime: false,
         }
@@ -82,6 +85,9 @@ impl Build {
         model.bind_files(&self.weights)?;
         for (name, range) in &self.sizes {
             model.bound(name, range.clone())?;
+        }
+        if !self.grad.is_empty() {
+            model.differentiate(&self.grad)?;
         }
         let options = Options { target, ..self.options.clone() };
         let object = model.object_like(name, &self.inputs, &options)?;

@@ -68,6 +68,7 @@ mod options;
 #[allow(missing_docs)]
 pub mod pipeline;
 mod samples;
+mod session;
 mod shapes;
 mod shelf;
 mod sources;
@@ -82,11 +83,11 @@ pub use machine::Cpu;
 pub use model::Model;
 pub use model::ports::{Port, Size};
 pub use model::state::State;
-pub use model::variables::{Caller, Session, Variables};
 pub use object::Object;
 pub use options::{Options, Selection, Stage};
 pub use runtime::object::Description;
 pub use runtime::{CallResult, Element, Library, Scratch, Tensor, View, ViewMut, files};
+pub use session::{Caller, Session, Variables};
 pub use shapes::ShapeCache;
 
 #[doc(hidden)]

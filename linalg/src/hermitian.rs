@@ -38,7 +38,7 @@ pub fn tridiagonalize<T: Scalar>(a: &mut Matrix<T>) -> Vec<T> {
         crate::widely(
             #[inline(always)]
             || {
-                for j in ((k + 1) / 2 * 2..n).step_by(2) {
+                for j in (k.next_multiple_of(2)..n).step_by(2) {
                     let (left, right) = work.column_pair(j, j + 1);
                     update_and_multiply([left, right], j, [&u, &w, &v], &mut image);
                 }

@@ -134,8 +134,9 @@ pub(crate) fn divided_svd<T: Scalar>(
     let band = |offset: usize| Vec::from_iter((offset..n).map(|j| magnitude(a[(j - offset, j)])));
     let svd = bidiagonal::singular_values(&band(0), &band(1), true, threads);
     // The phases of columns and rows take turns.
-    let zigzag =
-        |k: usize| if k % 2 == 0 { a[(k / 2, k / 2)] } else { a[(k / 2, k / 2 + 1)].conj() };
+    let zigzag = |k: usize| {
+        if k.is_multiple_of(2) { a[(k / 2, k / 2)] } else { a[(k / 2, k / 2 + 1)].conj() }
+    };
     let both = phases((0..2 * n - 1).map(zigzag));
     let side = |first: usize| Vec::from_iter(both[first..].iter().step_by(2).copied());
     let (mut u, mut v) =

@@ -171,9 +171,9 @@ impl NamedValue {
     }
 
     pub fn text(&self) -> Option<&str> {
+        (self.kind == Self::TEXT && self.len > 0).then_some(())?;
         // SAFETY: the kind says which field is set, and the host has passed so many bytes.
-        (self.kind == Self::TEXT && self.len > 0)
-            .then(|| str::from_utf8(unsafe { items(self.value.text, self.len) }).ok())?
+        str::from_utf8(unsafe { items(self.value.text, self.len) }).ok()
     }
 
     pub const fn integers(name: &'static str, values: &'static [i64]) -> Struct<Self> {

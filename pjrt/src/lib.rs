@@ -19,7 +19,6 @@ mod layouts;
 mod profiler;
 #[cfg(feature = "python")]
 mod python;
-mod running;
 mod scratch;
 mod transfers;
 mod turns;
@@ -45,7 +44,7 @@ fn instance_in<'s>(
         Some(instance) => instance.switch_to(compiled).map(|()| instance),
         empty => {
             let instance = empty.insert(compiled.instance()?);
-            instance.cancel_when(running::is_cancelled);
+            instance.cancel_when(devices::running::is_cancelled);
             Ok(instance)
         }
     }

@@ -10,7 +10,7 @@ static SLOTS: [Mutex<Option<Box<Scratch>>>; 256] = [const { Mutex::new(None) }; 
 pub fn with_scratch<T>(work: impl FnOnce(&mut Scratch) -> T) -> T {
     let fresh = || {
         let mut scratch = Box::<Scratch>::default();
-        scratch.cancel_when(crate::running::is_cancelled);
+        scratch.cancel_when(crate::devices::running::is_cancelled);
         scratch
     };
     match SLOTS.iter().find_map(|slot| slot.try_lock().ok()) {

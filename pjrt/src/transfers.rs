@@ -241,14 +241,14 @@ pub struct Duplicate<'a, P: 'static> {
 }
 
 impl Duplicate<'_, Device> {
-    pub fn to_device(&mut self) -> Result {
+    pub fn onto_device(&mut self) -> Result {
         self.copy.write(self.buffer.copied_to(Memory::chosen(Some(self.place), None)?)?);
         Ok(())
     }
 }
 
 impl Duplicate<'_, Memory> {
-    pub fn to_memory(&mut self) -> Result {
+    pub fn onto_memory(&mut self) -> Result {
         self.copy.write(self.buffer.copied_to(Memory::chosen(None, Some(self.place))?)?);
         Ok(())
     }

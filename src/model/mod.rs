@@ -2,6 +2,7 @@
 
 pub(crate) mod bounding;
 mod compiling;
+mod entries;
 pub(crate) mod examining;
 mod gradients;
 pub(crate) mod opening;
@@ -11,7 +12,6 @@ mod probing;
 pub(crate) mod quantizing;
 mod signature;
 pub(crate) mod state;
-pub(crate) mod variables;
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -54,9 +54,10 @@ impl Model {
                 let Printable { lowered, parameters, sizing } =
                     self.printable(unknowns, options, treatment)?;
                 let seed = lowered.variables.iter().position(Variable::is_seed);
-                // The callers of an ONNX model pass its inputs by name.
-                let names =
-                    self.entry.inputs().iter().filter(|_| self.document.format_name() == "ONNX");
+                // Callers pass an ONNX model's inputs, and weights that have become arguments, by name.
+                let is_named = self.document.format_name() == "ONNX"
+                    || !self.entry.differentiated().is_empty();
+                let names = self.entry.inputs().iter().filter(|_| is_named);
                 let names = Vec::from_iter(
                     names.map_while(|input| Some(input.name.as_deref()?.to_owned())),
                 );

@@ -150,6 +150,9 @@ pub fn text(description: &Description, uses_runtime: bool) -> String {
             port.length()
         );
     }
+    for (port, argument) in ports.arguments.iter().zip(&description.arguments) {
+        shapes.extend(argument.start.map(|offset| start(name, port, offset)));
+    }
     let Call { parameters, statements, inputs, outputs } = Call::new(description, &ports);
     let (input_count, output_count) = (inputs.len(), outputs.len());
     let (inputs, outputs) = (inputs.join(", "), outputs.join(", "));
@@ -307,6 +310,25 @@ fn array(port: &Port) -> String {
         true => format!("[{}]", port.scalar().1),
         false => format!("[{}; {}]", port.scalar().1, port.length()),
     }
+}
+
+fn start(name: &str, port: &Port, offset: usize) -> String {
+    let (identifier, comment, array, length) =
+        (&port.identifier, port.comment(), array(port), port.length());
+    format!(
+        r#"/// The stored value of `{comment}`
+#[allow(dead_code, unsafe_code)]
+pub fn start_{identifier}() -> Box<{array}> {{
+    unsafe extern "C" {{
+        #[link_name = "{name}_start"]
+        static START: u8;
+    }}
+    // SAFETY: the object has the value there.
+    let values = unsafe {{ ::std::slice::from_raw_parts((&raw const START).add({offset}).cast(), {length}) }};
+    values.to_vec().try_into().unwrap()
+}}
+"#
+    )
 }
 
 fn shape(port: &Port) -> String {

@@ -10,11 +10,13 @@ use super::{Slope, has_slope, shifts};
 use crate::ops::{Unary, While};
 use crate::{ElementType, Function, Node, Op, Region, Value};
 
+type Answers = FxHashMap<(Region, Vec<bool>), Vec<bool>>;
+
 /// What all the passes of one differentiation remember about regions.
 #[derive(Default)]
 pub struct Flow {
     /// From the flags of the parameters to those of the results, and the other way.
-    answers: [RefCell<FxHashMap<(Region, Vec<bool>), Vec<bool>>>; 2],
+    answers: [RefCell<Answers>; 2],
     pub unmarked: Unmarked,
 }
 

@@ -12,8 +12,8 @@ use hlolift::hosting::Exchange;
 use hlolift::{CallResult, Library, View, ViewMut};
 
 use super::loan::{Loan, Piece};
+use super::running;
 use super::{Device, world};
-use crate::running;
 
 /// A wait shorter than this would cost less than going to sleep.
 const YIELDING: Duration = Duration::from_micros(200);

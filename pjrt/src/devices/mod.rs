@@ -5,6 +5,7 @@ pub mod crew;
 pub mod exchange;
 mod loan;
 mod mpi;
+pub mod running;
 pub mod world;
 
 use std::sync::OnceLock;

@@ -73,8 +73,8 @@ impl Mpi {
         };
         let library = names.iter().find_map(open).ok_or_else(missing)?;
         let functions = Functions::find(&library)?;
-        // SAFETY: only the symbol's address is taken.
         let address = |name: &str| {
+            // SAFETY: only the symbol's address is taken.
             unsafe { library.get::<*mut c_void>(name) }.ok().map(|symbol| symbol.into_raw().addr())
         };
         let (world, byte) = address("ompi_mpi_comm_world")

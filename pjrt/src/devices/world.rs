@@ -14,7 +14,7 @@ use hlolift::CallResult;
 
 use super::Device;
 use super::mpi::{Mpi, Request};
-use crate::running;
+use super::running;
 
 /// With these, the tags stay below the least limit that MPI allows.
 pub const MOST_LOCAL_DEVICES: usize = 128;

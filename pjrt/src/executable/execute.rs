@@ -14,12 +14,12 @@ use hlolift::hosting::Manner;
 use super::{Executable, Loaded, Runnable};
 use crate::buffer::Buffer;
 use crate::devices::exchange::Mail;
+use crate::devices::running::{self, Call};
 use crate::devices::{Device, crew, world};
 use crate::error::{Code, Error, Result};
 use crate::event::Handle;
 use crate::ffi::{self, Out, Slice, Struct};
 use crate::handlers::Context;
-use crate::running::{self, Call};
 use crate::{interrupts, profiler};
 
 #[repr(C)]

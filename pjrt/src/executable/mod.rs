@@ -159,8 +159,11 @@ fn load(client: &Client, code: Bytes, compile_options: &[u8]) -> Result<Box<Load
     let program = source.program()?;
     #[cfg(feature = "python")]
     for (key, sharding) in &program.inspected {
-        crate::python::tell_sharding(key, &protos::sharding(Some(sharding), devices.len()))
-            .map_err(Error::invalid)?;
+        crate::handlers::python::tell_sharding(
+            key,
+            &protos::sharding(Some(sharding), devices.len()),
+        )
+        .map_err(Error::invalid)?;
     }
     let generated = program.compile(None)?;
     let Program { name, slots, interface, manner, has_collectives, .. } = program;

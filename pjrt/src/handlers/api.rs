@@ -115,10 +115,10 @@ pub static API: Struct<Api> =
     Struct::new(Api { version: Struct::new([0, 5]), _internal: 0, functions: FUNCTIONS });
 
 const FUNCTIONS: [Function; 20] = [
-    // SAFETY: the message ends in a zero byte.
-    function!(|message: *const c_char, code: Code| failure(*code, unsafe {
-        CStr::from_ptr(*message)
-    })),
+    function!(|message: *const c_char, code: Code| {
+        // SAFETY: the message ends in a zero byte.
+        failure(*code, unsafe { CStr::from_ptr(*message) })
+    }),
     // Before version 0.5 this struct has no room for the code.
     {
         unsafe extern "C" fn details(arguments: *mut c_void) -> Outcome {
@@ -185,11 +185,13 @@ const FUNCTIONS: [Function; 20] = [
         std::mem::forget(own);
         None
     }),
-    // SAFETY: a handler sets each future once.
-    function!(|future: *const Future| unsafe { Future::set(*future, None) }),
-    // SAFETY: as above.
-    function!(|future: *const Future, failure: Outcome| unsafe {
-        Future::set(*future, failure.take())
+    function!(|future: *const Future| {
+        // SAFETY: a handler sets each future once.
+        unsafe { Future::set(*future, None) }
+    }),
+    function!(|future: *const Future, failure: Outcome| {
+        // SAFETY: as above.
+        unsafe { Future::set(*future, failure.take()) }
     }),
     function!(|context: &'a Invocation<'a>, id: Out<i64>| answer(
         id,

@@ -14,8 +14,8 @@ use hlolift::{CallResult, Setting, Type};
 use super::Function;
 use super::api::{self, Api, Failure, Future};
 use super::attributes::{Attributes, Store, TOKEN, data_type};
+use crate::devices::running;
 use crate::ffi::Struct;
-use crate::running;
 
 pub type Handler = unsafe extern "C" fn(*mut c_void) -> Option<Box<Failure>>;
 pub type Deleter = unsafe extern "C" fn(*mut c_void);

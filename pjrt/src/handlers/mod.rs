@@ -5,18 +5,19 @@
 mod api;
 mod attributes;
 mod call;
+#[cfg(feature = "python")]
+pub mod python;
 
 use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::Mutex;
 
-#[cfg(feature = "python")]
-pub use call::Deleter;
-pub use call::{Bundle, Handler};
+use call::{Bundle, Handler};
 use hlolift::hosting::fork::Lock;
 use hlolift::hosting::{Foreign, LibraryCall};
 use hlolift::{CallResult, Library, View, ViewMut};
 
+use crate::devices::running::UserData;
 use crate::error::{Error, Result};
 use crate::ffi::Slice;
 
@@ -36,11 +37,9 @@ pub fn register(library: &mut Library) {
 fn plan(site: &LibraryCall, call: Foreign) -> CallResult<Function> {
     let bundle = HANDLERS.with(|all| all.get(&call.target).cloned());
     #[cfg(feature = "python")]
-    let bundle = match crate::python::callback(&call)? {
+    let bundle = match python::callback(&call)? {
         Some(function) => return Ok(function),
-        None => {
-            bundle.map_or_else(|| crate::python::find_handler(&call.target), |own| Ok(Some(own)))?
-        }
+        None => bundle.map_or_else(|| python::find_handler(&call.target), |own| Ok(Some(own)))?,
     };
     let target = &call.target;
     let unknown = || {
@@ -76,19 +75,6 @@ impl Register {
         None
     }
 }
-
-/// An object of the host's that handlers may ask for during one call.
-#[repr(C)]
-#[derive(Clone, Copy)]
-pub struct UserData {
-    pub type_id: i64,
-    pub data: *mut c_void,
-}
-
-// SAFETY: the host offers it to handlers on any thread.
-unsafe impl Send for UserData {}
-// SAFETY: as above.
-unsafe impl Sync for UserData {}
 
 #[derive(Default)]
 pub struct Context(Mutex<Vec<UserData>>);

@@ -2,14 +2,12 @@
 //! Python code.
 
 mod arrays;
-mod callbacks;
 mod error;
 mod model;
 mod origin;
 mod state;
 mod variables;
 
-pub use callbacks::{callback, find_handler, tell_sharding};
 use pyo3::prelude::*;
 
 #[pymodule]

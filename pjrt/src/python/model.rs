@@ -65,7 +65,7 @@ impl Model {
         let ([changed, private], options) = (data.variables()?, origin.options());
         let caller = variables.get().with(python, |all| {
             let mut caller =
-                Caller::new(&model, &options, all, Some(crate::running::is_cancelled))?;
+                Caller::new(&model, &options, all, Some(crate::devices::running::is_cancelled))?;
             caller.inherit(private);
             all.inherit(changed);
             Ok(caller)

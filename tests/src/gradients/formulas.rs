@@ -125,7 +125,7 @@ fn functions<'b>(draw: &mut Draw<'b>, is_complex: bool) -> Vec<Tensor<'b>> {
 }
 
 fn kinks<'b>(draw: &mut Draw<'b>) -> Vec<Tensor<'b>> {
-    let (x, zero) = (draw.real(&[6]), draw.real(&[2]).floor() * 0);
+    let (x, zero) = (draw.real(&[6]), draw.real(&[2]).floor() * 0.0);
     let pair = draw.real(&[3, 2]).bitcast(C128);
     let untaken = [x.gt(0).select(x.sqrt() * x.log(), 0), x.gt(0).select(x / x.max(0), x)];
     [&untaken[..], &[x.abs(), x % 0.3, x.pow(3), x.clamp(-0.5, 0.5), zero, pair * pair]].concat()
@@ -217,7 +217,7 @@ fn reductions<'b>(draw: &mut Draw<'b>) -> Vec<Tensor<'b>> {
         &[x],
     ));
     // A product with a zero in it.
-    results.push(y.gt(0.5).select(x - x.floor() * 0 - x, x).product(&axes));
+    results.push(y.gt(0.5).select(x - x.floor() * 0.0 - x, x).product(&axes));
     results
 }
 
@@ -456,7 +456,7 @@ fn loops_that_the_data_ends<'b>(draw: &mut Draw<'b>) -> Vec<Tensor<'b>> {
     let (width, steps, has_bound) =
         (draw.random.pick(&[1, 40, 400, 1000]), draw.within(0, 70), draw.within(0, 3) == 0);
     let (x, rate) = (draw.real(&[width]), draw.real(&[]));
-    let limit = (rate * 0).floor().convert(I32) + steps * if width == 1 { 9 } else { 1 };
+    let limit = (rate * 0.0).floor().convert(I32) + steps * if width == 1 { 9 } else { 1 };
     let operands = [draw.builder.integer(I32, 0), x, rate, limit];
     let types = operands.map(Tensor::ty);
     let condition = region(&types, |x| {

@@ -223,7 +223,7 @@ fn the_example_keeps_its_answers() {
         "quantize model.mlir --library ops_defs.py --weights weights.npz --calibrate digits.npy -o";
     let words: Vec<_> = line.split(' ').chain(path.to_str()).collect();
     let report = hlolift(&example, &words).success();
-    assert_eq!(modes(&report), ["int8", "int8"]);
+    assert_eq!(modes(&report), ["int8"; 3]);
     assert!(report.contains("(74% saved)"), "{report}");
     let digits = hlolift(&example, &["run", path.to_str().unwrap(), "--input", "digits.npy"]);
     assert_eq!(digits.success(), "out0: tensor<4xi64> = [3, 1, 4, 9]\n");

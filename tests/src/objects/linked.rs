@@ -22,10 +22,14 @@ pub const COMPILERS: [&str; 2] = ["cc -std=c99", "c++ -std=c++11 -x c++"];
 const CIRCLE: &str = "(0, 0): 1.00\n(0.5, -0.5): 1.00\n(1, 1): 0.00\n(-1.5, 0): 0.01\n";
 
 pub fn build_script() -> hlolift::Result<()> {
-    match Path::new("build.rs").exists() {
-        true => example::main(),
-        false => hlolift::Build::new("model", "model.mlir").run(),
+    if Path::new("build.rs").exists() {
+        return example::main();
     }
+    let mut build = hlolift::Build::new("model", "model.mlir");
+    if Path::new("trainable.npz").exists() {
+        (build.weights, build.grad) = (vec!["trainable.npz".into()], vec!["*".into()]);
+    }
+    build.run()
 }
 
 pub fn trials() -> Vec<Trial> {
@@ -37,6 +41,7 @@ pub fn trials() -> Vec<Trial> {
         needing(&[], "c::two_models_with_odd_names", two_models_with_odd_names),
         needing(&[], "c::seeds_and_names_of_results", seeds_and_names_of_results),
         needing(&[], "c::checks_and_rounding_modes", checks_and_rounding_modes),
+        needing(&[], "rust::trains", a_weight_starts_from_its_stored_value),
         needing(&[], "c::a_host_of_its_own", || hosted("")),
         needing(&[], "c::the_runtime", || {
             hosted(&format!(
@@ -145,6 +150,13 @@ fn hosted(flags: &str) {
     }
     build(&folder, COMPILERS[0], &format!("model.o{flags}"));
     folder.run("./main");
+}
+
+fn a_weight_starts_from_its_stored_value() {
+    let folder = Folder::with(&["trained.mlir", "trained.rs"]);
+    let weight = hlolift::Tensor::from_slice(&[2], &[2.0f32, 3.0]).unwrap();
+    folder.save("trainable.npz", &[("w", weight)]);
+    rust(&folder, folder.path(), "main.rs", &[]);
 }
 
 fn rust_case(name: &str, flags: &[String]) {

@@ -6,13 +6,15 @@ use std::ffi::c_void;
 
 use hlolift::hosting::Foreign;
 use hlolift::{CallResult, Setting, View, ViewMut};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyByteArray, PyBytes, PyCapsule};
 
-use super::error::refusal;
+use super::Function;
+use super::call::{Bundle, Deleter, Handler};
+use crate::devices::running;
 use crate::error::Code;
-use crate::handlers::{Bundle, Deleter, Function, Handler};
-use crate::{host, running};
+use crate::host;
 
 const MODULE: &str = "hlolift._jax_calls";
 
@@ -91,10 +93,14 @@ fn call_back(
         .call_method1("call_back", (function, operands, &is_tensor[0], &is_tensor[1]))?;
     for (result, bytes) in results.iter_mut().zip(returned.extract::<Vec<Bound<PyBytes>>>()?) {
         if bytes.as_bytes().len() != result.ty().bytes() {
-            return Err(refusal(format!("expected the callback to return {}", result.ty())));
+            return Err(PyValueError::new_err(format!(
+                "expected the callback to return {}",
+                result.ty()
+            )));
         }
         let fill = |target: &mut [u8]| target.copy_from_slice(bytes.as_bytes());
-        let tensor = host::tensor(result.ty().clone(), fill).map_err(refusal)?;
+        let tensor = host::tensor(result.ty().clone(), fill)
+            .map_err(|error| PyValueError::new_err(error.to_string()))?;
         result.bytes_mut().copy_from_slice(tensor.bytes());
     }
     Ok(())

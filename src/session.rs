@@ -8,8 +8,7 @@ use std::path::Path;
 
 use runtime::files::{self, Contents};
 
-use super::Model;
-use crate::{Compiled, Error, Instance, Options, Result, Selection, ShapeCache, Tensor};
+use crate::{Compiled, Error, Instance, Model, Options, Result, ShapeCache, Tensor};
 
 type Values = BTreeMap<String, Tensor>;
 
@@ -80,11 +79,8 @@ impl Variables {
     /// Adds those of a model, as it stores them.
     #[doc(hidden)]
     pub fn add(&mut self, model: &Model) -> Result<Vec<String>> {
-        let stored = crate::stack::on_large_stack(|| {
-            Ok::<_, Error>(model.entry.stored_variables(&model.module))
-        })?;
         let mut names = Vec::new();
-        for (name, value) in stored.into_iter().filter(|own| !model.entry.exposes(&own.0)) {
+        for (name, value) in model.shared_variables()? {
             names.push(name.to_string());
             self.stored.entry(name.to_string()).or_insert(value.into());
         }
@@ -167,9 +163,9 @@ impl Caller {
                 .filter(|&name| variables.changed.contains_key(name))
         };
         if changed().any(|name| {
-            !model.entry.changing.contains(name) && assigned.binary_search(&name).is_err()
+            !model.changing_variables().contains(name) && assigned.binary_search(&name).is_err()
         }) {
-            model.entry.changing.extend(changed().map(Into::into));
+            model.changing_variables().extend(changed().map(Into::into));
             let capacity = ShapeCache::DEFAULT_CAPACITY;
             self.following =
                 Some(ShapeCache::keeping_sizes_open(model.clone(), self.options.clone(), capacity));
@@ -248,23 +244,6 @@ pub struct Session {
 }
 
 impl Model {
-    /// The signatures of the model's file, or its public functions.
-    pub fn signatures(&self) -> Result<Vec<String>> {
-        crate::stack::on_large_stack(|| self.placed(self.document.signatures()))
-    }
-
-    /// Another signature of the same file, with no weights bound. A SavedModel's checkpoint and any libraries
-    /// are read again.
-    pub fn signature(&self, name: &str) -> Result<Self> {
-        let selection = Selection {
-            entry: Some(name.into()),
-            libraries: self.libraries.clone(),
-            ..Selection::default()
-        };
-        let model = Self::parse(self.document.clone(), &selection)?;
-        Ok(Self { sources: self.sources.clone(), ..model })
-    }
-
     /// An instance of all of [`Self::signatures`], as the file stores them. Each is compiled at its first call.
     pub fn session(&self, options: &Options) -> Result<Session> {
         let mut variables = Variables::default();

@@ -1,12 +1,27 @@
 //! The call that a thread is running, for the functions that compiled code calls back.
 
+#![allow(unsafe_code)]
+
 use std::cell::RefCell;
+use std::ffi::c_void;
 use std::sync::Arc;
 use std::sync::atomic::AtomicI32;
 
-use crate::devices::Device;
-use crate::devices::exchange::Mail;
-use crate::handlers::UserData;
+use super::Device;
+use super::exchange::Mail;
+
+/// An object of the host's that handlers may ask for during one call.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct UserData {
+    pub type_id: i64,
+    pub data: *mut c_void,
+}
+
+// SAFETY: the host offers it to handlers on any thread.
+unsafe impl Send for UserData {}
+// SAFETY: as above.
+unsafe impl Sync for UserData {}
 
 /// What the devices of one call share.
 pub struct Call {
