@@ -29,7 +29,9 @@ def main() -> None:
         inputs = dict(tokenizer(texts, padding=True, return_tensors="pt"))
         module.zero_grad()
         hidden = module(**inputs).last_hidden_state
-        hidden.backward(cotangent := torch.randn(hidden.shape, generator=torch.manual_seed(0)))
+        # As in any loss, padding has no part. PyTorch gives its embedding no gradient, which the file does not say.
+        cotangent = torch.randn(hidden.shape, generator=torch.manual_seed(0)) * inputs["attention_mask"][..., None]
+        hidden.backward(cotangent)
         results = model(**inputs, grad_last_hidden_state=cotangent)
         # A key's bias has no true gradient, only rounding.
         errors = [

@@ -91,6 +91,10 @@ impl Build {
         }
         let options = Options { target, ..self.options.clone() };
         let object = model.object_like(name, &self.inputs, &options)?;
+        hlo::require!(
+            !object.description().weights_are_beside,
+            "a build script embeds the weights, of which there may be 2 GB: load a shared library instead"
+        );
         object.write(archive, None)?;
         let uses_runtime = self.uses_runtime || !object.description().library_calls.is_empty();
         let source = wrapper::text(object.description(), uses_runtime);

@@ -1,7 +1,7 @@
 //! A model's file: which format it has, and where in it a location lies.
 
 use std::borrow::Cow;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
 use bytes::Bytes;
@@ -23,7 +23,7 @@ const MISTAKEN: &[(&[&[u8]], &str)] = &[
     (
         &[b"\x7fELF", b"\xcf\xfa\xed\xfe", b"!<arch>\n"],
         "this is native code, not a model; of the files that `compile` makes, `run` and `bench` \
-         take those that end in .so or .dylib",
+         take those that end in .so, .dylib or .dll",
     ),
     (
         &[b"PK\x03\x04", b"\x89HDF"],
@@ -71,8 +71,15 @@ pub fn whole_model(path: &Path) -> PathBuf {
     }
 }
 
+#[cfg(not(feature = "onnx"))]
+pub fn external_files(_: &Path) -> Vec<PathBuf> {
+    Vec::new()
+}
+
 /// The files that hold a model's external data.
+#[cfg(feature = "onnx")]
 pub fn external_files(model: &Path) -> Vec<PathBuf> {
+    use std::io::Read;
     let (file, mut start) = (model.is_file().then(|| std::fs::File::open(model).ok()), Vec::new());
     let is_onnx = file.flatten().is_some_and(|file| file.take(8).read_to_end(&mut start).is_ok())
         && (read::onnx::FORMAT.recognizes)(model, &start.into());
@@ -284,9 +291,12 @@ fn as_utf8(contents: Bytes) -> Result<Bytes, String> {
         [] => "the file is empty",
         start if let Some(advice) = mistaken(start) => advice,
         start if UTF_8.decode(start).0.contains('\0') => {
+            let lacking =
+                frontend::left_out().map(|name| format!("; this build lacks the feature `{name}`"));
             return Err(format!(
                 "unrecognized format: this binary data is not a model, or is truncated; expected \
-                 {FORMATS_IN_WORDS}"
+                 {FORMATS_IN_WORDS}{}",
+                String::from_iter(lacking)
             ));
         }
         _ => {

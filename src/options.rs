@@ -32,7 +32,11 @@ pub struct Options {
     pub target: Option<String>,
     /// The instructions that the code may use.
     pub cpu: Cpu,
-    /// Whether hot loops use AVX2 or AVX-512 where there are such. On by default.
+    /// More processors that an [`Object`](crate::Object) has code for. It runs the best that it can.
+    pub other_cpus: Vec<Cpu>,
+    /// Writes an object's weights to a file beside it, as is always done with more than 2 GB.
+    pub weights_beside: bool,
+    /// Whether hlolift's own emitters write the hot loops, for AVX2, AVX-512 or NEON. On by default.
     pub wide_vectors: bool,
     /// Allows rewrites like `x * 0 = 0`, and convolutions that spread errors and NaN between pixels.
     pub fast_math: bool,
@@ -58,6 +62,8 @@ impl Default for Options {
             threads: None,
             target: None,
             cpu: Cpu::Native,
+            other_cpus: Vec::new(),
+            weights_beside: false,
             wide_vectors: true,
             fast_math: false,
             exact_contractions: false,

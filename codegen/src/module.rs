@@ -8,7 +8,7 @@ use plan::Program;
 use rayon::prelude::*;
 
 use crate::emit::{self, Compiled, clif};
-use crate::kernel::Kernel;
+use crate::kernel::{Block, Callee, Kernel, Statement};
 use crate::loops;
 use crate::procedures::{Hooks, Procedures};
 use crate::target::{Target, internal};
@@ -48,6 +48,10 @@ impl<'m> Module<'m> {
         }
     }
 
+    pub(crate) fn edit_calls(&mut self, mut edit: impl FnMut(&mut Callee)) {
+        self.functions.iter_mut().for_each(|function| edit_calls(&mut function.body, &mut edit));
+    }
+
     pub(crate) fn emit(&self, disassembles: bool) -> Result<Vec<Compiled>> {
         let all = self.functions.par_iter().with_max_len(1).enumerate();
         all.map(|(id, kernel)| {
@@ -63,6 +67,7 @@ impl<'m> Module<'m> {
             let body = match (listing, self.emitter(id).0) {
                 (Listing::Kernels, _) => kernel.to_string(),
                 (Listing::Clif, Emitter::Wide) => "  ; made by the wide emitter\n".into(),
+                (Listing::Clif, Emitter::Neon) => "  ; made by the NEON emitter\n".into(),
                 (Listing::Clif, _) => clif::translate(kernel, id, self.target).to_string(),
                 (Listing::Assembly, _) => compiled[id].assembly.clone(),
             };
@@ -72,5 +77,21 @@ impl<'m> Module<'m> {
             writeln!(text, "; {role:?} {id}{name}, lanes: {lanes}\n{body}").map_err(internal)?;
         }
         Ok(text)
+    }
+}
+
+fn edit_calls(block: &mut Block, edit: &mut impl FnMut(&mut Callee)) {
+    for statement in block {
+        match statement {
+            Statement::Call(callee, _) => edit(callee),
+            Statement::For(own) => edit_calls(&mut own.body, edit),
+            Statement::While(own) => {
+                [&mut own.head, &mut own.body].into_iter().for_each(|part| edit_calls(part, edit))
+            }
+            Statement::Switch(own) => {
+                own.branches.iter_mut().for_each(|(part, _)| edit_calls(part, edit))
+            }
+            _ => {}
+        }
     }
 }

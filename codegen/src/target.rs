@@ -5,6 +5,7 @@ use cranelift::codegen::isa::{self, CallConv, OwnedTargetIsa};
 use cranelift::codegen::settings::{self, Configurable, Flags};
 use hlo::{Error, Result, require};
 use machine::features::features;
+use machine::tuning::packing::SHARED_PANEL_COLUMNS;
 use machine::{Capabilities, Cpu, Level, Machine};
 use target_lexicon::{
     Aarch64Architecture, Architecture, BinaryFormat, OperatingSystem, PointerWidth, Triple,
@@ -31,7 +32,7 @@ impl Target {
             "code for {triple} cannot run on this machine: compile it to an object"
         );
         require!(
-            of_host(level.capabilities)? == level,
+            Level::of_host(level.capabilities) == Some(level),
             "this processor cannot run code for {level}"
         );
         Self::new(host, level, cpu, wide_vectors, false)
@@ -40,20 +41,41 @@ impl Target {
     /// For code that is linked into another program.
     pub fn for_object(triple: Option<&str>, cpu: Cpu, wide_vectors: bool) -> Result<Self> {
         let (triple, level) = chosen(triple, cpu)?;
-        Self::new(triple, level, cpu, wide_vectors, true)
+        // Windows relocates its code, and has no table of addresses.
+        let is_pic = triple.binary_format != BinaryFormat::Coff;
+        Self::new(triple, level, cpu, wide_vectors, is_pic)
+    }
+
+    /// For an object with code for each of these, from the best to the least.
+    pub fn for_fleet(triple: Option<&str>, cpus: &[Cpu], wide_vectors: bool) -> Result<Vec<Self>> {
+        let mut all: Vec<_> = cpus
+            .iter()
+            .map(|&cpu| Self::for_object(triple, cpu, wide_vectors))
+            .collect::<Result<_>>()?;
+        all.sort_by_key(|own| Level::all().rev().position(|(_, level)| level == own.level));
+        all.dedup_by_key(|own| own.level);
+        if all.len() > 1 {
+            for own in &mut all {
+                own.machine.panel_columns = Some(SHARED_PANEL_COLUMNS);
+                // Weights that are prepared alike are stored once.
+                own.cpu = Cpu::Portable;
+            }
+        }
+        Ok(all)
     }
 
     /// For preparing an object's weights in this process. Its arithmetic is as near the object's as
     /// any recent machine can come, so the weights do not depend on which one that is.
     pub fn for_preparing(&self) -> Result<Self> {
-        let portable = Level::of_x86(Cpu::Portable).expect("it names a level").capabilities;
+        let (host, named) = (Triple::host(), |cpu| Level::named(cpu).expect("it names a level"));
         let most = match self.cpu {
-            Cpu::Native if self.is_x86() => self.level.capabilities,
-            Cpu::V2 => self.level.capabilities,
-            _ => portable,
-        };
-        let wide_vectors = self.wide_vectors && self.is_x86();
-        Self::new(Triple::host(), of_host(most)?, self.cpu, wide_vectors, false)
+            _ if host.architecture != Architecture::X86_64 => named(Cpu::Armv8),
+            Cpu::Native if self.is_x86() => self.level,
+            Cpu::V2 => self.level,
+            _ => named(Cpu::V3),
+        }
+        .capabilities;
+        Self::new(host, of_host(most)?, self.cpu, self.wide_vectors, false)
     }
 
     pub(crate) fn is_x86(&self) -> bool {
@@ -80,7 +102,7 @@ impl Target {
         }
         let optimizing = builder.finish(flags("speed", is_pic)?).map_err(internal)?;
         let literal = builder.finish(flags("none", is_pic)?).map_err(internal)?;
-        let machine = match wide_vectors && literal.default_call_conv() == CallConv::SystemV {
+        let machine = match wide_vectors {
             true => level.machine(is_native),
             false => level.machine(is_native).for_cranelift(),
         };
@@ -99,32 +121,47 @@ fn chosen(triple: Option<&str>, cpu: Cpu) -> Result<(Triple, Level)> {
     let is_x86 = triple.architecture == Architecture::X86_64;
     let mut most = Capabilities::all();
     most.set(Capabilities::MATRICES, triple.operating_system == OperatingSystem::Linux);
+    let system = triple.operating_system;
+    // Only there can an object learn whether an AArch64 has them.
+    most.set(
+        Capabilities::DOT_BYTES,
+        is_x86 || system == OperatingSystem::Linux || system.is_like_darwin(),
+    );
     let level = match cpu {
-        Cpu::Native | Cpu::Portable if !is_x86 => Level::ARM,
-        _ => Level::of_x86(cpu).map_or_else(|| of_host(most), Ok)?,
+        Cpu::Native if is_x86 == cfg!(target_arch = "x86_64") => None,
+        Cpu::Native | Cpu::Portable if is_x86 => Some(Cpu::V3),
+        Cpu::Native | Cpu::Portable if system.is_like_darwin() => Some(Cpu::Armv8Dot),
+        Cpu::Native | Cpu::Portable => Some(Cpu::Armv8),
+        _ => Some(cpu),
     };
+    let level = level.and_then(Level::named).map_or_else(|| of_host(most), Ok)?;
     require!(
-        is_x86 == (level != Level::ARM) && most.contains(level.capabilities),
+        is_x86 == level.capabilities.contains(Capabilities::SSE)
+            && most.contains(level.capabilities),
         "the target {triple} has no processor {level}: choose another cpu"
     );
     Ok((triple, level))
 }
 
 fn parse(name: &str) -> Result<Triple> {
-    const EXPECTED: &str = "expected x86-64 or AArch64 with ELF or Mach-O files, such as \
-        x86_64-unknown-linux-gnu, aarch64-unknown-linux-gnu or aarch64-apple-darwin";
+    const EXPECTED: &str = "expected x86-64 or AArch64 with ELF or Mach-O files, or x86-64 Windows, such as \
+        aarch64-unknown-linux-gnu, aarch64-apple-darwin or x86_64-pc-windows-msvc";
     let unknown = |error| Error::new(format!("unknown target {name:?} ({error}): {EXPECTED}"));
     let triple: Triple = name.parse().map_err(unknown)?;
     require!(
         matches!(
             triple.architecture,
             Architecture::X86_64 | Architecture::Aarch64(Aarch64Architecture::Aarch64)
-        ) && matches!(triple.binary_format, BinaryFormat::Elf | BinaryFormat::Macho)
-            && triple.pointer_width() == Ok(PointerWidth::U64)
-            && matches!(
-                CallConv::triple_default(&triple),
-                CallConv::SystemV | CallConv::AppleAarch64
-            ),
+        ) && triple.pointer_width() == Ok(PointerWidth::U64)
+            && match (triple.binary_format, CallConv::triple_default(&triple)) {
+                (
+                    BinaryFormat::Elf | BinaryFormat::Macho,
+                    CallConv::SystemV | CallConv::AppleAarch64,
+                ) => true,
+                (BinaryFormat::Coff, CallConv::WindowsFastcall) =>
+                    triple.architecture == Architecture::X86_64,
+                _ => false,
+            },
         "unsupported target {name:?}: {EXPECTED}"
     );
     Ok(triple)

@@ -8,6 +8,8 @@
 //! on them, and `registry` joins formats and dialects. This crate never knows the code generator.
 
 #![forbid(unsafe_code)]
+// What the readers and dialects share is there even if those that use it are not.
+#![cfg_attr(not(all(feature = "onnx", feature = "tensorflow", feature = "tflite")), allow(unused))]
 
 pub mod dialects;
 pub mod limits;
@@ -19,4 +21,4 @@ pub mod source;
 pub mod write;
 
 pub use lower::{Entry, Input, Lowered, Passed, Treatment, Variable};
-pub use registry::{FORMATS, FORMATS_IN_WORDS, parse_text, vocabulary};
+pub use registry::{FORMATS, FORMATS_IN_WORDS, left_out, parse_text, vocabulary};

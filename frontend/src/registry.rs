@@ -6,25 +6,40 @@ use hlo::{Error, Result};
 
 use crate::dialects;
 use crate::lower::{Entry, Table};
-use crate::read::{Format, bytecode, jax, onnx, tensorflow, text, tflite, xla};
+use crate::read::{self, Format, bytecode, jax, text, xla};
 use crate::source::{Module, Vocabulary};
 
 /// A file has the first format that recognizes it.
 pub const FORMATS: &[Format] = &[
-    onnx::FORMAT,
+    #[cfg(feature = "onnx")]
+    read::onnx::FORMAT,
     xla::proto::FORMAT,
-    tensorflow::SAVED_MODEL,
-    tensorflow::GRAPH_DEF,
+    #[cfg(feature = "tensorflow")]
+    read::tensorflow::SAVED_MODEL,
+    #[cfg(feature = "tensorflow")]
+    read::tensorflow::GRAPH_DEF,
     bytecode::FORMAT,
-    tflite::FORMAT,
+    #[cfg(feature = "tflite")]
+    read::tflite::FORMAT,
     jax::FORMAT,
-    tensorflow::GRAPH_TEXT,
+    #[cfg(feature = "tensorflow")]
+    read::tensorflow::GRAPH_TEXT,
     xla::text::FORMAT,
     text::FORMAT,
 ];
 
 /// For the message about a file that has none of them.
 pub const FORMATS_IN_WORDS: &str = "ONNX, MLIR text or bytecode, HLO, a SavedModel, a GraphDef, a .tflite file, or a file of jax.export";
+
+/// The features that this build lacks.
+pub fn left_out() -> impl Iterator<Item = &'static str> {
+    let all = [
+        ("onnx", cfg!(feature = "onnx")),
+        ("tensorflow", cfg!(feature = "tensorflow")),
+        ("tflite", cfg!(feature = "tflite")),
+    ];
+    all.into_iter().filter(|own| !own.1).map(|own| own.0)
+}
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| Table::new(dialects::FAMILIES));
 

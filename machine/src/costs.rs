@@ -48,7 +48,7 @@ impl Machine {
 
     /// Whether long code is cheap to compile. Cranelift's time for each value rules out much.
     pub fn unrolls_freely(self) -> bool {
-        self.emitter() == Emitter::Wide
+        self.emitter() != Emitter::Cranelift
     }
 
     /// How many vectors to compute at once, if each costs so much.
@@ -72,8 +72,13 @@ impl Machine {
             _ => registers / 8,
         };
         let vectors = vectors.min(widest);
+        let height = match self.emitter() {
+            // Each row holds four of its terms in a register, and the vectors take turns in one.
+            Emitter::Neon => (registers - 2) / (vectors + 1),
+            _ => (registers - 2 - vectors) / vectors,
+        };
         // A convolution needs a general register for each row.
-        (((registers - 2 - vectors) / vectors).clamp(1, 8).min(rows), vectors)
+        (height.clamp(1, 8).min(rows), vectors)
     }
 
     /// The same for weights in blocks, which need a register for each word too. Integers spend more of

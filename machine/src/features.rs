@@ -23,6 +23,7 @@ impl Word {
 }
 
 pub struct Feature {
+    name: &'static str,
     capability: Capabilities,
     pub cranelift_flag: Option<&'static str>,
     pub word: Word,
@@ -39,7 +40,7 @@ const EXTENDED: Word = Word { leaf: 0x8000_0001, subleaf: 0, register: 2 };
 macro_rules! features {
     ($($capability:ident $name:tt $word:ident $bit:literal $flag:expr,)*) => {
         const FEATURES: &[Feature] =
-            &[$(Feature { capability: Capabilities::$capability, cranelift_flag: $flag, word: $word, bit: $bit },)*];
+            &[$(Feature { name: $name, capability: Capabilities::$capability, cranelift_flag: $flag, word: $word, bit: $bit },)*];
     };
 }
 
@@ -63,6 +64,7 @@ features! {
     AVX512 "avx512bw" STRUCTURED 30 None,
     AVX512 "avx512vl" STRUCTURED 31 Some("has_avx512vl"),
     DOT_BYTES "avx512vnni" STRUCTURED_2 11 Some("has_avx512vnni"),
+    DOT_BYTES "avxvnni" STRUCTURED_4 4 None,
     DOT_BFLOATS "avx512bf16" STRUCTURED_4 5 None,
     MATRICES "amx-bf16" STRUCTURED_3 22 None,
     MATRICES "amx-tile" STRUCTURED_3 24 None,
@@ -71,9 +73,11 @@ features! {
 
 /// There are none for another architecture.
 pub fn features(capabilities: Capabilities) -> impl Iterator<Item = &'static Feature> {
-    FEATURES
-        .iter()
-        .filter(move |feature| capabilities.contains(feature.capability | Capabilities::SSE))
+    // Products of bytes have an encoding for each width of vectors, and many processors have only one.
+    let unused = if capabilities.contains(Capabilities::AVX512) { "avxvnni" } else { "avx512vnni" };
+    FEATURES.iter().filter(move |own| {
+        capabilities.contains(own.capability | Capabilities::SSE) && own.name != unused
+    })
 }
 
 /// The bits of XCR0 for the registers that the system must save.

@@ -6,42 +6,43 @@ use std::sync::LazyLock;
 
 use crate::{Caches, Capabilities};
 
-/// Whether this process can use these capabilities of x86-64. Asking for matrices asks the system
-/// for them.
+/// Whether this process can use the capabilities of a level. Asking for matrices asks the system for them.
 pub fn has(wanted: Capabilities) -> bool {
-    // `cpuid` takes many microseconds under a hypervisor.
-    static PRESENT: LazyLock<Capabilities> = LazyLock::new(present);
     static MAY_USE_AMX: LazyLock<bool> = LazyLock::new(request_amx);
-    PRESENT.contains(wanted) && (!wanted.contains(Capabilities::MATRICES) || *MAY_USE_AMX)
+    is_present(wanted) && (!wanted.contains(Capabilities::MATRICES) || *MAY_USE_AMX)
 }
 
 #[cfg(target_arch = "x86_64")]
-fn present() -> Capabilities {
-    use std::arch::x86_64::{__cpuid_count, _xgetbv};
+fn is_present(wanted: Capabilities) -> bool {
+    use std::arch::x86_64::{__cpuid_count, _xgetbv, CpuidResult};
     use std::collections::BTreeMap;
 
     use crate::features::{Word, features, saved_registers};
 
-    let mut leaves = BTreeMap::new();
-    let mut read = |word: Word| {
-        let found = *leaves
-            .entry((word.leaf, word.subleaf))
-            .or_insert_with(|| __cpuid_count(word.leaf, word.subleaf));
+    // `cpuid` takes many microseconds under a hypervisor.
+    static LEAVES: LazyLock<BTreeMap<(u32, u32), CpuidResult>> = LazyLock::new(|| {
+        let all = [Capabilities::all(), !Capabilities::AVX512].into_iter().flat_map(features);
+        let words = all.flat_map(|feature| [feature.word, feature.word.last_leaf()]);
+        let leaves =
+            std::collections::BTreeSet::from_iter(words.map(|word| (word.leaf, word.subleaf)));
+        leaves.into_iter().map(|own| (own, __cpuid_count(own.0, own.1))).collect()
+    });
+    let read = |word: Word| {
+        let found = LEAVES[&(word.leaf, word.subleaf)];
         [found.eax, found.ebx, found.ecx, found.edx][word.register]
     };
-    let mut has_features = |wanted| {
-        features(wanted)
-            .all(|f| f.word.leaf <= read(f.word.last_leaf()) && read(f.word) >> f.bit & 1 == 1)
-    };
-    // SAFETY: the features of AVX2 include the one that `xgetbv` needs.
-    let saved = if has_features(Capabilities::AVX2) { unsafe { _xgetbv(0) as u32 } } else { 0 };
-    let x86 = Capabilities::all() - Capabilities::NEON;
-    x86.iter().filter(|&one| has_features(one) && saved_registers(one) & !saved == 0).collect()
+    let saved = saved_registers(wanted);
+    wanted.contains(Capabilities::SSE)
+        && features(wanted).all(|f| f.word.leaf <= read(f.word.last_leaf()) && read(f.word) >> f.bit & 1 == 1)
+        // SAFETY: the features of AVX2 include the one that `xgetbv` needs.
+        && (saved == 0 || saved & !unsafe { _xgetbv(0) as u32 } == 0)
 }
 
-#[cfg(not(target_arch = "x86_64"))]
-fn present() -> Capabilities {
-    Capabilities::empty()
+#[cfg(target_arch = "aarch64")]
+fn is_present(wanted: Capabilities) -> bool {
+    wanted.contains(Capabilities::NEON)
+        && (!wanted.contains(Capabilities::DOT_BYTES)
+            || std::arch::is_aarch64_feature_detected!("dotprod"))
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

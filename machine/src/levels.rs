@@ -4,7 +4,7 @@ use std::fmt;
 
 use crate::{Caches, Capabilities, Machine, host};
 
-/// The processor to compile for. All code for AArch64 runs on any AArch64.
+/// The processor to compile for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Cpu {
@@ -24,17 +24,47 @@ pub enum Cpu {
     V4Bf16,
     /// With all of those and AMX, on Linux
     V4Amx,
+    /// With AVX2 and its integer products, AVX-VNNI
+    V3Vnni,
+    /// Any AArch64
+    Armv8,
+    /// AArch64 with its products of bytes
+    Armv8Dot,
 }
 
-/// Each level of x86-64, and what it adds to those before it.
-const X86: &[(Cpu, &str, &str, Capabilities)] = &[
-    (Cpu::V2, "x86-64-v2", "With SSE4.2", Capabilities::SSE),
-    (Cpu::V3, "x86-64-v3", "With AVX2 and FMA", Capabilities::AVX2.union(Capabilities::FMA)),
-    (Cpu::V4, "x86-64-v4", "With AVX-512", Capabilities::AVX512),
-    (Cpu::V4Vnni, "x86-64-v4-vnni", "With its integer products too", Capabilities::DOT_BYTES),
-    (Cpu::V4Bf16, "x86-64-v4-bf16", "With its bf16 products too", Capabilities::DOT_BFLOATS),
-    (Cpu::V4Amx, "x86-64-v4-amx", "With AMX too, on Linux", Capabilities::MATRICES),
-];
+/// Each level with the one that it builds on, and what it adds. Of two that a processor has, the later is better.
+const LEVELS: &[(Cpu, &str, &str, Option<Cpu>, Capabilities)] = {
+    use Capabilities as Has;
+    &[
+        (Cpu::V2, "x86-64-v2", "With SSE4.2", None, Has::SSE),
+        (Cpu::V3, "x86-64-v3", "With AVX2 and FMA", Some(Cpu::V2), Has::AVX2.union(Has::FMA)),
+        (Cpu::V3Vnni, "x86-64-v3-vnni", "With AVX-VNNI too", Some(Cpu::V3), Has::DOT_BYTES),
+        (Cpu::V4, "x86-64-v4", "With AVX-512", Some(Cpu::V3), Has::AVX512),
+        (
+            Cpu::V4Vnni,
+            "x86-64-v4-vnni",
+            "With its integer products too",
+            Some(Cpu::V4),
+            Has::DOT_BYTES,
+        ),
+        (
+            Cpu::V4Bf16,
+            "x86-64-v4-bf16",
+            "With its bf16 products too",
+            Some(Cpu::V4Vnni),
+            Has::DOT_BFLOATS,
+        ),
+        (Cpu::V4Amx, "x86-64-v4-amx", "With AMX too, on Linux", Some(Cpu::V4Bf16), Has::MATRICES),
+        (Cpu::Armv8, "armv8-a", "Any AArch64", None, Has::NEON.union(Has::FMA).union(Has::BY_LANE)),
+        (
+            Cpu::Armv8Dot,
+            "armv8-a+dotprod",
+            "With its integer products",
+            Some(Cpu::Armv8),
+            Has::DOT_BYTES,
+        ),
+    ]
+};
 
 /// A set of capabilities that has a name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,46 +74,39 @@ pub struct Level {
 }
 
 impl Level {
-    pub const ARM: Self =
-        Self { name: "armv8-a", capabilities: Capabilities::NEON.union(Capabilities::FMA) };
-
     /// The name of each choice, and what it stands for.
     pub fn choices() -> impl Iterator<Item = (&'static str, Cpu, &'static str)> {
         let open = [
             ("native", Cpu::Native, "The one that is compiling"),
             ("portable", Cpu::Portable, "Any recent one: x86-64-v3, or AArch64"),
         ];
-        open.into_iter().chain(X86.iter().map(|&(cpu, name, about, _)| (name, cpu, about)))
+        open.into_iter().chain(LEVELS.iter().map(|&(cpu, name, about, ..)| (name, cpu, about)))
     }
 
-    /// The level that a choice names on x86-64. `Native` names none.
-    pub fn of_x86(choice: Cpu) -> Option<Self> {
-        let choice = if choice == Cpu::Portable { Cpu::V3 } else { choice };
-        Self::all_x86().find(|&(cpu, _)| cpu == choice).map(|(_, level)| level)
+    /// `Native` and `Portable` name none.
+    pub fn named(choice: Cpu) -> Option<Self> {
+        let &(_, name, _, base, more) = LEVELS.iter().find(|row| row.0 == choice)?;
+        let base = base.and_then(Self::named).map_or(Capabilities::empty(), |own| own.capabilities);
+        Some(Self { name, capabilities: base | more })
+    }
+
+    /// From the worst to the best of each architecture.
+    pub fn all() -> impl DoubleEndedIterator<Item = (Cpu, Self)> {
+        LEVELS.iter().filter_map(|row| Some((row.0, Self::named(row.0)?)))
     }
 
     /// The best that this process can use with no more than `most`, if it is on a known processor.
     pub fn of_host(most: Capabilities) -> Option<Self> {
-        if cfg!(target_arch = "aarch64") {
-            return Some(Self::ARM);
-        }
         let is_usable =
             |level: &Self| most.contains(level.capabilities) && host::has(level.capabilities);
-        Self::all_x86().map(|(_, level)| level).take_while(is_usable).last()
+        Self::all().map(|(_, level)| level).rfind(is_usable)
     }
 
     /// With the caches of this machine if it `is_native`, so that code for a named processor is the
     /// same wherever it is compiled.
     pub fn machine(self, is_native: bool) -> Machine {
         let caches = is_native.then(host::caches).flatten().unwrap_or(Caches::USUAL);
-        Machine { capabilities: self.capabilities, caches }
-    }
-
-    fn all_x86() -> impl Iterator<Item = (Cpu, Self)> {
-        X86.iter().scan(Capabilities::empty(), |all, &(cpu, name, _, more)| {
-            *all |= more;
-            Some((cpu, Self { name, capabilities: *all }))
-        })
+        Machine { capabilities: self.capabilities, caches, panel_columns: None }
     }
 }
 

@@ -23,12 +23,14 @@ bitflags::bitflags! {
         /// With F16C and BMI.
         const AVX2 = 1 << 3;
         const AVX512 = 1 << 4;
-        /// Adds four products of unsigned by signed bytes to each lane.
+        /// Adds four products of bytes to each lane: unsigned by signed ones, or with NEON all signed.
         const DOT_BYTES = 1 << 5;
         /// Adds two products of bf16 to each lane, and flushes subnormals.
         const DOT_BFLOATS = 1 << 6;
         /// Multiplies whole matrices of bytes or bf16.
         const MATRICES = 1 << 7;
+        /// What every AArch64 has, but Cranelift lacks: products by any lane, and conversions of f16.
+        const BY_LANE = 1 << 8;
     }
 }
 
@@ -53,6 +55,8 @@ pub enum Emitter {
     Cranelift,
     /// AVX2, AVX-512 and AMX.
     Wide,
+    /// The vectors of AArch64.
+    Neon,
 }
 
 /// The most bytes in a vector of any machine.
@@ -66,6 +70,8 @@ pub const MATRIX_SIDE: usize = 16;
 pub struct Machine {
     pub capabilities: Capabilities,
     pub caches: Caches,
+    /// The width of weights' panels, if it must suit other machines too.
+    pub panel_columns: Option<usize>,
 }
 
 impl Machine {
@@ -74,7 +80,11 @@ impl Machine {
     }
 
     pub fn emitter(self) -> Emitter {
-        if self.has(Capabilities::AVX2) { Emitter::Wide } else { Emitter::Cranelift }
+        match (self.has(Capabilities::AVX2), self.has(Capabilities::BY_LANE)) {
+            (true, _) => Emitter::Wide,
+            (_, true) => Emitter::Neon,
+            _ => Emitter::Cranelift,
+        }
     }
 
     pub fn vector_bytes(self) -> usize {

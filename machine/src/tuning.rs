@@ -3,6 +3,8 @@
 
 /// Which operands of a product are stored anew.
 pub mod packing {
+    /// A line of f32. It holds whole vectors of any machine, and a wider tile reads several panels.
+    pub const SHARED_PANEL_COLUMNS: usize = 16;
     /// Products with fewer multiplications are left as they are.
     pub const LEAST_MULTIPLICATIONS: usize = 512;
     /// With fewer rows, an operand is read about once, so packing it for each call would cost more

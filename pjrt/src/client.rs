@@ -136,6 +136,9 @@ impl Create {
 #[allow(unsafe_code)]
 fn fair_threads(processes: usize) -> Option<usize> {
     let usable = std::thread::available_parallelism().ok().map(NonZeroUsize::get)?;
+    #[cfg(windows)]
+    let all = usable;
+    #[cfg(unix)]
     // SAFETY: this only reads a number.
     let all = unsafe { libc::sysconf(libc::_SC_NPROCESSORS_ONLN) }.max(usable as _) as usize;
     Some(usable.min(all / processes).max(1))

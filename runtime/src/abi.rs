@@ -65,6 +65,7 @@ pub enum Status {
     CheckFailed = 4,
     BadSizes = 5,
     SizeExceeded = 6,
+    NoWeights = 7,
     Cancelled = -1,
 }
 

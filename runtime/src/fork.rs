@@ -4,8 +4,8 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -69,6 +69,10 @@ fn wait_until(is_done: impl Fn() -> bool) {
     }
 }
 
+#[cfg(windows)]
+fn watch_forks() {}
+
+#[cfg(unix)]
 fn watch_forks() {
     extern "C" fn before() {
         WAITING_FORKS.fetch_add(1, SeqCst);
@@ -83,6 +87,7 @@ fn watch_forks() {
         WAITING_FORKS.store(0, SeqCst);
         HOLDS.store(0, SeqCst);
     }
+    use std::sync::atomic::AtomicBool;
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
     if !IS_WATCHING.load(Relaxed) && !IS_WATCHING.swap(true, SeqCst) {
         // SAFETY: the handlers use only atomics and sleep.

@@ -8,8 +8,11 @@ pub mod suffix {
     pub const CALL: &str = "_call";
     /// JSON, and then a zero byte.
     pub const DESCRIPTION: &str = "_description";
-    /// The first values of the variables.
+    /// The stored values of the weights that have become arguments.
     pub const START: &str = "_start";
+    /// Only with code for several processors: which of it runs here, counted from the least, or -1.
+    pub const CPU: &str = "_cpu";
+    /// The first values of the variables.
     pub const INITIAL: &str = "_initial";
     /// From the values of the open sizes to the scratch bytes, followed by the length and the
     /// sizes of each argument and result.
@@ -17,6 +20,12 @@ pub mod suffix {
     /// The prepared weights and the constants.
     pub const WEIGHTS: &str = "_weights";
 }
+
+/// A file of weights starts with these bytes, and then eight that its object checks.
+pub const WEIGHTS_MAGIC: &[u8; 16] = b"hlolift weights\n";
+pub const WEIGHTS_HEADING_BYTES: usize = 64;
+/// That of the file, which otherwise has the name of its object.
+pub const WEIGHTS_EXTENSION: &str = "weights";
 
 /// `inputs` are the arguments. `outputs` are the results and then the variables.
 pub type Call = unsafe extern "C" fn(

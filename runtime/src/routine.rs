@@ -128,6 +128,10 @@ impl Routine {
                     "the sizes are too large for the object"
                 );
                 require!(
+                    status != Status::NoWeights as i32,
+                    "the library's file of weights was written for another one"
+                );
+                require!(
                     status != Status::UnsupportedCpu as i32,
                     "this processor cannot run code for {cpu}"
                 );

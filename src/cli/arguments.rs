@@ -158,9 +158,9 @@ pub struct Settings {
     /// The machine that `compile` and `lower` make code for [default: this one]
     #[arg(long, global = true, value_name = "TRIPLE")]
     pub target: Option<String>,
-    /// The instructions to use [default: native, or portable with --target]
-    #[arg(long, global = true, value_parser = one_of(machine::Level::choices()))]
-    cpu: Option<Cpu>,
+    /// The instructions to use. `compile` takes several, and the object picks [default: native, or portable with --target]
+    #[arg(long, global = true, value_delimiter = ',', value_parser = one_of(machine::Level::choices()))]
+    cpu: Vec<Cpu>,
     /// Generate all code with Cranelift, whose vectors have 128 bits
     #[arg(long, global = true)]
     no_wide_vectors: bool,
@@ -199,7 +199,8 @@ impl Settings {
         Options {
             threads: self.threads,
             target: self.target.clone(),
-            cpu: self.cpu.unwrap_or(if self.target.is_some() {
+            other_cpus: self.cpu.iter().skip(1).copied().collect(),
+            cpu: self.cpu.first().copied().unwrap_or(if self.target.is_some() {
                 Cpu::Portable
             } else {
                 Cpu::Native
@@ -229,7 +230,7 @@ impl Settings {
             ("--exact-contractions", self.exact_contractions),
             ("--unchecked", self.unchecked),
             ("--target", self.target.is_some()),
-            ("--cpu", self.cpu.is_some()),
+            ("--cpu", !self.cpu.is_empty()),
             ("--no-wide-vectors", self.no_wide_vectors),
         ];
         flags.into_iter().find(|&(_, is_given)| is_given).map(|(flag, _)| flag)

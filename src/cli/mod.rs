@@ -18,7 +18,9 @@ mod run;
 mod shared;
 mod verify;
 
+use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
 use annotate_snippets::Renderer;
@@ -30,9 +32,15 @@ use crate::stack::on_large_stack_for_long;
 use crate::{Error, Model, Result, Tensor, Type};
 
 pub fn main() -> ExitCode {
-    let Arguments { command, settings } = Arguments::parse();
+    let command = std::env::current_exe().unwrap_or_default();
+    main_with(std::env::args_os(), command.parent().unwrap_or(&command))
+}
+
+/// `home` is the folder that it has been installed in. A wrong flag ends the process.
+pub fn main_with(words: impl IntoIterator<Item = OsString>, home: &Path) -> ExitCode {
+    let Arguments { command, settings } = Arguments::parse_from(words);
     process::set_up();
-    let outcome = on_large_stack_for_long(|| execute(command, &settings));
+    let outcome = on_large_stack_for_long(|| execute(command, &settings, home));
     // A file that has changed is the cause of whatever else went wrong.
     outcome.or_else(|error| Ok(runtime::files::check_unchanged()?).and(Err(error))).unwrap_or_else(
         |error: Error| {
@@ -42,12 +50,12 @@ pub fn main() -> ExitCode {
     )
 }
 
-fn execute(command: Command, settings: &Settings) -> Result<ExitCode> {
+fn execute(command: Command, settings: &Settings, home: &Path) -> Result<ExitCode> {
     match command {
         Command::Run(run) => run.run(settings)?,
         Command::Bench(bench) => bench.run(settings)?,
         Command::Inspect(inspect) => inspect.run(settings)?,
-        Command::Compile(compile) => compile.run(settings)?,
+        Command::Compile(compile) => compile.run(settings, home)?,
         Command::Lower { files, to } => {
             let (model, options) = (settings.load(&files.model)?, settings.options());
             let given = (!files.input.is_empty()).then(|| model.fixed_types(&files.input));

@@ -6,8 +6,11 @@ use std::alloc::{GlobalAlloc, Layout, System};
 
 pub fn set_up() {
     runtime::files::map_in_place();
+    #[cfg(unix)]
     // SAFETY: ignoring a signal runs no code. A write past `ulimit -f` is then an error.
-    unsafe { libc::signal(libc::SIGXFSZ, libc::SIG_IGN) };
+    unsafe {
+        libc::signal(libc::SIGXFSZ, libc::SIG_IGN)
+    };
     runtime::process::threads::share_arenas();
 }
 
@@ -15,12 +18,13 @@ pub fn set_up() {
 pub struct Allocator;
 
 fn or_exit(pointer: *mut u8) -> *mut u8 {
+    const STANDARD_ERROR: libc::c_int = 2;
     const MESSAGE: &str = "error: out of memory: the model needs more than the process may have; \
                            see `ulimit -v` and `ulimit -d`\n";
     if pointer.is_null() {
         // SAFETY: the pointer and the length are those of the message.
         unsafe {
-            libc::write(libc::STDERR_FILENO, MESSAGE.as_ptr().cast(), MESSAGE.len());
+            libc::write(STANDARD_ERROR, MESSAGE.as_ptr().cast(), MESSAGE.len() as _);
             libc::_exit(1);
         }
     }

@@ -210,6 +210,7 @@ impl Model {
                         starts: &self.starts,
                         result_names: self.result_names(),
                         library: &options.library,
+                        keeps_weights_beside: options.weights_beside,
                         place: &|location| self.document.origin(location),
                     };
                     pipeline::compile_object(&function, &signature, &contents, options)

@@ -18,7 +18,12 @@ pub fn shared(object: &ObjectFile, destination: &Path, linker: Option<&Path>) ->
     let failed = |error| Error::new(format!("cannot write a temporary file to link: {error}"));
     let deferral = Deferral::new().map_err(failed)?;
     let folder = tempfile::tempdir().map_err(failed)?;
-    let (input, output) = (folder.path().join("model.o"), folder.path().join("model.so"));
+    let (input, output) = (
+        folder.path().join("model.o"),
+        folder
+            .path()
+            .join(Path::new("model").with_extension(destination.extension().unwrap_or_default())),
+    );
     let mut file = BufWriter::new(File::create(&input).map_err(failed)?);
     object.write(&mut file).and_then(|()| file.flush()).map_err(failed)?;
 
@@ -54,6 +59,7 @@ fn default_linker(triple: &Triple) -> Result<PathBuf> {
     match triple.operating_system {
         _ if kind(triple) == kind(&Triple::host()) => Ok("cc".into()),
         OperatingSystem::Linux => Ok(format!("{}-linux-gnu-gcc", triple.architecture).into()),
+        OperatingSystem::Windows => Ok("x86_64-w64-mingw32-gcc".into()),
         _ => Err(Error::new(format!("there is no default linker for {triple}: {ADVICE}"))),
     }
 }

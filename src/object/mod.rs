@@ -4,15 +4,18 @@ mod failures;
 mod header;
 mod link;
 mod ports;
+pub(crate) mod runtime_library;
 mod sizes;
 pub(crate) mod wrapper;
 
-use std::io::Write;
+use std::fs::File;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use codegen::ObjectFile;
 use runtime::files::Draft;
 use runtime::object::Description;
+use runtime::object::interface::{WEIGHTS_EXTENSION, WEIGHTS_MAGIC};
 
 pub(crate) use self::sizes::stated;
 use crate::sources::Sources;
@@ -53,11 +56,11 @@ pub(crate) enum Form {
 impl Form {
     pub fn of(path: &Path) -> Result<Self> {
         match path.extension().and_then(|extension| extension.to_str()) {
-            Some("o") => Ok(Self::Relocatable),
-            Some("a") => Ok(Self::Archive),
-            Some("so" | "dylib") => Ok(Self::Shared),
+            Some("o" | "obj") => Ok(Self::Relocatable),
+            Some("a" | "lib") => Ok(Self::Archive),
+            Some("so" | "dylib" | "dll") => Ok(Self::Shared),
             _ => Err(Error::new(format!(
-                "{}: expected a name that ends in .o, .a, .so or .dylib",
+                "{}: expected a name that ends in .o, .a, .so or .dylib, or .obj, .lib or .dll",
                 path.display()
             ))),
         }
@@ -75,8 +78,9 @@ impl Object {
         header::text(self.description())
     }
 
-    /// Writes a `.o`, `.a`, `.so` or `.dylib`, as the name asks, and the header beside it. If this
-    /// fails, a file at `path` is untouched. Neither may be a file that the model was read from.
+    /// Writes a `.o`, `.a`, `.so` or `.dylib`, or for Windows a `.obj`, `.lib` or `.dll`, as the name asks. Beside
+    /// it go the header, and any weights that it does not hold. If this fails, a file at `path` is untouched.
+    /// None may be a file that the model was read from.
     ///
     /// A shared library is linked by `linker`, a C compiler. By default that is `cc`, or for another
     /// kind of Linux machine the likes of `aarch64-linux-gnu-gcc`.
@@ -92,7 +96,11 @@ impl Object {
             None => self.file.write(file),
         })?;
         let header = Draft::new(&header_path, |file| file.write_all(self.header().as_bytes()))?;
-        Ok(Draft::commit([header, object])?)
+        let Some(weights) = &self.file.weights else { return Ok(Draft::commit([header, object])?) };
+        let weights_path = path.with_extension(WEIGHTS_EXTENSION);
+        self.sources.check([path, &header_path, &weights_path])?;
+        check_replaceable(&weights_path, WEIGHTS_MAGIC, "weights")?;
+        Ok(Draft::commit([header, Draft::new(&weights_path, |file| weights.write(file))?, object])?)
     }
 }
 
@@ -104,7 +112,23 @@ pub(crate) fn header_beside(object: &Path) -> PathBuf {
 pub(crate) fn check_destination(path: &Path, sources: &Sources) -> Result<()> {
     Form::of(path)?;
     sources.check([path, &header_beside(path)])?;
-    header::check_replaceable(&header_beside(path))
+    check_replaceable(&header_beside(path), header::FIRST_WORDS.as_bytes(), "header")
+}
+
+/// `model.h` may well be a file of the user's own. Ours start with `mark`.
+fn check_replaceable(path: &Path, mark: &[u8], what: &str) -> Result<()> {
+    let mut start = Vec::new();
+    if let Ok(file) = File::open(path)
+        && file.take(mark.len() as u64).read_to_end(&mut start).is_ok()
+    {
+        hlo::require!(
+            start.is_empty() || start == mark,
+            "{}: the {what} would replace this file, which hlolift did not write: move it, or \
+             choose another output",
+            path.display()
+        );
+    }
+    Ok(())
 }
 
 pub(crate) fn check_name(name: &str) -> Result<()> {

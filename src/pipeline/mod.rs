@@ -30,6 +30,10 @@ pub(crate) struct Planned {
 pub(crate) type Summaries = Vec<(usize, Fusion)>;
 
 fn jit_target(options: &Options) -> Result<Target> {
+    hlo::require!(
+        options.other_cpus.is_empty(),
+        "only an object holds code for several processors: name one, or `compile`"
+    );
     Target::for_jit(options.target.as_deref(), options.cpu, options.wide_vectors)
 }
 
@@ -110,17 +114,27 @@ pub(crate) fn compile_object(
     contents: &Contents,
     options: &Options,
 ) -> Result<ObjectFile> {
-    let target = object_target(options)?;
+    let cpus = [&[options.cpu], &options.other_cpus[..]].concat();
+    let targets = Target::for_fleet(options.target.as_deref(), &cpus, options.wide_vectors)?;
     on_threads(options, || {
-        let parts = parts(function, signature, options, target.machine)?;
-        let (early, main) = parts.split_at(parts.len() - 1);
-        let program = Program::new(main, target.machine);
-        Module::new(&program, &target, Hooks::default()).object(contents, || {
-            if early.is_empty() {
+        let parts =
+            targets.iter().map(|target| parts(function, signature, options, target.machine));
+        let parts: Vec<_> = parts.collect::<Result<_>>()?;
+        let (early, main): (Vec<_>, Vec<_>) =
+            parts.iter().map(|own| own.split_at(own.len() - 1)).unzip();
+        let programs = Vec::from_iter(
+            main.into_iter().zip(&targets).map(|(main, own)| Program::new(main, own.machine)),
+        );
+        let modules = programs
+            .iter()
+            .zip(&targets)
+            .map(|(program, own)| Module::new(program, own, Hooks::default()));
+        ObjectFile::new(modules.collect(), contents, |number| {
+            if early[number].is_empty() {
                 return Ok(Vec::new());
             }
             // It runs here, but its layouts are the object's already.
-            let part = load(early, &target.for_preparing()?, options)?.0.main;
+            let part = load(early[number], &targets[number].for_preparing()?, options)?.0.main;
             part.prepare(contents.parameters, &Library::default(), Pool::shared(options.threads)?)
         })
     })

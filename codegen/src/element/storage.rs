@@ -2,6 +2,7 @@
 
 use hlo::{ElementType, Value};
 use indices::{Point, Terms};
+use machine::Emitter;
 
 use super::{Elements, Source};
 use crate::kernel::{Binary, Cast, Condition, Index, Span, Storage, Ty, Val};
@@ -114,14 +115,15 @@ impl Elements<'_> {
     /// The mask of a last vector, if one instruction can move it. Otherwise the lanes go one by one, and
     /// those that do not count repeat the last that does.
     fn mask_for(&mut self, element: ElementType, position: &Index, ty: Ty) -> Option<Val> {
-        let suits = self.b.is_wide && position.lane == 1 && element.bytes() == ty.bytes();
+        let suits =
+            self.b.emitter == Emitter::Wide && position.lane == 1 && element.bytes() == ty.bytes();
         suits.then(|| self.b.active_mask(ty))?
     }
 
     /// Whether one shuffle of bytes picks these lanes, as for a colour of some pixels.
     fn takes_spaced(&self, element: ElementType, stride: usize, lanes: usize) -> bool {
         let span = |count: usize| ((count - 1) * stride + 1) * element.bytes();
-        self.b.is_wide
+        self.b.emitter == Emitter::Wide
             && [lanes, self.b.lanes()] == [8; 2]
             && !element.is_signed()
             && span(4) <= 16

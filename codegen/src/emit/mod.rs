@@ -1,6 +1,8 @@
 //! Kernels as machine code, from the emitter that the schedule of each names.
 
+mod arm;
 pub mod clif;
+mod direct;
 mod x86;
 
 use cranelift::codegen::Context;
@@ -31,9 +33,15 @@ pub fn compile(
     if kernel.lanes * kernel.widest_lane() > capabilities.vector_bytes() {
         return Err(internal(format_args!("kernel {id} has more lanes than its vectors hold")));
     }
-    if emitter == Emitter::Wide {
-        let code = x86::emit(kernel, capabilities);
-        let assembly = if disassembles { code.disassembly() } else { String::new() };
+    if emitter != Emitter::Cranelift {
+        let (code, disassembly): (_, fn(&_) -> _) = match emitter {
+            Emitter::Neon => (arm::emit(kernel, capabilities), arm::disassembly),
+            _ => (
+                x86::emit(kernel, capabilities, target.literal.default_call_conv()),
+                x86::disassembly,
+            ),
+        };
+        let assembly = if disassembles { disassembly(&code) } else { String::new() };
         return Ok(Compiled {
             role: kernel.role,
             bytes: code.bytes,

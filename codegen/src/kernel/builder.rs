@@ -2,6 +2,7 @@
 //! operands exist, so no later pass has to find common or invariant expressions.
 
 use indices::Ledger;
+use machine::Emitter;
 use rustc_hash::FxHashMap;
 
 use super::sizes::Sizes;
@@ -34,8 +35,8 @@ pub struct KernelBuilder {
     pub(super) counted: FxHashMap<Val, Index>,
     pub(super) sizes: Sizes,
     has_fma: bool,
-    /// Whether the kernel is for the wide emitter, which has some ops of its own.
-    pub is_wide: bool,
+    /// Our own have some ops that Cranelift lacks.
+    pub emitter: Emitter,
     /// The operands of all statements that define no value.
     effect_size: usize,
 }
@@ -52,7 +53,7 @@ impl KernelBuilder {
             counted: FxHashMap::default(),
             sizes: Sizes::default(),
             has_fma,
-            is_wide: false,
+            emitter: Emitter::Cranelift,
             effect_size: 0,
         };
         // Defined first, they stay outside every branch.
@@ -193,7 +194,9 @@ impl KernelBuilder {
             Binary::MaxSigned if ty == Ty::I64 => (Condition::Lt, y, x),
             Binary::MinUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, x, y),
             Binary::MaxUnsigned if ty == Ty::I64 => (Condition::LtUnsigned, y, x),
-            Binary::MulHighSigned if self.is_wide => return self.high_halves(x, y),
+            Binary::MulHighSigned if self.emitter == Emitter::Wide => {
+                return self.high_halves(x, y);
+            }
             Binary::Add if ty == Ty::I32 && self.as_constant(x) == Some(0) => return y,
             Binary::Add | Binary::Mul
                 if let Some(&twin) = self.shared.get(&(Inst::Binary(op, y, x), ty))

@@ -1,4 +1,4 @@
-//! The kernel IR: structured loops over SSA values, which both emitters translate one to one.
+//! The kernel IR: structured loops over SSA values, which the emitters translate one to one.
 //!
 //! A kernel has a number of lanes, and every value but an [`Ty::Index`] has that many. A value
 //! that is the same in all of them is called uniform; there is no separate scalar type. With one
@@ -78,7 +78,7 @@ pub enum Unary {
     Ceil,
     Truncate,
     RoundToEven,
-    /// To the nearest f16. Only for the wide emitter.
+    /// To the nearest f16. Not for Cranelift.
     RoundToHalf,
     /// Only for scalars.
     PopCount,
@@ -144,7 +144,7 @@ pub enum Cast {
     SignedToFloat,
     /// From either float to I32. Truncates; NaN and values out of range give an unspecified value.
     FloatToSigned,
-    /// Between F32 and the bits of an f16 in an I32. Only for the wide emitter.
+    /// Between F32 and the bits of an f16 in an I32. Not for Cranelift.
     HalfResize,
     /// Between F32 and F64.
     FloatResize,
@@ -161,8 +161,8 @@ pub enum Cast {
     AnyLane,
 }
 
-/// How an element lies in memory. One narrower than its register is extended or truncated. For the wide
-/// emitter, two bytes that are loaded as F32 are an f16.
+/// How an element lies in memory. One narrower than its register is extended or truncated. Except for
+/// Cranelift, two bytes that are loaded as F32 are an f16.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Storage {
     pub bytes: usize,
@@ -218,7 +218,7 @@ pub enum Inst {
     /// `c` plus the two products of the signed 16-bit halves of `a` and `b`.
     DotPairs(Val, Val, Val),
     /// `c` plus the four products of the unsigned bytes of `a` and the signed bytes of `b`. Only
-    /// where the target has it.
+    /// where the target has it. With NEON, both are signed.
     DotBytes(Val, Val, Val),
     /// Adds two of those products to each 16-bit half of `c`. The caller rules out overflow. Only for the
     /// wide emitter.
@@ -410,6 +410,11 @@ impl Kernel {
 
     pub fn ty(&self, value: Val) -> Ty {
         self.values[value.index()].1
+    }
+
+    /// Its operands must be defined before it.
+    pub fn redefine(&mut self, value: Val, inst: Inst) {
+        self.values[value.index()].0 = inst;
     }
 
     pub fn value_count(&self) -> usize {

@@ -3,7 +3,7 @@
 use super::{Block, Kernel, Statement};
 
 impl Kernel {
-    pub(super) fn prune(&mut self) {
+    pub fn prune(&mut self) {
         let mut body = std::mem::take(&mut self.body);
         self.prune_block(&mut body, &mut vec![false; self.value_count()]);
         self.body = body;

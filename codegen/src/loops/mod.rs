@@ -18,7 +18,7 @@ mod sweep;
 use hlo::ops::Binary;
 use hlo::{Dim, ElementType, Node, Op, Value};
 use indices::{Point, inside_frame};
-use machine::{Capabilities, Emitter};
+use machine::Capabilities;
 use plan::fusion::{computed_results, frame, leaders};
 use plan::ops::Fusion;
 use plan::schedule::{Form, Schedule};
@@ -36,7 +36,7 @@ struct Writer<'s> {
 pub fn write(fusion: &Fusion, schedule: &Schedule) -> Kernel {
     let has_fma = schedule.capabilities.contains(Capabilities::FMA);
     let mut builder = KernelBuilder::new(Role::Kernel, schedule.lanes, has_fma);
-    builder.is_wide = schedule.emitter == Emitter::Wide;
+    builder.emitter = schedule.emitter;
     builder.expect_symbols_at(
         fusion.body.parameters().len() + fusion.body.results().len() + temporaries(fusion).len(),
     );

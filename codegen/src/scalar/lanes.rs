@@ -166,8 +166,8 @@ impl<'b> Lanes<'b> {
         self & mask.mask_as(self.ty())
     }
 
-    pub fn is_wide(self) -> bool {
-        self.builder.get().is_wide
+    pub fn converts_halves(self) -> bool {
+        self.builder.get().emitter != machine::Emitter::Cranelift
     }
 
     pub fn float_bounds(self) -> (f64, f64) {

@@ -20,7 +20,7 @@ pub fn decode(element: ElementType, x: Lanes<'_>) -> Lanes<'_> {
         return x.float_of(Ty::F32, value);
     }
     match element {
-        ElementType::F16 if x.is_wide() => return x.cast(Cast::HalfResize, Ty::F32),
+        ElementType::F16 if x.converts_halves() => return x.cast(Cast::HalfResize, Ty::F32),
         ElementType::BF16 => return (x << 16).as_float(),
         // The quiet bit makes 2^-127 of the least exponent, and NaN of the greatest.
         ElementType::F8E8M0FNU => {
@@ -49,7 +49,7 @@ pub fn decode(element: ElementType, x: Lanes<'_>) -> Lanes<'_> {
 /// Rounds an F32 or F64 to any float element.
 pub fn encode(element: ElementType, x: Lanes<'_>) -> Lanes<'_> {
     let Some(format) = narrow_format(element) else { return x.resize(register_type(element)) };
-    if element == ElementType::F16 && x.ty() == Ty::F32 && x.is_wide() {
+    if element == ElementType::F16 && x.ty() == Ty::F32 && x.converts_halves() {
         return x.cast(Cast::HalfResize, Ty::I32);
     }
     let is_nan = x.unordered(x);

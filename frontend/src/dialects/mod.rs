@@ -6,14 +6,18 @@ mod check;
 mod checks;
 mod chlo;
 mod lists;
+#[cfg(feature = "onnx")]
 mod onnx;
 mod quantized;
 mod rows;
 mod shardy;
 mod sizes;
 mod stablehlo;
+#[cfg(feature = "tensorflow")]
 mod tf;
+#[cfg(feature = "tflite")]
 mod tfl;
+#[cfg(feature = "tensorflow")]
 mod tfr;
 
 use std::collections::BTreeMap;
@@ -38,11 +42,17 @@ pub(crate) const FAMILIES: &[Family] = &[
     Family { dialects: &[&Dialect::new("func")], tables: &[builtin::FUNC] },
     Family { dialects: &[&Dialect::new("arith")], tables: &[builtin::ARITH] },
     Family { dialects: &[&Dialect::new("sdy")], tables: &[shardy::OPS] },
+    #[cfg(feature = "tensorflow")]
     Family { dialects: &[tf::DIALECT], tables: tf::TABLES },
+    #[cfg(feature = "tensorflow")]
     Family { dialects: &[tf::DIALECT], tables: tf::state::TABLES },
+    #[cfg(feature = "tensorflow")]
     Family { dialects: &[&Dialect::new("tf_device")], tables: &[tf::state::DEVICE] },
+    #[cfg(feature = "tflite")]
     Family { dialects: &[tfl::DIALECT], tables: tfl::TABLES },
+    #[cfg(feature = "onnx")]
     Family { dialects: &[onnx::DIALECT], tables: onnx::TABLES },
+    #[cfg(feature = "onnx")]
     Family { dialects: &[onnx::MICROSOFT], tables: onnx::MICROSOFT_TABLES },
     Family {
         dialects: &[&Dialect::new("quantfork"), &Dialect::new("quant")],

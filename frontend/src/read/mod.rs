@@ -8,13 +8,16 @@ mod cursor;
 mod flatbuffer;
 mod format;
 pub mod jax;
+#[cfg(feature = "onnx")]
 pub mod onnx;
 mod platforms;
 mod protobuf;
 pub mod python;
 mod spans;
+#[cfg(feature = "tensorflow")]
 pub mod tensorflow;
 pub mod text;
+#[cfg(feature = "tflite")]
 pub mod tflite;
 pub mod xla;
 

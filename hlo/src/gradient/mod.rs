@@ -9,6 +9,7 @@ mod checkpoints;
 mod contraction;
 mod elementwise;
 mod flow;
+mod formulas;
 mod indexing;
 mod lapack;
 mod linalg;
@@ -180,6 +181,7 @@ impl<'p, 'b> Pass<'p, 'b> {
     fn backward(mut self, cotangents: &[Option<Tensor<'b>>]) -> Result<Cotangents<'b>> {
         let function = self.function;
         let mut terms = vec![Vec::new(); function.value_count()];
+        let (formulas, mut anew) = (formulas::find(function, &self.carries), FxHashMap::default());
         // Whether every use so far is behind a `select`, which may hide a NaN.
         let mut is_hidden = vec![true; function.value_count()];
         for (y, g) in function.results().iter().zip(cotangents).filter(|pair| pair.1.is_some()) {
@@ -192,12 +194,18 @@ impl<'p, 'b> Pass<'p, 'b> {
             if g.iter().all(Option::is_none) {
                 continue;
             }
+            let first = node.results().next().expect("one has a cotangent");
+            anew.extend(formulas.get(&first).into_iter().flat_map(|own| own.again(&self, index)));
+            let (x, y) = anew.remove(&first).map_or_else(
+                || (self.copies(node.operands.iter().copied()), self.copies(node.results())),
+                |(x, y)| (x, vec![y]),
+            );
             let step = Step {
                 flow: self.flow,
                 builder: self.builder,
                 op: &node.op,
-                x: self.copies(node.operands.iter().copied()),
-                y: self.copies(node.results()),
+                x,
+                y,
                 g,
                 wants: self.carry(node.operands.iter().copied()),
                 is_hidden: node.results().all(|y| is_hidden[y.index()]),

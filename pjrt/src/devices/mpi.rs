@@ -8,7 +8,7 @@ use std::ffi::{c_int, c_void};
 use std::ptr::null_mut;
 
 use hlolift::CallResult;
-use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_NOW};
+use libloading::Library;
 
 type Handle = usize;
 /// Larger than either family's.
@@ -64,18 +64,16 @@ pub struct Mpi {
 impl Mpi {
     /// Uses the first of these libraries that can be loaded.
     pub fn start(names: &[&str]) -> CallResult<Self> {
-        // SAFETY: it is the library that the user has installed for this. Open MPI's plugins need its symbols.
-        let open = |name: &&str| unsafe { Library::open(Some(*name), RTLD_NOW | RTLD_GLOBAL) }.ok();
         let missing = || {
             format!(
                 "several processes need MPI, and none of {names:?} can be loaded: `pip install 'hlolift[mpi]'` installs one"
             )
         };
-        let library = names.iter().find_map(open).ok_or_else(missing)?;
+        let library = names.iter().find_map(|name| open(name)).ok_or_else(missing)?;
         let functions = Functions::find(&library)?;
         let address = |name: &str| {
             // SAFETY: only the symbol's address is taken.
-            unsafe { library.get::<*mut c_void>(name) }.ok().map(|symbol| symbol.into_raw().addr())
+            unsafe { library.get::<*mut c_void>(name) }.ok().map(|symbol| symbol.addr())
         };
         let (world, byte) = address("ompi_mpi_comm_world")
             .zip(address("ompi_mpi_byte"))
@@ -183,5 +181,19 @@ impl Mpi {
             // SAFETY: the caller's promise.
             unsafe { (self.functions.finalize)() };
         }
+    }
+}
+
+fn open(name: &str) -> Option<Library> {
+    #[cfg(unix)]
+    use libloading::os::unix;
+    // SAFETY: it is the library that the user has installed for this. Open MPI's plugins need its symbols.
+    unsafe {
+        #[cfg(unix)]
+        return unix::Library::open(Some(name), unix::RTLD_NOW | unix::RTLD_GLOBAL)
+            .ok()
+            .map(Into::into);
+        #[cfg(windows)]
+        Library::new(name).ok()
     }
 }

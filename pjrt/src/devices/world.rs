@@ -78,9 +78,7 @@ pub fn join(
             "the job has {processes} processes, but MPI knows of {size}: start them with the `mpirun` or `srun` of the MPI that is loaded"
         ).into());
     }
-    let mut name = [0u8; 256];
-    // SAFETY: the call writes no more than there is room for.
-    unsafe { libc::gethostname(name.as_mut_ptr().cast(), name.len() - 1) };
+    let name = gethostname::gethostname();
     let own = [process as u64, devices as u64, rustc_hash::FxBuildHasher.hash_one(name)];
     let greeting = Bytes::from_iter(own.into_iter().flat_map(u64::to_le_bytes));
     (0..size).for_each(|rank| world.link().post(greeting.clone(), rank, GREETING));

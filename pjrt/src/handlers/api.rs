@@ -164,14 +164,13 @@ const FUNCTIONS: [Function; 20] = [
         )
     }),
     function!(|_context: usize, size: usize, alignment: usize, data: *mut c_void| {
-        // SAFETY: the call writes only the pointer.
-        let status = unsafe { libc::posix_memalign(data, (*alignment).max(64), (*size).max(1)) };
+        *data = scratch::allocate((*size).max(1), (*alignment).max(64));
         failure(Code::RESOURCE_EXHAUSTED, c"cannot allocate a handler's scratch memory")
-            .filter(|_| status != 0)
+            .filter(|_| data.is_null())
     }),
     function!(|_context: usize, _size: usize, data: *mut c_void| {
         // SAFETY: the function above has allocated it.
-        unsafe { libc::free(*data) };
+        unsafe { scratch::free(*data) };
         None
     }),
     function!(|_context: usize, task: unsafe extern "C" fn(*mut c_void), data: *mut c_void| {
@@ -207,3 +206,23 @@ const FUNCTIONS: [Function; 20] = [
     absent,
     absent,
 ];
+
+/// A handler gives memory back without its alignment, which Rust's allocator would need.
+mod scratch {
+    use std::ffi::c_void;
+
+    #[cfg(windows)]
+    pub use libc::aligned_free as free;
+    #[cfg(unix)]
+    pub use libc::free;
+
+    pub fn allocate(size: usize, alignment: usize) -> *mut c_void {
+        // SAFETY: the calls take only numbers, and return null for bad ones.
+        unsafe {
+            #[cfg(unix)]
+            return libc::aligned_alloc(alignment, size.next_multiple_of(alignment));
+            #[cfg(windows)]
+            libc::aligned_malloc(size, alignment)
+        }
+    }
+}

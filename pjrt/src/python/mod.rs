@@ -21,6 +21,12 @@ mod _native {
         crate::devices::world::get().iter().for_each(|world| world.leave(false));
     }
 
+    /// Runs the command line, and returns its status. Only a process that then ends may do so.
+    #[pyo3::pyfunction]
+    fn command(words: Vec<std::ffi::OsString>, home: std::path::PathBuf) -> u8 {
+        (hlolift::cli::main_with(words, &home) != std::process::ExitCode::SUCCESS).into()
+    }
+
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 }

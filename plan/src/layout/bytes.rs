@@ -1,4 +1,4 @@
-//! Products of 8-bit integers for VNNI, which multiplies four unsigned bytes by four signed ones.
+//! Products of 8-bit integers four at a time: unsigned by signed ones with VNNI, and all signed with NEON.
 //!
 //! Each operand is moved into its range by an offset. With `a = l - α` and `b = r - β`,
 //! `sum(l r) = sum(a b) + α sum(r) + β sum(a)`, and for weights the second term is known at load.
@@ -7,18 +7,21 @@
 use hlo::ElementType::{I8, I32, U8};
 use hlo::passes::integer_bounds;
 use hlo::{Axes, ElementType, Tensor};
+use machine::{Capabilities, Machine};
 
 use super::product::{Factor, Product, mapped_at_source};
 
 /// The types of the left and the right operand.
-const TYPES: [ElementType; 2] = [U8, I8];
+fn types(machine: Machine) -> [ElementType; 2] {
+    [if machine.has(Capabilities::NEON) { I8 } else { U8 }, I8]
+}
 
 /// What to take from each operand so that it fits its type, if both span no more than a byte.
-pub fn offsets(operands: [Tensor; 2]) -> Option<[i32; 2]> {
+pub fn offsets(operands: [Tensor; 2], machine: Machine) -> Option<[i32; 2]> {
     let [lhs, rhs] = [0, 1].map(|side| {
         let operand = Some(operands[side]).filter(|x| x.element().is_integer())?;
         let ((least, greatest), (low, high)) =
-            (integer_bounds(operand), TYPES[side].integer_range());
+            (integer_bounds(operand), types(machine)[side].integer_range());
         let offset = if low <= least && greatest <= high { 0 } else { least - low };
         i32::try_from(offset).ok().filter(|_| greatest - offset <= high)
     });
@@ -27,9 +30,14 @@ pub fn offsets(operands: [Tensor; 2]) -> Option<[i32; 2]> {
 
 impl<'b> Product<'b> {
     /// Turns the factors into bytes, and returns the terms that the result then lacks.
-    pub(super) fn move_into_bytes(&mut self, offsets: [i32; 2]) -> Vec<Tensor<'b>> {
+    pub(super) fn move_into_bytes(
+        &mut self,
+        offsets: [i32; 2],
+        machine: Machine,
+    ) -> Vec<Tensor<'b>> {
         let rhs = self.factors[1].clone();
-        for ((factor, offset), element) in self.factors.iter_mut().zip(offsets).zip(TYPES) {
+        for ((factor, offset), element) in self.factors.iter_mut().zip(offsets).zip(types(machine))
+        {
             factor.tensor = mapped_at_source(factor.tensor, &|x| match offset {
                 0 => x.convert(element),
                 _ => (x.convert(I32) - offset).convert(element),
@@ -58,7 +66,7 @@ mod tests {
     use hlo::interpreter::no_custom_calls;
     use hlo::ops::Dot;
     use hlo::{Builder, Literal, Type, interpret};
-    use machine::{Caches, Capabilities, Machine};
+    use machine::{Cpu, Level};
 
     #[test]
     fn offsets_leave_the_sums_as_they_were() {
@@ -79,9 +87,7 @@ mod tests {
             vec![builder.add(op, &[x[0].convert(I16) + 3, x[1].convert(I16) - 77])]
         })
         .unwrap();
-        // No named processor has these without AVX-512, but a set can say it.
-        let capabilities = Capabilities::AVX2 | Capabilities::DOT_BYTES;
-        let machine = Machine { capabilities, caches: Caches::USUAL };
+        let machine = Level::named(Cpu::V3Vnni).unwrap().machine(false);
         let laid_out =
             lay_out(&function, &[false, true], machine, Restructuring::Faithful).unwrap();
         let product = laid_out.nodes().iter().find_map(|node| node.op.extension::<Contract>());

@@ -197,7 +197,7 @@ impl<'b> Product<'b> {
         };
         let (terms, corrections) = match direction == Direction::Panels {
             true if let Some(offsets) = self.byte_offsets(&summed, fixed[1], machine) => {
-                (4, self.move_into_bytes(offsets))
+                (4, self.move_into_bytes(offsets, machine))
             }
             true if takes_bfloats || self.takes_pairs(&summed) => (2, Vec::new()),
             _ => (1, Vec::new()),
@@ -366,7 +366,7 @@ impl<'b> Product<'b> {
             && self.takes_pairs(summed)
             && self.sizes[*summed.last()?].is_multiple_of(4);
         let offsets =
-            bytes::offsets(self.factors.each_ref().map(|f| f.tensor)).filter(|_| suits)?;
+            bytes::offsets(self.factors.each_ref().map(|f| f.tensor), machine).filter(|_| suits)?;
         // An offset costs a pass over the other operand.
         let repays =
             |side: usize| offsets[side] == 0 || self.own_size(side) >= ROWS_THAT_REPAY_A_SUM;
@@ -456,6 +456,7 @@ impl<'b> Product<'b> {
             let width = match packed_for {
                 ..=MOST_STREAMING_ROWS => lanes,
                 LEAST_MATRIX_ROWS.. if takes_matrices => MATRIX_COLUMNS,
+                _ if let Some(width) = machine.panel_columns.filter(|_| is_fixed) => width,
                 _ => {
                     lanes
                         * machine

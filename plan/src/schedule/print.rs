@@ -3,7 +3,6 @@
 use std::fmt::{Display, Formatter, Result};
 
 use hlo::{Dim, Sizes};
-use machine::Emitter;
 
 use super::{
     Attention, Form, Grouping, Level, Loops, Merger, Nest, Piece, Product, Rows, Schedule,
@@ -12,7 +11,7 @@ use super::{
 
 impl Display for Schedule {
     fn fmt(&self, out: &mut Formatter) -> Result {
-        let emitter = if self.emitter == Emitter::Wide { "wide" } else { "cranelift" };
+        let emitter = format!("{:?}", self.emitter).to_lowercase();
         write!(out, "  emitter: {emitter}, lanes: {}", self.lanes)?;
         self.tasks.iter().try_for_each(|tasks| write!(out, ", tasks: {tasks}"))?;
         if self.surplus.is_open() && !self.surplus.is_at_least(0) {

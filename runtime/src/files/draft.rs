@@ -2,11 +2,8 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::CString;
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use hlo::{Error, Result};
@@ -14,7 +11,6 @@ use tempfile::TempPath;
 
 use super::identity::destination;
 use super::{check_unchanged, in_file};
-use crate::memory::path_of;
 use crate::process::Deferral;
 
 /// A filled file beside the one that it is to become. Dropping it removes it.
@@ -38,13 +34,14 @@ impl<'p> Draft<'p> {
                 return Err(io::Error::other("it is not a regular file"));
             }
             let folder = destination.parent().unwrap_or(&destination);
-            let permissions = old.map_or(Permissions::from_mode(0o666), |old| old.permissions());
-            let (file, name) = match nameless(folder, &permissions) {
+            let permissions = permissions(old);
+            let (file, name) = match permissions.as_ref().and_then(|own| nameless(folder, own)) {
                 Some(file) => (file, None),
                 None => {
                     let deferral = Deferral::new()?;
-                    let file =
-                        tempfile::Builder::new().permissions(permissions).tempfile_in(folder);
+                    let mut builder = tempfile::Builder::new();
+                    permissions.into_iter().for_each(|own| _ = builder.permissions(own));
+                    let file = builder.tempfile_in(folder);
                     let (file, name) = file.map_err(|error| error.kind())?.into_parts();
                     (file, Some((name, deferral)))
                 }
@@ -70,12 +67,24 @@ impl<'p> Draft<'p> {
     }
 }
 
+/// Those of the file that is replaced, or of any new one.
+#[cfg(unix)]
+fn permissions(old: Option<fs::Metadata>) -> Option<Permissions> {
+    Some(old.map_or(std::os::unix::fs::PermissionsExt::from_mode(0o666), |old| old.permissions()))
+}
+
+/// A file takes those of its folder.
+#[cfg(windows)]
+fn permissions(_: Option<fs::Metadata>) -> Option<Permissions> {
+    None
+}
+
 #[cfg(target_os = "linux")]
 fn nameless(folder: &Path, permissions: &Permissions) -> Option<File> {
-    use std::os::unix::fs::OpenOptionsExt;
+    use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
     let mut options = File::options();
     options.write(true).mode(permissions.mode()).custom_flags(libc::O_TMPFILE);
-    options.open(folder).ok().filter(|file| path_of(file).exists())
+    options.open(folder).ok().filter(|file| crate::memory::path_of(file).exists())
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -83,12 +92,21 @@ fn nameless(_: &Path, _: &Permissions) -> Option<File> {
     None
 }
 
+#[cfg(not(target_os = "linux"))]
+fn link_beside(_: &File, _: &Path) -> io::Result<TempPath> {
+    unreachable!("every draft has a name")
+}
+
 /// A link cannot replace a file, so a temporary name comes first.
+#[cfg(target_os = "linux")]
 fn link_beside(file: &File, destination: &Path) -> io::Result<TempPath> {
+    use std::ffi::CString;
+    use std::os::unix::ffi::OsStrExt;
+
     use libc::{AT_FDCWD, AT_SYMLINK_FOLLOW, linkat};
     let text = |path: &Path| CString::new(path.as_os_str().as_bytes());
     let link = |name: &Path| {
-        let (old, new) = (text(&path_of(file))?, text(name)?);
+        let (old, new) = (text(&crate::memory::path_of(file))?, text(name)?);
         // SAFETY: both paths end in a zero byte.
         match unsafe { linkat(AT_FDCWD, old.as_ptr(), AT_FDCWD, new.as_ptr(), AT_SYMLINK_FOLLOW) } {
             0 => Ok(()),

@@ -2,37 +2,28 @@
 
 use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs::{self, Metadata};
-use std::os::unix::fs::MetadataExt;
+use std::fs;
 use std::path::{Path, PathBuf};
 
+use file_id::{FileId, get_file_id};
 use hlo::Result;
 
 use super::in_file;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Inode(u64, u64);
-
-impl Inode {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self(metadata.dev(), metadata.ino())
-    }
-}
-
 #[derive(PartialEq)]
 enum Identity {
-    Existing(Inode),
+    Existing(FileId),
     /// A folder, and a name that is not in it yet.
-    New(Inode, OsString),
+    New(FileId, OsString),
 }
 
 impl Identity {
     fn of(path: &Path) -> Option<Self> {
-        if let Ok(metadata) = fs::metadata(path) {
-            return Some(Self::Existing(Inode::of(&metadata)));
+        if let Ok(id) = get_file_id(path) {
+            return Some(Self::Existing(id));
         }
         let path = destination(path).ok()?;
-        Some(Self::New(Inode::of(&fs::metadata(path.parent()?).ok()?), path.file_name()?.into()))
+        Some(Self::New(get_file_id(path.parent()?).ok()?, path.file_name()?.into()))
     }
 }
 
@@ -45,7 +36,7 @@ pub(super) fn destination(path: &Path) -> std::io::Result<PathBuf> {
         path.pop();
         path.push(target);
     }
-    Err(std::io::Error::from_raw_os_error(libc::ELOOP))
+    Err(std::io::Error::other("Too many levels of symbolic links"))
 }
 
 /// Refuses an output that is one of the inputs, or a file inside one, or another of the outputs.
@@ -54,7 +45,7 @@ pub fn check_outputs(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
     for (number, (output, identity)) in outputs.iter().zip(&identities).enumerate() {
         let problem = match identity {
             None => continue,
-            Some(Identity::Existing(inode)) if let Some(input) = find(*inode, inputs) => {
+            Some(Identity::Existing(id)) if let Some(input) = find(*id, inputs) => {
                 format!("the output would replace the input {}", input.display())
             }
             _ => match identities[..number].iter().position(|earlier| earlier == identity) {
@@ -68,14 +59,14 @@ pub fn check_outputs(outputs: &[&Path], inputs: &[PathBuf]) -> Result<()> {
 }
 
 /// The path of this file among some files and folders.
-fn find(wanted: Inode, paths: &[PathBuf]) -> Option<PathBuf> {
+fn find(wanted: FileId, paths: &[PathBuf]) -> Option<PathBuf> {
     let (mut pending, mut visited) = (paths.to_vec(), HashSet::new());
     while let Some(path) = pending.pop() {
-        let Ok(metadata) = fs::metadata(&path) else { continue };
-        if Inode::of(&metadata) == wanted {
+        let Ok(id) = get_file_id(&path) else { continue };
+        if id == wanted {
             return Some(path);
         }
-        if metadata.is_dir() && visited.insert(Inode::of(&metadata)) {
+        if path.is_dir() && visited.insert(id) {
             pending.extend(fs::read_dir(path).into_iter().flatten().flatten().map(|x| x.path()));
         }
     }

@@ -3,7 +3,6 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::c_int;
 use std::fs::{self, File, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -11,9 +10,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+use file_id::{FileId, get_file_id};
 use hlo::{Error, Result};
-
-use super::identity::Inode;
 
 /// What a write to a file changes.
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +33,7 @@ impl Stamp {
 
 struct Watched {
     path: PathBuf,
-    inode: Inode,
+    id: Option<FileId>,
     stamp: Stamp,
 }
 
@@ -48,9 +46,17 @@ fn watched() -> MutexGuard<'static, Vec<Watched>> {
 
 /// Maps files from now on. The caller must [`check_unchanged`] before it shows any result.
 pub fn map_in_place() {
+    // Windows lets nobody truncate a file that is mapped.
+    #[cfg(unix)]
+    report_truncations();
+    IS_ON.store(true, Relaxed);
+}
+
+#[cfg(unix)]
+fn report_truncations() {
     /// Reading past the end of a truncated file faults. The fault is in code that reads the
     /// mapping, which holds neither the list's lock nor the allocator's.
-    extern "C" fn on_bus_error(signal: c_int) {
+    extern "C" fn on_bus_error(signal: libc::c_int) {
         if let Err(error) = check_unchanged() {
             // The lock keeps other threads that fault from saying it again.
             let (_lock, line) = (watched(), format!("error: {error}\n"));
@@ -68,7 +74,6 @@ pub fn map_in_place() {
     }
     // SAFETY: the handler has the type that `signal` expects.
     unsafe { libc::signal(libc::SIGBUS, on_bus_error as *const () as libc::sighandler_t) };
-    IS_ON.store(true, Relaxed);
 }
 
 pub(super) fn is_on() -> bool {
@@ -76,8 +81,8 @@ pub(super) fn is_on() -> bool {
 }
 
 pub(super) fn add(path: &Path, metadata: &Metadata) {
-    let (inode, stamp) = (Inode::of(metadata), Stamp::of(metadata));
-    watched().push(Watched { path: path.into(), inode, stamp });
+    let (id, stamp) = (get_file_id(path).ok(), Stamp::of(metadata));
+    watched().push(Watched { path: path.into(), id, stamp });
 }
 
 /// Fails if a file that is mapped in place has been written to. One that has been removed, or that
@@ -85,7 +90,9 @@ pub(super) fn add(path: &Path, metadata: &Metadata) {
 pub fn check_unchanged() -> Result<()> {
     let has_changed = |file: &&Watched| {
         let now = fs::metadata(&file.path);
-        now.is_ok_and(|now| Inode::of(&now) == file.inode && Stamp::of(&now) != file.stamp)
+        now.is_ok_and(|now| {
+            get_file_id(&file.path).ok() == file.id && Stamp::of(&now) != file.stamp
+        })
     };
     if is_on()
         && let Some(Watched { path, .. }) = watched().iter().find(has_changed)

@@ -9,8 +9,9 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::ops::Range;
+#[cfg(unix)]
 use std::os::fd::AsRawFd;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::thread;
 
 use bytes::Bytes;
@@ -99,10 +100,16 @@ pub(crate) fn set_aside(bytes: &[u8]) -> Option<Bytes> {
     map(&filled(bytes.len(), Purpose::Data, fill)?).ok()
 }
 
+#[cfg(windows)]
+pub(crate) fn path_of(_: &File) -> PathBuf {
+    unreachable!("no file is set aside")
+}
+
 /// A path to a file that has no name.
+#[cfg(unix)]
 pub(crate) fn path_of(file: &File) -> PathBuf {
     let folder = if cfg!(target_os = "linux") { "/proc/self/fd" } else { "/dev/fd" };
-    Path::new(folder).join(file.as_raw_fd().to_string())
+    PathBuf::from(folder).join(file.as_raw_fd().to_string())
 }
 
 fn filled(
@@ -160,7 +167,14 @@ fn memory_file(_: Purpose) -> Option<File> {
     None
 }
 
+/// Data is then kept in memory. A library that is loaded cannot be written to anyway.
+#[cfg(windows)]
+fn suits(_: &File, _: usize, _: Purpose) -> bool {
+    false
+}
+
 /// Whether the file is on a disk that would still be left with as much again.
+#[cfg(unix)]
 #[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
 fn suits(file: &File, len: usize, purpose: Purpose) -> bool {
     // SAFETY: zeros are a valid value, and the call writes only to it.
@@ -185,7 +199,7 @@ fn suits(file: &File, len: usize, purpose: Purpose) -> bool {
     u128::from(disk.f_bavail) * u128::from(disk.f_frsize) >= 2 * len as u128
 }
 
-#[cfg(test)]
+#[cfg(all(test, unix))]
 mod tests {
     use super::*;
 

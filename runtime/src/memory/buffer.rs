@@ -141,15 +141,11 @@ impl Buffer {
         const FENCE_PAGES: usize = 16;
         let fence = FENCE_PAGES * page_bytes();
         let open = len.next_multiple_of(page_bytes());
-        let mut pages = MmapMut::map_anon(fence + open + fence)?;
+        let pages = MmapMut::map_anon(fence + open + fence)?;
         for offset in [0, fence + open] {
             // SAFETY: the range is whole pages of our own mapping, outside the buffer.
-            let status = unsafe {
-                libc::mprotect(pages.as_mut_ptr().add(offset).cast(), fence, libc::PROT_NONE)
-            };
-            if status != 0 {
-                return Err(io::Error::last_os_error());
-            }
+            unsafe { region::protect(pages.as_ptr().add(offset), fence, region::Protection::NONE) }
+                .map_err(io::Error::other)?;
         }
         let slack = if side == Guard::End { open - len } else { 0 };
         Ok(Self::within(pages, fence + slack, len))

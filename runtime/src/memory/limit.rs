@@ -19,7 +19,15 @@ const REMEMBERED_FOR: Duration = Duration::from_secs(1);
 /// A number of bytes, and what messages call it.
 type Limit = (usize, &'static str);
 
+#[cfg(windows)]
+macro_rules! resource_limit {
+    ($resource:ident) => {
+        None::<usize>
+    };
+}
+
 /// The type differs between C libraries, so this cannot be a function.
+#[cfg(unix)]
 macro_rules! resource_limit {
     ($resource:ident) => {{
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
@@ -58,7 +66,7 @@ fn limit() -> Limit {
 fn machine_limit() -> Limit {
     static KNOWN: Lock<Option<(Instant, Limit)>> = Lock::new(None);
     let ask = || {
-        let physical = system_value(libc::_SC_PHYS_PAGES).saturating_mul(page_bytes());
+        let physical = physical_bytes();
         let [groups, mounts] = ["/proc/self/cgroup", "/proc/self/mountinfo"]
             .map(|path| String::from_utf8_lossy(&read(path).unwrap_or_default()).into_owned());
         match cgroup_limit(&groups, &mounts) {
@@ -90,12 +98,26 @@ pub(super) fn file_size_limit() -> Option<usize> {
 }
 
 pub(super) fn page_bytes() -> usize {
-    system_value(libc::_SC_PAGESIZE)
+    region::page::size()
 }
 
-fn system_value(name: libc::c_int) -> usize {
+#[cfg(unix)]
+fn physical_bytes() -> usize {
     // SAFETY: `sysconf` only reads its argument.
-    unsafe { libc::sysconf(name) as usize }
+    (unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) } as usize).saturating_mul(page_bytes())
+}
+
+#[cfg(windows)]
+fn physical_bytes() -> usize {
+    use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
+    let mut status = MEMORYSTATUSEX {
+        dwLength: size_of::<MEMORYSTATUSEX>() as u32,
+        ullTotalPhys: u64::MAX,
+        ..Default::default()
+    };
+    // SAFETY: the call writes only to `status`.
+    unsafe { GlobalMemoryStatusEx(&mut status) };
+    status.ullTotalPhys as usize
 }
 
 pub(crate) fn size(bytes: usize) -> String {

@@ -9,7 +9,6 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
 
 use bytes::Bytes;
 use memmap2::{Mmap, MmapOptions};
@@ -46,8 +45,17 @@ pub(super) fn map_joined(files: &[File], len: usize) -> io::Result<Bytes> {
     let map = unsafe { MmapOptions::new().len(len).map(&files[0]) }.map_err(|error| {
         io::Error::other(format!("cannot map {} of memory: {error}", size(len)))
     })?;
-    let mut rest = &map[len.min(files[0].metadata()?.len() as usize)..];
-    for file in &files[1..] {
+    #[cfg(unix)]
+    map_over(&map[len.min(files[0].metadata()?.len() as usize)..], &files[1..])?;
+    let range = map.as_ptr_range();
+    MAPPINGS.with(|mappings| mappings.insert(range.start.addr(), range.end.addr()));
+    Ok(Bytes::from_owner(Mapping(map)))
+}
+
+#[cfg(unix)]
+fn map_over(mut rest: &[u8], files: &[File]) -> io::Result<()> {
+    use std::os::fd::AsRawFd;
+    for file in files {
         let part;
         (part, rest) = rest.split_at(file.metadata()?.len() as usize);
         let (start, flags) = (part.as_ptr().cast_mut().cast(), libc::MAP_SHARED | libc::MAP_FIXED);
@@ -58,9 +66,7 @@ pub(super) fn map_joined(files: &[File], len: usize) -> io::Result<Bytes> {
             return Err(io::Error::last_os_error());
         }
     }
-    let range = map.as_ptr_range();
-    MAPPINGS.with(|mappings| mappings.insert(range.start.addr(), range.end.addr()));
-    Ok(Bytes::from_owner(Mapping(map)))
+    Ok(())
 }
 
 pub(crate) fn is_mapped(bytes: &[u8]) -> bool {
@@ -116,8 +122,14 @@ pub(crate) unsafe fn drop_pages(bytes: &[u8]) {
     let (range, page) = (bytes.as_ptr_range(), page_bytes());
     let (first, last) = (range.start.addr().next_multiple_of(page), range.end.addr() / page * page);
     if first < last {
-        let pages = range.start.with_addr(first).cast_mut().cast();
+        #[cfg(unix)]
         // SAFETY: the caller's promise, and `bytes` keeps the mapping alive.
-        unsafe { libc::madvise(pages, last - first, libc::MADV_DONTNEED) };
+        unsafe {
+            libc::madvise(
+                range.start.with_addr(first).cast_mut().cast(),
+                last - first,
+                libc::MADV_DONTNEED,
+            )
+        };
     }
 }

@@ -23,6 +23,12 @@ pub struct Description {
     pub target: String,
     /// The least processor that runs the code.
     pub cpu: String,
+    /// The others that have code of their own, from the least to the best.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub better_cpus: Vec<String>,
+    /// Whether the weights are in a file of their own, which each call's host must lend.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub weights_are_beside: bool,
     /// The memory that each call in progress needs.
     pub scratch_bytes: usize,
     /// The size of the prepared weights and the constants.

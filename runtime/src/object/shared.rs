@@ -11,7 +11,7 @@ use ::object::{Object, ObjectKind};
 use bytes::Bytes;
 use hlo::{Dim, ElementType, Error, Literal, Result, Type, require};
 
-use super::interface::{AnyCall, Call, OpenCall, suffix};
+use super::interface::{AnyCall, Call, OpenCall, WEIGHTS_EXTENSION, suffix};
 use super::{Check, Description, Formulas};
 use crate::files::source::{copy_of_code, fetched};
 use crate::memory::{self, Buffer, path_of};
@@ -19,11 +19,13 @@ use crate::process::in_default_float_mode;
 use crate::{EntryPoint, Executable, Input, Library, Model, Parameter, Part, Pool, Program};
 use crate::{OpenSizes, Tensor, read_file};
 
-/// A compiled model in a `.so` or `.dylib`. The [crate]'s description has an example.
+/// A compiled model in a `.so`, `.dylib` or `.dll`. The [crate]'s description has an example.
 pub struct SharedObject {
     library: Arc<Opened>,
     description: Description,
     seed: Option<u64>,
+    /// The weights, if they have a file of their own.
+    beside: Option<Bytes>,
 }
 
 struct Opened {
@@ -45,6 +47,7 @@ impl SharedObject {
             let file = File::open(path).map_err(unreadable)?;
             let copy =
                 copy_of_code(&file).map_err(unreadable)?.filter(|copy| path_of(copy).exists());
+            let weights = path.with_extension(WEIGHTS_EXTENSION);
             let (contents, path) = match &copy {
                 Some(copy) => (memory::map(copy).and_then(fetched), Ok(path_of(copy))),
                 // The system would search its own folders for a bare name.
@@ -58,7 +61,11 @@ impl SharedObject {
             let json: *const c_char = address(&library, &name, suffix::DESCRIPTION)?.cast();
             // SAFETY: a description ends in a zero byte.
             let description = Description::parse(unsafe { CStr::from_ptr(json) }.to_bytes())?;
-            Ok(Self { library: library.into(), description, seed: None })
+            let beside = description
+                .weights_are_beside
+                .then(|| read_weights(&weights, description.weight_bytes))
+                .transpose()?;
+            Ok(Self { library: library.into(), description, seed: None, beside })
         };
         in_default_float_mode(attempt)
             .map_err(|error: Error| Error::new(format!("{}: {error}", path.display())))
@@ -157,12 +164,18 @@ impl SharedObject {
     /// A file's pages are small, so the weights move to huge ones, as the JIT's are.
     fn weights(&self) -> Result<Literal> {
         const PIECE: usize = 16 << 20;
-        let stored = self.data(suffix::WEIGHTS, 0, self.description.weight_bytes)?;
+        let stored = self
+            .beside
+            .as_deref()
+            .map_or_else(|| self.data(suffix::WEIGHTS, 0, self.description.weight_bytes), Ok)?;
         let mut copy = Buffer::zeroed(stored.len())?;
         for (to, from) in copy.as_mut().chunks_mut(PIECE).zip(stored.chunks(PIECE)) {
             to.copy_from_slice(from);
-            // SAFETY: the weights are read-only pages of the library's file, with no relocation.
-            unsafe { memory::drop_pages(from) };
+            match self.beside {
+                Some(_) => memory::release(from),
+                // SAFETY: the weights are read-only pages of the library's file, with no relocation.
+                None => unsafe { memory::drop_pages(from) },
+            }
         }
         Literal::new(Type::new(ElementType::U8, &[stored.len()]), Bytes::from_owner(copy))
     }
@@ -172,6 +185,18 @@ impl SharedObject {
         // SAFETY: the description gives ranges within the symbol, which `self` keeps mapped.
         Ok(unsafe { std::slice::from_raw_parts(start.add(offset), len) })
     }
+}
+
+fn read_weights(path: &Path, len: usize) -> Result<Bytes> {
+    let name = path.display();
+    let weights = read_file(path)
+        .map_err(|error| Error::new(format!("cannot read its weights, {name}: {error}")))?;
+    require!(
+        weights.len() == len,
+        "expected its weights, {name}, to have {len} bytes, found {}",
+        weights.len()
+    );
+    Ok(weights)
 }
 
 fn address(library: &Opened, name: &str, suffix: &str) -> Result<*const u8> {
@@ -190,7 +215,7 @@ fn model_name(contents: &[u8]) -> Result<String> {
     let file = object::File::parse(contents).map_err(damaged)?;
     require!(
         file.kind() == ObjectKind::Dynamic,
-        "not a shared library: only a .so or .dylib from `hlolift compile` can be loaded"
+        "not a shared library: only a .so, .dylib or .dll from `hlolift compile` can be loaded"
     );
     let architecture = format!("{:?}", file.architecture()).to_lowercase();
     require!(
@@ -206,8 +231,7 @@ fn model_name(contents: &[u8]) -> Result<String> {
         .collect();
     let names = exports.iter().filter_map(|export| export.strip_suffix(suffix::DESCRIPTION));
     let has = |name: &str, suffix| exports.contains(&&*format!("{name}{suffix}"));
-    let mut names: Vec<_> =
-        names.filter(|name| has(name, suffix::CALL) && has(name, suffix::WEIGHTS)).collect();
+    let mut names: Vec<_> = names.filter(|name| has(name, suffix::CALL)).collect();
     names.sort_unstable();
     match names[..] {
         [name] => Ok(name.into()),

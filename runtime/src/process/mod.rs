@@ -3,6 +3,7 @@
 
 mod float_mode;
 mod heap;
+#[cfg_attr(windows, path = "no_signals.rs")]
 mod signals;
 pub mod threads;
 

@@ -13,11 +13,11 @@ use crate::memory::{address_space_left, size};
 /// a thread that cannot have it takes a page for each allocation.
 const ARENA_BYTES: usize = 64 << 20;
 
-static ARENAS_ARE_SHARED: AtomicBool = AtomicBool::new(!cfg!(target_env = "gnu"));
+static ARENAS_ARE_SHARED: AtomicBool = AtomicBool::new(!cfg!(all(unix, target_env = "gnu")));
 
 /// Makes threads share their arenas if address space is limited. Only a program may decide that.
 pub fn share_arenas() {
-    #[cfg(target_env = "gnu")]
+    #[cfg(all(unix, target_env = "gnu"))]
     if let Some(left) = address_space_left() {
         // SAFETY: this only sets a number.
         unsafe { libc::mallopt(libc::M_ARENA_MAX, (left >> 30).clamp(1, 1024) as libc::c_int) };

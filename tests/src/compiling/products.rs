@@ -392,7 +392,7 @@ fn bytes_need_their_instruction_alone() {
         )
     });
     let schedule = |capabilities| {
-        let machine = Machine { capabilities, caches: Caches::USUAL };
+        let machine = Machine { capabilities, caches: Caches::USUAL, panel_columns: None };
         let laid_out = lay_out(&function, &[false, true], machine, Restructuring::Never).unwrap();
         let parts = [plan::Part::alone(plan::fusion::fuse(&laid_out, machine).unwrap())];
         plan::Program::new(&parts, machine).to_string()

@@ -55,7 +55,7 @@ impl Emitter<'_> {
                 self.f.ins().iadd(sum, products)
             }
             Inst::DotBytes(..) | Inst::DotHalves(..) | Inst::DotBfloats(..) => {
-                unreachable!("only the wide emitter has it")
+                unreachable!("only our own emitters have it")
             }
             Inst::Cast(cast, x) => self.cast(cast, x, ty),
             Inst::Permute(x, ref order) => {
@@ -96,7 +96,7 @@ impl Emitter<'_> {
             Unary::Ceil => ins.ceil(x),
             Unary::Truncate => ins.trunc(x),
             Unary::RoundToEven => ins.nearest(x),
-            Unary::RoundToHalf => unreachable!("only the wide emitter has it"),
+            Unary::RoundToHalf => unreachable!("only our own emitters have it"),
             Unary::PopCount => ins.popcnt(x),
             Unary::LeadingZeros => ins.clz(x),
         }
@@ -131,7 +131,7 @@ impl Emitter<'_> {
             Binary::DivSigned => ins.sdiv(x, y),
             Binary::DivUnsigned => ins.udiv(x, y),
             Binary::MulHighUnsigned => ins.umulhi(x, y),
-            Binary::MulEven => unreachable!("only the wide emitter has it"),
+            Binary::MulEven => unreachable!("only our own emitters have it"),
             Binary::MulHighSigned if !is_vector => ins.smulhi(x, y),
             Binary::MulHighSigned => {
                 let [x_low, y_low] = [x, y].map(|lanes| self.f.ins().swiden_low(lanes));
@@ -228,7 +228,7 @@ impl Emitter<'_> {
         let (x, ty) = (self.get(operand), self.ty(to));
         match cast {
             Cast::Bits => self.bitcast(x, ty),
-            Cast::HalfResize => unreachable!("only the wide emitter has it"),
+            Cast::HalfResize => unreachable!("only our own emitters have it"),
             Cast::SignedToFloat => {
                 let x = if to == Ty::F64 { self.f.ins().swiden_low(x) } else { x };
                 self.f.ins().fcvt_from_sint(ty, x)
@@ -273,7 +273,7 @@ impl Emitter<'_> {
                 self.f.ins().icmp_imm_u(IntCC::NotEqual, bits, 0)
             }
             Cast::Bits => self.bitcast(x, ty),
-            Cast::HalfResize => unreachable!("only the wide emitter has it"),
+            Cast::HalfResize => unreachable!("only our own emitters have it"),
             Cast::SignedToFloat => self.f.ins().fcvt_from_sint(ty, x),
             Cast::FloatToSigned => self.f.ins().fcvt_to_sint_sat(ty, x),
             Cast::FloatResize if to == Ty::F64 => self.f.ins().fpromote(ty, x),

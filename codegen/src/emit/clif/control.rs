@@ -27,7 +27,7 @@ impl Emitter<'_> {
                 // Cranelift has no such instruction.
                 Statement::Prefetch(_) => {}
                 Statement::Matrix(_) | Statement::MaskedStore { .. } => {
-                    unreachable!("only the wide emitter has it")
+                    unreachable!("only our own emitters have it")
                 }
                 Statement::For(statement) => self.for_loop(statement),
                 Statement::While(statement) => self.while_loop(statement),

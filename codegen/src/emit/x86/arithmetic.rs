@@ -4,9 +4,9 @@ use iced_x86::Code;
 use machine::Capabilities;
 
 use super::Emitter;
+use super::K1;
 use super::assembler::{Masking, Operand};
 use super::forms::{self, ByWidth, Form};
-use super::registers::K1;
 use crate::kernel::{Binary, Condition, Inst, Ty, Unary, Val};
 
 impl Emitter<'_> {

@@ -4,6 +4,7 @@ use iced_x86::{Code, Encoder, Instruction, OpKind, Register};
 use rustc_hash::FxHashMap;
 
 use super::MachineCode;
+use crate::kernel::Val;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Operand {
@@ -95,6 +96,9 @@ struct PoolUse {
 pub struct Assembler {
     /// The constant in `k1`, if it is known to hold one.
     pub k1: Option<u64>,
+    /// The last value in each of AVX-512's mask registers from `k2` on. They are never spilled.
+    pub masks: [Option<Val>; 6],
+    pub division_slots: Option<[Operand; 3]>,
     encoder: Encoder,
     length: usize,
     pool: Vec<u8>,
@@ -118,6 +122,8 @@ impl Assembler {
     pub fn new() -> Self {
         Self {
             k1: None,
+            masks: [None; _],
+            division_slots: None,
             encoder: Encoder::new(64),
             length: 0,
             pool: Vec::new(),

@@ -4,14 +4,14 @@
 use iced_x86::{Code, Register};
 
 use super::Emitter;
+use super::RAX;
 use super::assembler::Operand;
-use super::registers::RAX;
 use crate::kernel::{Binary, Val};
 
 impl Emitter<'_> {
     fn slots(&mut self) -> [Operand; 3] {
         let bytes = self.registers.vector_bytes();
-        *self.division_slots.get_or_insert_with(|| {
+        *self.asm.division_slots.get_or_insert_with(|| {
             [bytes, bytes, 8].map(|bytes| Operand::stack(self.registers.new_slot(bytes)))
         })
     }

@@ -3,8 +3,8 @@
 use iced_x86::{Code, Register};
 
 use super::Emitter;
+use super::RAX;
 use super::assembler::Operand;
-use super::registers::RAX;
 use crate::kernel::{MatrixOp, MatrixRows, Ty};
 
 fn matrix(number: u8) -> Operand {

@@ -3,8 +3,8 @@
 use iced_x86::{Code, Register};
 
 use super::assembler::{Masking, Operand};
-use super::registers::{K1, RAX};
 use super::{Emitter, forms};
+use super::{K1, RAX};
 use crate::kernel::{Address, Span, Storage, Val, pieces};
 
 impl Emitter<'_> {

@@ -1,11 +1,7 @@
-//! The wide emitter: kernels as AVX2 or AVX-512 code, in one pass.
-//!
-//! It takes whole kernels, outer loops included: the IR then needs no boundary inside a kernel, and a
-//! kernel costs no Cranelift function as well.
+//! The wide emitter: kernels as AVX2 or AVX-512 code.
 //!
 //! Both instruction sets keep masks in vector registers, save that AVX-512 leaves a comparison that
-//! only selects in a mask register. The code follows the System V convention, calls nothing and
-//! needs no relocation.
+//! only selects in a mask register. The body follows the System V convention, whatever its entry does.
 
 mod arithmetic;
 mod assembler;
@@ -13,64 +9,133 @@ mod cast;
 mod division;
 mod forms;
 mod frame;
-mod liveness;
-mod loops;
 mod matrices;
 mod memory;
-mod registers;
 mod words;
 
 use assembler::{Assembler, Operand};
-use iced_x86::{Code, Decoder, DecoderOptions};
-use liveness::Liveness;
+use cranelift::codegen::isa::CallConv;
+use iced_x86::{Code, Decoder, DecoderOptions, Register};
 use machine::Capabilities;
-use registers::Registers;
 
-use crate::kernel::{Binary, Block, Inst, Kernel, Statement, Ty, Val};
+use super::direct::{self, FIRST_VECTOR, Isa, MachineCode, Reg};
+use crate::kernel::{Binary, For, Inst, Kernel, Statement, Ty, Val};
 
-pub struct MachineCode {
-    pub bytes: Vec<u8>,
-    /// Constants follow the instructions.
-    pub instruction_bytes: usize,
+type Emitter<'e> = direct::Emitter<'e, Assembler>;
+
+const GENERAL: [Register; 13] = {
+    use Register::*;
+    [RDI, RSI, RDX, RBX, R12, R13, R14, R15, RCX, R8, R9, R10, R11]
+};
+const RAX: Operand = Operand::Register(Register::RAX);
+const K1: Operand = Operand::Register(Register::K1);
+
+pub fn emit(kernel: &Kernel, capabilities: Capabilities, convention: CallConv) -> MachineCode {
+    let (mut asm, is_windows) = (Assembler::new(), convention == CallConv::WindowsFastcall);
+    asm.reserve(frame::prologue_bytes(is_windows));
+    let (body, frame_bytes) = direct::emit(asm, kernel, capabilities);
+    frame::enclose(body, frame_bytes, is_windows)
 }
 
-impl MachineCode {
-    pub fn disassembly(&self) -> String {
-        let decoder = Decoder::new(64, &self.bytes[..self.instruction_bytes], DecoderOptions::NONE);
-        decoder
-            .into_iter()
-            .filter(|instruction| instruction.code() != Code::Int3)
-            .map(|instruction| format!("{:6x}  {instruction}\n", instruction.ip()))
-            .collect()
+pub fn disassembly(code: &MachineCode) -> String {
+    let decoder = Decoder::new(64, &code.bytes[..code.instruction_bytes], DecoderOptions::NONE);
+    decoder
+        .into_iter()
+        .filter(|instruction| instruction.code() != Code::Int3)
+        .map(|instruction| format!("{:6x}  {instruction}\n", instruction.ip()))
+        .collect()
+}
+
+impl Isa for Assembler {
+    type Place = Operand;
+    const WORD_REGISTERS: usize = GENERAL.len();
+
+    fn register(reg: Reg, size: usize) -> Operand {
+        match reg.checked_sub(FIRST_VECTOR) {
+            Some(number) => Operand::vector(number as u8, size),
+            None => Operand::Register(GENERAL[reg]),
+        }
     }
-}
 
-struct Emitter<'e> {
-    asm: Assembler,
-    kernel: &'e Kernel,
-    capabilities: Capabilities,
-    liveness: &'e Liveness,
-    registers: Registers,
-    /// The number of the current statement, as [`Liveness`] counts.
-    position: u32,
-    division_slots: Option<[Operand; 3]>,
-}
+    fn stack(offset: i32) -> Operand {
+        Operand::stack(offset)
+    }
 
-pub fn emit(kernel: &Kernel, capabilities: Capabilities) -> MachineCode {
-    let liveness = Liveness::new(kernel);
-    let registers = Registers::new(kernel, capabilities);
-    let mut emitter = Emitter {
-        asm: Assembler::new(),
-        kernel,
-        capabilities,
-        liveness: &liveness,
-        registers,
-        position: 0,
-        division_slots: None,
-    };
-    emitter.asm.reserve(frame::PROLOGUE_BYTES);
-    emitter.block(&kernel.body);
-    frame::enclose(emitter.asm, emitter.registers.frame_bytes())
+    fn is_register(place: Operand) -> bool {
+        place.is_register()
+    }
+
+    fn overlap(a: Operand, b: Operand) -> bool {
+        a.resized(16) == b.resized(16)
+    }
+
+    fn pool(&mut self, bytes: Vec<u8>) -> Operand {
+        self.constant(bytes)
+    }
+
+    fn holds(&self, value: Val) -> bool {
+        self.masks.contains(&Some(value))
+    }
+
+    fn label(&mut self) -> usize {
+        self.here()
+    }
+
+    fn aim_at(&mut self, jump: usize, label: usize) {
+        self.aim(jump, label);
+    }
+
+    fn transfer(e: &mut Emitter, to: Operand, from: Operand, size: usize) {
+        match (to.is_register(), size) {
+            (true, 8) => e.asm.emit(Code::Mov_r64_rm64, &[to, from]),
+            (false, 8) => e.asm.emit(Code::Mov_rm64_r64, &[to, from]),
+            (true, _) => e.vector(forms::LOAD, size, &[to, from]),
+            (false, _) => e.vector(forms::STORE, size, &[to, from]),
+        }
+    }
+
+    fn temporary(e: &Emitter, size: usize) -> Operand {
+        if size == 8 { RAX } else { Self::register(e.registers.class(Ty::F32).end, size) }
+    }
+
+    fn statement(e: &mut Emitter, statement: &Statement) {
+        match *statement {
+            Statement::Define(value)
+                if let Inst::Binary(op @ (Binary::DivSigned | Binary::DivUnsigned), x, y) =
+                    *e.kernel.inst(value) =>
+            {
+                e.divide(value, op, x, y)
+            }
+            Statement::Define(value) if e.kernel.ty(value) == Ty::Index => e.define_word(value),
+            Statement::Define(value) => e.define_vector(value),
+            Statement::Store { address, storage, count, value } => {
+                e.store(address, storage, count, value)
+            }
+            Statement::MaskedStore { address, mask, value } => e.masked_store(address, mask, value),
+            Statement::Prefetch(address) => {
+                let memory = e.memory(address);
+                e.asm.emit(Code::Prefetcht1_m8, &[memory]);
+            }
+            Statement::Matrix(op) => e.matrix_op(op),
+            _ => unreachable!("only procedures have it"),
+        }
+    }
+
+    fn hold_back(e: &mut Emitter, counter: Val, amount: Val) {
+        let counter = e.in_register(counter);
+        e.word_op([Code::Sub_r64_rm64, Code::Sub_rm64_imm32], counter, amount);
+    }
+
+    fn repeat(e: &mut Emitter, statement: &For, top: usize) {
+        let counter = e.anywhere(statement.counter);
+        e.asm.emit(Code::Inc_rm64, &[counter]);
+        let again = e.test_counter(statement, Code::Jl_rel32_64);
+        e.asm.aim(again, top);
+    }
+
+    fn skip(e: &mut Emitter, statement: &For) -> usize {
+        e.test_counter(statement, Code::Jge_rel32_64)
+    }
 }
 
 impl Emitter<'_> {
@@ -78,42 +143,23 @@ impl Emitter<'_> {
         self.capabilities.contains(Capabilities::AVX512)
     }
 
-    /// The size of the register that holds a vector.
-    fn width(&self, value: Val) -> usize {
-        self.kernel.lanes * self.kernel.ty(value).bytes()
+    fn test_counter(&mut self, statement: &For, jump: Code) -> usize {
+        let counter = self.anywhere(statement.counter);
+        self.word_op([Code::Cmp_r64_rm64, Code::Cmp_rm64_imm32], counter, statement.end);
+        self.asm.jump(jump)
     }
 
-    fn block(&mut self, block: &Block) {
-        for statement in block {
-            self.position += 1;
-            match *statement {
-                Statement::Define(value)
-                    if let Inst::Binary(op @ (Binary::DivSigned | Binary::DivUnsigned), x, y) =
-                        *self.kernel.inst(value) =>
-                {
-                    self.divide(value, op, x, y)
-                }
-                Statement::Define(value) if self.kernel.ty(value) == Ty::Index => {
-                    self.define_word(value)
-                }
-                Statement::Define(value) => self.define_vector(value),
-                Statement::Store { address, storage, count, value } => {
-                    self.store(address, storage, count, value)
-                }
-                Statement::MaskedStore { address, mask, value } => {
-                    self.masked_store(address, mask, value)
-                }
-                Statement::Prefetch(address) => {
-                    let memory = self.memory(address);
-                    self.asm.emit(Code::Prefetcht1_m8, &[memory]);
-                }
-                Statement::Matrix(op) => self.matrix_op(op),
-                Statement::For(ref statement) => self.for_loop(statement),
-                Statement::While(_) | Statement::Switch(_) | Statement::Call(..) => {
-                    unreachable!("only procedures have it")
-                }
-            }
-            self.end_statement();
-        }
+    /// Gives a mask register to a comparison that only selects, if one is free.
+    fn mask_register(&mut self, value: Val) -> Option<Register> {
+        let is_free = |mask: &Option<Val>| mask.is_none_or(|mask| self.dies_here(mask));
+        let free = self.asm.masks.iter().position(is_free);
+        let free = free.filter(|_| self.is_avx512() && self.liveness.only_selects(value))?;
+        self.asm.masks[free] = Some(value);
+        self.mask_home(value)
+    }
+
+    fn mask_home(&self, value: Val) -> Option<Register> {
+        let number = self.asm.masks.iter().position(|&mask| mask == Some(value))?;
+        Some(Register::K2 + number as u32)
     }
 }

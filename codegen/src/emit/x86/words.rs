@@ -2,8 +2,8 @@
 
 use iced_x86::{Code, Register};
 
+use super::K1;
 use super::assembler::Operand;
-use super::registers::K1;
 use super::{Emitter, forms};
 use crate::kernel::{Binary, Cast, Inst, Storage, Ty, Val};
 

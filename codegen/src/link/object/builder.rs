@@ -4,6 +4,7 @@
 use cranelift::codegen::Context;
 use cranelift::codegen::control::ControlPlane;
 use cranelift::codegen::ir::{Function, GlobalValueData, Inst, UserFuncName};
+use cranelift::codegen::isa::CallConv;
 use cranelift::module::{DataId, FuncId, Linkage, Module, ModuleReloc};
 use cranelift::prelude::{
     FunctionBuilder, FunctionBuilderContext, InstBuilder, MemFlagsData, Signature, StackSlotData,
@@ -41,6 +42,13 @@ impl Functions<'_> {
             .map_err(internal)
     }
 
+    /// A function of the C library.
+    pub fn import(&mut self, name: &str, words: usize) -> Result<FuncId> {
+        self.module
+            .declare_function(name, Linkage::Import, &signature(words, self.target))
+            .map_err(internal)
+    }
+
     /// Defines a function of `N` words. It returns the status that `body` does.
     pub fn define<const N: usize>(
         &mut self,
@@ -72,13 +80,18 @@ impl Functions<'_> {
         self.define_bytes(id, code.code_buffer(), &relocations)
     }
 
-    /// Defines a local function in x86 instructions.
+    /// Defines a local function in x86 instructions, with System V's convention on any system.
     pub fn assemble(&mut self, suffix: &str, words: usize, code: Assembly) -> Result<FuncId> {
         let mut encoder = Encoder::new(64);
         for instruction in code.map_err(internal)? {
             encoder.encode(&instruction, 0).map_err(internal)?;
         }
-        let id = self.declare(suffix, Linkage::Local, words)?;
+        let (name, signature) = (
+            format!("{}{suffix}", self.prefix),
+            Signature { call_conv: CallConv::SystemV, ..signature(words, self.target) },
+        );
+        let id =
+            self.module.declare_function(&name, Linkage::Local, &signature).map_err(internal)?;
         self.define_bytes(id, &encoder.take_buffer(), &[])
     }
 
@@ -103,7 +116,7 @@ impl Body<'_> {
     }
 
     pub fn status(&mut self, value: i32) -> Value {
-        self.f.ins().iconst(types::I32, i64::from(value))
+        self.f.ins().iconst(types::I32, i64::from(value as u32))
     }
 
     pub fn load(&mut self, base: Value, offset: usize) -> Value {

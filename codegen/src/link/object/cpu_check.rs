@@ -1,62 +1,97 @@
-//! An x86-64 object asks its processor for its features before it first uses them.
+//! An object asks its processor for its features before it first uses them.
 
 use std::collections::BTreeMap;
 
-use cranelift::module::{DataDescription, DataId, FuncId, Linkage, Module};
+use cranelift::module::{DataDescription, FuncId, Linkage, Module};
 use cranelift::prelude::{InstBuilder, IntCC, MemFlagsData, Value, types};
 use hlo::Result;
 use iced_x86::{Code, Instruction, MemoryOperand, Register};
-use machine::Capabilities;
 use machine::features::{AMX_REQUEST, Word, features, saved_registers};
+use machine::{Capabilities, Level};
 use runtime::abi::Status;
+use runtime::object::interface::suffix;
 
 use super::builder::{Assembly, Body, Functions};
 use crate::target::internal;
 
-pub struct CpuCheck {
-    /// Returns whether the code can run, and if so sets `flag`.
-    function: FuncId,
-    /// `cpuid` takes many microseconds under a hypervisor. Threads that race store the same byte.
-    flag: DataId,
-}
+/// A function that returns which of the levels runs here, counted from the least, or -1.
+pub struct CpuCheck(FuncId);
 
 impl CpuCheck {
-    /// Makes the function that is being built return unless the code can run.
-    pub fn require(&self, b: &mut Body) {
-        let (ask, known) = (b.f.create_block(), b.f.create_block());
-        let flag = b.data(self.flag);
-        let has_passed = b.f.ins().load(types::I8, MemFlagsData::trusted(), flag, 0);
-        b.f.ins().brif(has_passed, known, &[], ask, &[]);
-        b.f.set_cold_block(ask);
-        b.f.switch_to_block(ask);
-        let can_run = b.call(self.function, &[]);
+    /// Makes the function that is being built return if there is none.
+    pub fn require(&self, b: &mut Body) -> Value {
+        let rank = b.call(self.0, &[]);
+        let can_run = b.f.ins().icmp_imm_s(IntCC::SignedGreaterThanOrEqual, rank, 0);
         b.require(can_run, |b| b.status(Status::UnsupportedCpu as i32));
-        b.f.ins().jump(known, &[]);
-        b.f.switch_to_block(known);
+        rank
     }
 }
 
-pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
-    let capabilities = functions.target.level.capabilities;
+/// The levels go from the best to the least.
+pub fn define(functions: &mut Functions, levels: &[Level]) -> Result<CpuCheck> {
+    let test = if functions.target.is_x86() { x86_test } else { arm_test };
+    let test = |(number, level): (usize, &Level)| {
+        test(functions, &format!(".can_run{number}"), level.capabilities)
+    };
+    let tests: Vec<_> = levels.iter().enumerate().map(test).collect::<Result<_>>()?;
+
+    // `cpuid` takes many microseconds under a hypervisor. Threads that race store the same byte.
+    let name = format!("{}.cpu_plus_one", functions.prefix);
+    let known =
+        functions.module.declare_data(&name, Linkage::Local, true, false).map_err(internal)?;
+    let mut zero = DataDescription::new();
+    zero.define_zeroinit(1);
+    functions.module.define_data(known, &zero).map_err(internal)?;
+
+    let function = functions.define(".cpu", Linkage::Local, |b, []| {
+        let known = b.data(known);
+        let stored = b.f.ins().uload8(types::I32, MemFlagsData::trusted(), known, 0);
+        let is_unknown = b.f.ins().icmp_imm_s(IntCC::Equal, stored, 0);
+        b.require(is_unknown, |b| b.f.ins().iadd_imm_s(stored, -1));
+        for (&test, rank) in tests.iter().zip((0..levels.len() as i32).rev()) {
+            let can_run = b.call(test, &[]);
+            let cannot = b.f.ins().icmp_imm_s(IntCC::Equal, can_run, 0);
+            b.require(cannot, |b| {
+                let stored = b.status(rank + 1);
+                b.f.ins().istore8(MemFlagsData::trusted(), stored, known, 0);
+                b.status(rank)
+            });
+        }
+        b.status(-1)
+    })?;
+    if levels.len() > 1 {
+        functions.define(suffix::CPU, Linkage::Export, |b, []| b.call(function, &[]))?;
+    }
+    Ok(CpuCheck(function))
+}
+
+/// All of Apple's processors have the products of bytes. Linux says whether one does.
+fn arm_test(functions: &mut Functions, name: &str, capabilities: Capabilities) -> Result<FuncId> {
+    const AT_HWCAP: usize = 16;
+    const HWCAP_ASIMDDP: u32 = 1 << 20;
+    let is_apple = functions.target.literal.triple().operating_system.is_like_darwin();
+    let asks = capabilities.contains(Capabilities::DOT_BYTES) && !is_apple;
+    let getauxval = asks.then(|| functions.import("getauxval", 1)).transpose()?;
+    functions.define(name, Linkage::Local, |b, []| {
+        if let Some(getauxval) = getauxval {
+            let key = b.word(AT_HWCAP);
+            let bits = b.call(getauxval, &[key]);
+            require_bits(b, bits, HWCAP_ASIMDDP);
+        }
+        b.status(1)
+    })
+}
+
+fn x86_test(functions: &mut Functions, name: &str, capabilities: Capabilities) -> Result<FuncId> {
     let mut masks = BTreeMap::<Word, u32>::new();
     for feature in features(capabilities) {
         *masks.entry(feature.word).or_default() |= 1 << feature.bit;
     }
-    let cpuid = functions.assemble(".cpuid", 3, cpuid())?;
-    let xgetbv = functions.assemble(".xgetbv", 0, xgetbv())?;
-    let request = capabilities
-        .contains(Capabilities::MATRICES)
-        .then(|| functions.assemble(".request_amx", 0, request_amx()))
-        .transpose()?;
-
-    let name = format!("{}.cpu_is_checked", functions.prefix);
-    let flag =
-        functions.module.declare_data(&name, Linkage::Local, true, false).map_err(internal)?;
-    let mut zero = DataDescription::new();
-    zero.define_zeroinit(1);
-    functions.module.define_data(flag, &zero).map_err(internal)?;
-
-    let function = functions.define(".can_run", Linkage::Local, |b, []| {
+    let cpuid = functions.assemble(&format!("{name}.cpuid"), 3, cpuid())?;
+    let xgetbv = functions.assemble(&format!("{name}.xgetbv"), 0, xgetbv())?;
+    let request = || functions.assemble(&format!("{name}.request_amx"), 0, request_amx());
+    let request = capabilities.contains(Capabilities::MATRICES).then(request).transpose()?;
+    functions.define(name, Linkage::Local, |b, []| {
         let registers = b.on_stack(16);
         let read = |b: &mut Body, Word { leaf, subleaf, register }| {
             let [leaf, subleaf] = [leaf, subleaf].map(|number| b.word(number as usize));
@@ -80,11 +115,8 @@ pub fn define(functions: &mut Functions) -> Result<CpuCheck> {
             let is_granted = b.f.ins().icmp(IntCC::Equal, error, none);
             b.require(is_granted, |b| b.status(0));
         }
-        let (yes, flag) = (b.status(1), b.data(flag));
-        b.f.ins().istore8(MemFlagsData::trusted(), yes, flag, 0);
-        yes
-    })?;
-    Ok(CpuCheck { function, flag })
+        b.status(1)
+    })
 }
 
 fn require_bits(b: &mut Body, bits: Value, mask: u32) {

@@ -11,13 +11,14 @@ use cranelift_object::ObjectModule;
 use hlo::Result;
 use runtime::abi::{ALIGNMENT, Context, Failure, Services, Status};
 use runtime::object::Formulas;
-use runtime::object::interface::suffix;
+use runtime::object::interface::{WEIGHTS_HEADING_BYTES, WEIGHTS_MAGIC, suffix};
+use target_lexicon::OperatingSystem;
 
 use super::builder::{Body, Functions, WORD};
 use super::cpu_check;
 use super::float_mode::FloatMode;
 use super::measure::Measure;
-use crate::emit::clif::word_signature;
+use super::version::Version;
 use crate::target::{Target, internal};
 
 /// Where a buffer is.
@@ -30,10 +31,10 @@ pub enum Origin {
 }
 
 pub struct Entry {
-    pub main: FuncId,
-    pub table: Vec<Origin>,
-    /// An entry of the table, and the output that must start with its value.
-    pub donations: Vec<(usize, usize)>,
+    /// From the best processor to the least.
+    pub versions: Vec<Version>,
+    /// What the weights must have in their heading, if the object does not hold them.
+    pub stamp: Option<u64>,
     pub formulas: Formulas,
     pub makes_library_calls: bool,
     /// The output that is the variable of [`hlo::seed`].
@@ -51,27 +52,37 @@ pub fn overhead(table: &[Origin]) -> usize {
 }
 
 impl Entry {
-    /// Returns the symbol through which the code reads its weights, which is still to be defined.
+    /// Returns the symbol through which the code reads its own weights, which is still to be defined.
     pub fn define(
         &self,
         module: &mut ObjectModule,
         prefix: &str,
         target: &Target,
-    ) -> Result<DataId> {
+    ) -> Result<Option<DataId>> {
         let name = format!("{prefix}.weights");
-        let own_weights =
-            module.declare_data(&name, Linkage::Import, false, false).map_err(internal)?;
+        let declare =
+            || module.declare_data(&name, Linkage::Import, false, false).map_err(internal);
+        let own_weights = self.stamp.is_none().then(declare).transpose()?;
         let functions = &mut Functions { module, target, prefix };
-        let cpu_check = target.is_x86().then(|| cpu_check::define(functions)).transpose()?;
+        let cpu_check = cpu_check::define(
+            functions,
+            &Vec::from_iter(self.versions.iter().map(|own| own.level)),
+        )?;
         let mode = FloatMode::define(functions)?;
         let parallel_for = parallel_for(functions, mode)?;
         let Formulas { sizing, scratch_bytes, .. } = &self.formulas;
-        let copied = self.donations.iter().filter_map(|&(entry, output)| match self.table[entry] {
-            Origin::Input(input) if !sizing.arguments[input].is_empty() => Some((input, output)),
-            _ => None,
-        });
-        let copied: Vec<_> = copied.collect();
-        let copy = (!copied.is_empty()).then(|| copy_unless_same(functions)).transpose()?;
+        let copied = |version: &Version| {
+            Vec::from_iter(version.donations.iter().filter_map(|&(entry, output)| {
+                match version.table[entry] {
+                    Origin::Input(input) if !sizing.arguments[input].is_empty() => {
+                        Some((input, output))
+                    }
+                    _ => None,
+                }
+            }))
+        };
+        let copies = self.versions.iter().any(|own| !copied(own).is_empty());
+        let copy = copies.then(|| copy_unless_same(functions)).transpose()?;
         let renew_seed = self.seed.map(|_| renew_seed(functions)).transpose()?;
 
         let measure =
@@ -80,7 +91,7 @@ impl Entry {
         let call = |b: &mut Body,
                     [inputs, outputs, scratch, host]: [Value; 4],
                     open: Option<[Value; 2]>| {
-            cpu_check.iter().for_each(|check| check.require(b));
+            let chosen = cpu_check.require(b);
             let measured = measure
                 .as_ref()
                 .zip(open)
@@ -90,8 +101,11 @@ impl Entry {
             if self.makes_library_calls {
                 b.require(library_call, |b| b.status(Status::NoLibrary as i32));
             }
-            let (moved, own) = (b.load(host, offset_of!(Services, weights)), b.data(own_weights));
-            let weights = b.f.ins().select(moved, moved, own);
+            let lent = b.load(host, offset_of!(Services, weights));
+            let weights = match own_weights.map(|own| b.data(own)) {
+                Some(own) => b.f.ins().select(lent, lent, own),
+                None => after_heading(b, lent, self.stamp.unwrap_or_default()),
+            };
             let locate = |b: &mut Body, origin| match origin {
                 Origin::Input(number) => b.load(inputs, WORD * number),
                 Origin::Output(number) => b.load(outputs, WORD * number),
@@ -107,34 +121,10 @@ impl Entry {
 
             let arena = b.f.ins().iadd_imm_s(scratch, ALIGNMENT as i64 - 1);
             let arena = b.f.ins().band_imm_s(arena, -(ALIGNMENT as i64));
-            let overhead = overhead(&self.table) as i64;
-            let table = match &measured {
-                None => b.f.ins().iadd_imm_s(arena, scratch_bytes.number() as i64 - overhead),
-                Some(measured) => {
-                    let bytes = measured.scratch_bytes(b);
-                    let end = b.f.ins().iadd(arena, bytes);
-                    b.f.ins().iadd_imm_s(end, -overhead)
-                }
-            };
-            for (position, &origin) in self.table.iter().enumerate() {
-                let buffer = locate(b, origin);
-                b.store(table, WORD * position, buffer);
-            }
-            for (&(input, output), copy) in copied.iter().zip(copy.iter().cycle()) {
-                let [to, from] =
-                    [Origin::Output(output), Origin::Input(input)].map(|x| locate(b, x));
-                let bytes = match &measured {
-                    None => b.word(sizing.arguments[input].bytes().number()),
-                    Some(measured) => measured.argument_bytes(b, input),
-                };
-                b.call(*copy, &[to, from, bytes]);
-            }
-
             // An object neither polls nor releases buffers, so nothing reads the other fields.
             let context = b.on_stack(size_of::<Context>());
             for (field, value) in [
                 (offset_of!(Context, arena), arena),
-                (offset_of!(Context, buffers), table),
                 (offset_of!(Context, services.parallel_for), b.function(parallel_for)),
                 (offset_of!(Context, services.pool), host),
                 (offset_of!(Context, services.library_call), library_call),
@@ -153,12 +143,44 @@ impl Entry {
                     b.store(symbols, WORD * symbol.number, value);
                 }
             }
-            mode.in_default(b, |b| {
-                let status = b.call(self.main, &[context]);
-                self.size_checks
-                    .iter()
-                    .fold(status, |status, &number| exceeded_if(b, status, arena, number))
-            })
+            let run = |b: &mut Body, version: &Version| {
+                let overhead = overhead(&version.table) as i64;
+                let table = match &measured {
+                    None => b.f.ins().iadd_imm_s(arena, scratch_bytes.number() as i64 - overhead),
+                    Some(measured) => {
+                        let bytes = measured.scratch_bytes(b);
+                        let end = b.f.ins().iadd(arena, bytes);
+                        b.f.ins().iadd_imm_s(end, -overhead)
+                    }
+                };
+                for (position, &origin) in version.table.iter().enumerate() {
+                    let buffer = locate(b, origin);
+                    b.store(table, WORD * position, buffer);
+                }
+                for (&(input, output), copy) in copied(version).iter().zip(copy.iter().cycle()) {
+                    let [to, from] =
+                        [Origin::Output(output), Origin::Input(input)].map(|x| locate(b, x));
+                    let bytes = match &measured {
+                        None => b.word(sizing.arguments[input].bytes().number()),
+                        Some(measured) => measured.argument_bytes(b, input),
+                    };
+                    b.call(*copy, &[to, from, bytes]);
+                }
+
+                b.store(context, offset_of!(Context, buffers), table);
+                mode.in_default(b, |b| {
+                    let status = b.call(version.main, &[context]);
+                    self.size_checks
+                        .iter()
+                        .fold(status, |status, &number| exceeded_if(b, status, arena, number))
+                })
+            };
+            let (least, better) = self.versions.split_last().expect("there is a version");
+            for (version, rank) in better.iter().rev().zip(1..) {
+                let is_another = b.f.ins().icmp_imm_s(IntCC::NotEqual, chosen, rank);
+                b.require(is_another, |b| run(b, version));
+            }
+            run(b, least)
         };
         match measure {
             None => {
@@ -174,6 +196,15 @@ impl Entry {
         }?;
         Ok(own_weights)
     }
+}
+
+/// Makes the function return unless these are the object's weights.
+fn after_heading(b: &mut Body, weights: Value, stamp: u64) -> Value {
+    b.require(weights, |b| b.status(Status::NoWeights as i32));
+    let found = b.load(weights, WEIGHTS_MAGIC.len());
+    let is_own = b.f.ins().icmp_imm_s(IntCC::Equal, found, stamp as i64);
+    b.require(is_own, |b| b.status(Status::NoWeights as i32));
+    b.f.ins().iadd_imm_s(weights, WEIGHTS_HEADING_BYTES as i64)
 }
 
 /// The status of a call, which is another if this is the check that has failed.
@@ -215,22 +246,28 @@ fn parallel_for(functions: &mut Functions, mode: FloatMode) -> Result<FuncId> {
 
 /// Gives the variable a seed from the system, unless it has been given one. 0 is success.
 fn renew_seed(functions: &mut Functions) -> Result<FuncId> {
-    let signature = word_signature(2, true, functions.target);
-    let getentropy = functions.module.declare_function("getentropy", Linkage::Import, &signature);
-    let getentropy = getentropy.map_err(internal)?;
+    let is_windows = functions.target.literal.triple().operating_system == OperatingSystem::Windows;
+    let source = if is_windows {
+        functions.import("rand_s", 1)?
+    } else {
+        functions.import("getentropy", 2)?
+    };
     functions.define(".renew_seed", Linkage::Local, |b, [variable]| {
         let is_given = b.load(variable, WORD);
         let is_wanted = b.f.ins().icmp_imm_s(IntCC::Equal, is_given, 0);
         b.require(is_wanted, |b| b.status(0));
+        if is_windows {
+            let halves = [0, 4].map(|offset| b.f.ins().iadd_imm_s(variable, offset));
+            let [low, high] = halves.map(|half| b.call(source, &[half]));
+            return b.f.ins().bor(low, high);
+        }
         let bytes = b.word(WORD);
-        b.call(getentropy, &[variable, bytes])
+        b.call(source, &[variable, bytes])
     })
 }
 
 fn copy_unless_same(functions: &mut Functions) -> Result<FuncId> {
-    let signature = word_signature(3, true, functions.target);
-    let memcpy = functions.module.declare_function("memcpy", Linkage::Import, &signature);
-    let memcpy = memcpy.map_err(internal)?;
+    let memcpy = functions.import("memcpy", 3)?;
     functions.define(".copy_unless_same", Linkage::Local, |b, [to, from, bytes]| {
         let differ = b.f.ins().icmp(IntCC::NotEqual, to, from);
         b.require(differ, |b| b.status(0));

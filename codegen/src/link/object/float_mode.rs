@@ -59,23 +59,20 @@ impl FloatMode {
     }
 }
 
-/// Below the stack pointer, where a function that calls no other may write.
-fn red_zone() -> MemoryOperand {
-    MemoryOperand::with_base_displ(Register::RSP, -4)
-}
-
 fn x86_read() -> Assembly {
     Ok(vec![
-        Instruction::with1(Code::Stmxcsr_m32, red_zone())?,
-        Instruction::with2(Code::Mov_r32_rm32, Register::EAX, red_zone())?,
+        Instruction::with1(Code::Push_r64, Register::RAX)?,
+        Instruction::with1(Code::Stmxcsr_m32, MemoryOperand::with_base(Register::RSP))?,
+        Instruction::with1(Code::Pop_r64, Register::RAX)?,
         Instruction::with(Code::Retnq),
     ])
 }
 
 fn x86_write() -> Assembly {
     Ok(vec![
-        Instruction::with2(Code::Mov_rm32_r32, red_zone(), Register::EDI)?,
-        Instruction::with1(Code::Ldmxcsr_m32, red_zone())?,
+        Instruction::with1(Code::Push_r64, Register::RDI)?,
+        Instruction::with1(Code::Ldmxcsr_m32, MemoryOperand::with_base(Register::RSP))?,
+        Instruction::with1(Code::Pop_r64, Register::RDI)?,
         Instruction::with(Code::Retnq),
     ])
 }

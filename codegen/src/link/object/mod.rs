@@ -1,5 +1,5 @@
-//! A model as a relocatable object file: the JIT's code for its main function, its prepared weights,
-//! and the C interface of `runtime::object` around them.
+//! A model as a relocatable object file: the JIT's code for its main function on each kind of processor, its
+//! prepared weights, and the C interface of `runtime::object` around them.
 //!
 //! The bytes depend on the model, the name and the options alone.
 
@@ -9,28 +9,24 @@ mod data;
 mod entry;
 mod float_mode;
 mod measure;
+mod version;
 
-use cranelift::module::{FuncId, Linkage, Module as _, default_libcall_names};
+use cranelift::module::default_libcall_names;
 use cranelift_object::object::macho;
 use cranelift_object::object::write::{MachOBuildVersion, Object};
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use data::Blob;
-use entry::{Entry, Origin};
+pub use data::Blob;
+use entry::Entry;
 use hlo::open::Sizing;
-use hlo::{Error, Literal, Location, Result, Shape, require};
-use plan::Part;
-use plan::memory::Memory;
-use runtime::abi::ALIGNMENT;
-use runtime::object::interface::suffix;
-use runtime::object::{Argument, Check, Description, Formulas, Sizes, TensorType, Variable};
-use runtime::{Input, Library, OpenSizes, Parameter, Tensor};
+use hlo::{Dim, Error, Location, Result, Shape};
+use runtime::object::interface::{WEIGHTS_HEADING_BYTES, suffix};
+use runtime::object::{Argument, Description, Formulas, Sizes, TensorType, Variable};
+use runtime::{Library, OpenSizes, Parameter, Tensor};
 use target_lexicon::{BinaryFormat, OperatingSystem, Triple};
+use version::Shared;
 
-use super::{arena_bytes, check_site, inputs, library_call};
 use crate::Module;
-use crate::emit::{Compiled, clif};
-use crate::kernel::Role;
-use crate::target::{Target, internal};
+use crate::target::internal;
 
 /// Code reaches its data with signed 32-bit offsets, across whatever else the program holds.
 const MAX_DATA_BYTES: usize = 2_000_000_000;
@@ -53,6 +49,8 @@ pub struct Contents<'c> {
     pub result_names: Vec<Option<String>>,
     /// Checks the calls that it knows. The others are left to the object's host.
     pub library: &'c Library,
+    /// Whether the weights go in a file of their own even if the object could hold them.
+    pub keeps_weights_beside: bool,
     /// A location in words.
     pub place: &'c (dyn Fn(Location) -> String + Sync),
 }
@@ -60,6 +58,8 @@ pub struct Contents<'c> {
 pub struct ObjectFile {
     pub description: Description,
     pub triple: Triple,
+    /// The contents of their file, if the object does not hold them.
+    pub weights: Option<Blob>,
     object: Object<'static>,
 }
 
@@ -76,54 +76,65 @@ impl ObjectFile {
         use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember};
         let bytes = self.object.write().map_err(std::io::Error::other)?;
         let name = format!("{}.o", self.description.name);
-        let is_mach_o = self.triple.binary_format == BinaryFormat::Macho;
-        let kind = if is_mach_o { ArchiveKind::Darwin } else { ArchiveKind::Gnu };
+        let kind = match self.triple.binary_format {
+            BinaryFormat::Macho => ArchiveKind::Darwin,
+            BinaryFormat::Coff => ArchiveKind::Coff,
+            _ => ArchiveKind::Gnu,
+        };
         let members = [NewArchiveMember::new(bytes, &DEFAULT_OBJECT_READER, name)];
         ar_archive_writer::write_archive_to_stream(file, &members, kind, false, None)
     }
 }
 
-impl Module<'_> {
-    /// The module has only a main part. `prepare` runs the work on weights, once the rest is in order.
-    pub fn object(
-        &self,
+impl ObjectFile {
+    /// The modules are one model for several processors, from the best to the least, and have only main parts.
+    /// `prepare` runs the work on weights for the one with this number.
+    pub fn new(
+        modules: Vec<Module>,
         contents: &Contents,
-        prepare: impl FnOnce() -> Result<Vec<Tensor>>,
-    ) -> Result<ObjectFile> {
-        let ((main, memory), target) = (&self.program.parts[0], self.target);
-        let library_calls: Vec<_> = memory.library_calls.iter().map(library_call).collect();
-        library_calls.iter().try_for_each(|call| contents.library.check_if_known(call))?;
-        check_size(main, memory, contents.parameters)?;
-        let prepared = prepare()?;
-
+        prepare: impl Fn(usize) -> Result<Vec<Tensor>>,
+    ) -> Result<Self> {
+        let least = modules.last().expect("there is a module");
+        let (main, target) = (least.program.parts[0].0, least.target);
+        let extents =
+            Vec::from_iter(modules.iter().flat_map(|own| own.program.parts[0].0.extents()));
+        let own_symbols =
+            modules.iter().flat_map(|own| own.program.parts[0].0.function.own_symbols());
+        let symbol_count = own_symbols.map(|symbol| symbol.number + 1).max().unwrap_or(0);
         let (initial, variables) = variables(contents.parameters);
         let returned =
             main.function.results().len() - variables.len() - contents.found.len().min(1);
-        let mut weights = Blob::default();
-        let table =
-            buffer_table(main, memory, (contents.parameters, returned), &prepared, &mut weights);
-        let checks = Vec::from_iter(
-            memory.checks.iter().map(|site| Check::new(&check_site(site), contents.place)),
-        );
+
+        let builder =
+            ObjectBuilder::new(target.literal.clone(), contents.name, default_libcall_names());
+        let (mut module, mut shared) =
+            (ObjectModule::new(builder.map_err(internal)?), Shared::default());
+        let add =
+            |(number, own)| shared.add(&mut module, (own, returned), contents, || prepare(number));
+        let versions: Vec<_> = modules.into_iter().enumerate().map(add).collect::<Result<_>>()?;
+        let Shared { weights, library_calls, checks, .. } = shared;
+        let is_beside = contents.keeps_weights_beside || weights.len() > MAX_DATA_BYTES;
         let formulas = Formulas {
             sizing: sizing(contents),
             results: main.function.results()[..returned]
                 .iter()
                 .map(|&x| main.function.ty(x).ceiling())
                 .collect(),
-            scratch_bytes: arena_bytes(memory).next_multiple_of(ALIGNMENT)
-                + entry::overhead(&table),
-            extents: main.extents(),
+            scratch_bytes: versions
+                .iter()
+                .map(|own| own.scratch_bytes)
+                .reduce(Dim::max)
+                .unwrap_or(Dim::ZERO),
+            extents,
         };
         let seed = variables.iter().position(|own| hlo::seed::is_variable(&own.name, &own.ty.0));
         let entry = Entry {
-            main: FuncId::from_u32(self.entries[0] as u32),
-            donations: main.donations.clone(),
-            table,
+            versions,
             formulas,
-            makes_library_calls: !memory.library_calls.is_empty(),
+            makes_library_calls: !library_calls.is_empty(),
+            stamp: is_beside.then(|| weights.stamp()),
             seed: seed.map(|number| returned + number),
-            symbol_count: main.function.own_symbols().last().map_or(0, |last| last.number + 1),
+            symbol_count,
             size_checks: (0..checks.len()).filter(|&number| checks[number].bounds_a_size).collect(),
         };
         let triple = target.literal.triple().clone();
@@ -142,24 +153,31 @@ impl Module<'_> {
             name: contents.name.into(),
             target: triple.to_string(),
             cpu: target.level.to_string(),
+            better_cpus: entry
+                .versions
+                .iter()
+                .rev()
+                .skip(1)
+                .map(|own| own.level.to_string())
+                .collect(),
+            weights_are_beside: is_beside,
             scratch_bytes: scratch_bytes.ok_or_else(no_sizes)?,
-            weight_bytes: weights.len(),
+            weight_bytes: weights.len() + if is_beside { WEIGHTS_HEADING_BYTES } else { 0 },
             arguments: arguments(contents, types(&formulas.sizing.arguments, example)?, &mut start),
             results: types(&formulas.results, example)?,
             result_names: (0..returned).map(|n| contents.result_names.get(n)?.clone()).collect(),
             variables,
-            library_calls: library_calls.iter().map(Into::into).collect(),
+            library_calls,
             checks,
             sizes: open.map(|_| Sizes::new(formulas, example, contents.place)),
         };
         // No object is made that could not be loaded.
         description.formulas()?;
 
-        let mut module = module(contents.name, &self.emit(false)?, target)?;
         let own_weights = entry.define(&mut module, contents.name, target)?;
         let product = module.finish();
         let symbol = |suffix| format!("{}{suffix}", contents.name);
-        let own_weights = product.data_symbol(own_weights);
+        let own_weights = own_weights.map(|id| product.data_symbol(id));
         let mut object = product.object;
         let mut text = Blob::default();
         text.push_bytes((description.to_json() + "\0").into_bytes());
@@ -171,64 +189,16 @@ impl Module<'_> {
             start.pad_to(size_of::<f64>());
             start.export(&mut object, &symbol(suffix::START), None);
         }
-        weights.export(&mut object, &symbol(suffix::WEIGHTS), Some(own_weights));
+        let weights = match entry.stamp {
+            Some(stamp) => Some(weights.with_heading(stamp)),
+            None => {
+                weights.export(&mut object, &symbol(suffix::WEIGHTS), own_weights);
+                None
+            }
+        };
         name_oldest_macos(&mut object, &triple);
-        Ok(ObjectFile { description, triple, object })
+        Ok(Self { description, triple, weights, object })
     }
-}
-
-fn check_size(main: &Part, memory: &Memory, parameters: &[Parameter]) -> Result<()> {
-    let is_stored = |input: &Input| match *input {
-        Input::Parameter(number) => !matches!(parameters[number], Parameter::Argument(_)),
-        Input::Prepared(_) => true,
-    };
-    let inputs = inputs(main).into_iter().zip(main.function.parameters());
-    let stored = inputs
-        .filter(|(input, _)| is_stored(input))
-        .map(|(_, &x)| main.function.ty(x).bytes().number());
-    let bytes = stored
-        .chain(memory.constants.iter().map(|constant| constant.ty().bytes()))
-        .fold(0, usize::saturating_add);
-    require!(
-        bytes <= MAX_DATA_BYTES,
-        "the weights take {bytes} bytes, but the limit for an object is {MAX_DATA_BYTES}: \
-         pass the largest as arguments"
-    );
-    require!(
-        !memory.arena_bytes.is_above(i64::MAX / 2),
-        "the model needs more scratch memory than a program can address"
-    );
-    Ok(())
-}
-
-/// Says where each of the main function's buffers is. The fixed ones join `weights`.
-fn buffer_table(
-    main: &Part,
-    memory: &Memory,
-    (parameters, returned): (&[Parameter], usize),
-    prepared: &[Tensor],
-    weights: &mut Blob,
-) -> Vec<Origin> {
-    let results = main.function.results().len();
-    let (mut arguments, mut variables) = (0.., returned..);
-    let passed = |parameter: &Parameter| match parameter {
-        Parameter::Argument(_) => arguments.next().map(Origin::Input),
-        Parameter::Variable(..) => variables.next().map(Origin::Output),
-        Parameter::Weight(_) => None,
-    };
-    let passed: Vec<_> = parameters.iter().map(passed).collect();
-    let mut embed = |literal: Literal| Origin::Weights(weights.push(&literal, ALIGNMENT));
-    let input = |input: &Input| match *input {
-        Input::Prepared(number) => embed((&prepared[number]).into()),
-        Input::Parameter(number) => match &parameters[number] {
-            Parameter::Weight(weight) => embed(weight.into()),
-            _ => passed[number].expect("the caller passes it"),
-        },
-    };
-    let mut table: Vec<_> = inputs(main).iter().map(input).collect();
-    table.extend((0..results).map(Origin::Output));
-    table.extend(memory.constants.iter().cloned().map(embed));
-    table
 }
 
 fn arguments(contents: &Contents, types: Vec<TensorType>, starts: &mut Blob) -> Vec<Argument> {
@@ -279,22 +249,6 @@ fn variables(parameters: &[Parameter]) -> (Blob, Vec<Variable>) {
     let alignment = variables.iter().map(|variable| variable.ty.0.element.real().bytes()).max();
     initial.pad_to(alignment.unwrap_or(1));
     (initial, variables)
-}
-
-/// A module whose first functions are these, in order, as their relocations expect.
-fn module(name: &str, functions: &[Compiled], target: &Target) -> Result<ObjectModule> {
-    let builder = ObjectBuilder::new(target.literal.clone(), name, default_libcall_names());
-    let mut module = ObjectModule::new(builder.map_err(internal)?);
-    for (number, function) in functions.iter().enumerate() {
-        let role = if function.role == Role::Kernel { "kernel" } else { "procedure" };
-        let (name, signature) =
-            (format!("{name}.{role}{number}"), clif::signature(function.role, target));
-        let id = module.declare_function(&name, Linkage::Local, &signature).map_err(internal)?;
-        module
-            .define_function_bytes(id, ALIGNMENT as u64, &function.bytes, &function.relocations)
-            .map_err(internal)?;
-    }
-    Ok(module)
 }
 
 /// Apple's linker warns about an object that names no version of the system.

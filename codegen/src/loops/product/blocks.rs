@@ -3,12 +3,12 @@
 use hlo::ElementType::F32;
 use hlo::Value;
 use indices::{Point, Terms};
-
+use machine::Emitter;
 use plan::ops::Blocks;
 use plan::schedule::Multiply;
 
 use super::Product;
-use crate::kernel::Binary::{And, Mul, ShiftLeft, ShiftRightSigned, ShiftRightUnsigned, Sub};
+use crate::kernel::Binary::{And, Mul, ShiftLeft, ShiftRightSigned, ShiftRightUnsigned, Sub, Xor};
 use crate::kernel::{Cast, Index, Span, Storage, Ty, Val};
 use crate::loops::Writer;
 use crate::loops::nest::{Extent, whole};
@@ -28,7 +28,8 @@ impl Writer<'_> {
         let loops = &way.sums.of(vectors.len()).expect("each tile has a sum").loops;
         self.accumulate(&whole(op.summed()), loops, F32, initial, &mut |s, block, totals| {
             let number = s.e.b.divide(&block[0].start, blocks.len, 1).expect("a block is uniform");
-            let start = |vector| match (blocks.is_integer(), blocks.has_zeros) {
+            let is_centred = s.centres_codes(product, blocks);
+            let start = |vector| match (blocks.is_integer(), blocks.has_zeros || is_centred) {
                 (true, false) => s.of_row(product, blocks.offsets(), vector, &number),
                 (true, true) => s.e.b.integer(Ty::I32, 0),
                 (false, _) => s.e.b.float(Ty::F32, 0.0),
@@ -56,7 +57,12 @@ impl Writer<'_> {
                 if blocks.is_integer() {
                     sum = s.e.b.cast(Cast::SignedToFloat, sum, Ty::F32);
                     if blocks.has_zeros {
-                        let zero = s.of_columns(product, blocks, Blocks::ZEROS, vector, &number);
+                        let mut zero =
+                            s.of_columns(product, blocks, Blocks::ZEROS, vector, &number);
+                        if is_centred {
+                            let middle = s.e.b.float(Ty::F32, blocks.middle() as f64);
+                            zero = s.e.b.binary(Sub, zero, middle);
+                        }
                         let offset = s.of_row(product, blocks.offsets(), vector, &number);
                         sum = s.e.b.mul_add(zero, offset, sum);
                     }
@@ -67,6 +73,13 @@ impl Writer<'_> {
             };
             vectors.iter().zip(sums).zip(totals).map(add).collect()
         })
+    }
+
+    /// NEON multiplies signed bytes, so codes of 8 bits count from their middle.
+    fn centres_codes(&self, product: &Product, blocks: Blocks) -> bool {
+        self.e.b.emitter == Emitter::Neon
+            && product.way.multiply == Multiply::Bytes
+            && blocks.bits == 8
     }
 
     /// Adds some of the terms of the block that has this number.
@@ -124,6 +137,9 @@ impl Writer<'_> {
         let word = self.e.b.divide(first, count, 1).expect("a term is uniform") + term / count;
         let (operand, point) = self.packed(product, blocks, Blocks::CODES, [&at[1], &word], *lanes);
         let (word, shift) = (self.e.at(operand, &point), blocks.shift(term % count));
+        if self.centres_codes(product, blocks) {
+            return self.e.b.with_constant(Xor, word, Blocks::repeated(blocks.middle(), 4));
+        }
         let mut shifted = |op, x, amount: usize| {
             if amount == 0 { x } else { self.e.b.with_constant(op, x, amount as i64) }
         };

@@ -3,6 +3,7 @@
 use hlo::ops::Binary;
 use hlo::{ElementType, Function, Op, Value};
 use indices::Point;
+use machine::Emitter;
 use plan::schedule::{Multiply, Sum};
 
 use super::Product;
@@ -75,10 +76,13 @@ impl Writer<'_> {
                 let mut order: Vec<_> = (0..turns.len())
                     .flat_map(|turn| (0..vectors.len()).map(move |i| (turn, i)))
                     .collect();
+                let across = tile[op.rank - 1].width().div_ceil(s.lanes());
                 if form.slides {
                     // Only a window's worth of loads is then alive.
-                    let across = tile[op.rank - 1].width().div_ceil(s.lanes());
                     order.sort_by_key(|&(_, i)| (i % across, i));
+                } else if s.e.b.emitter == Emitter::Neon {
+                    // Each row keeps its terms in a register, which leaves one for the columns.
+                    order.sort_by_key(|&(turn, i)| (turn, i % across));
                 }
                 for (turn, i) in order {
                     let ((kept, lanes), sum) =

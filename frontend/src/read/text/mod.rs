@@ -9,6 +9,7 @@ mod dense;
 mod functions;
 mod ops;
 mod pretty;
+#[cfg(feature = "tensorflow")]
 mod tensorflow;
 mod tfr;
 mod types;

@@ -78,6 +78,7 @@ impl<'t> Parser<'t> {
         }
         let results = first..self.values.types.len() as Value;
         let mut op = Op { name, operands, results, attributes, regions, location };
+        #[cfg(feature = "tflite")]
         if &*op.name == "tfl.custom" {
             crate::read::tflite::custom::recognize_spelled(&mut op)
                 .map_err(|error| error.at(location))?;

@@ -73,7 +73,7 @@ fn multiply<'b>(factors: Tensor<'b>, weights: Scaled<'b>, machine: Machine) -> O
         bits,
         terms: bytes.map_or(1, |_| if takes_bytes { 4 } else { 2 }),
         has_zeros: weights.zero.is_some() || least < -middle || greatest >= middle,
-        lanes: machine.lanes(4),
+        lanes: machine.panel_columns.unwrap_or(machine.lanes(4)),
     };
     let origin = if blocks.has_zeros { i32::try_from(least).ok()? } else { 0 };
     let words = blocks.packed(Blocks::CODES, words(weights.integers, origin, blocks)).stored();

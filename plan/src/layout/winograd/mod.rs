@@ -162,7 +162,7 @@ impl Tiling {
             // The transforms widen bytes, which halves VNNI's rate.
             false
                 if machine.has(Capabilities::DOT_BYTES)
-                    && bytes::offsets([input, kernel]).is_some() =>
+                    && bytes::offsets([input, kernel], machine).is_some() =>
             {
                 false
             }

@@ -3,22 +3,19 @@
 
 use std::cmp::Reverse;
 
-use iced_x86::Code;
-
-use super::Emitter;
-use super::assembler::Operand;
+use super::{Emitter, Isa};
 use crate::kernel::{For, Statement, Ty, Val};
 
 /// Registers that carried values leave free, so that any statement can be emitted.
 const WORKING_REGISTERS: usize = 3;
 
-struct Move {
-    to: Operand,
-    from: Operand,
+struct Move<P> {
+    to: P,
+    from: P,
     size: usize,
 }
 
-impl Emitter<'_> {
+impl<I: Isa> Emitter<'_, I> {
     pub(super) fn for_loop(&mut self, statement: &For) {
         let kept = if statement.rare { Vec::new() } else { self.make_room(statement) };
         self.enter(statement);
@@ -27,18 +24,17 @@ impl Emitter<'_> {
         }
         let bounds = self.kernel.constant(statement.start).zip(self.kernel.constant(statement.end));
         let may_be_empty = bounds.is_none_or(|(start, end)| start >= end);
-        let skip = may_be_empty.then(|| self.test_counter(statement, Code::Jge_rel32_64));
+        let skip = may_be_empty.then(|| I::skip(self, statement));
         self.end_statement();
 
         let occupants = self.registers.occupants;
         let were_stored = occupants
             .map(|value| value.is_some_and(|value| self.registers.is_stored[value.index()]));
-        let top = self.asm.here();
+        let top = self.asm.label();
         self.block(&statement.body);
         self.position += 1;
         if let Some(again) = statement.again {
-            let counter = self.in_register(statement.counter);
-            self.word_op([Code::Sub_r64_rm64, Code::Sub_rm64_imm32], counter, again);
+            I::hold_back(self, statement.counter, again);
         }
 
         let mut moves = Vec::new();
@@ -48,7 +44,7 @@ impl Emitter<'_> {
             let carried = statement.carried.iter().find(|carried| carried.current == value);
             let (from, size) =
                 (self.anywhere(carried.map_or(value, |carried| carried.next)), self.size(value));
-            moves.push(Move { to: self.register(reg, size), from, size });
+            moves.push(Move { to: I::register(reg, size), from, size });
         }
         for carried in
             statement.carried.iter().filter(|carried| !occupants.contains(&Some(carried.current)))
@@ -69,14 +65,11 @@ impl Emitter<'_> {
         }
 
         if !statement.once {
-            let counter = self.anywhere(statement.counter);
-            self.asm.emit(Code::Inc_rm64, &[counter]);
-            let again = self.test_counter(statement, Code::Jl_rel32_64);
-            self.asm.aim(again, top);
+            I::repeat(self, statement, top);
         }
         if let Some(skip) = skip {
-            let end = self.asm.here();
-            self.asm.aim(skip, end);
+            let end = self.asm.label();
+            self.asm.aim_at(skip, end);
         }
         for carried in &statement.carried {
             match self.registers.home(carried.current) {
@@ -88,12 +81,6 @@ impl Emitter<'_> {
                 }
             }
         }
-    }
-
-    fn test_counter(&mut self, statement: &For, jump: Code) -> usize {
-        let counter = self.anywhere(statement.counter);
-        self.word_op([Code::Cmp_r64_rm64, Code::Cmp_rm64_imm32], counter, statement.end);
-        self.asm.jump(jump)
     }
 
     /// Chooses the outside values that stay in registers through an innermost loop, and evicts
@@ -115,7 +102,7 @@ impl Emitter<'_> {
                 .outside_uses
                 .iter()
                 .filter(|&(&value, _)| {
-                    in_class(value) && !is_immediate(value) && self.mask_home(value).is_none()
+                    in_class(value) && !is_immediate(value) && !self.asm.holds(value)
                 })
                 .collect();
             wanted.sort_by_key(|&(&value, &uses)| (Reverse(uses), value));
@@ -206,8 +193,8 @@ impl Emitter<'_> {
     }
 
     /// Makes moves as if all were read before any is written.
-    fn move_at_once(&mut self, mut moves: Vec<Move>) {
-        let same = |a: Operand, b: Operand| a.resized(16) == b.resized(16);
+    fn move_at_once(&mut self, mut moves: Vec<Move<I::Place>>) {
+        let same = I::overlap;
         moves.retain(|pending| pending.to != pending.from);
         while !moves.is_empty() {
             let ready =
@@ -218,7 +205,7 @@ impl Emitter<'_> {
                 continue;
             }
             let Move { from, size, .. } = moves[0];
-            let aside = Operand::stack(self.registers.new_slot(size));
+            let aside = I::stack(self.registers.new_slot(size));
             self.copy(aside, from, size);
             moves
                 .iter_mut()
