@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import sysconfig
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -163,3 +164,10 @@ def test_a_failed_check_raises_unless_it_is_dropped() -> None:
     with pytest.raises(hlolift.Error, match="-3 is not"):
         hlolift.load(path)(x, -3)
     assert not hlolift.load(path, unchecked=True)(x, -3)[0].any()
+
+
+def test_the_wheel_holds_the_command(difference: Path) -> None:
+    command = Path(sysconfig.get_path("scripts"), "hlolift")
+    assert b"left" in subprocess.check_output([command, "inspect", difference])
+    refused = subprocess.run([command, "inspect", "absent.onnx"], capture_output=True, check=False)
+    assert refused.returncode == 1 and b"absent.onnx" in refused.stderr

@@ -16,6 +16,7 @@ use codegen::ObjectFile;
 use runtime::files::Draft;
 use runtime::object::Description;
 use runtime::object::interface::{WEIGHTS_EXTENSION, WEIGHTS_MAGIC};
+use target_lexicon::BinaryFormat;
 
 pub(crate) use self::sizes::stated;
 use crate::sources::Sources;
@@ -88,6 +89,13 @@ impl Object {
         let path = path.as_ref();
         let (form, header_path) = (Form::of(path)?, header_beside(path));
         check_destination(path, &self.sources)?;
+        let triple = &self.file.triple;
+        hlo::require!(
+            triple.binary_format == BinaryFormat::Coff
+                || !["obj", "lib", "dll"].iter().any(|&own| path.extension() == Some(own.as_ref())),
+            "{}: expected a name that ends in .o, .a, .so or .dylib, since {triple} is not Windows",
+            path.display()
+        );
         let linked =
             (form == Form::Shared).then(|| link::shared(&self.file, path, linker)).transpose()?;
         let object = Draft::new(path, |file| match linked {

@@ -44,6 +44,9 @@ pub fn targets() -> Vec<(&'static str, Options)> {
     if cfg!(target_arch = "x86_64") {
         targets.push(("x86-64-v2", changed!(Options::default(); cpu: Cpu::V2)));
     }
+    if cfg!(target_arch = "aarch64") {
+        targets.push(("armv8-a", changed!(Options::default(); cpu: Cpu::Armv8)));
+    }
     #[cfg(target_arch = "x86_64")]
     if is_x86_feature_detected!("avx512vl") {
         targets.push(("x86-64-v3", changed!(Options::default(); cpu: Cpu::V3)));

@@ -86,7 +86,7 @@ fn binary<'b>(
         (Binary::Subtract, _) => -g,
         (Binary::Multiply, _) => times(g, other),
         (Binary::Divide, 0) => over(g, b),
-        (Binary::Divide, _) if is_plain_number(a) => times(g, -y * (y / a)),
+        (Binary::Divide, _) if is_plain_number(a) => unless_zero(g, g / -a * y * y),
         (Binary::Divide, _) => unless_zero(g, -(g / b) * y),
         (Binary::Remainder, _) => times(g, ((y - a) / b).round_to_even()),
         (Binary::Maximum, _) => own.lt(other).select(0, own.eq(other).select(g * 0.5, g)),

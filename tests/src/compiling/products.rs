@@ -381,7 +381,6 @@ fn uneven_tasks() {
     }
 }
 
-/// No named processor has it without AVX-512, but a machine can.
 fn bytes_need_their_instruction_alone() {
     let function = of_two([Type::new(I8, &[8, 64]), Type::new(I8, &[64, 32])], |x, y| {
         let (lhs_batch, rhs_batch) = Default::default();

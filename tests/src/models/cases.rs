@@ -66,7 +66,8 @@ fn stages(path: &Path) {
         [0, 1].map(|line| text.lines().nth(line).unwrap().trim_start_matches("// "));
     let (folder, file) = (path.parent().unwrap(), format!("{}.mlir", stem(path)));
     let print = |stage| {
-        let command = ["lower", &file, "--target", "x86_64-unknown-linux-gnu", "--to", stage];
+        let target = if flags.contains("armv8") { "aarch64-linux-gnu" } else { "x86_64-linux-gnu" };
+        let command = ["lower", &file, "--target", target, "--to", stage];
         let printed =
             hlolift(folder, &Vec::from_iter(command.into_iter().chain(flags.split(' ')))).success();
         assert!(stage != "schedule" || printed.contains(words), "no {words:?} in\n{printed}");

@@ -42,6 +42,7 @@ fn every_target_exports_the_interface_alone() {
         ("aarch64-linux-gnu", Architecture::Aarch64, BinaryFormat::Elf, ""),
         ("x86_64-apple-darwin", Architecture::X86_64, BinaryFormat::MachO, "_"),
         ("aarch64-apple-darwin", Architecture::Aarch64, BinaryFormat::MachO, "_"),
+        ("x86_64-pc-windows-msvc", Architecture::X86_64, BinaryFormat::Coff, ""),
     ] {
         folder.hlolift(&format!("compile model.mlir --target {target} --name f -o f.o")).success();
         let bytes = folder.read("f.o");
@@ -85,7 +86,7 @@ fn a_refusal_leaves_the_output_alone() {
     }
     for (words, cause) in [
         ("model.mlir -o old.so --target z80-acme", "unknown target \"z80-acme\""),
-        ("model.mlir -o old.so --target x86_64-pc-windows-msvc", "unsupported target"),
+        ("model.mlir -o old.so --target aarch64-pc-windows-msvc", "unsupported target"),
         ("model.mlir -o old.so --target aarch64-linux-gnu --cpu x86-64-v3", "has no processor"),
         ("model.mlir -o old.so --linker ./absent", "cannot run the linker `./absent`"),
         ("model.mlir -o old.so --linker false", "the linker `false` failed"),

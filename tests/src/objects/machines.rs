@@ -1,4 +1,4 @@
-//! Objects on machines other than this one, as QEMU plays them.
+//! Objects on machines other than this one, as QEMU and Wine play them.
 
 use std::fs::{self, File};
 use std::process::Output;
@@ -8,9 +8,12 @@ use hlolift::{Cpu, Library, Model, Options, Tensor};
 use libtest_mimic::Trial;
 
 use super::{Folder, mixed, needing, types};
+use crate::compiled::changed;
 use crate::models::repository;
 
 pub const ARM: [&str; 2] = ["aarch64-linux-gnu-gcc", "qemu-aarch64"];
+
+const WINDOWS: [&str; 2] = ["x86_64-w64-mingw32-gcc", "wine"];
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![needing(&ARM, "aarch64::mixed", || runs_on_arm(mixed()))];
@@ -25,6 +28,8 @@ pub fn trials() -> Vec<Trial> {
     }
     if cfg!(target_arch = "x86_64") {
         trials.push(needing(&["qemu-x86_64"], "a_lesser_processor_is_refused", lesser_processors));
+        trials.push(needing(&["qemu-x86_64"], "a_fleet_picks_its_best", a_fleet_picks_its_best));
+        trials.push(needing(&WINDOWS, "windows", runs_on_windows));
     }
     trials
 }
@@ -40,7 +45,7 @@ impl Program {
         let folder = Folder::with(&["driver.c"]);
         let object = model.compile_object("model", &types(arguments), options).unwrap();
         object.write(folder.join("model.o"), None).unwrap();
-        folder.run(&format!("{compiler} -static main.c model.o -o main"));
+        folder.run(&format!("{compiler} -static main.c model.o -o main.exe"));
         fs::write(folder.join("inputs"), concatenated(arguments)).unwrap();
         let inputs = arguments.iter().map(|argument| argument.bytes().len().to_string());
         let outputs = object.description().results.iter().map(|ty| ty.0.bytes().to_string());
@@ -49,7 +54,7 @@ impl Program {
     }
 
     fn run(&self, emulator: &str) -> Output {
-        let mut command = self.folder.command(&format!("{emulator} ./main {}", self.sizes));
+        let mut command = self.folder.command(&format!("{emulator} ./main.exe {}", self.sizes));
         command.stdin(File::open(self.folder.join("inputs")).unwrap()).output().unwrap()
     }
 }
@@ -75,12 +80,59 @@ fn assert_agrees(output: Output, expected: &[Tensor]) {
     }
 }
 
-fn runs_on_arm((model, arguments): (Model, Vec<Tensor>)) {
-    let mut options = Options::default();
-    options.target = Some("aarch64-unknown-linux-gnu".into());
-    let output =
-        Program::new(&model, &arguments, &options, ARM[0]).run("qemu-aarch64 -cpu cortex-a53");
-    assert_agrees(output, &model.interpret(&arguments, &Library::default()).unwrap());
+/// Each emulator must run the code of the level beside it.
+fn assert_picks(
+    (model, arguments): (Model, Vec<Tensor>),
+    options: &Options,
+    compiler: &str,
+    picks: &[(&str, &str)],
+) {
+    let program = Program::new(&model, &arguments, options, compiler);
+    let expected = model.interpret(&arguments, &Library::default()).unwrap();
+    for &(emulator, level) in picks {
+        let output = program.run(emulator);
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(&format!("[{level}]")),
+            "{output:?}"
+        );
+        match level {
+            "none" => assert_eq!(output.status.code(), Some(1)),
+            _ => assert_agrees(output, &expected),
+        }
+    }
+}
+
+fn runs_on_arm(case: (Model, Vec<Tensor>)) {
+    let target = Some("aarch64-unknown-linux-gnu".into());
+    let options = changed!(Options::default(); target: target, cpu: Cpu::Armv8, other_cpus: vec![Cpu::Armv8Dot]);
+    let picks = [
+        ("qemu-aarch64 -cpu cortex-a53", "armv8-a"),
+        ("qemu-aarch64 -cpu neoverse-n1", "armv8-a+dotprod"),
+    ];
+    assert_picks(case, &options, ARM[0], &picks);
+}
+
+fn a_fleet_picks_its_best() {
+    let options = changed!(Options::default(); cpu: Cpu::V3, other_cpus: vec![Cpu::V4Amx, Cpu::V2, Cpu::V3Vnni]);
+    let picks = [
+        ("qemu-x86_64 -cpu core2duo", "none"),
+        ("qemu-x86_64 -cpu IvyBridge", "x86-64-v2"),
+        ("qemu-x86_64 -cpu Haswell", "x86-64-v3"),
+    ];
+    assert_picks(mixed(), &options, "cc", &picks);
+}
+
+fn runs_on_windows() {
+    let (model, arguments) = mixed();
+    let expected = model.interpret(&arguments, &Library::default()).unwrap();
+    for cpu in [Cpu::V2, Cpu::Native] {
+        let options =
+            changed!(Options::default(); target: Some("x86_64-pc-windows-gnu".into()), cpu: cpu);
+        assert_agrees(
+            Program::new(&model, &arguments, &options, WINDOWS[0]).run(WINDOWS[1]),
+            &expected,
+        );
+    }
 }
 
 fn lesser_processors() {
@@ -89,6 +141,7 @@ fn lesser_processors() {
     for (cpu, enough, lesser) in [
         (Cpu::V2, Some("Nehalem"), &["core2duo"][..]),
         (Cpu::V3, Some("Haswell"), &["Nehalem", "IvyBridge", "Haswell,-fma", "Haswell,-xsave"]),
+        (Cpu::V3Vnni, None, &["Haswell"]),
         (Cpu::V4Vnni, None, &["Haswell"]),
         (Cpu::V4Amx, None, &["Haswell"]),
     ] {

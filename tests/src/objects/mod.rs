@@ -3,6 +3,7 @@
 //! All of it needs `cc` and `c++`. A trial that needs more is ignored where that is missing.
 
 mod files;
+mod fleets;
 mod linked;
 mod loaded;
 mod machines;
@@ -21,7 +22,14 @@ use crate::folder::Folder;
 use crate::models::repository;
 
 pub fn trials() -> Vec<Trial> {
-    let modules = [files::trials, linked::trials, loaded::trials, machines::trials, open::trials];
+    let modules = [
+        files::trials,
+        fleets::trials,
+        linked::trials,
+        loaded::trials,
+        machines::trials,
+        open::trials,
+    ];
     modules.into_iter().flat_map(|trials| trials()).collect()
 }
 
