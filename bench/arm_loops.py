@@ -12,7 +12,8 @@ from pathlib import Path
 CORES = ["neoverse-n1", "neoverse-v2", "apple-m1"]
 # The types of the factors and of the sum, and the instruction that multiplies them.
 PRODUCTS = [("f32", "f32", "fmla"), ("i8", "i32", "sdot")]
-MODEL = """func.func @main(%x: tensor<384x512x{0}>, %w: tensor<512x512x{0}>) -> tensor<384x512x{1}> {{
+MODEL = """func.func @main(%x: tensor<384x512x{0}>, %w: tensor<512x512x{0}>)
+    -> tensor<384x512x{1}> {{
   %y = stablehlo.dot %x, %w : (tensor<384x512x{0}>, tensor<512x512x{0}>) -> tensor<384x512x{1}>
   return %y : tensor<384x512x{1}>
 }}"""
@@ -21,7 +22,9 @@ TURNS = 300
 
 def inner_loop(listing: str, mnemonic: str) -> list[str]:
     """Of the loops that hold no other, the one with the most products."""
-    lines = [line.split(None, 1)[1] for line in listing.splitlines() if re.match(r" *[0-9a-f]+  ", line)]
+    lines = [
+        line.split(None, 1)[1] for line in listing.splitlines() if re.match(r" *[0-9a-f]+  ", line)
+    ]
     loops = [
         [*lines[number - int(jump[1], 16) // 4 : number], "b.lt 0"]
         for number, line in enumerate(lines)
@@ -46,13 +49,18 @@ def main() -> None:
         with tempfile.NamedTemporaryFile("w", suffix=".mlir") as model:
             print(MODEL.format(factor, total), file=model, flush=True)
             target = ["--target", "aarch64-linux-gnu", "--cpu", "armv8-a+dotprod", "--to", "asm"]
-            listing = subprocess.check_output([options.hlolift, "lower", model.name, *target], text=True)
+            listing = subprocess.check_output(
+                [options.hlolift, "lower", model.name, *target], text=True
+            )
         loop = inner_loop(listing, mnemonic)
         # The peak is the pace of the products with nothing between them.
         products = [line for line in loop if line.startswith(mnemonic)]
         for core in CORES:
             whole, peak = (cycles(lines, core, options.mca) for lines in [loop, products])
-            print(f"{factor:4}{core:12}{len(products)} of {len(loop)} in {whole:5.1f} cycles: {peak / whole:.0%} of peak")
+            print(
+                f"{factor:4}{core:12}{len(products)} of {len(loop)}"
+                f" in {whole:5.1f} cycles: {peak / whole:.0%} of peak"
+            )
 
 
 if __name__ == "__main__":

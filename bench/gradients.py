@@ -15,6 +15,7 @@ import jax
 import numpy as np
 import optax
 from safetensors.numpy import save_file
+
 from workloads import loops, minilm, mnist
 from workloads.draw import Draw
 from workloads.spec import Array, Tree
@@ -25,7 +26,9 @@ Problem = tuple[Callable[..., Array], Tree, tuple[Tree, ...]]
 
 def mnist_train_step() -> Problem:
     def loss(p: Tree, images: Array, labels: Array) -> Array:
-        return optax.softmax_cross_entropy_with_integer_labels(mnist.classify(images, p), labels).mean()
+        return optax.softmax_cross_entropy_with_integer_labels(
+            mnist.classify(images, p), labels
+        ).mean()
 
     data, p, _ = mnist.train_step().inputs
     return loss, p, data
@@ -47,21 +50,37 @@ def tanks_gradient() -> Problem:
 def race(problem: Problem, folder: Path, options: argparse.Namespace) -> str:
     loss, varied, others = problem
     leaves = jax.tree.leaves((varied, others))
-    save_file({f"arg{n}": np.ascontiguousarray(x) for n, x in enumerate(leaves)}, folder / "inputs.safetensors")
+    save_file(
+        {f"arg{n}": np.ascontiguousarray(x) for n, x in enumerate(leaves)},
+        folder / "inputs.safetensors",
+    )
     for name, function in [("forward", loss), ("by_jax", jax.value_and_grad(loss))]:
-        (folder / f"{name}.mlir").write_text(jax.jit(function, keep_unused=True).lower(varied, *others).as_text())
+        (folder / f"{name}.mlir").write_text(
+            jax.jit(function, keep_unused=True).lower(varied, *others).as_text()
+        )
     names = ",".join(f"arg{n}" for n in range(len(jax.tree.leaves(varied))))
     sides = [["by_jax.mlir"], ["forward.mlir", "--grad", names]]
 
     def hlolift(*words: str) -> bytes:
-        return subprocess.check_output([options.hlolift.resolve(), *words, "-i", "inputs.safetensors"], cwd=folder)
+        return subprocess.check_output(
+            [options.hlolift.resolve(), *words, "-i", "inputs.safetensors"], cwd=folder
+        )
 
     hlolift("run", *sides[0], "-o", "expected.safetensors")
-    hlolift("run", *sides[1], "--expect", "expected.safetensors", "--rtol", "1e-3", "--atol", "1e-5")
+    hlolift(
+        "run", *sides[1], "--expect", "expected.safetensors", "--rtol", "1e-3", "--atol", "1e-5"
+    )
     timing = ["--json", "--seconds", str(options.seconds)]
-    rounds = [[json.loads(hlolift("bench", *side, *timing)) for side in sides] for _ in range(options.rounds)]
-    theirs, ours = (statistics.median(own[side]["median_ms"] for own in rounds) for side in range(2))
-    scratch = [json.loads(hlolift("inspect", *side, "--json"))["scratch_bytes"] / 1e6 for side in sides]
+    rounds = [
+        [json.loads(hlolift("bench", *side, *timing)) for side in sides]
+        for _ in range(options.rounds)
+    ]
+    theirs, ours = (
+        statistics.median(own[side]["median_ms"] for own in rounds) for side in range(2)
+    )
+    scratch = [
+        json.loads(hlolift("inspect", *side, "--json"))["scratch_bytes"] / 1e6 for side in sides
+    ]
     return f"{theirs:10.3f}{ours:10.3f}{ours / theirs:7.2f}{scratch[0]:10.3f}{scratch[1]:10.3f}"
 
 
@@ -75,7 +94,9 @@ def main() -> None:
     print(f"{'':20}{'JAX ms':>10}{'ours':>10}{'ratio':>7}{'JAX MB':>10}{'ours':>10}")
     with tempfile.TemporaryDirectory() as temporary:
         for make in [mnist_train_step, minilm_fine_tuning, tanks_gradient]:
-            (folder := Path(options.keep or temporary, make.__name__)).mkdir(parents=True, exist_ok=True)
+            (folder := Path(options.keep or temporary, make.__name__)).mkdir(
+                parents=True, exist_ok=True
+            )
             print(f"{make.__name__:20}{race(make(), folder, options)}", flush=True)
 
 

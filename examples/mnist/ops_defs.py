@@ -1,4 +1,4 @@
-"""The layers of an MNIST network, as composite ops with their gradients. hlolift never runs this file."""
+"""An MNIST network's layers, as composite ops with gradients. hlolift never runs this file."""
 
 import tensorflow as tf
 from tensorflow.compiler.mlir.tfr.python.composite import Composite
