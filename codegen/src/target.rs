@@ -54,11 +54,13 @@ impl Target {
             .collect::<Result<_>>()?;
         all.sort_by_key(|own| Level::all().rev().position(|(_, level)| level == own.level));
         all.dedup_by_key(|own| own.level);
-        if all.len() > 1 {
+        if let [_, .., least] = &all[..] {
+            let cpu =
+                if Some(least.level) == Level::named(Cpu::V2) { Cpu::V2 } else { Cpu::Portable };
             for own in &mut all {
                 own.machine.panel_columns = Some(SHARED_PANEL_COLUMNS);
                 // Weights that are prepared alike are stored once.
-                own.cpu = Cpu::Portable;
+                own.cpu = cpu;
             }
         }
         Ok(all)
@@ -71,11 +73,12 @@ impl Target {
         let most = match self.cpu {
             _ if host.architecture != Architecture::X86_64 => named(Cpu::Armv8),
             Cpu::Native if self.is_x86() => self.level,
-            Cpu::V2 => self.level,
+            Cpu::V2 => named(Cpu::V2),
             _ => named(Cpu::V3),
         }
         .capabilities;
-        Self::new(host, of_host(most)?, self.cpu, self.wide_vectors, false)
+        // Layouts for short vectors do not suit longer ones.
+        Self::new(host, of_host(most)?, self.cpu, self.wide_vectors && self.is_x86(), false)
     }
 
     pub(crate) fn is_x86(&self) -> bool {

@@ -16,8 +16,7 @@ import hlolift
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Digits = tuple[Array, Array]
+Digits = tuple[NDArray[Any], NDArray[Any]]
 
 HERE = Path(__file__).parent
 MODEL, LIBRARIES = HERE / "model.mlir", [HERE / "ops_defs.py"]
@@ -42,23 +41,24 @@ def read_digits(path: Path | None) -> list[Digits]:
     ]
 
 
-def shifted(images: Array) -> Array:
+def shifted(images: NDArray[Any]) -> NDArray[Any]:
     shifts = RANDOM.integers(-MOST_SHIFT, MOST_SHIFT + 1, (len(images), 2))
     return np.stack([np.roll(x, shift, (0, 1)) for x, shift in zip(images, shifts, strict=True)])
 
 
-def first_weights() -> dict[str, Array]:
+def first_weights() -> dict[str, NDArray[Any]]:
     weights = {}
-    for name, _, shape in hlolift.load(MODEL, libraries=LIBRARIES).inputs[1:]:
+    for name, _, sizes in hlolift.load(MODEL, libraries=LIBRARIES).inputs[1:]:
+        shape = np.array(sizes)
         scale = 0 if name.endswith("bias") else np.prod(shape[:-1]) ** -0.5
         weights[name] = RANDOM.normal(0, scale, shape).astype(np.float32)
     return weights
 
 
-def train(images: Array, labels: Array, steps: int) -> dict[str, Array]:
+def train(images: NDArray[Any], labels: NDArray[Any], steps: int) -> dict[str, NDArray[Any]]:
     """With Adam, at a rate that falls to zero."""
     model = hlolift.load(MODEL, first_weights(), entry="losses", libraries=LIBRARIES, grad="*")
-    weights: dict[str, Array] = model.starting_values()
+    weights: dict[str, NDArray[Any]] = model.starting_values()
     means, squares = ({name: np.zeros_like(w) for name, w in weights.items()} for _ in range(2))
     for step in range(1, steps + 1):
         batch = RANDOM.integers(len(images), size=BATCH)

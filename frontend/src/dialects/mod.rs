@@ -13,11 +13,9 @@ mod rows;
 mod shardy;
 mod sizes;
 mod stablehlo;
-#[cfg(feature = "tensorflow")]
 mod tf;
 #[cfg(feature = "tflite")]
 mod tfl;
-#[cfg(feature = "tensorflow")]
 mod tfr;
 
 use std::collections::BTreeMap;

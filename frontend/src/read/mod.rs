@@ -16,6 +16,9 @@ pub mod python;
 mod spans;
 #[cfg(feature = "tensorflow")]
 pub mod tensorflow;
+// MLIR text needs a little of it. No code is generated for the rest.
+#[cfg(not(feature = "tensorflow"))]
+pub(crate) mod tensorflow;
 pub mod text;
 #[cfg(feature = "tflite")]
 pub mod tflite;

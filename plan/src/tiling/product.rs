@@ -88,8 +88,12 @@ impl Tiler<'_> {
         // Work on weights may have been stored at any point of a view, and so in another order.
         let last = op.sizes.len() - 1;
         let is_dense = || self.even_run(op, node, last) == Some((op.sizes[last], Dim::ONE));
+        // An object's weights are prepared on this machine, whichever they were laid out for.
+        let takes_bytes = self.machine.has(Capabilities::DOT_BYTES)
+            && self.body.ty(node.operands[0]).element.is_signed()
+                == self.machine.has(Capabilities::NEON);
         match if op.terms() > 1 && is_dense() { op.terms() } else { 1 } {
-            4 => Multiply::Bytes,
+            4 if takes_bytes => Multiply::Bytes,
             2 if !op.element.is_float() => Multiply::Pairs,
             2 if self.machine.has(Capabilities::DOT_BFLOATS) => Multiply::Bfloats,
             2 => Multiply::WidenedBfloats,

@@ -17,6 +17,7 @@ const WINDOWS: [&str; 2] = ["x86_64-w64-mingw32-gcc", "wine"];
 
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![needing(&ARM, "aarch64::mixed", || runs_on_arm(mixed()))];
+    trials.push(needing(&ARM, "aarch64::product_of_weights", || runs_on_arm(product_of_weights())));
     for file in ["network/plain_6.mlirbc", "halves/model.jaxexport", "quantized/plain.mlirbc"] {
         let (name, path) =
             (file.split('/').next().unwrap(), repository().join("tests/data/formats").join(file));
@@ -112,6 +113,22 @@ fn runs_on_arm(case: (Model, Vec<Tensor>)) {
     assert_picks(case, &options, ARM[0], &picks);
 }
 
+/// It is computed while compiling, by a processor that need not have the object's instructions.
+fn product_of_weights() -> (Model, Vec<Tensor>) {
+    let mut model = Model::from_text(
+        "func.func @main(%a: tensor<32x64xi8>, %b: tensor<64x32xi8>, %x: tensor<32x32xi32>) -> tensor<32x32xi32> {
+           %z = stablehlo.dot %a, %b : (tensor<32x64xi8>, tensor<64x32xi8>) -> tensor<32x32xi32>
+           %y = stablehlo.add %z, %x : tensor<32x32xi32>
+           return %y : tensor<32x32xi32>
+         }",
+    ).unwrap();
+    let bytes = Vec::from_iter((0..2048).map(|n| (n * n / 7) as i8));
+    for (name, dims) in [("a", [32, 64]), ("b", [64, 32])] {
+        model.bind(name, Tensor::from_slice(&dims, &bytes).unwrap()).unwrap();
+    }
+    (model, vec![Tensor::from_slice(&[32, 32], &[1; 1024]).unwrap()])
+}
+
 fn a_fleet_picks_its_best() {
     let options = changed!(Options::default(); cpu: Cpu::V3, other_cpus: vec![Cpu::V4Amx, Cpu::V2, Cpu::V3Vnni]);
     let picks = [
@@ -119,7 +136,9 @@ fn a_fleet_picks_its_best() {
         ("qemu-x86_64 -cpu IvyBridge", "x86-64-v2"),
         ("qemu-x86_64 -cpu Haswell", "x86-64-v3"),
     ];
-    assert_picks(mixed(), &options, "cc", &picks);
+    for case in [mixed(), product_of_weights()] {
+        assert_picks(case, &options, "cc", &picks);
+    }
 }
 
 fn runs_on_windows() {

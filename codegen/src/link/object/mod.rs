@@ -113,7 +113,8 @@ impl ObjectFile {
             |(number, own)| shared.add(&mut module, (own, returned), contents, || prepare(number));
         let versions: Vec<_> = modules.into_iter().enumerate().map(add).collect::<Result<_>>()?;
         let Shared { weights, library_calls, checks, .. } = shared;
-        let is_beside = contents.keeps_weights_beside || weights.len() > MAX_DATA_BYTES;
+        let is_beside =
+            contents.keeps_weights_beside || weights.len() + initial.len() > MAX_DATA_BYTES;
         let formulas = Formulas {
             sizing: sizing(contents),
             results: main.function.results()[..returned]
@@ -171,6 +172,11 @@ impl ObjectFile {
             checks,
             sizes: open.map(|_| Sizes::new(formulas, example, contents.place)),
         };
+        let bytes = initial.len() + start.len();
+        hlo::require!(
+            bytes <= MAX_DATA_BYTES,
+            "the variables and starting values take {bytes} bytes, but the limit for an object is {MAX_DATA_BYTES}"
+        );
         // No object is made that could not be loaded.
         description.formulas()?;
 

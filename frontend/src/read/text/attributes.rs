@@ -219,7 +219,6 @@ impl Parser<'_> {
         if let Some(value) = self.alias(name)? {
             return Ok(value);
         }
-        #[cfg(feature = "tensorflow")]
         if let Some(kind) = super::tensorflow::in_dialect(name)
             && let Some(value) = self.tensorflow_attribute(kind)?
         {

@@ -9,7 +9,6 @@ mod dense;
 mod functions;
 mod ops;
 mod pretty;
-#[cfg(feature = "tensorflow")]
 mod tensorflow;
 mod tfr;
 mod types;

@@ -110,7 +110,6 @@ impl Parser<'_> {
         if let Some(Attribute::Type(ty)) = self.alias(name)? {
             return Ok(ty);
         }
-        #[cfg(feature = "tensorflow")]
         if let Some(kind) = super::tensorflow::in_dialect(name) {
             return self.tensorflow_type(kind);
         }
