@@ -123,8 +123,8 @@ fn chosen(triple: Option<&str>, cpu: Cpu) -> Result<(Triple, Level)> {
     let triple = triple.map_or(Ok(Triple::host()), parse)?;
     let is_x86 = triple.architecture == Architecture::X86_64;
     let mut most = Capabilities::all();
-    most.set(Capabilities::MATRICES, triple.operating_system == OperatingSystem::Linux);
     let system = triple.operating_system;
+    most.set(Capabilities::MATRICES | Capabilities::DOT_OCTETS, system == OperatingSystem::Linux);
     // Only there can an object learn whether an AArch64 has them.
     most.set(
         Capabilities::DOT_BYTES,

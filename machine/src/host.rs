@@ -40,9 +40,14 @@ fn is_present(wanted: Capabilities) -> bool {
 
 #[cfg(target_arch = "aarch64")]
 fn is_present(wanted: Capabilities) -> bool {
+    use std::arch::is_aarch64_feature_detected as has;
+    let optional = [
+        (Capabilities::DOT_BYTES, has!("dotprod")),
+        (Capabilities::DOT_OCTETS, has!("i8mm")),
+        (Capabilities::DOT_BFLOATS, has!("bf16")),
+    ];
     wanted.contains(Capabilities::NEON)
-        && (!wanted.contains(Capabilities::DOT_BYTES)
-            || std::arch::is_aarch64_feature_detected!("dotprod"))
+        && optional.into_iter().all(|(one, is_present)| is_present || !wanted.contains(one))
 }
 
 #[cfg(all(target_arch = "x86_64", target_os = "linux"))]

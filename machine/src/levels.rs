@@ -30,6 +30,8 @@ pub enum Cpu {
     Armv8,
     /// AArch64 with its products of bytes
     Armv8Dot,
+    /// AArch64 with i8mm and bf16 too, on Linux
+    Armv8Matrix,
 }
 
 /// Each level with the one that it builds on, and what it adds. Of two that a processor has, the later is better.
@@ -62,6 +64,13 @@ const LEVELS: &[(Cpu, &str, &str, Option<Cpu>, Capabilities)] = {
             "With its integer products",
             Some(Cpu::Armv8),
             Has::DOT_BYTES,
+        ),
+        (
+            Cpu::Armv8Matrix,
+            "armv8-a+i8mm+bf16",
+            "With those too, on Linux",
+            Some(Cpu::Armv8Dot),
+            Has::DOT_OCTETS.union(Has::DOT_BFLOATS),
         ),
     ]
 };

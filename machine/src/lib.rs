@@ -31,6 +31,8 @@ bitflags::bitflags! {
         const MATRICES = 1 << 7;
         /// What every AArch64 has, but Cranelift lacks: products by any lane, and conversions of f16.
         const BY_LANE = 1 << 8;
+        /// Adds the products of two rows and two columns of eight signed bytes to four lanes.
+        const DOT_OCTETS = 1 << 9;
     }
 }
 

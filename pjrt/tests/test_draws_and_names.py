@@ -59,6 +59,16 @@ def test_a_seed_repeats_a_jax_program() -> None:
     assert len({*seeded, *printed("")}) > 12
 
 
+def test_seeded_devices_draw_apart() -> None:
+    program = (
+        "import jax\n"
+        "print(*jax.pmap(lambda x: jax.lax.rng_uniform(x, 1.0, ()))(jax.numpy.zeros(3)))"
+    )
+    variables = os.environ | {"HLOLIFT_SEED": "5", "JAX_NUM_CPU_DEVICES": "3"}
+    drawn = subprocess.check_output([sys.executable, "-c", program], env=variables).split()
+    assert len(set(drawn)) == 3
+
+
 def test_results_answer_to_their_names() -> None:
     model = hlolift.load(DATA / "graphs" / "regression" / "model", entry="train")
     results = model(

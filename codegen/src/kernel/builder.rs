@@ -297,6 +297,10 @@ impl KernelBuilder {
         self.pure(Inst::DotBytes(x, y, sum), Ty::I32)
     }
 
+    pub fn dot_octets(&mut self, x: Val, y: Val, sum: Val) -> Val {
+        self.pure(Inst::DotOctets(x, y, sum), Ty::I32)
+    }
+
     pub fn dot_halves(&mut self, x: Val, y: Val, sum: Val) -> Val {
         self.pure(Inst::DotHalves(x, y, sum), Ty::I32)
     }

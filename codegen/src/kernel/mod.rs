@@ -103,6 +103,10 @@ pub enum Binary {
     MulHighUnsigned,
     /// The signed products of the even I32 lanes, each in two lanes. Only for the wide emitter.
     MulEven,
+    /// The first 64 bits of each operand, side by side. Only for NEON.
+    LowHalves,
+    /// The same with their last.
+    HighHalves,
     /// Bitwise ops take floats and masks too.
     And,
     /// `a & !b`
@@ -220,7 +224,10 @@ pub enum Inst {
     /// `c` plus the four products of the unsigned bytes of `a` and the signed bytes of `b`. Only
     /// where the target has it. With NEON, both are signed.
     DotBytes(Val, Val, Val),
-    /// Adds two of those products to each 16-bit half of `c`. The caller rules out overflow. Only for the
+    /// Each operand has two rows of eight signed bytes. Adds their four products to `c`, first those of the first
+    /// row of `a`. Only where the target has it.
+    DotOctets(Val, Val, Val),
+    /// Adds two products of [`Self::DotBytes`] to each 16-bit half of `c`. The caller rules out overflow. Only for the
     /// wide emitter.
     DotHalves(Val, Val, Val),
     /// `c` plus the two products of the bf16 halves of `a` and `b`, with subnormals taken as zero.
@@ -250,6 +257,7 @@ impl Inst {
             | Self::Fma(x, y, z)
             | Self::DotPairs(x, y, z)
             | Self::DotBytes(x, y, z)
+            | Self::DotOctets(x, y, z)
             | Self::DotHalves(x, y, z)
             | Self::DotBfloats(x, y, z) => {
                 smallvec![x, y, z]

@@ -44,6 +44,7 @@ impl Kernel {
             Inst::DotPairs(..) => "DotPairs".into(),
             Inst::DotHalves(..) => "DotHalves".into(),
             Inst::DotBytes(..) => "DotBytes".into(),
+            Inst::DotOctets(..) => "DotOctets".into(),
             Inst::DotBfloats(..) => "DotBfloats".into(),
             Inst::Permute(_, order) => format!("Permute{order:?}"),
             Inst::Load(address, storage, span) => {

@@ -29,7 +29,14 @@ impl<'b> Source<'b> {
                 let streams = &self.frame.context.random_streams;
                 (format!("{PREFIX}stream {}>", streams.replace(streams.get() + 1)), seeds.map(word))
             }
-            None => (format!("{PREFIX}stream>"), [self.shared_seed()?, word(-1)]),
+            None => {
+                // Devices may have one seed, and must not repeat each other.
+                let high = match self.grid().devices() > 1 && !self.is_shared_by_devices() {
+                    true => word(-1) - self.collectives().number.convert(U64),
+                    false => word(-1),
+                };
+                (format!("{PREFIX}stream>"), [self.shared_seed()?, high])
+            }
         };
         let (scope, zero) = (self.scope, Literal::from_bits(U64, 0));
         let first = || Ok(scope.shared.keeps_places.get().then(|| zero.clone()));

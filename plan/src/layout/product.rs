@@ -197,7 +197,9 @@ impl<'b> Product<'b> {
         };
         let (terms, corrections) = match direction == Direction::Panels {
             true if let Some(offsets) = self.byte_offsets(&summed, fixed[1], machine) => {
-                (4, self.move_into_bytes(offsets, machine))
+                let takes_octets = machine.has(Capabilities::DOT_OCTETS)
+                    && self.sizes[summed[summed.len() - 1]].is_multiple_of(8);
+                (if takes_octets { 8 } else { 4 }, self.move_into_bytes(offsets, machine))
             }
             true if takes_bfloats || self.takes_pairs(&summed) => (2, Vec::new()),
             _ => (1, Vec::new()),

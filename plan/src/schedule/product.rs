@@ -51,6 +51,8 @@ pub enum Multiply {
     Bytes,
     /// Bytes times codes of up to four bits, whose sums fit the halves of a lane for a while.
     SmallBytes,
+    /// Eight bytes of each of two rows and two columns.
+    Octets,
     /// Flushes subnormals.
     Bfloats,
     WidenedBfloats,
@@ -63,6 +65,7 @@ impl Multiply {
             Self::Single | Self::HalfPairs => 1,
             Self::Pairs | Self::Bfloats | Self::WidenedBfloats => 2,
             Self::Bytes | Self::SmallBytes => 4,
+            Self::Octets => 8,
         }
     }
 }

@@ -93,6 +93,7 @@ impl Tiler<'_> {
             && self.body.ty(node.operands[0]).element.is_signed()
                 == self.machine.has(Capabilities::NEON);
         match if op.terms() > 1 && is_dense() { op.terms() } else { 1 } {
+            8 if takes_bytes && self.machine.has(Capabilities::DOT_OCTETS) => Multiply::Octets,
             4 if takes_bytes => Multiply::Bytes,
             2 if !op.element.is_float() => Multiply::Pairs,
             2 if self.machine.has(Capabilities::DOT_BFLOATS) => Multiply::Bfloats,
@@ -284,8 +285,9 @@ impl Tiler<'_> {
             if let Some(blocks) = op.blocks {
                 return (1, summed_loops(op, rest.clone(), blocks.len, Some(1), Tail::Peel));
             }
+            let most = if multiply == Multiply::Octets { 1 } else { unrolling };
             let copies =
-                (ACCUMULATORS / count).clamp(1, unrolling).min(depth.div_ceil(TERMS_FOR_A_COPY));
+                (ACCUMULATORS / count).clamp(1, most).min(depth.div_ceil(TERMS_FOR_A_COPY));
             let (step, terms) = (unrolling * multiply.terms(), unrolling.div_ceil(copies));
             (
                 copies,

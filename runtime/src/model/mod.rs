@@ -187,12 +187,6 @@ impl Model {
         self.0.sizing.solve(types, solution).is_ok()
     }
 
-    /// The shapes of the results, in the symbols of [`Self::sizing`].
-    #[doc(hidden)]
-    pub fn result_shapes(&self) -> &[Shape] {
-        &self.0.routine.executable.results[..self.results().len()]
-    }
-
     /// The types of a call's arguments. An open size shows one of its values.
     pub fn arguments(&self) -> &[Type] {
         &self.0.arguments

@@ -15,7 +15,7 @@ mod example;
 /// `model.mlir` at hand.
 pub const AS_BUILD_SCRIPT: &str = "HLOLIFT_TEST_AS_BUILD_SCRIPT";
 
-/// The folder that holds `libhlolift_runtime.a` and `.rlib`, for the trials that link them.
+/// The folder in which all the workspace's targets are built, for the trials that link the runtime.
 const RUNTIME: &str = "HLOLIFT_RUNTIME";
 
 pub const COMPILERS: [&str; 2] = ["cc -std=c99", "c++ -std=c++11 -x c++"];
@@ -45,7 +45,7 @@ pub fn trials() -> Vec<Trial> {
         needing(&[], "c::a_host_of_its_own", || hosted("")),
         needing(&[], "c::the_runtime", || {
             hosted(&format!(
-                " -DWITH_RUNTIME {}/libhlolift_runtime.a -lpthread -ldl",
+                " -DWITH_RUNTIME {}/examples/libruntime_library.a -lpthread -ldl",
                 runtime().display()
             ))
         })

@@ -18,6 +18,7 @@ const WINDOWS: [&str; 2] = ["x86_64-w64-mingw32-gcc", "wine"];
 pub fn trials() -> Vec<Trial> {
     let mut trials = vec![needing(&ARM, "aarch64::mixed", || runs_on_arm(mixed()))];
     trials.push(needing(&ARM, "aarch64::product_of_weights", || runs_on_arm(product_of_weights())));
+    trials.push(needing(&ARM, "aarch64::narrow_products", || runs_on_arm(narrow_products())));
     for file in ["network/plain_6.mlirbc", "halves/model.jaxexport", "quantized/plain.mlirbc"] {
         let (name, path) =
             (file.split('/').next().unwrap(), repository().join("tests/data/formats").join(file));
@@ -105,10 +106,11 @@ fn assert_picks(
 
 fn runs_on_arm(case: (Model, Vec<Tensor>)) {
     let target = Some("aarch64-unknown-linux-gnu".into());
-    let options = changed!(Options::default(); target: target, cpu: Cpu::Armv8, other_cpus: vec![Cpu::Armv8Dot]);
+    let options = changed!(Options::default(); target: target, cpu: Cpu::Armv8, other_cpus: vec![Cpu::Armv8Dot, Cpu::Armv8Matrix]);
     let picks = [
         ("qemu-aarch64 -cpu cortex-a53", "armv8-a"),
         ("qemu-aarch64 -cpu neoverse-n1", "armv8-a+dotprod"),
+        ("qemu-aarch64 -cpu max", "armv8-a+i8mm+bf16"),
     ];
     assert_picks(case, &options, ARM[0], &picks);
 }
@@ -127,6 +129,50 @@ fn product_of_weights() -> (Model, Vec<Tensor>) {
         model.bind(name, Tensor::from_slice(&dims, &bytes).unwrap()).unwrap();
     }
     (model, vec![Tensor::from_slice(&[32, 32], &[1; 1024]).unwrap()])
+}
+
+/// Odd rows, every remainder of columns, and a tail that halves the lanes.
+fn narrow_products() -> (Model, Vec<Tensor>) {
+    let mut products = vec![("bf16", "f32", "f32", [35, 40, 37])];
+    for (sizes, tail) in [[1, 72, 70], [7, 40, 19], [13, 24, 33], [12, 36, 16]]
+        .into_iter()
+        .zip(["i32", "i32", "i64", "i32"])
+    {
+        products.extend(["i8", "ui8"].map(|factor| (factor, "i32", tail, sizes)));
+    }
+    let (mut parameters, mut body, mut results) = (Vec::new(), String::new(), Vec::new());
+    let (mut weights, mut arguments) = (Vec::new(), Vec::new());
+    for (n, &(factor, sum, tail, [rows, depth, columns])) in products.iter().enumerate() {
+        let ty =
+            |dims: [usize; 2], element: &str| format!("tensor<{}x{}x{element}>", dims[0], dims[1]);
+        let (left, right, both) = ([rows, depth], [depth, columns], [rows, columns]);
+        for (name, dims, all) in [("x", left, &mut arguments), ("w", right, &mut weights)] {
+            parameters.push(format!("%{name}{n}: {}", ty(dims, "i8")));
+            body += &format!(
+                "%{name}_{n} = stablehlo.convert %{name}{n} : ({}) -> {}\n",
+                ty(dims, "i8"),
+                ty(dims, factor)
+            );
+            let bytes = Vec::from_iter((0..dims[0] * dims[1]).map(|i| (i * i / 7 + n) as i8));
+            all.push(Tensor::from_slice(&dims, &bytes).unwrap());
+        }
+        let [left, right, sum, tail] = [(left, factor), (right, factor), (both, sum), (both, tail)]
+            .map(|(dims, element)| ty(dims, element));
+        body += &format!(
+            "%z{n} = stablehlo.dot %x_{n}, %w_{n} : ({left}, {right}) -> {sum}
+             %y{n} = stablehlo.convert %z{n} : ({sum}) -> {tail}\n"
+        );
+        results.push((format!("%y{n}"), tail));
+    }
+    let (names, types): (Vec<_>, Vec<_>) = results.into_iter().unzip();
+    let [parameters, names, types] = [parameters, names, types].map(|list| list.join(", "));
+    let text =
+        format!("func.func @main({parameters}) -> ({types}) {{ {body} return {names} : {types} }}");
+    let mut model = Model::from_text(&text).unwrap();
+    for (n, weight) in weights.into_iter().enumerate() {
+        model.bind(&format!("w{n}"), weight).unwrap();
+    }
+    (model, arguments)
 }
 
 fn a_fleet_picks_its_best() {

@@ -14,6 +14,10 @@ impl Emitter<'_> {
             Inst::Select(mask, x, y) => self.select(value, mask, x, y),
             Inst::Fma(x, y, sum) => self.accumulate(value, float::MUL_ADD, [x, y, sum]),
             Inst::DotBytes(x, y, sum) => self.accumulate(value, integer::DOT_BYTES, [x, y, sum]),
+            Inst::DotBfloats(x, y, sum) => self.accumulate(value, float::DOT_BFLOATS, [x, y, sum]),
+            Inst::DotOctets(x, y, sum) => {
+                self.accumulate(value, [integer::DOT_OCTETS; 2], [x, y, sum])
+            }
             Inst::DotPairs(x, y, sum) => {
                 let [x, y, sum] = self.read([x, y, sum]);
                 let destination = self.long_products(value, 2, [x, y], integer::ADD_NEIGHBOURS);
@@ -67,6 +71,8 @@ impl Emitter<'_> {
             Binary::Sub => either(float::SUB, integer::SUB),
             Binary::Mul => either(float::MUL, integer::MUL),
             Binary::Div => self.sized(float::DIV, value),
+            Binary::LowHalves => opcodes::HALVES[0],
+            Binary::HighHalves => opcodes::HALVES[1],
             Binary::And => opcodes::AND,
             Binary::AndNot => opcodes::AND_NOT,
             Binary::Or => opcodes::OR,

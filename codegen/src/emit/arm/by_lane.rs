@@ -15,7 +15,8 @@ pub fn gather(kernel: &Kernel) -> (Kernel, FxHashMap<Val, usize>) {
         blocks.extend(statement.blocks());
         let mut others = statement.operands(kernel);
         if let &Statement::Define(value) = statement
-            && let Inst::Fma(x, y, sum) | Inst::DotBytes(x, y, sum) = *kernel.inst(value)
+            && let Inst::Fma(x, y, sum) | Inst::DotBytes(x, y, sum) | Inst::DotBfloats(x, y, sum) =
+                *kernel.inst(value)
             && let Some([whole, single]) =
                 [[x, y], [y, x]].into_iter().find(|own| element(kernel, own[1]).is_some())
         {
@@ -35,7 +36,11 @@ pub fn gather(kernel: &Kernel) -> (Kernel, FxHashMap<Val, usize>) {
     let mut lanes = FxHashMap::default();
     for (value, whole, single, sum) in products {
         if let Some(&(home, lane)) = homes.get(&single) {
-            let product = if kernel.ty(value).is_float() { Inst::Fma } else { Inst::DotBytes };
+            let product = match kernel.inst(value) {
+                Inst::Fma(..) => Inst::Fma,
+                Inst::DotBytes(..) => Inst::DotBytes,
+                _ => Inst::DotBfloats,
+            };
             joined.redefine(value, product(whole, home, sum));
             lanes.insert(value, lane);
         }

@@ -15,6 +15,8 @@ pub const SHIFT_LEFT_BY: u32 = 0x4f00_5400;
 /// Unsigned, and signed.
 pub const SHIFT_RIGHT_BY: [u32; 2] = [0x6f00_0400, 0x4f00_0400];
 pub const ODD_LANES: u32 = 0x4e80_5800;
+/// The low halves of two vectors, and the high ones.
+pub const HALVES: [u32; 2] = [0x4ec0_3800, 0x4ec0_7800];
 pub const PICK_BYTES: u32 = 0x4e00_0000;
 
 pub mod float {
@@ -24,6 +26,7 @@ pub mod float {
     pub const DIV: u32 = 0x6e20_fc00;
     /// By a vector, and by one of its lanes.
     pub const MUL_ADD: [u32; 2] = [0x4e20_cc00, 0x4f80_1000];
+    pub const DOT_BFLOATS: [u32; 2] = [0x6e40_fc00, 0x4f40_f000];
     pub const EQUAL: u32 = 0x4e20_e400;
     pub const AT_LEAST: u32 = 0x6e20_e400;
     pub const GREATER: u32 = 0x6ea0_e400;
@@ -58,6 +61,7 @@ pub mod integer {
     pub const GREATEST_LANE: u32 = 0x6eb0_a800;
     /// By a vector, and by one of its lanes.
     pub const DOT_BYTES: [u32; 2] = [0x4e80_9400, 0x4f80_e000];
+    pub const DOT_OCTETS: u32 = 0x4e80_a400;
 
     /// The whole signed products in the low or the high half of two vectors with lanes of so many bytes.
     pub fn long_products(bytes: usize, is_high: bool) -> u32 {

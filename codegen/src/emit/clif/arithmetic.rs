@@ -54,7 +54,10 @@ impl Emitter<'_> {
                 let products = self.dot_pairs(x, y);
                 self.f.ins().iadd(sum, products)
             }
-            Inst::DotBytes(..) | Inst::DotHalves(..) | Inst::DotBfloats(..) => {
+            Inst::DotBytes(..)
+            | Inst::DotOctets(..)
+            | Inst::DotHalves(..)
+            | Inst::DotBfloats(..) => {
                 unreachable!("only our own emitters have it")
             }
             Inst::Cast(cast, x) => self.cast(cast, x, ty),
@@ -131,7 +134,9 @@ impl Emitter<'_> {
             Binary::DivSigned => ins.sdiv(x, y),
             Binary::DivUnsigned => ins.udiv(x, y),
             Binary::MulHighUnsigned => ins.umulhi(x, y),
-            Binary::MulEven => unreachable!("only our own emitters have it"),
+            Binary::MulEven | Binary::LowHalves | Binary::HighHalves => {
+                unreachable!("only our own emitters have it")
+            }
             Binary::MulHighSigned if !is_vector => ins.smulhi(x, y),
             Binary::MulHighSigned => {
                 let [x_low, y_low] = [x, y].map(|lanes| self.f.ins().swiden_low(lanes));

@@ -82,6 +82,7 @@ impl Emitter<'_> {
             }
             Binary::MulEven => (forms::MUL_SIGNED_HALVES, true),
             Binary::MulHighUnsigned => unreachable!("only indices have it"),
+            Binary::LowHalves | Binary::HighHalves => unreachable!("only NEON has it"),
             Binary::MulHighSigned => unreachable!("the builder spells it out"),
             Binary::AndNot => return self.three_operands(value, forms::NOT_AND, y, x),
             Binary::Add => (pick(forms::FLOAT_ADD, forms::ADD), true),

@@ -65,18 +65,24 @@ pub fn define(functions: &mut Functions, levels: &[Level]) -> Result<CpuCheck> {
     Ok(CpuCheck(function))
 }
 
-/// All of Apple's processors have the products of bytes. Linux says whether one does.
+/// All of Apple's processors have the products of bytes. Linux says what one has.
 fn arm_test(functions: &mut Functions, name: &str, capabilities: Capabilities) -> Result<FuncId> {
-    const AT_HWCAP: usize = 16;
-    const HWCAP_ASIMDDP: u32 = 1 << 20;
+    /// Each with its entry of the auxiliary vector, and its bit there.
+    const OPTIONAL: [(Capabilities, usize, u32); 3] = [
+        (Capabilities::DOT_BYTES, 16, 20),
+        (Capabilities::DOT_OCTETS, 26, 13),
+        (Capabilities::DOT_BFLOATS, 26, 14),
+    ];
     let is_apple = functions.target.literal.triple().operating_system.is_like_darwin();
     let asks = capabilities.contains(Capabilities::DOT_BYTES) && !is_apple;
     let getauxval = asks.then(|| functions.import("getauxval", 1)).transpose()?;
     functions.define(name, Linkage::Local, |b, []| {
-        if let Some(getauxval) = getauxval {
-            let key = b.word(AT_HWCAP);
-            let bits = b.call(getauxval, &[key]);
-            require_bits(b, bits, HWCAP_ASIMDDP);
+        for (capability, key, bit) in OPTIONAL {
+            if let Some(getauxval) = getauxval.filter(|_| capabilities.contains(capability)) {
+                let key = b.word(key);
+                let bits = b.call(getauxval, &[key]);
+                require_bits(b, bits, 1 << bit);
+            }
         }
         b.status(1)
     })

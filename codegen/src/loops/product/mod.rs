@@ -4,13 +4,14 @@
 mod blocks;
 mod dots;
 mod matrices;
+mod octets;
 mod prefetch;
 mod sum;
 
 use hlo::Node;
 use indices::Point;
 use plan::ops::Contract;
-use plan::schedule::{self, Way};
+use plan::schedule::{self, Multiply, Way};
 
 use super::Writer;
 use super::nest::{self, Extent};
@@ -82,6 +83,8 @@ impl Writer<'_> {
             let mut sums: Vec<_> = vectors.iter().zip(&points).map(start).collect();
             if let Some(blocks) = op.blocks {
                 sums = s.sum_blocks(product, blocks, &vectors, sums);
+            } else if way.multiply == Multiply::Octets {
+                sums = s.sum_octets(product, part, &vectors, sums);
             } else if !way.sums.0.is_empty() {
                 sums = s.sum_tile(product, part, &vectors, sums);
             }

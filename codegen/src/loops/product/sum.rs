@@ -114,7 +114,7 @@ impl Writer<'_> {
             }
             Multiply::Pairs => self.e.b.dot_pairs(lhs, rhs, sum),
             Multiply::Bytes => self.e.b.dot_bytes(lhs, rhs, sum),
-            Multiply::SmallBytes => unreachable!("only codes are so small"),
+            Multiply::SmallBytes | Multiply::Octets => unreachable!("it has a sum of its own"),
             Multiply::Bfloats => self.e.b.dot_bfloats(lhs, rhs, sum),
             Multiply::WidenedBfloats => self.widened_bfloats(lhs, rhs, sum),
         }
