@@ -10,8 +10,13 @@ import tempfile
 from pathlib import Path
 
 CORES = ["neoverse-n1", "neoverse-v2", "apple-m1"]
-# The types of the factors and of the sum, and the instruction that multiplies them.
-PRODUCTS = [("f32", "f32", "fmla"), ("i8", "i32", "sdot")]
+# The types of the factors and of the sum, the instruction, its level, and the cores that have it.
+PRODUCTS = [
+    ("f32", "f32", "fmla", "armv8-a", CORES),
+    ("i8", "i32", "sdot", "armv8-a+dotprod", CORES),
+    ("i8", "i32", "smmla", "armv8-a+i8mm+bf16", ["neoverse-v2"]),
+    ("bf16", "f32", "bfdot", "armv8-a+i8mm+bf16", ["neoverse-v2"]),
+]
 MODEL = """func.func @main(%x: tensor<384x512x{0}>, %w: tensor<512x512x{0}>)
     -> tensor<384x512x{1}> {{
   %y = stablehlo.dot %x, %w : (tensor<384x512x{0}>, tensor<512x512x{0}>) -> tensor<384x512x{1}>
@@ -45,20 +50,20 @@ def main() -> None:
     parser.add_argument("--hlolift", type=Path, default=Path("../target/release/hlolift"))
     parser.add_argument("--mca", default="llvm-mca")
     options = parser.parse_args()
-    for factor, total, mnemonic in PRODUCTS:
+    for factor, total, mnemonic, level, cores in PRODUCTS:
         with tempfile.NamedTemporaryFile("w", suffix=".mlir") as model:
             print(MODEL.format(factor, total), file=model, flush=True)
-            target = ["--target", "aarch64-linux-gnu", "--cpu", "armv8-a+dotprod", "--to", "asm"]
+            target = ["--target", "aarch64-linux-gnu", "--cpu", level, "--to", "asm"]
             listing = subprocess.check_output(
                 [options.hlolift, "lower", model.name, *target], text=True
             )
         loop = inner_loop(listing, mnemonic)
         # The peak is the pace of the products with nothing between them.
         products = [line for line in loop if line.startswith(mnemonic)]
-        for core in CORES:
+        for core in cores:
             whole, peak = (cycles(lines, core, options.mca) for lines in [loop, products])
             print(
-                f"{factor:4}{core:12}{len(products)} of {len(loop)}"
+                f"{mnemonic:6}{core:12}{len(products)} of {len(loop)}"
                 f" in {whole:5.1f} cycles: {peak / whole:.0%} of peak"
             )
 

@@ -131,7 +131,7 @@ fn product_of_weights() -> (Model, Vec<Tensor>) {
     (model, vec![Tensor::from_slice(&[32, 32], &[1; 1024]).unwrap()])
 }
 
-/// Odd rows, every remainder of columns, and a tail that halves the lanes.
+/// Odd rows, every remainder of columns, and a wider tail.
 fn narrow_products() -> (Model, Vec<Tensor>) {
     let mut products = vec![("bf16", "f32", "f32", [35, 40, 37])];
     for (sizes, tail) in [[1, 72, 70], [7, 40, 19], [13, 24, 33], [12, 36, 16]]

@@ -35,10 +35,22 @@ pub fn disassembly(code: &MachineCode) -> String {
     let decoder = yaxpeax_arm::armv8::a64::InstDecoder::default();
     let line = |(number, &word): (usize, &[u8; 4])| {
         let text = decoder.decode(&mut U8Reader::new(&word)).map(|own| own.to_string());
-        let text = text.unwrap_or_else(|_| format!(".inst {:#010x}", u32::from_le_bytes(word)));
+        let text = text.unwrap_or_else(|_| newer_product(u32::from_le_bytes(word)));
         format!("{:6x}  {text}\n", 4 * number)
     };
     code.bytes[..code.instruction_bytes].as_chunks().0.iter().enumerate().map(line).collect()
+}
+
+/// The products that the decoder does not know.
+fn newer_product(word: u32) -> String {
+    let [d, n, m] = [0, 5, 16].map(|first| word >> first & 31);
+    let (opcode, [by_vector, by_lane]) = (word & !0x001f_03ff, opcodes::float::DOT_BFLOATS);
+    match (0..4).find(|&lane| opcode == opcodes::lane::factor(by_lane, 4, lane)) {
+        Some(lane) => format!("bfdot v{d}.4s, v{n}.8h, v{m}.2h[{lane}]"),
+        _ if opcode == by_vector => format!("bfdot v{d}.4s, v{n}.8h, v{m}.8h"),
+        _ if opcode == opcodes::integer::DOT_OCTETS => format!("smmla v{d}.4s, v{n}.16b, v{m}.16b"),
+        _ => format!(".inst {word:#010x}"),
+    }
 }
 
 impl Isa for Assembler {
