@@ -14,8 +14,8 @@ type Row = dict[str, Any]
 
 REPOSITORY = Path(__file__).parent.parent
 START, END = "<!-- Written by bench/report_tables.py -->", "<!-- End of what it writes -->"
-PACKAGES = {"jaxlib": "jaxlib", "iree-base-compiler": "IREE", "onnxruntime": "ONNX Runtime"}
-PEERS = {"xla": "XLA", "iree": "IREE", "ort": "ORT"}
+PEERS = {"xla": "XLA", "iree": "IREE", "ort": "ONNX Runtime"}
+PACKAGES = {"xla": "jaxlib", "iree": "iree-base-compiler", "ort": "onnxruntime"}
 LARGE = {"gpt2_decode", "gpt2_prefill", "minilm", "minilm_b8", "resnet18", "resnet50"}
 # In these the peers' time is mostly that of calling them from Python.
 LEFT_OUT = {"tiny_mlp", "matmul_64"}
@@ -43,6 +43,16 @@ def ratio(row: Row, measure: str, peers: Iterable[str] = PEERS) -> float | None:
 def mean(rows: list[Row], measure: str, peers: Iterable[str] = PEERS) -> str:
     ratios = [ratio(row, measure, peers) for row in rows if row["name"] not in LEFT_OUT]
     return figure(geometric_mean(filter(None, ratios)) if any(ratios) else None)
+
+
+def raced(rows: list[Row]) -> dict[str, str]:
+    """The peers that took part, with their names."""
+    return {peer: name for peer, name in PEERS.items() if any(x["run_ms"].get(peer) for x in rows)}
+
+
+def listed(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def counted(threads: int) -> str:
@@ -73,7 +83,7 @@ def summary(runs: dict[int, list[Row]]) -> str:
 def headline(rows: list[Row], machine: str) -> str:
     large, loops = ([row for row in rows if group(row) == x] for x in ["large models", "loops"])
     return (
-        "Against the best of XLA, IREE and ONNX Runtime, it runs MiniLM, GPT-2 and ResNet"
+        f"Against the best of {listed(raced(rows).values())}, it runs MiniLM, GPT-2 and ResNet"
         f" {mean(large, 'run_ms')} times as fast,\n"
         f"and loops of small ops {mean(loops, 'run_ms')} times. It compiles those models"
         f" {mean(large, 'compile_ms', ['xla'])} times as fast as XLA\n"
@@ -82,16 +92,18 @@ def headline(rows: list[Row], machine: str) -> str:
 
 
 def times(rows: list[Row]) -> str:
+    peers = raced(rows)
+
     def line(row: Row) -> list[str]:
         speed = ratio(row, "run_ms")
         lost = "**" if speed and speed < 1 else ""
-        each = [figure(row["run_ms"].get(engine)) for engine in ["hlolift", *PEERS]]
+        each = [figure(row["run_ms"].get(engine)) for engine in ["hlolift", *peers]]
         compiling = [figure(row["compile_ms"].get(engine)) for engine in ["hlolift", "xla"]]
         memory = [row["rss_mb"]["hlolift"], min(filter(None, map(row["rss_mb"].get, PEERS)))]
         cells = [*each, f"{lost}{figure(speed)}{lost}", *compiling, *map(figure, memory)]
         return [f"`{row['name']}`", *cells]
 
-    heading = ["Run, ms", *PEERS.values(), "Ratio", "Compile, ms", "XLA", "Memory, MB", "Best peer"]
+    heading = ["Run, ms", *peers.values(), "Ratio", "Compile, ms", "XLA", "Memory, MB", "Best peer"]
     return table(["Workload", *heading], [line(row) for row in rows])
 
 
@@ -155,8 +167,9 @@ def main() -> None:
 
     conditions, (threads, rows) = documents[0]["conditions"], next(iter(runs.items()))
     cpu = options.cpu or conditions["cpu"]
-    *peers, last = (f"{name} {conditions[package]}" for package, name in PACKAGES.items())
-    setting = f"{cpu}, against {', '.join(peers)} and {last}.\n"
+    peers = raced(rows)
+    versions = (f"{PACKAGES[peer]} {conditions[PACKAGES[peer]]}" for peer in peers)
+    setting = f"{cpu}, against {listed(versions)}.\n"
     tables = [f"### {counted(count)}\n\n{times(run)}" for count, run in runs.items()]
     figures = {
         "README.md": headline(rows, f"{counted(threads)} of an {cpu}"),
@@ -164,7 +177,7 @@ def main() -> None:
         "bench/results.md": "\n".join([setting, *tables]),
     }
     files = {page: with_figures(page, text) for page, text in figures.items()}
-    title = f"hlolift's speed over the best of XLA, IREE and ONNX Runtime, {counted(threads)}"
+    title = f"hlolift's speed over the best of {listed(peers.values())}, {counted(threads)}"
     files["docs/speed.svg"] = chart(rows, title)
     for name, text in files.items():
         (REPOSITORY / name).write_text(text)

@@ -27,7 +27,7 @@ jobs:
         with: { python-version: "3.12" }
       - run: rustup default 1.95 && pip install 'maturin>=1.9.4,<2'
       - if: runner.os == 'Linux'
-        run: pip install ziglang cargo-zigbuild
+        run: pip install ziglang
       - run: .ci/package ${{ matrix.target }}
       - name: Try the wheel
         run: |
