@@ -234,6 +234,10 @@ pub mod loops {
     pub const TINY_BODY: usize = 12;
     pub const CHEAP_BODY: usize = 24;
     pub const DEAR_BODY: usize = 200;
+    /// A dear body waits for its own results, and that costs more than spills. So many elements repay compiling it
+    /// as often as a cheap one.
+    pub const LONG_MAP: usize = 1 << 18;
+    pub const DEAREST_BODY: usize = 2000;
     /// An axis up to this long wastes most of a vector, and one of the second length does not.
     pub const SHORT_AXIS: usize = 4;
     pub const LONG_AXIS: usize = 16;

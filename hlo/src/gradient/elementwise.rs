@@ -9,9 +9,12 @@ use crate::combining::accumulator;
 use crate::ops::{Binary, Unary};
 use crate::{Op, Result, Tensor};
 
-/// A term that is zero where the cotangent is, whatever the slope.
-fn unless_zero<'b>(g: Tensor<'b>, term: Tensor<'b>) -> Tensor<'b> {
-    g.eq(0).select(g, term)
+/// A term that is zero where the cotangent is, whatever the slope. Signs move outwards, where they may cancel.
+fn unless_zero<'b>(g: Tensor<'b>, term: impl Fn(Tensor<'b>) -> Tensor<'b>) -> Tensor<'b> {
+    match g.as_op::<Unary, 1>() {
+        Some((Unary::Negate, [g])) => -g.eq(0).select(g, term(g)),
+        _ => g.eq(0).select(g, term(g)),
+    }
 }
 
 fn is_plain_number(x: Tensor) -> bool {
@@ -19,11 +22,11 @@ fn is_plain_number(x: Tensor) -> bool {
 }
 
 pub fn times<'b>(g: Tensor<'b>, slope: Tensor<'b>) -> Tensor<'b> {
-    if is_plain_number(slope) { g * slope } else { unless_zero(g, g * slope) }
+    if is_plain_number(slope) { g * slope } else { unless_zero(g, |g| g * slope) }
 }
 
 pub fn over<'b>(g: Tensor<'b>, divisor: Tensor<'b>) -> Tensor<'b> {
-    if is_plain_number(divisor) { g / divisor } else { unless_zero(g, g / divisor) }
+    if is_plain_number(divisor) { g / divisor } else { unless_zero(g, |g| g / divisor) }
 }
 
 pub fn any<'b>(step: &Step<'_, 'b>) -> Result<Cotangents<'b>> {
@@ -86,8 +89,8 @@ fn binary<'b>(
         (Binary::Subtract, _) => -g,
         (Binary::Multiply, _) => times(g, other),
         (Binary::Divide, 0) => over(g, b),
-        (Binary::Divide, _) if is_plain_number(a) => unless_zero(g, g / -a * y * y),
-        (Binary::Divide, _) => unless_zero(g, -(g / b) * y),
+        (Binary::Divide, _) if is_plain_number(a) => -unless_zero(g, |g| g / a * y * y),
+        (Binary::Divide, _) => -unless_zero(g, |g| g / b * y),
         (Binary::Remainder, _) => times(g, ((y - a) / b).round_to_even()),
         (Binary::Maximum, _) => own.lt(other).select(0, own.eq(other).select(g * 0.5, g)),
         (Binary::Minimum, _) => own.gt(other).select(0, own.eq(other).select(g * 0.5, g)),

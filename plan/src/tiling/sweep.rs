@@ -21,7 +21,11 @@ impl Tiler<'_> {
         });
         self.narrow_for(domain.run_length(self.lanes));
         self.share_if_worthwhile(domain.len() * (domain.cost + STORE_COST), self.lanes);
-        self.sweep(&domain, self.machine.unrolling(domain.cost))
+        let is_long = domain.len().hint() >= LONG_MAP && domain.cost <= DEAREST_BODY;
+        self.sweep(
+            &domain,
+            self.machine.unrolling(if is_long { domain.cost.min(CHEAP_BODY) } else { domain.cost }),
+        )
     }
 
     /// Covers the kept axes of a domain with tiles of `count` vectors.

@@ -16,8 +16,7 @@ use hlolift::pipeline::{self, Signature};
 use libtest_mimic::Trial;
 use runtime::{Guard, Parameter, Tensor, with_guard_pages};
 
-use crate::compiled::changed;
-use crate::compiled::{Random, interpret, load, targets};
+use crate::compiled::{Random, changed, interpret, load, targets};
 
 pub fn trials() -> Vec<Trial> {
     [
@@ -76,8 +75,8 @@ fn agrees_on(function: &Function, inputs: &[Literal]) {
     let expected = interpret(function, inputs);
     let mut targets = targets();
     // Where there is AMX, the native code leaves these instructions few products.
-    #[cfg(target_arch = "x86_64")]
-    if is_x86_feature_detected!("avx512bf16") {
+    let level = machine::Level::named(hlolift::Cpu::V4Bf16).unwrap();
+    if machine::Level::of_host(level.capabilities) == Some(level) {
         let options = changed!(hlolift::Options::default(); cpu: hlolift::Cpu::V4Bf16);
         targets.push(("x86-64-v4-bf16", options));
     }

@@ -1,7 +1,7 @@
 //! Algebraic rules for element-wise ops. Complex arithmetic has none: it is simplified as real.
 
 use super::Rule;
-use crate::ops::{Binary, Bitcast, Convert, Select, Unary};
+use crate::ops::{Binary, Bitcast, Broadcast, Convert, Select, Unary};
 use crate::{ElementType, Literal, Tensor};
 
 pub const FAST_MATH: &[Rule] = &[drop_float_zero, divide_by_constant, power_to_root];
@@ -61,6 +61,36 @@ pub fn equal_operands(t: Tensor<'_>) -> Option<Tensor<'_>> {
         Binary::Subtract | Binary::Xor if is_exact(x) => Some(x.full_like(0)),
         _ => None,
     }
+}
+
+/// x + -y => x - y, -y + x => x - y and x - -y => x + y, in f32 and f64
+pub fn absorb_negation(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (op, [x, y]) = t.as_op::<Binary, 2>()?;
+    let [minus_x, minus_y] = [x, y].map(|side| match side.as_op::<Unary, 1>() {
+        Some((Unary::Negate, [inner])) => Some(inner),
+        _ => None,
+    });
+    match (op, minus_x, minus_y) {
+        _ if !matches!(t.element(), ElementType::F32 | ElementType::F64) => None,
+        (Binary::Add, _, Some(y)) => Some(x - y),
+        (Binary::Add, Some(x), _) => Some(y - x),
+        (Binary::Subtract, _, Some(y)) => Some(x + y),
+        _ => None,
+    }
+}
+
+/// x % (c ? 1 : d) => c ? 0 : x % d for integers, so that it shares the work of x / d. JAX guards each divisor so.
+pub fn unguard_remainder(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (_, [x, y]) =
+        t.as_op::<Binary, 2>().filter(|own| own.0 == Binary::Remainder && is_exact(t))?;
+    let (broadcast, guarded) =
+        y.as_op::<Broadcast, 1>().map_or((None, y), |(op, [y])| (Some(op), y));
+    let (_, [condition, one, divisor]) = guarded.as_op::<Select, 3>()?;
+    (one.splat()?.i128(0) == 1).then(|| {
+        let [condition, divisor] = [condition, divisor]
+            .map(|own| broadcast.clone().map_or(own, |op| t.builder.add(op, &[own])));
+        condition.select(0, x.binary(Binary::Remainder, divisor))
+    })
 }
 
 /// (x + a) + b => x + (a + b), and likewise for products, of integers
@@ -247,6 +277,18 @@ mod tests {
     fn unary_pairs() {
         check(F32, &[], |x| (-(-(-x))).abs().abs(), "abs");
         check(F32, &[], |x| x.complex(-x).imag().real(), "negate");
+    }
+
+    #[test]
+    fn negations_join_sums() {
+        check(F32, &[3], |x| x.abs() + -x, "abs subtract");
+        check(F64, &[3], |x| -x + x.abs(), "abs subtract");
+        check(F32, &[3], |x| x.abs() - -x, "abs add");
+    }
+
+    #[test]
+    fn a_guarded_divisor_is_shared() {
+        check(I32, &[9], |x| (x + 7) % x.eq(0).select(1, x), "add compare remainder select");
     }
 
     #[test]

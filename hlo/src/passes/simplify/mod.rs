@@ -93,6 +93,8 @@ fn rules(op: &Op) -> &'static [Rule] {
             drop_identity,
             absorb,
             equal_operands,
+            absorb_negation,
+            unguard_remainder,
             merge_integer_constants,
             merge_offsets,
             drop_idle_bound,
