@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use frontend::source::{Attribute, Attributes, Function, Region};
+use frontend::source::{Attribute, Attributes, Function, Op, Region};
 use libtest_mimic::Trial;
 
 pub fn trials() -> Vec<Trial> {
@@ -81,7 +81,9 @@ fn lines(function: &Function) -> Vec<String> {
 
 /// Attributes apart from their order and spelling, less the defaults that only VHLO writes out.
 fn meaning(attributes: &Attributes) -> BTreeMap<&str, String> {
-    let entries = attributes.0.iter().map(|(name, value)| (&**name, spelled(value)));
+    // That one repeats the configuration, which is compared.
+    let own = attributes.0.iter().filter(|(name, _)| **name != *Op::TYPED_CONFIG);
+    let entries = own.map(|(name, value)| (&**name, spelled(value)));
     entries.filter(|(name, value)| !is_default(name, value)).collect()
 }
 

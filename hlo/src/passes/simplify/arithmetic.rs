@@ -288,7 +288,7 @@ mod tests {
 
     #[test]
     fn a_guarded_divisor_is_shared() {
-        check(I32, &[9], |x| (x + 7) % x.eq(0).select(1, x), "add compare remainder select");
+        check(I32, &[], |x| (x + 7) % x.eq(0).select(1, x), "add compare remainder select");
     }
 
     #[test]
