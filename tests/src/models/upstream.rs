@@ -89,6 +89,8 @@ fn meaning(attributes: &Attributes) -> BTreeMap<&str, String> {
 
 fn spelled(value: &Attribute) -> String {
     match value {
+        // Only the reader of bytecode looks into a mesh.
+        Attribute::Dictionary(entries) if entries.get("mesh").is_some() => "a mesh".into(),
         Attribute::Dictionary(entries) => format!("{:?}", meaning(entries)),
         Attribute::Symbol(name) => format!("@{name}"),
         Attribute::Opaque(name) if name.contains("mesh") => "a mesh".into(),
