@@ -255,6 +255,10 @@ pub mod loops {
     /// What an element costs more for each access that is not contiguous, and for a lookup.
     pub const SCATTERED_COST: f64 = 2.0;
     pub const GATHERED_COST: f64 = 3.0;
+    /// The same for each element of a stride that is short enough for shuffles.
+    pub const SPACED_COST: f64 = 0.3;
+    /// What it costs more to move part of a vector of narrow elements.
+    pub const PARTIAL_NARROW_COST: f64 = 3.0;
     /// Threads take at least so many bytes of a scatter's window.
     pub const SCATTERED_BYTES: usize = 512;
     /// Each part of a nest between the edges of pads is a copy of the body. These bound their number
@@ -302,6 +306,9 @@ pub mod memory {
     pub const SLACK_BYTES: usize = 64 << 10;
     /// Longer work on weights is done again for each version of a model.
     pub const MOST_RECIPE_STEPS: usize = 1024;
+    /// A loop of up to so many nodes is compiled twice, if that saves copying so much in each step.
+    pub const MOST_DOUBLED_NODES: usize = 24;
+    pub const LEAST_ALTERNATED_BYTES: usize = 1024;
 }
 
 /// The code between kernels.

@@ -53,7 +53,7 @@ pub fn needs_wide_lanes(machine: Machine, function: &Function, node: &Node) -> b
     let Some(result) = node.results().next().map(element) else { return false };
     let is_word = |element: ElementType| element.is_integer() && element.bits() == 32;
     match &node.op {
-        Op::Unary(op) => matches!(op, Unary::Sin | Unary::Cos | Unary::Tan),
+        Op::Unary(Unary::Sin | Unary::Cos | Unary::Tan) => !machine.has(Capabilities::FMA),
         Op::Binary(_) if result == ElementType::F8E8M0FNU => true,
         Op::Binary(Binary::Power) => result.is_float(),
         Op::Fma(_) => result.is_narrow_float() || !machine.has(Capabilities::FMA),

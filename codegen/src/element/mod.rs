@@ -6,12 +6,14 @@
 mod arithmetic;
 mod movement;
 mod storage;
+mod stores;
 
 use hlo::{Dim, Function, Node, Op, Shape, Value};
 use indices::Point;
 use plan::ops::Contract;
 use rustc_hash::FxHashMap;
 pub use storage::{Memory, storage};
+pub use stores::Store;
 
 use crate::kernel::{Cast, Index, KernelBuilder, Ty, Val};
 use crate::scalar;

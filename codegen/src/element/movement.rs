@@ -2,10 +2,10 @@
 
 use hlo::ops::{Concatenate, Gather, IndexAxes, Pad, other_axes};
 use hlo::{Dim, ElementType, Node, Op, Value};
-use indices::{Placement, Point, index_entry, place, through_view, window_indices};
+use indices::{Placement, Point, Terms, index_entry, place, through_view, window_indices};
 
 use super::Elements;
-use crate::kernel::{Binary, Cast, Index, Ty, Val};
+use crate::kernel::{Binary, Cast, Index, Inst, Ty, Val};
 
 impl Elements<'_> {
     pub(super) fn through_view(&mut self, node: &Node, point: &Point) -> Option<Point> {
@@ -41,26 +41,71 @@ impl Elements<'_> {
         starts.iter().enumerate().map(start).collect()
     }
 
+    /// Runs `whole`, which takes each vector to lie on one side of every edge, and sets a mask if it does not.
+    /// Such a vector is done again, lane by lane.
+    fn mended(
+        &mut self,
+        node: &Node,
+        point: &Point,
+        whole: impl FnOnce(&mut Self, &mut Val) -> Option<Val>,
+    ) -> Option<Val> {
+        let mut straddles = self.b.integer(Ty::Mask32, 0);
+        let value = whole(self, &mut straddles)?;
+        if self.b.as_constant(straddles) == Some(0) {
+            return Some(value);
+        }
+        let any = self.b.cast(Cast::AnyLane, straddles, Ty::Index);
+        let open = self.b.open_if(any, &[value], true);
+        let mended =
+            self.by_lane(point.lanes, |e, lane| e.at(node.result(), &point.lane(lane.into())));
+        Some(self.b.close_loop(open, &[mended])[0])
+    }
+
+    /// The nearest vector among `count` elements, if `index` is one that seldom lies across their ends.
+    fn nearest_vector(
+        &mut self,
+        index: &Index,
+        count: Dim,
+        lanes: usize,
+        straddles: &mut Val,
+    ) -> Option<Placement> {
+        let first = index.at_lane(0);
+        let (least, greatest) = self.b.range(&first);
+        let is_seldom = (greatest - least).hint() >= 4 * lanes && count.is_at_least(lanes);
+        (is_seldom && index.lane == 1 && !self.b.is_masked()).then_some(())?;
+        let nearest = self.b.clamp(&first, Dim::ZERO, count - lanes);
+        let last = first.clone() + (lanes - 1);
+        let touching = self.b.clamp(&last, Dim::ZERO, count + (lanes - 2));
+        let (is_inside, touches) =
+            (self.b.indices_equal(&nearest, &first), self.b.indices_equal(&touching, &last));
+        let is_across = self.b.binary(Binary::AndNot, touches, is_inside);
+        *straddles = self.b.binary(Binary::Or, *straddles, is_across);
+        Some(Placement::Either(nearest.with_lanes()))
+    }
+
     /// The element of `inner`, whose origin is at zero of `indices`, or else that of `outer`.
     fn overlay(
         &mut self,
         inner: Value,
         indices: impl Iterator<Item = (Index, usize)>,
         lanes: usize,
-        outer: impl FnOnce(&mut Self) -> Option<Val>,
+        straddles: &mut Val,
+        outer: impl FnOnce(&mut Self, &mut Val) -> Option<Val>,
     ) -> Option<Val> {
         let dims = &self.ty(inner).dims;
         let mut placements = Vec::new();
         for ((index, step), &dim) in indices.zip(dims) {
             match place(self.b, &index, dim, step, lanes) {
-                Some(Placement::Outside) => return outer(self),
+                Some(Placement::Outside) => return outer(self, straddles),
                 placement => placements.push((placement, index, step)),
             }
         }
         let (mut inside, mut is_inside) = (Vec::new(), None);
         let mut len = Dim::ONE;
         for ((placement, index, step), &dim) in placements.into_iter().zip(dims) {
-            match placement? {
+            let vector =
+                || (step == 1).then(|| self.nearest_vector(&index, dim, lanes, straddles))?;
+            match placement.or_else(vector)? {
                 Placement::Inside(index) => inside.push(index),
                 Placement::Either(nearest) => {
                     len *= dim;
@@ -76,11 +121,11 @@ impl Elements<'_> {
         let point = Point::new(dims, inside, lanes);
         let Some(is_inside) = is_inside else { return Some(self.at(inner, &point)) };
         if len.is_at_least(1) {
-            let (element, other) = (self.at(inner, &point), outer(self)?);
+            let (element, other) = (self.at(inner, &point), outer(self, straddles)?);
             return Some(self.b.select(is_inside, element, other));
         }
         // Without elements there is no nearest one to read.
-        let other = outer(self)?;
+        let other = outer(self, straddles)?;
         let open = self.b.open_unless_zero(len, &[other]);
         let element = self.at(inner, &point);
         let chosen = self.b.select(is_inside, element, open.current[0]);
@@ -90,8 +135,10 @@ impl Elements<'_> {
     pub(super) fn pad(&mut self, op: &Pad, node: &Node, point: &Point) -> Option<Val> {
         let indices = self.indices_apart(node, point)?.into_iter().zip(&op.padding);
         let indices = indices.map(|(index, padding)| (index + -padding.low, padding.interior + 1));
-        self.overlay(node.operands[0], indices, point.lanes, |e| {
-            Some(e.at(node.operands[1], &Point::scalar()))
+        self.mended(node, point, |e, straddles| {
+            e.overlay(node.operands[0], indices, point.lanes, straddles, |e, _| {
+                Some(e.at(node.operands[1], &Point::scalar()))
+            })
         })
     }
 
@@ -103,7 +150,9 @@ impl Elements<'_> {
             .into_iter()
             .zip(&starts)
             .map(|(index, start)| (index - start, 1));
-        self.overlay(update, indices, point.lanes, |e| Some(e.at(whole, point)))
+        self.mended(node, point, |e, straddles| {
+            e.overlay(update, indices, point.lanes, straddles, |e, _| Some(e.at(whole, point)))
+        })
     }
 
     pub(super) fn concatenate(
@@ -113,7 +162,9 @@ impl Elements<'_> {
         point: &Point,
     ) -> Option<Val> {
         let indices = self.indices_apart(node, point)?;
-        self.piece(&node.operands, op.axis, indices, point.lanes)
+        self.mended(node, point, |e, straddles| {
+            e.piece(&node.operands, op.axis, indices, point.lanes, straddles)
+        })
     }
 
     fn piece(
@@ -122,14 +173,15 @@ impl Elements<'_> {
         axis: usize,
         mut indices: Vec<Index>,
         lanes: usize,
+        straddles: &mut Val,
     ) -> Option<Val> {
         let (&first, rest) = pieces.split_first()?;
         let within = indices.clone().into_iter().map(|index| (index, 1));
         indices[axis].constant -= self.ty(first).dims[axis];
-        self.overlay(first, within, lanes, |e| match rest {
+        self.overlay(first, within, lanes, straddles, |e, straddles| match rest {
             // No index lies past the last piece, so any value will do.
             [] => Some(crate::scalar::constant(e.b, e.ty(first).element, 0)),
-            _ => e.piece(rest, axis, indices, lanes),
+            _ => e.piece(rest, axis, indices, lanes, straddles),
         })
     }
 
@@ -165,11 +217,14 @@ impl Elements<'_> {
             Vec::from_iter(op.axes.start_map.iter().map(|&axis| dims[axis] - op.sizes[axis]));
         (ty.element.bits() <= 32 && lasts.iter().all(|last| last.is_at_most(i32::MAX)))
             .then_some(())?;
-        let start = |(entry, &last): (usize, &Dim)| {
-            let (start, last) = (
-                self.at(node.operands[1], &index_entry(&op.axes, &ty.dims, batch, entry, lanes)),
-                self.b.size(last),
-            );
+        let given = |entry| {
+            self.at(node.operands[1], &index_entry(&op.axes, &ty.dims, batch, entry, lanes))
+        };
+        let given = Vec::from_iter((0..lasts.len()).map(given));
+        // A load gives each lane's start more cheaply than a shuffle does.
+        given.iter().any(|&start| !matches!(self.b.inst(start), Inst::Load(..))).then_some(())?;
+        let start = |(&start, &last): (&Val, &Dim)| {
+            let last = self.b.size(last);
             let start = if ty.element.is_signed() {
                 self.b.with_constant(Binary::MaxSigned, start, 0)
             } else {
@@ -178,7 +233,7 @@ impl Elements<'_> {
             let last = self.b.cast(Cast::FromIndex, last, Ty::I32);
             self.b.binary(Binary::MinUnsigned, start, last)
         };
-        let starts = Vec::from_iter(lasts.iter().enumerate().map(start));
+        let starts = Vec::from_iter(given.iter().zip(&lasts).map(start));
         Some(self.by_lane(lanes, |e, lane| {
             let mut indices =
                 Vec::from_iter(within.iter().map(|index| index.at_lane(e.b.active_lane(lane))));

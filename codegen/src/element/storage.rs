@@ -1,6 +1,8 @@
 //! Elements in memory and in registers.
 
-use hlo::{ElementType, Value};
+use std::ops::RangeInclusive;
+
+use hlo::{ElementType, Shape, Value};
 use indices::{Point, Terms};
 use machine::Emitter;
 
@@ -26,7 +28,8 @@ impl Elements<'_> {
             &Source::Current(current) => current,
             Source::Memory(_) | Source::Argument(_) => {
                 let memory = self.memory(value)?;
-                self.load(memory, element, &point.position, point.lanes)
+                self.load_channel(memory, self.ty(value), point)
+                    .unwrap_or_else(|| self.load(memory, element, &point.position, point.lanes))
             }
             Source::Row { memory, start, len } => {
                 let (memory, within) = (*memory, point.position.clone() - start);
@@ -83,17 +86,13 @@ impl Elements<'_> {
             _ if lanes == 1 => Span::Uniform,
             _ if let Some(mask) = self.mask_for(element, position, ty) => Span::Masked(mask),
             Some(1) => Span::First(lanes),
-            Some(-1) => {
-                let forwards = self.load_stored(
-                    memory,
-                    element,
-                    &position.at_lane(lanes - 1).with_lanes(),
-                    lanes,
-                );
+            Some(stride @ -6..=-1) => {
+                let start = Index { lane: (-stride).into(), ..position.at_lane(lanes - 1) };
+                let forwards = self.load_stored(memory, element, &start, lanes);
                 return self.b.permute(forwards, |lane| (lanes - 1).saturating_sub(lane));
             }
-            Some(stride @ 2..=5) if self.takes_spaced(element, stride as usize, lanes) => {
-                Span::Spaced(stride as usize)
+            Some(stride @ 2..=5) if self.takes_spaced(element, stride as usize, lanes, 0) => {
+                return self.shuffled(memory, element, position, 0..=0);
             }
             Some(stride @ 2..=6) if lanes > stride as usize => {
                 return self.load_spaced(memory, element, position, lanes);
@@ -104,6 +103,17 @@ impl Elements<'_> {
                 });
             }
         };
+        self.load_span(memory, element, position, ty, span)
+    }
+
+    fn load_span(
+        &mut self,
+        memory: Memory,
+        element: ElementType,
+        position: &Index,
+        ty: Ty,
+        span: Span,
+    ) -> Val {
         let address = self.b.address(memory.base, position, element.bytes());
         if memory.is_mutable {
             self.b.load_mutable(ty, address, storage(element), span)
@@ -120,14 +130,55 @@ impl Elements<'_> {
         suits.then(|| self.b.active_mask(ty))?
     }
 
-    /// Whether one shuffle of bytes picks these lanes, as for a colour of some pixels.
-    fn takes_spaced(&self, element: ElementType, stride: usize, lanes: usize) -> bool {
-        let span = |count: usize| ((count - 1) * stride + 1) * element.bytes();
+    /// Whether one shuffle of bytes picks these lanes, from loads that take so many more elements of each.
+    fn takes_spaced(&self, element: ElementType, stride: usize, lanes: usize, more: usize) -> bool {
+        let span = |count: usize| ((count - 1) * stride + 1 + more) * element.bytes();
         self.b.emitter == Emitter::Wide
             && [lanes, self.b.lanes()] == [8; 2]
             && !element.is_signed()
             && span(4) <= 16
             && span(8) >= 16
+    }
+
+    /// Reads a colour of some pixels, say, with loads that the other colours share.
+    fn load_channel(&mut self, memory: Memory, ty: &Shape, point: &Point) -> Option<Val> {
+        let (position, lanes) = (&point.position, point.lanes);
+        let step = position.lane.integer().filter(|step| (2..=4).contains(&step.abs()))?;
+        let (stride, channel) =
+            (step.unsigned_abs() as usize, position.constant.integer()?.rem_euclid(step));
+        let (least, greatest) = self.b.range_over(position, lanes);
+        let after = step.abs() - 1 - channel;
+        let suits = self.takes_spaced(ty.element, stride, lanes, stride - 1)
+            && ty.element != ElementType::Bool
+            && !self.b.is_masked()
+            && least.is_at_least(channel)
+            && (greatest + after).is_below(ty.len());
+        suits.then(|| {
+            let first = position.at_lane(if step < 0 { lanes - 1 } else { 0 });
+            let start = Index { lane: stride.into(), ..first };
+            let forwards = self.shuffled(memory, ty.element, &start, -channel..=after);
+            self.b.permute(forwards, |lane| if step < 0 { lanes - 1 - lane } else { lane })
+        })
+    }
+
+    /// Picks eight lanes out of loads that cover the elements `around` each.
+    fn shuffled(
+        &mut self,
+        memory: Memory,
+        element: ElementType,
+        position: &Index,
+        around: RangeInclusive<i64>,
+    ) -> Val {
+        let (bytes, stride) = (element.bytes() as i64, position.lane.number() as i64);
+        let second = (7 * stride + around.end() - around.start() + 1) * bytes - 16;
+        let start = position.clone() + *around.start();
+        let halves =
+            self.load_span(memory, element, &start, Ty::I32, Span::Halves(second as usize));
+        let order = self.b.lane_constants(Ty::I32, |lane| {
+            let first = (lane as i64 * stride - around.start()) * bytes - lane as i64 / 4 * second;
+            (0..4).map(|byte| (if byte < bytes { first + byte } else { 0x80 }) << (8 * byte)).sum()
+        });
+        self.b.binary(Binary::ShuffleBytes, halves, order)
     }
 
     /// Picks lanes that lie a few elements apart out of whole vectors. Those overlap by one, so nothing past

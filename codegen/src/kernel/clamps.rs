@@ -1,6 +1,6 @@
-//! The bounds of a value that has just been clamped, so that what follows need not clamp it again.
+//! The bounds of a value that is narrow or has just been clamped, so that what follows need not clamp or wrap it.
 
-use super::{Binary, Inst, KernelBuilder, Ty, Unary, Val};
+use super::{Binary, Inst, KernelBuilder, Span, Ty, Unary, Val};
 
 const MOST_STEPS: usize = 4;
 /// The selects in an unrolled choice by position.
@@ -49,6 +49,42 @@ impl KernelBuilder {
             (&Inst::Select(_, x, y), Ty::I32) if is_constant(y) => {
                 let ((a, b), (c, d)) = (of(x), of(y));
                 (a.min(c), b.max(d))
+            }
+            (&Inst::Load(_, storage, Span::Uniform | Span::First(_)), Ty::I32)
+                if storage.bytes < 4 && !storage.signed =>
+            {
+                (0.0, f64::from((1 << (8 * storage.bytes)) - 1))
+            }
+            (&Inst::Binary(Binary::ShuffleBytes, _, order), _)
+                if let Inst::LaneConstants(order) = self.inst(order) =>
+            {
+                let zeros = order
+                    .iter()
+                    .map(|&picks| (picks as u32 ^ 0x8080_8080).leading_zeros() / 8)
+                    .min();
+                match zeros {
+                    Some(zeros @ 1..4) => (0.0, f64::from(u32::MAX >> (8 * zeros))),
+                    _ => ANY,
+                }
+            }
+            (
+                &Inst::Binary(
+                    op @ (Binary::Add | Binary::Mul | Binary::ShiftRightUnsigned | Binary::And),
+                    x,
+                    y,
+                ),
+                Ty::I32,
+            ) if steps > 0 => {
+                let [(a, b), (c, d)] = [x, y].map(|x| self.bounds_of(x, steps.min(MOST_STEPS) - 1));
+                let greatest = match op {
+                    Binary::And if c >= 0.0 => d,
+                    _ if a < 0.0 || c < 0.0 => return ANY,
+                    Binary::Add => b + d,
+                    Binary::Mul if b * d >= 0.0 => b * d,
+                    Binary::ShiftRightUnsigned if d < 32.0 => (b / c.exp2()).floor(),
+                    _ => return ANY,
+                };
+                if greatest <= f64::from(i32::MAX) { (0.0, greatest) } else { ANY }
             }
             (&Inst::Constant(0), Ty::F64) => (0.0, 0.0),
             (&Inst::Binary(Binary::Add, x, y), Ty::F32) if self.as_constant(y) == Some(0) => of(x),

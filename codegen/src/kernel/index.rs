@@ -4,7 +4,7 @@ use hlo::Dim;
 use indices::{Ledger, Terms};
 use smallvec::SmallVec;
 
-use super::{Binary, Cast, Condition, Index, KernelBuilder, Ty, Val};
+use super::{Binary, Cast, Condition, Index, Inst, KernelBuilder, Storage, Ty, Val};
 
 impl Terms for KernelBuilder {
     fn ledger(&self) -> &Ledger {
@@ -80,6 +80,12 @@ impl KernelBuilder {
         }
         if let Some(index) = self.counted_within(value, least, greatest) {
             return index;
+        }
+        if let Inst::Load(_, Storage { bytes: bytes @ ..=2, signed: false }, _) = *self.inst(value)
+            && least.is_at_most(0)
+            && greatest.is_at_least((1 << (8 * bytes)) - 1)
+        {
+            return self.bounded(value, least, greatest);
         }
         let value = self.with_size(Binary::MaxSigned, value, least);
         let value = self.with_size(Binary::MinSigned, value, greatest);

@@ -103,6 +103,15 @@ pub enum Binary {
     MulHighUnsigned,
     /// The signed products of the even I32 lanes, each in two lanes. Only for the wide emitter.
     MulEven,
+    /// Saturates the lanes of both operands to 16 bits, four of each in turn. Only for the wide emitter.
+    PackHalvesSigned,
+    PackHalvesUnsigned,
+    /// The same from halves to bytes, eight of each in turn.
+    PackBytesSigned,
+    PackBytesUnsigned,
+    /// Each byte of the second operand picks one of the first, from the same 16, or is 0x80 for a zero. Only for
+    /// the wide emitter.
+    ShuffleBytes,
     /// The first 64 bits of each operand, side by side. Only for NEON.
     LowHalves,
     /// The same with their last.
@@ -197,9 +206,8 @@ pub enum Span {
     Masked(Val),
     /// This many pairs of bytes, each extended to two halves of an I32 lane.
     Pairs(usize),
-    /// Narrow unsigned elements that are so many apart, to eight lanes. Each four must lie within 16 bytes, and
-    /// all eight span at least that. Only for the wide emitter.
-    Spaced(usize),
+    /// 16 bytes to each half of eight I32 lanes. The second 16 start so much later. Only for the wide emitter.
+    Halves(usize),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

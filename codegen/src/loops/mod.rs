@@ -24,7 +24,7 @@ use plan::ops::Fusion;
 use plan::schedule::{Form, Schedule};
 use plan::tiling::temporaries;
 
-use crate::element::{Elements, Memory, Source};
+use crate::element::{Elements, Memory, Source, Store};
 use crate::kernel::{Kernel, KernelBuilder, Role, Val};
 use crate::scalar;
 
@@ -100,21 +100,32 @@ impl Writer<'_> {
     }
 
     fn store_output(&mut self, position: usize, point: &Point, value: Val) {
-        let body = self.e.function;
-        let place = match frame(body).filter(|_| position == 0) {
-            Some(node) => inside_frame(self.e.b, body, node, point),
-            None => Some(point.position.clone()),
-        };
-        let Some(place) = place else {
+        self.store_outputs(position, std::slice::from_ref(point), [value]);
+    }
+
+    fn store_outputs(
+        &mut self,
+        position: usize,
+        points: &[Point],
+        values: impl IntoIterator<Item = Val>,
+    ) {
+        let (body, mut stores) = (self.e.function, Vec::new());
+        for (point, value) in points.iter().zip(values) {
+            let place = match frame(body).filter(|_| position == 0) {
+                Some(node) => inside_frame(self.e.b, body, node, point),
+                None => Some(point.position.clone()),
+            };
+            if let Some(position) = place {
+                stores.push(Store { position, lanes: point.lanes, value });
+                continue;
+            }
             for lane in self.e.lanes_to_store(point.lanes) {
                 let element = self.e.b.permute(value, |_| lane);
                 self.store_output(position, &point.lane(self.e.b.active_lane(lane)), element);
             }
-            return;
-        };
-        let (base, element) =
-            (self.output(position).base, body.ty(body.results()[position]).element);
-        self.e.store(base, element, &place, point.lanes, value);
+        }
+        let base = self.output(position).base;
+        self.e.store_all(base, body.ty(body.results()[position]).element, stores);
     }
 
     /// Runs `body` with so many lanes that count, or with all.
@@ -151,11 +162,8 @@ impl Writer<'_> {
             }
             s.e.each(&results, &points[number])
         });
-        for (point, values) in points.iter().zip(values) {
-            values
-                .into_iter()
-                .enumerate()
-                .for_each(|(position, value)| self.store_output(position, point, value));
+        for position in 0..results.len() {
+            self.store_outputs(position, points, values.iter().map(|values| values[position]));
         }
     }
 

@@ -8,6 +8,7 @@ use plan::schedule::{Frame, Piece, Sweep};
 
 use super::Writer;
 use super::nest::{self, Extent};
+use crate::element::Store;
 use crate::kernel::{Index, Val};
 
 impl Writer<'_> {
@@ -52,45 +53,14 @@ impl Writer<'_> {
             let points = &nest::points(&sweep.dims, tile, sweep.across, s.lanes());
             let base = s.output(0).base;
             let values = s.together(points, |s, number| s.e.each(pieces, &points[number]));
-            for (Point { position, lanes, .. }, values) in points.iter().zip(values) {
-                let first = position * count as i64;
-                // The other way takes a shuffle for each piece in each vector.
-                if 2 * count > s.lanes() && *lanes > 1 {
-                    for (number, group) in values.chunks(s.lanes()).enumerate() {
-                        let square =
-                            (0..s.lanes()).map(|piece| group[piece.min(group.len() - 1)]).collect();
-                        let rows = s.e.b.transposed(square);
-                        for lane in s.e.lanes_to_store(*lanes) {
-                            let start = first.at_lane(s.e.b.active_lane(lane)).with_lanes()
-                                + number * s.lanes();
-                            s.masked(None, |s| {
-                                s.e.store(base, ty.element, &start, group.len(), rows[lane])
-                            });
-                        }
-                    }
-                    continue;
-                }
-                for (number, &value) in values.iter().enumerate() {
-                    if position.lane != 1 || s.e.b.is_masked() {
-                        s.e.store(
-                            base,
-                            ty.element,
-                            &(first.clone() + number as i64),
-                            *lanes,
-                            value,
-                        );
-                        continue;
-                    }
-                    let place = |lane: usize| number * lanes + lane.min(lanes - 1);
-                    let mixed = (0..count).fold(None, |mixed, piece| {
-                        let spread = s.e.b.permute(values[piece], |lane| place(lane) / count);
-                        let is_own = |lane: usize| place(lane) % count == piece;
-                        Some(mixed.map_or(spread, |others| s.e.b.blend(is_own, spread, others)))
-                    });
-                    let start = first.clone().with_lanes() + (number * lanes) as i64;
-                    s.e.store(base, ty.element, &start, *lanes, mixed.expect("there is a piece"));
-                }
-            }
+            let stores = points.iter().zip(values).flat_map(|(point, values)| {
+                values.into_iter().enumerate().map(move |(piece, value)| Store {
+                    position: &point.position * count + piece,
+                    lanes: point.lanes,
+                    value,
+                })
+            });
+            s.e.store_all(base, ty.element, stores.collect());
         });
     }
 
@@ -108,13 +78,14 @@ impl Writer<'_> {
             let points = nest::points(&sweep.dims, tile, sweep.across, s.lanes());
             let (origin, base) = (origin(s), s.output(0).base);
             let elements = s.together(&points, |s, number| vec![element(s, &points[number])]);
-            for ((indices, lanes), elements) in vectors.iter().zip(elements) {
+            let stores = vectors.iter().zip(elements).map(|((indices, lanes), elements)| {
                 let position = indices
                     .iter()
                     .zip(&strides)
                     .fold(origin.clone(), |sum, (index, &stride)| sum.plus(index, stride));
-                s.e.store(base, ty.element, &position, *lanes, elements[0]);
-            }
+                Store { position, lanes: *lanes, value: elements[0] }
+            });
+            s.e.store_all(base, ty.element, stores.collect());
         });
     }
 }

@@ -12,6 +12,7 @@ pub fn extend(x: Lanes<'_>, bits: u32, signed: bool) -> Lanes<'_> {
     match i64::from(x.ty().bits() - bits) {
         0 => x,
         unused if signed => (x << unused).shift_right_signed(unused),
+        _ if matches!(x.integer_bounds(), (0.., greatest) if greatest >> bits == 0) => x,
         _ => x & ((1 << bits) - 1),
     }
 }
@@ -150,12 +151,27 @@ fn quotient<'b>(element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
                 x >> shift
             }
         }
+        Some(divisor @ 3..)
+            if element.bits() <= 16
+                && !signed
+                && let Some((multiplier, shift)) = short_multiplier(element, divisor) =>
+        {
+            (x * multiplier) >> shift
+        }
         Some(divisor @ 3..) if element == ElementType::I32 && !x.is_scalar() => {
             // Granlund and Montgomery's multiplier has 32 bits, so it stands for itself less 2^32.
             let log = (divisor as u64).next_power_of_two().ilog2();
             let multiplier = (1 << (31 + log)) / divisor + 1 - (1 << 32);
             let high = x.binary(kernel::Binary::MulHighSigned, multiplier as i64) + x;
             high.shift_right_signed(i64::from(log - 1)) - x.shift_right_signed(31)
+        }
+        Some(divisor @ 3..) if element.bits() >= 32 && !x.is_scalar() && x.multiplies_halves() => {
+            if !signed {
+                return unsigned_quotient(x, divisor as u128, element.bits());
+            }
+            let sign = x.lt(0).mask_as(x.ty());
+            (unsigned_quotient((x ^ sign) - sign, divisor as u128, element.bits() - 1) ^ sign)
+                - sign
         }
         // There is no vector division of integers. A reciprocal that is a little too large reaches every
         // whole quotient, and no further one, while the dividend has few bits.
@@ -171,6 +187,43 @@ fn quotient<'b>(element: ElementType, x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
         }
         _ => x.binary(op, y.binary(kernel::Binary::MaxUnsigned, 1)),
     }
+}
+
+/// A multiplier and a shift that divide every value of an unsigned type, if their products fit 32 bits.
+fn short_multiplier(element: ElementType, divisor: i128) -> Option<(i64, i64)> {
+    let greatest = element.integer_range().1;
+    (1..32).find_map(|shift| {
+        let multiplier = (1 << shift) / divisor + 1;
+        let is_exact = (multiplier * divisor - (1 << shift)) * greatest < 1 << shift;
+        (is_exact && multiplier * greatest < 1 << 32).then_some((multiplier as i64, shift))
+    })
+}
+
+/// Granlund and Montgomery's division of a number of at most `2^bits`, by one that is no power of two.
+fn unsigned_quotient(x: Lanes<'_>, divisor: u128, bits: u32) -> Lanes<'_> {
+    let (log, width) = (divisor.ilog2(), x.ty().bits());
+    if bits < width {
+        let multiplier = (1 << (width + log)) / divisor + 1;
+        return multiply_high(x, x.splat(multiplier as i64)) >> i64::from(log);
+    }
+    // The multiplier has a bit more than a lane, which stands for adding `x`.
+    let multiplier = (((2 << log) - divisor) << width) / divisor + 1;
+    let high = multiply_high(x, x.splat(multiplier as i64));
+    (high + ((x - high) >> 1)) >> i64::from(log)
+}
+
+/// The high half of an unsigned product, from ops that vectors have.
+pub fn multiply_high<'b>(x: Lanes<'b>, y: Lanes<'b>) -> Lanes<'b> {
+    if x.ty() == Ty::I32 {
+        let signed = x.binary(kernel::Binary::MulHighSigned, y);
+        return signed + y.only_where(x.lt(0)) + x.only_where(y.lt(0));
+    }
+    let [(x1, x0), (y1, y0)] = [x, y].map(|x| match x.as_constant() {
+        Some(bits) => (x.splat((bits >> 32) as i64), x.splat(bits as i64 & 0xffff_ffff)),
+        None => (x >> 32, x & 0xffff_ffff),
+    });
+    let middle = x0 * y1 + ((x0 * y0) >> 32);
+    x1 * y1 + (middle >> 32) + ((x1 * y0 + (middle & 0xffff_ffff)) >> 32)
 }
 
 /// It outweighs the four roundings in an estimate of a quotient in f32.

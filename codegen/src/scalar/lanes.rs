@@ -170,6 +170,11 @@ impl<'b> Lanes<'b> {
         self.builder.get().emitter != machine::Emitter::Cranelift
     }
 
+    /// Whether one instruction gives the whole products of halves of lanes.
+    pub fn multiplies_halves(self) -> bool {
+        self.builder.get().emitter == machine::Emitter::Wide
+    }
+
     pub fn float_bounds(self) -> (f64, f64) {
         self.builder.get().float_bounds(self.val)
     }

@@ -118,6 +118,30 @@ impl Domain {
         })
     }
 
+    /// An axis before the last that is better for lanes, even if results must then change lanes to be stored:
+    /// the last is short, or narrow elements are transposed.
+    pub fn turned(&self, lanes: usize, is_narrow: bool) -> Option<usize> {
+        let (last, usual) = (self.dims.len().checked_sub(1)?, self.vector_axis(lanes)?);
+        let suits = |&axis: &usize| self.dims[axis].hint() >= LONG_AXIS && !self.is_gathered[axis];
+        let Some(len) = self.dims[last].fixed().filter(|&len| len <= SHORT_AXIS) else {
+            let is_square = is_narrow && self.cost <= CHEAP_BODY && self.cuts[last].is_empty();
+            let count = |axis: usize| self.strides.iter().filter(|s| s[axis].abs() > 1).count();
+            let across = (0..last).rev().find(|axis| suits(axis) && count(*axis) == 1)?;
+            return (is_square && suits(&last) && count(last) > 0).then_some(across);
+        };
+        let across = Some(last.checked_sub(1)?).filter(suits)?;
+        let access = |strides: &Vec<i64>| match strides[across].unsigned_abs() as usize {
+            0 | 1 => 0.0,
+            stride @ ..=SHORT_AXIS => SPACED_COST * stride as f64,
+            _ => SCATTERED_COST,
+        };
+        let cost = self.cost as f64 / lanes as f64 + self.strides.iter().map(access).sum::<f64>();
+        let in_pieces = if is_narrow { PARTIAL_NARROW_COST } else { (len % 2) as f64 };
+        let partial = in_pieces * self.strides.len() as f64 / len as f64;
+        let is_better = usual != last || cost < self.cost_along(last, lanes) + partial;
+        (is_better && len * self.cost <= DEAREST_BODY).then_some(across)
+    }
+
     pub fn is_mostly_contiguous(&self, axis: usize) -> bool {
         let count = |is_counted: fn(i64) -> bool| {
             self.strides.iter().filter(|strides| is_counted(strides[axis].abs())).count()

@@ -19,13 +19,43 @@ impl Tiler<'_> {
         let domain = self.domain(dims, &[], |probe, indices| {
             probe.store(0..results.len(), &Point::new(dims, indices, 1));
         });
-        self.narrow_for(domain.run_length(self.lanes));
+        let is_narrow = |x: &Value| self.body.ty(*x).element.bytes() < 4;
+        let is_narrow = self.body.parameters().iter().chain(&results).any(is_narrow);
+        let turned = domain.turned(self.lanes, is_narrow).filter(|_| self.machine.unrolls_freely());
+        self.narrow_for(turned.map_or(domain.run_length(self.lanes), |_| LINES_AT_ONCE.into()));
         self.share_if_worthwhile(domain.len() * (domain.cost + STORE_COST), self.lanes);
+        if let Some(across) = turned {
+            return self.turned_sweep(&domain, across);
+        }
         let is_long = domain.len().hint() >= LONG_MAP && domain.cost <= DEAREST_BODY;
         self.sweep(
             &domain,
             self.machine.unrolling(if is_long { domain.cost.min(CHEAP_BODY) } else { domain.cost }),
         )
+    }
+
+    /// Lanes run along `across`, and a tile has enough of the last axis to store whole vectors.
+    fn turned_sweep(&mut self, domain: &Domain, across: usize) -> Sweep {
+        let (lanes, last) = (self.lanes, domain.dims.len() - 1);
+        let outer = Vec::from_iter((0..last).filter(|&axis| axis != across));
+        let mut levels = Vec::from_iter(outer.iter().map(|&axis| Level::new(axis, 1)));
+        match domain.dims[last].fixed().filter(|&len| len <= SHORT_AXIS) {
+            Some(len) => levels.extend([
+                Level::new(across, ROW_PART),
+                Level::new(across, lanes * self.machine.unrolling(len * len * domain.cost)),
+            ]),
+            None => levels.extend([
+                Level::new(across, CROSSING_BLOCK),
+                Level::new(last, CROSSING_BLOCK),
+                Level::new(last, lanes),
+                Level::new(across, lanes),
+            ]),
+        }
+        let shared = outer.len() + (levels.len() - outer.len()) / 2;
+        let nest = |bounds| self.nest(bounds, levels.clone(), shared, Some(across));
+        let nests = domain.boxes(&Vec::from_iter(0..last)).into_iter().map(nest).collect();
+        let (dims, origins) = (domain.dims.clone(), domain.origins.clone());
+        Sweep { dims, origins, across: Some(across), nests }
     }
 
     /// Covers the kept axes of a domain with tiles of `count` vectors.
@@ -35,6 +65,8 @@ impl Tiler<'_> {
         // Lanes that are put together one by one are independent work enough.
         let count = if across.is_some_and(|axis| domain.is_gathered[axis]) { 1 } else { count };
         let crossing = across.and_then(|axis| domain.crossing_axis(axis));
+        // Short rows are taken several at a time, for independent work.
+        let rows = |len: Dim| (count / (len.greatest().max(1) as usize).div_ceil(lanes)).max(1);
         let mut nests = Vec::new();
         for bounds in domain.boxes(&kept) {
             let outer = kept.iter().filter(|&&axis| Some(axis) != across && Some(axis) != crossing);
@@ -49,7 +81,7 @@ impl Tiler<'_> {
                     levels.extend([
                         Level::new(crossing, CROSSING_BLOCK),
                         Level::new(axis, run),
-                        Level::new(crossing, 1),
+                        Level::new(crossing, rows(span(&bounds[axis]))),
                         Level::new(axis, lanes * count.min(MOST_CROSSING_VECTORS)),
                     ]);
                     shared += 2;
@@ -62,9 +94,7 @@ impl Tiler<'_> {
                         levels.push(Level::new(axis, ROW_PART));
                         shared += 1;
                     } else {
-                        // Short rows are taken several at a time, for independent work.
-                        levels[shared - 1].step =
-                            (count / (len.greatest().max(1) as usize).div_ceil(lanes)).max(1);
+                        levels[shared - 1].step = rows(len);
                     }
                     levels.push(Level::new(axis, lanes * count));
                 }
@@ -106,6 +136,10 @@ impl Tiler<'_> {
             });
             let count = self.machine.unrolling(pieces.len() * domain.cost);
             return Form::Interleave(self.sweep(&domain, count));
+        }
+        let is_short = result.dims[op.axis..].iter().product::<Dim>().is_at_most(SHORT_AXIS);
+        if is_short && result.len().hint() >= SHORT_AXIS * LONG_AXIS {
+            return Form::Map(self.map());
         }
         let mut end = Dim::ZERO;
         let mut place = |&piece: &Value| {

@@ -1,11 +1,12 @@
 //! The other schedules at sizes that reach their remainders and tasks.
 
 use hlo::ElementType::*;
-use hlo::ops::{Compare, Direction, IndexAxes, Scatter, Sort, TopK};
-use hlo::{Builder, Literal, Type};
+use hlo::ops::{Compare, Direction, Gather, IndexAxes, Padding, Scatter, Sort, TopK};
+use hlo::{Builder, Dim, Function, Literal, Type};
+use hlolift::{Cpu, Options, Stage, pipeline};
 
-use super::{agrees, agrees_on, of_two, with_ties};
-use crate::compiled::{Random, trials_of};
+use super::{agrees, agrees_on, of_two, small_integers, with_ties};
+use crate::compiled::{Random, changed, trials_of};
 
 trials_of!(
     short_rows,
@@ -17,6 +18,10 @@ trials_of!(
     pairs_of_points,
     spaced_lanes,
     interleaved_pieces,
+    short_last_axes,
+    packed_stores,
+    bytes_as_indices,
+    windows_across_edges,
     counted_loops,
     long_reductions,
     transposes,
@@ -37,16 +42,16 @@ fn short_rows() {
 }
 
 fn constant_divisors() {
-    let ty = Type::new(I32, &[64]);
-    let edges =
-        [i32::MIN, i32::MIN + 1, -7, -6, -1, 0, 6, 7, i32::MAX - 1, i32::MAX].map(i128::from);
-    let input =
-        Literal::from_i128s(ty.clone(), edges.into_iter().chain(with_ties(&ty).i128s()).take(64));
-    let divisors = [3, 7, 641, 1_000_000_007, (1 << 30) + 1, i32::MAX];
-    agrees_on(
-        &Builder::function(&[ty], |_, x| divisors.map(|d| x[0] / d).into()).unwrap(),
-        &[input],
-    );
+    for element in [U8, U16, I32, U32, I64, U64] {
+        let (ty, (least, greatest)) = (Type::new(element, &[1024]), element.integer_range());
+        let divisors = [3, 7, 10, 641 % greatest, greatest / 3, greatest / 2 + 2, greatest];
+        let multiples = divisors.iter().flat_map(|d| [greatest / d * d, least / d * d, *d, -d]);
+        let edges = multiples.chain([least, 0, greatest]).flat_map(|x| [x - 1, x, x + 1]);
+        let others = Vec::from_iter(with_ties(&ty).i128s());
+        let input = Literal::from_i128s(ty.clone(), edges.chain(others).take(1024));
+        let function = Builder::function(&[ty], |_, x| divisors.map(|d| x[0] / d).into());
+        agrees_on(&function.unwrap(), &[input]);
+    }
 }
 
 /// Quotients of every size, at and beside the multiples of their divisors.
@@ -170,6 +175,89 @@ fn interleaved_pieces() {
     }
 }
 
+fn short_last_axes() {
+    for element in [U8, I16, U16, F32, F64] {
+        for dims in [[1, 2100, 3], [3, 37, 2], [2, 45, 4], [5, 16, 3]] {
+            let types = [Type::new(element, &dims), Type::new(element, &dims[2..])];
+            let function = Builder::function(&types, |b, x| {
+                let y = x[0].reverse(&[2]) + x[1].broadcast(&dims, &[2]);
+                let flipped = x[0].reverse(&[1]);
+                let joined =
+                    b.concatenate(&[flipped.slice_axis(2, 0..2), y.slice_axis(2, 1..2)], 2);
+                vec![y, y.lt(2), flipped, joined, x[0].convert(U16).sum(&[2]) / 3]
+            });
+            agrees(&function.unwrap());
+        }
+    }
+    let reversed = Builder::function(&[Type::new(U8, &[64, 3])], |_, x| vec![x[0].reverse(&[1])]);
+    assert!(!kernels_for_avx2(&reversed.unwrap()).contains("Store8"));
+}
+
+fn kernels_for_avx2(function: &Function) -> String {
+    let options = changed!(Options::default(); cpu: Cpu::V3);
+    pipeline::dump(function, &Default::default(), &options, Stage::Kernels).unwrap()
+}
+
+/// Packing saturates, so every bit of every narrow type must come through it.
+fn packed_stores() {
+    for element in [I4, U4, I8, U8, I16, U16, F16, BF16, F8E5M2] {
+        for len in [16, 24, 1021] {
+            let ty = Type::new(element, &[len]);
+            let function = Builder::function(std::slice::from_ref(&ty), |_, x| {
+                let other = x[0].reverse(&[0]);
+                let wrapped = if element.is_integer() { x[0] * other - 3 } else { other };
+                vec![other, wrapped, other.lt(x[0])]
+            });
+            let mut input = with_ties(&ty);
+            if element.is_integer() {
+                input = Literal::from_i128s(ty, Vec::from_iter(input.i128s()));
+            }
+            agrees_on(function.as_ref().unwrap(), &[input]);
+            assert!(kernels_for_avx2(&function.unwrap()).contains("Pack"));
+        }
+    }
+}
+
+/// Only a table for every byte needs no clamp.
+fn bytes_as_indices() {
+    for (element, len) in [(U8, 255), (U8, 256), (I8, 256)] {
+        let function =
+            of_two([Type::new(element, &[300, 1]), Type::new(U8, &[len])], |x, table| {
+                let first = || [0][..].into();
+                let axes = IndexAxes {
+                    collapsed: first(),
+                    start_map: first(),
+                    index_vector: 1,
+                    ..IndexAxes::default()
+                };
+                x.builder.add(Gather { axes, sizes: [Dim::ONE][..].into() }, &[table, x])
+            });
+        let mut inputs = small_integers(&function);
+        inputs[0] = Literal::from_i128s(inputs[0].ty().clone(), 0..300);
+        agrees_on(&function, &inputs);
+    }
+}
+
+/// Each start puts the edges in other lanes.
+fn windows_across_edges() {
+    for element in [F32, U8] {
+        let types = [Type::new(element, &[100]), Type::new(element, &[50]), Type::scalar(I32)];
+        let function = Builder::function(&types, |b, x| {
+            let padding = Padding { low: 45.into(), high: 45.into(), interior: 0 };
+            let joined = b.concatenate(&[x[0], x[1], x[0] + 1], 0);
+            let wholes = [joined, x[0].pad(7, &[padding])];
+            wholes.map(|whole| whole.dynamic_slice(&[x[2]], &[131]) + 1).into()
+        });
+        let (function, start) = (function.unwrap(), Type::scalar(I32));
+        let mut inputs = small_integers(&function);
+        for first in [-1, 3, 38, 44, 45, 46, 93, 119, 500] {
+            inputs[2] = Literal::from_i128s(start.clone(), [first]);
+            agrees_on(&function, &inputs);
+        }
+        assert!(kernels_for_avx2(&function).contains("First(8)"));
+    }
+}
+
 /// The clamps that a counter cannot reach go, and the others must stay.
 fn counted_loops() {
     for offset in [-2, 0, 3] {
@@ -192,9 +280,11 @@ fn long_reductions() {
 }
 
 fn transposes() {
-    agrees(&of_two([Type::new(F32, &[131, 77]), Type::new(F32, &[77, 131])], |a, b| {
-        a.transpose(&[1, 0]) - b
-    }));
+    for element in [F32, U8, I16] {
+        let types = [[131, 77], [77, 131]].map(|dims| Type::new(element, &dims));
+        agrees(&of_two(types.clone(), |a, b| a.transpose(&[1, 0]) - b));
+        agrees(&of_two(types, |a, _| a.transpose(&[1, 0]).lt(3)));
+    }
 }
 
 fn sorts() {

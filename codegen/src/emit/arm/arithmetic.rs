@@ -83,7 +83,13 @@ impl Emitter<'_> {
             Binary::MaxUnsigned | Binary::MaxSigned => {
                 integer::MAX[usize::from(op == Binary::MaxSigned)]
             }
-            Binary::MulEven | Binary::MulHighUnsigned => {
+            Binary::ShuffleBytes
+            | Binary::PackHalvesSigned
+            | Binary::PackHalvesUnsigned
+            | Binary::PackBytesSigned
+            | Binary::PackBytesUnsigned
+            | Binary::MulEven
+            | Binary::MulHighUnsigned => {
                 unreachable!("NEON's vectors have no {op:?}")
             }
         };

@@ -65,7 +65,7 @@ impl Emitter<'_> {
             Span::Uniform => (1, ty.bytes()),
             Span::First(count) => (count, ty.bytes()),
             Span::Pairs(count) => (2 * count, 2),
-            Span::Masked(_) | Span::Spaced(_) => unreachable!("only the wide emitter has it"),
+            Span::Masked(_) | Span::Halves(_) => unreachable!("only the wide emitter has it"),
         };
         let bytes = count * storage.bytes;
         let memory =

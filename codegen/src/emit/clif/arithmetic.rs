@@ -134,7 +134,14 @@ impl Emitter<'_> {
             Binary::DivSigned => ins.sdiv(x, y),
             Binary::DivUnsigned => ins.udiv(x, y),
             Binary::MulHighUnsigned => ins.umulhi(x, y),
-            Binary::MulEven | Binary::LowHalves | Binary::HighHalves => {
+            Binary::ShuffleBytes
+            | Binary::PackHalvesSigned
+            | Binary::PackHalvesUnsigned
+            | Binary::PackBytesSigned
+            | Binary::PackBytesUnsigned
+            | Binary::MulEven
+            | Binary::LowHalves
+            | Binary::HighHalves => {
                 unreachable!("only our own emitters have it")
             }
             Binary::MulHighSigned if !is_vector => ins.smulhi(x, y),

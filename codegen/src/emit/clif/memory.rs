@@ -41,7 +41,7 @@ impl Emitter<'_> {
         let (lane, whole) = (self.lane_type(ty), self.ty(ty));
         let (bytes, widened) = match span {
             Span::First(count) if whole.is_vector() => (count * storage.bytes, ty.bytes()),
-            Span::Masked(_) | Span::Spaced(_) => unreachable!("only our own emitters have it"),
+            Span::Masked(_) | Span::Halves(_) => unreachable!("only our own emitters have it"),
             Span::Pairs(count) => (2 * count, 2),
             // As a float, it goes to a vector register without passing through a general one.
             Span::Uniform if whole.is_vector() && storage.bytes == ty.bytes() => {

@@ -7,7 +7,7 @@ use super::Emitter;
 use super::K1;
 use super::assembler::{Masking, Operand};
 use super::forms::{self, ByWidth, Form};
-use crate::kernel::{Binary, Condition, Inst, Ty, Unary, Val};
+use crate::kernel::{Binary, Cast, Condition, Inst, Ty, Unary, Val};
 
 impl Emitter<'_> {
     pub(super) fn define_vector(&mut self, value: Val) {
@@ -73,6 +73,9 @@ impl Emitter<'_> {
         let lacks_64_bits = ty == Ty::I64 && !self.is_avx512();
         let pick = |float, integer| self.form(if ty.is_float() { float } else { integer }, value);
         let (form, commutes) = match op {
+            Binary::Mul if ty == Ty::I64 && self.is_low_half(x) && self.is_low_half(y) => {
+                (forms::MUL_LOW_HALVES, true)
+            }
             Binary::Mul if lacks_64_bits => return self.multiply_by_halves(value, x, y),
             Binary::ShiftRightSigned if lacks_64_bits => return self.shift_in_signs(value, x, y),
             Binary::ShiftLeft => return self.shift(value, forms::SHIFT_LEFT, x, y),
@@ -81,6 +84,11 @@ impl Emitter<'_> {
                 return self.shift(value, forms::SHIFT_RIGHT_UNSIGNED, x, y);
             }
             Binary::MulEven => (forms::MUL_SIGNED_HALVES, true),
+            Binary::ShuffleBytes => (forms::SHUFFLE_BYTES, false),
+            Binary::PackHalvesSigned => (forms::PACK_HALVES[1], false),
+            Binary::PackHalvesUnsigned => (forms::PACK_HALVES[0], false),
+            Binary::PackBytesSigned => (forms::PACK_BYTES[1], false),
+            Binary::PackBytesUnsigned => (forms::PACK_BYTES[0], false),
             Binary::MulHighUnsigned => unreachable!("only indices have it"),
             Binary::LowHalves | Binary::HighHalves => unreachable!("only NEON has it"),
             Binary::MulHighSigned => unreachable!("the builder spells it out"),
@@ -128,6 +136,22 @@ impl Emitter<'_> {
             self.width(value),
             &[destination, source, Operand::Byte(amount as u8)],
         );
+    }
+
+    /// Whether the upper half of an I64 is plainly zero.
+    fn is_low_half(&self, value: Val) -> bool {
+        let constant = |value| self.kernel.constant(value);
+        match *self.kernel.inst(value) {
+            Inst::Constant(bits) => bits >> 32 == 0,
+            Inst::Cast(Cast::ZeroExtend, _) => true,
+            Inst::Binary(Binary::And, _, mask) => {
+                constant(mask).is_some_and(|mask| mask >> 32 == 0)
+            }
+            Inst::Binary(Binary::ShiftRightUnsigned, _, amount) => {
+                matches!(constant(amount), Some(32..64))
+            }
+            _ => false,
+        }
     }
 
     fn multiply_by_halves(&mut self, value: Val, x: Val, y: Val) {

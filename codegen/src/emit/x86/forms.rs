@@ -252,6 +252,9 @@ pub const PERMUTE_WITHIN: Form =
         .or(evex!(EVEX_Vpermilps_ymm_k1z_ymmm256b32_imm8 EVEX_Vpermilps_zmm_k1z_zmmm512b32_imm8));
 pub const PERMUTE: Form = vex!(INVALID VEX_Vpermps_ymm_ymm_ymmm256)
     .or(evex!(EVEX_Vpermps_ymm_k1z_ymm_ymmm256b32 EVEX_Vpermps_zmm_k1z_zmm_zmmm512b32));
+/// Unsigned and signed.
+pub const PACK_HALVES: [Form; 2] = [three!(Vpackusdw b32), three!(Vpackssdw b32)];
+pub const PACK_BYTES: [Form; 2] = [three!(Vpackuswb), three!(Vpacksswb)];
 pub const SHUFFLE_BYTES: Form = three!(Vpshufb);
 
 impl Emitter<'_> {

@@ -5,7 +5,7 @@ use iced_x86::{Code, Register};
 use super::assembler::{Masking, Operand};
 use super::{Emitter, forms};
 use super::{K1, RAX};
-use crate::kernel::{Address, Span, Storage, Val, pieces};
+use crate::kernel::{Address, Span, Storage, Ty, Val, pieces};
 
 impl Emitter<'_> {
     pub(super) fn memory(&mut self, address: Address) -> Operand {
@@ -32,15 +32,17 @@ impl Emitter<'_> {
         let signed = usize::from(storage.signed);
         let (form, count, bytes) = match span {
             Span::Uniform
-                if storage.bytes == 2 && !storage.signed && width == 32 && !self.is_avx512() =>
+                if is_narrow
+                    && self.kernel.ty(value) == Ty::I32
+                    && width == 32
+                    && !self.is_avx512() =>
             {
-                self.asm
-                    .emit(Code::VEX_Vpbroadcastw_xmm_xmmm16, &[destination.resized(16), memory]);
-                return self.vector(
-                    forms::HALVES_TO_I32[0],
-                    width,
-                    &[destination, destination.resized(16)],
-                );
+                let (code, forms) = match storage.bytes {
+                    1 => (Code::VEX_Vpbroadcastb_xmm_xmmm8, forms::BYTES_TO_I32),
+                    _ => (Code::VEX_Vpbroadcastw_xmm_xmmm16, forms::HALVES_TO_I32),
+                };
+                self.asm.emit(code, &[destination.resized(16), memory]);
+                return self.vector(forms[signed], width, &[destination, destination.resized(16)]);
             }
             Span::Uniform if is_narrow => {
                 self.load_word(RAX, memory, storage);
@@ -54,8 +56,12 @@ impl Emitter<'_> {
                 );
             }
             Span::Masked(_) => unreachable!("handled above"),
-            Span::Spaced(stride) => {
-                return self.load_spaced(destination, memory, storage.bytes, stride);
+            Span::Halves(second) => {
+                self.either(forms::LOAD_PIECE[2], &[destination.resized(16), memory]);
+                return self.either(
+                    forms::INSERT_HALF,
+                    &[destination, destination, memory.advanced(second), Operand::Byte(1)],
+                );
             }
             Span::Pairs(count) => (forms::BYTES_TO_HALVES[signed], count, 2 * count),
             Span::First(count) => match storage.bytes {
@@ -84,23 +90,6 @@ impl Emitter<'_> {
             let source = destination.resized(bytes / count * self.kernel.lanes);
             self.vector(form, width, &[destination, source]);
         }
-    }
-
-    /// Each half of the register gets 16 bytes. The second ends with the last element.
-    fn load_spaced(&mut self, destination: Operand, memory: Operand, bytes: usize, stride: usize) {
-        const ZERO: u64 = 0x80;
-        let second = (7 * stride + 1) * bytes - 16;
-        let source = |place: usize| match (place / 4, place % 4) {
-            (_, byte) if byte >= bytes => ZERO,
-            (lane, byte) => (lane * stride * bytes + byte - lane / 4 * second) as u64,
-        };
-        self.either(forms::LOAD_PIECE[2], &[destination.resized(16), memory]);
-        self.either(
-            forms::INSERT_HALF,
-            &[destination, destination, memory.advanced(second), Operand::Byte(1)],
-        );
-        let order = self.pooled(&Vec::from_iter((0..32).map(source)), 1, 32);
-        self.vector(forms::SHUFFLE_BYTES, 32, &[destination, destination, order]);
     }
 
     /// Lanes of 64 bits move as two halves, each under its half of the mask.

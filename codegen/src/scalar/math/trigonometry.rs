@@ -7,6 +7,7 @@ use super::exponential::nearest;
 use crate::kernel::{Cast, Ty};
 use crate::scalar::convert::low_half_to_float;
 use crate::scalar::exact::{ordered_sum, power_of_two, two_product, two_sum};
+use crate::scalar::integer::multiply_high;
 use crate::scalar::lanes::Lanes;
 
 /// What π/2 has beyond [`FRAC_PI_2`].
@@ -99,59 +100,69 @@ fn subtract_multiple<'b>(x: Lanes<'b>, half_pi: &[f64]) -> Reduced<'b> {
 /// place is `2^(offset - 32)`. Earlier bits only add whole turns. There are no tables in a kernel,
 /// so each of the offset's `word_bits` upper bits selects between constants.
 fn window<const N: usize>(offset: Lanes<'_>, word_bits: u32) -> [Lanes<'_>; N] {
-    let mut words = TWO_OVER_PI.map(|word| offset.splat(word as i64)).to_vec();
+    let width = i64::from(offset.ty().bits());
+    let parts = |word: u64| (1..=64 / width).map(move |part| word >> (64 - part * width));
+    let mut words = Vec::from_iter(
+        TWO_OVER_PI.into_iter().flat_map(parts).map(|word| offset.splat(word as i64)),
+    );
     for distance in (0..word_bits).rev().map(|bit| 1 << bit) {
-        let stays = (offset & (64 * distance as i64)).eq(0);
+        let stays = (offset & (width * distance as i64)).eq(0);
         words = (0..N + distance).map(|i| stays.select(words[i], words[i + distance])).collect();
     }
-    let shift = offset & 63;
-    std::array::from_fn(|i| (words[i] << shift) | (words[i + 1] >> 1 >> (shift ^ 63)))
+    let shift = offset & (width - 1);
+    std::array::from_fn(|i| (words[i] << shift) | (words[i + 1] >> 1 >> (shift ^ (width - 1))))
 }
 
-/// Splits a number with 62 bits after the point into the nearest integer and the signed rest.
-fn split_turns(turns: Lanes<'_>) -> (Lanes<'_>, Lanes<'_>, Lanes<'_>) {
-    let quadrant = (turns + (1 << 61)) >> 62;
-    let rest = turns - (quadrant << 62);
-    let high = (rest >> 32).low_half().cast(Cast::SignedToFloat, Ty::F64) * power_of_two(32);
-    (quadrant, high, low_half_to_float(rest))
-}
-
-/// Payne and Hanek's reduction: `x * 2/π` modulo 4, in fixed point.
+/// Payne and Hanek's reduction: `x * 2/π` modulo 4, in fixed point with 62 bits after the point. It takes no
+/// lanes of 64 bits, which would halve the vectors of its whole kernel.
 fn reduce_huge_f32(x: Lanes<'_>) -> Reduced<'_> {
-    let bits = x.bits().cast(Cast::ZeroExtend, Ty::I64);
-    let m = (bits & ((1 << 23) - 1)) | (1 << 23);
-    let [first, second] = window((bits >> 23) - (127 + 23 - 32), 2);
-    let (quadrant, high, low) = split_turns(m * first + ((m * (second >> 32)) >> 32));
-    let r = (high + low) * (FRAC_PI_2 * power_of_two(-62));
-    Reduced { quadrant, r, error: r.splat(0.0) }.narrowed()
+    let m = (x.bits() & ((1 << 23) - 1)) | (1 << 23);
+    let (turns, fraction) = times_window(m, window((x.bits() >> 23) - (127 + 23 - 32), 3));
+    let quadrant = (turns + (1 << 29)) >> 30;
+    let rest = turns - (quadrant << 30);
+    let pieces =
+        [(rest & !0xff, 32), ((rest & 0xff) << 16 | fraction >> 16, 16), (fraction & 0xffff, 0)];
+    let [high, middle, low] =
+        pieces.map(|(bits, place)| bits.cast(Cast::SignedToFloat, Ty::F32) * power_of_two(place));
+    let (sum, first_error) = two_sum(high, middle);
+    let (sum, second_error) = two_sum(sum, low);
+    Reduced::from_turns(quadrant, sum, first_error + second_error)
+}
+
+/// The upper two of the three lowest words in the product of a significand and three words.
+fn times_window<'b>(
+    m: Lanes<'b>,
+    [first, second, third]: [Lanes<'b>; 3],
+) -> (Lanes<'b>, Lanes<'b>) {
+    let fraction = m * second + multiply_high(third, m);
+    let carry = fraction.lt_unsigned(m * second).mask_as(m.ty());
+    (m * first + multiply_high(second, m) - carry, fraction)
 }
 
 /// An f64 can lie within 2^-61 of a multiple of π/2, so this keeps 126 bits after the point.
 fn reduce_huge_f64(x: Lanes<'_>) -> Reduced<'_> {
     let m = (x.bits() & ((1 << 52) - 1)) | (1 << 52);
-    let [first, second, third] = window((x.bits() >> 52) - (1023 + 52 - 32), 4);
-    let fraction = m * second + multiply_high(m, third);
-    let carry = fraction.lt_unsigned(m * second).mask_as(Ty::I64);
-    let (quadrant, high, low) = split_turns(m * first + multiply_high(m, second) - carry);
+    let (turns, fraction) = times_window(m, window((x.bits() >> 52) - (1023 + 52 - 32), 4));
+    let quadrant = (turns + (1 << 61)) >> 62;
+    let rest = turns - (quadrant << 62);
+    let high = (rest >> 32).low_half().cast(Cast::SignedToFloat, Ty::F64) * power_of_two(32);
+    let low = low_half_to_float(rest);
     let (sum, first_error) = ordered_sum(high, low);
     let (sum, second_error) = two_sum(sum, low_half_to_float(fraction >> 32) * power_of_two(-32));
     let rest = low_half_to_float(fraction).mul_add(power_of_two(-64), first_error + second_error);
-
-    let unit = power_of_two(-62);
-    let (r, error) = two_product(sum, sum.splat(FRAC_PI_2 * unit));
-    let (r, error) =
-        ordered_sum(r, rest.mul_add(FRAC_PI_2 * unit, sum.mul_add(HALF_PI_REST * unit, error)));
-    Reduced { quadrant, r, error }
-}
-
-/// The high half of a product with a significand, from ops that vectors have.
-fn multiply_high<'b>(m: Lanes<'b>, word: Lanes<'b>) -> Lanes<'b> {
-    let [(m1, m0), (w1, w0)] = [m, word].map(|x| (x >> 32, x & 0xffff_ffff));
-    let middle = m0 * w1 + ((m0 * w0) >> 32);
-    m1 * w1 + (middle >> 32) + ((m1 * w0 + (middle & 0xffff_ffff)) >> 32)
+    Reduced::from_turns(quadrant, sum, rest)
 }
 
 impl<'b> Reduced<'b> {
+    /// From `sum + rest` quarter turns, in units of 2^-62.
+    fn from_turns(quadrant: Lanes<'b>, sum: Lanes<'b>, rest: Lanes<'b>) -> Self {
+        let (unit, beyond) = (power_of_two(-62), sum.by_width(FUSED_F32[1], HALF_PI_REST));
+        let (r, error) = two_product(sum, sum.splat(FRAC_PI_2 * unit));
+        let (r, error) =
+            ordered_sum(r, rest.mul_add(FRAC_PI_2 * unit, sum.mul_add(beyond * unit, error)));
+        Self { quadrant, r, error }
+    }
+
     fn narrowed(self) -> Self {
         let r = self.r.resize(Ty::F32);
         let error = (self.r - r.resize(Ty::F64)).resize(Ty::F32);
