@@ -9,7 +9,7 @@ use rustc_hash::FxHashSet;
 
 use crate::fusion::fuse;
 use crate::invariants::Split;
-use crate::memory::{Kernels, Memory};
+use crate::memory::{Kernels, Memory, double_steps};
 use crate::ops::Fusion;
 use crate::schedule::Schedule;
 use crate::{Summary, tiling};
@@ -58,11 +58,11 @@ impl Part {
             };
             Ok(Self {
                 prepares,
-                function: fuse(
+                function: double_steps(fuse(
                     &if prepares { largest_first(part)? } else { part.clone() }
                         .with_parameters(&inputs)?,
                     machine,
-                )?,
+                )?)?,
                 donations: donations.iter().filter_map(renumbered).collect(),
                 model_parameters: early.parameters().len(),
                 inputs,

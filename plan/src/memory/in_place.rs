@@ -29,6 +29,25 @@ pub fn origin(function: &Function, mut value: Value) -> Option<usize> {
     function.parameter_index(value)
 }
 
+/// Whether a region makes a result while it still needs a parameter, and so cannot put it in its place.
+pub fn is_copied_back(region: &Function, result: usize, parameter: usize) -> bool {
+    let root = |mut value: Value| {
+        while let Some(node) = region.node(value).filter(|node| aliases(region, node)) {
+            value = node.operands[0];
+        }
+        value
+    };
+    let result = root(region.results()[result]);
+    let Some(birth) = region.node_index(result).filter(|_| origin(region, result).is_none()) else {
+        return false;
+    };
+    let is_old = |value: &Value| root(*value) == region.parameters()[parameter];
+    let (maker, later) = (&region.nodes()[birth], &region.nodes()[birth + 1..]);
+    let in_step = maker.op.extension().map_or(vec![false; maker.operands.len()], read_in_step);
+    maker.operands.iter().zip(in_step).any(|(operand, in_step)| is_old(operand) && !in_step)
+        || later.iter().flat_map(|node| &node.operands).chain(region.results()).any(is_old)
+}
+
 /// For each operand of a kernel, whether an element is read only for the results at its position,
 /// or for the reductions of its row, which come first.
 fn read_in_step(fusion: &Fusion) -> Vec<bool> {

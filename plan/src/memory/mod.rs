@@ -8,15 +8,17 @@
 mod arena;
 mod bins;
 mod block;
+mod doubling;
 mod in_place;
 mod kernels;
 
 pub use arena::{Place, Slot, Slots};
 pub use block::{Action, Block};
 use block::{Binding, Draft, aliases};
+pub(crate) use doubling::double_steps;
 use hlo::ops::{Case, While};
 use hlo::{Dim, Function, Literal, Node, Op, Value};
-use in_place::{may_overwrite, origin, overwritten_operands};
+use in_place::{is_copied_back, may_overwrite, origin, overwritten_operands};
 pub(crate) use kernels::Kernels;
 use machine::tuning::memory::LEAST_RELEASED_BYTES;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -280,7 +282,12 @@ impl<'f> Planner<'_, 'f> {
             let mut origins =
                 op.branches.iter().filter_map(|branch| origin(branch, branch.results()[position]));
             let origin = origins.find(|&origin| {
+                // A result with a slot of its own can still be made at its destination.
+                let is_passed_on = function.results().contains(&result)
+                    && draft.births.contains_key(&bindings[origin].slot)
+                    && op.branches.iter().any(|branch| is_copied_back(branch, position, origin));
                 bindings[origin].is_owned
+                    && !is_passed_on
                     && !is_taken[origin]
                     && !is_tiny(ty)
                     && !is_tiny(function.ty(node.operands[origin + 1]))

@@ -14,6 +14,7 @@ trials_of!(
     loop_updates_in_place,
     donated_update_in_place,
     swapped_results,
+    steps_go_there_and_back,
     layers_share_memory_and_code,
     rows_take_their_operands_place,
     sizes_stay_apart_while_that_is_cheap,
@@ -78,6 +79,26 @@ fn swapped_results() {
     agrees(&counted_loop(&ty, |_, a, b| [b, a]));
     agrees(&counted_loop(&ty, |_, a, b| [a + b, a]));
     agrees(&counted_loop(&ty, |_, a, b| [a.reverse(&[0]) + b, a - b]));
+}
+
+/// Only the last of an odd number of steps is copied back.
+fn steps_go_there_and_back() {
+    for count in [0, 1, 2, 9] {
+        let function = Builder::function(&[Type::new(I32, &[40, 40])], |b, x| {
+            b.repeat(count, x, &[], |_, x, _| Ok(vec![x[0].transpose(&[1, 0]) * 3 + x[0]])).unwrap()
+        });
+        agrees(&function.unwrap());
+    }
+    let ty = Type::new(I32, &[1000]);
+    let function = counted_loop(&ty, |_, a, b| [a.reverse(&[0]) + b, b * 3]);
+    agrees(&function);
+    let text =
+        pipeline::dump(&function, &Signature::default(), &Options::default(), Stage::Kernels);
+    let text = text.unwrap();
+    // The copies are those of the two arguments, and that one.
+    let [copies, steps] =
+        [0, 1].map(|kernel| text.matches(&format!("Call Kernel({kernel})")).count());
+    assert_eq!((copies, steps), (3, 2), "{text}");
 }
 
 fn layers_share_memory_and_code() {
