@@ -26,12 +26,17 @@ pub fn constant_to_the_right(t: Tensor<'_>) -> Option<Tensor<'_>> {
     applies.then(|| y.binary(op, x))
 }
 
+/// The `x` of `x + 0`.
+fn before_adding_zero(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    with_constant(t).filter(|(op, _, c)| *op == Binary::Add && c.bits(0) == 0).map(|own| own.1)
+}
+
 /// x * 1 => x, x + -0 => x, max(x, -inf) => x, and so on
 pub fn drop_identity(t: Tensor<'_>) -> Option<Tensor<'_>> {
     let (op, x, c) = with_constant(t)?;
     let is = |value: f64| c.f64(0).to_bits() == value.to_bits();
     let applies = match op {
-        Binary::Add if !is_exact(x) => is(-0.0),
+        Binary::Add if !is_exact(x) => is(-0.0) || is(0.0) && before_adding_zero(x).is_some(),
         Binary::Subtract
         | Binary::ShiftLeft
         | Binary::ShiftRightArithmetic
@@ -40,6 +45,14 @@ pub fn drop_identity(t: Tensor<'_>) -> Option<Tensor<'_>> {
         _ => op.identity(x.element()) == Some(c.bits(0)),
     };
     applies.then_some(x)
+}
+
+/// (x + 0) + (y + 0) => (x + y) + 0. Adding zero only turns -0 to 0.
+pub fn share_zero(t: Tensor<'_>) -> Option<Tensor<'_>> {
+    let (_, sides) = t.as_op::<Binary, 2>().filter(|own| own.0 == Binary::Add)?;
+    matches!(t.element(), ElementType::F32 | ElementType::F64).then_some(())?;
+    let [x, y] = sides.map(before_adding_zero);
+    Some(x? + y? + 0.0)
 }
 
 /// x * 0 => 0, x & 0 => 0, x | -1 => -1, for integers
@@ -250,6 +263,11 @@ mod tests {
     #[test]
     fn float_zeros_stay() {
         check(F32, &[], |x| (x + 0.0) * 0.0 + (x - x), "add multiply subtract add");
+    }
+
+    #[test]
+    fn one_zero_is_enough() {
+        check(F32, &[], |x| (x + 0.0) + (x * x + 0.0) + 0.0, "multiply add add");
     }
 
     #[test]

@@ -91,6 +91,7 @@ fn rules(op: &Op) -> &'static [Rule] {
         Op::Binary(_) => &[
             constant_to_the_right,
             drop_identity,
+            share_zero,
             absorb,
             equal_operands,
             absorb_negation,
