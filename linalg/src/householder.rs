@@ -55,6 +55,14 @@ impl<T: Scalar> Reflector<T> {
             return;
         }
         let tau = if adjoint { self.tau.conj() } else { self.tau };
+        if let [v1, v2] = self.tail[..] {
+            for j in columns {
+                let x = &mut a.column_mut(j)[first..first + 3];
+                let factor = tau * (x[0] + v1.conj() * x[1] + v2.conj() * x[2]);
+                (x[0], x[1], x[2]) = (x[0] - factor, x[1] - factor * v1, x[2] - factor * v2);
+            }
+            return;
+        }
         for j in columns {
             let (head, rest) = a.column_mut(j)[first..][..=self.tail.len()].split_at_mut(1);
             crate::widely(
@@ -68,17 +76,32 @@ impl<T: Scalar> Reflector<T> {
         }
     }
 
-    /// Multiplies the first `rows` rows, from column `first` on, by the reflector.
-    pub fn apply_right(&self, a: &mut Matrix<T>, first: usize, rows: usize) {
+    /// Multiplies some rows, from column `first` on, by the reflector.
+    pub fn apply_right(&self, a: &mut Matrix<T>, first: usize, rows: Range<usize>) {
         if self.tau.is_zero() {
             return;
         }
-        let mut image = a.column(first)[..rows].to_vec();
+        if let [v1, v2] = self.tail[..] {
+            let height = a.rows();
+            let mut columns = a.elements[first * height..].chunks_exact_mut(height);
+            let [x, y, z] =
+                [(); 3].map(|_| &mut columns.next().expect("there are three")[rows.clone()]);
+            return crate::widely(
+                #[inline(always)]
+                || {
+                    for ((x, y), z) in x.iter_mut().zip(y).zip(z) {
+                        let image = self.tau * (*x + v1 * *y + v2 * *z);
+                        (*x, *y, *z) = (*x - image, *y - image * v1.conj(), *z - image * v2.conj());
+                    }
+                },
+            );
+        }
+        let mut image = a.column(first)[rows.clone()].to_vec();
         for (j, &v) in (first + 1..).zip(&self.tail) {
-            subtract_multiple(&mut image, -v, a.column(j));
+            subtract_multiple(&mut image, -v, &a.column(j)[rows.clone()]);
         }
         for (j, v) in (first..).zip([T::one()].iter().chain(&self.tail)) {
-            subtract_multiple(a.column_mut(j), self.tau * v.conj(), &image);
+            subtract_multiple(&mut a.column_mut(j)[rows.clone()], self.tau * v.conj(), &image);
         }
     }
 }
@@ -241,7 +264,7 @@ pub fn hessenberg<T: Scalar>(a: &mut Matrix<T>, active: Range<usize>) -> Vec<T> 
     let mut taus = vec![T::zero(); n.saturating_sub(1)];
     for first in active.start + 1..active.end {
         let reflector = Reflector::onto_axis(&mut a.column_mut(first - 1)[first..active.end]);
-        reflector.apply_right(a, first, active.end);
+        reflector.apply_right(a, first, 0..active.end);
         reflector.apply_left(true, a, first, first..n);
         taus[first - 1] = reflector.tau;
     }

@@ -1,5 +1,7 @@
 //! The Schur form of a general matrix by Francis's double-shift iteration, and its eigenvectors.
 
+use std::ops::Range;
+
 use num_complex::Complex64;
 
 use crate::householder::{Reflector, hessenberg, multiply_by_q};
@@ -26,12 +28,17 @@ pub struct Eigen {
 impl<T: Double> Schur<T> {
     /// None if an element is not finite or the iteration does not converge.
     pub fn new(a: &Matrix<T>) -> Option<Self> {
+        Self::iterated(a, true)
+    }
+
+    /// Unless it is whole, `z` is empty and only the blocks on the diagonal of `t` are right.
+    fn iterated(a: &Matrix<T>, is_whole: bool) -> Option<Self> {
         let n = a.rows();
         let mut t = a.clone();
         let scale = t.normalize()?;
         let taus = hessenberg(&mut t, 0..n);
-        let mut z = Matrix::identity(n, n);
-        if n > 1 {
+        let mut z = Matrix::identity(if is_whole { n } else { 0 }, n);
+        if n > 1 && is_whole {
             let inner = Matrix::identity(n - 1, n - 1);
             z.set_block(
                 1,
@@ -82,13 +89,16 @@ impl<T: Double> Schur<T> {
         start.inspect(|&i| t[(i, i - 1)] = T::zero()).unwrap_or(0)
     }
 
-    /// The similarity that takes `direction`, which starts at row `first`, to that axis.
-    fn reflect(&mut self, first: usize, direction: &mut [T], end: usize) {
-        let n = self.t.rows();
+    /// The similarity that takes `direction`, which starts at row `first` of an active block, to that axis.
+    fn reflect(&mut self, first: usize, direction: &mut [T], active: Range<usize>) {
+        let (n, is_whole) = (self.t.rows(), self.z.rows() > 0);
+        let reach = if is_whole { 0..n } else { active.clone() };
         let reflector = Reflector::onto_axis(direction);
-        reflector.apply_left(true, &mut self.t, first, first..n);
-        reflector.apply_right(&mut self.t, first, end.min(first + 4));
-        reflector.apply_right(&mut self.z, first, n);
+        reflector.apply_left(true, &mut self.t, first, first..reach.end);
+        reflector.apply_right(&mut self.t, first, reach.start..active.end.min(first + 4));
+        if is_whole {
+            reflector.apply_right(&mut self.z, first, 0..n);
+        }
     }
 
     fn block_at(&self, i: usize) -> [T; 4] {
@@ -108,12 +118,13 @@ impl<T: Double> Schur<T> {
         let scale = (p - d).l1_norm() + r.l1_norm() + c.l1_norm();
         let (r, below) = (r / scale, self.t[(start + 2, start + 1)]);
         let top = (p - a) * ((p - d) / scale) - b * (c / scale) + q * r;
-        self.reflect(start, &mut [top, r * (p - a + (s - d)), r * below], end);
+        self.reflect(start, &mut [top, r * (p - a + (s - d)), r * below], start..end);
         for first in start + 1..end - 1 {
-            let mut bulge = self.t.column(first - 1)[first..end.min(first + 3)].to_vec();
-            self.reflect(first, &mut bulge, end);
+            let bulge = &mut [T::zero(); 3][..3.min(end - first)];
+            bulge.copy_from_slice(&self.t.column(first - 1)[first..][..3.min(end - first)]);
+            self.reflect(first, bulge, start..end);
             bulge[1..].fill(T::zero());
-            self.t.column_mut(first - 1)[first..][..bulge.len()].copy_from_slice(&bulge);
+            self.t.column_mut(first - 1)[first..][..bulge.len()].copy_from_slice(bulge);
         }
     }
 
@@ -129,13 +140,13 @@ impl<T: Double> Schur<T> {
                 let root = discriminant.sqrt();
                 let agreement = (root.conj() * half_gap).re();
                 let flips = agreement < 0.0 || agreement == 0.0 && root.im() < 0.0;
-                self.reflect(i, &mut [half_gap + if flips { -root } else { root }, c], i + 2);
+                self.reflect(i, &mut [half_gap + if flips { -root } else { root }, c], i..i + 2);
                 self.t[(i + 1, i)] = T::zero();
             } else if a == d {
                 return;
             } else {
                 let (sin, cos) = ((d - a).re().atan2((b + c).re()) / 2.0).sin_cos();
-                self.reflect(i, &mut [cos.into(), sin.into()], i + 2);
+                self.reflect(i, &mut [cos.into(), sin.into()], i..i + 2);
                 let mean = (self.t[(i, i)] + self.t[(i + 1, i + 1)]) * 0.5;
                 (self.t[(i, i)], self.t[(i + 1, i + 1)]) = (mean, mean);
             }
@@ -149,7 +160,7 @@ pub fn eigen<T: Double>(a: &Matrix<T>, left: bool, right: bool) -> Option<Eigen>
     let mut a = a.clone();
     let scale = a.normalize()?;
     let weights = balance(&mut a);
-    let schur = Schur::new(&a)?;
+    let schur = Schur::iterated(&a, left || right)?;
     let values = schur.eigenvalues();
     let mut schur = Schur { t: schur.t.map(T::to_complex), z: schur.z.map(T::to_complex) };
     (0..n).for_each(|i| schur.split_block(i));

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use hlo::{ElementType, Type};
 use linalg::{Matrix, Scalar, Threads};
+use num_complex::Complex64;
 use smallvec::SmallVec;
 
 use crate::{View, ViewMut};
@@ -82,6 +83,16 @@ impl Item<'_, '_, '_> {
                 Matrix::read(m, n, cast_slice(bytes), !transposes, |x: f32| T::real(x.into()))
             }
             ElementType::F64 => Matrix::read(m, n, cast_slice(bytes), !transposes, T::real),
+            ElementType::C64 => {
+                Matrix::read(m, n, cast_slice(bytes), !transposes, |x: [f32; 2]| {
+                    T::from_complex(Complex64::new(x[0].into(), x[1].into()))
+                })
+            }
+            ElementType::C128 => {
+                Matrix::read(m, n, cast_slice(bytes), !transposes, |x: [f64; 2]| {
+                    T::from_complex(Complex64::new(x[0], x[1]))
+                })
+            }
             element => Matrix::from_fn(m, n, |i, j| {
                 let stored = &bytes[place(i, j) * element.bytes()..][..element.bytes()];
                 let bits = stored.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte));
@@ -135,6 +146,12 @@ impl Item<'_, '_, '_> {
             ElementType::F64 => {
                 matrix.write(cast_slice_mut(bytes), !transposes, |x| x.to_complex().re)
             }
+            ElementType::C64 => matrix.write(cast_slice_mut(bytes), !transposes, |x| {
+                [x.to_complex().re as f32, x.to_complex().im as f32]
+            }),
+            ElementType::C128 => matrix.write(cast_slice_mut(bytes), !transposes, |x| {
+                [x.to_complex().re, x.to_complex().im]
+            }),
             _ => self.set(result, |i, j| matrix[if transposes { (j, i) } else { (i, j) }]),
         }
     }
@@ -144,7 +161,7 @@ impl Item<'_, '_, '_> {
         for result in 0..self.results.len() {
             let value =
                 if self.results[result].ty.element.is_integer() { info as f64 } else { f64::NAN };
-            self.set(result, |_, _| num_complex::Complex64::new(value, value));
+            self.set(result, |_, _| Complex64::new(value, value));
         }
     }
 }
