@@ -41,11 +41,19 @@ pub struct Elements<'e> {
     pub function: &'e Function,
     pub sources: FxHashMap<Value, Source>,
     known: FxHashMap<(Value, Index, usize), Val>,
+    /// How many of the vectors being computed may have to be done again, lane by lane.
+    pending_mends: usize,
 }
 
 impl<'e> Elements<'e> {
     pub fn new(b: &'e mut KernelBuilder, function: &'e Function) -> Self {
-        Self { b, function, sources: FxHashMap::default(), known: FxHashMap::default() }
+        Self {
+            b,
+            function,
+            sources: FxHashMap::default(),
+            known: FxHashMap::default(),
+            pending_mends: 0,
+        }
     }
 
     pub fn ty(&self, value: Value) -> &'e Shape {

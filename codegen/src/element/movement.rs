@@ -7,6 +7,9 @@ use indices::{Placement, Point, Terms, index_entry, place, through_view, window_
 use super::Elements;
 use crate::kernel::{Binary, Cast, Index, Inst, Ty, Val};
 
+/// Each holds a copy, for every lane, of all that lies below it.
+const MOST_NESTED_MENDS: usize = 2;
+
 impl Elements<'_> {
     pub(super) fn through_view(&mut self, node: &Node, point: &Point) -> Option<Point> {
         let starts = match &node.op {
@@ -50,7 +53,10 @@ impl Elements<'_> {
         whole: impl FnOnce(&mut Self, &mut Val) -> Option<Val>,
     ) -> Option<Val> {
         let mut straddles = self.b.integer(Ty::Mask32, 0);
-        let value = whole(self, &mut straddles)?;
+        let outer = self.pending_mends;
+        let value = whole(self, &mut straddles);
+        self.pending_mends = outer;
+        let value = value?;
         if self.b.as_constant(straddles) == Some(0) {
             return Some(value);
         }
@@ -73,6 +79,9 @@ impl Elements<'_> {
         let (least, greatest) = self.b.range(&first);
         let is_seldom = (greatest - least).hint() >= 4 * lanes && count.is_at_least(lanes);
         (is_seldom && index.lane == 1 && !self.b.is_masked()).then_some(())?;
+        if self.b.as_constant(*straddles) == Some(0) {
+            (self.pending_mends < MOST_NESTED_MENDS).then(|| self.pending_mends += 1)?;
+        }
         let nearest = self.b.clamp(&first, Dim::ZERO, count - lanes);
         let last = first.clone() + (lanes - 1);
         let touching = self.b.clamp(&last, Dim::ZERO, count + (lanes - 2));

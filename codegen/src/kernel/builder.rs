@@ -245,8 +245,12 @@ impl KernelBuilder {
 
     pub fn compare(&mut self, condition: Condition, x: Val, y: Val) -> Val {
         debug_assert!(self.ty(x) == self.ty(y) && !self.ty(x).is_mask() && self.ty(x) != Ty::Index);
+        // An argmax tests even integers for NaN.
+        let is_reflexive =
+            matches!(condition, Condition::Eq | Condition::Le | Condition::LeUnsigned);
         if let Some(holds) = self
             .decide(condition, x, y)
+            .or((x == y && !self.ty(x).is_float()).then_some(is_reflexive))
             .or_else(|| self.is_always_less(x, y).filter(|_| condition == Condition::Lt))
         {
             return self.integer(self.ty(x).mask(), -i64::from(holds));
