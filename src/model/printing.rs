@@ -44,7 +44,13 @@ impl Model {
         if example.is_none() && !refusals.is_empty() {
             return Err(self.document.errors(refusals));
         }
-        Ok((made?, unknowns.forced))
+        match unknowns.forced.first() {
+            // Later attempts were for sizes that nobody asked for.
+            Some(first) if made.is_err() && example.is_none() => {
+                self.placed(Err(first.reason.clone()))
+            }
+            _ => Ok((made?, unknowns.forced)),
+        }
     }
 
     fn text(&self, unknowns: &mut Unknowns, stage: Stage, options: &Options) -> Result<String> {

@@ -46,6 +46,12 @@ impl<'b> Source<'b> {
         }
     }
 
+    /// Whether integers follow from constants and the arguments' sizes. A size from data does not.
+    pub fn is_settled(&self, x: Tensor, what: &str) -> Result<bool> {
+        let known = self.known_integers(x, what)?;
+        Ok(known.is_some_and(|known| !known.iter().any(|size| size.depends_on_data())))
+    }
+
     /// As [`Self::known_integers`], for one.
     pub fn known_integer(&self, x: Tensor, what: &str) -> Result<Option<Dim>> {
         require!(x.count().equals(1)?, "expected {what} to be one integer, found {}", x.ty());

@@ -94,7 +94,13 @@ impl Scope<'_> {
 
     /// As [`Self::define_size`], for the check alone.
     pub fn make_room(&self, size: Dim, capacity: &Capacity) {
-        if !size.is_at_most(capacity.last) {
+        let Capacity { name, last } = capacity;
+        if size.is_above(*last) {
+            let least = size.least();
+            self.builder.fail(Error::new(format!(
+                "the size `{name}` may be at most {last}, but is at least {least}"
+            )));
+        } else if !size.is_at_most(*last) {
             self.define_size(self.builder.size(hlo::ElementType::I64, size), capacity);
         }
     }

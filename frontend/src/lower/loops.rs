@@ -82,6 +82,7 @@ impl<'b> Source<'b> {
                 }
                 let results = body(inside, given.clone())?;
                 let carried = carried(inside, &passed, &given, &results)?;
+                inside.builder.status()?;
                 found = current.revised(&carried)?;
                 if found == changes {
                     left = step(inside, &passed, &results, &current, &carried)?;

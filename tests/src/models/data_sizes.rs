@@ -9,6 +9,8 @@ trials_of!(
     bad_sizes_are_errors_and_the_next_call_works,
     a_bound_limits_a_size_in_the_jit,
     dynamic_ops_of_stablehlo,
+    a_size_from_data_is_a_stride,
+    a_bound_that_a_loop_must_pass_is_named,
     a_bounded_type_takes_any_size_within_it,
     stablehlo_loops_and_branches_change_sizes,
     sizes_that_an_op_equates_are_checked,
@@ -154,6 +156,22 @@ fn dynamic_ops_of_stablehlo() {
     assert_eq!(on_six(&spread, [3, 3, 0]).unwrap(), [0, 1, 2]);
     assert_eq!(on_six(&spread, [1, 3, 0]).unwrap(), [0, 0, 0]);
     fails_with(on_six(&spread, [2, 3, 0]), "an axis of size 2 does not broadcast to 3");
+}
+
+fn a_size_from_data_is_a_stride() {
+    let slice = of_vectors(
+        "%r = stablehlo.dynamic_iota %c, dim = 0 : (!v) -> !any
+         %s = stablehlo.real_dynamic_slice %x, %a, %b, %c : (tensor<6xi64>, !v, !v, !v) -> !any
+         %y = stablehlo.concatenate %r, %s, dim = 0 : (!any, !any) -> !any",
+    );
+    assert_eq!(on_six(&slice, [1, 6, 2]).unwrap(), [0, 1, 2, 4, 6]);
+}
+
+fn a_bound_that_a_loop_must_pass_is_named() {
+    let mut model = Model::from_text(APPENDING).unwrap();
+    model.bound("while_0", 0..=0).unwrap();
+    let error = model.compile_open_object("f", &Options::default()).err().unwrap().to_string();
+    assert!(error.contains("`while_0` may be at most 0, but is at least 1"), "{error}");
 }
 
 fn a_bounded_type_takes_any_size_within_it() {

@@ -149,7 +149,7 @@ fn real_dynamic_slice<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
         "expected a start and a limit for each of {} axes",
         x.rank()
     );
-    if op.known_integers(strides, "the strides")?.is_none() {
+    if !op.is_settled(strides, "the strides")? {
         return (0..x.rank()).try_fold(x, |x, axis| {
             let [start, limit, stride] = [starts, limits, strides].map(|all| component(all, axis));
             op.check(stride.gt(0), "the stride {} is not positive", &[stride]);
@@ -217,7 +217,9 @@ fn pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
 fn dynamic_pad<'b>(op: &Source<'b>) -> Result<Tensor<'b>> {
     let [x, value, low, high, interior] = op.operands()?;
     let known = |amounts| op.known_integers(amounts, "the padding");
-    if let (Some(low), Some(high), Some(_)) = (known(low)?, known(high)?, known(interior)?) {
+    if let (Some(low), Some(high), true) =
+        (known(low)?, known(high)?, op.is_settled(interior, "the padding")?)
+    {
         return padded(op, [x, value], [low, high], &op.const_integers(interior, "the padding")?);
     }
     require!(

@@ -76,7 +76,7 @@ fn strided<'b>(
 ) -> Result<Tensor<'b>> {
     let mask = |name| op.integer_or(name, 0);
     let is_plain = mask("ellipsis_mask")? | mask("new_axis_mask")? | mask("shrink_axis_mask")? == 0;
-    if !is_plain || op.known_integers(strides, "the strides")?.is_some() {
+    if !is_plain || op.is_settled(strides, "the strides")? {
         return Ok(selection(op, &x.sizes(), [begin, end, strides])?.read(x));
     }
     let count = of_shape(begin, &strides.sizes(), "the start")?.len();
