@@ -190,6 +190,9 @@ impl<'b> Product<'b> {
         if let Some(paired) = self.with_paired_terms(&kept, &summed, machine) {
             self = paired;
         }
+        if let Some(&last) = kept.last().filter(|&&last| self.repays_channels_last(last, machine)) {
+            self.factors[1] = self.factors[1].stored_with_innermost(&[last]);
+        }
         let takes_bfloats = self.takes_bfloats(&kept, &summed, machine);
         let direction = match takes_bfloats {
             true => Direction::Panels,
@@ -206,6 +209,16 @@ impl<'b> Product<'b> {
         };
         let sums = self.contract(&kept, &summed, direction, terms, fixed[1], machine);
         corrections.into_iter().fold(sums.reshape(&dims), |sums, term| sums + term)
+    }
+
+    /// Whether only the right operand, such as a depthwise filter, is scattered along a loop that both keep.
+    fn repays_channels_last(&self, last: usize, machine: Machine) -> bool {
+        let [lhs, rhs] = &self.factors;
+        lhs.stride(last) == 1
+            && rhs.stride(last) != 1
+            && 2 * self.steps(&[last]) >= machine.lanes(self.element.bytes())
+            && self.own_size(0) >= ROWS_THAT_REPAY_A_TRANSPOSE
+            && !rhs.repeats_elements()
     }
 
     /// The outermost of several summed loops, if a panel would outgrow the second-level cache and

@@ -26,6 +26,7 @@ trials_of!(
     huge_images_go_in_bands,
     joined_weights_stay_narrow,
     a_flattened_roll_stays_in_vectors,
+    depthwise_filters_get_their_channels_last,
 );
 
 fn at(function: &Function, stage: Stage) -> String {
@@ -374,5 +375,12 @@ fn a_flattened_roll_stays_in_vectors() {
         (rolled - x).reshape(&[9, 64]) * y
     });
     assert!(!at(&function, Stage::Kernels).contains(" Eq "));
+    agrees(&function);
+}
+
+fn depthwise_filters_get_their_channels_last() {
+    let types = [Type::new(F32, &[1, 9, 9, 37]), Type::new(F32, &[37, 1, 3, 3])];
+    let function = of_two(types, |x, w| same_size(x, w.transpose(&[2, 3, 1, 0]), F32));
+    assert!(at(&function, Stage::Schedule).contains("copy -> <3x3x1x37xf32>"));
     agrees(&function);
 }
